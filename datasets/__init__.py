@@ -1,0 +1,34 @@
+"""A few small, real tables to try things on. The README beside them gives their sources."""
+
+from __future__ import annotations
+
+from importlib import resources
+
+import pandas as pd
+
+from formreg.errors import check_choice
+
+__all__ = ["load", "names"]
+
+
+def names() -> list[str]:
+    """The names that `load` takes."""
+    files = (file.name for file in resources.files(__name__).iterdir())
+    return sorted(name.removesuffix(".csv") for name in files if name.endswith(".csv"))
+
+
+def load(name: str) -> pd.DataFrame:
+    """Read an example table.
+
+    Parameters
+    ----------
+    name : {"anes96", "longley", "penguins", "statecrime"}
+
+    Returns
+    -------
+    DataFrame
+        A fresh copy.
+    """
+    check_choice("name", name, names())
+    with resources.files(__name__).joinpath(f"{name}.csv").open("rb") as file:
+        return pd.read_csv(file, float_precision="round_trip")

@@ -1,0 +1,106 @@
+"""Errors, warnings, and the small helpers that word them."""
+
+from __future__ import annotations
+
+import difflib
+import inspect
+import warnings
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+
+class FormregError(ValueError):
+    """The base of every error that formreg raises about its input."""
+
+
+class FormulaError(FormregError):
+    """The formula cannot be read, or asks for something that is not allowed."""
+
+
+class DataError(FormregError):
+    """The data cannot give the answer that was asked for."""
+
+
+class ModelFileError(FormregError):
+    """A model file is damaged, edited, or from a newer release."""
+
+
+class FormregWarning(UserWarning):
+    """The base of every warning that formreg gives."""
+
+
+class CollinearityWarning(FormregWarning):
+    """Some columns repeat, or nearly repeat, what other columns say."""
+
+
+class SeparationWarning(FormregWarning):
+    """The predictors split the classes perfectly, so some estimates are infinite."""
+
+
+class ConvergenceWarning(FormregWarning):
+    """An optimiser stopped before it reached the optimum."""
+
+
+class ExtrapolationWarning(FormregWarning):
+    """A spline was evaluated beyond the range it was fitted on."""
+
+
+class DataWarning(FormregWarning):
+    """Rows were left out, or the data looks other than intended."""
+
+
+@dataclass(frozen=True)
+class Note:
+    """A warning as a value, so that it can leave a worker and be repeated in a summary."""
+
+    category: type[FormregWarning]
+    text: str
+
+
+def warn(*notes: Note) -> None:
+    """Give each note as a warning that points at the user's own line."""
+    if not notes:
+        return
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").split(".")[0] in ("formreg", "functools"):
+        frame, level = frame.f_back, level + 1
+    for note in notes:
+        warnings.warn(note.text, note.category, stacklevel=level)
+
+
+def listed(items: Iterable[object], most: int = 6) -> str:
+    """Quote the first few items, and count the rest."""
+    items = list(items)
+    shown = ", ".join(repr(item) for item in items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def counted(number: float, noun: str) -> str:
+    """Write "1 row" or "2,000 rows"."""
+    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or nothing if none is near."""
+    folded = {option.casefold().strip(): option for option in known}
+    nearest = difflib.get_close_matches(name.casefold().strip(), folded, n=1)
+    return f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""
+
+
+def check_choice(name: str, value: object, choices: Collection[object]) -> None:
+    """Refuse an option that is not one of its choices."""
+    if not isinstance(value, str | Integral | None) or value not in choices:
+        raise FormregError(f"{name} must be one of {listed(choices, 12)}, not {value!r}.")
+
+
+def check_count(name: str, value: object, least: int) -> None:
+    """Refuse an option that is not a whole number of at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise FormregError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+def check_share(name: str, value: object, *, ends: bool = False) -> None:
+    """Refuse an option that is not between 0 and 1, or at one of them if `ends` allows it."""
+    if not isinstance(value, Real) or not (0 < float(value) < 1 or (ends and value in (0, 1))):
+        raise FormregError(f"{name} must be a number between 0 and 1, not {value!r}.")

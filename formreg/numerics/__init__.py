@@ -1,0 +1,1 @@
+"""Blocks, losses and solvers. Nothing here knows of formulas, frames or models."""

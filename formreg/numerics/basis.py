@@ -1,0 +1,138 @@
+"""Orthonormal coordinates for the columns, in which every solver works.
+
+In them no tolerance depends on the data's units, and aliased columns are gone.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from formreg.numerics import rank
+from formreg.numerics.aliasing import Aliasing
+from formreg.numerics.arrays import Floats, Mask
+from formreg.numerics.blocks import Block, Gram
+from formreg.numerics.passes import Batch, Coding, Passes, Summary
+from formreg.numerics.triangles import forced_cholesky, inverse
+from formreg.numerics.twofold import precise_product
+
+SAFE_INFLATION = 1e6  # X′X of the shifted columns still gives ten digits
+
+
+@dataclass(frozen=True)
+class Basis:
+    """A change of coordinates, with the means to run a pass in it.
+
+    Attributes
+    ----------
+    to_params : (columns, rank) array
+        Turns coordinates into the design's coefficients.
+    to_raw : (raw, rank) array or None
+        Turns coordinates into coefficients of shifted blocks, which keep their structure.
+        None where that would lose digits: each block is then rewritten in the coordinates.
+    """
+
+    to_params: Floats
+    to_raw: Floats | None
+    aliasing: Aliasing
+    nearly_aliased: Mask
+    by_qr: bool
+
+    @property
+    def rank(self) -> int:
+        return int(self.to_params.shape[1])
+
+    def working(self, coding: Coding, summarise: Callable[[Batch], Summary]) -> _Working[Summary]:
+        """A summary of the working blocks, and whether its pass is a shifted one."""
+        if self.to_raw is not None:
+            return summarise, True
+        return partial(_rewritten, coding, self.to_params, summarise), False
+
+    def reduce(self, passes: Passes, summarise: Callable[[Batch], Summary]) -> Summary:
+        """Run a pass over working blocks, whose products the methods below translate."""
+        summarise, shifted = self.working(passes.coding, summarise)
+        return passes.reduce(summarise, shifted=shifted)
+
+    def coefficients(self, coordinates: Floats) -> Floats:
+        """The coefficients of a working block for these coordinates."""
+        return coordinates if self.to_raw is None else self.to_raw @ coordinates
+
+    def cross(self, product: Floats) -> Floats:
+        """A working block's X′v in the coordinates."""
+        return product if self.to_raw is None else self.to_raw.T @ product
+
+    def gram(self, product: Gram) -> Floats:
+        """A working block's X′WX in the coordinates."""
+        return self.cross(self.cross(product.matrix()).T)
+
+    def middle(self, form: Floats) -> Floats:
+        """A quadratic form of the coordinates as one of a working block's rows."""
+        return self.coefficients(self.coefficients(form).T)
+
+    def rewriting(self) -> Basis:
+        """The same coordinates, reached through extra-precise products."""
+        return replace(self, to_raw=None)
+
+    def whitened(self, gram: Floats) -> tuple[Basis, Floats]:
+        """The basis that turns this Gram matrix into the identity, and the map into it."""
+        factor = forced_cholesky(gram)
+        return replace(self, to_params=self.to_params @ inverse(factor), to_raw=None), factor
+
+
+_Working = tuple[Callable[[Batch], Summary], bool]
+
+
+def block_gram(batch: Batch) -> Gram:
+    """The weighted Gram matrix of a batch."""
+    with np.errstate(over="ignore", invalid="ignore"):  # an overflow is reported after the merge
+        return batch.x.gram(batch.weights)
+
+
+def find_basis(
+    passes: Passes,
+    gram: Gram | None = None,
+    *,
+    by_qr: bool = False,
+    safe_inflation: float = SAFE_INFLATION,
+) -> Basis:
+    """Find the basis from the shifted blocks' Gram matrix, with more passes only in doubt."""
+    coding = passes.coding
+    gram = passes.reduce(block_gram, shifted=True) if gram is None else gram
+    with np.errstate(over="ignore", invalid="ignore"):
+        mean_gram = coding.gram(gram.matrix()) / passes.weight
+    sizes = rank.sizes_of(mean_gram, coding)
+    split = None if by_qr else rank.split_by_cholesky(mean_gram, sizes)
+    split = split and rank.confirmed(split, passes)
+    by_qr = split is None
+    split = split or rank.split_by_qr(passes, sizes)
+    basis = _basis_of(split, by_qr)
+    if basis.rank == 0 or (not by_qr and split.inflation <= safe_inflation):
+        return basis
+    # The factor has lost digits. Measuring how far its columns are from orthonormal restores them.
+    basis = basis.rewriting()
+    return basis.whitened(basis.reduce(passes, block_gram).matrix() / passes.weight)[0]
+
+
+def clear_basis(passes: Passes) -> Basis | None:
+    """The basis if the columns are plainly independent, as they then are with more rows too."""
+    mean_gram = passes.coding.gram(passes.reduce(block_gram, shifted=True).matrix()) / passes.weight
+    split = rank.split_by_cholesky(mean_gram, rank.sizes_of(mean_gram, passes.coding))
+    clear = split is not None and split.kept.all() and split.inflation <= SAFE_INFLATION / 10
+    return _basis_of(split, by_qr=False) if split and clear else None
+
+
+def _basis_of(split: rank.Split, by_qr: bool) -> Basis:
+    coding = split.sizes.coding
+    to_params = coding.unshifted(split.whitener) * split.kept[:, None]
+    to_raw = coding.contrasts @ split.whitener
+    return Basis(to_params, to_raw, Aliasing.of(split), split.nearly_aliased, by_qr)
+
+
+def _rewritten(
+    coding: Coding, to_params: Floats, summarise: Callable[[Batch], Summary], batch: Batch
+) -> Summary:
+    columns = precise_product(to_params.T, coding.columns(batch.x)).rounded()
+    return summarise(batch._replace(x=Block(columns)))

@@ -1,0 +1,178 @@
+"""Newton's method, L-BFGS and gradient descent, each run by `scipy.optimize.minimize`.
+
+SciPy's own second-order methods stall, and report failure, once the loss stops changing in
+float64. So Newton's method is a custom one, which stops by the Newton decrement.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import optimize
+
+from formreg.numerics.arrays import EPSILON, Floats
+from formreg.numerics.objective import Objective, Point, restricted
+from formreg.numerics.triangles import cholesky, forced_cholesky, inverse, solved
+
+CRAMPED = 1e-7  # a relative curvature at which the coordinates no longer suit the problem
+MOST_BACKTRACKS = 60
+
+
+@dataclass(frozen=True)
+class Step:
+    """A point with the Newton step from it."""
+
+    point: Point
+    factor: Floats  # Cholesky factor of the Hessian
+    change: Floats
+    cramped: bool
+
+    @classmethod
+    def at(cls, point: Point) -> Step:
+        exact = cholesky(point.hessian)
+        factor = _convex_factor(point.hessian) if exact is None else exact
+        pivots = factor.diagonal() ** 2
+        cramped = pivots.min(initial=np.inf) < CRAMPED * point.hessian.diagonal().max(initial=0.0)
+        return cls(point, factor, -solved(factor, point.gradient), bool(cramped))
+
+    @property
+    def decrement(self) -> float:
+        """The step's length as the Hessian measures it, which no change of units alters."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            return float(
+                np.nan_to_num(np.abs(self.point.gradient @ self.change), nan=np.inf) ** 0.5
+            )
+
+
+@dataclass(frozen=True)
+class Run:
+    """Where an optimiser ended, with the loss and the gradient's norm at each iteration."""
+
+    last: Step
+    history: list[tuple[float, float]]
+
+    @property
+    def iterations(self) -> int:
+        return len(self.history) - 1
+
+
+def record(point: Point) -> tuple[float, float]:
+    """A row of the history."""
+    return point.loss, float(np.linalg.norm(point.gradient))
+
+
+def newton(
+    objective: Objective, start: Point, tol: float, maxiter: int, *, until_cramped: bool = False
+) -> Run:
+    """Take damped Newton steps until the decrement is under `tol`."""
+
+    def method(fun: Objective, x0: Floats, **_: Any) -> optimize.OptimizeResult:
+        step, history = Step.at(start), [record(start)]
+        while step.decrement > tol and len(history) <= maxiter:
+            point = _descend(fun, step.point, _bounded(step), curvature=True)
+            if point is None:
+                break
+            step = Step.at(point)
+            history.append(record(point))
+            if until_cramped and step.cramped:
+                break
+        return optimize.OptimizeResult(x=step.point.position, run=Run(step, history))
+
+    if not len(start.position):
+        return Run(Step.at(start), [record(start)])
+    run: Run = optimize.minimize(objective, start.position, method=method).run
+    return run
+
+
+def first_order(method: str, objective: Objective, start: Floats, tol: float, maxiter: int) -> Run:
+    """Run "lbfgs" or "gd", in coordinates whitened by the Hessian at zero, where it is largest."""
+    size = len(start)
+    whitener = inverse(forced_cholesky(objective(np.zeros(size), True).hessian))
+    whitened = restricted(objective, start, whitener)
+    history: list[tuple[float, float]] = []
+
+    def log(point: Point) -> None:
+        history.append((point.loss, float(np.linalg.norm(factor.T @ point.gradient))))
+
+    factor = inverse(whitener)
+    minimise = _lbfgs if method == "lbfgs" else _gradient_descent
+    # The curvature only falls from zero onwards, so the gradient must go well below `tol`.
+    position = minimise(whitened, size, tol / 10, maxiter, log)
+    return Run(Step.at(objective(start + whitener @ position, True)), history)
+
+
+def _lbfgs(
+    objective: Objective, size: int, tol: float, maxiter: int, log: Callable[[Point], None]
+) -> Floats:
+    latest = objective(np.zeros(size), False)
+    log(latest)
+
+    def value_and_gradient(position: Floats) -> tuple[float, Floats]:
+        nonlocal latest
+        if not np.array_equal(position, latest.position):
+            latest = objective(position.copy(), False)
+        return latest.loss, latest.gradient
+
+    options = {"maxiter": maxiter, "maxfun": 20 * maxiter, "gtol": tol / size**0.5, "ftol": 0.0}
+    result = optimize.minimize(
+        value_and_gradient,
+        np.zeros(size),
+        jac=True,
+        method="L-BFGS-B",
+        options=options,
+        callback=lambda _: log(latest),
+    )
+    return np.asarray(result.x)
+
+
+def _gradient_descent(
+    objective: Objective, size: int, tol: float, maxiter: int, log: Callable[[Point], None]
+) -> Floats:
+    def method(fun: Objective, x0: Floats, **_: Any) -> optimize.OptimizeResult:
+        point, rate = fun(x0, False), 1.0
+        log(point)
+        for _iteration in range(maxiter):
+            if np.linalg.norm(point.gradient) <= tol:
+                break
+            following = _descend(fun, point, -rate * point.gradient, curvature=False)
+            if following is None:
+                break
+            # Barzilai and Borwein's rate: the inverse of the curvature along the last step.
+            moved, turned = following.position - point.position, following.gradient - point.gradient
+            rate = (moved @ turned) / (turned @ turned) if moved @ turned > 0 else 2 * rate
+            log(point := following)
+        return optimize.OptimizeResult(x=point.position)
+
+    return np.asarray(optimize.minimize(objective, np.zeros(size), method=method).x)
+
+
+def _descend(objective: Objective, point: Point, change: Floats, curvature: bool) -> Point | None:
+    """Shorten the change until the loss falls enough, or is as good as rounding can tell."""
+    rounding = 64 * EPSILON * (abs(point.loss) + np.abs(point.position).max())
+    for _ in range(MOST_BACKTRACKS):
+        trial, slope = objective(point.position + change, curvature), point.gradient @ change
+        if trial.loss <= point.loss + 1e-4 * slope + rounding:
+            return trial
+        # The minimum of the parabola through both losses, kept within reason.
+        excess = trial.loss - point.loss - slope
+        change = change * (np.clip(-slope / (2 * excess), 0.1, 0.5) if excess < np.inf else 0.1)
+    return None
+
+
+def _bounded(step: Step) -> Floats:
+    """The Newton step, damped where saturated scores leave too little curvature to trust it."""
+    point = step.point
+    radius = 10 + 2 * np.linalg.norm(point.position)
+    if np.abs(step.change).max() <= radius:
+        return step.change
+    damping = np.linalg.norm(point.gradient) / radius * np.eye(len(point.position))
+    return -solved(_convex_factor(point.hessian + damping), point.gradient)
+
+
+def _convex_factor(hessian: Floats) -> Floats:
+    """The Cholesky factor of the Hessian with any negative curvature turned positive."""
+    values, vectors = np.linalg.eigh(hessian)
+    return forced_cholesky((vectors * np.abs(values)) @ vectors.T)

@@ -1,0 +1,86 @@
+"""Share work between threads, with as many as the user allows BLAS and BLAS itself held to one."""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded before it can be found)
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+MOST_THREADS = 8  # beyond this the passes wait on memory and on the interpreter
+
+_lock = threading.Lock()
+_holders = 0
+_found: list[int] = []
+_this_thread = threading.local()
+
+
+@cache
+def _libraries() -> list[Any]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+@contextmanager
+def blas_held() -> Iterator[int]:
+    """Hold BLAS to one thread, and give the number it had.
+
+    The setting belongs to the process, so the first holder records it and the last restores it.
+    """
+    global _holders, _found
+    with _lock:
+        if not _holders:
+            _found = [library.num_threads or 1 for library in _libraries()]
+            for library in _libraries():
+                library.set_num_threads(1)
+        _holders += 1
+    try:
+        yield min(*_found, MOST_THREADS) if _found else 1
+    finally:
+        with _lock:
+            _holders -= 1
+            if not _holders:
+                for library, count in zip(_libraries(), _found, strict=True):
+                    library.set_num_threads(count)
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """Start no threads inside this block, because it already runs on one of several."""
+    before = getattr(_this_thread, "alone", False)
+    _this_thread.alone = True
+    try:
+        yield
+    finally:
+        _this_thread.alone = before
+
+
+def in_threads(work: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Value]:
+    """Map `work` over the items, in order, so that sums do not depend on timing."""
+    if len(items) < 2 or getattr(_this_thread, "alone", False):
+        yield from map(work, items)
+        return
+    with blas_held() as threads:
+        if threads == 1:
+            yield from map(work, items)
+            return
+        pool = ThreadPoolExecutor(threads)
+        # A short queue bounds the memory in results, and lets Ctrl-C through promptly.
+        queue: deque[Future[Value]] = deque()
+        try:
+            for item in items:
+                queue.append(pool.submit(alone()(work), item))
+                if len(queue) > 2 * threads:
+                    yield queue.popleft().result()
+            while queue:
+                yield queue.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
