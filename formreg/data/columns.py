@@ -1,0 +1,155 @@
+"""Every dtype that pandas offers, reduced to two plain kinds of column."""
+
+from __future__ import annotations
+
+import zlib
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from formreg.errors import DataError
+from formreg.numerics.arrays import Array, Ints, Mask
+
+NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal")
+TIMES = ("datetime", "datetime64", "date", "time", "timedelta", "timedelta64", "period")
+LANES = 1021  # a prime, so that reordered rows seldom stay in their lanes
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Numbers in their own dtype, which spares a copy. Arithmetic on them must be float64."""
+
+    values: Array
+    missing: Mask | None = None
+    infinite: bool = False  # whether any value may be
+    kind: str = "number"
+
+    def take(self, positions: Ints) -> Numbers:
+        missing = None if self.missing is None else self.missing[positions]
+        return replace(self, values=self.values[positions], missing=missing)
+
+    def series(self) -> pd.Series:
+        # The copy keeps a user's function from writing to the frame.
+        return pd.Series(self.values.astype(np.float64), copy=False)
+
+    def labels(self) -> Labels:
+        codes, levels = pd.factorize(self.values.astype(_widest(self.values.dtype), copy=False))
+        codes = codes if self.missing is None else np.where(self.missing, -1, codes)
+        return Labels(codes, pd.Index(levels), "number", self.missing)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Codes into `levels`, with -1 for a missing value.
+
+    The kind is "text", "bool", "time", "number", or "category", whose levels are in order.
+    """
+
+    values: Ints
+    levels: pd.Index
+    kind: str
+    missing: Mask | None = None
+
+    def take(self, positions: Ints) -> Labels:
+        missing = None if self.missing is None else self.missing[positions]
+        return replace(self, values=self.values[positions], missing=missing)
+
+    def series(self) -> pd.Series:
+        levels = self.levels
+        if levels.dtype.kind in "iuf":
+            levels = levels.astype(np.float64)
+        return pd.Series(levels.take(self.values))
+
+    def labels(self) -> Labels:
+        return self
+
+
+Column: TypeAlias = Numbers | Labels
+
+
+def read_column(name: str, series: pd.Series) -> Column:
+    """The plain form of a column, sharing its memory where that is possible."""
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
+        return numbers(series.to_numpy())
+    if isinstance(dtype, pd.CategoricalDtype):
+        return _labels(series.array.codes, _plain(dtype.categories), "category")
+    if isinstance(dtype, pd.SparseDtype):
+        return read_column(name, series.sparse.to_dense())
+    if isinstance(dtype, pd.ArrowDtype) and dtype.type is pd.CategoricalDtype.type:
+        return read_column(name, series.array.__arrow_array__().to_pandas())
+    content = types.infer_dtype(series, skipna=True) if types.is_object_dtype(dtype) else None
+    if types.is_complex_dtype(dtype) or content == "complex":
+        raise DataError(f"Column {name!r} holds complex numbers. Use its real and imaginary parts.")
+    if content == "boolean" or (content is None and types.is_bool_dtype(dtype)):
+        codes = np.where(series.isna(), -1, series.to_numpy(bool, na_value=False)).astype(np.int8)
+        return _labels(codes, pd.Index([False, True]), "bool")
+    if content in NUMERIC_OBJECTS or (content is None and types.is_numeric_dtype(dtype)):
+        return _boxed_numbers(series, content == "integer" or types.is_integer_dtype(dtype))
+    return _factorised(name, series)
+
+
+def numbers(values: Array) -> Numbers:
+    """A column of NumPy numbers, in which NaN is missing."""
+    if values.dtype.kind != "f":
+        return Numbers(values)
+    with np.errstate(over="ignore", invalid="ignore"):
+        if np.isfinite(np.einsum("i->", values)):
+            return Numbers(values)
+    return Numbers(values, _any(np.isnan(values)), bool(np.isinf(values).any()))
+
+
+def checksum(values: Array) -> int:
+    """A checksum that costs one quick read, and changes when values change or move."""
+    bits = values.view(f"u{values.itemsize}") if values.itemsize <= 8 else values.astype(float)
+    whole = len(bits) // LANES * LANES
+    lanes = bits[:whole].reshape(-1, LANES).sum(axis=0).tobytes() if whole else b""
+    return zlib.crc32(lanes + bits[whole:].tobytes())
+
+
+def _boxed_numbers(series: pd.Series, whole: bool) -> Numbers:
+    missing = series.isna().to_numpy()
+    if whole and np.abs(series[~missing].to_numpy(np.float64)).max(initial=0) < 2**63:
+        return Numbers(series.to_numpy(np.int64, na_value=0), _any(missing))
+    values = np.full(len(series), np.nan)
+    values[~missing] = series[~missing].to_numpy(np.float64)
+    return numbers(values)
+
+
+def _factorised(name: str, series: pd.Series) -> Column:
+    try:
+        codes, levels = pd.factorize(series)
+    except (TypeError, NotImplementedError) as error:
+        example = series.dropna().iloc[0]
+        raise DataError(
+            f"Column {name!r} holds values such as {example!r}, which are neither numbers nor "
+            "labels. Give each part a column of its own."
+        ) from error
+    levels = _plain(levels)
+    content = levels.inferred_type
+    if content in NUMERIC_OBJECTS:  # numbers among several kinds of missing value
+        return numbers(np.r_[levels.to_numpy(np.float64), np.nan][codes])
+    codes = codes.astype(np.min_scalar_type(-len(levels) - 1))
+    return _labels(codes, levels, "time" if content in TIMES else "text")
+
+
+def _plain(levels: pd.Index) -> pd.Index:
+    """Levels without a nullable or Arrow dtype, so that they behave alike in expressions."""
+    if isinstance(levels.dtype, pd.ArrowDtype) or hasattr(levels.dtype, "numpy_dtype"):
+        return pd.Index(levels.tolist(), tupleize_cols=False)
+    return levels
+
+
+def _labels(codes: Ints, levels: pd.Index, kind: str) -> Labels:
+    return Labels(codes, levels, kind, _any(codes < 0))
+
+
+def _any(mask: Mask) -> Mask | None:
+    return mask if mask.any() else None
+
+
+def _widest(dtype: Any) -> Any:
+    return np.float64 if dtype.kind == "f" else dtype

@@ -1,0 +1,112 @@
+"""A source in memory: one chunk, whose columns are read once and kept by reference."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formreg.data.columns import Column, checksum, read_column
+from formreg.data.source import Chunk, locate
+from formreg.errors import DataError, listed
+from formreg.numerics.passes import Summary
+from formreg.numerics.threads import in_threads
+
+THREADED_ROWS = 100_000
+
+
+class FrameSource:
+    """A pandas frame, with any columns that were passed beside it.
+
+    A `lasting` source is one that a result comes back to, so it can tell if its values change.
+    """
+
+    def __init__(self, frame: pd.DataFrame, *, lasting: bool = True) -> None:
+        self.frame = frame.copy(deep=False) if lasting else frame
+        self.lasting = lasting
+        self._beside: dict[str, pd.Series] = {}
+        self._read: dict[str, tuple[Column, int]] = {}
+
+    @property
+    def names(self) -> Sequence[str]:
+        return [str(label) for label in self.frame.columns.tolist()]
+
+    def chunk(self, names: Sequence[str]) -> Chunk:
+        """The whole frame's chunk of these columns."""
+        unread = [name for name in names if name not in self._read]
+        if unread:
+            spread = in_threads if len(self.frame) >= THREADED_ROWS else map
+            columns = list(spread(self._checked, list(self._series(unread).items())))
+            self._read.update(columns)
+        return Chunk(0, len(self.frame), {name: self._read[name][0] for name in names})
+
+    def reduce(
+        self, names: Sequence[str], summarise: Callable[[Chunk], Summary], *, in_order: bool = False
+    ) -> Summary:
+        return summarise(self.chunk(names))
+
+    def with_column(self, role: str, values: Any) -> tuple[FrameSource, str]:
+        if isinstance(values, str):
+            locate(self.frame.columns, [values])
+            return self, values
+        name = f"({role})"
+        while name in self._beside or name in self.names:
+            name = f"({name})"
+        source = FrameSource(self.frame, lasting=self.lasting)
+        source._read = dict(self._read)
+        source._beside = self._beside | {name: self._aligned(role, values)}
+        return source, name
+
+    def verify(self) -> None:
+        """Refuse to go on if a column was changed in place after it was read."""
+        read = list(self._read.items())
+        if changed := [name for name, (column, was) in read if checksum(column.values) != was]:
+            raise DataError(
+                f"Column {listed(changed)} was changed in place after the fit, so the fitted rows "
+                "are gone. Fit again, and pass a copy of a frame that you mean to edit."
+            )
+
+    def _series(self, names: Sequence[str]) -> dict[str, pd.Series]:
+        labels, own = self.frame.columns.tolist(), [n for n in names if n not in self._beside]
+        places = zip(own, locate(labels, own), strict=True)
+        series = {name: self.frame[labels[place]] for name, place in places}
+        return series | {name: self._beside[name] for name in names if name in self._beside}
+
+    def _checked(self, named: tuple[str, pd.Series]) -> tuple[str, tuple[Column, int]]:
+        column = read_column(*named)
+        return named[0], (column, checksum(column.values) if self.lasting else 0)
+
+    def _aligned(self, role: str, values: Any) -> pd.Series:
+        """A Series by index, or anything else by position."""
+        index = self.frame.index
+        if isinstance(values, pd.Series):
+            if values.index.equals(index):
+                return values.copy(deep=False)
+            if not values.index.is_unique or not index.isin(values.index).any():
+                raise DataError(
+                    f"The index of `{role}` does not match the data's, so it cannot be aligned. "
+                    "Pass a column name, or `.to_numpy()` to match rows by position."
+                )
+            return values.reindex(index)
+        if np.ndim(values) != 1 or len(values) != len(index):
+            raise DataError(
+                f"`{role}` must be a column name, a Series, or an array with a value for each of "
+                f"the data's {len(index):,} rows, but its shape is {np.shape(values)}."
+            )
+        return pd.Series(values if isinstance(values, pd.Categorical | list) else np.array(values))
+
+
+def frame_of(columns: Mapping[Any, Any] | pd.Series) -> pd.DataFrame:
+    """The frame of a dict of columns, or of one row given as a Series or a dict of scalars."""
+    if isinstance(columns, pd.Series):
+        label = 0 if columns.name is None else columns.name
+        row = {name: [value] for name, value in columns.items()}
+        return pd.DataFrame(row, index=pd.Index([label]))
+    if all(pd.api.types.is_scalar(value) for value in columns.values()):
+        columns = {name: [value] for name, value in columns.items()}
+    try:
+        return pd.DataFrame(dict(columns), copy=False)
+    except (ValueError, TypeError) as error:
+        raise DataError(f"The dict does not make a table: {error}.") from error

@@ -1,0 +1,263 @@
+"""Which rows of a source count: the complete ones with a positive weight, less any filtered out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from formreg.data.columns import Column, Labels
+from formreg.data.frames import FrameSource
+from formreg.data.source import Chunk, Source
+from formreg.errors import DataError, counted
+from formreg.numerics.arrays import Floats, Ints, Mask
+from formreg.numerics.passes import Summary
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The chosen rows of one chunk. `positions` is None when that is all of them.
+
+    `precisions` are the `weights`, and `counts` the `freq_weights`, of the chosen rows.
+    """
+
+    chunk: Chunk
+    positions: Ints | None = None
+    precisions: Floats | None = None
+    counts: Floats | None = None
+
+    @classmethod
+    def empty(cls) -> Piece:
+        return cls(Chunk(0, 0, {}))
+
+    @property
+    def size(self) -> int:
+        return self.chunk.size if self.positions is None else len(self.positions)
+
+    @property
+    def places(self) -> Ints:
+        """The position of each row in the chunk."""
+        return np.arange(self.size) if self.positions is None else self.positions
+
+    @property
+    def weights(self) -> Floats | None:
+        """Both kinds of weight, multiplied."""
+        if self.precisions is None or self.counts is None:
+            return self.counts if self.precisions is None else self.precisions
+        return self.precisions * self.counts
+
+    def column(self, name: str) -> Column:
+        column = self.chunk.columns[name]
+        return column if self.positions is None else column.take(self.positions)
+
+    def take(self, rows: Ints | Mask) -> Piece:
+        """Some of these rows, given by their place among them."""
+        precisions, counts = (w if w is None else w[rows] for w in (self.precisions, self.counts))
+        return Piece(self.chunk, self.places[rows], precisions, counts)
+
+    def compact(self) -> Piece:
+        """The same rows as a chunk of their own."""
+        columns = {name: self.column(name) for name in self.chunk.columns}
+        return replace(self, chunk=Chunk(self.chunk.number, self.size, columns), positions=None)
+
+    def with_values(self, name: str, column: Column) -> Piece:
+        """A compact piece with one column replaced."""
+        return replace(
+            self, chunk=replace(self.chunk, columns={**self.chunk.columns, name: column})
+        )
+
+
+Filter = Callable[[Piece], Ints | Mask]
+
+
+class Tally(NamedTuple):
+    """How many rows count, and how many were lost. Lost rows are counted as rows of the data."""
+
+    rows: int
+    observations: float  # rows, each as many times as its frequency weight
+    weight: float
+    log_precision: float
+    incomplete: int
+    weightless: int
+    missing: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The rule that picks rows from a chunk. It holds no data, so it can travel to a worker."""
+
+    required: tuple[str, ...]
+    precisions: str | None = None
+    counts: str | None = None
+    filters: tuple[Filter, ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        weights = [name for name in (self.precisions, self.counts) if name is not None]
+        return tuple(dict.fromkeys([*self.required, *weights]))
+
+    def pick(self, chunk: Chunk) -> tuple[Piece, Tally]:
+        masks = {name: chunk.columns[name].missing for name in self.names}
+        missing = {name: mask for name, mask in masks.items() if mask is not None}
+        piece = Piece(chunk)
+        if missing:
+            piece = Piece(chunk, np.flatnonzero(~np.logical_or.reduce(list(missing.values()))))
+        complete = piece.size
+        piece = replace(
+            piece,
+            precisions=_weights(piece, self.precisions, "weights"),
+            counts=_weights(piece, self.counts, "freq_weights"),
+        )
+        if (weights := piece.weights) is not None and not weights.all():
+            piece = piece.take(weights > 0)
+        lost = (chunk.size - complete, complete - piece.size)
+        for choose in self.filters:
+            piece = piece.take(choose(piece)) if piece.size else piece
+        gaps = {name: int(np.count_nonzero(mask)) for name, mask in missing.items()}
+        return piece, Tally(*_totals(piece), *lost, gaps)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A source with a choice of rows. `carried` columns are read too, but lose no rows."""
+
+    source: Source
+    choice: Choice
+    carried: tuple[str, ...] = ()
+    _picked: list[tuple[Piece, Tally]] = field(default_factory=list, init=False, compare=False)
+
+    @property
+    def in_memory(self) -> bool:
+        return isinstance(self.source, FrameSource)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.choice.names + self.carried))
+
+    def survey(self, summarise: Callable[[Piece], Summary]) -> tuple[Tally, Summary | None]:
+        """Count the rows, and merge the summaries of the pieces that have any."""
+        if self.in_memory:
+            piece, tally = self._whole()
+            return tally, summarise(piece) if piece.size else None
+        work = partial(_survey, self.choice, summarise)
+        found = self.source.reduce(self.names, work, in_order=bool(self.choice.filters))
+        return found or (Tally(0, 0.0, 0.0, 0.0, 0, 0, {}), None)
+
+    def reduce(self, summarise: Callable[[Piece], Summary]) -> Summary:
+        """Merge the summaries of the pieces."""
+        tally, summary = self.survey(summarise)
+        if summary is None:
+            raise no_rows(tally)
+        return summary
+
+    def piece(self, purpose: str) -> Piece:
+        """All the rows at once, for a purpose that cannot do with less."""
+        self.frame(purpose)
+        return self._whole()[0]
+
+    def frame(self, purpose: str) -> pd.DataFrame:
+        """The frame that the rows come from."""
+        if not isinstance(self.source, FrameSource):
+            raise DataError(
+                f"{purpose} needs all rows in memory, and this data is read in chunks. "
+                "Pass a pandas DataFrame with the rows that you need."
+            )
+        return self.source.frame
+
+    def index(self, purpose: str) -> pd.Index:
+        """The labels of the rows."""
+        index, positions = self.frame(purpose).index, self.piece(purpose).positions
+        return index if positions is None else index.take(positions)
+
+    def verify(self) -> None:
+        """Refuse to go on if the values have changed. Other sources check at each pass."""
+        if isinstance(self.source, FrameSource):
+            self.source.verify()
+
+    def where(self, choose: Filter) -> Sample:
+        """The rows of this sample that pass a filter."""
+        return replace(self, choice=replace(self.choice, filters=(*self.choice.filters, choose)))
+
+    def carrying(self, role: str, values: Any) -> tuple[Sample, str]:
+        """The same rows with one more column, and that column's name."""
+        source, name = self.source.with_column(role, values)
+        return replace(self, source=source, carried=(*self.carried, name)), name
+
+    def _whole(self) -> tuple[Piece, Tally]:
+        if not self._picked:
+            assert isinstance(self.source, FrameSource)
+            self._picked.append(self.choice.pick(self.source.chunk(self.names)))
+        return self._picked[0]
+
+
+def sample_of(
+    source: Source, required: Sequence[str], weights: Any = None, freq_weights: Any = None
+) -> Sample:
+    """The rows that are complete in the required columns and in the weights."""
+    precisions = counts = None
+    if weights is not None:
+        source, precisions = source.with_column("weights", weights)
+    if freq_weights is not None:
+        source, counts = source.with_column("freq_weights", freq_weights)
+    return Sample(source, Choice(tuple(required), precisions, counts))
+
+
+def describe_gaps(tally: Tally) -> str:
+    """The missing values by column, as in "age: 3, sex: 11"."""
+    worst = sorted(tally.missing.items(), key=lambda item: -item[1])
+    more = f" and {counted(len(worst) - 8, 'more column')}" if len(worst) > 8 else ""
+    return ", ".join(f"{name}: {count:,}" for name, count in worst[:8]) + more
+
+
+def no_rows(tally: Tally) -> DataError:
+    """The error for a sample with nothing in it."""
+    causes = []
+    if tally.incomplete:
+        causes.append(f"{counted(tally.incomplete, 'row')} with missing values")
+        causes[0] += f" ({describe_gaps(tally)})"
+    if tally.weightless:
+        causes.append(f"{counted(tally.weightless, 'row')} of zero weight")
+    if not causes:
+        return DataError("The data has no rows.")
+    return DataError(f"No rows are left after dropping {' and '.join(causes)}.")
+
+
+def _survey(
+    choice: Choice, summarise: Callable[[Piece], Summary], chunk: Chunk
+) -> tuple[Tally, Summary | None]:
+    piece, tally = choice.pick(chunk)
+    return tally, summarise(piece) if piece.size else None
+
+
+def _totals(piece: Piece) -> tuple[int, float, float, float]:
+    weights, counts = piece.weights, piece.counts
+    observations = float(piece.size if counts is None else counts.sum())
+    logs = np.zeros(1) if piece.precisions is None else np.log(piece.precisions)
+    log_precision = float(logs.sum() if counts is None else (logs * counts).sum())
+    weight = float(piece.size if weights is None else weights.sum())
+    return piece.size, observations, weight, log_precision
+
+
+def _weights(piece: Piece, name: str | None, role: str) -> Floats | None:
+    if name is None:
+        return None
+    column = piece.column(name)
+    what = f"`{role}`" if name.strip("()") == role else f"`{role}` (column {name!r})"
+    if isinstance(column, Labels) and column.kind != "bool" and piece.size:
+        example = column.levels[column.values[0]]
+        raise DataError(f"{what} must be numbers, not {example!r}. Convert with pd.to_numeric.")
+    values = column.values.astype(np.float64)
+    rules = {"be finite": np.isinf(values), "not be negative": values < 0}
+    if role == "freq_weights":
+        rules["be whole numbers (use `weights` for others)"] = values != np.round(values)
+    for rule, broken in rules.items():
+        if broken.any():
+            raise DataError(
+                f"{what} must {rule}. This fails in {counted(broken.sum(), 'row')}, "
+                f"as with {values[broken][0]:g}."
+            )
+    return values

@@ -1,0 +1,55 @@
+"""What every source of rows offers: chunks of plain columns, mapped and merged."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from formreg.data.columns import Column
+from formreg.errors import DataError, listed, suggestion
+from formreg.numerics.passes import Summary
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Consecutive rows of a source. Its `number` is the same in every pass."""
+
+    number: int
+    size: int
+    columns: Mapping[str, Column]
+
+
+class Source(Protocol):
+    """A table that can be read any number of times."""
+
+    @property
+    def names(self) -> Sequence[str]:
+        """The names of its columns, as text."""
+
+    def reduce(
+        self, names: Sequence[str], summarise: Callable[[Chunk], Summary], *, in_order: bool = False
+    ) -> Summary | None:
+        """Summarise each chunk of these columns, and merge the summaries.
+
+        `in_order` says that the summary relies on the rows keeping their order between passes.
+        """
+
+    def with_column(self, role: str, values: Any) -> tuple[Source, str]:
+        """The source with the column that `values` names or holds, and that column's name."""
+
+
+def locate(labels: Iterable[Hashable], wanted: Sequence[str]) -> list[int]:
+    """The position of each wanted column, refusing one that is absent or repeated."""
+    names = [str(label) for label in labels]
+    places = {name: place for place, name in enumerate(names)}
+    if absent := [name for name in wanted if name not in places]:
+        raise DataError(f"The data has no column {listed(absent)}.{suggestion(absent[0], names)}")
+    if len(places) < len(names):
+        counts = Counter(names)
+        if repeated := [name for name in wanted if counts[name] > 1]:
+            raise DataError(
+                f"The data has more than one column named {listed(repeated)}. Rename or drop one."
+            )
+    return [places[name] for name in wanted]

@@ -1,0 +1,108 @@
+"""How a factor's levels become columns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import patsy
+from scipy import sparse
+
+from formreg.errors import DataError, listed
+from formreg.numerics.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A (levels, columns) matrix with a suffix for each column's name.
+
+    Indicators need no matrix, which would be large: they are every level but `reference`.
+    """
+
+    suffixes: tuple[str, ...]
+    matrix: Floats | None = None
+    reference: int | None = None
+
+    @property
+    def width(self) -> int:
+        return len(self.suffixes)
+
+    @property
+    def indicated(self) -> list[int]:
+        """The level of each indicator."""
+        count = self.width + (self.reference is not None)
+        return [code for code in range(count) if code != self.reference]
+
+    def dense(self) -> Floats:
+        if self.matrix is not None:
+            return self.matrix
+        return np.eye(self.width + (self.reference is not None))[:, self.indicated]
+
+    def sparse(self) -> sparse.coo_array:
+        if self.matrix is not None:
+            return sparse.coo_array(self.matrix)
+        shape = (self.width + (self.reference is not None), self.width)
+        return sparse.coo_array((np.ones(self.width), (self.indicated, range(self.width))), shape)
+
+
+def contrasts_for(
+    name: str, levels: Sequence[Any], asked: Any, declared: Sequence[Any], lenient: bool
+) -> tuple[Contrast, Contrast]:
+    """The reduced and the full coding of these levels, given the contrast that C() asked for.
+
+    `declared` holds the levels with no rows too. If `lenient`, the reference may be one of those.
+    """
+    asked = patsy.Treatment() if asked is None else asked() if callable(asked) else asked
+    if type(asked) is patsy.Treatment:
+        reference = _reference(name, list(levels), asked.reference, declared, lenient)
+        texts = [level_text(level) for level in levels]
+        reduced = tuple(f"[T.{text}]" for code, text in enumerate(texts) if code != reference)
+        return Contrast(reduced, None, reference), Contrast(tuple(f"[{text}]" for text in texts))
+    if hasattr(asked, "code_without_intercept"):
+        if len(levels) == 1:
+            return contrasts_for(name, levels, None, declared, lenient)
+        reduced_code, full_code = asked.code_without_intercept, asked.code_with_intercept
+        return _copied(reduced_code(list(levels))), _copied(full_code(list(levels)))
+    if not isinstance(asked, patsy.ContrastMatrix):
+        matrix = np.asarray(asked, float)
+        asked = patsy.ContrastMatrix(matrix, [f"[custom{k}]" for k in range(matrix.shape[1])])
+    fixed = _copied(asked)
+    if len(asked.matrix) == len(declared) > len(levels):
+        fixed = Contrast(fixed.suffixes, fixed.dense()[[declared.index(v) for v in levels]])
+    if len(fixed.dense()) != len(levels):
+        raise ValueError(f"the contrast has {len(asked.matrix)} rows for {len(levels)} levels")
+    return fixed, fixed
+
+
+def level_text(level: Any) -> str:
+    """A level as patsy writes it in a column's name."""
+    return level if isinstance(level, str) else repr(level)
+
+
+def _copied(coded: patsy.ContrastMatrix) -> Contrast:
+    matrix = np.array(coded.matrix, np.float64, order="C")
+    if matrix.ndim != 2 or not np.isfinite(matrix).all():
+        raise ValueError("a contrast must be a matrix of finite numbers")
+    return Contrast(tuple(coded.column_suffixes), matrix)
+
+
+def _reference(
+    name: str, levels: list[Any], wanted: Any, declared: Sequence[Any], lenient: bool
+) -> int:
+    if wanted in levels:
+        return levels.index(wanted)
+    # Patsy reads an integer that is no level as a position, which misleads if levels are numbers.
+    by_position = isinstance(wanted, int) and -len(levels) <= wanted < len(levels)
+    if by_position and wanted not in declared and (wanted <= 0 or not _numbered(levels)):
+        return int(wanted % len(levels))
+    if wanted is None or lenient:
+        return 0
+    raise DataError(
+        f"The reference {wanted!r} of {name} has no rows. Choose from {listed(levels)}."
+    )
+
+
+def _numbered(levels: list[Any]) -> bool:
+    return isinstance(levels[0], int | float)

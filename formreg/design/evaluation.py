@@ -1,0 +1,220 @@
+"""Run a checked expression on rows."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formreg.data.columns import Column, Labels, Numbers, numbers, read_column
+from formreg.data.sample import Piece
+from formreg.design import vocabulary as words
+from formreg.design.expressions import Node
+from formreg.design.inspection import text_for_numbers
+from formreg.design.splines import BSplineBasis, CubicBasis
+from formreg.design.transforms import State
+from formreg.errors import DataError, FormregError, FormulaError, counted
+from formreg.numerics.arrays import Floats
+
+ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
+
+
+@contextmanager
+def blaming(term: str, error_type: type[FormregError] = FormulaError) -> Iterator[None]:
+    """Turn whatever goes wrong in the user's expression into an error that names the term."""
+    try:
+        with np.errstate(all="ignore"):  # values that are not finite are counted afterwards
+            yield
+    except (DataError, FormulaError):
+        raise
+    except Exception as error:
+        cause = str(error).rstrip(".") or type(error).__name__
+        raise error_type(f"{term} cannot be computed: {cause}.") from error
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    """Evaluates factors on one piece. `beyond` counts the rows past each spline's range."""
+
+    piece: Piece
+    env: Mapping[str, Any]
+    states: Mapping[str, State]
+    whole_numbers: bool = False
+    beyond: dict[str, int] = field(default_factory=dict)
+
+    def factor(self, name: str, node: Node) -> Labels | list[Numbers]:
+        """A factor's labels, or its columns of numbers, for the piece's rows."""
+        inner = node.arguments[0] if node.kind == "C" else node
+        if inner.kind == "column":
+            columns = [self.piece.column(inner.name)]
+        else:
+            with blaming(name):
+                columns = self._columns(name, self.value(inner))
+        first = columns[0]
+        if isinstance(first, Numbers) and node.kind != "C":
+            return [column for column in columns if isinstance(column, Numbers)]
+        if len(columns) > 1:
+            raise FormulaError(f"{name} must be one column of labels, not {len(columns)}.")
+        labels = first.labels()
+        if labels.missing is not None and labels.missing.any():
+            rows = counted(labels.missing.sum(), "row")
+            raise DataError(f"{name} gives no label in {rows}. Cover every value, or drop those.")
+        computed = isinstance(first, Numbers) and inner.kind != "column"
+        return self._typed(inner, labels) if computed else labels
+
+    def arguments(self, node: Node) -> list[Floats]:
+        """The columns that a transform is applied to."""
+        values = []
+        for argument in (argument for argument in node.arguments if argument.per_row):
+            value = self.value(argument)
+            self._refuse_labels(argument, value)
+            values.append(np.asarray(value, np.float64))
+            check_finite(node.name, int((~np.isfinite(values[-1])).sum()))
+        return values
+
+    def value(self, node: Node) -> Any:
+        """A Series, a (rows, columns) array or a constant."""
+        if node.kind == "column":
+            return self._series(self.piece.column(node.name))
+        if node.kind in ("constant", "env"):
+            return node.name if node.kind == "constant" else self.env[node.name]
+        if node.kind == "transform":
+            return _boxed(self._transformed(node))
+        given = [self.value(argument) for argument in node.arguments]
+        options = {key: self.value(option) for key, option in node.options}
+        match node.kind:
+            case "list":
+                return given
+            case "dict":
+                return dict(zip(given[: len(given) // 2], given[len(given) // 2 :], strict=True))
+            case "pick":
+                return pd.Series(np.asarray(given[0])[:, given[1]])
+            case "operator":
+                return self._operation(node, given)
+            case "call":
+                result = self.env[node.name](*given, **options)
+            case "function":
+                result = self._function(node, given, options)
+            case _:
+                member = reduce(getattr, node.name.split("."), given[0])
+                result = member if node.kind == "property" else member(*given[1:], **options)
+        return _boxed(result) if node.per_row else result
+
+    def _series(self, column: Column) -> pd.Series:
+        if self.whole_numbers and isinstance(column, Numbers):
+            return pd.Series(column.values)
+        return column.series()
+
+    def _transformed(self, node: Node) -> Floats:
+        state, values = self.states[node.name], self.arguments(node)
+        if isinstance(state, BSplineBasis) or (isinstance(state, CubicBasis) and not state.cyclic):
+            outside = (values[0] < state.knots[0]) | (values[0] > state.knots[-1])
+            self.beyond.update({node.name: int(outside.sum())} if outside.any() else {})
+        return state.apply(*values)
+
+    def _function(self, node: Node, given: list[Any], options: dict[str, Any]) -> Any:
+        if node.name in words.CONTRASTS:
+            return words.CONTRASTS[node.name](*given, **options)
+        function = words.FUNCTIONS[node.name][0]
+        if isinstance(function, np.ufunc):
+            for argument, value in zip(node.arguments, given, strict=True):
+                self._refuse_labels(argument, value)
+            logical = node.name.startswith(("np.logical", "np.bitwise", "np.invert"))
+            given = given if logical else [self._number(value) for value in given]
+        return function(*given, **options)
+
+    def _operation(self, node: Node, given: list[Any]) -> Any:
+        operation, truths = words.OPERATORS[node.name], [_kind(value) == "b" for value in given]
+        texts = [_is_text(value) for value in given]
+        if node.name in ORDERINGS and all(texts):
+            raise FormulaError("Labels have no order inside a formula. Use x.isin([...]).")
+        equality = node.name in (ast.Eq, ast.NotEq)
+        if any(texts) and not (all(texts) and (equality or node.name is ast.Add)):
+            self._refuse_mixed(node, given, equality)
+        # As in patsy, a product of conditions is a condition. A sum of them is a count.
+        if node.name in (*words.ARITHMETIC, ast.USub) and not (
+            all(truths) and node.name is ast.Mult
+        ):
+            given = [self._number(value) for value in given]
+        if len(given) == 2 and {np.ndim(value) for value in given} == {1, 2}:
+            given = [np.asarray(value).reshape(self.piece.size, -1) for value in given]
+        result = operation(*given)
+        whole = not node.per_row and isinstance(result, float) and result.is_integer()
+        return int(result) if whole and abs(result) < 2**53 else result
+
+    def _refuse_mixed(self, node: Node, given: list[Any], equality: bool) -> None:
+        """Text meets something else. Comparing it with a date is the one use for that."""
+        if any(_kind(value) in "Mm" for value in given) and node.name not in words.ARITHMETIC:
+            return
+        for argument, value in zip(node.arguments, given, strict=True):
+            mixed = isinstance(value, pd.Series) and value.dtype == object and equality
+            if mixed and pd.api.types.infer_dtype(value) != "string":
+                return
+            self._refuse_labels(argument, value)
+        raise TypeError("it mixes text with numbers")
+
+    def _refuse_labels(self, node: Node, value: Any) -> None:
+        if node.per_row and (_is_text(value) or _kind(value) in "Mm"):
+            name = next(iter(node.named("column")))
+            raise text_for_numbers(name, read_column(name, value).labels())
+
+    def _number(self, value: Any) -> Any:
+        """Truths and integers as float64, in which nothing overflows or wraps round."""
+        if _kind(value) not in "biu" or (self.whole_numbers and _kind(value) != "b"):
+            return value
+        return value.astype(np.float64) if hasattr(value, "astype") else np.float64(value)
+
+    def _columns(self, name: str, value: Any) -> list[Column]:
+        if np.ndim(value) not in (1, 2) or len(value) != self.piece.size or not np.size(value):
+            raise FormulaError(f"{name} must give one value for each row, so work row by row.")
+        if np.ndim(value) == 1:
+            return [read_column(name, pd.Series(value))]
+        return [numbers(column) for column in np.asarray(value, np.float64).T.copy()]
+
+    def _typed(self, node: Node, labels: Labels) -> Labels:
+        """Levels computed from integers are integers, as in patsy, though the sums were floats."""
+        probe = replace(
+            self, piece=self.piece.take(np.zeros(1, int)), whole_numbers=True, beyond={}
+        )
+        try:
+            with np.errstate(all="ignore"):
+                whole = _kind(probe.value(node)) in "iu"
+        except (ValueError, OverflowError):  # such as an integer to a negative power
+            whole = False
+        return replace(labels, levels=labels.levels.astype(np.int64)) if whole else labels
+
+
+def check_finite(term: str, rows: int) -> None:
+    """Refuse a term that is infinite or undefined in some rows."""
+    if rows:
+        raise DataError(
+            f"{term} is not finite in {counted(rows, 'row')}: the data holds inf, or the term "
+            "takes the log or root of zero or a negative, or divides by zero. Drop or mend them."
+        )
+
+
+def _boxed(value: Any) -> Any:
+    """One value per row as a Series with a plain index, so that operations go by position."""
+    if isinstance(value, pd.Series):
+        return value.reset_index(drop=True)
+    if isinstance(value, pd.DataFrame):
+        value = value.to_numpy()
+    if isinstance(value, np.ndarray) and value.ndim == 2 and value.shape[1] == 1:
+        value = value[:, 0]
+    return pd.Series(value) if np.ndim(value) == 1 else value
+
+
+def _kind(value: Any) -> str:
+    if isinstance(value, bool | int | float):
+        return "b" if isinstance(value, bool) else "i" if isinstance(value, int) else "f"
+    return str(getattr(getattr(value, "dtype", None), "kind", "?"))
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str) or (isinstance(value, pd.Series) and _kind(value) in "OUT")

@@ -1,0 +1,245 @@
+"""Check a factor's Python, and turn it into a small tree of row-wise operations.
+
+Nothing runs here, and nothing is ever passed to `eval`.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from formreg.design import vocabulary as words
+from formreg.design.transforms import TRANSFORMS
+from formreg.errors import FormulaError, suggestion
+
+MOST_DEPTH = 200
+
+
+@dataclass(frozen=True)
+class Node:
+    """One operation. What `name` holds depends on the kind:
+
+    column, env, call (of a function in env), function, method, property: a name. constant: the
+    value. operator: its `ast` type.
+    transform: the call's text, which is the key of its state. Others: nothing.
+    """
+
+    kind: str
+    name: Any = None
+    arguments: tuple[Node, ...] = ()
+    options: tuple[tuple[str, Node], ...] = ()
+
+    def walk(self) -> Iterator[Node]:
+        """This node and all below it."""
+        yield self
+        for child in (*self.arguments, *(node for _, node in self.options)):
+            yield from child.walk()
+
+    def named(self, *kinds: str) -> tuple[str, ...]:
+        """The distinct names of the nodes of these kinds."""
+        return tuple(dict.fromkeys(node.name for node in self.walk() if node.kind in kinds))
+
+    @property
+    def per_row(self) -> bool:
+        return any(node.kind == "column" for node in self.walk())
+
+
+def read_expression(code: str, columns: Collection[str], env: Mapping[str, Any]) -> Node:
+    """The tree of a factor's code, or a `FormulaError` if it is more than row-wise."""
+    if code in columns and code.isidentifier():
+        return Node("column", code)
+    try:
+        syntax = ast.parse(code, mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        raise FormulaError(
+            "This is not a valid expression. Put backticks around a column name that has spaces."
+        ) from error
+    node = _Reader(columns, env).read(syntax, 0)
+    if not node.per_row:
+        raise FormulaError("This term uses no column of the data. Add its values as a column.")
+    if any(inner.kind == "C" for inner in node.walk() if inner is not node):
+        raise FormulaError("C() must be the outermost call of its term.")
+    return node
+
+
+@dataclass(frozen=True)
+class _Reader:
+    columns: Collection[str]
+    env: Mapping[str, Any]
+
+    def read(self, syntax: ast.expr, depth: int) -> Node:
+        if depth > MOST_DEPTH:
+            raise FormulaError("This expression is nested too deeply. Compute it as a column.")
+        match syntax:
+            case ast.Constant(value=str() | int() | float() | None as value):
+                return Node("constant", value)
+            case ast.Name(id=name):
+                return self.name(name)
+            case ast.Attribute():
+                return self.attribute(syntax, depth)
+            case ast.Call():
+                return self.call(syntax, depth)
+            case ast.List(elts=items) | ast.Tuple(elts=items):
+                return Node("list", None, self.constants(items, depth))
+            case ast.Dict(keys=keys, values=values) if all(keys):
+                return Node("dict", None, self.constants([*filter(None, keys), *values], depth))
+            case ast.Subscript():
+                return self.subscript(syntax, depth)
+            case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]):
+                return self.operation(op, [left, right], depth)
+            case ast.UnaryOp(op, operand):
+                return self.operation(op, [operand], depth)
+            case ast.BoolOp() | ast.Compare():
+                raise FormulaError("Join conditions with & and |, as in I((x > 0) & (x < 1)).")
+        raise FormulaError(f"{ast.unparse(syntax)} is not allowed. {words.advice_for('')}")
+
+    def name(self, name: str) -> Node:
+        if name in self.columns:
+            return Node("column", name)
+        if name in self.env:
+            return Node("env", name)
+        if name in words.CONTRASTS or name in words.TYPES:
+            return Node("constant", (words.CONTRASTS | words.TYPES)[name])
+        raise self.unknown(name)
+
+    def unknown(self, name: str) -> FormulaError:
+        advice = suggestion(name, self.columns) or _why_unread(self.columns)
+        return FormulaError(
+            f"{name!r} is not a column of the data.{advice} "
+            "A formula reads only `data`; pass functions and constants through env=."
+        )
+
+    def operation(self, op: ast.AST, operands: list[ast.expr], depth: int) -> Node:
+        if isinstance(op, ast.BitXor):
+            left, right = map(ast.unparse, operands)
+            raise FormulaError(f"^ is not a power in Python. Write I({left}**{right}).")
+        if type(op) not in words.OPERATORS:
+            raise FormulaError("This operator is not row-wise. Use &, |, ~, == or x.isin([...]).")
+        nodes = tuple(self.operand(operand, depth) for operand in operands)
+        return Node("operator", type(op), nodes)
+
+    def operand(self, syntax: ast.expr, depth: int) -> Node:
+        """A value that meets the rows one for one, so a column or a scalar."""
+        node = self.read(syntax, depth + 1)
+        many = node.kind == "env" and hasattr(self.env[node.name], "__len__")
+        if (many and not isinstance(self.env[node.name], str)) or node.kind in ("list", "dict"):
+            raise FormulaError(f"{ast.unparse(syntax)} holds many values. Make it a column.")
+        return node
+
+    def constants(self, items: list[ast.expr], depth: int) -> tuple[Node, ...]:
+        nodes = tuple(self.read(item, depth + 1) for item in items)
+        for item, node in zip(items, nodes, strict=True):
+            if node.per_row:
+                raise FormulaError(f"{ast.unparse(item)} must be a constant here, not a column.")
+        return nodes
+
+    def attribute(self, syntax: ast.Attribute, depth: int) -> Node:
+        if (path := self.module_path(syntax)) in words.CONSTANTS:
+            return Node("constant", words.CONSTANTS[path])
+        owner, member = _member(syntax)
+        if member in words.PROPERTIES:
+            return Node("property", member, (self.read(owner, depth + 1),))
+        if isinstance(owner, ast.Name) and owner.id not in self.columns and member in self.columns:
+            raise FormulaError(f"Write {member}, as a formula reads the columns of `data` by name.")
+        self.read(owner, depth + 1)
+        raise FormulaError(f".{member} is not allowed in a formula. {words.advice_for(member)}")
+
+    def subscript(self, syntax: ast.Subscript, depth: int) -> Node:
+        match syntax.slice:
+            case ast.Constant(value=str() as name) if name in self.columns:
+                written = name if name.isidentifier() else f"`{name}`"
+                raise FormulaError(f"Write {written}, as a formula reads `data`'s columns by name.")
+            case ast.Tuple(elts=[ast.Slice(None, None, None), ast.Constant(value=int() as index)]):
+                basis = self.read(syntax.value, depth + 1)
+                return Node("pick", None, (basis, Node("constant", index)))
+        raise FormulaError(f"Indexing picks rows, which is not allowed. {words.advice_for('')}")
+
+    def module_path(self, syntax: ast.expr) -> str:
+        """ "np.log" for np.log or numpy.log, a plain name for itself, or else nothing."""
+        match syntax:
+            case ast.Name(id=name):
+                return name
+            case ast.Attribute(ast.Name(id="np" | "numpy" | "pd" as module), name):
+                path = f"{module.replace('numpy', 'np')}.{name}"
+                known = path in words.FUNCTIONS or path in words.CONSTANTS
+                return path if known or module not in self.columns else ""
+        return ""
+
+    def call(self, syntax: ast.Call, depth: int) -> Node:
+        if any(option.arg in (None, "out", "inplace") for option in syntax.keywords):
+            raise FormulaError("out=, inplace= and ** are not allowed. Compute a column first.")
+        path, given = self.module_path(syntax.func), syntax.args
+        if path == "Q":
+            return self.quoted(syntax)
+        names = [str(option.arg) for option in syntax.keywords]
+        values = [option.value for option in syntax.keywords]
+        if path in self.env:
+            nodes = [self.read(value, depth + 1) for value in (*given, *values)]
+            options = tuple(zip(names, nodes[len(given) :], strict=True))
+            return Node("call", path, tuple(nodes[: len(given)]), options)
+        options = tuple(zip(names, self.constants(values, depth), strict=True))
+        if path in words.FUNCTIONS:
+            return Node("function", path, self.function_arguments(path, syntax, depth), options)
+        if path in words.CONTRASTS:
+            return Node("function", path, self.constants(given, depth), options)
+        if path == "C" or path in TRANSFORMS:
+            count = len(given) if path == "te" else 1
+            first = tuple(self.operand(argument, depth) for argument in given[:count])
+            if not first or not all(node.per_row for node in first):
+                raise FormulaError(f"{path}() needs a column as its first argument.")
+            arguments = first + self.constants(given[count:], depth)
+            return Node(
+                "C" if path == "C" else "transform", ast.unparse(syntax), arguments, options
+            )
+        if not path and isinstance(syntax.func, ast.Attribute):
+            owner, path = _member(syntax.func)
+            subject = self.operand(owner, depth)
+            if path in words.METHODS and subject.per_row:
+                return Node("method", path, (subject, *self.constants(given, depth)), options)
+        path = path or ast.unparse(syntax.func)
+        nearest = suggestion(path, [*TRANSFORMS, *self.env, "C", "np.log"])
+        raise FormulaError(
+            f"{path}() is not allowed in a formula.{nearest} {words.advice_for(path)}"
+        )
+
+    def function_arguments(self, path: str, syntax: ast.Call, depth: int) -> tuple[Node, ...]:
+        unknown = [option.arg for option in syntax.keywords if option.arg not in words.KEYWORDS]
+        if len(syntax.args) > words.FUNCTIONS[path][1] or unknown:
+            raise FormulaError(
+                f"{path}() has an extra argument here, such as `out`, which is not allowed. "
+                "Compute a column first."
+            )
+        # Past these, the arguments are tables of values and not values for each row.
+        count = {"np.isin": 1, "np.digitize": 1, "pd.cut": 1, "np.array": 0}.get(path, 3)
+        first = tuple(self.operand(argument, depth) for argument in syntax.args[:count])
+        return first + self.constants(syntax.args[count:], depth)
+
+    def quoted(self, syntax: ast.Call) -> Node:
+        match syntax:
+            case ast.Call(args=[ast.Constant(value=str() as name)], keywords=[]):
+                if name not in self.columns:
+                    raise self.unknown(name)
+                return Node("column", name)
+        raise FormulaError('Q() takes the name of a column in quotes, as in Q("body mass").')
+
+
+def _member(syntax: ast.Attribute) -> tuple[ast.expr, str]:
+    """Split x.dt.year into x and "dt.year"."""
+    owner = syntax.value
+    if isinstance(owner, ast.Attribute) and owner.attr in ("dt", "str"):
+        return owner.value, f"{owner.attr}.{syntax.attr}"
+    return owner, syntax.attr
+
+
+def _why_unread(columns: Collection[str]) -> str:
+    """A likely cause if the columns look like those of a misread CSV file, or else their names."""
+    names = list(columns)
+    for mark in (";", "\t", "|", ","):
+        if len(names) <= 2 and any(mark in name for name in names):
+            joined = next(name for name in names if mark in name)
+            return f" One column is named {joined!r}: read the file with sep={mark!r}."
+    if len(names) == 1 or sum(name.startswith("Unnamed: ") for name in names) * 2 >= len(names) > 0:
+        return f" The columns start with {names[0]!r}: if that is a title, read with skiprows=."
+    return f" The columns are {', '.join(names[:12])}{', ...' if len(names) > 12 else '.'}"

@@ -1,0 +1,252 @@
+"""Learn a design from the rows: the transforms' numbers, the factors' levels, the response.
+
+That takes one pass, and one more for each transform that feeds another or feeds a category.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from formreg.data.columns import Labels
+from formreg.data.sample import Piece, Sample, Tally, describe_gaps, no_rows
+from formreg.design import vocabulary
+from formreg.design.contrasts import contrasts_for
+from formreg.design.design import Design, numeric_source
+from formreg.design.evaluation import Evaluator, blaming, check_finite
+from formreg.design.expressions import Node
+from formreg.design.factors import (
+    Categorical,
+    Factor,
+    Numeric,
+    SeenLabels,
+    SeenNumbers,
+    see_labels,
+    see_numbers,
+)
+from formreg.design.formula import Formula
+from formreg.design.inspection import check_bare_labels, lookalikes
+from formreg.design.layout import lay_out, too_wide
+from formreg.design.response import Goal, SeenResponse, learn_response, see_response
+from formreg.design.transforms import TRANSFORMS, State
+from formreg.errors import DataError, DataWarning, FormulaError, Note, counted, listed
+
+MOST_COEFFICIENTS = 10_000
+
+
+@dataclass(frozen=True)
+class Request:
+    """A formula, with what the model asks of the design."""
+
+    formula: Formula
+    goal: Goal
+    missing: str = "drop"
+    most_columns: int = MOST_COEFFICIENTS
+
+
+class _Seen(NamedTuple):
+    kinds: dict[str, frozenset[str]]
+    transforms: dict[str, Any]
+    numbers: dict[str, SeenNumbers]
+    labels: dict[str, SeenLabels]
+    response: SeenResponse | None
+
+
+def learn(request: Request, sample: Sample) -> tuple[Design, Tally, list[Note]]:
+    """The design of these rows, with their count and any warnings."""
+    formula = request.formula
+    lenient = bool(sample.choice.filters)  # a training set may lack a level that was named
+    calls = {n.name: n for f in formula.factors.values() for n in f.walk() if n.kind == "transform"}
+    states: dict[str, State] = {}
+    factors: dict[str, Factor] = {}
+    notes: list[Note] = []
+    waiting = list(formula.factors)
+    while waiting:
+        due = [n for n in calls.values() if n.name not in states and _can_run(n.arguments, states)]
+        ready = [name for name in waiting if not calls or _can_run([formula.factors[name]], states)]
+        look = partial(_look, request, dict(states), due, ready, sample.in_memory)
+        tally, seen = sample.survey(look)
+        _check_rows(request, tally)
+        if seen is None:
+            raise no_rows(tally)
+        kinds = {name: _one_kind(name, found) for name, found in seen.kinds.items()}
+        states |= {node.name: _state(node, seen.transforms[node.name], formula) for node in due}
+        for name, numbers in seen.numbers.items():
+            check_finite(name, numbers.broken)
+            factors[name] = Numeric(numbers.centres / numbers.rows)
+        for name, labels in seen.labels.items():
+            factors[name] = _categorical(name, labels, request, lenient, notes)
+        if seen.response is not None:
+            name, goal = formula.response, request.goal
+            response, remarks = learn_response(name, goal, seen.response, tally.weight, lenient)
+            notes += remarks
+            waiting.remove(name)
+        waiting = [name for name in waiting if name not in factors]
+        factors |= _known_from_states(waiting, formula, states)
+        waiting = [name for name in waiting if name not in factors]
+    factors = {name: factors[name] for name in formula.predictors}
+    layout = lay_out(formula.terms, factors, request.most_columns)
+    return (
+        Design(formula, states, factors, kinds, response, layout),
+        tally,
+        lost_rows(tally) + notes,
+    )
+
+
+def lost_rows(tally: Tally) -> list[Note]:
+    """The warning for rows that were dropped."""
+    if not tally.incomplete:
+        return []
+    total = tally.rows + tally.incomplete + tally.weightless
+    text = f"Dropped {tally.incomplete:,} of {total:,} rows with missing values"
+    return [Note(DataWarning, f"{text} ({describe_gaps(tally)}).")]
+
+
+def _can_run(nodes: Any, states: Mapping[str, State]) -> bool:
+    return all(name in states for node in nodes for name in node.named("transform"))
+
+
+def _look(
+    request: Request,
+    states: Mapping[str, State],
+    due: list[Node],
+    ready: list[str],
+    exact: bool,
+    piece: Piece,
+) -> _Seen:
+    formula = request.formula
+    evaluator = Evaluator(piece, formula.env, states)
+    kinds = {name: frozenset([piece.chunk.columns[name].kind]) for name in formula.columns}
+    seen = _Seen(kinds, {}, {}, {}, None)
+    for node in due:
+        with blaming(node.name):
+            observe = TRANSFORMS[node.name.partition("(")[0]].observe
+            seen.transforms[node.name] = observe(evaluator.arguments(node), piece.counts, exact)
+    for name in ready:
+        if formula.env:
+            _check_row_wise(name, formula.factors[name], evaluator)
+        if name == formula.response:
+            found = evaluator.factor(name, formula.factors[name])
+            seen = seen._replace(response=see_response(name, request.goal, found, piece.weights))
+            continue
+        found, positions = numeric_source(name, evaluator, formula)
+        if isinstance(found, Labels):
+            seen.labels[name] = see_labels(found, piece.counts, request.most_columns)
+        else:
+            seen.numbers[name] = see_numbers(name, found, positions)
+    return seen
+
+
+def _check_row_wise(name: str, node: Node, evaluator: Evaluator) -> None:
+    """A user's function must give a row the same value in any company, or predictions go wrong."""
+    size = evaluator.piece.size
+    for call in (inner for inner in node.walk() if inner.kind == "call" and inner.per_row):
+        rows = np.unique(np.linspace(0, size - 1, 64).astype(int))
+        values = []
+        for part in (rows, rows[len(rows) // 2 :]):
+            with blaming(name):
+                few = Evaluator(evaluator.piece.take(part), evaluator.env, evaluator.states)
+                values.append(np.atleast_1d(np.asarray(few.value(call))))
+        among, alone = values[0][len(rows) // 2 :], values[1]
+        same = among.shape == alone.shape and (
+            np.allclose(among, alone, 1e-9, 1e-12 * np.abs(np.nan_to_num(alone)).max(), True)
+            if among.dtype.kind == alone.dtype.kind == "f"
+            else np.array_equal(among.astype(str), alone.astype(str))
+        )
+        if not same:
+            raise FormulaError(
+                f"{call.name}() in {name} does not work row by row: its value for a row depends "
+                "on the other rows. Use center(x) or standardize(x), or compute a column first."
+            )
+
+
+def _check_rows(request: Request, tally: Tally) -> None:
+    if request.missing == "raise" and tally.incomplete:
+        raise DataError(
+            f"There are missing values in {counted(tally.incomplete, 'row')} "
+            f'({describe_gaps(tally)}). Fill them, or pass missing="drop".'
+        )
+
+
+def _one_kind(name: str, kinds: frozenset[str]) -> str:
+    plain = kinds - {"category"}
+    if len(plain) > 1:
+        raise DataError(
+            f"Column {name!r} changes its type between chunks ({listed(sorted(plain))}). "
+            "Look for stray text in it, or fix its dtype where the chunks are read."
+        )
+    return "category" if "category" in kinds else min(kinds)
+
+
+def _constants(node: Node, formula: Formula) -> tuple[list[Any], dict[str, Any]]:
+    """The arguments of a call that are not columns."""
+    evaluator = Evaluator(Piece.empty(), formula.env, {})
+    given = [evaluator.value(argument) for argument in node.arguments if not argument.per_row]
+    return given, {key: evaluator.value(option) for key, option in node.options}
+
+
+def _state(node: Node, summary: Any, formula: Formula) -> State:
+    with blaming(node.name):
+        given, options = _constants(node, formula)
+        return TRANSFORMS[node.name.partition("(")[0]].learn(summary, *given, **options)
+
+
+def _known_from_states(
+    names: list[str], formula: Formula, states: Mapping[str, State]
+) -> dict[str, Factor]:
+    """Transforms, and arithmetic on them, are numbers near zero. No pass is needed to see that."""
+    known: dict[str, Factor] = {}
+    for name in names:
+        node = formula.factors[name]
+        if name == formula.response or not _can_run([node], states):
+            continue
+        node = node.arguments[0] if (node.kind, node.name) == ("function", "I") else node
+        if node.kind == "transform":
+            known[name] = Numeric(np.zeros(states[node.name].width))
+        elif _plain_arithmetic(node) and all(states[n].width == 1 for n in node.named("transform")):
+            known[name] = Numeric(np.zeros(1))
+    return known
+
+
+def _plain_arithmetic(node: Node) -> bool:
+    if node.kind != "operator":
+        return node.kind in ("transform", "constant")
+    arithmetic = node.name in vocabulary.ARITHMETIC or node.name is ast.USub
+    return arithmetic and all(map(_plain_arithmetic, node.arguments))
+
+
+def _categorical(
+    name: str, seen: SeenLabels, request: Request, lenient: bool, notes: list[Note]
+) -> Categorical:
+    node = request.formula.factors[name]
+    if node.kind != "C" and not lenient:
+        check_bare_labels(node.name if node.kind == "column" else name, seen.kind, seen.counts)
+    if len(seen.counts) > request.most_columns:
+        raise too_wide(name, request.most_columns)
+    with blaming(name):
+        given, options = _constants(node, request.formula) if node.kind == "C" else ([], {})
+        contrast, declared = _options_of_c(*given, **options)
+        declared = seen.declared() if declared is None else declared
+        if strangers := seen.counts.keys() - set(declared):
+            raise DataError(f"{name} has the level {listed(strangers)}, which levels= leaves out.")
+        levels = tuple(level for level in declared if level in seen.counts)
+        factor = Categorical(levels, *contrasts_for(name, levels, contrast, declared, lenient))
+    notes += lookalikes(name, levels)
+    if len(levels) == 1:
+        text = f"{name} has only the level {levels[0]!r} in the rows fitted, so it has no effect."
+        notes.append(Note(DataWarning, text))
+    return factor
+
+
+def _options_of_c(contrast: Any = None, levels: Any = None) -> tuple[Any, list[Any] | None]:
+    if levels is None:
+        return contrast, None
+    levels = [level.item() if isinstance(level, np.generic) else level for level in levels]
+    if len(set(levels)) < len(levels):
+        raise ValueError("levels= repeats a level")
+    return contrast, levels

@@ -1,0 +1,200 @@
+"""The response: numbers, an event and its opposite, or several classes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from formreg.data.columns import Labels, Numbers
+from formreg.design.evaluation import check_finite
+from formreg.design.factors import SeenLabels, SeenNumbers, not_finite, see_labels, see_numbers
+from formreg.design.inspection import lookalikes, text_for_numbers
+from formreg.errors import DataError, FormulaError, Note, listed
+from formreg.numerics.arrays import Array, Floats, Mask
+from formreg.numerics.merging import Span
+
+MOST_CLASSES = 1000
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What a model wants of its response.
+
+    The kind is "numbers", "shares" (two classes, or proportions), "event" (two classes),
+    "classes", or "either" (an event if there are two classes).
+    """
+
+    kind: str
+    event: Any = None
+    base: Any = None
+
+
+@dataclass(frozen=True)
+class Response:
+    """A learned response. Its rows are floats, but class codes if the kind is "classes".
+
+    Attributes
+    ----------
+    kind : str
+        "numbers", "event" (0 or 1), "shares" (between them), or "classes".
+    special : int
+        The code of the event, or of the base class.
+    totals : array
+        The weight of each class.
+    """
+
+    name: str
+    kind: str
+    classes: tuple[Any, ...] = ()
+    special: int = 0
+    totals: Floats | None = None
+    centre: float = 0.0
+
+    @property
+    def binary(self) -> bool:
+        return self.kind in ("event", "shares")
+
+    def values(self, found: Labels | list[Numbers]) -> tuple[Array, Mask | None, list[Any]]:
+        """The rows' values, with which rows have a class that was never seen, and those classes."""
+        if self.kind in ("numbers", "shares"):
+            column = _numbers(self.name, found)
+            flaws = not_finite(column, None)
+            check_finite(self.name, 0 if flaws is None else int(flaws.sum()))
+            values = column.values.astype(np.float64, copy=False)
+            if self.kind == "shares" and not 0 <= values.min() <= values.max() <= 1:
+                raise DataError(f"The response {self.name} must lie between 0 and 1.")
+            return (1 - values if self.kind == "shares" and not self.special else values), None, []
+        codes, unseen, strangers = recode(_labels(self.name, found), self.classes)
+        return (
+            (np.asarray(codes == self.special, float) if self.binary else codes),
+            unseen,
+            strangers,
+        )
+
+    def indicators(self, y: Array) -> Floats:
+        """(classes, rows): the share of each row that belongs to each class."""
+        if self.binary:
+            return self.by_class(np.stack([1 - y, y]))
+        return np.asarray(np.arange(len(self.classes))[:, None] == y, float)
+
+    def by_class(self, other_and_event: Floats) -> Floats:
+        """Put two rows, of which the event's is the second, in the order of the classes."""
+        return other_and_event if self.special else other_and_event[::-1]
+
+
+class SeenResponse(NamedTuple):
+    """What one chunk shows of a response. Numbers may yet turn out to be classes."""
+
+    numbers: SeenNumbers | None
+    labels: SeenLabels | None
+    span: Span | None
+    total: float
+
+
+def recode(labels: Labels, levels: tuple[Any, ...]) -> tuple[Array, Mask | None, list[Any]]:
+    """Match labels to learned levels by value. Rows with any other label get code 0 and a flag."""
+    known = {level: code for code, level in enumerate(levels)}
+    found = labels.levels.tolist()
+    lookup = [known.get(level, -1) for level in found]
+    if lookup == list(range(len(lookup))):
+        return labels.values, None, []
+    codes = np.array(lookup, np.min_scalar_type(-len(levels) - 1)).take(labels.values)
+    if not (unseen := codes < 0).any():
+        return codes, None, []
+    return np.maximum(codes, 0), unseen, [found[code] for code in np.unique(labels.values[unseen])]
+
+
+def see_response(
+    name: str, goal: Goal, found: Labels | list[Numbers], weights: Floats | None
+) -> SeenResponse:
+    """Summarise one chunk's response."""
+    labelled = goal.kind != "numbers"
+    labels = see_labels(_labels(name, found), weights, MOST_CLASSES) if labelled else None
+    if labelled and isinstance(found, Labels):
+        return SeenResponse(None, labels, None, 0.0)
+    column = _numbers(name, found)
+    seen = see_numbers(name, [column], None)
+    if goal.kind != "shares" or seen.broken:
+        return SeenResponse(seen, labels, None, 0.0)
+    total = column.values.sum(dtype=float) if weights is None else column.values @ weights
+    return SeenResponse(seen, labels, Span.of(column.values), float(total))
+
+
+def learn_response(
+    name: str, goal: Goal, seen: SeenResponse, weight: float, lenient: bool
+) -> tuple[Response, list[Note]]:
+    """The response, or an error if it does not suit the model. `lenient` excuses an absent base."""
+    if seen.numbers:
+        check_finite(name, seen.numbers.broken)
+    if seen.labels is None:
+        assert seen.numbers is not None
+        return Response(name, "numbers", centre=seen.numbers.centres[0] / seen.numbers.rows), []
+    counts = seen.labels.counts
+    classes = tuple(level for level in seen.labels.declared() if level in counts)
+    if seen.span and 0 <= seen.span.low <= seen.span.high <= 1 and set(classes) - {0, 1}:
+        event = _chosen(name, "event", goal.event, (0, 1), 1)
+        totals = np.array([weight - seen.total, seen.total])
+        return Response(name, "shares", (0, 1), event, totals), []
+    notes = lookalikes(f"The response {name}", classes)
+    _check_classes(name, goal, classes, " ".join(note.text for note in notes))
+    totals = np.array([counts[level] for level in classes], float)
+    if goal.kind == "classes" or len(classes) > 2:
+        base = None if lenient and goal.base not in classes else goal.base
+        return Response(
+            name, "classes", classes, _chosen(name, "base", base, classes, 0), totals
+        ), notes
+    other = _chosen(name, "base", goal.base, classes, 0)
+    event = _chosen(name, "event", goal.event, classes, 1 - other)
+    if goal.base is not None and event == other:
+        raise DataError(f"{goal.base!r} cannot be both the event and the base.")
+    return Response(name, "event", classes, event, totals), notes
+
+
+def _check_classes(name: str, goal: Goal, classes: tuple[Any, ...], remarks: str) -> None:
+    if len(classes) == 1:
+        raise DataError(
+            f"The response {name} has only one class, {classes[0]!r}, in the rows fitted. "
+            "A classifier needs at least two."
+        )
+    fractional = any(isinstance(level, float) and not level.is_integer() for level in classes)
+    if len(classes) > MOST_CLASSES or (fractional and len(classes) > 20):
+        raise DataError(
+            f"The response {name} has too many distinct values to be classes, such as "
+            f"{listed(classes[:3])}. For a numeric response, use ols."
+        )
+    if len(classes) > 2 and (goal.kind in ("event", "shares") or goal.event is not None):
+        raise DataError(
+            f"The response {name} has {len(classes)} classes ({listed(classes)}), but an event "
+            f"needs two. Use mnlogit, or compare with one class, as in "
+            f"I({name} == {classes[-1]!r}). {remarks}".rstrip()
+        )
+
+
+def _chosen(name: str, role: str, wanted: Any, classes: tuple[Any, ...], default: int) -> int:
+    if wanted is None:
+        return default
+    if wanted not in classes:
+        raise DataError(f"{role}={wanted!r} is not among the classes of {name}: {listed(classes)}.")
+    return classes.index(wanted)
+
+
+def _labels(name: str, found: Labels | list[Numbers]) -> Labels:
+    if isinstance(found, Labels):
+        return found
+    column = _numbers(name, found)
+    flaws = not_finite(column, None)
+    check_finite(name, 0 if flaws is None else int(flaws.sum()))
+    return column.labels()
+
+
+def _numbers(name: str, found: Labels | list[Numbers]) -> Numbers:
+    if isinstance(found, Labels):
+        if found.kind == "bool":
+            return Numbers(found.values)
+        advice = " For classes, use logit or mnlogit." if found.kind != "time" else ""
+        raise DataError(f"The response must be numeric. {text_for_numbers(name, found)}{advice}")
+    if len(found) > 1:
+        raise FormulaError(f"The response {name} must be one column, not {len(found)}.")
+    return found[0]

@@ -1,0 +1,138 @@
+"""A design on a sample: the passes that solvers run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from formreg import progress
+from formreg.data.sample import Piece, Sample, Tally
+from formreg.design.design import Design, Encoded
+from formreg.numerics.arrays import Array, Floats, Ints, scrambled
+from formreg.numerics.merging import merge
+from formreg.numerics.passes import Batch, Coding, Summary
+from formreg.numerics.threads import in_threads
+
+KEPT_CELLS = 4_000_000  # up to here, blocks are kept from one pass to the next
+THINNING = 16
+LEAST_THINNED, MOST_THINNED = 4000, 250_000
+
+Tagger = Callable[[Piece], Any]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Runs passes over a sample. In memory it keeps the evaluated factors, so keep it briefly."""
+
+    design: Design
+    sample: Sample
+    tally: Tally
+    _encoded: list[Encoded] = field(default_factory=list, init=False)
+    _kept: dict[bool, list[Batch]] = field(default_factory=dict, init=False)
+
+    @property
+    def coding(self) -> Coding:
+        return self.design.layout.coding
+
+    @property
+    def size(self) -> int:
+        return self.tally.rows
+
+    @property
+    def weight(self) -> float:
+        return self.tally.weight
+
+    def fresh(self) -> Rows:
+        """The same rows without anything that was kept for speed."""
+        return replace(self)
+
+    def encoded(self, purpose: str) -> Encoded:
+        """All the rows at once, for a purpose that cannot do with less."""
+        if not self._encoded:
+            self._encoded.append(self.design.encode(self.sample.piece(purpose), with_response=True))
+        return self._encoded[0]
+
+    def reduce(
+        self,
+        summarise: Callable[[Batch], Summary],
+        *,
+        shifted: bool = False,
+        tag: Tagger | None = None,
+    ) -> Summary:
+        """Summarise each batch and merge. `tag` gives an array with a piece's rows last."""
+        if not self.sample.in_memory:
+            return self.sample.reduce(partial(_reduce_piece, self.design, summarise, shifted, tag))
+        progress.begin_pass()
+        encoded = self.encoded("")
+        if tag or self.size * self.design.layout.dense_width > KEPT_CELLS:
+            return reduce_blocks(encoded, summarise, shifted, tag, counting=True)
+        if shifted not in self._kept:
+            self._kept[shifted] = reduce_blocks(encoded, lambda batch: [batch], shifted)
+        progress.advance(self.size)
+        return _merged(summarise, self._kept[shifted])
+
+    def thinned(self) -> Rows | None:
+        """One row from each run of sixteen or more, since the data may be sorted."""
+        count = min(self.size // THINNING, MOST_THINNED)
+        if not self.sample.in_memory or count < max(LEAST_THINNED, 20 * self.coding.width):
+            return None
+        stride = self.size // count
+        jitter = scrambled(np.arange(count), 0) % np.uint64(stride)
+        chosen = np.arange(count) * stride + jitter.astype(np.intp)
+        piece = self.sample.piece("").take(chosen)
+        weight = float(count if piece.weights is None else piece.weights.sum())
+        rows = Rows(self.design, self.sample, self.tally._replace(rows=count, weight=weight))
+        rows._encoded.append(self.design.encode(piece, with_response=True))
+        return rows
+
+
+def reduce_blocks(
+    encoded: Encoded,
+    summarise: Callable[[Batch], Summary],
+    shifted: bool = False,
+    tag: Tagger | None = None,
+    *,
+    counting: bool = False,
+) -> Summary:
+    """Summarise each block of one piece, and merge. With `counting`, report the progress."""
+    piece = encoded.piece
+    per_row = (encoded.y, piece.weights, piece.counts, tag(piece) if tag else None)
+
+    def of_block(rows: slice) -> tuple[int, Summary]:
+        y, weights, counts, tags = (_cut(values, rows) for values in per_row)
+        block = encoded.block(rows, shifted)
+        return block.rows, summarise(Batch(block, y, weights, counts, tags))
+
+    total: Any = None
+    for rows, summary in in_threads(of_block, encoded.cuts()):
+        total = merge(total, summary)
+        progress.advance(rows * counting)
+    return total  # type: ignore[no-any-return]
+
+
+def per_row(encoded: Encoded, compute: Callable[[Batch], Floats]) -> Floats:
+    """Join what `compute` gives for each block along the last axis."""
+    parts = reduce_blocks(encoded, lambda batch: [compute(batch)])
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+
+
+def _reduce_piece(
+    design: Design,
+    summarise: Callable[[Batch], Summary],
+    shifted: bool,
+    tag: Tagger | None,
+    piece: Piece,
+) -> Summary:
+    return reduce_blocks(design.encode(piece, with_response=True), summarise, shifted, tag)
+
+
+def _merged(summarise: Callable[[Batch], Summary], batches: Sequence[Batch]) -> Summary:
+    return reduce(merge, in_threads(summarise, batches))
+
+
+def _cut(values: Array | None, rows: slice | Ints) -> Any:
+    return None if values is None else values[..., rows]

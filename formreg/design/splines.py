@@ -1,0 +1,191 @@
+"""Spline bases. Knots are learned here by patsy's rules, and the bases come from patsy or SciPy."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import patsy
+from scipy.interpolate import BSpline
+
+from formreg.errors import check_count
+from formreg.numerics.arrays import Floats, weighted
+from formreg.numerics.sketch import Sketch, quantiles
+
+MOST_DF = 1000
+
+
+@dataclass(frozen=True)
+class BSplineBasis:
+    """`patsy.bs`, but beyond the knots it continues the end polynomials, as R does."""
+
+    knots: Floats
+    degree: int
+    include_intercept: bool
+
+    @property
+    def width(self) -> int:
+        return len(self.knots) - self.degree - 2 + self.include_intercept
+
+    def apply(self, x: Floats) -> Floats:
+        count = len(self.knots) - self.degree - 1
+        # Knots piled on an end make empty intervals there, whose basis functions are zero.
+        low, high = (
+            int((self.knots == self.knots[end]).sum()) - self.degree - 1 for end in (0, -1)
+        )
+        picks = np.eye(count)[low : count - high, count - self.width :]
+        return np.asarray(BSpline(self.knots[low : len(self.knots) - high], picks, self.degree)(x))
+
+
+@dataclass(frozen=True)
+class CubicBasis:
+    """`patsy.cr`, or `patsy.cc` if it is cyclic."""
+
+    knots: Floats
+    cyclic: bool
+    constraints: Floats | None
+
+    @property
+    def width(self) -> int:
+        return len(self.knots) - self.cyclic - _count(self.constraints)
+
+    def apply(self, x: Floats) -> Floats:
+        basis = patsy.cc if self.cyclic else patsy.cr
+        ends = {"lower_bound": self.knots[0], "upper_bound": self.knots[-1]}
+        return np.asarray(basis(x, knots=self.knots[1:-1], constraints=self.constraints, **ends))
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """`patsy.te`."""
+
+    size: int
+    constraints: Floats | None
+
+    @property
+    def width(self) -> int:
+        return self.size - _count(self.constraints)
+
+    def apply(self, *bases: Floats) -> Floats:
+        return np.asarray(patsy.te(*bases, constraints=self.constraints))
+
+
+def single(values: list[Floats]) -> Floats:
+    """The one column that a transform is given."""
+    if values[0].ndim != 1:
+        raise ValueError("its first argument must be a single column")
+    return values[0]
+
+
+def observe_distribution(values: list[Floats], counts: Floats | None, exact: bool) -> Sketch:
+    x = single(values)
+    return Sketch.of(x, weighted(np.ones((1, len(x))), counts), exact)
+
+
+def observe_tensor(
+    values: list[Floats], counts: Floats | None, exact: bool
+) -> tuple[Floats, float]:
+    if np.prod([basis.size / len(basis) for basis in values]) > MOST_DF:
+        raise ValueError(f"it would have more than {MOST_DF} columns")
+    total = weighted(np.asarray(patsy.te(*values)).T, counts).sum(axis=1)
+    return total, float(len(values[0]) if counts is None else counts.sum())
+
+
+def bs(
+    sketch: Sketch,
+    df: int | None = None,
+    knots: Any = None,
+    degree: int = 3,
+    include_intercept: bool = False,
+    lower_bound: float | None = None,
+    upper_bound: float | None = None,
+) -> BSplineBasis:
+    """Knots at the quantiles of the rows."""
+    check_count("degree", degree, 0)
+    if degree > 20:
+        raise ValueError("the degree can be at most 20")
+    shares = _shares(df, knots, -degree - bool(include_intercept))
+    inner = quantiles(sketch.points(), sketch.weights[0], shares) if knots is None else knots
+    low, *inner, high = _with_ends(inner, sketch, lower_bound, upper_bound)
+    every = np.r_[[low] * (degree + 1), inner, [high] * (degree + 1)]
+    return BSplineBasis(every, int(degree), bool(include_intercept))
+
+
+def cr(sketch: Sketch, *arguments: Any, **options: Any) -> CubicBasis:
+    return _cubic(False, sketch, *arguments, **options)
+
+
+def cc(sketch: Sketch, *arguments: Any, **options: Any) -> CubicBasis:
+    return _cubic(True, sketch, *arguments, **options)
+
+
+def te(sums: tuple[Floats, float], constraints: Any = None) -> Tensor:
+    total, count = sums
+    rules = (total / count)[None] if _centred(constraints) else _rules(constraints)
+    return Tensor(len(total), rules)
+
+
+def _cubic(
+    cyclic: bool,
+    sketch: Sketch,
+    df: int | None = None,
+    knots: Any = None,
+    lower_bound: float | None = None,
+    upper_bound: float | None = None,
+    constraints: Any = None,
+) -> CubicBasis:
+    """Knots at the quantiles of the distinct values."""
+    centred, points = _centred(constraints), sketch.points()
+    rules = None if centred else _rules(constraints)
+    shares = _shares(df, knots, cyclic + centred + _count(rules) - 2)
+    if knots is None:
+        low, high = _with_ends([], sketch, lower_bound, upper_bound)
+        inside = (low <= points) & (points <= high)
+        # A coarse bin stands for many distinct values, nearly as many as it has rows.
+        counts = sketch.weights[0] if sketch.dropped_bits else np.ones(len(points))
+        knots = quantiles(points[inside], counts[inside], shares)
+    every = _with_ends(knots, sketch, lower_bound, upper_bound)
+    if not np.diff(every).all():
+        raise ValueError("its knots are not distinct")
+    if centred:
+        rules = np.average(CubicBasis(every, cyclic, None).apply(points), 0, sketch.weights[0])[
+            None
+        ]
+    return CubicBasis(every, cyclic, rules)
+
+
+def _shares(df: int | None, knots: Any, extra: int) -> Floats:
+    """The quantiles at which the df + extra inner knots go."""
+    if df is None:
+        if knots is None:
+            raise ValueError("it needs df= or knots=")
+        return np.empty(0)
+    check_count("df", df, max(-extra, 1))
+    if df > MOST_DF:
+        raise ValueError(f"df can be at most {MOST_DF}")
+    if knots is not None and len(knots) != df + extra:
+        raise ValueError(f"df={df} implies {df + extra} knots, but {len(knots)} are given")
+    return np.linspace(0, 1, df + extra + 2)[1:-1]
+
+
+def _with_ends(inner: Any, sketch: Sketch, low: float | None, high: float | None) -> Floats:
+    low, high = sketch.span.low if low is None else low, sketch.span.high if high is None else high
+    every: Floats = np.r_[low, np.sort(np.asarray(inner, float).ravel()), high]
+    if not (np.isfinite(every).all() and low < high):
+        raise ValueError(f"it needs a range of values, but they run from {low:g} to {high:g}")
+    if (np.diff(every) < 0).any():
+        raise ValueError(f"a knot lies outside the range {low:g} to {high:g}; set the bounds")
+    return every
+
+
+def _centred(constraints: Any) -> bool:
+    return isinstance(constraints, str) and constraints == "center"
+
+
+def _rules(constraints: Any) -> Floats | None:
+    return None if constraints is None else np.atleast_2d(np.asarray(constraints, float))
+
+
+def _count(constraints: Floats | None) -> int:
+    return 0 if constraints is None else len(constraints)

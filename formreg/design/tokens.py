@@ -1,0 +1,119 @@
+"""Cut a formula into operators and factors, and name each factor as patsy does."""
+
+from __future__ import annotations
+
+import keyword
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from patsy import EvalFactor
+
+from formreg.errors import FormulaError
+
+MOST_BRACKETS = 50
+OPERATORS = ("~", "+", "-", "*", "/", ":", "**", ")")
+
+# A name is any run without spaces or ASCII punctuation, so that it can be in any script.
+_LETTER = r"[^\s!-/:-@\[-^`{-~]"
+_TOKEN = re.compile(
+    rf"""(?P<text>[rb]?(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'))
+    |(?P<quoted>`[^`]+`)
+    |(?P<number>(?:[0-9][0-9_]*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?!{_LETTER}))
+    |(?P<name>{_LETTER}+(?:\.{_LETTER}+)*)
+    |(?P<symbol>\*\*|//|\S)""",
+    re.VERBOSE,
+)
+
+
+@dataclass(frozen=True)
+class Token:
+    """An operator, a number, the dot, or a factor, with its place in the formula.
+
+    A factor's `code` is Python, in which every awkward column name is wrapped in `Q`.
+    """
+
+    kind: str
+    text: str
+    start: int
+    end: int
+    code: str = ""
+
+
+def pointing(formula: str, start: int, end: int, message: str) -> FormulaError:
+    """An error with carets under the offending part of the formula."""
+    left = max(start - 40, 0)
+    line = re.sub(r"\s", " ", formula[left : min(end, start + 60) + 30])
+    carets = " " * (start - left) + "^" * min(max(end - start, 1), 60)
+    return FormulaError(f"{message}\n    {line}\n    {carets}")
+
+
+def tokenise(formula: str, columns: Collection[str]) -> list[Token]:
+    """The formula's tokens. Everything between two operators is one factor."""
+    tokens: list[Token] = []
+    parts: list[Token] = []
+    depth = inside = 0
+    for part in _parts(formula, columns):
+        step = (part.text in ("(", "[", "{")) - (part.text in (")", "]", "}"))
+        depth += step * (part.kind == "symbol")
+        if depth > MOST_BRACKETS:
+            message = f"The formula has more than {MOST_BRACKETS} nested brackets."
+            raise pointing(formula, part.start, part.end, message)
+        separates = part.text in OPERATORS or (part.text == "(" and not parts)
+        if part.kind == "symbol" and separates and not inside:
+            tokens += [_factor(formula, parts)] if parts else []
+            tokens.append(Token(part.text, part.text, part.start, part.end))
+            parts = []
+        else:
+            parts.append(part)
+            inside += step * (part.kind == "symbol")
+    if inside:
+        raise pointing(formula, parts[0].start, len(formula), "A bracket is not matched.")
+    return tokens + ([_factor(formula, parts)] if parts else [])
+
+
+def _parts(formula: str, columns: Collection[str]) -> Iterator[Token]:
+    after_dot = False
+    for match in _TOKEN.finditer(formula):
+        kind, text, (start, end) = str(match.lastgroup), match.group(), match.span()
+        if kind == "quoted":
+            yield Token("column", text, start, end, f"Q({text[1:-1]!r})")
+        elif kind == "name" and not after_dot and (name := _awkward_column(text, columns)):
+            yield Token("column", name, start, start + len(name), f"Q({name!r})")
+            if name != text:
+                yield Token("name", text[len(name) :], start + len(name), end)
+        elif kind == "symbol" and text in "#;\\'\"`$?":
+            advice = "Put backticks around a column name with unusual characters."
+            raise pointing(formula, start, end, f"{text} is out of place here. {advice}")
+        else:
+            yield Token(kind, text, start, end)
+        after_dot = text == "."
+
+
+def _awkward_column(dotted: str, columns: Collection[str]) -> str | None:
+    """The column that a dotted name starts with, if Python would not read it as that name."""
+    while dotted and dotted not in columns:
+        dotted = dotted.rpartition(".")[0]
+    plain = dotted.isidentifier() and dotted.isascii() and not keyword.iskeyword(dotted)
+    return None if plain or not dotted else dotted
+
+
+def _factor(formula: str, parts: list[Token]) -> Token:
+    first, start, end = parts[0], parts[0].start, parts[-1].end
+    if len(parts) == 1 and (first.kind == "number" or first.text == "."):
+        return Token("number" if first.kind == "number" else "dot", first.text, start, end)
+    if len(parts) == 1 and "." not in (first.text if first.kind == "name" else ""):
+        return Token("factor", first.text.strip("`"), start, end, first.code or first.text)
+    awkward = [part for part in parts if part.kind == "column"]
+    marker = "_column" + "_" * (formula[start:end].count("_") + 1)
+    pieces, done = [], start
+    for number, part in enumerate(awkward):
+        pieces += [formula[done : part.start], f" {marker}{number} "]
+        done = part.end
+    try:
+        spaced = EvalFactor(re.sub(r"[\r\n]", " ", "".join(pieces) + formula[done:end]).strip())
+    except Exception as error:  # Python's tokenizer has several ways to fail
+        raise pointing(formula, start, end, "This is not a valid expression.") from error
+    name = re.sub(rf"{marker}(\d+)", lambda found: awkward[int(found[1])].text, spaced.name())
+    code = re.sub(rf"{marker}(\d+)", lambda found: awkward[int(found[1])].code, spaced.name())
+    return Token("factor", name, start, end, code)
