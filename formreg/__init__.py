@@ -1,0 +1,66 @@
+"""Linear, logistic and multinomial regression from a formula and a DataFrame.
+
+>>> import formreg as fr
+>>> fit = fr.ols("murder ~ poverty + single", fr.datasets.load("statecrime")).fit()
+>>> list(fit.params.index)
+['Intercept', 'poverty', 'single']
+"""
+
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+import formreg.datasets as datasets
+from formreg import metrics
+from formreg.errors import (
+    CollinearityWarning,
+    ConvergenceWarning,
+    DataError,
+    DataWarning,
+    ExtrapolationWarning,
+    FormregError,
+    FormregWarning,
+    FormulaError,
+    ModelFileError,
+    SeparationWarning,
+)
+from formreg.models.hints import no_attribute as _no_attribute
+from formreg.models.logit import logit, mnlogit
+from formreg.models.logit_result import LogitResult, MNLogitResult
+from formreg.models.ols import ols
+from formreg.models.ols_result import OLSResult
+from formreg.models.result import Result, load
+from formreg.reports.tables import Summary, Table
+from formreg.version import VERSION as __version__
+
+wls = ols
+
+__all__ = [
+    "CollinearityWarning",
+    "ConvergenceWarning",
+    "DataError",
+    "DataWarning",
+    "ExtrapolationWarning",
+    "FormregError",
+    "FormregWarning",
+    "FormulaError",
+    "LogitResult",
+    "MNLogitResult",
+    "ModelFileError",
+    "OLSResult",
+    "Result",
+    "SeparationWarning",
+    "Summary",
+    "Table",
+    "__version__",
+    "datasets",
+    "load",
+    "logit",
+    "metrics",
+    "mnlogit",
+    "ols",
+    "wls",
+]
+
+if not _TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        raise _no_attribute("module 'formreg'", name)

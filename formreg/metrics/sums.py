@@ -1,0 +1,128 @@
+"""The sums behind every score. Those of two sets of rows merge, so scores can be streamed.
+
+Arrays are shaped (columns, rows): one column for numbers or an event, or else one per class.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from formreg.numerics.arrays import Floats, Ints, ratio, weighted
+from formreg.numerics.merging import Moments
+from formreg.numerics.sketch import Sketch
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """How closely predictions follow the actual values."""
+
+    actual: Moments
+    predicted: Moments
+    cross: Floats
+    absolute: float
+    squared: float
+
+    @classmethod
+    def of(cls, actual: Floats, predicted: Floats, weights: Floats | None) -> Agreement:
+        first, second = Moments.of(actual, weights), Moments.of(predicted, weights)
+        products = (actual - first.mean[:, None]) * (predicted - second.mean[:, None])
+        misses = np.abs(actual - predicted)
+        absolute, squared = (float(weighted(m, weights).sum()) for m in (misses, misses**2))
+        return cls(first, second, weighted(products, weights).sum(axis=1), absolute, squared)
+
+    def __add__(self, other: Agreement) -> Agreement:
+        gaps = (other.actual.mean - self.actual.mean) * (other.predicted.mean - self.predicted.mean)
+        between = gaps * self.weight * other.weight / (self.weight + other.weight)
+        return Agreement(
+            self.actual + other.actual,
+            self.predicted + other.predicted,
+            self.cross + other.cross + between,
+            self.absolute + other.absolute,
+            self.squared + other.squared,
+        )
+
+    @property
+    def weight(self) -> float:
+        return self.actual.weight
+
+    @property
+    def rmse(self) -> float:
+        return float(np.sqrt(self.brier / len(self.cross)))
+
+    @property
+    def mae(self) -> float:
+        return self.absolute / self.weight / len(self.cross)
+
+    @property
+    def brier(self) -> float:
+        return self.squared / self.weight
+
+    @property
+    def r2(self) -> float:
+        total = self.actual.squares.sum()
+        return float(1 - self.squared / total) if total else np.nan
+
+    @property
+    def r2_corr(self) -> float:
+        """The mean over the columns whose actual values vary."""
+        spreads = self.actual.squares * self.predicted.squares
+        squared = ratio(self.cross**2, np.where(spreads > 0, spreads, np.nan))
+        return mean_or_nan(np.minimum(squared, 1.0)[self.actual.squares > 0])
+
+
+class Scores(NamedTuple):
+    """All that a model's metrics need. `hits` and `rankings` are a classifier's."""
+
+    agreement: Agreement
+    surprise: float
+    hits: float | None = None
+    rankings: tuple[Sketch, ...] | None = None
+
+    def metrics(self) -> dict[str, float]:
+        fit = self.agreement
+        values = {"rmse": fit.rmse, "mae": fit.mae, "r2": fit.r2, "r2_corr": fit.r2_corr}
+        values["cross_entropy"] = self.surprise / fit.weight
+        if self.hits is None:
+            return values
+        accuracy = self.hits / fit.weight
+        values |= {"accuracy": accuracy, "zero_one_loss": 1 - accuracy, "brier": fit.brier}
+        return values | {"auc": mean_auc(self.rankings or ())}
+
+
+def mean_or_nan(values: Floats) -> float:
+    """The mean, or NaN if there are no values."""
+    return float(values.mean()) if len(values) else np.nan
+
+
+def surprise(shares: Floats, log_chances: Floats, weights: Floats | None) -> float:
+    """The weighted sum of −p ln q, in which 0 · ln 0 is 0."""
+    terms = np.multiply(shares, log_chances, out=np.zeros(shares.shape), where=shares > 0)
+    return 0.0 - float(weighted(terms.sum(axis=0), weights).sum())
+
+
+def hits(shares: Floats, chosen: Ints, weights: Floats | None) -> float:
+    """The weight of the rows whose class is the chosen one."""
+    return float(weighted(shares[chosen, np.arange(len(chosen))], weights).sum())
+
+
+def rankings(
+    shares: Floats, scores: Floats, weights: Floats | None, exact: bool
+) -> tuple[Sketch, ...]:
+    """For each class, the weight outside and inside it at each score."""
+    return tuple(
+        Sketch.of(score, weighted(np.stack([1 - share, share]), weights), exact)
+        for share, score in zip(shares, scores, strict=True)
+    )
+
+
+def mean_auc(ranked: tuple[Sketch, ...]) -> float:
+    """The chance that a member outscores a non-member, with ties as half, over classes present."""
+    areas = [
+        inside @ (np.cumsum(outside) - outside / 2) / (inside.sum() * outside.sum())
+        for outside, inside in (sketch.weights for sketch in ranked)
+        if inside.any() and outside.any()
+    ]
+    return mean_or_nan(np.array(areas))

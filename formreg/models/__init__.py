@@ -1,0 +1,1 @@
+"""A model and its result for each family. Results hold estimates and delegate."""

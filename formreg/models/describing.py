@@ -1,0 +1,96 @@
+"""Put a fit into the words and figures that summaries, tables and reports show."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from formreg.design.contrasts import level_text
+from formreg.errors import counted
+from formreg.inference.covariance import Covariance
+from formreg.models.fit import Fit, Record
+from formreg.prediction.predictor import Predictor
+from formreg.reports import numbers
+from formreg.reports.summary import Description
+
+TITLES = {
+    "ols": "Linear regression",
+    "logit": "Logistic regression",
+    "mnlogit": "Multinomial logistic regression",
+}
+HEADINGS = {
+    "rsquared": "R-squared",
+    "rsquared_adj": "Adj. R-squared",
+    "sigma": "Residual std. error",
+    "fvalue": "F-statistic",
+    "f_pvalue": "Prob (F-statistic)",
+    "prsquared": "Pseudo R-squared",
+    "llf": "Log-likelihood",
+    "llnull": "Null log-likelihood",
+    "llr": "LR statistic",
+    "llr_pvalue": "Prob (LR statistic)",
+    "aic": "AIC",
+    "bic": "BIC",
+}
+
+
+def describe(
+    fit: Fit[Any],
+    record: Record,
+    tidy: pd.DataFrame,
+    alpha: float,
+    facts: Mapping[str, str],
+    statistics: Mapping[str, Any],
+    remarks: list[str],
+) -> Description:
+    """The description of a fit, given its family's own facts, statistics and remarks."""
+    covariance = fit.covariance
+    facts = _response_facts(fit.predictor) | _row_facts(record) | dict(facts)
+    if covariance is not None:
+        facts["Covariance"] = covariance_text(covariance)
+    shown = {
+        HEADINGS[name]: numbers.p_value(value) if name.endswith("pvalue") else numbers.number(value)
+        for name, value in statistics.items()
+        if name in HEADINGS
+    }
+    if record.tally.weightless:
+        remarks = [f"Left out {counted(record.tally.weightless, 'row')} of zero weight.", *remarks]
+    return Description(
+        TITLES[record.model],
+        " ".join(fit.predictor.design.formula.text.split()),
+        facts,
+        shown,
+        tidy,
+        alpha,
+        None if covariance is None else "z" if covariance.df is None else "t",
+        tuple(note.text for note in fit.notes),
+        tuple(remarks),
+    )
+
+
+def covariance_text(covariance: Covariance) -> str:
+    """The kind of covariance, with the number of clusters."""
+    counts = " and ".join(map(numbers.count, covariance.clusters))
+    return f"{covariance.kind} ({counts} groups)" if counts else covariance.kind
+
+
+def _response_facts(predictor: Predictor) -> dict[str, str]:
+    response, facts = predictor.response, {"Response": predictor.response.name}
+    if response.binary:
+        facts["Event"] = level_text(response.classes[response.special])
+    elif response.classes and predictor.softmax.base is not None:
+        facts["Base class"] = level_text(response.classes[response.special])
+    return facts
+
+
+def _row_facts(record: Record) -> dict[str, str]:
+    tally = record.tally
+    facts = {"Observations": numbers.count(tally.observations)}
+    if lost := tally.incomplete + tally.weightless:
+        facts["Rows dropped"] = numbers.count(lost)
+    headings = {"weights": "Weights", "freq_weights": "Frequency weights"}
+    return facts | {
+        text: record.options[key] for key, text in headings.items() if key in record.options
+    }

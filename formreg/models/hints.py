@@ -1,0 +1,47 @@
+"""What to write in place of the well-known statsmodels names that formreg leaves out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec, TypeVar
+
+Arguments = ParamSpec("Arguments")
+Value = TypeVar("Value")
+
+HINTS = {
+    "get_margeff": "Use marginal_effects(), which allows for squares and interactions.",
+    "summary2": "Use summary(), or tidy() for a DataFrame.",
+    **{f"HC{n}_se": f'Use get_robustcov_results("HC{n}").bse.' for n in range(4)},
+    "outlier_test": "Use get_influence().resid_studentized_external.",
+    "fit_regularized": "Use formreg.lasso, formreg.ridge or formreg.elastic_net.",
+    "subset": "Filter the frame first, as in data[mask].",
+    "drop_cols": "Remove the terms from the formula, as in 'y ~ . - id'.",
+    "eval_env": "Pass functions and constants through env={...}.",
+    "glm": "Use ols for the Gaussian family, logit for the binomial, or else statsmodels.",
+    "probit": "Use logit, or statsmodels for a probit link.",
+    "mixedlm": 'Use ols(...).fit(cov_type="cluster", groups=...), or else statsmodels.',
+    **dict.fromkeys(
+        ("poisson", "negativebinomial", "quantreg", "gls", "glsar", "rlm", "gee", "phreg"),
+        "formreg fits linear, logistic and multinomial models. Use statsmodels for this one.",
+    ),
+}
+
+
+def no_attribute(owner: str, name: str) -> AttributeError:
+    """The usual error for a missing attribute, with a hint if there is one."""
+    return AttributeError(f"{owner} has no attribute {name!r}. {HINTS.get(name, '')}".rstrip())
+
+
+def hinting(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
+    """Add a hint to the usual error for a keyword that only statsmodels takes."""
+
+    @wraps(function)
+    def checked(*arguments: Arguments.args, **options: Arguments.kwargs) -> Value:
+        for name in options.keys() & HINTS.keys():
+            raise TypeError(
+                f"{function.__name__}() got an unexpected keyword argument {name!r}. {HINTS[name]}"
+            )
+        return function(*arguments, **options)
+
+    return checked

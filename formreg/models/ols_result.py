@@ -1,0 +1,110 @@
+"""The result of a linear regression."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from formreg.models.inferential import InferentialResult
+from formreg.numerics.arrays import Floats, ratio
+
+
+@dataclass(frozen=True)
+class Squares:
+    """Weighted sums of squares. `total` is about the mean only if the columns span a constant."""
+
+    residual: float
+    total: float
+    constant: Floats | None
+    by_qr: bool
+
+
+class OLSResult(InferentialResult[Squares]):
+    """A fitted linear regression."""
+
+    _details_type = Squares
+
+    @property
+    def ssr(self) -> float:
+        """The weighted sum of squared residuals."""
+        return self._fit.details.residual
+
+    @property
+    def ess(self) -> float:
+        """The explained sum of squares."""
+        return max(self._fit.details.total - self.ssr, 0.0) if self.df_model else 0.0
+
+    @property
+    def df_model(self) -> float:
+        """The number of estimated coefficients, less the constant."""
+        return float(self._rank - (self._fit.details.constant is not None))
+
+    @property
+    def scale(self) -> float:
+        """The estimated variance of the errors."""
+        return self._covariance.scale
+
+    @property
+    def mse_resid(self) -> float:
+        """The residual sum of squares over its degrees of freedom."""
+        return self.scale
+
+    @property
+    def mse_model(self) -> float:
+        """The explained sum of squares over its degrees of freedom."""
+        return float(ratio(self.ess, self.df_model))
+
+    @property
+    def rsquared(self) -> float:
+        """The share of variance explained. As in statsmodels, uncentred without a constant."""
+        return float(ratio(self.ess, self._fit.details.total))
+
+    @property
+    def rsquared_adj(self) -> float:
+        """R² adjusted for the number of coefficients."""
+        return float(
+            1
+            - ratio((self.df_model + self.df_resid) * (1 - self.rsquared), self.df_resid or np.nan)
+        )
+
+    @property
+    def fvalue(self) -> float:
+        """The F statistic of all coefficients but the constant."""
+        return float(ratio(self.mse_model, self.scale))
+
+    @property
+    def f_pvalue(self) -> float:
+        """The p-value of `fvalue`."""
+        return float(special.fdtrc(self.df_model, self.df_resid, self.fvalue))
+
+    @property
+    def llf(self) -> float:
+        """The Gaussian log-likelihood."""
+        with np.errstate(divide="ignore"):
+            unweighted = -self.nobs / 2 * (np.log(2 * np.pi * self.ssr / self.nobs) + 1)
+        return float(unweighted + self._record.tally.log_precision / 2)
+
+    def _statistics(self) -> dict[str, Any]:
+        return {
+            "rsquared": self.rsquared,
+            "rsquared_adj": self.rsquared_adj,
+            "sigma": self.scale**0.5,
+            "fvalue": self.fvalue,
+            "f_pvalue": self.f_pvalue,
+        } | super()._statistics()
+
+    def _facts(self) -> dict[str, str]:
+        return super()._facts() | {
+            "Method": "QR" if self._fit.details.by_qr else "normal equations"
+        }
+
+    def _remarks(self) -> list[str]:
+        remarks = []
+        if self._fit.details.constant is None:
+            remarks.append("The model has no constant, so R-squared is uncentred.")
+        if not self.df_resid:
+            remarks.append("There are as many coefficients as rows, so no errors can be estimated.")
+        return remarks

@@ -1,0 +1,101 @@
+"""Predict for rows that the model was not fitted on, which may be incomplete or unfamiliar."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formreg.data.frames import FrameSource
+from formreg.data.opening import open_source
+from formreg.data.sample import Choice, Piece
+from formreg.data.source import Chunk
+from formreg.design.design import Encoded
+from formreg.errors import CollinearityWarning, DataError, Note, check_choice, counted
+from formreg.numerics.arrays import Floats, Mask
+from formreg.prediction.predictor import Predictor
+
+
+@dataclass(frozen=True)
+class NewRows:
+    """A chunk's complete rows, encoded. `encoded` is None if there are none."""
+
+    size: int
+    encoded: Encoded | None
+    undetermined: Mask | None = None
+
+    @classmethod
+    def of(
+        cls, predictor: Predictor, chunk: Chunk, unseen: str = "raise", with_response: bool = False
+    ) -> NewRows:
+        check_choice("unseen", unseen, ("raise", "nan"))
+        piece = Choice(tuple(chunk.columns)).pick(chunk)[0]
+        if not piece.size:
+            return cls(chunk.size, None)
+        return cls.of_piece(predictor, piece, unseen == "raise", with_response)
+
+    @classmethod
+    def of_piece(
+        cls, predictor: Predictor, piece: Piece, strict: bool, with_response: bool
+    ) -> NewRows:
+        encoded = predictor.design.encode(piece, with_response=with_response, strict=strict)
+        undetermined = predictor.undetermined(encoded)
+        if undetermined is not None and encoded.unseen is not None:
+            undetermined = undetermined & ~encoded.unseen
+        return cls(piece.chunk.size, encoded, undetermined)
+
+    @property
+    def unusable(self) -> Mask | None:
+        """The encoded rows that have no prediction."""
+        masks = [self.undetermined, self.encoded.unseen if self.encoded else None]
+        present = [mask for mask in masks if mask is not None]
+        return np.logical_or.reduce(present) if present else None
+
+    def spread(self, values: Floats, blank: Mask | None) -> Floats:
+        """Put (k, encoded rows) values in their places in the chunk, with NaN elsewhere."""
+        assert self.encoded is not None
+        if blank is not None:
+            values = np.where(blank, np.nan, values)
+        if self.encoded.piece.positions is None:
+            return values
+        whole = np.full((len(values), self.size), np.nan)
+        whole[:, self.encoded.piece.positions] = values
+        return whole
+
+    def linear(self, predictor: Predictor) -> Floats:
+        """The (outputs, rows) linear predictor for the whole chunk."""
+        if self.encoded is None:
+            return np.full((predictor.coefficients.shape[1], self.size), np.nan)
+        return self.spread(predictor.linear(self.encoded), self.unusable)
+
+    def notes(self) -> list[Note]:
+        count = 0 if self.undetermined is None else int(self.undetermined.sum())
+        return (self.encoded.notes() if self.encoded else []) + undetermined_notes(count)
+
+
+def undetermined_notes(count: int) -> list[Note]:
+    """The warning for rows that aliasing leaves without a prediction."""
+    text = (
+        f"The prediction is not estimable, and so NaN, in {counted(count, 'row')}: columns that "
+        "were aliased in the fit are not so there. Remove the aliased terms to predict them."
+    )
+    return [Note(CollinearityWarning, text)] if count else []
+
+
+def frame_source(data: Any, purpose: str) -> FrameSource:
+    """New data for a purpose that needs it in memory."""
+    source = open_source(data, lasting=False)
+    if not isinstance(source, FrameSource):
+        raise DataError(f"{purpose} needs all rows in memory. Pass a pandas DataFrame.")
+    return source
+
+
+def read_new(
+    predictor: Predictor, data: Any, purpose: str, unseen: str = "raise"
+) -> tuple[NewRows, pd.Index]:
+    """The predictors of new data in memory, with its index."""
+    source = frame_source(data, purpose)
+    chunk = source.chunk(predictor.design.formula.inputs)
+    return NewRows.of(predictor, chunk, unseen), source.frame.index

@@ -1,0 +1,84 @@
+"""Predictions, residuals and design matrices as labelled frames."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formreg.design.design import Encoded
+from formreg.design.response import Response
+from formreg.errors import warn
+from formreg.numerics.arrays import Floats
+from formreg.prediction.new_rows import NewRows, frame_source, read_new
+from formreg.prediction.predictor import Predictor, chosen_classes, class_index, shown
+
+Shape = Callable[[Floats, pd.Index], Any]  # labels what `Predictor.expected` gives
+
+
+def predicted(predictor: Predictor, data: Any, unseen: str, shape: Shape) -> Any:
+    """The predictions for new data, with a row for each of its rows."""
+    rows, index = read_new(predictor, data, "predict()", unseen)
+    warn(*rows.notes())
+    return shape(predictor.expected(rows.linear(predictor)), index)
+
+
+def class_labels(
+    response: Response, threshold: float, expected: Floats, index: pd.Index
+) -> pd.Series:
+    """The predicted class of each row, missing where its prediction is."""
+    labels = pd.Series(
+        class_index(response.classes).take(chosen_classes(response, expected, threshold))
+    )
+    if (unknown := np.isnan(expected[0])).any():
+        # A nullable dtype keeps 1 from becoming 1.0.
+        labels = (labels.convert_dtypes() if labels.dtype.kind in "iub" else labels).mask(unknown)
+    return labels.set_axis(index)
+
+
+def residuals(predictor: Predictor, encoded: Encoded) -> Floats:
+    """The response, or each class's indicator, less its prediction."""
+    assert encoded.y is not None
+    response = predictor.response
+    actual = response.indicators(encoded.y) if response.classes else encoded.y[None]
+    return actual - predictor.expected(predictor.linear(encoded))
+
+
+def design_frame(predictor: Predictor, data: Any) -> pd.DataFrame:
+    """The design matrix of new data."""
+    rows, index = read_new(predictor, data, "design_matrix()")
+    names = list(predictor.design.layout.names)
+    if rows.encoded is None:
+        return pd.DataFrame(np.nan, index, names)
+    warn(*rows.encoded.notes())
+    return pd.DataFrame(rows.spread(rows.encoded.matrix().T, None).T, index, names, copy=False)
+
+
+def augmented(predictor: Predictor, data: Any) -> pd.DataFrame:
+    """The data with its predictions and, if it has the response, its residuals."""
+    source, response = frame_source(data, "augment()"), predictor.response
+    formula, frame = predictor.design.formula, source.frame
+    expected = predicted(predictor, frame, "raise", lambda values, _: values)
+    parts = {"fitted": expected}
+    if set(formula.columns) <= set(source.names):
+        rows = NewRows.of(predictor, source.chunk(formula.columns), "nan", with_response=True)
+        parts["resid"] = np.full_like(expected, np.nan)
+        if rows.encoded is not None:
+            parts["resid"] = rows.spread(residuals(predictor, rows.encoded), rows.unusable)
+    ends = [f"_{label}" for label in response.classes] if response.kind == "classes" else [""]
+    added = {
+        name + end: column
+        for name, values in parts.items()
+        for end, column in zip(ends, shown(response, values), strict=True)
+    }
+    if response.classes:
+        added["predicted_class"] = class_labels(response, 0.5, expected, frame.index).array
+    names = [_unused(name, frame.columns) for name in added]
+    extra = pd.DataFrame(dict(zip(names, added.values(), strict=True)))
+    return pd.concat([frame.reset_index(drop=True), extra], axis=1).set_axis(frame.index)
+
+
+def _unused(name: str, taken: pd.Index) -> str:
+    return _unused(name + "_", taken) if name in taken else name

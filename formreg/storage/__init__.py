@@ -1,0 +1,1 @@
+"""The model file: plain values to JSON and back."""

@@ -1,0 +1,92 @@
+"""A design as plain values. Reading one parses and checks its formula afresh."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from formreg.design.design import Design
+from formreg.design.expressions import Node
+from formreg.design.factors import Factor
+from formreg.design.formula import Formula, parse
+from formreg.design.layout import lay_out
+from formreg.design.response import Response
+from formreg.design.transforms import State
+from formreg.errors import ModelFileError, listed
+from formreg.storage.labels import UnsavableError, write_label
+
+
+@dataclass(frozen=True)
+class SavedDesign:
+    """What the file holds of a design. `required` names the functions to be given at loading."""
+
+    formula: str
+    columns: tuple[str, ...]
+    mentioned: tuple[str, ...]
+    undotted: tuple[str, ...]
+    constants: Mapping[str, Any]
+    required: tuple[str, ...]
+    kinds: Mapping[str, str]
+    response: Response
+    factors: Mapping[str, Factor]
+    transforms: Mapping[str, State]
+
+    @classmethod
+    def of(cls, design: Design) -> SavedDesign:
+        formula = design.formula
+        needed = needed_env(formula)
+        # What only learning used, such as a contrast, is kept as a bare name.
+        values = {name: needed.get(name) for name in formula.env}
+        constants = {name: value for name, value in values.items() if _savable(value)}
+        return cls(
+            formula.text,
+            design.layout.names,
+            formula.mentioned,
+            formula.undotted,
+            constants,
+            tuple(name for name in needed if name not in constants),
+            design.kinds,
+            design.response,
+            design.factors,
+            design.states,
+        )
+
+    def design(self, env: Mapping[str, Any]) -> Design:
+        if absent := [name for name in self.required if name not in env]:
+            example = ", ".join(f"{name!r}: {name}" for name in absent)
+            raise ModelFileError(
+                f"The formula uses {listed(absent)}, which a model file does not hold. "
+                f"Load it with env={{{example}}}."
+            )
+        given = {name: env[name] for name in self.required}
+        formula = parse(self.formula, self.mentioned, {**self.constants, **given}, self.undotted)
+        layout = lay_out(formula.terms, self.factors, len(self.columns))
+        used = {name for node in formula.factors.values() for name in node.named("transform")}
+        agrees = (layout.names, formula.response) == (self.columns, self.response.name)
+        if not agrees or used != set(self.transforms) or set(formula.columns) != set(self.kinds):
+            raise ModelFileError("The model file's formula does not give its coefficients.")
+        factors = {name: self.factors[name] for name in formula.predictors}
+        return Design(formula, self.transforms, factors, self.kinds, self.response, layout)
+
+
+def needed_env(formula: Formula) -> dict[str, Any]:
+    """The part of `env` that evaluating the factors needs."""
+    names = (name for node in formula.factors.values() for name in _needed(node))
+    return {name: formula.env[name] for name in names}
+
+
+def _needed(node: Node) -> Iterator[str]:
+    if node.kind in ("env", "call"):
+        yield node.name
+    for child in (*node.arguments, *(option for _, option in node.options)):
+        if child.per_row or node.kind not in ("C", "transform"):
+            yield from _needed(child)
+
+
+def _savable(value: Any) -> bool:
+    try:
+        write_label(value)
+    except UnsavableError:
+        return False
+    return True
