@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from importlib import resources
+from io import StringIO
 
 import pandas as pd
 
@@ -30,5 +31,8 @@ def load(name: str) -> pd.DataFrame:
         A fresh copy.
     """
     check_choice("name", name, names())
-    with resources.files(__name__).joinpath(f"{name}.csv").open("rb") as file:
-        return pd.read_csv(file, float_precision="round_trip")
+    text = resources.files(__name__).joinpath(f"{name}.csv").read_text(encoding="utf-8")
+    # Python's own float reads every digit, which the parser of some pandas versions does not.
+    floats = pd.read_csv(StringIO(text)).select_dtypes(float).columns
+    frame = pd.read_csv(StringIO(text), dtype=dict.fromkeys(floats, object))
+    return frame.astype(dict.fromkeys(floats, float))
