@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from formreg.errors import ModelFileError, Note
 from formreg.inference.covariance import Covariance
+from formreg.models.describing import TITLES
 from formreg.models.fit import Fit, Record
 from formreg.numerics.aliasing import Aliasing
 from formreg.numerics.arrays import Floats
 from formreg.numerics.merging import Span
 from formreg.prediction.predictor import Predictor
 from formreg.storage import codec
+from formreg.storage.consistency import has_shape, require
 from formreg.storage.designs import SavedDesign
 from formreg.storage.files import stamped
 from formreg.storage.labels import UnsavableError
+
+_WITH_COVARIANCE = ("ols", "logit", "mnlogit")
 
 
 @dataclass(frozen=True)
@@ -77,7 +82,8 @@ def parts_of(
     """What a result is made of, read from its document."""
     saved: _Saved = codec.read(document, _Saved)
     design = saved.design.design(env)
-    _check_shapes(saved, len(design.layout.names))
+    _check_estimates(saved, len(design.layout.names))
+    _check_record(saved.record)
     predictor = Predictor(
         design, saved.coefficients, saved.aliasing, saved.variance, saved.probabilistic
     )
@@ -85,14 +91,32 @@ def parts_of(
     return fit, saved.record, saved.measured
 
 
-def _check_shapes(saved: _Saved, width: int) -> None:
-    classes, (columns, outputs) = len(saved.design.response.classes), saved.coefficients.shape
-    several = saved.design.response.kind == "classes"
-    lengths = {columns, len(saved.aliasing.kept), len(saved.aliasing.null)}
-    if saved.covariance is not None:
-        lengths |= {
-            len(saved.covariance.root) // outputs,
-            len(saved.covariance.undefined) // outputs,
-        }
-    if lengths != {width} or outputs not in ((classes - 1, classes) if several else (1,)):
-        raise ModelFileError("The model file's coefficients do not match its design.")
+def _check_estimates(saved: _Saved, width: int) -> None:
+    response, aliasing = saved.design.response, saved.aliasing
+    classes, outputs = len(response.classes), saved.coefficients.shape[-1]
+    require(has_shape(saved.coefficients, width, outputs), "coefficients")
+    require(outputs in ((classes - 1, classes) if response.kind == "classes" else (1,)), "classes")
+    require(has_shape(aliasing.kept, width, dtype=bool), "aliasing")
+    kept = int(aliasing.kept.sum())
+    require(has_shape(aliasing.null, width, width - kept), "aliasing")
+    require(has_shape(aliasing.magnitude, width), "aliasing")
+    if saved.covariance is None:
+        require(saved.record.model not in _WITH_COVARIANCE, "covariance")
+    else:
+        require(_sound_covariance(saved.covariance, width * outputs, kept * outputs), "covariance")
+
+
+def _sound_covariance(covariance: Covariance, size: int, rank: int) -> bool:
+    return (
+        has_shape(covariance.root, size, rank)
+        and has_shape(covariance.undefined, size, dtype=bool)
+        and (covariance.meat is None or has_shape(covariance.meat, rank, rank))
+        and not covariance.scale < 0  # it is NaN where no degrees of freedom are left
+    )
+
+
+def _check_record(record: Record) -> None:
+    require(record.model in TITLES, "model")
+    require(1 <= record.tally.rows <= record.tally.observations < math.inf, "tally")
+    names = [record.options.get(key, "") for key in ("weights", "freq_weights")]
+    require(all(isinstance(name, str) for name in names), "options")

@@ -53,8 +53,7 @@ def read(plain: Any, kind: Any) -> Any:
     if kind is Any:
         return read_label(plain)
     if kind == Array:
-        dtype = _DTYPES[plain["dtype"][0]]
-        return np.array(_expect(plain["values"], list), dtype).reshape(plain["shape"])
+        return _read_array(plain)
     if origin in (Union, UnionType):
         options = {getattr(o, "__name__", ""): o for o in inner if o is not NoneType}
         if plain is None and NoneType in inner:
@@ -69,7 +68,7 @@ def read(plain: Any, kind: Any) -> Any:
     if origin is type:
         return {c.__name__: c for c in errors.FormregWarning.__subclasses__()}[plain]
     if kind in (str, int, bool, float):
-        return float(plain) if kind is float else _expect(plain, kind)
+        return _read_float(plain) if kind is float else _expect(plain, kind)
     return kind(**{name: read(plain[name], hint) for name, hint in _fields(kind).items()})
 
 
@@ -82,7 +81,7 @@ def _fields(kind: type) -> dict[str, Any]:
 
 
 def _expect(plain: Any, kind: type) -> Any:
-    if not isinstance(plain, kind):
+    if type(plain) is not kind:  # to isinstance, true would pass as an integer
         raise TypeError(f"expected {kind.__name__}, but found {type(plain).__name__}")
     return plain
 
@@ -98,6 +97,20 @@ def _label(value: Any, any_label: bool) -> Any:
 
 def _write_float(value: float) -> float | str:
     return float(value) if math.isfinite(value) else repr(float(value))
+
+
+def _read_float(plain: Any) -> float:
+    if type(plain) is int or plain in ("nan", "inf", "-inf"):
+        return float(plain)
+    return float(_expect(plain, float))
+
+
+def _read_array(plain: Any) -> Array:
+    kind = {"float64": float, "int64": int, "bool": bool}[plain["dtype"]]
+    values = _expect(plain["values"], list)
+    if set(map(type, values)) - {kind}:
+        values = [read(value, kind) for value in values]
+    return np.array(values, plain["dtype"]).reshape(read(plain["shape"], tuple[int, ...]))
 
 
 def _write_array(values: Array) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from formreg.design.layout import lay_out
 from formreg.design.response import Response
 from formreg.design.transforms import State
 from formreg.errors import ModelFileError, listed
+from formreg.storage.consistency import require, sound_factor, sound_response, sound_state
 from formreg.storage.labels import UnsavableError, write_label
 
 
@@ -53,7 +54,9 @@ class SavedDesign:
         )
 
     def design(self, env: Mapping[str, Any]) -> Design:
-        if absent := [name for name in self.required if name not in env]:
+        """The design, given what the file could not hold."""
+        offered = env if isinstance(env, Mapping) else {}
+        if absent := [name for name in self.required if offered.get(name) is None]:
             example = ", ".join(f"{name!r}: {name}" for name in absent)
             raise ModelFileError(
                 f"The formula uses {listed(absent)}, which a model file does not hold. "
@@ -61,13 +64,21 @@ class SavedDesign:
             )
         given = {name: env[name] for name in self.required}
         formula = parse(self.formula, self.mentioned, {**self.constants, **given}, self.undotted)
+        self._check_parts()
         layout = lay_out(formula.terms, self.factors, len(self.columns))
         used = {name for node in formula.factors.values() for name in node.named("transform")}
-        agrees = (layout.names, formula.response) == (self.columns, self.response.name)
-        if not agrees or used != set(self.transforms) or set(formula.columns) != set(self.kinds):
-            raise ModelFileError("The model file's formula does not give its coefficients.")
+        require((layout.names, formula.response) == (self.columns, self.response.name), "formula")
+        require(used == set(self.transforms), "transforms")
+        require(set(formula.columns) == set(self.kinds), "kinds")
         factors = {name: self.factors[name] for name in formula.predictors}
         return Design(formula, self.transforms, factors, self.kinds, self.response, layout)
+
+    def _check_parts(self) -> None:
+        require(sound_response(self.response), "response")
+        for name, factor in self.factors.items():
+            require(sound_factor(factor), name)
+        for name, state in self.transforms.items():
+            require(sound_state(state), name)
 
 
 def needed_env(formula: Formula) -> dict[str, Any]:

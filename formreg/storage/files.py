@@ -75,14 +75,16 @@ def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
     target = Path(path).expanduser().resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"The folder {target.parent} does not exist.")
+    if target.exists() and not target.is_file():
+        raise OSError(f"{target} is a folder or a device. Give the path of a file.")
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("xb") as file:
+            if target.exists():  # before writing, so that a private file is never readable
+                draft.chmod(target.stat().st_mode)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        if target.is_file():
-            draft.chmod(target.stat().st_mode)
         os.replace(draft, target)
     finally:
         draft.unlink(missing_ok=True)

@@ -28,6 +28,10 @@ def _read_moment(parts: list[Any]) -> pd.Timestamp:
     return moment.tz_convert(parts[1]) if parts[1] else moment
 
 
+def _duration(value: pd.Timedelta) -> list[Any]:
+    return [int(value.asm8.view(np.int64)), value.unit]
+
+
 def _each(values: Any) -> list[Any]:
     return [write_label(value) for value in values]
 
@@ -36,14 +40,25 @@ def _read_each(values: list[Any]) -> list[Any]:
     return [read_label(value) for value in values]
 
 
-# Subclasses come before their bases.
+def _array(values: Any) -> list[Any]:
+    if values.dtype.kind not in "biufUO" or not values.ndim:  # dates would become integers
+        raise UnsavableError(f"an array of {values.dtype}")
+    return ["str" if values.dtype.kind == "U" else values.dtype.name, _each(values.tolist())]
+
+
+# Types must match exactly: a subclass, such as a defaultdict, would come back without its habits.
 _FORMS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "float": (float, repr, float),
     "timestamp": (pd.Timestamp, _moment, _read_moment),
     "datetime": (dt.datetime, dt.datetime.isoformat, dt.datetime.fromisoformat),
     "date": (dt.date, dt.date.isoformat, dt.date.fromisoformat),
     "time": (dt.time, dt.time.isoformat, dt.time.fromisoformat),
-    "duration": (dt.timedelta, lambda v: pd.Timedelta(v).isoformat(), pd.Timedelta),
+    "duration": (pd.Timedelta, _duration, lambda v: pd.Timedelta(np.timedelta64(*v))),
+    "timedelta": (
+        dt.timedelta,
+        lambda v: [v.days, v.seconds, v.microseconds],
+        lambda v: dt.timedelta(*v),
+    ),
     "period": (
         pd.Period,
         lambda v: [v.ordinal, v.freqstr],
@@ -61,20 +76,20 @@ _FORMS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "list": (list, _each, _read_each),
     "set": (set, lambda v: _each(sorted(v, key=repr)), lambda v: set(_read_each(v))),
     "dict": (dict, lambda v: _each(v.items()), lambda v: dict(_read_each(v))),
-    "array": (np.ndarray, lambda v: _each(v.tolist()), lambda v: np.array(_read_each(v))),
+    "array": (np.ndarray, _array, lambda v: np.array(_read_each(v[1]), v[0])),
 }
 
 
 def write_label(value: Any) -> Any:
     """A value's JSON form."""
-    if isinstance(value, np.number | np.bool_ | np.str_) and not isinstance(value, np.timedelta64):
+    if isinstance(value, np.generic) and value.dtype.kind in "biufUS":
         value = value.item()
     if type(value) in (str, int, bool, type(None)) or (
         type(value) is float and math.isfinite(value)
     ):
         return value
     for tag, (kind, write, _) in _FORMS.items():
-        if isinstance(value, kind):
+        if type(value) is kind:
             return {tag: write(value)}
     raise UnsavableError(f"{value!r}, of type {type(value).__name__}")
 

@@ -1,0 +1,87 @@
+"""Check that the parts read from a file fit together, so that none fails when it is used.
+
+The checksum catches accidents. This catches a file that a script rewrote, checksum and all.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from formreg.design.contrasts import Contrast
+from formreg.design.factors import Factor, Numeric
+from formreg.design.response import Response
+from formreg.design.splines import BSplineBasis, CubicBasis, Tensor
+from formreg.design.transforms import MOST_DEGREE, Polynomial, Powers, Scaling, State
+from formreg.errors import FormregError
+from formreg.numerics.arrays import Array
+
+
+def require(holds: Any, part: str) -> None:
+    """Refuse a part of the file. `files.reading` adds which file it is."""
+    if not holds:
+        raise FormregError(f"The entry for {part} does not agree with the rest.")
+
+
+def has_shape(values: Array | None, *shape: int, dtype: type = float) -> bool:
+    """Whether this is an array of that shape and type."""
+    return values is not None and values.shape == shape and values.dtype == dtype
+
+
+def sound_response(response: Response) -> bool:
+    """Whether the classes, their totals and the event or base suit the kind of response."""
+    count = len(response.classes)
+    if response.kind == "numbers":
+        return count == 0
+    return (
+        (count == 2 if response.binary else response.kind == "classes" and count >= 2)
+        and _distinct(response.classes)
+        and 0 <= response.special < count
+        and _positive(response.totals, count)
+    )
+
+
+def sound_factor(factor: Factor) -> bool:
+    """Whether both codings of a factor cover exactly its levels."""
+    if isinstance(factor, Numeric):
+        return has_shape(factor.centre, factor.centre.size)
+    codings = (factor.reduced, factor.full)
+    return _distinct(factor.levels) and all(_codes(c, len(factor.levels)) for c in codings)
+
+
+def sound_state(state: State) -> bool:
+    """Whether what a transform learned gives the number of columns that it claims."""
+    match state:
+        case Scaling():
+            return has_shape(state.mean, state.width) and _positive(state.scale, state.width)
+        case Polynomial():
+            return has_shape(state.centres, state.width) and _positive(state.norms, state.width + 1)
+        case Powers():
+            return 1 <= state.width <= MOST_DEGREE
+        case Tensor():
+            rules = state.constraints
+            return state.width > 0 and (rules is None or has_shape(rules, len(rules), state.size))
+        case BSplineBasis() | CubicBasis():
+            knots = state.knots
+            ordered = np.isfinite(knots).all() and (np.diff(knots) >= 0).all()
+            if not (has_shape(knots, knots.size) and ordered and 0 < state.width <= knots.size):
+                return False
+            return has_shape(state.apply(knots[:1]), 1, state.width)
+
+
+def _distinct(labels: Sequence[Any]) -> bool:
+    return len(set(labels) - {None}) == len(labels)
+
+
+def _positive(values: Array | None, count: int) -> bool:
+    return values is not None and has_shape(values, count) and bool((values > 0).all())
+
+
+def _codes(contrast: Contrast, levels: int) -> bool:
+    if contrast.matrix is not None:
+        return has_shape(contrast.matrix, levels, contrast.width)
+    if contrast.reference is None:
+        return contrast.width == levels
+    return contrast.width == levels - 1 and 0 <= contrast.reference < levels
