@@ -9,91 +9,167 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from formreg.data.columns import Labels, Numbers
+from formreg.data.columns import Column, Labels, Numbers
 from formreg.data.sample import Choice, Piece, Sample
 from formreg.data.source import Chunk, Source
 from formreg.design.design import Design
 from formreg.design.evaluation import Evaluator
 from formreg.design.factors import Categorical, in_order
 from formreg.design.response import recode
-from formreg.errors import FormregError, listed
-from formreg.numerics.arrays import ratio
+from formreg.errors import DataError, FormregError, listed
+from formreg.numerics.arrays import Array, Mask, ratio
 from formreg.numerics.merging import Span
+
+COLUMNS = {
+    "ok": bool,
+    "problem": str,
+    "present": bool,
+    "fitted_type": str,
+    "type": str,
+    "unseen_levels": object,
+    "share_missing": float,
+    "share_outside": float,
+}
 
 
 class _Found(NamedTuple):
     rows: int = 0
     missing: int = 0
-    outside: int = 0
+    outside: float = 0.0  # NaN if there is nothing to hold the values against
     kinds: frozenset[str] = frozenset()
     unseen: frozenset[Any] = frozenset()
     errors: frozenset[str] = frozenset()
 
 
+class _Flaws(NamedTuple):
+    """What predicting would meet in one factor. `rows` are the places of the unseen levels."""
+
+    unseen: frozenset[Any] = frozenset()
+    rows: Array = np.zeros(0, np.intp)
+    errors: frozenset[str] = frozenset()
+
+
 def fitted_ranges(design: Design, sample: Sample) -> dict[str, Span]:
-    """The range of each numeric input over the fitted rows."""
-    names = [name for name in design.formula.inputs if design.kinds[name] == "number"]
-    return sample.reduce(lambda piece: {n: Span.of(piece.column(n).values) for n in names})
+    """The range over the fitted rows of each input that holds numbers, dates or durations."""
+    names = [name for name in design.formula.inputs if design.kinds[name] in ("number", "time")]
+    return sample.reduce(partial(_ranges, names))
 
 
 def check_source(design: Design, ranges: Mapping[str, Span], source: Source) -> pd.DataFrame:
     """A row for each column that the predictors use."""
-    available = set(source.names)
-    present = [name for name in design.formula.inputs if name in available]
-    found = source.reduce(present, partial(_check_chunk, design, ranges)) or {}
+    inputs, available = design.formula.inputs, set(source.names)
+    present = [name for name in inputs if name in available]
+    check = partial(_check_chunk, design, ranges)
+    try:
+        found = source.reduce(present, check) or {}
+    except DataError:
+        found = _unreadable(source, present)
+        found |= source.reduce([name for name in present if name not in found], check) or {}
     rows = [
         _row(design.kinds[name], found.get(name, _Found()) if name in available else None)
-        for name in design.formula.inputs
+        for name in inputs
     ]
-    columns = ["ok", "problem", "present", "fitted_type", "type", "unseen_levels"]
-    index = pd.Index(design.formula.inputs, name="variable")
-    return pd.DataFrame(rows, index, [*columns, "share_missing", "share_outside"])
+    return pd.DataFrame(rows, pd.Index(inputs, name="variable"), list(COLUMNS)).astype(COLUMNS)
 
 
-def _check_chunk(design: Design, ranges: Mapping[str, Span], chunk: Chunk) -> dict[str, _Found]:
+def _ranges(names: list[str], piece: Piece) -> dict[str, Span]:
+    scales = ((name, _on_a_scale(piece.column(name))) for name in names)
+    return {name: Span.of(values) for name, values in scales if values is not None}
+
+
+def _on_a_scale(column: Column) -> Array | None:
+    """The values as numbers, with dates and durations in seconds. Other labels have no scale."""
+    if isinstance(column, Numbers):
+        return column.values
+    levels = column.levels
+    if levels.inferred_type == "date":
+        levels = pd.Index(levels.to_numpy().astype("datetime64[s]"))
+    if isinstance(levels, pd.DatetimeIndex | pd.TimedeltaIndex):
+        levels = pd.Index(levels.asi8 / (np.timedelta64(1, "s") / np.timedelta64(1, levels.unit)))
+    if levels.dtype.kind not in "iuf":
+        return None
+    return np.asarray(np.r_[levels.to_numpy(np.float64), np.nan][column.values])
+
+
+def _unreadable(source: Source, names: list[str]) -> dict[str, _Found]:
+    """The columns that cannot be read at all, such as one whose name is repeated."""
     found = {}
-    for name, column in chunk.columns.items():
-        missing = 0 if column.missing is None else int(column.missing.sum())
-        outside = 0
-        if isinstance(column, Numbers) and name in ranges:
-            beyond = (column.values < ranges[name].low) | (column.values > ranges[name].high)
-            outside = int((beyond if column.missing is None else beyond & ~column.missing).sum())
-        kinds = frozenset([column.kind] if missing < chunk.size else [])
-        found[name] = _Found(chunk.size, missing, outside, kinds)
-    for factor in design.factors:
-        used = design.formula.factors[factor].named("column")
-        if all(name in found for name in used):
-            unseen, errors = _check_factor(design, factor, Choice(used).pick(chunk)[0])
-            for name in used:
-                was = found[name]
-                found[name] = was._replace(unseen=was.unseen | unseen, errors=was.errors | errors)
+    for name in names:
+        try:
+            source.reduce([name], lambda chunk: chunk.size)
+        except DataError as error:
+            found[name] = _Found(errors=frozenset([str(error)]))
     return found
 
 
-def _check_factor(design: Design, name: str, piece: Piece) -> tuple[set[Any], set[str]]:
-    """The factor's unseen levels, and the error that predicting would meet."""
+def _check_chunk(design: Design, ranges: Mapping[str, Span], chunk: Chunk) -> dict[str, _Found]:
+    flaws: dict[str, list[_Flaws]] = {name: [] for name in chunk.columns}
+    for factor in design.factors:
+        used = design.formula.factors[factor].named("column")
+        if all(name in flaws for name in used):
+            found = _check_factor(design, factor, Choice(used).pick(chunk)[0])
+            for name in used:
+                flaws[name].append(found)
+    return {
+        name: _check_column(column, design.kinds[name], ranges.get(name), flaws[name])
+        for name, column in chunk.columns.items()
+    }
+
+
+def _check_column(column: Column, fitted: str, span: Span | None, flaws: list[_Flaws]) -> _Found:
+    rows = len(column.values)
+    missing = np.zeros(rows, bool) if column.missing is None else column.missing
+    outside = _beyond(column, fitted, span)
+    if outside is not None:
+        for found in flaws:
+            outside[found.rows] = True
+    return _Found(
+        rows,
+        int(missing.sum()),
+        0.0 if missing.all() else np.nan if outside is None else float((outside & ~missing).sum()),
+        frozenset([] if missing.all() else [column.kind]),
+        frozenset().union(*(found.unseen for found in flaws)),
+        frozenset().union(*(found.errors for found in flaws)),
+    )
+
+
+def _beyond(column: Column, fitted: str, span: Span | None) -> Mask | None:
+    """Which values lie outside the fitted range, or None if numbers cannot be held against one."""
+    values = _on_a_scale(column)
+    if span is None or values is None or _changed(fitted, column.kind):
+        return None if fitted == "number" or span else np.zeros(len(column.values), bool)
+    return (values < span.low) | (values > span.high)
+
+
+def _check_factor(design: Design, name: str, piece: Piece) -> _Flaws:
     if not piece.size:
-        return set(), set()
+        return _Flaws()
     evaluator = Evaluator(piece, design.formula.env, design.states)
     try:
         if not isinstance(factor := design.factors[name], Categorical):
             design.numbers(name, evaluator)
-            return set(), set()
+            return _Flaws()
         values = evaluator.factor(name, design.formula.factors[name])
     except FormregError as error:
-        return set(), {str(error)}
+        return _Flaws(errors=frozenset([str(error)]))
     labels = values if isinstance(values, Labels) else values[0].labels()
-    return set(recode(labels, factor.levels)[2]), set()
+    _, flags, unseen = recode(labels, factor.levels)
+    return _Flaws() if flags is None else _Flaws(frozenset(unseen), piece.places[flags])
+
+
+def _changed(fitted: str, kind: str) -> bool:
+    """A Categorical may hold anything, so it is judged by its values."""
+    return kind not in ("", fitted) and "category" not in (kind, fitted)
 
 
 def _row(fitted: str, found: _Found | None) -> tuple[Any, ...]:
     if found is None:
-        return False, "the column is absent", False, fitted, None, [], np.nan, np.nan
-    kind, unseen = ", ".join(sorted(found.kinds)) or None, in_order(found.unseen)
-    changed = kind not in (None, fitted) and "category" not in (kind, fitted)
+        return False, "the column is absent", False, fitted, "", [], np.nan, np.nan
+    kind, unseen = ", ".join(sorted(found.kinds)), in_order(found.unseen)
+    changed = _changed(fitted, kind)
     problems = [f"the type changed from {fitted} to {kind}"] if changed else []
     problems += [f"unseen levels: {listed(unseen)}"] if unseen else []
-    problems += ["every value is missing"] if found.rows and kind is None else []
+    problems += ["every value is missing"] if found.rows and not kind else []
     problems += [] if changed else sorted(found.errors)[:1]
     shares = ratio(np.array([found.missing, found.outside]), found.rows)
     return not problems, "; ".join(problems), True, fitted, kind, unseen, *shares

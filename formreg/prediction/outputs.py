@@ -68,17 +68,22 @@ def augmented(predictor: Predictor, data: Any) -> pd.DataFrame:
         if rows.encoded is not None:
             parts["resid"] = rows.spread(residuals(predictor, rows.encoded), rows.unusable)
     ends = [f"_{label}" for label in response.classes] if response.kind == "classes" else [""]
-    added = {
-        name + end: column
+    added = [
+        (name + end, column)
         for name, values in parts.items()
         for end, column in zip(ends, shown(response, values), strict=True)
-    }
+    ]
     if response.classes:
-        added["predicted_class"] = class_labels(response, 0.5, expected, frame.index).array
-    names = [_unused(name, frame.columns) for name in added]
-    extra = pd.DataFrame(dict(zip(names, added.values(), strict=True)))
-    return pd.concat([frame.reset_index(drop=True), extra], axis=1).set_axis(frame.index)
+        added.append(("predicted_class", class_labels(response, 0.5, expected, frame.index).array))
+    return _beside(frame, added)
 
 
-def _unused(name: str, taken: pd.Index) -> str:
-    return _unused(name + "_", taken) if name in taken else name
+def _beside(frame: pd.DataFrame, added: list[tuple[str, Any]]) -> pd.DataFrame:
+    """A copy of the frame with more columns, none of which takes a name that is in use."""
+    extra: dict[str, Any] = {}
+    for name, column in added:
+        while name in frame.columns or name in extra:
+            name += "_"
+        extra[name] = column
+    joined = pd.concat([frame.reset_index(drop=True), pd.DataFrame(extra)], axis=1)
+    return joined.set_axis(frame.index)
