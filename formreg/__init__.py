@@ -22,13 +22,17 @@ from formreg.errors import (
     ModelFileError,
     SeparationWarning,
 )
+from formreg.models.comparing import compare
 from formreg.models.hints import no_attribute as _no_attribute
 from formreg.models.logit import logit, mnlogit
 from formreg.models.logit_result import LogitResult, MNLogitResult
 from formreg.models.ols import ols
 from formreg.models.ols_result import OLSResult
+from formreg.models.penalized import elastic_net, lasso, ridge
+from formreg.models.penalized_result import PenalizedClassifierResult, PenalizedResult
 from formreg.models.result import Result, load
 from formreg.reports.tables import Summary, Table
+from formreg.selection.validation import CrossValidation
 from formreg.version import VERSION as __version__
 
 wls = ols
@@ -36,6 +40,7 @@ wls = ols
 __all__ = [
     "CollinearityWarning",
     "ConvergenceWarning",
+    "CrossValidation",
     "DataError",
     "DataWarning",
     "ExtrapolationWarning",
@@ -46,17 +51,23 @@ __all__ = [
     "MNLogitResult",
     "ModelFileError",
     "OLSResult",
+    "PenalizedClassifierResult",
+    "PenalizedResult",
     "Result",
     "SeparationWarning",
     "Summary",
     "Table",
     "__version__",
+    "compare",
     "datasets",
+    "elastic_net",
+    "lasso",
     "load",
     "logit",
     "metrics",
     "mnlogit",
     "ols",
+    "ridge",
     "wls",
 ]
 

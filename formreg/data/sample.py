@@ -128,6 +128,7 @@ class Sample:
     source: Source
     choice: Choice
     carried: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()  # the carried columns that tie rows together
     _picked: list[tuple[Piece, Tally]] = field(default_factory=list, init=False, compare=False)
 
     @property
@@ -153,6 +154,10 @@ class Sample:
         if summary is None:
             raise no_rows(tally)
         return summary
+
+    def tally(self) -> Tally:
+        """Count the rows."""
+        return self.survey(lambda piece: None)[0]
 
     def piece(self, purpose: str) -> Piece:
         """All the rows at once, for a purpose that cannot do with less."""

@@ -97,15 +97,15 @@ def mean_or_nan(values: Floats) -> float:
     return float(values.mean()) if len(values) else np.nan
 
 
-def surprise(shares: Floats, log_chances: Floats, weights: Floats | None) -> float:
-    """The weighted sum of −p ln q, in which 0 · ln 0 is 0."""
+def surprises(shares: Floats, log_chances: Floats) -> Floats:
+    """Each row's −Σ p ln q, in which 0 · ln 0 is 0."""
     terms = np.multiply(shares, log_chances, out=np.zeros(shares.shape), where=shares > 0)
-    return 0.0 - float(weighted(terms.sum(axis=0), weights).sum())
+    return np.asarray(0.0 - terms.sum(axis=0))
 
 
-def hits(shares: Floats, chosen: Ints, weights: Floats | None) -> float:
-    """The weight of the rows whose class is the chosen one."""
-    return float(weighted(shares[chosen, np.arange(len(chosen))], weights).sum())
+def hits(shares: Floats, chosen: Ints) -> Floats:
+    """The share of each row that is in the chosen class."""
+    return shares[chosen, np.arange(len(chosen))]
 
 
 def rankings(

@@ -13,7 +13,7 @@ from formreg.models.fit import Details
 from formreg.models.result import Result
 from formreg.prediction.outputs import class_labels
 from formreg.prediction.predictor import class_index
-from formreg.prediction.scoring import confusion, over_outcomes
+from formreg.prediction.scoring import confusion, over_forecasts
 
 
 class ClassifierResult(Result[Details]):
@@ -53,8 +53,8 @@ class ClassifierResult(Result[Details]):
         """
         self._check_threshold(threshold)
         sample = self._rows("pred_table()").sample if data is None else self._new_sample(data)
-        counting = partial(confusion, self._predictor, threshold)
-        table, notes = over_outcomes(self._predictor, sample, counting)
+        counting = partial(confusion, self._predictor.response, threshold)
+        table, notes = over_forecasts(self._predictor, sample, counting)
         warn(*([] if data is None else notes))
         whole = np.array_equal(table, table.round())
         actual, predicted = (class_index(self.classes, name) for name in ("actual", "predicted"))

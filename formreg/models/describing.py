@@ -19,6 +19,9 @@ TITLES = {
     "ols": "Linear regression",
     "logit": "Logistic regression",
     "mnlogit": "Multinomial logistic regression",
+    "lasso": "Lasso",
+    "ridge": "Ridge regression",
+    "elastic_net": "Elastic net",
 }
 HEADINGS = {
     "rsquared": "R-squared",
@@ -33,6 +36,9 @@ HEADINGS = {
     "llr_pvalue": "Prob (LR statistic)",
     "aic": "AIC",
     "bic": "BIC",
+    "alpha": "Alpha",
+    "l1_ratio": "L1 ratio",
+    "nonzero": "Nonzero coefficients",
 }
 
 
@@ -51,7 +57,7 @@ def describe(
     if covariance is not None:
         facts["Covariance"] = covariance_text(covariance)
     shown = {
-        HEADINGS[name]: numbers.p_value(value) if name.endswith("pvalue") else numbers.number(value)
+        HEADINGS[name]: statistic_text(name, value)
         for name, value in statistics.items()
         if name in HEADINGS
     }
@@ -68,6 +74,13 @@ def describe(
         tuple(note.text for note in fit.notes),
         tuple(remarks),
     )
+
+
+def statistic_text(name: str, value: float) -> str:
+    """A statistic in the form that suits it."""
+    if name.endswith("pvalue"):
+        return numbers.p_value(value)
+    return numbers.count(value) if name == "nonzero" else numbers.number(value)
 
 
 def covariance_text(covariance: Covariance) -> str:

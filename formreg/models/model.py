@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from formreg import progress
+from formreg.data.groups import grouped_by
 from formreg.data.opening import open_source
 from formreg.data.sample import Sample, sample_of
 from formreg.design.design import Design
@@ -22,6 +23,7 @@ from formreg.models.fit import Estimator, Fit, Record, described
 from formreg.models.hints import no_attribute
 from formreg.numerics.arrays import Array, Floats
 from formreg.numerics.threads import blas_held
+from formreg.prediction.predictor import Predictor
 
 WIDE = 1000  # from here on, the solvers' own matrices gain from BLAS threads
 
@@ -46,12 +48,13 @@ class Origin:
     rows: Rows
     request: Request
     estimator: Estimator
-    groups: Any = None
 
-    def refit(self, sample: Sample) -> Fit[Any]:
+    def refit(self, sample: Sample) -> tuple[Predictor, tuple[Note, ...]]:
         """Learn the design and the estimates afresh."""
-        design, tally, _ = learn(self.request, sample)
-        return self.estimator(Rows(design, sample, tally))
+        rows = relearned(self.request, sample)
+        with own_threads(rows):
+            fit = self.estimator(rows)
+        return fit.predictor, fit.notes
 
 
 class Model:
@@ -142,19 +145,26 @@ class Model:
         estimator: Estimator,
         fit_options: Mapping[str, Any],
         show: bool | None,
-        finish: Any = None,
         groups: Any = None,
+        finish: Callable[[Fit[Any], Rows], Fit[Any]] | None = None,
     ) -> tuple[Fit[Any], Record, Origin]:
         """Learn, estimate and warn. `finish(fit, rows)` adds what cross-validation can skip."""
         with progress.showing(self._name, show):
             rows, notes = self._learned()
+            rows = replace(rows, sample=grouped_by(rows.sample, groups))
             with own_threads(rows):
                 fit = estimator(rows)
                 fit = finish(fit, rows) if finish else fit
         fit = replace(fit, notes=(*notes, *fit.notes))
         warn(*fit.notes)
         record = Record(self._name, rows.tally, self._options, fit_options)
-        return fit, record, Origin(self, rows.fresh(), self._request, estimator, groups)
+        return fit, record, Origin(self, rows.fresh(), self._request, estimator)
+
+
+def relearned(request: Request, sample: Sample) -> Rows:
+    """Training rows with a design of their own."""
+    design, tally, _ = learn(request, sample)
+    return Rows(design, sample, tally)
 
 
 def own_threads(rows: Rows) -> AbstractContextManager[Any]:

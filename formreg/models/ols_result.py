@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from scipy import special
 
 from formreg.models.inferential import InferentialResult
 from formreg.numerics.arrays import Floats, ratio
+from formreg.selection.held_out import Contender
+from formreg.selection.shortcuts import least_squares_shortcut
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,12 @@ class OLSResult(InferentialResult[Squares]):
         with np.errstate(divide="ignore"):
             unweighted = -self.nobs / 2 * (np.log(2 * np.pi * self.ssr / self.nobs) + 1)
         return float(unweighted + self._record.tally.log_precision / 2)
+
+    def _contender(self, purpose: str) -> Contender:
+        contender = super()._contender(purpose)
+        assert self._fit.basis is not None
+        shortcut = partial(least_squares_shortcut, self._predictor, self._fit.basis)
+        return replace(contender, shortcut=shortcut)
 
     def _statistics(self) -> dict[str, Any]:
         return {

@@ -26,9 +26,11 @@ from formreg.numerics.merging import Span
 from formreg.prediction import outputs
 from formreg.prediction.checking import check_source, fitted_ranges
 from formreg.prediction.predictor import Predictor, class_index, labelled, labelled_predictions
-from formreg.prediction.scoring import over_outcomes, scores_of
+from formreg.prediction.scoring import over_forecasts, scores_of
 from formreg.reports.summary import Description, summarise
 from formreg.reports.tables import Summary
+from formreg.selection.held_out import Contender
+from formreg.selection.validation import CrossValidation, cross_validate
 from formreg.storage.designs import needed_env
 from formreg.storage.files import check_version, read_document, reading, write_document
 
@@ -138,6 +140,36 @@ class Result(Generic[Details]):
         metrics, notes = self._score(self._new_sample(data))
         warn(*notes)
         return pd.Series(metrics, dtype=float)
+
+    def cross_validate(
+        self, cv: Any = 5, groups: Any = None, repeats: int = 1, seed: int = 0
+    ) -> CrossValidation:
+        """Refit without each fold, and score the predictions for it.
+
+        All that was learned is learned again in each training set: knots, centring, scaling and
+        the choice of alpha.
+
+        Parameters
+        ----------
+        cv : int, "loo", splitter or array
+            A count of seeded, shuffled folds, which are stratified for a classifier;
+            leave-one-out; a scikit-learn splitter; or each row's fold.
+        groups : str, Series or array, optional
+            Rows of a group share a fold. By default, the groups that the fit was given.
+        repeats : int
+            How many times to draw the folds.
+        seed : int
+
+        Returns
+        -------
+        CrossValidation
+            With `metrics`, `folds` and `predictions`.
+        """
+        contender = self._contender("cross_validate()")
+        with progress.showing("cross-validation"):
+            result, notes = cross_validate(contender, cv, groups, repeats, seed)
+        warn(*notes)
+        return result
 
     def design_matrix(self, data: Any = None) -> pd.DataFrame:
         """The design matrix of `data`, or of the fitted rows, as patsy would build it.
@@ -254,6 +286,10 @@ class Result(Generic[Details]):
     def _rows(self, purpose: str) -> Rows:
         return self._source(purpose).rows.fresh()
 
+    def _contender(self, purpose: str) -> Contender:
+        origin = self._source(purpose)
+        return Contender(origin.rows.fresh(), origin.refit)
+
     def _new_sample(self, data: Any) -> Sample:
         source = open_source(data, lasting=False)
         names = [self._record.options.get(key) for key in ("weights", "freq_weights")]
@@ -268,9 +304,9 @@ class Result(Generic[Details]):
         return shape(self._predictor.expected(linear), rows.sample.index(purpose))
 
     def _score(self, sample: Sample) -> tuple[dict[str, float], list[Note]]:
-        summarise_outcomes = partial(scores_of, self._predictor, sample.in_memory)
+        score = partial(scores_of, self._predictor.response, sample.in_memory)
         with progress.showing("metrics"):
-            scores, notes = over_outcomes(self._predictor, sample, summarise_outcomes)
+            scores, notes = over_forecasts(self._predictor, sample, score)
         return scores.metrics(), notes
 
     @cached_property

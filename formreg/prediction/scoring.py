@@ -9,39 +9,70 @@ from typing import NamedTuple
 import numpy as np
 
 from formreg.data.sample import Piece, Sample, no_rows
-from formreg.design.design import extrapolation_notes
+from formreg.design.design import Design, extrapolation_notes
+from formreg.design.evaluation import Evaluator
 from formreg.design.learning import lost_rows
+from formreg.design.response import Response
 from formreg.errors import DataError, Note
 from formreg.metrics import sums
 from formreg.metrics.sums import Agreement, Scores
-from formreg.numerics.arrays import Array, Floats, Mask, weighted
+from formreg.numerics.arrays import Array, Floats, Ints, Mask, weighted
 from formreg.numerics.passes import Summary
 from formreg.prediction.new_rows import NewRows, undetermined_notes
 from formreg.prediction.predictor import Predictor, chosen_classes, event_code
 
 
-class Outcomes(NamedTuple):
-    """Rows with their response and their linear predictor."""
+class Forecast(NamedTuple):
+    """Rows with their outcome and its prediction, as (1, rows) or (classes, rows) arrays."""
 
-    y: Array
-    linear: Floats
-    weights: Floats | None
+    actual: Floats
+    expected: Floats
+    surprises: Floats  # each row's negative log-likelihood
+    scorable: Mask
 
-    def take(self, rows: Mask) -> Outcomes:
-        weights = None if self.weights is None else self.weights[rows]
-        return Outcomes(self.y[rows], self.linear[:, rows], weights)
+    @classmethod
+    def blank(cls, design: Design, piece: Piece) -> Forecast:
+        shape = (max(len(design.response.classes), 1), piece.size)
+        nothing = np.full(shape, np.nan)
+        return cls(nothing, nothing.copy(), nothing[0].copy(), np.zeros(piece.size, bool))
+
+    def take(self, rows: Ints | Mask) -> Forecast:
+        return Forecast(*(values[..., rows] for values in self))
 
 
-def outcomes_of(predictor: Predictor, rows: NewRows) -> Outcomes:
-    """The outcomes of all the encoded rows, usable or not."""
-    assert rows.encoded is not None and rows.encoded.y is not None
-    return Outcomes(rows.encoded.y, predictor.linear(rows.encoded), rows.encoded.piece.weights)
+def response_values(design: Design, piece: Piece) -> Array:
+    """The response of rows that the design was learned on."""
+    name, formula = design.response.name, design.formula
+    found = Evaluator(piece, formula.env, design.states).factor(name, formula.factors[name])
+    return design.response.values(found)[0]
 
 
-def over_outcomes(
-    predictor: Predictor, sample: Sample, summarise: Callable[[Outcomes], Summary]
+def forecast_of(predictor: Predictor, linear: Floats, y: Array, response: Response) -> Forecast:
+    """The forecast of a response. A class that the predictor lacks has no chance and no score."""
+    expected = predictor.expected(linear)
+    if not response.classes:
+        surprises = gaussian_surprises(y - expected[0], predictor.variance)
+        return Forecast(y[None], expected, surprises, np.ones(len(y), bool))
+    shares = response.indicators(y)
+    known = [response.classes.index(label) for label in predictor.response.classes]
+    surprises = np.full(len(y), np.nan)
+    if predictor.probabilistic:
+        surprises = sums.surprises(shares[known], predictor.log_chances(linear))
+    everywhere = np.zeros(shares.shape)
+    everywhere[known] = expected
+    return Forecast(shares, everywhere, surprises, shares[known].sum(axis=0) > 0)
+
+
+def gaussian_surprises(misses: Floats, variance: float | Floats) -> Floats:
+    """The negative log-density of each residual."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.asarray((np.log(2 * np.pi * variance) + misses**2 / variance) / 2)
+
+
+def over_forecasts(
+    predictor: Predictor, sample: Sample, summarise: Callable[[Forecast, Floats | None], Summary]
 ) -> tuple[Summary, list[Note]]:
-    """Merge the summaries of a sample's outcomes, with warnings about its rows."""
+    """Merge the summaries of a sample's forecasts and weights, with warnings about its rows."""
     tally, found = sample.survey(partial(_of_piece, predictor, summarise))
     if found is None:
         raise no_rows(tally)
@@ -53,46 +84,58 @@ def over_outcomes(
     )
 
 
-def scores_of(predictor: Predictor, exact: bool, outcomes: Outcomes) -> Scores:
-    """The sums behind the metrics. Unless `exact`, those for the AUC take bounded memory."""
-    (y, linear, weights), response = outcomes, predictor.response
-    if response.kind == "numbers":
-        return regression_scores(y, linear[0], weights, predictor.variance)
-    shares, expected = response.indicators(y), predictor.expected(linear)
-    scored = [event_code(response)] if len(shares) == 2 else slice(None)
-    probabilistic = predictor.probabilistic
-    return Scores(
-        Agreement.of(shares[scored], expected[scored], weights),
-        sums.surprise(shares, predictor.log_chances(linear), weights) if probabilistic else np.nan,
-        sums.hits(shares, chosen_classes(response, expected), weights),
-        sums.rankings(shares[scored], expected[scored], weights, exact),
-    )
-
-
-def regression_scores(
-    y: Floats, means: Floats, weights: Floats | None, variance: float | Floats
+def scores_of(
+    response: Response, exact: bool, forecast: Forecast, weights: Floats | None
 ) -> Scores:
-    """A regression's scores. Its cross-entropy is Gaussian, with the training variance."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        surprises = (np.log(2 * np.pi * variance) + (y - means) ** 2 / variance) / 2
-    return Scores(Agreement.of(y[None], means[None], weights), weighted(surprises, weights).sum())
+    """The sums behind the metrics. Unless `exact`, those for the AUC take bounded memory."""
+    actual, expected = _scored(response, forecast)
+    agreement = Agreement.of(actual, expected, weights)
+    surprise = float(weighted(forecast.surprises, weights).sum())
+    if not response.classes:
+        return Scores(agreement, surprise)
+    hits = float(weighted(_hits(response, forecast), weights).sum())
+    return Scores(agreement, surprise, hits, sums.rankings(actual, expected, weights, exact))
 
 
-def confusion(predictor: Predictor, threshold: float, outcomes: Outcomes) -> Floats:
+def row_metrics(response: Response, forecast: Forecast) -> dict[str, Floats]:
+    """The metrics of each row on its own. Those that need several rows are NaN."""
+    misses = np.subtract(*_scored(response, forecast))
+    values = {"rmse": np.sqrt((misses**2).mean(axis=0)), "mae": np.abs(misses).mean(axis=0)}
+    values |= {"r2": np.nan, "r2_corr": np.nan, "cross_entropy": forecast.surprises}
+    if response.classes:
+        hits = _hits(response, forecast)
+        values |= {"accuracy": hits, "zero_one_loss": 1 - hits}
+        values |= {"brier": (misses**2).sum(axis=0), "auc": np.nan}
+    return {name: np.where(forecast.scorable, value, np.nan) for name, value in values.items()}
+
+
+def confusion(
+    response: Response, threshold: float, forecast: Forecast, weights: Floats | None
+) -> Floats:
     """The weight of each actual class (rows) in each predicted class (columns)."""
-    response = predictor.response
-    chosen = chosen_classes(response, predictor.expected(outcomes.linear), threshold)
-    shares = weighted(response.indicators(outcomes.y), outcomes.weights)
+    chosen = chosen_classes(response, forecast.expected, threshold)
+    shares = weighted(forecast.actual, weights)
     return np.array([np.bincount(chosen, share, len(shares)) for share in shares])
 
 
+def _scored(response: Response, forecast: Forecast) -> tuple[Floats, Floats]:
+    """Two classes are scored on the event's column."""
+    columns = [event_code(response)] if len(response.classes) == 2 else slice(None)
+    return forecast.actual[columns], forecast.expected[columns]
+
+
+def _hits(response: Response, forecast: Forecast) -> Floats:
+    return sums.hits(forecast.actual, chosen_classes(response, forecast.expected))
+
+
 def _of_piece(
-    predictor: Predictor, summarise: Callable[[Outcomes], Summary], piece: Piece
+    predictor: Predictor, summarise: Callable[[Forecast, Floats | None], Summary], piece: Piece
 ) -> tuple[Summary | None, dict[str, int], int]:
     rows = NewRows.of_piece(predictor, piece, strict=True, with_response=True)
-    assert rows.encoded is not None
-    outcomes, unusable = outcomes_of(predictor, rows), rows.unusable
-    if unusable is not None:
-        outcomes = outcomes.take(~unusable)
-    summary = summarise(outcomes) if len(outcomes.y) else None
-    return summary, dict(rows.encoded.beyond), piece.size - len(outcomes.y)
+    assert rows.encoded is not None and rows.encoded.y is not None
+    linear = predictor.linear(rows.encoded)
+    forecast, usable = forecast_of(predictor, linear, rows.encoded.y, predictor.response), piece
+    if (unusable := rows.unusable) is not None:
+        forecast, usable = forecast.take(~unusable), piece.take(~unusable)
+    summary = summarise(forecast, usable.weights) if usable.size else None
+    return summary, dict(rows.encoded.beyond), piece.size - usable.size

@@ -1,0 +1,88 @@
+"""The results of penalised models."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formreg.models.classifier import ClassifierResult
+from formreg.models.penalty_fit import Tuning
+from formreg.models.result import Result
+from formreg.reports import numbers
+
+
+class PenalizedResult(Result[Tuning]):
+    """A fitted lasso, ridge or elastic net."""
+
+    _details_type = Tuning
+
+    @property
+    def alpha(self) -> float:
+        """The strength of the penalty behind `params`."""
+        return float(self._fit.details.alphas[self._fit.details.chosen])
+
+    @property
+    def path(self) -> pd.DataFrame:
+        """The coefficients at each alpha, from the largest down, with a column for each."""
+        path = self._fit.details.path.swapaxes(1, 2)
+        return pd.DataFrame(
+            path.reshape(len(path), -1), self._alphas, self._stacked_index(), copy=True
+        )
+
+    @property
+    def cv_results(self) -> pd.DataFrame | None:
+        """At each alpha, the held-out `loss`, its `std_error`, and the `nonzero` coefficients.
+
+        The loss is the mean squared error, or the cross-entropy. None if alpha was given.
+        """
+        if (held_out := self._fit.details.held_out) is None:
+            return None
+        columns = {"loss": held_out[0], "std_error": held_out[1], "nonzero": self._nonzero}
+        return pd.DataFrame(columns, self._alphas)
+
+    @property
+    def selected_terms(self) -> list[str]:
+        """The formula's terms that have a coefficient other than zero."""
+        terms = self._predictor.design.layout.terms_with(self._predictor.coefficients.any(axis=1))
+        return [term for term in terms if term != "Intercept"]
+
+    @property
+    def _alphas(self) -> pd.Index:
+        return pd.Index(self._fit.details.alphas, name="alpha", copy=True)
+
+    @property
+    def _nonzero(self) -> Any:
+        slopes = self._fit.details.path[:, int(self._predictor.design.layout.has_intercept) :]
+        return np.count_nonzero(slopes, axis=(1, 2))
+
+    def _statistics(self) -> dict[str, Any]:
+        return {
+            "alpha": self.alpha,
+            "l1_ratio": self._record.options["l1_ratio"],
+            "nonzero": int(self._nonzero[self._fit.details.chosen]),
+        }
+
+    def _facts(self) -> dict[str, str]:
+        options, fit_options = self._record.options, self._record.fit_options
+        facts = {"Family": options["family"], "Alpha chosen": "as given"}
+        if (held_out := self._fit.details.held_out) is not None:
+            loss = "squared error" if options["family"] == "gaussian" else "cross-entropy"
+            facts["Alpha chosen"] = f"by cross-validation, rule {fit_options['rule']}"
+            facts[f"Held-out {loss}"] = numbers.number(held_out[0, self._fit.details.chosen])
+        if options["unpenalized"]:
+            facts["Unpenalised"] = ", ".join(options["unpenalized"])
+        return facts | ({"Terms": "penalised as wholes"} if options["group_terms"] else {})
+
+    def _remarks(self) -> list[str]:
+        return [
+            "There are no standard errors or p-values: the penalty biases the coefficients and "
+            "uses the data to choose among them, so the usual ones would mislead."
+        ]
+
+
+class PenalizedClassifierResult(PenalizedResult, ClassifierResult[Tuning]):
+    """A fitted lasso, ridge or elastic net of the binomial or the multinomial family."""
+
+    _details_type = Tuning

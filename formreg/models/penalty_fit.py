@@ -1,0 +1,106 @@
+"""Estimate a penalised model on given rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from formreg.design.algebra import Term
+from formreg.design.design import Design
+from formreg.design.learning import Request
+from formreg.design.rows import Rows
+from formreg.errors import ConvergenceWarning, Note, SeparationWarning
+from formreg.models.fit import Fit
+from formreg.models.model import relearned
+from formreg.numerics.aliasing import Aliasing
+from formreg.numerics.arrays import Floats, weighted
+from formreg.numerics.passes import Batch
+from formreg.penalties.scaling import Scheme
+from formreg.penalties.training import Path
+from formreg.prediction.predictor import Predictor
+from formreg.selection.alpha_search import Trainer, fit_path, search, unshifted
+from formreg.selection.folds import make_folds
+from formreg.selection.validation import left_out_notes
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The path, and the place on it that was chosen. `held_out` holds losses and their errors."""
+
+    alphas: Floats
+    path: Floats  # (alphas, columns, outputs)
+    chosen: int
+    held_out: Floats | None
+
+
+@dataclass(frozen=True)
+class PenaltyOptions:
+    """What the model says of its penalty."""
+
+    l1_ratio: float
+    standardize: bool
+    unpenalized: tuple[Term, ...]
+    group_terms: bool
+
+    def scheme(self, design: Design) -> Scheme:
+        layout, coding = design.layout, design.layout.coding
+        free = np.zeros(coding.width, bool)
+        for term in self.unpenalized:
+            free[layout.terms[term]] = True
+        held = tuple(span for term, span in layout.terms.items() if term not in self.unpenalized)
+        terms = held if self.group_terms else None
+        shift = coding.shift * layout.has_intercept
+        return Scheme(self.l1_ratio, self.standardize, layout.has_intercept, free, terms, shift)
+
+
+@dataclass(frozen=True)
+class AlphaOptions:
+    """What `fit` says of alpha. Without `cv`, the one alpha is fitted alone."""
+
+    alphas: tuple[float, ...] | None
+    cv: Any
+    rule: str
+    seed: int
+
+
+def estimate(
+    request: Request, penalty: PenaltyOptions, options: AlphaOptions, rows: Rows
+) -> Fit[Tuning]:
+    """Fit the path, and take the coefficients at the chosen alpha."""
+    design, trainer = rows.design, Trainer(penalty.scheme, partial(relearned, request))
+    chosen, held_out, notes = 0, None, []
+    if options.cv is None:
+        path = fit_path(trainer, rows, options.alphas)
+    else:
+        sample, rounds = make_folds(rows.sample, design, options.cv, options.seed)
+        rows = rows if sample is rows.sample else replace(rows, sample=sample)
+        path, curve = search(trainer, rows, rounds, options.alphas)
+        chosen, held_out = curve.choice(options.rule), np.stack([curve.loss, curve.std_error])
+        notes = [
+            replace(n, text=f"In choosing alpha: {n.text}") for n in left_out_notes(curve.left_out)
+        ]
+    coefficients = unshifted(design, path.coefficients)
+    predictor = Predictor(design, coefficients[chosen], Aliasing.none(rows.coding.width))
+    if design.response.kind == "numbers":
+        squares = rows.reduce(partial(_squares, rows.coding.contrasts @ predictor.coefficients))
+        predictor = replace(predictor, variance=squares / rows.weight)
+    tuning = Tuning(path.alphas, coefficients, chosen, held_out)
+    return Fit(predictor, tuning, (*notes, *_path_notes(path)))
+
+
+def _squares(coefficients: Floats, batch: Batch) -> float:
+    return float(weighted((batch.y - batch.x.times(coefficients)[0]) ** 2, batch.weights).sum())
+
+
+def _path_notes(path: Path) -> list[Note]:
+    if path.separated:
+        text = (
+            "Separation: the unpenalised terms predict the response perfectly in some or all rows, "
+            "so their coefficients have no finite estimate. Let the penalty cover them."
+        )
+        return [Note(SeparationWarning, text)]
+    text = "The solver did not converge at some alphas. Use larger ones, or a lower l1_ratio."
+    return [] if path.converged else [Note(ConvergenceWarning, text)]

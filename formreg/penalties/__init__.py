@@ -1,0 +1,1 @@
+"""Lasso, ridge and group penalties: scaling, exact solvers, and paths over alpha."""

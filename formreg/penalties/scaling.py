@@ -1,0 +1,143 @@
+"""The standardised columns that a penalised fit works in, and the penalty on each."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from formreg.numerics.arrays import EPSILON, Floats, Ints, Mask
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """What is penalised, and how.
+
+    Attributes
+    ----------
+    free : (columns,) bool array
+        The columns that are kept out of the penalty. An intercept is column 0.
+    terms : tuple of range, or None
+        The columns of each penalised term, if terms are penalised as wholes.
+    shift : (columns,) array
+        What was subtracted from the columns that the fit is given.
+    """
+
+    l1_ratio: float
+    standardize: bool
+    intercept: bool
+    free: Mask
+    terms: tuple[range, ...] | None
+    shift: Floats
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Working columns of size one: the given columns, centred if there is an intercept, × `mix`.
+
+    Per working column, `l1` weights the norm of its group, and `l2` its square.
+    """
+
+    mix: Any  # (columns, working), sparse or dense
+    centre: Floats
+    groups: Ints
+    l1: Floats
+    l2: Floats
+
+    def coefficients(self, positions: Floats) -> Floats:
+        """(working, k) positions as (columns, k) coefficients of the given columns."""
+        coefficients = np.asarray(self.mix @ positions)
+        coefficients[0] -= self.centre @ coefficients
+        return coefficients
+
+    def columns(self, given: Floats) -> Floats:
+        """(columns, rows) values as (working, rows) values."""
+        return np.asarray(self.mix.T @ (given - self.centre[:, None]))
+
+    def rotated(self, columns: Floats) -> Scaling:
+        """For a pure ridge, the same fit with no more penalised columns than rows."""
+        free, held = np.flatnonzero(self.l2 == 0), np.flatnonzero(self.l2 > 0)
+        units = np.sqrt(self.l2[held])[:, None]
+        axes, sizes, _ = np.linalg.svd(columns[held] / units, full_matrices=False)
+        rank = int((sizes > sizes[0] * EPSILON * len(held)).sum())
+        sizes = sizes[:rank] / np.sqrt(columns.shape[1])
+        turn = np.zeros((len(self.l2), len(free) + rank))
+        turn[free, np.arange(len(free))] = 1.0
+        turn[held, len(free) :] = axes[:, :rank] / units / sizes
+        l2 = np.r_[np.zeros(len(free)), sizes**-2]
+        return replace(self, mix=self.mix @ turn, groups=np.arange(len(l2)), l1=0 * l2, l2=l2)
+
+
+def scaling_of(
+    scheme: Scheme, mean: Floats, variance: Floats, covariance: Callable[[Ints], Floats]
+) -> Scaling:
+    """Standardise on the training rows, whose covariance is asked for only within groups."""
+    noise = 1e-13 * (variance + mean**2) + (16 * EPSILON * (mean + scheme.shift)) ** 2
+    spread = np.sqrt(np.where(variance > noise, variance, 0.0))
+    centre = mean * (np.arange(len(mean)) > 0) * scheme.intercept
+    size = np.hypot(spread, 0.0 if scheme.intercept else mean)
+    usable = size > 0
+
+    def second_moments(columns: Ints) -> Floats:
+        offsets = (mean - centre)[columns]
+        return np.asarray(covariance(columns) + np.outer(offsets, offsets))
+
+    parts = [_single(np.zeros(1, int), np.ones(1), np.zeros(1))] if scheme.intercept else []
+    if len(free := np.flatnonzero(scheme.free & usable)):
+        whitened = _whitened(free, second_moments(free), size[free])
+        parts.append(replace(whitened, l1=0 * whitened.l1, l2=0 * whitened.l2))
+    alone = usable & ~scheme.free
+    for term in scheme.terms or ():
+        if len(columns := term.start + np.flatnonzero(usable[term.start : term.stop])) > 1:
+            parts.append(_whitened(columns, second_moments(columns), size[columns]))
+            alone[columns] = False
+    columns = np.flatnonzero(alone)
+    factors = (spread[columns] if scheme.standardize else 1.0) / size[columns]
+    parts.append(_single(columns, size[columns], factors))
+    return _joined(parts, centre, scheme.l1_ratio)
+
+
+@dataclass(frozen=True)
+class _Part:
+    """Some working columns: the entries of their `mix`, and their groups counted from zero."""
+
+    rows: Ints
+    columns: Ints
+    entries: Floats
+    groups: Ints
+    l1: Floats
+    l2: Floats
+
+
+def _single(columns: Ints, sizes: Floats, factors: Floats) -> _Part:
+    each = np.arange(len(columns))
+    return _Part(columns, each, 1 / sizes, each, factors, factors**2)
+
+
+def _whitened(columns: Ints, moments: Floats, sizes: Floats) -> _Part:
+    """One group of orthonormal columns, whose norm is then ‖X w‖ / √n in any coding."""
+    values, vectors = np.linalg.eigh(moments / np.outer(sizes, sizes))
+    real = values > 1e-13 * len(values) * values[-1]
+    mix, rank = vectors[:, real] / np.sqrt(values[real]) / sizes[:, None], int(real.sum())
+    rows, across = np.repeat(columns, rank), np.tile(np.arange(rank), len(columns))
+    weights = np.full(rank, np.sqrt(rank))
+    return _Part(rows, across, mix.ravel(), np.zeros(rank, int), weights, 1 / values[real])
+
+
+def _joined(parts: list[_Part], centre: Floats, l1_ratio: float) -> Scaling:
+    starts = np.cumsum([0] + [len(part.l1) for part in parts])
+    placed = list(zip(parts, starts, strict=False))
+    rows = np.concatenate([part.rows for part in parts])
+    columns = np.concatenate([part.columns + start for part, start in placed])
+    entries = np.concatenate([part.entries for part in parts])
+    groups = np.concatenate([part.groups + start for part, start in placed])
+    return Scaling(
+        sparse.csr_array((entries, (rows, columns)), (len(centre), starts[-1])),
+        centre,
+        np.unique(groups, return_inverse=True)[1],
+        l1_ratio * np.concatenate([part.l1 for part in parts]),
+        (1 - l1_ratio) * np.concatenate([part.l2 for part in parts]),
+    )

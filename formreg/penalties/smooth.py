@@ -1,0 +1,122 @@
+"""The loss in working columns, from a Gram matrix, a matrix in memory, or passes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from formreg.numerics.arrays import Array, Floats, Ints
+from formreg.numerics.blocks import Gram
+from formreg.numerics.losses import Loss, output_pairs
+from formreg.numerics.objective import loss_sums, paired
+from formreg.numerics.passes import Passes
+from formreg.penalties.path import Local
+
+
+def _among(matrix: Floats, members: Ints) -> Floats:
+    return matrix if len(members) == len(matrix) else matrix[members].take(members, axis=1)
+
+
+@dataclass(frozen=True)
+class GramSquares:
+    """Half the mean squared error, less a constant, from X′X and X′y."""
+
+    gram: Floats
+    cross: Floats
+    unit: float
+    quadratic: bool = True
+
+    def at(self, position: Floats) -> Local:
+        gradient = self.gram @ position - self.cross
+        loss = float(position @ (gradient - self.cross) / 2)
+        return Local(position, loss, gradient, partial(_among, self.gram))
+
+
+class WideSquares:
+    """Half the squared error of (working, rows) columns. It never forms all of X′X.
+
+    Columns and response come multiplied by the root of each row's share of the weight.
+    """
+
+    quadratic = True
+
+    def __init__(self, columns: Floats, y: Floats, unit: float) -> None:
+        self.columns, self.y, self.unit = columns, y, unit
+        self.slots = np.full(len(columns), -1)
+        self.held, self.gram = columns[:0], np.empty((0, 0))
+
+    def at(self, position: Floats) -> Local:
+        active = np.flatnonzero(position)
+        misses = position[active] @ self.columns[active] - self.y
+        return Local(position, float(misses @ misses / 2), self.columns @ misses, self.hessian)
+
+    def hessian(self, members: Ints) -> Floats:
+        """The products among the members, reusing those from the last call."""
+        slots, held = self.slots[members], self.columns[members]
+        new = np.flatnonzero(slots < 0)
+        if len(new) == len(members):
+            gram = held @ held.T
+        else:
+            gram = self.gram.take(slots, axis=0).take(slots, axis=1)
+            gram[new] = held[new] @ held.T
+            gram[:, new] = gram[new].T
+        self.slots[:], self.gram = -1, gram
+        self.slots[members] = np.arange(len(members))
+        return np.asarray(gram)
+
+
+@dataclass(frozen=True)
+class WideLoss:
+    """A cross-entropy of (working, rows) columns, whose Hessian is taken only where needed."""
+
+    columns: Floats
+    y: Array
+    shares: Floats  # of the total weight
+    loss: Loss
+    unit: float = 1.0
+    quadratic: bool = False
+
+    def at(self, position: Floats) -> Local:
+        coefficients = position.reshape(self.loss.outputs, -1)
+        active = np.flatnonzero(coefficients.any(axis=0))
+        scores = coefficients[:, active] @ self.columns[active]
+        values, slopes, bends = self.loss.derivatives(scores, self.y, True)
+        gradient = (self.columns @ (slopes * self.shares).T).T.ravel()
+        return Local(position, float(values @ self.shares), gradient, partial(self.hessian, bends))
+
+    def hessian(self, bends: list[Floats], members: Ints) -> Floats:
+        outputs, variables = np.divmod(members, len(self.columns))
+        edges = np.searchsorted(outputs, np.arange(self.loss.outputs + 1))
+        held, whole = self.columns[variables], np.empty((len(members), len(members)))
+        for (first, second), bend in zip(output_pairs(self.loss.outputs), bends, strict=True):
+            down, across = (slice(edges[k], edges[k + 1]) for k in (first, second))
+            whole[down, across] = (held[down] * (bend * self.shares)) @ held[across].T
+            whole[across, down] = whole[down, across].T
+        return whole
+
+
+@dataclass(frozen=True)
+class TallLoss:
+    """A cross-entropy at one pass a call. `to_raw` turns positions into blocks' coefficients."""
+
+    passes: Passes
+    shifted: bool
+    to_raw: Floats
+    loss: Loss
+    unit: float = 1.0
+    quadratic: bool = False
+
+    def at(self, position: Floats) -> Local:
+        outputs, weight = self.loss.outputs, self.passes.weight
+        summarise = partial(
+            loss_sums, self.loss, self.to_raw @ position.reshape(outputs, -1).T, True
+        )
+        total, cross, grams = self.passes.reduce(summarise, shifted=self.shifted)
+        gradient = (self.to_raw.T @ cross).T.ravel() / weight
+        return Local(position, total / weight, gradient, partial(self.hessian, grams))
+
+    def hessian(self, grams: tuple[Gram, ...], members: Ints) -> Floats:
+        parts = [self.to_raw.T @ gram.matrix() @ self.to_raw for gram in grams]
+        return _among(paired(parts, self.loss.outputs), members) / self.passes.weight

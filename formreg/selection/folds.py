@@ -1,0 +1,227 @@
+"""Assign rows to folds, from the seed and a row's place in its class or its group's label.
+
+So the folds are the same however the rows are cut into chunks.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formreg.data.groups import Grouping
+from formreg.data.sample import Piece, Sample
+from formreg.design.design import Design
+from formreg.design.factors import Categorical
+from formreg.design.rows import Rows
+from formreg.errors import DataError, FormregError, check_count
+from formreg.numerics.arrays import Ints, Mask, scrambled
+from formreg.prediction.scoring import response_values
+
+Assign = Callable[[Piece], Ints]
+
+
+@dataclass(frozen=True)
+class Folds:
+    """One round of folds over a sample.
+
+    `assign` gives each row's fold, or -1 if it is never held out. `trainers` holds each fold's
+    training rows, as places in the sample, where those are not simply all the others.
+    """
+
+    labels: pd.Index
+    assign: Assign
+    trainers: tuple[Ints, ...] | None = None
+    single_rows: bool = False
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def training(self, sample: Sample, fold: int) -> Sample:
+        if self.trainers is not None:
+            return sample.where(partial(_fixed, self.trainers[fold]))
+        return sample.where(partial(_in_fold, self.assign, fold, False))
+
+    def testing(self, sample: Sample, fold: int) -> Sample:
+        return sample.where(partial(_in_fold, self.assign, fold, True))
+
+
+def make_folds(
+    sample: Sample, design: Design, cv: Any, seed: int, repeats: int = 1
+) -> tuple[Sample, list[Folds]]:
+    """The rounds of folds that `cv` asks for, with the sample that they apply to."""
+    check_count("seed", seed, 0)
+    check_count("repeats", repeats, 1)
+    if isinstance(cv, int | np.integer | float):
+        check_count("cv", cv, 2)
+        rounds = _dealt(
+            sample, design, int(cv), [(int(seed) << 32) + (n << 12) for n in range(repeats)]
+        )
+    elif repeats > 1:
+        raise FormregError("repeats needs cv to be a count, as other folds are the same each time.")
+    elif isinstance(cv, str) and cv == "loo":
+        rounds = [_leave_one_out(sample)]
+    elif hasattr(cv, "split") and not isinstance(cv, str):
+        rounds = _from_splitter(sample, design, cv)
+    elif np.ndim(cv) == 1 or (isinstance(cv, str) and cv in sample.source.names):
+        sample, column = sample.carrying("cv", cv)
+        given = Grouping.of(sample, column, "cv")
+        if len(given.labels) < 2:
+            raise DataError("`cv` puts every row in the same fold. It needs at least two.")
+        rounds = [Folds(given.labels, given.codes)]
+    else:
+        raise FormregError(
+            f'cv must be a count, "loo", a splitter or an array of folds, not {cv!r}.'
+        )
+    if sample.in_memory:
+        rounds = [replace(f, assign=partial(_fixed, f.assign(sample.piece("")))) for f in rounds]
+    return sample, rounds
+
+
+def share_design(rows: Rows, folds: Folds) -> bool:
+    """Whether every training set would learn the same design as all the rows did."""
+    design = rows.design
+    if design.states or folds.trainers is not None:
+        return False
+    labelled = {n: len(f.levels) for n, f in design.factors.items() if isinstance(f, Categorical)}
+    if not labelled and not design.response.classes:
+        return True
+    found = rows.sample.reduce(partial(_fold_moments, design, labelled, folds.assign))
+    # A level whose rows all share a fold has no spread of folds.
+    return all((count * squares > total**2 * (1 + 1e-12)).all() for count, total, squares in found)
+
+
+def _fold_moments(
+    design: Design, labelled: dict[str, int], assign: Assign, piece: Piece
+) -> tuple[Ints, ...]:
+    encoded, folds = design.encode(piece), assign(piece).astype(float)
+    coded = [(encoded.codes(name), count) for name, count in labelled.items()]
+    coded.append((_strata(design, piece), _count_strata(design)))
+    return tuple(
+        np.array([np.bincount(codes, folds**power, count) for power in range(3)])
+        for codes, count in coded
+    )
+
+
+def _fixed(values: Ints, piece: Piece) -> Ints:
+    return values
+
+
+def _in_fold(assign: Assign, fold: int, inside: bool, piece: Piece) -> Mask:
+    return np.asarray((assign(piece) == fold) == inside)
+
+
+def _count_strata(design: Design) -> int:
+    response = design.response
+    return len(response.classes) if response.kind in ("event", "classes") else 1
+
+
+def _strata(design: Design, piece: Piece) -> Ints:
+    """Each row's class, which does not depend on which one is the event."""
+    if _count_strata(design) == 1:
+        return np.zeros(piece.size, np.intp)
+    y = response_values(design, piece).astype(np.intp)
+    return 1 - y if design.response.binary and not design.response.special else y
+
+
+def _dealt(sample: Sample, design: Design, count: int, seeds: list[int]) -> list[Folds]:
+    """Shuffle the groups, or the rows of each class, and deal them out in turn."""
+    labels = pd.RangeIndex(count)
+    if sample.groups:
+        grouping = Grouping.of(sample, sample.groups[0])
+        _check_enough(count, size := len(grouping.labels), "groups")
+        dealt = [shuffled(np.arange(size), size, seed) % count for seed in seeds]
+        return [Folds(labels, partial(_by_group, grouping, folds)) for folds in dealt]
+    counts = sample.reduce(partial(_class_counts, design))
+    ends = np.cumsum([counts[number] for number in sorted(counts)], axis=0)
+    _check_enough(count, int(ends[-1].sum()), "rows")
+    starts = {n: end - counts[n] for n, end in zip(sorted(counts), ends, strict=True)}
+    return [Folds(labels, partial(_by_class, design, starts, ends[-1], count, s)) for s in seeds]
+
+
+def _check_enough(count: int, available: int, what: str) -> None:
+    if count > available:
+        raise DataError(f"cv={count} needs at least {count} {what}, but there are {available}.")
+
+
+def _class_counts(design: Design, piece: Piece) -> dict[int, Ints]:
+    return {piece.chunk.number: np.bincount(_strata(design, piece), None, _count_strata(design))}
+
+
+def _by_group(grouping: Grouping, folds: Ints, piece: Piece) -> Ints:
+    return np.asarray(folds[grouping.codes(piece)])
+
+
+def _by_class(
+    design: Design, starts: Mapping[int, Ints], totals: Ints, count: int, seed: int, piece: Piece
+) -> Ints:
+    strata, folds = _strata(design, piece), np.empty(piece.size, np.intp)
+    for stratum, start in enumerate(starts[piece.chunk.number]):
+        rows = np.flatnonzero(strata == stratum)
+        places = shuffled(start + np.arange(len(rows)), int(totals[stratum]), seed + stratum)
+        # Each class is dealt on from where the last one stopped, so the folds stay level.
+        folds[rows] = (places + totals[:stratum].sum()) % count
+    return folds
+
+
+def shuffled(places: Ints, size: int, seed: int) -> Ints:
+    """Where a seeded permutation of range(size) sends these places, without building it.
+
+    A Feistel network permutes a power of two, and is applied again to what lands outside.
+    """
+    bits = max((size - 1).bit_length(), 2)
+    result, outside = places.astype(np.int64), np.arange(len(places))
+    while len(outside):
+        values, low_bits = result[outside], bits // 2
+        for turn in range(6):
+            high, low = values >> low_bits, values & ((1 << low_bits) - 1)
+            low_bits = bits - low_bits
+            noise = (scrambled(low, 6 * seed + turn) >> np.uint64(64 - low_bits)).astype(np.int64)
+            values = (low << low_bits) | (high ^ noise)
+        result[outside] = values
+        outside = outside[values >= size]
+    return result
+
+
+def _leave_one_out(sample: Sample) -> Folds:
+    if sample.choice.counts is not None:
+        raise FormregError('cv="loo" cannot leave out one copy of a row with freq_weights.')
+    if sample.groups:
+        grouping = Grouping.of(sample, sample.groups[0])
+        _check_enough(2, len(grouping.labels), "groups")
+        return Folds(grouping.labels, grouping.codes)
+    size = sample.piece('cv="loo"').size
+    _check_enough(2, size, "rows")
+    return Folds(pd.RangeIndex(size), partial(_fixed, np.arange(size)), single_rows=True)
+
+
+def _from_splitter(sample: Sample, design: Design, splitter: Any) -> list[Folds]:
+    """A scikit-learn splitter's splits. A row that is held out again starts a new round."""
+    piece = sample.piece("A splitter")
+    y = _strata(design, piece) if design.response.classes else response_values(design, piece)
+    groups = [Grouping.of(sample, name).codes(piece) for name in sample.groups[:1]]
+    rounds: list[tuple[Ints, list[Ints]]] = []
+    try:
+        splits = list(splitter.split(np.zeros((piece.size, 1)), y, *groups))
+    except ValueError as error:
+        raise DataError(f"The splitter cannot split the fitted rows: {error}") from error
+    for train, test in splits:
+        if not rounds or (rounds[-1][0][test] >= 0).any():
+            rounds.append((np.full(piece.size, -1), []))
+        folds, trainers = rounds[-1]
+        folds[test] = len(trainers)
+        trainers.append(np.sort(train))
+    return [_explicit(folds, trainers) for folds, trainers in rounds]
+
+
+def _explicit(folds: Ints, trainers: list[Ints]) -> Folds:
+    plain = folds.min() >= 0 and all(
+        np.array_equal(train, np.flatnonzero(folds != fold)) for fold, train in enumerate(trainers)
+    )
+    kept = None if plain else tuple(trainers)
+    single = plain and len(trainers) == len(folds)
+    return Folds(pd.RangeIndex(len(trainers)), partial(_fixed, folds), kept, single)

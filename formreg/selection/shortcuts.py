@@ -1,0 +1,79 @@
+"""Exact held-out least squares without refitting: from fold sums, or from leverages.
+
+Both need a design that learns nothing from the rows. A fold without which the columns would be
+aliased, such as the only one with some level, is left to a plain refit.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from formreg.data.sample import Piece
+from formreg.design.rows import Rows
+from formreg.numerics.arrays import Floats, weighted
+from formreg.numerics.basis import Basis
+from formreg.numerics.fold_sums import MOST_ENTRIES, sums_by_fold
+from formreg.numerics.likelihood import position_of
+from formreg.numerics.passes import Batch
+from formreg.numerics.triangles import cholesky, inverse
+from formreg.prediction.predictor import Predictor
+from formreg.prediction.scoring import Forecast, gaussian_surprises
+from formreg.selection.folds import Folds
+from formreg.selection.held_out import Shortcut
+
+LEAST_LEFT = 1e-4  # of the information in any direction, for an update to keep its digits
+
+
+def least_squares_shortcut(
+    predictor: Predictor, basis: Basis, rows: Rows, folds: Folds
+) -> Shortcut | None:
+    """Update the fit to all of `rows` for each fold, where that is exact."""
+    if rows.design.states or folds.trainers is not None:
+        return None
+    coefficients = basis.coefficients(position_of(basis, predictor.coefficients)[:, None])
+    if folds.single_rows:
+        return _from_leverages(basis, rows, folds, coefficients)
+    if len(folds) * rows.coding.width**2 > MOST_ENTRIES:
+        return None
+    per_fold = partial(sums_by_fold, partial(_residuals, coefficients))
+    summarise, shifted = basis.working(rows.coding, per_fold)
+    by_fold = rows.reduce(summarise, shifted=shifted, tag=folds.assign)
+    squares, predictors = sum(sums.squares for sums in by_fold.values()), {}
+    for fold, sums in by_fold.items():
+        factor = cholesky(np.eye(basis.rank) - basis.gram(sums.gram) / rows.weight)
+        root = None if factor is None else inverse(factor)
+        if root is None or (root**2).sum(axis=1).max() > 1 / LEAST_LEFT:
+            continue
+        pull = root.T @ basis.cross(sums.cross) / rows.weight
+        left = max(squares - sums.squares - rows.weight * pull @ pull, 0.0)
+        updated = predictor.coefficients - (basis.to_params @ (root @ pull))[:, None]
+        variance = left / (rows.weight - sums.weight)
+        predictors[fold] = replace(predictor, coefficients=updated, variance=variance)
+    return Shortcut(predictors, np.setdiff1d(np.arange(len(folds)), list(predictors)))
+
+
+def _residuals(coefficients: Floats, batch: Batch) -> Floats:
+    return np.asarray(batch.y - batch.x.times(coefficients)[0])
+
+
+def _from_leverages(basis: Basis, rows: Rows, folds: Folds, coefficients: Floats) -> Shortcut:
+    middle = basis.middle(np.eye(basis.rank) / rows.weight)
+
+    def per_row(batch: Batch) -> list[Floats]:
+        weights = weighted(np.ones(len(batch.y)), batch.weights)
+        leverages = weights * batch.x.quadratic(middle)
+        return [np.stack([batch.y, _residuals(coefficients, batch), leverages, weights])]
+
+    y, residuals, leverages, weights = np.hstack(basis.reduce(rows, per_row))
+    safe = leverages < 1 - LEAST_LEFT
+    misses = residuals / np.where(safe, 1 - leverages, 1.0)
+    left = np.maximum(weights @ residuals**2 - weights * residuals * misses, 0)
+    surprises = gaussian_surprises(misses, left / (rows.weight - weights))
+
+    def forecaster(piece: Piece) -> Forecast:
+        return Forecast(y[None], (y - misses)[None], surprises, safe)
+
+    return Shortcut({}, folds.assign(rows.sample.piece(""))[~safe], forecaster)

@@ -1,0 +1,184 @@
+"""Cross-validate one or several models on the same folds, and tabulate the scores."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from formreg.data.aligning import reduce_together
+from formreg.data.groups import grouped_by
+from formreg.data.sample import Piece
+from formreg.design.response import Response
+from formreg.errors import DataError, DataWarning, Note, counted
+from formreg.metrics.sums import Scores, mean_or_nan
+from formreg.numerics.arrays import Floats, Ints, Mask
+from formreg.numerics.merging import merge
+from formreg.prediction.predictor import labelled_predictions
+from formreg.prediction.scoring import Forecast, row_metrics, scores_of
+from formreg.selection.folds import Assign, Folds, make_folds
+from formreg.selection.held_out import Contender, Forecaster, held_out_forecaster
+
+FOLD_MEANS = ("r2_corr", "auc")  # pooling distorts these, as each fold has its own intercept
+
+
+@dataclass(frozen=True, repr=False)
+class CrossValidation:
+    """Scores on held-out rows.
+
+    Attributes
+    ----------
+    metrics : Series
+        Pooled over the held-out rows. `r2_corr` and `auc` are means over the folds.
+    folds : DataFrame
+        A row per fold, with the rows scored, those left out for an unseen level, and the metrics.
+    """
+
+    metrics: pd.Series
+    folds: pd.DataFrame
+    _predictions: Any = field(default=None, compare=False)
+
+    @property
+    def predictions(self) -> Any:
+        """The held-out predictions, shaped like `predict()`, with an outer level for repeats."""
+        if self._predictions is None:
+            raise DataError(
+                "predictions needs all rows in memory, and this data is read in chunks. "
+                "Use metrics and folds, or fit a pandas DataFrame."
+            )
+        return self._predictions
+
+    def __repr__(self) -> str:
+        return f"Held-out scores over {len(self.folds):,} folds\n{self.metrics.to_string()}"
+
+
+class _Scored(NamedTuple):
+    """A pass's findings. Tuples run over the contenders."""
+
+    held_out: Floats
+    scored: Floats
+    scores: tuple[dict[int, Scores], ...]
+    forecasts: tuple[list[Forecast], ...]
+
+
+def cross_validate(
+    contender: Contender, cv: Any, groups: Any, repeats: int, seed: int
+) -> tuple[CrossValidation, list[Note]]:
+    """Cross-validate one model."""
+    rows = contender.rows
+    sample, rounds = make_folds(grouped_by(rows.sample, groups), rows.design, cv, seed, repeats)
+    results, notes = validate([replace(contender, rows=replace(rows, sample=sample))], rounds)
+    return results[0], notes
+
+
+def validate(
+    contenders: Sequence[Contender], rounds: Sequence[Folds]
+) -> tuple[list[CrossValidation], list[Note]]:
+    """Score every contender on the held-out rows that all of them can predict."""
+    samples = [contender.rows.sample for contender in contenders]
+    responses = [contender.rows.design.response for contender in contenders]
+    found, notes = [], []
+    for folds in rounds:
+        forecasters = []
+        for contender in contenders:
+            forecaster, remarks = held_out_forecaster(contender, folds)
+            forecasters.append(forecaster)
+            notes += remarks
+        shape = (len(folds), folds.single_rows, samples[0].in_memory)
+        score = partial(_score, responses, forecasters, folds.assign, *shape)
+        found.append(reduce_together(samples, score))
+    if not any(scored.scored.any() for scored in found):
+        raise DataError("No held-out row can be predicted: each has a level seen in no other fold.")
+    results = [_tabulated(c, place, rounds, found) for place, c in enumerate(contenders)]
+    return results, left_out_notes(sum((s.held_out - s.scored).sum() for s in found)) + _once(notes)
+
+
+def left_out_notes(count: float) -> list[Note]:
+    """The warning for held-out rows that their training set cannot predict."""
+    text = (
+        f"Left {counted(count, 'held-out row')} out of the scores, for a level, class or "
+        "combination never seen in the training rows. Join rare levels to score every row."
+    )
+    return [Note(DataWarning, text)] if count else []
+
+
+def _once(notes: list[Note]) -> list[Note]:
+    """One warning for each kind that the training fits gave."""
+    counts, first = Counter(n.category for n in notes), {n.category: n.text for n in notes[::-1]}
+    return [
+        Note(kind, f"In {counted(count, 'training set')} of the cross-validation: {first[kind]}")
+        for kind, count in counts.items()
+    ]
+
+
+def _score(
+    responses: Sequence[Response],
+    forecasters: Sequence[Forecaster],
+    assign: Assign,
+    count: int,
+    single_rows: bool,
+    in_memory: bool,
+    pieces: Sequence[Piece],
+) -> _Scored:
+    folds, weights = assign(pieces[0]), pieces[0].weights
+    forecasts = [forecast(piece) for forecast, piece in zip(forecasters, pieces, strict=True)]
+    common = np.logical_and.reduce([forecast.scorable for forecast in forecasts])
+    members = _members(0 * folds if single_rows else folds, common)
+    scores = tuple(
+        {
+            fold: scores_of(response, in_memory, forecast.take(rows), _at(weights, rows))
+            for fold, rows in members.items()
+        }
+        for response, forecast in zip(responses, forecasts, strict=True)
+    )
+    counts = pieces[0].counts
+    sizes = [np.bincount(folds[m], _at(counts, m), count) for m in (folds >= 0, common)]
+    kept = tuple([f._replace(scorable=common)] if in_memory else [] for f in forecasts)
+    return _Scored(sizes[0], sizes[1], scores, kept)
+
+
+def _at(values: Floats | None, rows: Ints | Mask) -> Floats | None:
+    return None if values is None else values[rows]
+
+
+def _members(folds: Ints, wanted: Mask) -> dict[int, Ints]:
+    rows = np.flatnonzero(wanted)
+    rows = rows[np.argsort(folds[rows], kind="stable")]
+    present, starts = np.unique(folds[rows], return_index=True)
+    return dict(zip(present.tolist(), np.split(rows, starts[1:]), strict=False))
+
+
+def _tabulated(
+    contender: Contender, place: int, rounds: Sequence[Folds], found: Sequence[_Scored]
+) -> CrossValidation:
+    sample, response = contender.rows.sample, contender.rows.design.response
+    tables, predictions = [], []
+    for folds, scored in zip(rounds, found, strict=True):
+        if folds.single_rows:
+            table = pd.DataFrame(row_metrics(response, scored.forecasts[place][0]))
+            table = table.set_axis(folds.assign(sample.piece("")))
+        else:
+            by_fold = {fold: scores.metrics() for fold, scores in scored.scores[place].items()}
+            table = pd.DataFrame.from_dict(by_fold, orient="index")
+        table = table.reindex(range(len(folds))).set_axis(folds.labels.rename("fold"))
+        table.insert(0, "nobs", scored.scored.astype(np.int64))
+        table.insert(1, "left_out", (scored.held_out - scored.scored).astype(np.int64))
+        tables.append(table)
+        for forecast in scored.forecasts[place]:
+            predictions.append(labelled_predictions(response, forecast.expected, sample.index("")))
+    every = (s._replace(rankings=None) for scored in found for s in scored.scores[place].values())
+    metrics, folds_table = reduce(merge, every).metrics(), _stacked(tables)
+    for name in metrics.keys() & FOLD_MEANS:
+        metrics[name] = mean_or_nan(folds_table[name].dropna().to_numpy())
+    return CrossValidation(pd.Series(metrics, dtype=float), folds_table, _stacked(predictions))
+
+
+def _stacked(parts: list[Any]) -> Any:
+    if len(parts) <= 1:
+        return parts[0] if parts else None
+    return pd.concat(parts, keys=range(len(parts)), names=["repeat"])
