@@ -24,6 +24,9 @@ from formreg.errors import (
 )
 from formreg.models.comparing import compare
 from formreg.models.hints import no_attribute as _no_attribute
+from formreg.models.lda import lda
+from formreg.models.lda_result import LDAResult
+from formreg.models.linear_classifier import LinearClassifierResult, linear_classifier
 from formreg.models.logit import logit, mnlogit
 from formreg.models.logit_result import LogitResult, MNLogitResult
 from formreg.models.ols import ols
@@ -47,6 +50,8 @@ __all__ = [
     "FormregError",
     "FormregWarning",
     "FormulaError",
+    "LDAResult",
+    "LinearClassifierResult",
     "LogitResult",
     "MNLogitResult",
     "ModelFileError",
@@ -62,6 +67,8 @@ __all__ = [
     "datasets",
     "elastic_net",
     "lasso",
+    "lda",
+    "linear_classifier",
     "load",
     "logit",
     "metrics",

@@ -19,6 +19,8 @@ TITLES = {
     "ols": "Linear regression",
     "logit": "Logistic regression",
     "mnlogit": "Multinomial logistic regression",
+    "lda": "Linear discriminant analysis",
+    "linear_classifier": "Linear classifier",
     "lasso": "Lasso",
     "ridge": "Ridge regression",
     "elastic_net": "Elastic net",

@@ -8,12 +8,14 @@ from importlib.metadata import version
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from formreg.data.sample import Tally
 from formreg.design.layout import Layout
 from formreg.design.rows import Rows
 from formreg.errors import CollinearityWarning, Note, listed
 from formreg.inference.covariance import Covariance
+from formreg.numerics.arrays import Floats
 from formreg.numerics.basis import Basis
 from formreg.prediction.predictor import Predictor
 from formreg.version import VERSION
@@ -58,6 +60,12 @@ def described(values: Any) -> Any:
     if isinstance(values, list | tuple) and 0 < len(values) <= 2:
         return [described(item) for item in values]
     return values if isinstance(values, str | None) else f"<{type(values).__name__}>"
+
+
+def history_frame(history: Floats) -> pd.DataFrame:
+    """An optimiser's history under its labels."""
+    steps = pd.DataFrame(history, columns=["loss", "gradient_norm"], copy=True)
+    return steps.rename_axis("iteration")
 
 
 def collinearity_notes(layout: Layout, basis: Basis) -> tuple[Note, ...]:

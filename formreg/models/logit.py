@@ -189,14 +189,14 @@ def estimate(search: Search, rows: Rows) -> Fit[Likelihood]:
     return Fit(
         Predictor(design, best.coefficients, basis.aliasing),
         Likelihood(-best.loss * rows.weight, search.method, best.converged, np.array(best.history)),
-        collinearity_notes(design.layout, basis) + _outcome_notes(design, best),
+        collinearity_notes(design.layout, basis) + outcome_notes(design, best),
         Covariance(stacked_root(basis.to_params, best.root), 1.0, undefined, None),
         basis,
         best.root,
     )
 
 
-def stopped_short(iterations: int) -> Note:
+def _stopped_short(iterations: int) -> Note:
     """The warning for an optimiser that did not reach the optimum."""
     text = (
         f"The optimiser did not converge in {counted(iterations, 'iteration')}, so the estimates "
@@ -205,9 +205,10 @@ def stopped_short(iterations: int) -> Note:
     return Note(ConvergenceWarning, text)
 
 
-def _outcome_notes(design: Design, best: Maximum) -> tuple[Note, ...]:
+def outcome_notes(design: Design, best: Maximum) -> tuple[Note, ...]:
+    """The warning for separation, or for stopping short."""
     if best.separation is None:
-        return () if best.converged else (stopped_short(len(best.history) - 1),)
+        return () if best.converged else (_stopped_short(len(best.history) - 1),)
     layout, separation = design.layout, best.separation
     terms = layout.terms_with(separation.culprits.any(axis=1))
     terms = [term for term in terms if term != "Intercept"] or terms

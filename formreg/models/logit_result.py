@@ -11,6 +11,7 @@ from scipy import special
 
 from formreg.errors import counted
 from formreg.models.classifier import ClassifierResult
+from formreg.models.fit import history_frame
 from formreg.models.inferential import InferentialResult
 from formreg.numerics.arrays import Floats
 
@@ -71,10 +72,7 @@ class LikelihoodResult(InferentialResult[Likelihood], ClassifierResult[Likelihoo
 
         The gradient is taken in orthonormal coordinates, so it has no units.
         """
-        steps = pd.DataFrame(
-            self._fit.details.history, columns=["loss", "gradient_norm"], copy=True
-        )
-        return steps.rename_axis("iteration")
+        return history_frame(self._fit.details.history)
 
     def _statistics(self) -> dict[str, Any]:
         names = ("prsquared", "llnull", "llr", "llr_pvalue", "converged")

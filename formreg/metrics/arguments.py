@@ -1,0 +1,146 @@
+"""Check the arguments of the public metrics, and shape them (columns, rows)."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formreg.errors import DataError, counted, listed
+from formreg.numerics.arrays import Array, Floats
+
+SUM_TOLERANCE = 1e-6  # float32 probabilities add up to one only this well
+
+
+def aligned(actual: Any, predicted: Any, weights: Any) -> tuple[Any, Any, Floats | None]:
+    """The arguments with their rows matched: by index among pandas objects, else by position."""
+    given = {"actual": actual, "predicted": predicted, "weights": weights}
+    given = {name: values for name, values in given.items() if values is not None}
+    if scalars := [name for name, values in given.items() if not hasattr(values, "__len__")]:
+        raise DataError(f"{scalars[0]} must be an array or a Series, not {given[scalars[0]]!r}.")
+    if len({len(values) for values in given.values()}) > 1:
+        lengths = ", ".join(f"{name} has {len(values)}" for name, values in given.items())
+        raise DataError(f"The lengths differ: {lengths}.")
+    if not len(actual):
+        raise DataError("There are no rows to score.")
+    labelled = [name for name, v in given.items() if isinstance(v, pd.Series | pd.DataFrame)]
+    for name in labelled[1:]:
+        index, own = given[labelled[0]].index, given[name].index
+        if not own.equals(index):
+            if not (own.is_unique and index.is_unique and index.isin(own).all()):
+                raise DataError(
+                    f"The indexes of {labelled[0]} and {name} differ. To match rows by position, "
+                    "pass .to_numpy()."
+                )
+            given[name] = given[name].reindex(index)
+    return given["actual"], given.get("predicted"), _weights(given.get("weights"))
+
+
+def finite(name: str, values: Any) -> Floats:
+    """Finite numbers in one or two dimensions, with the rows last."""
+    try:
+        if isinstance(values, pd.Series | pd.DataFrame):
+            values = values.to_numpy(float, na_value=np.nan)
+        array = np.asarray(values, float)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"{name} must be numbers: {error}.") from error
+    if array.ndim not in (1, 2):
+        raise DataError(f"{name} must have one or two dimensions, not {array.ndim}.")
+    if count := int((~np.isfinite(array)).sum()):
+        raise DataError(
+            f"{name} has {counted(count, 'missing or infinite value')}. Drop those rows."
+        )
+    return np.atleast_2d(array.T)
+
+
+def same_shape(actual: Floats, predicted: Floats) -> None:
+    """Refuse arrays with different columns."""
+    if len(actual) != len(predicted):
+        raise DataError(f"actual has {len(actual)} columns, but predicted has {len(predicted)}.")
+
+
+def matched_columns(actual: Any, predicted: Any) -> Any:
+    """`predicted` with its columns in the order of `actual`, if both are DataFrames."""
+    if not (isinstance(actual, pd.DataFrame) and isinstance(predicted, pd.DataFrame)):
+        return predicted
+    if set(actual.columns) != set(predicted.columns):
+        first, second = listed(actual.columns), listed(predicted.columns)
+        raise DataError(f"The columns differ: actual has {first}, but predicted has {second}.")
+    return predicted[actual.columns]
+
+
+def distributions(name: str, values: Floats) -> Floats:
+    """Refuse (classes, rows) values unless each row is a distribution."""
+    if values.min() < 0 or values.max() > 1 + SUM_TOLERANCE:
+        worst = values.min() if values.min() < 0 else values.max()
+        raise DataError(f"{name} must be probabilities, between 0 and 1, but it holds {worst:g}.")
+    totals = values.sum(axis=0)
+    if len(wrong := np.flatnonzero(np.abs(totals - 1) > SUM_TOLERANCE)):
+        raise DataError(
+            f"{name} is not a distribution: row {wrong[0]} sums to {totals[wrong[0]]:.7g}, not 1."
+        )
+    return values
+
+
+def labels(name: str, values: Any) -> Array:
+    """One label for each row."""
+    array = np.asarray(values, object)
+    if array.ndim != 1:
+        raise DataError(f"{name} must hold one label for each row.")
+    if count := int(pd.isna(array).sum()):
+        raise DataError(f"{name} has {counted(count, 'missing label')}. Drop those rows.")
+    return array
+
+
+def class_scores(actual: Any, predicted: Any, classes: Any) -> tuple[Floats, Floats]:
+    """Indicators and scores, with a row per class. A single score is the second class's."""
+    scores = finite("predicted", matched_columns(actual, predicted))
+    count = max(len(scores), 2)
+    if np.ndim(actual) == 2:
+        shares = distributions("actual", finite("actual", actual))
+    else:
+        if classes is None and isinstance(predicted, pd.DataFrame) and len(scores) > 1:
+            classes = predicted.columns
+        shares = _indicators(actual, classes, count)
+    scores = np.r_[1 - scores, scores] if len(scores) == 1 else scores
+    same_shape(shares, scores)
+    return shares, scores
+
+
+def _indicators(actual: Any, classes: Any, count: int) -> Floats:
+    codes, found = pd.factorize(labels("actual", actual))
+    if classes is None:
+        classes = _classes(actual, list(found), count)
+    places = {label: place for place, label in enumerate(classes)}
+    if strangers := [label for label in found if label not in places]:
+        raise DataError(
+            f"actual has the label {listed(strangers)}, which is not among {listed(places)}."
+        )
+    chosen = np.array([places[label] for label in found])[codes]
+    return np.asarray(np.arange(len(places))[:, None] == chosen, float)
+
+
+def _classes(actual: Any, found: list[Any], count: int) -> list[Any]:
+    """The class of each column, where only the labels can tell."""
+    if isinstance(dtype := getattr(actual, "dtype", None), pd.CategoricalDtype):
+        for option in (list(dtype.categories), [c for c in dtype.categories if c in found]):
+            if len(option) == count:
+                return option
+    if len(found) == count:
+        return sorted(found, key=lambda label: (isinstance(label, str), label))
+    if set(found) <= set(range(count)) and (count == 2 or 0 in found):
+        return list(range(count))
+    raise DataError(
+        f"actual has {counted(len(found), 'label')} ({listed(found)}), but predicted is for "
+        f"{count} classes. Name them in order with classes=."
+    )
+
+
+def _weights(weights: Any) -> Floats | None:
+    if weights is None:
+        return None
+    values = finite("weights", weights)
+    if len(values) > 1 or values.min() < 0 or not values.any():
+        raise DataError("weights must be one number for each row, none negative and not all zero.")
+    return np.asarray(values[0])

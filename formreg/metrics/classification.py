@@ -1,0 +1,77 @@
+"""Scores of predicted classes and of their probabilities."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from formreg.errors import DataError
+from formreg.metrics import sums
+from formreg.metrics.arguments import aligned, class_scores, distributions, labels
+
+
+def accuracy(actual: Any, predicted: Any, *, weights: Any = None) -> float:
+    """The share of rows whose predicted label is the actual one.
+
+    Parameters
+    ----------
+    actual, predicted : array or Series
+        A label for each row, such as `predict_class` gives.
+    weights : array or Series, optional
+
+    Returns
+    -------
+    float
+    """
+    actual, predicted, weights = aligned(actual, predicted, weights)
+    truth, guess = labels("actual", actual), labels("predicted", predicted)
+    known = set(truth)
+    if any(isinstance(v, float) and not v.is_integer() and v not in known for v in set(guess)):
+        raise DataError("predicted holds fractions, but must hold labels. Use predict_class().")
+    if isinstance(truth[0], str) != isinstance(guess[0], str) and known.isdisjoint(guess):
+        raise DataError(f"Labels such as {truth[0]!r} and {guess[0]!r} can never be equal.")
+    return float(np.average(truth == guess, weights=weights))
+
+
+def zero_one_loss(actual: Any, predicted: Any, *, weights: Any = None) -> float:
+    """The share of rows whose predicted label is wrong. The parameters are those of `accuracy`."""
+    return 1 - accuracy(actual, predicted, weights=weights)
+
+
+def brier(actual: Any, predicted: Any, *, weights: Any = None, classes: Any = None) -> float:
+    """The mean squared difference between probabilities and 0/1 indicators.
+
+    Two classes are scored on the event alone. With more, each row's squares are summed.
+
+    Parameters
+    ----------
+    actual : array, Series or DataFrame
+        A label for each row, or a distribution in each row.
+    predicted : array, Series or DataFrame
+        The probability of the second of two classes, or a column for each class.
+    weights : array or Series, optional
+    classes : sequence, optional
+        The classes in order. By default the columns of a DataFrame, or else the sorted labels.
+
+    Returns
+    -------
+    float
+    """
+    actual, predicted, weights = aligned(actual, predicted, weights)
+    shares, chances = class_scores(actual, predicted, classes)
+    distributions("predicted", chances)
+    first = int(len(shares) == 2)
+    return sums.Agreement.of(shares[first:], chances[first:], weights).brier
+
+
+def auc(actual: Any, predicted: Any, *, weights: Any = None, classes: Any = None) -> float:
+    """The area under the ROC curve, with ties counted as half.
+
+    The parameters are those of `brier`, but `predicted` may be any scores. With more than two
+    classes, it is the mean of each class present against the rest. It is NaN with only one.
+    """
+    actual, predicted, weights = aligned(actual, predicted, weights)
+    shares, scores = class_scores(actual, predicted, classes)
+    first = int(len(shares) == 2)
+    return sums.mean_auc(sums.rankings(shares[first:], scores[first:], weights, exact=True))

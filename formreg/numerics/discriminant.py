@@ -1,0 +1,88 @@
+"""Gaussian classes with a shared covariance, from one pass of sums."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from formreg.numerics.arrays import Array, Floats, Mask, weighted
+from formreg.numerics.basis import Basis, block_gram, find_basis
+from formreg.numerics.blocks import Block, Gram
+from formreg.numerics.passes import Batch, Passes
+from formreg.numerics.triangles import forced_cholesky, inverse
+
+Indicators = Callable[[Array], Floats]
+
+CANCELLED = 1e-4  # a within-class share of the variance that subtraction gives too roughly
+ONLY_BETWEEN = 1e-16
+
+
+@dataclass(frozen=True)
+class ClassSums:
+    """The sums of the shifted blocks, whose first column is the intercept."""
+
+    gram: Gram
+    by_class: Floats  # (raw, classes)
+
+    def means(self, passes: Passes) -> Floats:
+        """(classes, columns) means of the shifted columns."""
+        return np.asarray(passes.coding.contrasts.T @ self.by_class / self.by_class[0]).T
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """The within-class covariance, with the sum of the weights as its divisor.
+
+    `whitener` is (columns, rank − 1), and `whitener @ whitener.T` is its inverse. `flat` flags
+    the columns of any combination that varies only between the classes.
+    """
+
+    basis: Basis
+    whitener: Floats
+    log_determinant: float
+    flat: Mask
+
+
+def class_sums(passes: Passes, indicators: Indicators) -> ClassSums:
+    """Take the one pass."""
+    return ClassSums(*passes.reduce(partial(_sums, indicators), shifted=True))
+
+
+def pooled_covariance(passes: Passes, indicators: Indicators, sums: ClassSums) -> Pooled:
+    """Alias on the total covariance, then take the between-class part from it."""
+    basis, totals = find_basis(passes, sums.gram), sums.by_class[0]
+    by_class = sums.by_class
+    if basis.to_raw is None:
+        by_class = basis.reduce(passes, partial(_sums, indicators))[1]
+    # Past the constant, the coordinates have mean zero and the identity as total covariance.
+    means = basis.cross(by_class)[1:] / totals
+    shares, axes = np.linalg.eigh(np.eye(len(means)) - (means * totals / passes.weight) @ means.T)
+    within = np.diag(shares)
+    if shares.min(initial=1.0) < CANCELLED:
+        turn = basis.coefficients(np.vstack([np.zeros(len(axes)), axes]))
+        summarise = partial(_within, indicators, turn, axes.T @ means)
+        within = basis.reduce(passes, summarise).matrix() / passes.weight
+    directions = basis.to_params[:, 1:] @ axes * (np.arange(len(basis.to_params)) > 0)[:, None]
+    factor = forced_cholesky(within)
+    pivots = basis.to_params[basis.aliasing.kept].diagonal()[1:]
+    log_determinant = 2 * (np.log(factor.diagonal()).sum() - np.log(np.abs(pivots)).sum())
+    flat = _flat(passes, sums, directions, within)
+    return Pooled(basis, directions @ inverse(factor), float(log_determinant), flat)
+
+
+def _sums(indicators: Indicators, batch: Batch) -> tuple[Gram, Floats]:
+    return block_gram(batch), batch.x.cross(weighted(indicators(batch.y), batch.weights))
+
+
+def _within(indicators: Indicators, turn: Floats, means: Floats, batch: Batch) -> Gram:
+    return Block(batch.x.times(turn) - means @ indicators(batch.y)).gram(batch.weights)
+
+
+def _flat(passes: Passes, sums: ClassSums, directions: Floats, within: Floats) -> Mask:
+    _, sizes, axes = np.linalg.svd(forced_cholesky(within + 1e-30 * np.eye(len(within))))
+    spread = np.sqrt(passes.coding.gram(sums.gram.matrix()).diagonal() / passes.weight)
+    loadings = np.abs(directions @ axes[sizes**2 < ONLY_BETWEEN].T) * spread[:, None]
+    return np.asarray((loadings > 1e-6 * loadings.max(axis=0)).any(axis=1))
