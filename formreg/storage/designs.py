@@ -74,6 +74,7 @@ class SavedDesign:
         return Design(formula, self.transforms, factors, self.kinds, self.response, layout)
 
     def _check_parts(self) -> None:
+        require(set(self.kinds.values()) <= {"number", "text", "bool", "time", "category"}, "kinds")
         require(sound_response(self.response), "response")
         for name, factor in self.factors.items():
             require(sound_factor(factor), name)

@@ -103,6 +103,7 @@ def test_a_newer_file(path):
         (("coefficients", "values", 0), None),
         (("aliasing", "kept", "values", 0), False),
         (("design", "formula"), "amount ~ x"),
+        (("design", "kinds", "x"), "other"),
         (("design", "response", "kind"), "event"),
         (("design", "factors", "flag", "levels"), [True, True]),
         (("design", "factors", "flag", "reduced", "reference"), 2),
