@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import zlib
 from dataclasses import dataclass, replace
+from numbers import Integral, Number
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -82,13 +83,18 @@ def read_column(name: str, series: pd.Series) -> Column:
     if isinstance(dtype, pd.ArrowDtype) and dtype.type is pd.CategoricalDtype.type:
         return read_column(name, series.array.__arrow_array__().to_pandas())
     content = types.infer_dtype(series, skipna=True) if types.is_object_dtype(dtype) else None
+    if content in ("mixed", "mixed-integer"):
+        content = _mixed_content(series.dropna()) or content
     if types.is_complex_dtype(dtype) or content == "complex":
         raise DataError(f"Column {name!r} holds complex numbers. Use its real and imaginary parts.")
     if content == "boolean" or (content is None and types.is_bool_dtype(dtype)):
         codes = np.where(series.isna(), -1, series.to_numpy(bool, na_value=False)).astype(np.int8)
         return _labels(codes, pd.Index([False, True]), "bool")
     if content in NUMERIC_OBJECTS or (content is None and types.is_numeric_dtype(dtype)):
-        return _boxed_numbers(series, content == "integer" or types.is_integer_dtype(dtype))
+        try:
+            return _boxed_numbers(series, content == "integer" or types.is_integer_dtype(dtype))
+        except OverflowError as error:
+            raise DataError(f"Column {name!r} is too large for float64. Rescale it.") from error
     return _factorised(name, series)
 
 
@@ -108,6 +114,18 @@ def checksum(values: Array) -> int:
     whole = len(bits) // LANES * LANES
     lanes = bits[:whole].reshape(-1, LANES).sum(axis=0).tobytes() if whole else b""
     return zlib.crc32(lanes + bits[whole:].tobytes())
+
+
+def _mixed_content(present: pd.Series) -> str | None:
+    """Pandas calls objects mixed if they are numbers of several types, or have NaT for a gap."""
+    found = set(map(type, present))
+    if not found or not all(issubclass(kind, Number | np.bool_) for kind in found):
+        return None
+    if found <= {bool, np.bool_}:
+        return "boolean"
+    if any(issubclass(kind, complex | np.complexfloating) for kind in found):
+        return "complex"
+    return "integer" if all(issubclass(kind, Integral) for kind in found) else "floating"
 
 
 def _boxed_numbers(series: pd.Series, whole: bool) -> Numbers:

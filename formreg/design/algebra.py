@@ -9,11 +9,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from formreg.design.tokens import Token, pointing
+from formreg.design.tokens import MOST_BRACKETS, MOST_TERMS, Token, pointing
 from formreg.errors import FormulaError
 
-MOST_TERMS = 20_000
-MOST_PRODUCTS = 500_000  # pairs of terms multiplied in a whole formula, repeats included
+MOST_MADE = 300_000  # terms made on the way through a whole formula, repeats included
 BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, ":": 3, "**": 4}
 
 Term: TypeAlias = tuple[str, ...]  # the names of its factors; the intercept has none
@@ -25,6 +24,7 @@ class Terms:
 
     terms: dict[frozenset[str], Term]
     intercept: bool | None = None
+    literal: bool = False  # a bare 0 or 1
 
 
 def terms_of(terms: Iterable[Term]) -> Terms:
@@ -42,9 +42,10 @@ def expand(formula: str, tokens: Sequence[Token], atom: Callable[[Token], Terms]
     parser = _Parser(formula, tokens, atom)
     terms = parser.expression(0)
     if parser.place < len(tokens):
-        raise parser.error(
-            parser.take(), "An operator such as + is missing, or a bracket is extra."
-        )
+        token = parser.take()
+        if formula[token.start] == "^":
+            raise parser.error(token, "Write (a + b)**2 to cross terms, and I(x**2) for a power.")
+        raise parser.error(token, "An operator such as + is missing, or a bracket is extra.")
     return terms
 
 
@@ -53,10 +54,15 @@ class _Parser:
 
     def __init__(self, formula: str, tokens: Sequence[Token], atom: Callable[[Token], Terms]):
         self.formula, self.tokens, self.atom = formula, tokens, atom
-        self.place = self.products = 0
+        self.place = self.made = self.signs = 0
 
     def error(self, token: Token, message: str) -> FormulaError:
         return pointing(self.formula, token.start, token.end, message)
+
+    def spend(self, terms: int) -> None:
+        self.made += terms
+        if self.made > MOST_MADE:
+            raise _too_many()
 
     def peek(self) -> str:
         return self.tokens[self.place].kind if self.place < len(self.tokens) else "end"
@@ -80,16 +86,15 @@ class _Parser:
         return left
 
     def operand(self) -> Terms:
-        token, minuses = self.take(), []
-        while token.kind in ("+", "-"):
-            minuses += [token] if token.kind == "-" else []
-            token = self.take()
+        token = self.take()
+        if token.kind in ("+", "-"):
+            return self.signed(token)
         if token.kind == "number" and token.text in ("0", "1"):
-            return Terms({}, (token.text == "1") != len(minuses) % 2)
-        if minuses:
-            raise self.error(minuses[0], "A leading minus applies only to 0 or 1. Write I(-x).")
+            return Terms({}, token.text == "1", literal=True)
         if token.kind in ("factor", "dot"):
-            return self.atom(token)
+            terms = self.atom(token)
+            self.spend(len(terms.terms))
+            return terms
         if token.kind == "number":
             advice = "For arithmetic, wrap the term in I(), as in I(2 * x)."
             raise self.error(token, f"The only numbers that are terms are 0 and 1. {advice}")
@@ -101,6 +106,19 @@ class _Parser:
         self.take()
         return inner
 
+    def signed(self, sign: Token) -> Terms:
+        """A leading sign binds as loosely as a sum does."""
+        self.signs += 1
+        if self.signs > MOST_BRACKETS:
+            raise self.error(sign, f"The formula has more than {MOST_BRACKETS} nested signs.")
+        inner = self.expression(BINDING[sign.kind])
+        self.signs -= 1
+        if sign.kind == "+":
+            return replace(inner, literal=False)
+        if not inner.literal:
+            raise self.error(sign, "A leading minus applies only to 0 or 1. Write I(-x).")
+        return Terms({}, not inner.intercept)
+
     def product(self, left: Terms, operator: Token, right: Terms) -> Terms:
         if left.intercept or right.intercept:
             raise self.error(operator, "The intercept cannot interact. For arithmetic, use I().")
@@ -108,9 +126,7 @@ class _Parser:
         alone = {":": [], "*": firsts + seconds, "/": firsts}[operator.kind]
         if operator.kind == "/":
             firsts = [tuple(factor for term in firsts for factor in term)]
-        self.products += len(firsts) * len(seconds)
-        if self.products > MOST_PRODUCTS:
-            raise _too_many()
+        self.spend(len(firsts) * len(seconds))
         crossed = terms_of(first + second for first in firsts for second in seconds)
         return terms_of([*alone, *crossed.terms.values()])
 
@@ -118,7 +134,8 @@ class _Parser:
         exponent = self.take()
         whole = exponent.kind == "number" and exponent.text.isdigit() and len(exponent.text) < 9
         if len(base.terms) == 1 and exponent.text != "1":
-            variable = ":".join(next(iter(base.terms.values())))
+            term = next(iter(base.terms.values()))
+            variable = term[0] if len(term) == 1 else f"({' * '.join(term)})"
             advice = f"Write I({variable}**{exponent.text}) for a power."
             raise self.error(operator, f"Outside I(), ** crosses terms with each other. {advice}")
         if not whole or int(exponent.text) < 1 or base.intercept:
@@ -139,9 +156,9 @@ def _summed(left: Terms, sign: str, right: Terms) -> Terms:
             left.terms.pop(key, None)
     if len(left.terms) > MOST_TERMS:
         raise _too_many()
-    if right.intercept is None or (not right.intercept and right.terms):
-        return left
-    return Terms(left.terms, right.intercept == (sign == "+"))
+    if right.intercept or right.literal:
+        return Terms(left.terms, right.intercept == (sign == "+"))
+    return Terms(left.terms, left.intercept)
 
 
 def _too_many() -> FormulaError:

@@ -13,6 +13,8 @@ from scipy import sparse
 from formreg.errors import DataError, listed
 from formreg.numerics.arrays import Floats
 
+MOST_POLY_LEVELS = 95
+
 
 @dataclass(frozen=True)
 class Contrast:
@@ -63,6 +65,8 @@ def contrasts_for(
     if hasattr(asked, "code_without_intercept"):
         if len(levels) == 1:
             return contrasts_for(name, levels, None, declared, lenient)
+        if isinstance(asked, patsy.Poly) and len(levels) > MOST_POLY_LEVELS:
+            raise ValueError(f"Poly is not accurate past {MOST_POLY_LEVELS} levels; use a spline")
         reduced_code, full_code = asked.code_without_intercept, asked.code_with_intercept
         return _copied(reduced_code(list(levels))), _copied(full_code(list(levels)))
     if not isinstance(asked, patsy.ContrastMatrix):

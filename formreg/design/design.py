@@ -23,6 +23,7 @@ from formreg.numerics.blocks import Block, Cells
 
 BLOCK_ROWS = 16_384
 BLOCK_CELLS = 2_000_000  # fewer rows where that many dense columns would crowd the cache
+HELD = {"number": "numbers", "text": "text", "bool": "True and False", "time": "dates or durations"}
 
 
 @dataclass(frozen=True)
@@ -79,9 +80,17 @@ class Design:
         return _numeric(name, len(factor.centre), evaluator, self.formula)
 
     def _check_kind(self, name: str, piece: Piece) -> None:
-        column = piece.chunk.columns[name]
-        if self.kinds[name] == "number" and column.kind in ("text", "time"):
+        fitted, found = self.kinds[name], piece.chunk.columns[name].kind
+        if fitted == "number" and found in ("text", "time"):
             raise text_for_numbers(name, piece.column(name).labels())
+        # A changed label is an unseen level, but an expression would take it in silence.
+        kinds = {fitted, found}
+        changed = len(kinds) > 1 and "category" not in kinds and kinds != {"number", "bool"}
+        if changed and name in self.formula.computed_from:
+            raise DataError(
+                f"Column {name!r} held {HELD[fitted]} in the fit, but holds {HELD[found]} here. "
+                "Convert it as the fitted data was."
+            )
 
 
 @dataclass(frozen=True)

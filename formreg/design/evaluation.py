@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any
@@ -19,10 +19,8 @@ from formreg.design.expressions import Node
 from formreg.design.inspection import text_for_numbers
 from formreg.design.splines import BSplineBasis, CubicBasis
 from formreg.design.transforms import State
-from formreg.errors import DataError, FormregError, FormulaError, counted
+from formreg.errors import DataError, FormregError, FormulaError, counted, listed
 from formreg.numerics.arrays import Floats
-
-ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 
 
 @contextmanager
@@ -65,8 +63,10 @@ class Evaluator:
         if labels.missing is not None and labels.missing.any():
             rows = counted(labels.missing.sum(), "row")
             raise DataError(f"{name} gives no label in {rows}. Cover every value, or drop those.")
-        computed = isinstance(first, Numbers) and inner.kind != "column"
-        return self._typed(inner, labels) if computed else labels
+        if labels.levels.dtype.kind != "f":
+            return labels
+        check_finite(name, int(np.isinf(labels.levels.to_numpy())[labels.values].sum()))
+        return labels if inner.kind == "column" else self._typed(inner, labels)
 
     def arguments(self, node: Node) -> list[Floats]:
         """The columns that a transform is applied to."""
@@ -101,6 +101,8 @@ class Evaluator:
                 result = self.env[node.name](*given, **options)
             case "function":
                 result = self._function(node, given, options)
+            case "method" if node.name in words.OWN_METHODS:
+                result = words.OWN_METHODS[node.name](*given, **options)
             case _:
                 member = reduce(getattr, node.name.split("."), given[0])
                 result = member if node.kind == "property" else member(*given[1:], **options)
@@ -132,11 +134,12 @@ class Evaluator:
     def _operation(self, node: Node, given: list[Any]) -> Any:
         operation, truths = words.OPERATORS[node.name], [_kind(value) == "b" for value in given]
         texts = [_is_text(value) for value in given]
-        if node.name in ORDERINGS and all(texts):
-            raise FormulaError("Labels have no order inside a formula. Use x.isin([...]).")
-        equality = node.name in (ast.Eq, ast.NotEq)
-        if any(texts) and not (all(texts) and (equality or node.name is ast.Add)):
-            self._refuse_mixed(node, given, equality)
+        if any(texts) and not (all(texts) and node.name in (*words.COMPARISONS, ast.Add)):
+            self._refuse_mixed(node, given, node.name in (ast.Eq, ast.NotEq))
+        if node.name in words.COMPARISONS and node.per_row:
+            _refuse_undefined(node, given)
+        if node.name in (ast.BitAnd, ast.BitOr):
+            given = [_condition(value) for value in given]
         # As in patsy, a product of conditions is a condition. A sum of them is a count.
         if node.name in (*words.ARITHMETIC, ast.USub) and not (
             all(truths) and node.name is ast.Mult
@@ -182,11 +185,13 @@ class Evaluator:
         probe = replace(
             self, piece=self.piece.take(np.zeros(1, int)), whole_numbers=True, beyond={}
         )
-        try:
-            with np.errstate(all="ignore"):
-                whole = _kind(probe.value(node)) in "iu"
-        except (ValueError, OverflowError):  # such as an integer to a negative power
-            whole = False
+        whole = False
+        # Integers cannot do all that floats can, such as take a negative power.
+        with suppress(FormregError), blaming(""):
+            levels = read_column("", pd.Series(probe.value(node))).labels().levels
+            whole = levels.dtype.kind in "iu"
+        values = labels.levels.to_numpy()
+        whole = whole and (values == np.round(values)).all() and np.abs(values).max() < 2**63
         return replace(labels, levels=labels.levels.astype(np.int64)) if whole else labels
 
 
@@ -197,6 +202,23 @@ def check_finite(term: str, rows: int) -> None:
             f"{term} is not finite in {counted(rows, 'row')}: the data holds inf, or the term "
             "takes the log or root of zero or a negative, or divides by zero. Drop or mend them."
         )
+
+
+def _refuse_undefined(node: Node, given: list[Any]) -> None:
+    """A comparison with NaN is False, which would hide the log of a negative number."""
+    for argument, value in zip(node.arguments, given, strict=True):
+        if argument.per_row and argument.kind != "column" and _kind(value) == "f":
+            term = f"What is compared for {listed(argument.named('column'))}"
+            check_finite(term, int(np.isnan(np.asarray(value)).sum()))
+
+
+def _condition(value: Any) -> Any:
+    """A column of 0 and 1 as integers, which & and | accept."""
+    if _kind(value) != "f":
+        return value
+    if not np.isin(value, (0, 1)).all():
+        raise TypeError("& and | join conditions, each in brackets, or columns of 0 and 1")
+    return value.astype(np.int64)
 
 
 def _boxed(value: Any) -> Any:

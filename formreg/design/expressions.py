@@ -6,11 +6,12 @@ Nothing runs here, and nothing is ever passed to `eval`.
 from __future__ import annotations
 
 import ast
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sized
 from dataclasses import dataclass
 from typing import Any
 
 from formreg.design import vocabulary as words
+from formreg.design.inspection import why_absent
 from formreg.design.transforms import TRANSFORMS
 from formreg.errors import FormulaError, suggestion
 
@@ -81,7 +82,7 @@ class _Reader:
                 return self.attribute(syntax, depth)
             case ast.Call():
                 return self.call(syntax, depth)
-            case ast.List(elts=items) | ast.Tuple(elts=items):
+            case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items):
                 return Node("list", None, self.constants(items, depth))
             case ast.Dict(keys=keys, values=values) if all(keys):
                 return Node("dict", None, self.constants([*filter(None, keys), *values], depth))
@@ -105,7 +106,7 @@ class _Reader:
         raise self.unknown(name)
 
     def unknown(self, name: str) -> FormulaError:
-        advice = suggestion(name, self.columns) or _why_unread(self.columns)
+        advice = why_absent(name, self.columns)
         return FormulaError(
             f"{name!r} is not a column of the data.{advice} "
             "A formula reads only `data`; pass functions and constants through env=."
@@ -113,6 +114,8 @@ class _Reader:
 
     def operation(self, op: ast.AST, operands: list[ast.expr], depth: int) -> Node:
         if isinstance(op, ast.BitXor):
+            if isinstance(operands[0], ast.Compare):
+                raise FormulaError("For exactly one of two conditions, write != in place of ^.")
             left, right = map(ast.unparse, operands)
             raise FormulaError(f"^ is not a power in Python. Write I({left}**{right}).")
         if type(op) not in words.OPERATORS:
@@ -123,8 +126,10 @@ class _Reader:
     def operand(self, syntax: ast.expr, depth: int) -> Node:
         """A value that meets the rows one for one, so a column or a scalar."""
         node = self.read(syntax, depth + 1)
-        many = node.kind == "env" and hasattr(self.env[node.name], "__len__")
-        if (many and not isinstance(self.env[node.name], str)) or node.kind in ("list", "dict"):
+        value = self.env[node.name] if node.kind == "env" else ""
+        table = node.kind == "function" and node.name in words.TABLES and not node.per_row
+        sized = isinstance(value, Sized) and not isinstance(value, str)
+        if table or sized or node.kind in ("list", "dict"):
             raise FormulaError(f"{ast.unparse(syntax)} holds many values. Make it a column.")
         return node
 
@@ -138,15 +143,30 @@ class _Reader:
     def attribute(self, syntax: ast.Attribute, depth: int) -> Node:
         if (path := self.module_path(syntax)) in words.CONSTANTS:
             return Node("constant", words.CONSTANTS[path])
+        if path in words.FUNCTIONS:  # as in x.apply(np.log)
+            return Node("constant", words.FUNCTIONS[path][0])
         owner, member = _member(syntax)
+        if member == "values" and (subject := self.read(owner, depth + 1)).per_row:
+            return subject
         if member in words.PROPERTIES:
             return Node("property", member, (self.read(owner, depth + 1),))
         if isinstance(owner, ast.Name) and owner.id not in self.columns and member in self.columns:
             raise FormulaError(f"Write {member}, as a formula reads the columns of `data` by name.")
-        self.read(owner, depth + 1)
-        raise FormulaError(f".{member} is not allowed in a formula. {words.advice_for(member)}")
+        raise self.refusal(ast.unparse(syntax))
+
+    def refusal(self, name: str, called: str = "") -> FormulaError:
+        """The error for a function or an attribute that is not on the list."""
+        root, dot, _ = name.partition(".")
+        if dot and root in self.env and root not in (*self.columns, "np", "pd", "patsy"):
+            advice = f"Pass it under a plain name, as in env={{'f': {name}}}."
+        else:
+            advice = words.advice_for(name)
+        nearest = "" if dot else suggestion(name, [*TRANSFORMS, *self.env, "C", "np.log"])
+        return FormulaError(f"{name}{called} is not allowed in a formula.{nearest} {advice}")
 
     def subscript(self, syntax: ast.Subscript, depth: int) -> Node:
+        if isinstance(syntax.value, ast.Attribute) and syntax.value.attr == "str":
+            return self.characters(syntax.value.value, syntax.slice, depth)
         match syntax.slice:
             case ast.Constant(value=str() as name) if name in self.columns:
                 written = name if name.isidentifier() else f"`{name}`"
@@ -154,15 +174,23 @@ class _Reader:
             case ast.Tuple(elts=[ast.Slice(None, None, None), ast.Constant(value=int() as index)]):
                 basis = self.read(syntax.value, depth + 1)
                 return Node("pick", None, (basis, Node("constant", index)))
-        raise FormulaError(f"Indexing picks rows, which is not allowed. {words.advice_for('')}")
+        raise FormulaError(f"Indexing is not allowed in a formula. {words.advice_for('')}")
+
+    def characters(self, text: ast.expr, index: ast.expr, depth: int) -> Node:
+        """x.str[0] or x.str[:2]."""
+        name, given = "str.get", [index]
+        if isinstance(index, ast.Slice):
+            ends = (index.lower, index.upper, index.step)
+            name, given = "str.slice", [end or ast.Constant(None) for end in ends]
+        return Node("method", name, (self.operand(text, depth), *self.constants(given, depth)))
 
     def module_path(self, syntax: ast.expr) -> str:
         """ "np.log" for np.log or numpy.log, a plain name for itself, or else nothing."""
         match syntax:
             case ast.Name(id=name):
                 return name
-            case ast.Attribute(ast.Name(id="np" | "numpy" | "pd" as module), name):
-                path = f"{module.replace('numpy', 'np')}.{name}"
+            case ast.Attribute(ast.Name(id="np" | "numpy" | "math" | "pd" as module), name):
+                path = f"{'pd' if module == 'pd' else 'np'}.{name}"
                 known = path in words.FUNCTIONS or path in words.CONSTANTS
                 return path if known or module not in self.columns else ""
         return ""
@@ -175,34 +203,41 @@ class _Reader:
             return self.quoted(syntax)
         names = [str(option.arg) for option in syntax.keywords]
         values = [option.value for option in syntax.keywords]
-        if path in self.env:
+        if path in self.env and (
+            not words.is_builtin(path) or words.overrides(path, self.env[path])
+        ):
             nodes = [self.read(value, depth + 1) for value in (*given, *values)]
             options = tuple(zip(names, nodes[len(given) :], strict=True))
             return Node("call", path, tuple(nodes[: len(given)]), options)
+        if not path and isinstance(syntax.func, ast.Attribute):
+            return self.method(syntax, *_member(syntax.func), depth)
+        if not words.is_builtin(path):
+            raise self.refusal(ast.unparse(syntax.func), "()")
         options = tuple(zip(names, self.constants(values, depth), strict=True))
         if path in words.FUNCTIONS:
             return Node("function", path, self.function_arguments(path, syntax, depth), options)
         if path in words.CONTRASTS:
             return Node("function", path, self.constants(given, depth), options)
-        if path == "C" or path in TRANSFORMS:
-            count = len(given) if path == "te" else 1
-            first = tuple(self.operand(argument, depth) for argument in given[:count])
-            if not first or not all(node.per_row for node in first):
-                raise FormulaError(f"{path}() needs a column as its first argument.")
-            arguments = first + self.constants(given[count:], depth)
-            return Node(
-                "C" if path == "C" else "transform", ast.unparse(syntax), arguments, options
-            )
-        if not path and isinstance(syntax.func, ast.Attribute):
-            owner, path = _member(syntax.func)
-            subject = self.operand(owner, depth)
-            if path in words.METHODS and subject.per_row:
-                return Node("method", path, (subject, *self.constants(given, depth)), options)
-        path = path or ast.unparse(syntax.func)
-        nearest = suggestion(path, [*TRANSFORMS, *self.env, "C", "np.log"])
-        raise FormulaError(
-            f"{path}() is not allowed in a formula.{nearest} {words.advice_for(path)}"
-        )
+        count = len(given) if path == "te" else 1
+        first = tuple(self.operand(argument, depth) for argument in given[:count])
+        if not first or not all(node.per_row for node in first):
+            raise FormulaError(f"{path}() needs a column as its first argument.")
+        arguments = first + self.constants(given[count:], depth)
+        return Node("C" if path == "C" else "transform", ast.unparse(syntax), arguments, options)
+
+    def method(self, syntax: ast.Call, owner: ast.expr, name: str, depth: int) -> Node:
+        if name in words.OPERATOR_METHODS and len(syntax.args) == 1 and not syntax.keywords:
+            return self.operation(words.OPERATOR_METHODS[name](), [owner, *syntax.args], depth)
+        if name not in words.METHODS or not (subject := self.operand(owner, depth)).per_row:
+            raise self.refusal(ast.unparse(syntax.func), "()")
+        values = [*syntax.args, *(option.value for option in syntax.keywords)]
+        if name in words.METHODS_OF_COLUMNS:
+            nodes = tuple(self.operand(value, depth) for value in values)
+        else:
+            nodes = self.constants(values, depth)
+        names, count = [str(option.arg) for option in syntax.keywords], len(syntax.args)
+        options = tuple(zip(names, nodes[count:], strict=True))
+        return Node("method", name, (subject, *nodes[:count]), options)
 
     def function_arguments(self, path: str, syntax: ast.Call, depth: int) -> tuple[Node, ...]:
         unknown = [option.arg for option in syntax.keywords if option.arg not in words.KEYWORDS]
@@ -211,8 +246,11 @@ class _Reader:
                 f"{path}() has an extra argument here, such as `out`, which is not allowed. "
                 "Compute a column first."
             )
-        # Past these, the arguments are tables of values and not values for each row.
-        count = {"np.isin": 1, "np.digitize": 1, "pd.cut": 1, "np.array": 0}.get(path, 3)
+        if path in words.TABLES:
+            if path.endswith("array"):  # which leaves a column as it is
+                return tuple(self.read(argument, depth + 1) for argument in syntax.args)
+            return self.constants(syntax.args, depth)
+        count = 1 if path in words.ONE_COLUMN else len(syntax.args)
         first = tuple(self.operand(argument, depth) for argument in syntax.args[:count])
         return first + self.constants(syntax.args[count:], depth)
 
@@ -231,15 +269,3 @@ def _member(syntax: ast.Attribute) -> tuple[ast.expr, str]:
     if isinstance(owner, ast.Attribute) and owner.attr in ("dt", "str"):
         return owner.value, f"{owner.attr}.{syntax.attr}"
     return owner, syntax.attr
-
-
-def _why_unread(columns: Collection[str]) -> str:
-    """A likely cause if the columns look like those of a misread CSV file, or else their names."""
-    names = list(columns)
-    for mark in (";", "\t", "|", ","):
-        if len(names) <= 2 and any(mark in name for name in names):
-            joined = next(name for name in names if mark in name)
-            return f" One column is named {joined!r}: read the file with sep={mark!r}."
-    if len(names) == 1 or sum(name.startswith("Unnamed: ") for name in names) * 2 >= len(names) > 0:
-        return f" The columns start with {names[0]!r}: if that is a title, read with skiprows=."
-    return f" The columns are {', '.join(names[:12])}{', ...' if len(names) > 12 else '.'}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from formreg.design.algebra import Term, Terms, expand, terms_of
@@ -40,6 +41,13 @@ class Formula:
     def columns(self) -> tuple[str, ...]:
         """The columns that a fit uses."""
         return tuple(dict.fromkeys(self.factors[self.response].named("column") + self.inputs))
+
+    @cached_property
+    def computed_from(self) -> frozenset[str]:
+        """The columns that predictors compute with, as against those taken as they are."""
+        nodes = (self.factors[name] for name in self.predictors)
+        inner = (node.arguments[0] if node.kind == "C" else node for node in nodes)
+        return frozenset(name for n in inner if n.kind != "column" for name in n.named("column"))
 
 
 def parse(
@@ -90,10 +98,14 @@ class _Factors:
             raise pointing(self.text, token.start, token.end, "The dot belongs on the right.")
         return self.atom(token)
 
+    @cached_property
+    def dot(self) -> Terms:
+        others = [name for name in self.columns if name not in self.undotted]
+        return terms_of((self.add(name, Node("column", name)),) for name in others)
+
     def atom(self, token: Token) -> Terms:
         if token.kind == "dot":
-            others = [name for name in self.columns if name not in self.undotted]
-            return terms_of((self.add(name, Node("column", name)),) for name in others)
+            return Terms(dict(self.dot.terms))  # a copy, as a sum changes its left side
         try:
             node = read_expression(token.code, self.columns, self.env)
         except FormulaError as error:

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from numbers import Number
 from typing import Any
 
-import numpy as np
-
 from formreg.data.columns import Labels
-from formreg.errors import DataError, DataWarning, Note, listed
+from formreg.errors import DataError, DataWarning, Note, listed, suggestion
 
-_SIGNS = r"\s$€£¥₹%'’(+\-−–<>~"
+_SIGNS = r"\s$€£¥₹%'’(+\-−–"
 _NUMBER = re.compile(rf"[{_SIGNS}]*[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?[\s$€£¥₹%)\-]*")
 _MEASURE = re.compile(r"\s*[-+]?\d[\d.,]*\s?[^\W\d]{1,6}\s*|\s*[A-Z]{3}\s[-+]?\d[\d.,]*\s*")
 _DATE = re.compile(r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\w{1,3}[-/.]\d\d(\d\d)?)([ T].*)?\s*")
+MOST_INSPECTED = 100_000
 MANY_LABELS = 20  # a few labels such as "36 months" are categories, and many are measurements
 
 
@@ -28,16 +28,26 @@ def check_bare_labels(name: str, kind: str, counts: Mapping[Any, float]) -> None
         return
     if _mostly(counts, _DATE):
         raise _dates(name, next(iter(counts)))
-    if _mostly(counts, _NUMBER) or (len(counts) > MANY_LABELS and _mostly(counts, _MEASURE)):
+    if _numerals(counts):
         raise DataError(
             f"Column {name!r} is text, but mostly numbers. {_conversion(name, list(counts))} "
             f"If its values are categories, write C({_written(name)})."
         )
 
 
+def check_computed_labels(term: str, kind: str, counts: Mapping[Any, float]) -> None:
+    """The same for an expression, whose remedy lies in the formula."""
+    if kind == "time" or (kind == "text" and (_mostly(counts, _DATE) or _numerals(counts))):
+        raise DataError(
+            f"{term} gives labels such as {listed(map(str, list(counts)[:3]))}. Make it a number, "
+            f"as with .astype(float) or .dt.days, or write C({term}) for a level per value."
+        )
+
+
 def text_for_numbers(name: str, labels: Labels) -> DataError:
     """The error for labels where numbers are needed."""
-    levels = labels.levels[np.unique(labels.values[labels.values >= 0])[:1000]].tolist()
+    # The stray text that spoiled the column may be in a row that was dropped, so see every label.
+    levels = labels.levels[:MOST_INSPECTED].tolist()
     if labels.kind == "time":
         return _dates(name, levels[0])
     held = "is categorical" if labels.kind == "category" else "holds text"
@@ -45,11 +55,11 @@ def text_for_numbers(name: str, labels: Labels) -> DataError:
 
 
 def lookalikes(name: str, levels: Sequence[Any]) -> list[Note]:
-    """Warn of labels that differ only in case or outer spaces, and of blank ones."""
+    """Warn of labels that look alike, and of blank ones."""
     spellings = defaultdict(list)
     for level in levels:
         if isinstance(level, str):
-            spellings[level.strip().casefold()].append(level)
+            spellings[unicodedata.normalize("NFKC", level).strip().casefold()].append(level)
     texts = []
     if blanks := spellings.pop("", None):
         texts.append(
@@ -58,10 +68,36 @@ def lookalikes(name: str, levels: Sequence[Any]) -> list[Note]:
         )
     if alike := [level for same in spellings.values() if len(same) > 1 for level in same]:
         texts.append(
-            f"{name} has labels that differ only in case or outer spaces: {listed(alike, 12)}. "
-            "They are kept apart. To join them, use .str.strip().str.lower()."
+            f"{name} has labels that differ only in case or outer spaces, or in Unicode form: "
+            f"{listed(alike, 12)}. They are kept apart. To join them, use "
+            ".str.normalize('NFKC').str.strip().str.lower()."
         )
     return [Note(DataWarning, text) for text in texts]
+
+
+def why_absent(name: str, columns: Collection[str]) -> str:
+    """A sentence with the nearest column, or with how a CSV file seems to have been misread."""
+    names = list(columns)
+    whole = [other for other in names if not re.search("[;\t|]", other)]
+    titled = len(names) == 1 or 2 * sum(n.startswith("Unnamed: ") for n in names) >= len(names)
+    if not titled and (nearest := suggestion(name, whole)):
+        return nearest
+    for mark in (";", "\t", "|", ","):
+        if joined := [other for other in names if mark in other and name in other]:
+            commas = ", and decimal=',' if its numbers have commas" if mark == ";" else ""
+            return f" One column is named {joined[0]!r}: read the file with sep={mark!r}{commas}."
+    if not names:
+        return " The data has no columns."
+    if titled or len(names) == 2:
+        return (
+            f" The columns start with {names[0]!r}: if that is a title, read with skiprows=, "
+            f"and if it is the whole header, with sep=.{suggestion(name, whole)}"
+        )
+    return f" The columns are {listed(names, 12)}."
+
+
+def _numerals(counts: Mapping[Any, float]) -> bool:
+    return _mostly(counts, _NUMBER) or (len(counts) > MANY_LABELS and _mostly(counts, _MEASURE))
 
 
 def _mostly(counts: Mapping[Any, float], pattern: re.Pattern[str]) -> bool:
@@ -80,14 +116,22 @@ def _conversion(name: str, levels: Sequence[Any]) -> str:
     odd = [level for level in levels if not _plain_number(level)] or list(levels)
     column = f"df[{name!r}]"
     remedy = f"Convert it with pd.to_numeric({column}, errors='coerce'), which drops other text"
-    if any("," in str(level) and _NUMBER.fullmatch(str(level)) for level in odd):
+    if name in odd:
+        remedy = f"The header seems to be repeated: drop those rows and use pd.to_numeric({column})"
+    elif any("," in str(level) and _NUMBER.fullmatch(str(level)[:60]) for level in odd):
         remedy = (
             "Read the file with decimal=',' or thousands=',' as fits, or remove the marks and "
             f"use pd.to_numeric({column})"
         )
-    elif any(re.search(r"\d", str(level)) and not _plain_number(level) for level in odd):
+    elif any(_dressed_number(str(level)) for level in odd):
         remedy = f"Remove the signs and units with .str.replace, then use pd.to_numeric({column})"
     return f"It has values such as {listed(odd[:3])}. {remedy}."
+
+
+def _dressed_number(text: str) -> bool:
+    """Whether this is a number with a sign or a unit, as against a word or an error code."""
+    dressed = _NUMBER.fullmatch(text[:60]) or _MEASURE.fullmatch(text[:60])
+    return bool(dressed) and not _plain_number(text.strip())
 
 
 def _plain_number(level: Any) -> bool:
@@ -107,4 +151,4 @@ def _dates(name: str, example: Any) -> DataError:
 
 
 def _written(name: str) -> str:
-    return name if name.isidentifier() or name.endswith(")") else f"`{name}`"
+    return name if name.isidentifier() else f"`{name}`"

@@ -90,12 +90,13 @@ def term_name(term: Term) -> str:
 
 def lay_out(terms: Sequence[Term], factors: Mapping[str, Factor], most: int) -> Layout:
     """Choose each term's coding so that no column is redundant by construction, as patsy does."""
+    check_least_width(terms, {name: _least(factor) for name, factor in factors.items()}, most)
     subterms, spans, start = [], {}, 0
     for term, found in _subterms(terms, factors):
         subterms += [subterm for subterm in found if subterm.width]
         spans[term] = range(start, start := start + sum(subterm.width for subterm in found))
         if start > most:
-            raise too_wide(term_name(max(spans, key=lambda term: len(spans[term]))), most)
+            _check_width({term: span.stop - span.start for term, span in spans.items()}, most)
     if not subterms:
         raise DataError("The formula gives no columns, as each of its factors has one level.")
     pieces = tuple(column for subterm in subterms for column in _pieces(subterm))
@@ -106,12 +107,37 @@ def lay_out(terms: Sequence[Term], factors: Mapping[str, Factor], most: int) -> 
     return Layout(names, spans, *_blocks(subterms, factors, len(names)), pieces)
 
 
+def check_least_width(terms: Sequence[Term], least: Mapping[str, int], most: int) -> None:
+    """Refuse early, from each factor's fewest columns. Contrasts and codings can be costly."""
+    _check_width({term: math.prod(least.get(name, 1) for name in term) for term in terms}, most)
+
+
 def too_wide(term: str, most: int) -> DataError:
     """The error for a design with too many coefficients."""
     return DataError(
         f"The model would have more than {most:,} coefficients, most of them from {term}. "
         "If that is an identifier, leave it out. Otherwise join rare levels, or use a penalty."
     )
+
+
+def too_many_terms(count: int, most: int) -> DataError:
+    """The error for a design that is too wide though no one term is to blame."""
+    return DataError(
+        f"The model would have more than {most:,} coefficients, from {count:,} terms. "
+        "Leave out columns or the deeper interactions, or use a penalty."
+    )
+
+
+def _least(factor: Factor) -> int:
+    return len(factor.centre) if isinstance(factor, Numeric) else factor.reduced.width
+
+
+def _check_width(widths: Mapping[Term, int], most: int) -> None:
+    if (total := sum(widths.values())) > most:
+        widest = max(widths, key=widths.__getitem__)
+        if 2 * widths[widest] > total:
+            raise too_wide(term_name(widest), most)
+        raise too_many_terms(len(widths), most)
 
 
 def _subterms(

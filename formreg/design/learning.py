@@ -30,11 +30,12 @@ from formreg.design.factors import (
     see_numbers,
 )
 from formreg.design.formula import Formula
-from formreg.design.inspection import check_bare_labels, lookalikes
-from formreg.design.layout import lay_out, too_wide
+from formreg.design.inspection import check_bare_labels, check_computed_labels, lookalikes
+from formreg.design.layout import check_least_width, lay_out, too_many_terms, too_wide
+from formreg.design.probing import check_expression
 from formreg.design.response import Goal, SeenResponse, learn_response, see_response
 from formreg.design.transforms import TRANSFORMS, State
-from formreg.errors import DataError, DataWarning, FormulaError, Note, counted, listed
+from formreg.errors import DataError, DataWarning, Note, counted, listed
 
 MOST_COEFFICIENTS = 10_000
 
@@ -60,6 +61,8 @@ class _Seen(NamedTuple):
 def learn(request: Request, sample: Sample) -> tuple[Design, Tally, list[Note]]:
     """The design of these rows, with their count and any warnings."""
     formula = request.formula
+    if len(formula.terms) > request.most_columns:
+        raise too_many_terms(len(formula.terms), request.most_columns)
     lenient = bool(sample.choice.filters)  # a training set may lack a level that was named
     calls = {n.name: n for f in formula.factors.values() for n in f.walk() if n.kind == "transform"}
     states: dict[str, State] = {}
@@ -79,6 +82,7 @@ def learn(request: Request, sample: Sample) -> tuple[Design, Tally, list[Note]]:
         for name, numbers in seen.numbers.items():
             check_finite(name, numbers.broken)
             factors[name] = Numeric(numbers.centres / numbers.rows)
+        _check_labels(request, seen.labels, lenient)
         for name, labels in seen.labels.items():
             factors[name] = _categorical(name, labels, request, lenient, notes)
         if seen.response is not None:
@@ -124,12 +128,13 @@ def _look(
     kinds = {name: frozenset([piece.chunk.columns[name].kind]) for name in formula.columns}
     seen = _Seen(kinds, {}, {}, {}, None)
     for node in due:
+        for argument in node.arguments:
+            check_expression(node.name, argument, evaluator)
         with blaming(node.name):
             observe = TRANSFORMS[node.name.partition("(")[0]].observe
             seen.transforms[node.name] = observe(evaluator.arguments(node), piece.counts, exact)
     for name in ready:
-        if formula.env:
-            _check_row_wise(name, formula.factors[name], evaluator)
+        check_expression(name, formula.factors[name], evaluator)
         if name == formula.response:
             found = evaluator.factor(name, formula.factors[name])
             seen = seen._replace(response=see_response(name, request.goal, found, piece.weights))
@@ -140,29 +145,6 @@ def _look(
         else:
             seen.numbers[name] = see_numbers(name, found, positions)
     return seen
-
-
-def _check_row_wise(name: str, node: Node, evaluator: Evaluator) -> None:
-    """A user's function must give a row the same value in any company, or predictions go wrong."""
-    size = evaluator.piece.size
-    for call in (inner for inner in node.walk() if inner.kind == "call" and inner.per_row):
-        rows = np.unique(np.linspace(0, size - 1, 64).astype(int))
-        values = []
-        for part in (rows, rows[len(rows) // 2 :]):
-            with blaming(name):
-                few = Evaluator(evaluator.piece.take(part), evaluator.env, evaluator.states)
-                values.append(np.atleast_1d(np.asarray(few.value(call))))
-        among, alone = values[0][len(rows) // 2 :], values[1]
-        same = among.shape == alone.shape and (
-            np.allclose(among, alone, 1e-9, 1e-12 * np.abs(np.nan_to_num(alone)).max(), True)
-            if among.dtype.kind == alone.dtype.kind == "f"
-            else np.array_equal(among.astype(str), alone.astype(str))
-        )
-        if not same:
-            raise FormulaError(
-                f"{call.name}() in {name} does not work row by row: its value for a row depends "
-                "on the other rows. Use center(x) or standardize(x), or compute a column first."
-            )
 
 
 def _check_rows(request: Request, tally: Tally) -> None:
@@ -220,19 +202,33 @@ def _plain_arithmetic(node: Node) -> bool:
     return arithmetic and all(map(_plain_arithmetic, node.arguments))
 
 
+def _check_labels(request: Request, labels: Mapping[str, SeenLabels], lenient: bool) -> None:
+    """Refuse labels that were meant as numbers, or that would give too many columns."""
+    least = {}
+    for name, seen in labels.items():
+        node = request.formula.factors[name]
+        if node.kind == "column" and not lenient:
+            check_bare_labels(node.name, seen.kind, seen.counts)
+        elif node.kind != "C" and not lenient:
+            check_computed_labels(name, seen.kind, seen.counts)
+        if len(seen.counts) > request.most_columns:
+            raise too_wide(name, request.most_columns)
+        # A contrast that is written out, or comes from env, may have as few columns as it likes.
+        custom = any(inner.kind in ("env", "call", "list") for inner in node.walk())
+        least[name] = min(len(seen.counts) - 1, 1) if custom else len(seen.counts) - 1
+    check_least_width(request.formula.terms, least, request.most_columns)
+
+
 def _categorical(
     name: str, seen: SeenLabels, request: Request, lenient: bool, notes: list[Note]
 ) -> Categorical:
     node = request.formula.factors[name]
-    if node.kind != "C" and not lenient:
-        check_bare_labels(node.name if node.kind == "column" else name, seen.kind, seen.counts)
-    if len(seen.counts) > request.most_columns:
-        raise too_wide(name, request.most_columns)
     with blaming(name):
         given, options = _constants(node, request.formula) if node.kind == "C" else ([], {})
         contrast, declared = _options_of_c(*given, **options)
         declared = seen.declared() if declared is None else declared
-        if strangers := seen.counts.keys() - set(declared):
+        allowed = set(declared)
+        if strangers := [level for level in seen.counts if level not in allowed]:
             raise DataError(f"{name} has the level {listed(strangers)}, which levels= leaves out.")
         levels = tuple(level for level in declared if level in seen.counts)
         factor = Categorical(levels, *contrasts_for(name, levels, contrast, declared, lenient))

@@ -138,6 +138,7 @@ def _cubic(
     """Knots at the quantiles of the distinct values."""
     centred, points = _centred(constraints), sketch.points()
     rules = None if centred else _rules(constraints)
+    knots = None if knots is None else np.unique(knots)
     shares = _shares(df, knots, cyclic + centred + _count(rules) - 2)
     if knots is None:
         low, high = _with_ends([], sketch, lower_bound, upper_bound)

@@ -11,6 +11,7 @@ from patsy import EvalFactor
 
 from formreg.errors import FormulaError
 
+MOST_TERMS = 20_000
 MOST_BRACKETS = 50
 OPERATORS = ("~", "+", "-", "*", "/", ":", "**", ")")
 
@@ -50,7 +51,16 @@ def pointing(formula: str, start: int, end: int, message: str) -> FormulaError:
 
 def tokenise(formula: str, columns: Collection[str]) -> list[Token]:
     """The formula's tokens. Everything between two operators is one factor."""
-    tokens: list[Token] = []
+    runs = list(_runs(formula, columns))
+    # Naming a factor is the slow step, so count them first.
+    written = {formula[run[0].start : run[-1].end] for run in runs if isinstance(run, list)}
+    if len(written) > MOST_TERMS + 1:
+        raise FormulaError(f"The formula has more than {MOST_TERMS:,} terms.")
+    return [_factor(formula, run) if isinstance(run, list) else run for run in runs]
+
+
+def _runs(formula: str, columns: Collection[str]) -> Iterator[Token | list[Token]]:
+    """Each operator, and the parts of each factor."""
     parts: list[Token] = []
     depth = inside = 0
     for part in _parts(formula, columns):
@@ -61,15 +71,15 @@ def tokenise(formula: str, columns: Collection[str]) -> list[Token]:
             raise pointing(formula, part.start, part.end, message)
         separates = part.text in OPERATORS or (part.text == "(" and not parts)
         if part.kind == "symbol" and separates and not inside:
-            tokens += [_factor(formula, parts)] if parts else []
-            tokens.append(Token(part.text, part.text, part.start, part.end))
+            yield from [parts] if parts else []
+            yield Token(part.text, part.text, part.start, part.end)
             parts = []
         else:
             parts.append(part)
             inside += step * (part.kind == "symbol")
     if inside:
         raise pointing(formula, parts[0].start, len(formula), "A bracket is not matched.")
-    return tokens + ([_factor(formula, parts)] if parts else [])
+    yield from [parts] if parts else []
 
 
 def _parts(formula: str, columns: Collection[str]) -> Iterator[Token]:

@@ -9,6 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import patsy
+import patsy.builtins
+
+from formreg.design import elementwise
+from formreg.design.transforms import TRANSFORMS
 
 _ELEMENTWISE = {
     name: function
@@ -17,13 +21,6 @@ _ELEMENTWISE = {
 }
 _ABOUT_MISSING = ("isnan", "isnat", "isna", "isnull", "notna", "notnull", "fillna", "nan_to_num")
 
-
-def _cut(x: Any, bins: Any, *, right: bool = True, labels: Any = None, **options: bool) -> Any:
-    if np.ndim(bins) != 1:
-        raise ValueError("pd.cut needs a list of edges, as a number of bins depends on all rows")
-    return pd.cut(x, bins, right=right, labels=labels, **options)
-
-
 # Each function comes with the most arguments it takes by position. A ufunc's next one is `out`.
 FUNCTIONS: dict[str, tuple[Any, int]] = {
     **{f"np.{n}": (f, f.nin) for n, f in _ELEMENTWISE.items() if n not in _ABOUT_MISSING},
@@ -31,27 +28,50 @@ FUNCTIONS: dict[str, tuple[Any, int]] = {
     **{n: (_ELEMENTWISE[n], 1) for n in ("abs", "sin", "cos", "tan", "floor", "ceil")},
     "np.where": (lambda condition, yes, no: np.where(condition, yes, no), 3),
     "np.clip": (np.clip, 3),
-    "np.round": (np.round, 2),
+    **dict.fromkeys(("np.round", "np.around", "round"), (np.round, 2)),
+    "pow": (np.power, 2),
+    "np.interp": (np.interp, 3),
+    "np.vander": (elementwise.vander, 3),
     "np.isin": (np.isin, 2),
     "np.digitize": (np.digitize, 3),
     "np.sinc": (np.sinc, 1),
-    "np.array": (np.array, 1),
-    "pd.cut": (_cut, 2),
+    **dict.fromkeys(("np.array", "np.asarray"), (np.array, 1)),
+    **dict.fromkeys(("np.arange", "range"), (elementwise.arange, 3)),
+    "np.linspace": (elementwise.linspace, 3),
+    "np.timedelta64": (np.timedelta64, 2),
+    "pd.cut": (elementwise.cut, 2),
+    "pd.Categorical": (lambda x: x.astype("category"), 1),
+    "pd.to_numeric": (pd.to_numeric, 1),
+    "pd.to_datetime": (elementwise.to_datetime, 1),
     "pd.Timestamp": (pd.Timestamp, 1),
+    "pd.Timedelta": (pd.Timedelta, 1),
     "I": (lambda x: x, 1),
 }
-KEYWORDS = ("a_min", "a_max", "decimals", "bins", "right", "labels", "include_lowest")
+KEYWORDS = {"a_min", "a_max", "decimals", "bins", "right", "labels", "include_lowest", "format"}
+KEYWORDS |= {"N", "increasing", "num", "weeks", "days", "hours", "minutes", "seconds"}
+# These make a table of constants, such as knots, which must never meet the rows one for one.
+TABLES = ("np.array", "np.asarray", "np.arange", "range", "np.linspace")
+# In these, the arguments after the first are tables or options.
+ONE_COLUMN = ("np.isin", "np.digitize", "np.interp", "np.vander", "pd.cut")
 CONTRASTS: dict[str, Any] = {
     name: getattr(patsy, name)
     for name in ("Treatment", "Sum", "Poly", "Helmert", "Diff", "ContrastMatrix")
 }
 CONSTANTS: dict[str, Any] = {"np.pi": np.pi, "np.e": np.e, "np.inf": np.inf, "np.nan": np.nan}
 TYPES: dict[str, Any] = {"int": np.int64, "float": float, "bool": bool, "str": str}
+CONSTANTS |= {"np.float64": np.float64, "np.int64": np.int64}
 
+OWN_METHODS: dict[str, Any] = {
+    "astype": elementwise.astype,
+    "replace": elementwise.replace,
+    "apply": lambda x, function: x.map(function),  # given a name, `apply` would run any method
+    "to_numpy": lambda x: x,
+}
+METHODS_OF_COLUMNS = ("between", "clip", "where", "mask")  # whose arguments may be columns
 METHODS = frozenset(
-    ["isin", "between", "clip", "abs", "round", "astype", "map", "dt.total_seconds"]
+    [*OWN_METHODS, *METHODS_OF_COLUMNS, "isin", "abs", "round", "map", "dt.total_seconds"]
     + [f"str.{name}" for name in ("lower", "upper", "strip", "title", "casefold", "len", "slice")]
-    + [f"str.{name}" for name in ("startswith", "endswith", "contains", "replace")]
+    + [f"str.{name}" for name in ("startswith", "endswith", "contains", "replace", "get")]
     + ["dt.day_name", "dt.month_name", "dt.normalize"]
 )
 PROPERTIES = frozenset(
@@ -59,6 +79,7 @@ PROPERTIES = frozenset(
     for names in (
         ("year", "quarter", "month", "day", "hour", "minute", "second", "date"),
         ("dayofweek", "day_of_week", "weekday", "dayofyear", "day_of_year", "days"),
+        ("is_month_start", "is_month_end", "days_in_month"),
     )
     for name in names
 )
@@ -72,24 +93,46 @@ ARITHMETIC: dict[type[ast.AST], Any] = {
     ast.Mod: operator.mod,
     ast.Pow: operator.pow,
 }
-OPERATORS: dict[type[ast.AST], Any] = ARITHMETIC | {
-    ast.BitAnd: operator.and_,
-    ast.BitOr: operator.or_,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
+ORDERINGS: dict[type[ast.AST], Any] = {
     ast.Lt: operator.lt,
     ast.LtE: operator.le,
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
+}
+COMPARISONS = ORDERINGS | {ast.Eq: operator.eq, ast.NotEq: operator.ne}
+OPERATORS: dict[type[ast.AST], Any] = {
+    **ARITHMETIC,
+    **COMPARISONS,
+    ast.BitAnd: operator.and_,
+    ast.BitOr: operator.or_,
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
     ast.Invert: operator.invert,
 }
+# x.pow(2) is x ** 2, and so on.
+OPERATOR_METHODS = {f.__name__: op for op, f in (ARITHMETIC | COMPARISONS).items()}
+OPERATOR_METHODS["div"] = ast.Div
+
+
+def is_builtin(name: str) -> bool:
+    """Whether a formula can call this name with no help from `env`."""
+    return name in FUNCTIONS or name in CONTRASTS or name in TRANSFORMS or name == "C"
+
+
+def overrides(name: str, value: Any) -> bool:
+    """Whether an entry of `env` is a function of the user's, and no import of one that is here."""
+    theirs = (getattr(patsy.builtins, name, None), FUNCTIONS.get(name, (None,))[0])
+    return callable(value) and all(value is not function for function in theirs)
 
 
 def advice_for(name: str) -> str:
     """What to do in place of a function or method that is not on the list."""
-    if name.rpartition(".")[2] in _ABOUT_MISSING:
+    prefix, _, last = name.rpartition(".")
+    if prefix.startswith("patsy") and is_builtin(last):
+        return f"Write {last}, with no prefix."
+    if last in ("cat", "codes"):
+        return "Codes change with the levels present. Give scores, as in x.map({'low': 1})."
+    if last in _ABOUT_MISSING:
         return "Rows with missing values go before the formula runs, so fill or flag them first."
     return (
         "A formula works row by row, so that new rows get the same treatment. Use center(x) or "

@@ -1,0 +1,70 @@
+"""Checks on an expression that need rows: would new rows get the same treatment as these?"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from formreg.data.columns import Labels
+from formreg.design.evaluation import Evaluator, blaming
+from formreg.design.expressions import Node
+from formreg.design.factors import in_order
+from formreg.design.vocabulary import ORDERINGS
+from formreg.errors import FormulaError, listed
+from formreg.numerics.arrays import Array
+
+PROBED_ROWS = 64
+ORDERED = (*ORDERINGS, "between", "clip")
+
+
+def check_expression(name: str, node: Node, evaluator: Evaluator) -> None:
+    """Refuse an expression whose value for a row could change in other company."""
+    for inner in node.walk():
+        if inner.kind == "call" and inner.per_row:
+            _check_row_wise(name, inner, evaluator)
+        elif inner.kind in ("operator", "method") and inner.name in ORDERED:
+            _check_order(name, inner.arguments, evaluator)
+
+
+def _check_order(name: str, operands: tuple[Node, ...], evaluator: Evaluator) -> None:
+    """Labels compare by value, as new data need not carry a Categorical's order."""
+    for operand in (operand for operand in operands if operand.kind == "column"):
+        column = evaluator.piece.chunk.columns[operand.name]
+        if isinstance(column, Labels) and column.kind == "category":
+            levels = column.levels.tolist()
+            if isinstance(levels[0], str) and levels != in_order(levels):
+                raise FormulaError(
+                    f"{name} would compare labels by alphabet, and not in the order of the "
+                    f"categories. Write {operand.name}.isin([...]) with some of {listed(levels)}."
+                )
+
+
+def _check_row_wise(name: str, call: Node, evaluator: Evaluator) -> None:
+    """Run a user's function on a few rows, and again on parts of them."""
+    rows = np.unique(np.linspace(0, evaluator.piece.size - 1, PROBED_ROWS).astype(int))
+
+    def on(part: slice) -> Array:
+        few = replace(evaluator, piece=evaluator.piece.take(rows[part]), beyond={})
+        with blaming(name):
+            return np.atleast_1d(np.asarray(few.value(call)))
+
+    # One half lacks the largest value, and some pair lacks it even if it is a common one.
+    middle, among = len(rows) // 2, on(slice(None))
+    pairs = [slice(start, start + 2) for start in range(0, len(rows), PROBED_ROWS // 8)]
+    parts = [slice(middle + 1), slice(middle, None), *pairs]
+    if not all(_same(among[part], on(part)) for part in parts):
+        raise FormulaError(
+            f"{call.name}() in {name} does not work row by row: its value for a row depends "
+            "on the other rows. Use center(x) or standardize(x), or compute a column first."
+        )
+
+
+def _same(among: Array, alone: Array) -> bool:
+    if among.shape != alone.shape:
+        return False
+    if among.dtype.kind in "biuf" and alone.dtype.kind in "biuf":
+        among, alone = among.astype(float), alone.astype(float)
+        size = np.abs(alone[np.isfinite(alone)]).max(initial=0)
+        return np.allclose(among, alone, 1e-9, 1e-12 * size, equal_nan=True)
+    return np.array_equal(among.astype(str), alone.astype(str))
