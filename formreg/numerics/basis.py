@@ -11,6 +11,7 @@ from functools import partial
 
 import numpy as np
 
+from formreg.errors import DataError
 from formreg.numerics import rank
 from formreg.numerics.aliasing import Aliasing
 from formreg.numerics.arrays import Floats, Mask
@@ -101,8 +102,7 @@ def find_basis(
     """Find the basis from the shifted blocks' Gram matrix, with more passes only in doubt."""
     coding = passes.coding
     gram = passes.reduce(block_gram, shifted=True) if gram is None else gram
-    with np.errstate(over="ignore", invalid="ignore"):
-        mean_gram = coding.gram(gram.matrix()) / passes.weight
+    mean_gram = _mean_gram(passes, gram)
     sizes = rank.sizes_of(mean_gram, coding)
     split = None if by_qr else rank.split_by_cholesky(mean_gram, sizes)
     split = split and rank.confirmed(split, passes)
@@ -118,10 +118,17 @@ def find_basis(
 
 def clear_basis(passes: Passes) -> Basis | None:
     """The basis if the columns are plainly independent, as they then are with more rows too."""
-    mean_gram = passes.coding.gram(passes.reduce(block_gram, shifted=True).matrix()) / passes.weight
+    mean_gram = _mean_gram(passes, passes.reduce(block_gram, shifted=True))
     split = rank.split_by_cholesky(mean_gram, rank.sizes_of(mean_gram, passes.coding))
     clear = split is not None and split.kept.all() and split.inflation <= SAFE_INFLATION / 10
     return _basis_of(split, by_qr=False) if split and clear else None
+
+
+def _mean_gram(passes: Passes, gram: Gram) -> Floats:
+    if not 1e-100 < (mean := passes.weight / passes.size) < 1e100:
+        raise DataError(f"The weights are near {mean:.0e}. Give them units nearer to 1.")
+    with np.errstate(over="ignore", invalid="ignore"):
+        return passes.coding.gram(gram.matrix()) / passes.weight
 
 
 def _basis_of(split: rank.Split, by_qr: bool) -> Basis:

@@ -106,13 +106,15 @@ class Softmax:
         self, scores: Floats, y: Array, curvature: bool
     ) -> tuple[Floats, Floats, list[Floats]]:
         gaps = self._gaps(scores)
-        odds = np.exp(gaps)
-        total = odds.sum(axis=0)
-        chances = odds[self.scored] / total
-        values = np.log(total) - gaps[y, np.arange(len(y))]
+        odds, behind = np.exp(gaps), gaps < 0
+        # Summing the rest without the leading class keeps 1 − p from rounding to zero.
+        rest = (odds * behind).sum(axis=0) + (self.classes - 1 - behind.sum(axis=0))
+        chances = odds[self.scored] / (1 + rest)
+        against = np.where(behind[self.scored], 1 - chances, rest / (1 + rest))
+        values = np.log1p(rest) - gaps[y, np.arange(len(y))]
         pairs = output_pairs(self.outputs) if curvature else []
-        bends = [chances[k] * (1 - chances[k] if k == j else -chances[j]) for k, j in pairs]
-        return values, chances - (np.array(self.scored)[:, None] == y), bends
+        bends = [chances[k] * (against[k] if k == j else -chances[j]) for k, j in pairs]
+        return values, np.where(np.array(self.scored)[:, None] == y, -against, chances), bends
 
     def _gaps(self, scores: Floats) -> Floats:
         """Every class's score less the row's largest."""

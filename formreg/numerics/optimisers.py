@@ -19,6 +19,7 @@ from formreg.numerics.triangles import cholesky, forced_cholesky, inverse, solve
 
 CRAMPED = 1e-7  # a relative curvature at which the coordinates no longer suit the problem
 MOST_BACKTRACKS = 60
+RESTART = 100  # first-order iterations after which the coordinates are whitened again
 
 
 @dataclass(frozen=True)
@@ -88,27 +89,43 @@ def newton(
 
 
 def first_order(method: str, objective: Objective, start: Floats, tol: float, maxiter: int) -> Run:
-    """Run "lbfgs" or "gd", in coordinates whitened by the Hessian at zero, where it is largest."""
-    size = len(start)
-    whitener = inverse(forced_cholesky(objective(np.zeros(size), True).hessian))
-    whitened = restricted(objective, start, whitener)
-    history: list[tuple[float, float]] = []
+    """Run "lbfgs" or "gd", in coordinates whitened by the Hessian at zero, where it is largest.
+
+    A run that proves slow starts again, in coordinates whitened by the Hessian where it stands.
+    """
+    step = Step.at(objective(np.zeros(len(start)), True))
+    factor = step.factor
+    step = Step.at(objective(start, True)) if start.any() else step
+    history = [record(step.point)]
+    while (left := min(maxiter + 1 - len(history), RESTART)) > 0:
+        # The curvature only falls from zero onwards, so the gradient must go well below `tol`.
+        position, steps = _whitened_run(method, objective, step.point, factor, tol / 10, left)
+        step = Step.at(objective(position, True))
+        factor, history = step.factor, history + steps
+        if len(steps) < left or step.cramped or step.decrement <= tol:
+            break
+    return Run(step, history)
+
+
+def _whitened_run(
+    method: str, objective: Objective, start: Point, factor: Floats, tol: float, maxiter: int
+) -> tuple[Floats, list[tuple[float, float]]]:
+    whitener = inverse(factor)
+    whitened = restricted(objective, start.position, whitener)
+    steps: list[tuple[float, float]] = []
 
     def log(point: Point) -> None:
-        history.append((point.loss, float(np.linalg.norm(factor.T @ point.gradient))))
+        steps.append((point.loss, float(np.linalg.norm(factor.T @ point.gradient))))
 
-    factor = inverse(whitener)
+    first = Point(np.zeros(len(factor)), start.loss, whitener.T @ start.gradient, start.hessian)
     minimise = _lbfgs if method == "lbfgs" else _gradient_descent
-    # The curvature only falls from zero onwards, so the gradient must go well below `tol`.
-    position = minimise(whitened, size, tol / 10, maxiter, log)
-    return Run(Step.at(objective(start + whitener @ position, True)), history)
+    return start.position + whitener @ minimise(whitened, first, tol, maxiter, log), steps
 
 
 def _lbfgs(
-    objective: Objective, size: int, tol: float, maxiter: int, log: Callable[[Point], None]
+    objective: Objective, start: Point, tol: float, maxiter: int, log: Callable[[Point], None]
 ) -> Floats:
-    latest = objective(np.zeros(size), False)
-    log(latest)
+    latest, size = start, len(start.position)
 
     def value_and_gradient(position: Floats) -> tuple[float, Floats]:
         nonlocal latest
@@ -119,7 +136,7 @@ def _lbfgs(
     options = {"maxiter": maxiter, "maxfun": 20 * maxiter, "gtol": tol / size**0.5, "ftol": 0.0}
     result = optimize.minimize(
         value_and_gradient,
-        np.zeros(size),
+        start.position,
         jac=True,
         method="L-BFGS-B",
         options=options,
@@ -129,11 +146,10 @@ def _lbfgs(
 
 
 def _gradient_descent(
-    objective: Objective, size: int, tol: float, maxiter: int, log: Callable[[Point], None]
+    objective: Objective, start: Point, tol: float, maxiter: int, log: Callable[[Point], None]
 ) -> Floats:
     def method(fun: Objective, x0: Floats, **_: Any) -> optimize.OptimizeResult:
-        point, rate = fun(x0, False), 1.0
-        log(point)
+        point, rate = start, 1.0
         for _iteration in range(maxiter):
             if np.linalg.norm(point.gradient) <= tol:
                 break
@@ -146,7 +162,7 @@ def _gradient_descent(
             log(point := following)
         return optimize.OptimizeResult(x=point.position)
 
-    return np.asarray(optimize.minimize(objective, np.zeros(size), method=method).x)
+    return np.asarray(optimize.minimize(objective, start.position, method=method).x)
 
 
 def _descend(objective: Objective, point: Point, change: Floats, curvature: bool) -> Point | None:

@@ -58,6 +58,12 @@ class Coding:
         """The design's X′WX from that of the raw columns."""
         return np.asarray(self.contrasts.T @ (self.contrasts.T @ raw).T)
 
+    def shifted(self, coefficients: Floats) -> Floats:
+        """Turn (columns, k) coefficients of the design's columns into those of the shifted ones."""
+        if self.constant is None:
+            return coefficients
+        return np.asarray(coefficients + np.outer(self.constant, self.shift @ coefficients))
+
     def unshifted(self, coefficients: Floats) -> Floats:
         """Turn (columns, k) coefficients of the shifted columns into those of the design's."""
         if self.constant is None:

@@ -2,26 +2,29 @@
 
 Each row pits its own class against every other. The classes are separated if some direction
 raises the log-odds of one such pair and lowers none. Pairs that the fit has not yet decided must
-stay level in that direction, which leaves few directions for the programme to search.
+stay level in that direction, which leaves few directions for the programme to search. It starts
+from a sample of the other pairs, and takes in more until its answer holds for them all.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from scipy import linalg, optimize, sparse
 
-from formreg.numerics.arrays import Floats, Mask
+from formreg.numerics.arrays import Floats, Ints, Mask, scrambled
 from formreg.numerics.basis import find_basis
-from formreg.numerics.blocks import Block
+from formreg.numerics.blocks import Gram
 from formreg.numerics.losses import ClassLoss
-from formreg.numerics.passes import Batch, Coding, Passes, Summary
+from formreg.numerics.pairs import Pairs
+from formreg.numerics.passes import Batch, Coding, Passes
+from formreg.numerics.rank import sizes_of
+from formreg.numerics.triangles import Triangle
 
-DECIDED = 7.0  # log-odds beyond which a pair may be separated
-MOST_PAIRS = 2000
+MOST_PAIRS = 500  # that one round adds to the programme
+MOST_ROUNDS = 40
 
 
 @dataclass(frozen=True)
@@ -36,104 +39,92 @@ def find_separation(
     passes: Passes, loss: ClassLoss, coefficients: Floats, kept: Mask
 ) -> Separation | None:
     """Look for separation near a fit that will not settle."""
+    pairs = Pairs.of(passes, loss, coefficients, kept)
+    null = find_basis(pairs).aliasing.null
+    cone = _search(pairs, null) if null.size else None
+    if cone is None:
+        return None
     coding = passes.coding
-    shifted = coefficients
-    if coding.constant is not None:
-        shifted = coefficients + np.outer(coding.constant, coding.shift @ coefficients)
-    pairs = partial(_pairs, coding, loss, kept, coding.contrasts @ shifted)
-    null = find_basis(_LevelPairs(passes, pairs, kept.sum() * loss.outputs)).aliasing.null
-    if not null.size:
-        return None
-    closest = passes.reduce(partial(_closest, pairs, null), shifted=True)
-    if not len(closest.rows):
-        return None
-    scale = np.abs(closest.rows).mean(axis=0) + 1e-300
-    moves = closest.rows @ null
-    moves[np.abs(moves) <= 1] = 0
-    units = np.abs(moves).max(axis=0) + 1
-    moves, null = moves / units, null / units
-    moves /= np.linalg.norm(moves, axis=1, keepdims=True)
-    separated = _separable(moves)
-    if not separated.any():
-        return None
-    free = linalg.null_space(moves[~separated], 1e-9) if not separated.all() else np.eye(len(units))
-    directions, moves = null @ free, moves[separated] @ free
-    sparse_direction = _sparsest(directions * scale[:, None], moves)
-    involved = partial(_involved, coding, kept, np.abs(closest.rows).max(axis=0))
-    return Separation(involved(directions), involved(directions @ sparse_direction))
+    gram = coding.gram(passes.reduce(_plain_gram, shifted=True).matrix())
+    sizes = sizes_of(gram / passes.size, coding).spread
+    directions = (null / cone.units) @ cone.free
+    scaled = directions * np.tile(sizes[kept], loss.outputs)[:, None]
+    constant = np.zeros(len(kept)) if coding.constant is None else coding.constant
+    mix = _leanest(pairs, null, cone, scaled, np.tile(constant[kept] != 0, loss.outputs))
+    involved = partial(_involved, coding, kept, sizes)
+    return Separation(involved(directions), involved(directions @ mix))
 
 
 @dataclass(frozen=True)
-class _Pairs:
-    """Rows of (own class − other class) ⊗ x, each with its fitted log-odds."""
+class _Cone:
+    """What some pairs say of the directions in which the undecided ones stay level."""
 
-    rows: Floats
-    margins: Floats
+    units: Floats  # a typical move along each direction
+    free: Floats  # orthonormal mixes of them, which move only separated pairs
+    rising: Floats  # one mix that raises every separated pair
+    separated: Floats  # the moves of those pairs
 
-    def __add__(self, other: _Pairs) -> _Pairs:
-        rows, margins = np.vstack([self.rows, other.rows]), np.r_[self.margins, other.margins]
-        return _Pairs(rows, margins).closest()
+    @classmethod
+    def of(cls, moves: Floats) -> _Cone:
+        units = np.array([np.median(m[m > 0]) if m.any() else 1.0 for m in np.abs(moves.T)])
+        moves = _normalised(moves / units)
+        separated, rising = _separable(moves)
+        # The triangle has the same null space as the rows, and is far smaller.
+        level = Triangle.of(np.vstack([moves[~separated], np.zeros(len(units))])).upper
+        free = linalg.null_space(level, 1e-9) if level.any() else np.eye(len(units))
+        return cls(units, free, rising, moves[separated])
 
-    def closest(self) -> _Pairs:
-        order = np.argsort(self.margins, kind="stable")[:MOST_PAIRS]
-        return _Pairs(self.rows[order], self.margins[order])
+    def explains(self, moves: Floats) -> Mask:
+        moves = _normalised(moves / self.units)
+        still = np.abs(moves @ self.free).max(axis=1, initial=0.0) < 1e-7
+        return np.asarray(still | (moves @ self.rising > 1e-6))
 
 
 @dataclass(frozen=True)
-class _LevelPairs:
-    """The undecided pairs, as rows whose null space can be found like a design's."""
+class _Sample:
+    """The distinct (pairs, directions) moves with the least hashes, however the rows are split."""
 
-    passes: Passes
-    pairs: Callable[[Batch], _Pairs]
-    width: int
+    moves: Floats
+    hashes: Ints
 
-    @property
-    def coding(self) -> Coding:
-        return Coding(sparse.identity(self.width, format="csr"), np.zeros(self.width), None)
+    @classmethod
+    def of(cls, moves: Floats, hashes: Ints) -> _Sample:
+        chosen = np.unique(hashes, return_index=True)[1][:MOST_PAIRS]
+        return cls(moves[chosen], hashes[chosen])
 
-    @property
-    def size(self) -> int:
-        return self.passes.size
-
-    @property
-    def weight(self) -> float:
-        return self.passes.size
-
-    def reduce(self, summarise: Callable[[Batch], Summary], *, shifted: bool = False) -> Summary:
-        return self.passes.reduce(partial(_summarise_level, self.pairs, summarise), shifted=True)
-
-    def thinned(self) -> None:
-        return None
+    def __add__(self, other: _Sample) -> _Sample:
+        return _Sample.of(np.vstack([self.moves, other.moves]), np.r_[self.hashes, other.hashes])
 
 
-def _pairs(
-    coding: Coding, loss: ClassLoss, kept: Mask, coefficients: Floats, batch: Batch
-) -> _Pairs:
-    present, classes = loss.indicators(batch.y) > 0, len(loss.contrasts)
-    own, other, row = np.nonzero(present[:, None] & ~np.eye(classes, dtype=bool)[:, :, None])
-    signs = loss.contrasts[own] - loss.contrasts[other]
-    rows = signs[:, :, None] * coding.columns(batch.x)[kept].T[row, None]
-    margins = (signs * batch.x.times(coefficients).T[row]).sum(axis=1)
-    # A proportion holds both classes, so it is never decided.
-    return _Pairs(rows.reshape(len(row), -1), np.where(present[other, row], 0.0, margins))
+def _search(pairs: Pairs, null: Floats) -> _Cone | None:
+    """The cone that holds for all pairs, or None if none is separated."""
+    directions, cone = pairs.coding.contrasts @ null, None
+    moves = np.empty((0, null.shape[1]))
+    for _ in range(MOST_ROUNDS):
+        more = pairs.reduce(partial(_unexplained, directions, cone)).moves
+        if not len(more):
+            return cone if cone and len(cone.separated) and cone.free.size else None
+        moves = np.vstack([moves, more])
+        cone = _Cone.of(moves)
+    return None
 
 
-def _summarise_level(
-    pairs: Callable[[Batch], _Pairs], summarise: Callable[[Batch], Summary], batch: Batch
-) -> Summary:
-    found = pairs(batch)
-    level = (found.rows * (found.margins < DECIDED)[:, None]).T
-    return summarise(Batch(Block(level), found.margins))
+def _unexplained(directions: Floats, cone: _Cone | None, batch: Batch) -> _Sample:
+    moves = batch.x.times(directions).T
+    moves[np.abs(moves) <= 1] = 0  # the null vectors are scaled so that this much is rounding
+    moves = moves[(batch.weights == 0) & moves.any(axis=1)]
+    if cone is not None:
+        moves = moves[~cone.explains(moves)]
+    hashes = scrambled(moves.view(np.int64) + np.arange(moves.shape[1]), 0).sum(axis=1)
+    return _Sample.of(moves, hashes)
 
 
-def _closest(pairs: Callable[[Batch], _Pairs], null: Floats, batch: Batch) -> _Pairs:
-    found = pairs(batch)
-    moved = (found.margins >= DECIDED) & (np.abs(found.rows @ null) > 1).any(axis=1)
-    return _Pairs(found.rows[moved], found.margins[moved]).closest()
+def _normalised(moves: Floats) -> Floats:
+    return np.asarray(moves / np.linalg.norm(moves, axis=1, keepdims=True))
 
 
-def _separable(moves: Floats) -> Mask:
-    """The largest set of pairs that one direction raises while it lowers none."""
+def _separable(moves: Floats) -> tuple[Mask, Floats]:
+    """The largest set of pairs that one direction raises while it lowers none, with it."""
     count, size = moves.shape
     result = optimize.linprog(
         np.r_[np.zeros(size), -np.ones(count)],
@@ -141,11 +132,33 @@ def _separable(moves: Floats) -> Mask:
         np.zeros(count),
         bounds=[(None, None)] * size + [(0, 1)] * count,
     )
-    return np.asarray(result.x[size:] > 0.5) if result.success else np.zeros(count, bool)
+    solution = result.x if result.success else np.zeros(size + count)
+    return solution[size:] > 0.5, solution[:size]
 
 
-def _sparsest(directions: Floats, moves: Floats) -> Floats:
-    """The mix of directions with the least absolute coefficients that raises every pair."""
+def _leanest(pairs: Pairs, null: Floats, cone: _Cone, scaled: Floats, constant: Mask) -> Floats:
+    """A mix of the free directions that raises every separated pair and uses few columns."""
+    directions, moves = pairs.coding.contrasts @ null, cone.separated
+    mix = _sparsest(scaled, moves @ cone.free, np.ones(len(scaled), bool))
+    if mix is None:
+        return np.eye(scaled.shape[1])
+    # The widest margin borrows a little from every column, so try to do without the minor ones.
+    shares = np.abs(scaled @ mix) * ~constant
+    major = constant | (shares >= 0.1 * shares.max())
+    for _ in range(MOST_ROUNDS):
+        lean = _sparsest(scaled, moves @ cone.free, major)
+        if lean is None:
+            break
+        trial = replace(cone, rising=cone.free @ lean)
+        more = pairs.reduce(partial(_unexplained, directions, trial)).moves
+        if not len(more):
+            return lean[:, None]
+        moves = np.vstack([moves, _normalised(more / cone.units)])
+    return mix[:, None]
+
+
+def _sparsest(directions: Floats, moves: Floats, allowed: Mask) -> Floats | None:
+    """The mix with the least absolute coefficients that raises every pair, if one does."""
     count, size = directions.shape
     directions = sparse.csr_array(directions / np.abs(directions).max())
     bound = -sparse.identity(count)
@@ -153,20 +166,21 @@ def _sparsest(directions: Floats, moves: Floats) -> Floats:
         np.r_[np.zeros(size), np.ones(count)],
         sparse.bmat([[directions, bound], [-directions, bound], [sparse.csr_array(-moves), None]]),
         np.r_[np.zeros(2 * count), -np.ones(len(moves))],
-        bounds=(None, None),
+        bounds=[(None, None)] * size + [(0, None if may else 0) for may in allowed],
     )
-    return np.asarray(result.x[:size, None]) if result.success else np.eye(size)
+    return np.asarray(result.x[:size]) if result.success else None
 
 
-def _involved(coding: Coding, kept: Mask, reach: Floats, directions: Floats) -> Mask:
+def _involved(coding: Coding, kept: Mask, sizes: Floats, directions: Floats) -> Mask:
     """Which of the design's coefficients move along any of these shifted directions."""
     outputs, count = len(directions) // kept.sum(), directions.shape[1]
-    sizes = np.zeros(len(kept))
-    sizes[kept] = reach.reshape(outputs, -1).max(axis=0)
-    sizes = np.where(sizes > 0, sizes, 1.0)[:, None]
-    changes = np.zeros((len(kept), outputs, count))
+    changes, sizes = np.zeros((len(kept), outputs, count)), sizes[:, None, None]
     changes[kept] = directions.reshape(outputs, -1, count).swapaxes(0, 1)
-    noise = 1e-7 * (np.abs(changes) * sizes[..., None]).max(axis=(0, 1))
-    changes[np.abs(changes) * sizes[..., None] <= noise] = 0
+    noise = 1e-7 * (np.abs(changes) * sizes).max(axis=(0, 1))
+    changes[np.abs(changes) * sizes <= noise] = 0
     given = coding.unshifted(changes.reshape(len(kept), -1)).reshape(changes.shape)
-    return np.asarray((np.abs(given) * sizes[..., None] > noise).any(axis=2))
+    return np.asarray((np.abs(given) * sizes > noise).any(axis=2))
+
+
+def _plain_gram(batch: Batch) -> Gram:
+    return batch.x.gram(None)
