@@ -1,0 +1,57 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from numerics_cases import MODELS, assert_same, table
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from formreg.design import design
+from formreg.numerics.threads import alone, in_threads
+
+
+def blas_threads():
+    return {found["num_threads"] for found in threadpool_info() if found["user_api"] == "blas"}
+
+
+@pytest.fixture(autouse=True)
+def two_threads():
+    with threadpool_limits(2, "blas"):
+        if blas_threads() != {2}:
+            pytest.skip("This BLAS has no thread setting.")
+        yield
+
+
+def test_work_runs_in_order_on_other_threads_with_blas_held():
+    seen = list(in_threads(lambda at: (at, threading.get_ident(), blas_threads()), range(9)))
+    items, threads, settings = zip(*seen, strict=True)
+    assert items == tuple(range(9))
+    assert threading.get_ident() not in threads
+    assert set.union(*settings) == {1}
+    assert blas_threads() == {2}
+
+
+def test_an_error_restores_the_setting():
+    with pytest.raises(ZeroDivisionError):
+        list(in_threads(lambda at: 1 / at, range(-3, 9)))
+    assert blas_threads() == {2}
+
+
+@pytest.mark.parametrize("limit", [alone, lambda: threadpool_limits(1, "blas")])
+def test_a_limit_starts_no_threads(limit):
+    with limit():
+        assert set(in_threads(lambda _: threading.get_ident(), range(4))) == {threading.get_ident()}
+
+
+def test_fits_in_several_threads_equal_those_in_one(monkeypatch):
+    monkeypatch.setattr(design, "BLOCK_ROWS", 100)
+    data, responses = table(), list(MODELS) * 2
+
+    def fitted(response):
+        return MODELS[response](f"{response} ~ x + C(many)", data).fit()
+
+    with ThreadPoolExecutor(4) as pool:
+        fits = list(pool.map(fitted, responses))
+    assert blas_threads() == {2}
+    with threadpool_limits(1, "blas"):
+        for fit, response in zip(fits, responses, strict=True):
+            assert_same(fit, fitted(response), "params bse llf", 1e-13)
