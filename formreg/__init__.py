@@ -22,7 +22,10 @@ from formreg.errors import (
     ModelFileError,
     SeparationWarning,
 )
-from formreg.models.comparing import compare
+from formreg.inference.hypotheses import TTest, WaldTest
+from formreg.inference.influence import Influence
+from formreg.inference.intervals import Prediction
+from formreg.models.comparing import anova_lm, compare
 from formreg.models.hints import no_attribute as _no_attribute
 from formreg.models.lda import lda
 from formreg.models.lda_result import LDAResult
@@ -50,6 +53,7 @@ __all__ = [
     "FormregError",
     "FormregWarning",
     "FormulaError",
+    "Influence",
     "LDAResult",
     "LinearClassifierResult",
     "LogitResult",
@@ -58,11 +62,15 @@ __all__ = [
     "OLSResult",
     "PenalizedClassifierResult",
     "PenalizedResult",
+    "Prediction",
     "Result",
     "SeparationWarning",
     "Summary",
+    "TTest",
     "Table",
+    "WaldTest",
     "__version__",
+    "anova_lm",
     "compare",
     "datasets",
     "elastic_net",

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formreg.data.columns import Column, checksum, read_column
+from formreg.data.columns import Column, Labels, checksum, read_column
 from formreg.data.source import Chunk, locate
 from formreg.errors import DataError, listed
 from formreg.numerics.passes import Summary
@@ -62,11 +62,14 @@ class FrameSource:
     def verify(self) -> None:
         """Refuse to go on if a column was changed in place after it was read."""
         read = list(self._read.items())
-        if changed := [name for name, (column, was) in read if checksum(column.values) != was]:
-            raise DataError(
-                f"Column {listed(changed)} was changed in place after the fit, so the fitted rows "
-                "are gone. Fit again, and pass a copy of a frame that you mean to edit."
-            )
+        _refuse([name for name, (column, was) in read if checksum(column.values) != was])
+
+    def unchanged_frame(self) -> pd.DataFrame:
+        """The frame itself. Text was read into codes, so only reading it again shows an edit."""
+        own = self._series([name for name in self._read if name not in self._beside])
+        now = {name: _fingerprint(read_column(name, series)) for name, series in own.items()}
+        _refuse([name for name in own if now[name] != _fingerprint(self._read[name][0])])
+        return self.frame
 
     def _series(self, names: Sequence[str]) -> dict[str, pd.Series]:
         labels, own = self.frame.columns.tolist(), [n for n in names if n not in self._beside]
@@ -96,6 +99,20 @@ class FrameSource:
                 f"the data's {len(index):,} rows, but its shape is {np.shape(values)}."
             )
         return pd.Series(values if isinstance(values, pd.Categorical | list) else np.array(values))
+
+
+def _fingerprint(column: Column) -> tuple[int, int, list[Any]]:
+    gaps = 0 if column.missing is None else checksum(column.missing)
+    levels = column.levels.tolist() if isinstance(column, Labels) else []
+    return checksum(column.values), gaps, levels
+
+
+def _refuse(changed: list[str]) -> None:
+    if changed:
+        raise DataError(
+            f"Column {listed(changed)} was changed in place after the fit, so the fitted rows "
+            "are gone. Fit again, and pass a copy of a frame that you mean to edit."
+        )
 
 
 def frame_of(columns: Mapping[Any, Any] | pd.Series) -> pd.DataFrame:

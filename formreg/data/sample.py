@@ -164,19 +164,19 @@ class Sample:
         self.frame(purpose)
         return self._whole()[0]
 
-    def frame(self, purpose: str) -> pd.DataFrame:
-        """The frame that the rows come from."""
+    def frame(self, purpose: str, *, cells: bool = False) -> pd.DataFrame:
+        """The frame that the rows come from. With `cells`, one that was edited is refused."""
         if not isinstance(self.source, FrameSource):
             raise DataError(
                 f"{purpose} needs all rows in memory, and this data is read in chunks. "
                 "Pass a pandas DataFrame with the rows that you need."
             )
-        return self.source.frame
+        return self.source.unchanged_frame() if cells else self.source.frame
 
     def index(self, purpose: str) -> pd.Index:
         """The labels of the rows."""
         index, positions = self.frame(purpose).index, self.piece(purpose).positions
-        return index if positions is None else index.take(positions)
+        return index.view() if positions is None else index.take(positions)
 
     def verify(self) -> None:
         """Refuse to go on if the values have changed. Other sources check at each pass."""

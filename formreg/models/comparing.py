@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import pandas as pd
 
 from formreg import progress
-from formreg.errors import FormregError, warn
+from formreg.data.aligning import common_rows
+from formreg.errors import DataError, FormregError, listed, warn
+from formreg.inference.nesting import is_nested, least_squares_steps, likelihood_steps
+from formreg.inference.solution import Solution
+from formreg.models.inferential import InferentialResult
+from formreg.models.ols_result import OLSResult
 from formreg.models.result import Result
-from formreg.selection.comparison import compare_contenders
+from formreg.selection.comparison import check_same_response, compare_contenders
 
 
 def compare(
@@ -46,6 +53,64 @@ def compare(
         table, notes = compare_contenders(contenders, cv, groups, seed, metric)
     warn(*notes)
     return table
+
+
+def anova_lm(*fits: Any, typ: int | str = 1) -> pd.DataFrame:
+    """Test nested fits against each other, or one fit's terms.
+
+    Parameters
+    ----------
+    *fits : results of `ols`, `logit` or `mnlogit`
+        Fits of one kind to the same rows, each nested in the next.
+    typ : {1, 2, 3}
+        For a single fit, the type of its `anova`.
+
+    Returns
+    -------
+    DataFrame
+        A row per fit, tested against the one before: by F on the largest fit's variance, or by
+        the likelihood ratio.
+    """
+    check_fits("anova_lm", list(fits))
+    if not isinstance(fits[0], InferentialResult) or len({type(fit) for fit in fits}) > 1:
+        raise FormregError("anova_lm needs fits that are all ols, all logit or all mnlogit.")
+    if len(fits) == 1:
+        return fits[0].anova(typ)
+    if typ not in (1, "I"):
+        raise FormregError("typ applies to a single fit. Several are compared in their order.")
+    least_squares, purpose = isinstance(fits[0], OLSResult), "anova_lm of several fits"
+    solutions = [fit._solution(purpose) if least_squares else fit._optimum(purpose) for fit in fits]
+    if any(fit.cov_type != "nonrobust" for fit in fits) or any(s.firth for s in solutions):
+        raise FormregError(
+            "anova_lm cannot compare robust or Firth fits. Use anova() or wald_test() on the largest."
+        )
+    _check_nested(solutions)
+    df_resid = [fit.df_resid for fit in fits]
+    if least_squares:
+        return least_squares_steps([fit.ssr for fit in fits], df_resid)
+    return likelihood_steps([fit.llf for fit in fits], df_resid)
+
+
+def _check_nested(solutions: list[Solution]) -> None:
+    samples, sizes = (
+        common_rows([s.rows.sample for s in solutions]),
+        [s.rows.size for s in solutions],
+    )
+    if set(sizes) != {samples[0].tally().rows}:
+        raise DataError(
+            f"The models were fitted to different rows ({listed(sizes)} of them), so they cannot "
+            "be tested against each other. Drop the incomplete rows first, and fit each again."
+        )
+    designs = [solution.rows.design for solution in solutions]
+    check_same_response([design.formula.text for design in designs], designs, samples)
+    aligned = [
+        replace(s, rows=replace(s.rows, sample=a)) for s, a in zip(solutions, samples, strict=True)
+    ]
+    for pair in pairwise(aligned):
+        smaller, larger = sorted(pair, key=lambda solution: solution.basis.rank)
+        if not is_nested(smaller, larger):
+            first, second = (solution.rows.design.formula.text for solution in (smaller, larger))
+            raise DataError(f"{first!r} is not nested in {second!r}. Use formreg.compare instead.")
 
 
 def check_fits(function: str, fits: list[Any]) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sized
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import Any, Generic, TypeVar
@@ -57,7 +57,7 @@ class Record:
 
 def described(values: Any) -> Any:
     """A column's name, or a stand-in for values that were passed beside the data."""
-    if isinstance(values, list | tuple) and 0 < len(values) <= 2:
+    if isinstance(values, list | tuple) and 0 < len(values) <= 2 and isinstance(values[0], Sized):
         return [described(item) for item in values]
     return values if isinstance(values, str | None) else f"<{type(values).__name__}>"
 

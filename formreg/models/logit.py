@@ -27,10 +27,12 @@ from formreg.errors import (
     listed,
 )
 from formreg.inference.covariance import Covariance, stacked_root
+from formreg.inference.robust import CovarianceChoice
 from formreg.models.fit import Fit, collinearity_notes
 from formreg.models.hints import hinting
 from formreg.models.logit_result import Likelihood, LikelihoodResult, LogitResult, MNLogitResult
 from formreg.models.model import Inputs, Model, shown
+from formreg.models.sandwich import check_available, covariance_options, with_covariance
 from formreg.numerics.arrays import Floats
 from formreg.numerics.likelihood import TOLERANCE, Maximum, maximise
 from formreg.prediction.predictor import Predictor, class_loss
@@ -59,6 +61,10 @@ class _LikelihoodModel(Model, Generic[Fitted]):
         tol: float = TOLERANCE,
         maxiter: int | None = None,
         start_params: Any = None,
+        cov_type: str = "nonrobust",
+        groups: Any = None,
+        cov_kwds: Mapping[str, Any] | None = None,
+        use_t: bool | None = None,
         progress: bool | None = None,
         disp: bool | int | None = None,
     ) -> Fitted:
@@ -77,6 +83,10 @@ class _LikelihoodModel(Model, Generic[Fitted]):
             The most iterations. The default suits the method.
         start_params : array, Series or DataFrame, optional
             Where to start, shaped like `params`.
+        cov_type, groups, cov_kwds
+            As for `ols`. `mnlogit` has no "HC2" or "HC3".
+        use_t : bool, optional
+            True gives t in place of z.
         progress : bool, optional
             Whether to show a progress bar. By default, only on a terminal or in a notebook, and
             after two seconds. `disp` is a synonym.
@@ -91,9 +101,12 @@ class _LikelihoodModel(Model, Generic[Fitted]):
         if maxiter is not None:
             check_count("maxiter", maxiter, 0)
         search = Search("lbfgs" if method == "bfgs" else method, tol, maxiter, start_params)
-        options = {"method": method, "tol": tol, "maxiter": maxiter}
+        choice = CovarianceChoice.of(cov_type, groups, cov_kwds, use_t)
+        check_available(self._name, method, choice)
+        options = {"method": method, "tol": tol, "maxiter": maxiter} | covariance_options(choice)
+        estimator, finish = partial(estimate, search), partial(with_covariance, choice)
         return self._result_type(
-            *self._fit(partial(estimate, search), options, shown(progress, disp))
+            *self._fit(estimator, options, shown(progress, disp), choice.groups, finish)
         )
 
 
@@ -226,7 +239,10 @@ def _start(given: Any, design: Design, outputs: int) -> Floats:
     names = list(design.layout.names)
     if isinstance(given, pd.Series | pd.DataFrame) and set(given.index) == set(names):
         given = given.loc[names]
-    values = np.asarray(given, float)
+    try:
+        values = np.array(given, float)
+    except (TypeError, ValueError):
+        raise FormregError(f"start_params must be numbers, not {given!r}.") from None
     if (
         values.shape not in ((len(names), outputs), (len(names) * outputs,))
         or np.isinf(values).any()

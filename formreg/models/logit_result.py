@@ -9,7 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from formreg.errors import counted
+from formreg import progress
+from formreg.errors import ConvergenceWarning, DataError, FormregError, Note, check_choice, counted
+from formreg.inference import anova
+from formreg.inference.profiles import profile_limits
+from formreg.inference.solution import Solution
 from formreg.models.classifier import ClassifierResult
 from formreg.models.fit import history_frame
 from formreg.models.inferential import InferentialResult
@@ -73,6 +77,52 @@ class LikelihoodResult(InferentialResult[Likelihood], ClassifierResult[Likelihoo
         The gradient is taken in orthonormal coordinates, so it has no units.
         """
         return history_frame(self._fit.details.history)
+
+    def odds_ratios(self, ci: str = "wald", *, alpha: float = 0.05) -> pd.DataFrame:
+        """The exponentials of the coefficients, with 1 − alpha intervals.
+
+        Parameters
+        ----------
+        ci : {"wald", "profile"}
+            Profile-likelihood intervals are better in small samples, but refit the model many
+            times. A Firth fit profiles its penalised likelihood.
+        alpha : float
+
+        Returns
+        -------
+        DataFrame
+            `odds_ratio`, `conf_low` and `conf_high`, indexed like `conf_int()`.
+        """
+        check_choice("ci", ci, ("wald", "profile"))
+        limits = self.conf_int(alpha).to_numpy()
+        if ci == "profile":
+            if self._covariance.meat is not None:
+                raise FormregError(
+                    f'A profile interval cannot use the {self.cov_type} covariance. Use ci="wald".'
+                )
+            solution = self._optimum("A profile interval")
+            with progress.showing("profiles"):
+                limits = profile_limits(solution, ~self._covariance.undefined, alpha)
+        with np.errstate(over="ignore"):
+            ratios = np.exp(np.column_stack([self._estimates, limits]))
+        return pd.DataFrame(ratios, self._stacked_index(), ["odds_ratio", "conf_low", "conf_high"])
+
+    def _optimum(self, purpose: str) -> Solution:
+        """The solution, for a purpose that compares other likelihoods with its own."""
+        if any(note.category is ConvergenceWarning for note in self._fit.notes):
+            raise DataError(f"{purpose} needs the maximum, and this fit did not converge.")
+        return self._solution(purpose)
+
+    def _term_tests(self, typ: int | str) -> tuple[pd.DataFrame, list[Note]]:
+        design, estimates = self._predictor.design, self._inferred
+        tests = anova.term_tests(design.layout, typ, with_intercept=False)
+        if self._covariance.meat is None:
+            with progress.showing("term tests"):
+                found = anova.ratio_tests(self._optimum("A likelihood-ratio test"), tests)
+        else:
+            found = anova.wald_tests(design.layout, estimates, tests)
+        notes = anova.table_notes(design, estimates, tests, found, typ)
+        return anova.likelihood_table(tests, found), notes
 
     def _statistics(self) -> dict[str, Any]:
         names = ("prsquared", "llnull", "llr", "llr_pvalue", "converged")

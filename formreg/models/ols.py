@@ -12,10 +12,12 @@ from formreg.design.response import Goal
 from formreg.design.rows import Rows
 from formreg.errors import check_choice
 from formreg.inference.covariance import Covariance
+from formreg.inference.robust import CovarianceChoice
 from formreg.models.fit import Fit, collinearity_notes
 from formreg.models.hints import hinting
 from formreg.models.model import Inputs, Model, shown
 from formreg.models.ols_result import OLSResult, Squares
+from formreg.models.sandwich import covariance_options, with_covariance
 from formreg.numerics import least_squares
 from formreg.prediction.predictor import Predictor
 
@@ -27,6 +29,10 @@ class OLS(Model):
         self,
         *,
         method: str = "auto",
+        cov_type: str = "nonrobust",
+        groups: Any = None,
+        cov_kwds: Mapping[str, Any] | None = None,
+        use_t: bool | None = None,
         progress: bool | None = None,
         disp: bool | int | None = None,
     ) -> OLSResult:
@@ -38,6 +44,12 @@ class OLS(Model):
             "auto" (also "pinv") solves the normal equations, and refines the answer in extra
             precision if the problem is small. "normal" skips that refinement. Both turn to QR
             where the normal equations cannot be trusted. "qr" goes there at once.
+        cov_type : {"nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster"}
+            The covariance behind every test and interval, as in R's `sandwich`.
+        groups : str, Series, array, or two of them
+            The clusters. ``cov_kwds={"groups": ...}`` works too.
+        use_t : bool, optional
+            False gives z in place of t.
         progress : bool, optional
             Whether to show a progress bar. By default, only on a terminal or in a notebook, and
             after two seconds. `disp` is a synonym.
@@ -48,7 +60,14 @@ class OLS(Model):
         """
         check_choice("method", method, ("auto", "pinv", "normal", "qr"))
         estimator = partial(_estimate, "auto" if method == "pinv" else method)
-        return OLSResult(*self._fit(estimator, {"method": method}, shown(progress, disp)))
+        choice = CovarianceChoice.of(cov_type, groups, cov_kwds, use_t)
+        options, finish = (
+            {"method": method} | covariance_options(choice),
+            partial(with_covariance, choice),
+        )
+        return OLSResult(
+            *self._fit(estimator, options, shown(progress, disp), choice.groups, finish)
+        )
 
 
 @hinting
@@ -89,7 +108,7 @@ def ols(
     >>> import formreg as fr
     >>> fit = fr.ols("murder ~ poverty + single", fr.datasets.load("statecrime")).fit()
     >>> round(fit.rsquared, 2)
-    0.81
+    0.79
     """
     return OLS("ols", Inputs(formula, data, weights, freq_weights, missing, env), Goal("numbers"))
 

@@ -7,8 +7,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
+from formreg.errors import Note
+from formreg.inference import anova
+from formreg.inference.diagnostics import diagnostics_table
+from formreg.inference.influence import Influence
 from formreg.models.inferential import InferentialResult
 from formreg.numerics.arrays import Floats, ratio
 from formreg.selection.held_out import Contender
@@ -75,13 +80,21 @@ class OLSResult(InferentialResult[Squares]):
 
     @property
     def fvalue(self) -> float:
-        """The F statistic of all coefficients but the constant."""
-        return float(ratio(self.mse_model, self.scale))
+        """The F statistic of all coefficients but the constant, under the chosen covariance."""
+        if self._covariance.meat is None or not self.df_model:
+            return float(ratio(self.mse_model, self.scale))
+        kept, constant = self._predictor.aliasing.kept, self._fit.details.constant
+        matrix = np.eye(len(kept))
+        if constant is not None:  # the hypothesis is that the coefficients are a multiple of it
+            anchor = int(np.argmax(np.abs(constant) * self._predictor.aliasing.magnitude))
+            matrix[:, anchor] -= constant / constant[anchor]
+        matrix = matrix[kept & matrix.any(axis=1)]
+        return self._inferred.chi2(matrix, np.zeros(len(matrix)))[0] / self.df_model
 
     @property
     def f_pvalue(self) -> float:
         """The p-value of `fvalue`."""
-        return float(special.fdtrc(self.df_model, self.df_resid, self.fvalue))
+        return float(special.fdtrc(self.df_model, self._df_denom, self.fvalue))
 
     @property
     def llf(self) -> float:
@@ -89,6 +102,28 @@ class OLSResult(InferentialResult[Squares]):
         with np.errstate(divide="ignore"):
             unweighted = -self.nobs / 2 * (np.log(2 * np.pi * self.ssr / self.nobs) + 1)
         return float(unweighted + self._record.tally.log_precision / 2)
+
+    def get_influence(self) -> Influence:
+        """Leverages, studentised residuals, Cook's distances, DFFITS and DFBETAS."""
+        return Influence.of(self._solution("get_influence()"), self.scale)
+
+    def diagnostics(self) -> pd.DataFrame:
+        """Breusch-Pagan, Jarque-Bera, Durbin-Watson, RESET and the condition number.
+
+        Returns
+        -------
+        DataFrame
+            A row for each, with its `statistic`, `df`, `p_value` and a plain `reading`.
+        """
+        constant = self._fit.details.constant is not None
+        return diagnostics_table(self._solution("diagnostics()"), self.ssr, constant)
+
+    def _term_tests(self, typ: int | str) -> tuple[pd.DataFrame, list[Note]]:
+        design, estimates = self._predictor.design, self._inferred
+        tests = anova.term_tests(design.layout, typ, with_intercept=True)
+        found = anova.wald_tests(design.layout, estimates, tests)
+        table = anova.least_squares_table(tests, found, typ, estimates, (self.ssr, self.df_resid))
+        return table, anova.table_notes(design, estimates, tests, found, typ)
 
     def _contender(self, purpose: str) -> Contender:
         contender = super()._contender(purpose)

@@ -202,7 +202,7 @@ class Result(Generic[Details]):
         """
         if data is None:
             sample = self._rows("augment() without data").sample
-            data = sample.frame("augment()").take(sample.piece("").places)
+            data = sample.frame("augment()", cells=True).take(sample.piece("").places)
         return outputs.augmented(self._predictor, data)
 
     def summary(self, alpha: float = 0.05) -> Summary:
@@ -354,7 +354,9 @@ def restore(document: dict[str, Any], env: Mapping[str, Any], where: str = "The 
         check_version(document, where)
         kind = _RESULT_TYPES[document["result"]]
         fit, record, measured = parts_of(document, kind._details_type, env)
-        return kind(fit, record, None, measured)
+        result = kind(fit, record, None, measured)
+        str(result.summary())  # uses each family's own details, so that damaged ones fail here
+        return result
 
 
 def load(path: str | os.PathLike[str], env: Mapping[str, Any] | None = None) -> Any:

@@ -98,4 +98,4 @@ def read_new(
     """The predictors of new data in memory, with its index."""
     source = frame_source(data, purpose)
     chunk = source.chunk(predictor.design.formula.inputs)
-    return NewRows.of(predictor, chunk, unseen), source.frame.index
+    return NewRows.of(predictor, chunk, unseen), source.frame.index.view()

@@ -1,0 +1,198 @@
+"""Tests of whole terms. Each compares two submodels, given by the terms that they drop."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import linalg
+
+from formreg.design.algebra import Term
+from formreg.design.design import Design
+from formreg.design.factors import Categorical
+from formreg.design.layout import Layout, term_name
+from formreg.errors import (
+    CollinearityWarning,
+    ConvergenceWarning,
+    DataWarning,
+    FormregError,
+    Note,
+    listed,
+)
+from formreg.inference.hypotheses import Estimates, WaldTest, singular_text, wald_statistic
+from formreg.inference.profiles import least_loss
+from formreg.inference.solution import Solution
+from formreg.numerics.aliasing import Aliasing
+from formreg.numerics.arrays import Floats, ratio
+
+TYPES = {1: 1, 2: 2, 3: 3, "I": 1, "II": 2, "III": 3}
+
+
+@dataclass(frozen=True)
+class TermTest:
+    """A term, tested in the model that lacks the `absent` terms."""
+
+    term: Term
+    absent: tuple[Term, ...]
+
+
+def term_tests(layout: Layout, typ: Any, with_intercept: bool) -> list[TermTest]:
+    """Type 1 drops the later terms, type 2 those that contain the term, and type 3 none."""
+    if not isinstance(typ, int | str) or typ not in TYPES:
+        raise FormregError(f"typ must be 1, 2 or 3, not {typ!r}.")
+    terms, tests = list(layout.terms), []
+    for place, term in enumerate(terms):
+        containing = [other for other in terms if set(term) < set(other)] if TYPES[typ] == 2 else []
+        if term or (with_intercept and TYPES[typ] == 3):
+            tests.append(
+                TermTest(term, tuple(terms[place + 1 :] if TYPES[typ] == 1 else containing))
+            )
+    return tests
+
+
+def wald_tests(
+    layout: Layout, estimates: Estimates, tests: Sequence[TermTest]
+) -> list[tuple[float, int, float]]:
+    """Each term's chi-squared, its degrees of freedom, and for least squares its sum of squares."""
+    covariance, kept = estimates.covariance, estimates.kept
+    # In these coordinates the information is the identity, so submodels are projections.
+    sizes = np.linalg.norm(covariance.root[kept], axis=1)
+    position = np.linalg.solve(
+        covariance.root[kept] / sizes[:, None], estimates.values[kept] / sizes
+    )
+    found = []
+    for test in tests:
+        inner, outer = (
+            _dropped(layout, estimates.aliasing, covariance.root, terms)
+            for terms in (test.absent, (*test.absent, test.term))
+        )
+        remainder = outer - inner @ (inner.T @ outer)
+        axes = np.linalg.svd(remainder, full_matrices=False)[0][
+            :, : outer.shape[1] - inner.shape[1]
+        ]
+        if covariance.meat is not None and inner.size:
+            # As in car, the test is of what is uncorrelated with the absent terms' estimates.
+            pulled = inner.T @ covariance.meat
+            axes = axes - inner @ np.linalg.lstsq(pulled @ inner, pulled @ axes, None)[0]
+        gaps = axes.T @ position
+        diverging = (covariance.undefined & kept).reshape(-1, len(layout.names))[
+            :, layout.terms[test.term]
+        ]
+        chi2 = np.nan if diverging.any() else wald_statistic(covariance, axes, gaps)
+        found.append((chi2, len(gaps), float(gaps @ gaps)))
+    return found
+
+
+def ratio_tests(solution: Solution, tests: Sequence[TermTest]) -> list[tuple[float, int, float]]:
+    """Each term's likelihood-ratio statistic and degrees of freedom, by refitting submodels."""
+    layout, basis = solution.rows.design.layout, solution.basis
+    to_params = linalg.block_diag(*[basis.to_params] * solution.loss.outputs)
+    fitted: dict[frozenset[Term], tuple[float, int]] = {}
+
+    def submodel(terms: Sequence[Term]) -> tuple[float, int]:
+        if (key := frozenset(terms)) not in fitted:
+            fixed = _dropped(layout, basis.aliasing, to_params, terms)
+            fitted[key] = least_loss(solution, fixed), fixed.shape[1]
+        return fitted[key]
+
+    found = []
+    for test in tests:
+        larger, smaller = submodel(test.absent), submodel((*test.absent, test.term))
+        chi2 = 2 * solution.rows.weight * np.maximum(smaller[0] - larger[0], 0.0)
+        found.append((float(chi2), smaller[1] - larger[1], np.nan))
+    return found
+
+
+def least_squares_table(
+    tests: Sequence[TermTest],
+    found: Sequence[tuple[float, int, float]],
+    typ: Any,
+    estimates: Estimates,
+    residual: tuple[float, float],
+) -> pd.DataFrame:
+    """statsmodels' table, given the residual sum of squares and degrees of freedom."""
+    covariance, rows = estimates.covariance, []
+    df_denom = min(covariance.clusters) - 1 if covariance.clusters else residual[1]
+    for chi2, df, squares in found:
+        test = WaldTest.of(chi2, df, df_denom)
+        squares = squares if covariance.meat is None else chi2 * covariance.scale
+        rows.append((squares, float(df), test.statistic, test.pvalue))
+    index = [*(term_name(test.term) for test in tests), "Residual"]
+    table = pd.DataFrame(
+        [*rows, (*residual, np.nan, np.nan)], index, ["sum_sq", "df", "F", "PR(>F)"]
+    )
+    if TYPES[typ] != 1:
+        return table
+    table["mean_sq"] = ratio(table["sum_sq"].to_numpy(), table["df"].to_numpy())
+    return table[["df", "sum_sq", "mean_sq", "F", "PR(>F)"]]
+
+
+def likelihood_table(
+    tests: Sequence[TermTest], found: Sequence[tuple[float, int, float]]
+) -> pd.DataFrame:
+    """A row of `chi2`, `df` and `PR(>chi2)` for each term."""
+    outcomes = [WaldTest.of(chi2, df, None) for chi2, df, _ in found]
+    rows = [(test.statistic, float(test.df_num), test.pvalue) for test in outcomes]
+    return pd.DataFrame(rows, [term_name(test.term) for test in tests], ["chi2", "df", "PR(>chi2)"])
+
+
+def table_notes(
+    design: Design,
+    estimates: Estimates,
+    tests: Sequence[TermTest],
+    found: Sequence[tuple[float, int, float]],
+    typ: Any,
+) -> list[Note]:
+    """Warnings about the tests that mean less than they seem to."""
+    layout, covariance, notes = design.layout, estimates.covariance, []
+    if TYPES[typ] == 3 and (factors := _uncentred_in_interactions(design)):
+        text = (
+            f"Type 3 tests of the lower-order terms hold only at the reference level of "
+            f"{listed(factors)}. Use sum-to-zero contrasts, as in C(x, Sum), or typ=2."
+        )
+        notes.append(Note(DataWarning, text))
+    kept = estimates.kept.reshape(-1, len(layout.names))
+    outcomes = list(zip(tests, found, strict=True))
+    if short := [t.term for t, (_, df, _) in outcomes if df < kept[:, layout.terms[t.term]].sum()]:
+        text = f"Aliasing leaves {listed(map(term_name, short))} not estimable, in part or whole."
+        notes.append(Note(CollinearityWarning, text))
+    failed = listed(term_name(t.term) for t, (chi2, df, _) in outcomes if df and np.isnan(chi2))
+    if failed and covariance.meat is not None:
+        notes.append(Note(DataWarning, singular_text(covariance, failed)))
+    elif failed and not np.isnan(covariance.scale):
+        notes.append(Note(ConvergenceWarning, f"A submodel did not converge, so {failed} is NaN."))
+    return notes
+
+
+def _uncentred_in_interactions(design: Design) -> list[str]:
+    terms = {frozenset(term) for term in design.layout.terms}
+    crossed = {n for term in terms if len(term) > 1 for n in term if term - {n} in terms}
+    return [
+        name
+        for name, factor in design.factors.items()
+        if name in crossed and isinstance(factor, Categorical)
+        if factor.reduced.matrix is None or np.abs(factor.reduced.matrix.sum(axis=0)).max() > 1e-8
+    ]
+
+
+def _dropped(
+    layout: Layout, aliasing: Aliasing, to_params: Floats, terms: Sequence[Term]
+) -> Floats:
+    """Orthonormal axes, in the coordinates of `to_params`, that dropping the terms sets to zero.
+
+    Only estimable combinations count: an aliased column elsewhere can stand in for the others.
+    """
+    columns = [column for term in terms for column in layout.terms[term]]
+    if not columns:
+        return np.zeros((to_params.shape[1], 0))
+    combinations = np.eye(len(columns))
+    if not aliasing.kept.all():
+        axes, overlaps, _ = np.linalg.svd(aliasing.unit_null()[columns])
+        combinations = axes[:, int((overlaps > 1e-10).sum()) :].T * aliasing.magnitude[columns]
+    by_class = to_params.reshape(-1, len(layout.names), to_params.shape[1])
+    return np.asarray(
+        np.linalg.qr((combinations @ by_class[:, columns]).reshape(-1, to_params.shape[1]).T)[0]
+    )

@@ -1,0 +1,166 @@
+"""Checks of a linear model's assumptions, from one pass, each with a plain reading."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from formreg.errors import DataError
+from formreg.inference.collinearity import condition_numbers
+from formreg.inference.hypotheses import WaldTest
+from formreg.inference.solution import Solution, precisions
+from formreg.numerics.arrays import Floats, weighted
+from formreg.numerics.blocks import Gram
+from formreg.numerics.passes import Batch
+
+LEVEL = 0.05
+READINGS = {
+    "Breusch-Pagan": (
+        "No sign that the error variance changes with the predictors.",
+        "The error variance changes with the predictors. Use robust errors, such as HC3.",
+    ),
+    "Jarque-Bera": (
+        "No sign that the errors are other than normal.",
+        "The errors are not normal. That matters in small samples, and for prediction intervals.",
+    ),
+    "RESET": (
+        "No sign of curvature that the model misses.",
+        "The model misses some curvature. Try a transform, a spline or an interaction.",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class _Jumps:
+    """The squared differences between neighbouring values, with the values at the two ends."""
+
+    first: float
+    last: float
+    squares: float
+
+    def __add__(self, other: _Jumps) -> _Jumps:
+        between = (other.first - self.last) ** 2
+        return _Jumps(self.first, other.last, self.squares + between + other.squares)
+
+
+class _Sums(NamedTuple):
+    powers: Floats  # of the standardised residuals, from the zeroth to the fourth
+    jumps: _Jumps
+    plain_gram: Gram  # without the precisions
+    plain_cross: Floats  # with 1 and the squared residuals
+    curve_cross: Floats  # with the fitted values' square and cube
+    curve_products: Floats  # among those two and the residuals
+
+
+def diagnostics_table(solution: Solution, ssr: float, constant: bool) -> pd.DataFrame:
+    """The tests use the weighted residuals, and assume independent rows."""
+    count, rank = solution.rows.tally.observations, solution.basis.rank
+    if count <= rank or not ssr:
+        raise DataError("diagnostics() needs residuals, and this fit is exact.")
+    centre = solution.rows.design.response.centre * constant
+    sigma = np.sqrt(ssr / count)
+    sums = solution.reduce(partial(_sums, solution.coefficients, centre, sigma))
+    tests = {
+        "Breusch-Pagan": _breusch_pagan(solution, sums, constant),
+        "Jarque-Bera": _jarque_bera(sums.powers),
+        "RESET": _reset(solution, sums),
+    }
+    rows: dict[str, tuple[float, float, float, str]] = {
+        name: (t.statistic, t.df_num, t.pvalue, _reading(name, t)) for name, t in tests.items()
+    }
+    kept = solution.basis.aliasing.kept
+    rows["Durbin-Watson"] = _durbin_watson(sums.jumps.squares / sums.powers[2], count)
+    rows["Condition number"] = _condition(*condition_numbers(solution.basis.to_params[kept]))
+    order = ["Breusch-Pagan", "Jarque-Bera", "Durbin-Watson", "RESET", "Condition number"]
+    return pd.DataFrame([rows[n] for n in order], order, ["statistic", "df", "p_value", "reading"])
+
+
+def _sums(coefficients: Floats, centre: float, sigma: float, batch: Batch) -> _Sums:
+    fitted, weights = batch.x.times(coefficients)[0], precisions(batch)
+    misses, curve = (batch.y - fitted) / sigma, (fitted - centre) / sigma
+    residuals = weighted(misses, None if weights is None else np.sqrt(weights))
+    powers = weighted(np.vander(residuals, 5, increasing=True).T, batch.counts)
+    extra = np.stack([curve**2, curve**2 * curve, misses])
+    scaled = weighted(extra, batch.weights)
+    return _Sums(
+        powers.sum(axis=1),
+        _Jumps(residuals[0], residuals[-1], float((np.diff(residuals) ** 2).sum())),
+        batch.x.gram(batch.counts),
+        batch.x.cross(powers[[0, 2]]),
+        batch.x.cross(scaled[:2]),
+        scaled @ extra.T,
+    )
+
+
+def _breusch_pagan(solution: Solution, sums: _Sums, constant: bool) -> WaldTest:
+    """Koenker's form: n R² of the squared residuals on the columns and a constant."""
+    count, mean = sums.powers[0], sums.powers[2] / sums.powers[0]
+    totals, cross = solution.basis.cross(sums.plain_cross).T
+    gram = solution.basis.gram(sums.plain_gram) - np.outer(totals, totals) / count
+    df = solution.basis.rank - constant
+    variances, axes = (part[..., len(gram) - df :] for part in np.linalg.eigh(gram))
+    explained = (((cross - mean * totals) @ axes) ** 2 / variances).sum()
+    total = sums.powers[4] - count * mean**2
+    return (
+        WaldTest.of(count * explained / total, df, None)
+        if total > 1e-12 * count
+        else WaldTest.of(0, 0, None)
+    )
+
+
+def _jarque_bera(powers: Floats) -> WaldTest:
+    count, (mean, second, third, fourth) = powers[0], powers[1:] / powers[0]
+    variance = second - mean**2
+    if variance < 1e-12:
+        return WaldTest.of(0, 0, None)
+    skewness = (third - 3 * mean * second + 2 * mean**3) / variance**1.5
+    kurtosis = (fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4) / variance**2
+    return WaldTest.of(count / 6 * (skewness**2 + (kurtosis - 3) ** 2 / 4), 2, None)
+
+
+def _reset(solution: Solution, sums: _Sums) -> WaldTest:
+    """The F test of adding the square and the cube of the fitted values."""
+    sizes = np.sqrt(sums.curve_products.diagonal()[:2]) + 1e-150
+    shares = solution.basis.cross(sums.curve_cross) / sizes
+    own = (
+        sums.curve_products[:2, :2] / sizes / sizes[:, None]
+        - shares.T @ shares / solution.rows.weight
+    )
+    variances, axes = np.linalg.eigh(own)
+    new = variances > 1e-11
+    gain = ((sums.curve_products[2, :2] / sizes @ axes[:, new]) ** 2 / variances[new]).sum()
+    df = sums.powers[0] - solution.basis.rank - new.sum()
+    left = max(sums.curve_products[2, 2] - gain, 1e-300)
+    return WaldTest.of(gain / left * df, int(new.sum()) * (df > 0), df)
+
+
+def _reading(name: str, test: WaldTest) -> str:
+    if np.isnan(test.pvalue):
+        return "This test does not apply to this model."
+    return READINGS[name][test.pvalue < LEVEL]
+
+
+def _durbin_watson(statistic: float, count: float) -> tuple[float, float, float, str]:
+    reading = "No sign that neighbouring rows have related errors."
+    # Its standard deviation is about 2 / √n, and a correlation under 0.05 hardly matters.
+    if abs(statistic - 2) > max(4 / np.sqrt(count), 0.1):
+        how = "alike" if statistic < 2 else "opposite"
+        reading = (
+            f"Neighbouring rows have {how} errors. That matters if the rows' order has meaning."
+        )
+    return statistic, np.nan, np.nan, reading
+
+
+def _condition(given: float, scaled: float) -> tuple[float, float, float, str]:
+    verdict = "so some columns, the intercept included, overlap strongly. See vif()."
+    verdict = verdict if scaled > 30 else "so the columns are well apart."
+    return (
+        given,
+        np.nan,
+        np.nan,
+        f"This depends on the units. Without them it is {scaled:.3g}, {verdict}",
+    )

@@ -1,0 +1,229 @@
+"""Marginal effects of the formula's variables, with delta-method errors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formreg.data.sample import Piece
+from formreg.data.source import Chunk
+from formreg.design.contrasts import level_text
+from formreg.design.design import Design, Encoded, extrapolation_notes
+from formreg.design.factors import Categorical
+from formreg.design.rows import Rows
+from formreg.errors import CollinearityWarning, DataWarning, Note, SeparationWarning, listed
+from formreg.inference.estimates import estimates_table
+from formreg.inference.hypotheses import Estimates
+from formreg.inference.slopes import slope_block
+from formreg.numerics.arrays import Floats
+from formreg.numerics.blocks import Block
+from formreg.numerics.merging import Span, merge
+from formreg.numerics.threads import in_threads
+from formreg.prediction.predictor import Predictor, class_index, shown
+from formreg.prediction.scenarios import scenarios, set_to
+
+PART_ROWS = 16_384
+
+
+@dataclass(frozen=True)
+class Slope:
+    """The derivative with respect to a numeric variable."""
+
+    variable: str
+
+
+@dataclass(frozen=True)
+class Switch:
+    """Moving every row between levels: of a variable, or else of the factor computed from some."""
+
+    factor: str
+    variable: str | None
+    levels: tuple[Any, ...]
+    reference: int
+
+
+def marginal_effects(
+    predictor: Predictor,
+    estimates: Estimates,
+    ranges: Mapping[str, Span],
+    rows: Callable[[], Rows],
+    at: Any,
+    alpha: float,
+) -> tuple[pd.DataFrame, list[Note]]:
+    """The table of effects at each setting. It asks for the rows only if it must average."""
+    design, tables = predictor.design, []
+    (effects, notes), settings = _effects_of(design), scenarios(design, at)
+    for setting in settings:
+        summarise = partial(_effect_sums, predictor, effects, ranges, setting)
+        if setting.keys() >= set(design.formula.inputs):
+            sums, weight, beyond = summarise(Piece(Chunk(0, 1, {})))
+        else:
+            sums, weight, beyond = rows().sample.reduce(summarise)
+        table, remarks = _effects_table(predictor, estimates, effects, sums / weight, alpha)
+        notes += remarks + extrapolation_notes(beyond)
+        shown_at = {f"at_{name}": value for name, value in setting.items() if len(settings) > 1}
+        tables.append(table.assign(**shown_at))
+    return pd.concat(tables, ignore_index=True), list(dict.fromkeys(notes))
+
+
+def _effects_of(design: Design) -> tuple[list[Slope | Switch], list[Note]]:
+    """The effects that the formula has, in its order, and a warning for variables without one."""
+    formula = design.formula
+    direct: dict[str, Switch] = {}
+    labelled = {n: f for n, f in design.factors.items() if isinstance(f, Categorical)}
+    for name, factor in labelled.items():
+        node = formula.factors[name]
+        if (inner := node.arguments[0] if node.kind == "C" else node).kind == "column":
+            direct.setdefault(inner.name, _switch(name, inner.name, factor))
+    effects: dict[Any, Slope | Switch] = {}
+    covered: set[str] = set()
+    for name in formula.predictors:
+        columns = formula.factors[name].named("column")
+        for column in columns:
+            if column in direct:
+                effects.setdefault(column, direct[column])
+            elif name not in labelled and design.kinds[column] == "number":
+                effects.setdefault(column, Slope(column))
+            elif name not in labelled and design.kinds[column] == "bool":
+                effects.setdefault(column, Switch(column, column, (False, True), 0))
+        if name in labelled and not direct.keys() >= set(columns):
+            effects[(name,)] = _switch(name, None, labelled[name])
+            covered.update(columns)
+    lacking = [name for name in formula.inputs if name not in effects and name not in covered]
+    text = f"There is no effect of {listed(lacking)}, which is neither a number nor a factor here."
+    return list(effects.values()), [Note(DataWarning, text)] if lacking else []
+
+
+def _effect_sums(
+    predictor: Predictor,
+    effects: Sequence[Slope | Switch],
+    ranges: Mapping[str, Span],
+    at: Mapping[str, Any],
+    piece: Piece,
+) -> tuple[Floats, float, dict[str, int]]:
+    """A piece's weighted effects, its weight, and its rows beyond each spline.
+
+    The effects are shaped (effects, classes, 1 + coefficients): each value, then its gradient.
+    """
+    starts = range(0, piece.size, PART_ROWS)
+    parts = [np.arange(start, min(start + PART_ROWS, piece.size)) for start in starts]
+
+    def of_part(rows: Floats) -> tuple[Floats, float, dict[str, int]]:
+        part = set_to(piece.take(rows).compact(), at)
+        encoded = predictor.design.encode(part)
+        weights = np.ones(part.size) if part.weights is None else part.weights
+        sums = [s for e in effects for s in _sums(predictor, e, ranges, encoded, weights)]
+        return np.array(sums), float(weights.sum()), dict(encoded.beyond)
+
+    return reduce(merge, in_threads(of_part, parts))
+
+
+def _effects_table(
+    predictor: Predictor,
+    estimates: Estimates,
+    effects: Sequence[Slope | Switch],
+    means: Floats,
+    alpha: float,
+) -> tuple[pd.DataFrame, list[Note]]:
+    """The mean effects in the form of `tidy`."""
+    terms = [term for effect in effects for term in _names(effect)]
+    labels, response = pd.DataFrame({"term": terms}), predictor.response
+    if response.kind == "classes":
+        index = pd.MultiIndex.from_product([class_index(response.classes), terms])
+        labels = index.to_frame(index=False, name=["class", "term"])
+    if not terms:
+        return estimates_table(labels, np.empty(0)), []
+    stacked = means.swapaxes(0, 1).reshape(len(labels), -1)
+    values, gradients = stacked[:, 0], stacked[:, 1:]
+    known, covariance = estimates.estimable(gradients), estimates.covariance
+    errors = np.where(known, covariance.errors(gradients @ covariance.root), np.nan)
+    notes = []
+    if (covariance.undefined & estimates.kept).any():
+        errors[:] = np.nan
+        notes.append(Note(SeparationWarning, "Under separation, effects have no standard errors."))
+    if not known.all():
+        text = f"Aliasing leaves the effect of {listed(labels['term'][~known].unique())} not estimable."
+        notes.append(Note(CollinearityWarning, text))
+    return estimates_table(
+        labels, np.where(known, values, np.nan), errors, covariance, alpha
+    ), notes
+
+
+def _switch(name: str, variable: str | None, factor: Categorical) -> Switch:
+    return Switch(name, variable, factor.levels, factor.reduced.reference or 0)
+
+
+def _names(effect: Slope | Switch) -> list[str]:
+    if isinstance(effect, Slope):
+        return [effect.variable]
+    others = (level for code, level in enumerate(effect.levels) if code != effect.reference)
+    return [f"{effect.factor}[T.{level_text(level)}]" for level in others]
+
+
+def _sums(
+    predictor: Predictor,
+    effect: Slope | Switch,
+    ranges: Mapping[str, Span],
+    encoded: Encoded,
+    weights: Floats,
+) -> Iterator[Floats]:
+    design, piece, everything = predictor.design, encoded.piece, slice(None)
+    if isinstance(effect, Slope):
+        slope = slope_block(design, encoded, effect.variable, ranges.get(effect.variable))
+        yield _slope_sums(predictor, encoded.block(everything), slope, weights)
+        return
+
+    def at_level(code: int) -> Floats:
+        if effect.variable is None:
+            moved = encoded.with_codes({effect.factor: np.full(piece.size, code)})
+        else:
+            moved = design.encode(set_to(piece, {effect.variable: effect.levels[code]}))
+        return _level_sums(predictor, moved.block(everything), weights)
+
+    reference = at_level(effect.reference)
+    yield from (at_level(c) - reference for c in range(len(effect.levels)) if c != effect.reference)
+
+
+def _local(predictor: Predictor, block: Block) -> tuple[Floats, Floats, Floats]:
+    """The raw coefficients, the predictions, and their (classes, outputs, rows) derivatives."""
+    raw = predictor.design.layout.coding.contrasts @ predictor.coefficients
+    expected, response = predictor.expected(block.times(raw)), predictor.response
+    if not response.classes:
+        return raw, expected, np.ones((1, 1, block.rows))
+    if response.binary:
+        return raw, shown(response, expected), expected.prod(axis=0)[None, None]
+    softmax = predictor.softmax
+    return (
+        raw,
+        expected,
+        expected[:, None] * (softmax.contrasts[:, :, None] - expected[softmax.scored]),
+    )
+
+
+def _level_sums(predictor: Predictor, block: Block, weights: Floats) -> Floats:
+    _, expected, rises = _local(predictor, block)
+    return np.column_stack([expected @ weights, _gradients(predictor, block, rises * weights)])
+
+
+def _slope_sums(predictor: Predictor, block: Block, slope: Block, weights: Floats) -> Floats:
+    raw, expected, rises = _local(predictor, block)
+    moves = slope.times(raw)
+    effects = (rises * moves).sum(axis=1)
+    gradients = _gradients(predictor, slope, rises * weights)
+    if predictor.response.classes:  # the coefficients also move the probabilities themselves
+        scored = predictor.softmax.scored if predictor.response.kind == "classes" else [0]
+        own = np.eye(len(expected))[:, scored, None] - expected[scored]
+        bends = effects[:, None] * own - expected[:, None] * effects[scored]
+        gradients += _gradients(predictor, block, bends * weights)
+    return np.column_stack([effects @ weights, gradients])
+
+
+def _gradients(predictor: Predictor, block: Block, values: Floats) -> Floats:
+    """Σ value × row for each class and output, shaped (classes, coefficients)."""
+    cross = predictor.design.layout.coding.contrasts.T @ block.cross(values.reshape(-1, block.rows))
+    return np.asarray(cross.T.reshape(len(values), -1))

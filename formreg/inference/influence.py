@@ -1,0 +1,128 @@
+"""How much each row sways a least-squares fit, with no refitting and no n × n matrix."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from formreg.inference.solution import Solution, precisions
+from formreg.numerics.arrays import Floats, ratio, weighted
+from formreg.numerics.passes import Batch
+
+
+@dataclass(frozen=True, repr=False)
+class Influence:
+    """Leverages, residuals and case-deletion measures, under statsmodels' names.
+
+    They rest on the classical covariance. With frequency weights they are those of one copy of
+    a row. A row of leverage 1 has NaN.
+    """
+
+    _solution: Solution
+    _index: pd.Index
+    _leverages: Floats
+    _residuals: Floats  # times the root of each row's precision
+    _roots: Floats  # those roots
+    _scale: float
+
+    @classmethod
+    def of(cls, solution: Solution, scale: float) -> Influence:
+        index = solution.rows.sample.index("get_influence()")
+        summarise = partial(_per_row, solution.coefficients, solution.inverse_information)
+        leverages, residuals, roots = np.hstack(solution.reduce(summarise))
+        return cls(solution, index, leverages, residuals, roots, scale)
+
+    @property
+    def hat_matrix_diag(self) -> pd.Series:
+        """Each row's leverage."""
+        return self._series(self._leverages)
+
+    @property
+    def resid_studentized_internal(self) -> pd.Series:
+        """Each residual over its standard error."""
+        return self._series(ratio(self._residuals, np.sqrt(self._scale * self._room)))
+
+    resid_studentized = resid_studentized_internal
+
+    @property
+    def resid_studentized_external(self) -> pd.Series:
+        """Each residual over its standard error as estimated without that row."""
+        return self._series(ratio(self._residuals, self._sigmas * np.sqrt(self._room)))
+
+    @property
+    def cooks_distance(self) -> tuple[pd.Series, pd.Series]:
+        """Cook's distances, and their upper tail areas in the F distribution."""
+        rank = self._solution.basis.rank
+        distances = self.resid_studentized_internal**2 * self._leverages / self._room / rank
+        return distances, self._series(special.fdtrc(rank, self._df, distances.to_numpy()))
+
+    @property
+    def dffits(self) -> tuple[pd.Series, float]:
+        """How far each row moves its own prediction, in standard errors, and the usual cut-off."""
+        cut_off = 2 * np.sqrt(self._solution.basis.rank / self._solution.rows.tally.observations)
+        return self.resid_studentized_external * np.sqrt(self._leverages / self._room), cut_off
+
+    @property
+    def dfbetas(self) -> pd.DataFrame:
+        """How far each row moves each coefficient, in standard errors."""
+        solution, basis = self._solution, self._solution.basis
+        solution.rows.sample.verify()
+        root = basis.to_params @ solution.inverse_root
+        unit_root = ratio(root, np.linalg.norm(root, axis=1, keepdims=True))
+        pulls = basis.coefficients(solution.inverse_root @ np.nan_to_num(unit_root).T)
+        moves = np.hstack(solution.reduce(lambda batch: [batch.x.times(pulls)]))
+        moves *= ratio(self._roots * self._residuals, self._room * self._sigmas)
+        moves[~basis.aliasing.kept] = np.nan
+        return pd.DataFrame(moves.T, self._index, list(solution.rows.design.layout.names))
+
+    def summary_frame(self) -> pd.DataFrame:
+        """Every measure, with a row per fitted row."""
+        internal = self.resid_studentized_internal
+        columns = {
+            "cooks_d": self.cooks_distance[0],
+            "standard_resid": internal,
+            "hat_diag": self.hat_matrix_diag,
+            "dffits_internal": internal * np.sqrt(self._leverages / self._room),
+            "student_resid": self.resid_studentized_external,
+            "dffits": self.dffits[0],
+        }
+        return self.dfbetas.add_prefix("dfb_").assign(
+            **{k: v.to_numpy() for k, v in columns.items()}
+        )
+
+    def __repr__(self) -> str:
+        return f"<formreg influence of {len(self._index):,} rows: see summary_frame()>"
+
+    @property
+    def _df(self) -> float:
+        return self._solution.rows.tally.observations - self._solution.basis.rank
+
+    @property
+    def _room(self) -> Floats:
+        return np.where(self._leverages < 1 - 1e-10, 1 - self._leverages, np.nan)
+
+    @property
+    def _sigmas(self) -> Floats:
+        """The residual standard error without each row."""
+        squares = np.maximum(self._scale * self._df - self._residuals**2 / self._room, 0)
+        return np.asarray(np.sqrt(squares / (self._df - 1 if self._df > 1 else np.nan)))
+
+    def _series(self, values: Floats) -> pd.Series:
+        return pd.Series(values, self._index, copy=True)
+
+
+def leverages_and_residuals(coefficients: Floats, middle: Floats, batch: Batch) -> Floats:
+    """(3, rows): leverages, weighted residuals, and the roots of the precisions."""
+    weights = weighted(np.ones(len(batch.y)), precisions(batch))
+    residuals = (batch.y - batch.x.times(coefficients)[0]) * np.sqrt(weights)
+    return np.stack(
+        [np.clip(weights * batch.x.quadratic(middle), 0, 1), residuals, np.sqrt(weights)]
+    )
+
+
+def _per_row(coefficients: Floats, middle: Floats, batch: Batch) -> list[Floats]:
+    return [leverages_and_residuals(coefficients, middle, batch)]

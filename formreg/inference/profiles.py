@@ -1,0 +1,84 @@
+"""The likelihood with some combinations of coefficients held fixed."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import linalg, special
+
+from formreg.errors import check_share
+from formreg.inference.solution import Solution
+from formreg.numerics.arrays import Floats, Mask
+from formreg.numerics.objective import Point, restricted
+from formreg.numerics.optimisers import newton
+
+TOLERANCE = 1e-7  # the loss is then right to its square
+MOST_ITERATIONS = 500
+MOST_TRIALS = 60
+
+
+def least_loss(solution: Solution, fixed: Floats) -> float:
+    """The least mean loss with the position at zero along these orthonormal axes."""
+    if not fixed.shape[1]:
+        return solution.objective(solution.position, False).loss
+    # The quadratic approximation gives a start, unless zero is a better one.
+    spread = solution.inverse_root @ (solution.inverse_root.T @ fixed)
+    guess = (
+        solution.position
+        - spread @ np.linalg.lstsq(fixed.T @ spread, fixed.T @ solution.position, None)[0]
+    )
+    free = _complement(fixed)
+    return _lowest(solution, 0 * guess, free, [free.T @ guess, np.zeros(free.shape[1])]).loss
+
+
+def profile_limits(solution: Solution, wanted: Mask, alpha: float) -> Floats:
+    """For each wanted coefficient, where the profile likelihood falls by half of χ²(1 − alpha)."""
+    check_share("alpha", alpha)
+    to_params = linalg.block_diag(*[solution.basis.to_params] * solution.loss.outputs)
+    best, target = solution.objective(solution.position, False).loss, -special.ndtri(alpha / 2)
+    limits = np.full((len(wanted), 2), np.nan)
+    for row in np.flatnonzero(wanted):
+        root = to_params[row] @ solution.inverse_root
+        error = np.linalg.norm(root)
+        direction, free = solution.inverse_root @ root / error, _complement(to_params[row, :, None])
+        for side, sign in enumerate((-1, 1)):
+            distance = _distance(solution, sign * direction, free, best, target)
+            limits[row, side] = to_params[row] @ solution.position + sign * distance * error
+    return limits
+
+
+def _distance(
+    solution: Solution, direction: Floats, free: Floats, best: float, target: float
+) -> float:
+    """How many standard errors away the root of the deviance is `target`, by bracketed secants."""
+    inside, outside, before = 0.0, np.inf, (0.0, 0.0)
+    distance, others = target, np.zeros(free.shape[1])
+    for _ in range(MOST_TRIALS):
+        origin = solution.position + distance * direction
+        point = _lowest(solution, origin, free, [others])
+        if np.isnan(point.loss):
+            break
+        height = np.sqrt(2 * solution.rows.weight * max(point.loss - best, 0))
+        inside, outside = (distance, outside) if height < target else (inside, distance)
+        slope = (height - before[1]) / (distance - before[0])
+        step = (target - height) / slope if 0 < slope < np.inf else np.inf
+        if abs(step) < 1e-7 * distance or outside - inside < 1e-9 * distance:
+            return distance + (step if np.isfinite(step) else 0)
+        before, others = (distance, height), point.position
+        bracketed = inside < distance + step < min(outside, 4 * distance)
+        distance = distance + step if bracketed else min((inside + outside) / 2, 4 * distance)
+    return np.nan
+
+
+def _lowest(solution: Solution, origin: Floats, free: Floats, starts: list[Floats]) -> Point:
+    """The minimum on a plane, from the best of the starts. Its loss is NaN if it is not reached."""
+    objective = restricted(solution.objective, origin, free)
+    start = min((objective(position, True) for position in starts), key=lambda point: point.loss)
+    if not np.isfinite(start.loss) or not free.shape[1]:
+        return start
+    last = newton(objective, start, TOLERANCE, MOST_ITERATIONS).last
+    loss = last.point.loss - last.decrement**2 / 2 if last.decrement <= 100 * TOLERANCE else np.nan
+    return Point(last.point.position, loss, last.point.gradient, last.point.hessian)
+
+
+def _complement(axes: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(axes, mode="complete")[0][:, axes.shape[1] :])
