@@ -52,11 +52,23 @@ class Case:
         return self.build(data, terms, **options).fit(**self.fit_options)
 
 
+ALPHA = {"alpha": 0.01}
 CASES = [
     Case("ols", fr.ols, "amount"),
     Case("logit", fr.logit, "answer", ("no", "yes")),
     Case("firth", fr.logit, "answer", ("no", "yes"), fit_options={"method": "firth"}),
     Case("mnlogit", fr.mnlogit, "colour", ("blue", "green", "red")),
+    Case("lasso", fr.lasso, "amount", (), False, {}, ALPHA),
+    Case("ridge", fr.ridge, "answer", ("no", "yes"), False, {"family": "binomial"}, ALPHA),
+    Case(
+        "elastic_net",
+        fr.elastic_net,
+        "colour",
+        ("blue", "green", "red"),
+        False,
+        {"family": "multinomial"},
+        ALPHA,
+    ),
 ]
 
 

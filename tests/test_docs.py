@@ -1,10 +1,15 @@
-"""The example and the docs' code run, and the docs' links lead on."""
+"""The examples, the docs' code and the docstrings' code all run, and the docs' links lead on."""
 
+import doctest
+import importlib
+import pkgutil
 import re
 import runpy
 from pathlib import Path
 
 import pytest
+
+import formreg as fr
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -44,3 +49,11 @@ def test_the_links_on_a_page_lead_to_files(path):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", text_of(path), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!\w+:)([^)#\s]+)", prose)
     assert [target for target in targets if not (path.parent / target).exists()] == []
+
+
+def test_docstring_examples_give_what_they_show():
+    found = {module.name for module in pkgutil.walk_packages(fr.__path__, "formreg.")}
+    names = sorted(found | {"formreg", "formreg.datasets"})
+    results = {name: doctest.testmod(importlib.import_module(name)) for name in names}
+    assert sum(result.attempted for result in results.values()) > 0
+    assert [name for name, result in results.items() if result.failed] == []

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import patsy
 import pytest
-from model_table import TERMS, assert_identical, for_each, rows
+from model_table import CASES, TERMS, assert_identical, for_each, rows
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
@@ -23,6 +23,13 @@ TIDY = ["term", "estimate", "std_error", "statistic", "p_value", "conf_low", "co
 
 def stacked(shaped):
     return shaped.to_numpy().ravel(order="F")
+
+
+def test_every_exported_model_is_in_the_table():
+    exported = [getattr(fr, name) for name in fr.__all__]
+    arguments = {f: getattr(f, "__annotations__", {}) for f in exported if callable(f)}
+    models = {f for f, names in arguments.items() if {"formula", "data"} <= set(names)}
+    assert models == {case.model for case in CASES}
 
 
 @for_each()

@@ -93,6 +93,7 @@ USES = {
     "metrics": lambda fit: fit.metrics,
     "design_matrix": lambda fit: fit.design_matrix(),
     "exog": lambda fit: fit.model.exog,
+    "augment": lambda fit: fit.augment()[["fitted", "resid"]],
 }
 
 
