@@ -56,6 +56,8 @@ def _row_keys(samples: Sequence[Sample]) -> list[Ints]:
                 "The models were fitted to different frames whose index repeats, so their rows "
                 "cannot be matched. Fit them to the same frame."
             )
+        if index.nlevels != first.nlevels:
+            raise DataError("The models' frames have unlike indexes. Fit them to the same frame.")
         keys.append(places if index.equals(first) else first.get_indexer(index)[places])
     return keys
 

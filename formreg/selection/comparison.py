@@ -11,15 +11,14 @@ import numpy as np
 import pandas as pd
 
 from formreg.data.aligning import common_rows, reduce_together
-from formreg.data.groups import grouped_by
 from formreg.data.sample import Piece, Sample
 from formreg.design.design import Design
 from formreg.design.rows import Rows
-from formreg.errors import DataError, DataWarning, Note, check_choice, listed
+from formreg.errors import DataError, DataWarning, FormregError, Note, check_choice, listed
 from formreg.numerics.arrays import Array
 from formreg.prediction.predictor import class_index
 from formreg.prediction.scoring import response_values
-from formreg.selection.folds import make_folds
+from formreg.selection.folds import make_folds, with_groups
 from formreg.selection.held_out import Contender
 from formreg.selection.validation import CrossValidation, validate
 
@@ -38,17 +37,14 @@ def compare_contenders(
     metric = ("brier" if all(classifying) else "rmse") if metric is None else metric
     choices = OF_EVERY_MODEL + ("cross_entropy",) * (not mixed) + OF_CLASSIFIERS * all(classifying)
     check_choice("metric", metric, choices)
-    contenders, notes = _on_common_rows(list(named.values()), groups)
+    contenders = [replace(contender, whose=f" for {name!r}") for name, contender in named.items()]
+    contenders, notes = _on_common_rows(contenders, groups)
     samples = [contender.rows.sample for contender in contenders]
     check_same_response(list(named), designs, samples)
-    leader = classifying.index(True) if any(classifying) else 0
+    contenders = _with_common_classes(contenders)
+    leader = contenders[classifying.index(any(classifying))]  # a classifier, to stratify by
     grouped = next((sample for sample in samples if sample.groups), samples[0])
-    sample, rounds = make_folds(
-        grouped if grouped.groups else samples[leader],
-        designs[samples.index(grouped) if grouped.groups else leader],
-        cv,
-        seed,
-    )
+    sample, rounds = make_folds(grouped, leader.rows.design, cv, seed)
     if not sample.in_memory:
         contenders = [_on(contender, sample) for contender in contenders]
     results, remarks = validate(contenders, rounds)
@@ -66,7 +62,7 @@ def check_same_response(
     """Refuse models whose aligned rows differ in their response or their weights."""
     differing = reduce_together(samples, partial(_differing, designs))
     for what, advice in (
-        ("response", "Scores of different responses, or on different scales, cannot be compared."),
+        ("response", "Models must have one response, on one scale, in rows with the same index."),
         ("weights", "Give every model the same weights."),
     ):
         if places := sorted(place for kind, place in differing if kind == what):
@@ -78,12 +74,15 @@ def _differing(designs: Sequence[Design], pieces: Sequence[Piece]) -> frozenset[
     kinds = {design.response.kind for design in designs}
     numeric = bool(kinds & {"numbers", "shares"})
     values = [_comparable(d, piece, numeric) for d, piece in zip(designs, pieces, strict=True)]
-    weights = [np.ones(piece.size) if piece.weights is None else piece.weights for piece in pieces]
+    found = [("response", values)]
+    for role in ("precisions", "counts"):
+        weights = [getattr(piece, role) for piece in pieces]
+        found.append(("weights", [np.ones(pieces[0].size) if w is None else w for w in weights]))
     return frozenset(
         (what, place)
-        for what, arrays in (("response", values), ("weights", weights))
-        for place, array in enumerate(arrays)
-        if not np.array_equal(array, arrays[0])
+        for what, arrays in found
+        for place in range(1, len(arrays))
+        if not np.array_equal(arrays[place], arrays[0])
     )
 
 
@@ -99,7 +98,9 @@ def _comparable(design: Design, piece: Piece, numeric: bool) -> Array:
 
 
 def _on_common_rows(contenders: list[Contender], groups: Any) -> tuple[list[Contender], list[Note]]:
-    samples = common_rows([grouped_by(c.rows.sample, groups) for c in contenders])
+    given = [with_groups(contender.rows.sample, groups) for contender in contenders]
+    samples = common_rows(given)
+    _check_same_groups(given, samples)
     aligned = [
         _on(contender, sample) for contender, sample in zip(contenders, samples, strict=True)
     ]
@@ -108,6 +109,31 @@ def _on_common_rows(contenders: list[Contender], groups: Any) -> tuple[list[Cont
         f"The models were fitted to {listed(sizes)} rows, and are scored on the {shared:,} shared."
     )
     return aligned, [Note(DataWarning, text)] if sizes != [shared] else []
+
+
+def _with_common_classes(contenders: list[Contender]) -> list[Contender]:
+    """Drop any class that only some models have, as it would change what their scores mean."""
+    classes = [frozenset(contender.rows.design.response.classes) for contender in contenders]
+    if len(set(filter(None, classes))) < 2:
+        return contenders
+    designs = [contender.refit(contender.rows.sample)[0].design for contender in contenders]
+    return [
+        replace(contender, rows=replace(contender.rows, design=design), shortcut=None)
+        for contender, design in zip(contenders, designs, strict=True)
+    ]
+
+
+def _check_same_groups(given: Sequence[Sample], aligned: Sequence[Sample]) -> None:
+    """Refuse fits that would keep different rows together. In chunks, groups are named columns."""
+    ties = [
+        pd.factorize(sample.piece("").column(own.groups[0]).labels().values)[0]
+        if sample.in_memory
+        else own.groups[0]
+        for own, sample in zip(given, aligned, strict=True)
+        if own.groups
+    ]
+    if not all(np.array_equal(other, ties[0]) for other in ties[1:]):
+        raise DataError("The models were fitted with different groups. Choose one with groups=.")
 
 
 def _on(contender: Contender, sample: Sample) -> Contender:
@@ -121,10 +147,15 @@ def _ranked(results: Mapping[Any, CrossValidation], metric: str) -> pd.DataFrame
     table = pd.DataFrame(
         [result.metrics for result in results.values()], class_index(results, "model")
     )
+    if table[metric].isna().all():
+        raise FormregError(
+            f"{metric} is NaN for every model on these folds, so it cannot rank them. "
+            "Choose another metric, or larger folds."
+        )
     table = table.sort_values(metric, ascending=metric not in HIGHER_IS_BETTER, kind="stable")
-    best = results[table.index[0]].folds
-    gaps = [results[name].folds[metric] - best[metric] for name in table.index]
-    table.insert(0, "nobs", best["nobs"].sum())
+    folds = [results[name].folds for name in table.index]
+    gaps = [own[metric] - folds[0][metric] for own in folds]
+    table.insert(0, "nobs", folds[0]["nobs"].sum())
     with np.errstate(invalid="ignore"):
         errors = [gap.sem() for gap in gaps]
     return table.assign(difference=table[metric] - table[metric].iloc[0], std_error=errors)

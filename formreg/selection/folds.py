@@ -5,7 +5,8 @@ So the folds are the same however the rows are cut into chunks.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import reprlib
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -13,13 +14,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formreg.data.groups import Grouping
+from formreg.data.groups import Grouping, grouped_by
 from formreg.data.sample import Piece, Sample
 from formreg.design.design import Design
 from formreg.design.factors import Categorical
 from formreg.design.rows import Rows
 from formreg.errors import DataError, FormregError, check_count
-from formreg.numerics.arrays import Ints, Mask, scrambled
+from formreg.numerics.arrays import Array, Ints, Mask, scrambled
 from formreg.prediction.scoring import response_values
 
 Assign = Callable[[Piece], Ints]
@@ -29,20 +30,21 @@ Assign = Callable[[Piece], Ints]
 class Folds:
     """One round of folds over a sample.
 
-    `assign` gives each row's fold, or -1 if it is never held out. `trainers` holds each fold's
-    training rows, as places in the sample, where those are not simply all the others.
+    `assign` gives each row's fold, or -1 if it is never held out. `trainers` is None if
+    the folds share out all the rows. Otherwise it holds, as places in the sample, the training
+    rows of each fold that does not train on simply all the others.
     """
 
     labels: pd.Index
     assign: Assign
-    trainers: tuple[Ints, ...] | None = None
+    trainers: Mapping[int, Ints] | None = None
     single_rows: bool = False
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def training(self, sample: Sample, fold: int) -> Sample:
-        if self.trainers is not None:
+        if self.trainers and fold in self.trainers:
             return sample.where(partial(_fixed, self.trainers[fold]))
         return sample.where(partial(_in_fold, self.assign, fold, False))
 
@@ -67,7 +69,7 @@ def make_folds(
         rounds = [_leave_one_out(sample)]
     elif hasattr(cv, "split") and not isinstance(cv, str):
         rounds = _from_splitter(sample, design, cv)
-    elif np.ndim(cv) == 1 or (isinstance(cv, str) and cv in sample.source.names):
+    elif cv in sample.source.names if isinstance(cv, str) else _is_flat(cv):
         sample, column = sample.carrying("cv", cv)
         given = Grouping.of(sample, column, "cv")
         if len(given.labels) < 2:
@@ -75,11 +77,19 @@ def make_folds(
         rounds = [Folds(given.labels, given.codes)]
     else:
         raise FormregError(
-            f'cv must be a count, "loo", a splitter or an array of folds, not {cv!r}.'
+            f'cv must be a count, "loo", a splitter or an array of folds, not {reprlib.repr(cv)}.'
         )
     if sample.in_memory:
         rounds = [replace(f, assign=partial(_fixed, f.assign(sample.piece("")))) for f in rounds]
     return sample, rounds
+
+
+def with_groups(sample: Sample, groups: Any) -> Sample:
+    """The sample with the groups that its folds are to keep together, if any are given."""
+    grouped = grouped_by(sample, groups)
+    if groups is not None and len(grouped.groups) > 1:
+        raise DataError("Folds can keep only one column of `groups` together. Pass that one.")
+    return grouped
 
 
 def share_design(rows: Rows, folds: Folds) -> bool:
@@ -105,6 +115,12 @@ def _fold_moments(
         np.array([np.bincount(codes, folds**power, count) for power in range(3)])
         for codes, count in coded
     )
+
+
+def _is_flat(values: Any) -> bool:
+    if isinstance(values, list | tuple):  # NumPy cannot measure a ragged list
+        return all(map(pd.api.types.is_scalar, values))
+    return np.ndim(values) == 1
 
 
 def _fixed(values: Ints, piece: Piece) -> Ints:
@@ -204,24 +220,33 @@ def _from_splitter(sample: Sample, design: Design, splitter: Any) -> list[Folds]
     piece = sample.piece("A splitter")
     y = _strata(design, piece) if design.response.classes else response_values(design, piece)
     groups = [Grouping.of(sample, name).codes(piece) for name in sample.groups[:1]]
-    rounds: list[tuple[Ints, list[Ints]]] = []
-    try:
-        splits = list(splitter.split(np.zeros((piece.size, 1)), y, *groups))
-    except ValueError as error:
-        raise DataError(f"The splitter cannot split the fitted rows: {error}") from error
-    for train, test in splits:
+    rounds: list[tuple[Ints, dict[int, Ints]]] = []
+    for train, test in _splits(splitter, y, groups):
         if not rounds or (rounds[-1][0][test] >= 0).any():
-            rounds.append((np.full(piece.size, -1), []))
+            rounds.append((np.full(piece.size, -1), {}))
         folds, trainers = rounds[-1]
-        folds[test] = len(trainers)
-        trainers.append(np.sort(train))
+        folds[test] = fold = int(folds.max()) + 1
+        if not np.array_equal(train, np.flatnonzero(folds != fold)):
+            trainers[fold] = train
+    if not rounds:
+        raise DataError("The splitter gave no splits.")
     return [_explicit(folds, trainers) for folds, trainers in rounds]
 
 
-def _explicit(folds: Ints, trainers: list[Ints]) -> Folds:
-    plain = folds.min() >= 0 and all(
-        np.array_equal(train, np.flatnonzero(folds != fold)) for fold, train in enumerate(trainers)
-    )
-    kept = None if plain else tuple(trainers)
-    single = plain and len(trainers) == len(folds)
-    return Folds(pd.RangeIndex(len(trainers)), partial(_fixed, folds), kept, single)
+def _splits(splitter: Any, y: Array, groups: list[Ints]) -> Iterator[tuple[Ints, Ints]]:
+    """Each split's training and test rows, as sorted places."""
+    places = np.arange(len(y))
+    try:
+        for split in splitter.split(np.zeros((len(y), 1)), y, *groups):
+            train, test = (np.sort(places[part]) for part in split)
+            if not (len(train) and len(test)) or np.isin(test, train).any():
+                raise ValueError("training and test rows must be separate, and neither empty.")
+            yield train, test
+    except (ValueError, IndexError) as error:
+        raise DataError(f"The splitter cannot split the {len(y):,} fitted rows: {error}") from error
+
+
+def _explicit(folds: Ints, trainers: dict[int, Ints]) -> Folds:
+    count, plain = int(folds.max()) + 1, folds.min() >= 0 and not trainers
+    single = bool(plain and count == len(folds))
+    return Folds(pd.RangeIndex(count), partial(_fixed, folds), None if plain else trainers, single)

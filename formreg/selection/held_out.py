@@ -12,8 +12,8 @@ from formreg import progress
 from formreg.data.sample import Piece, Sample
 from formreg.design.design import Design
 from formreg.design.rows import Rows
-from formreg.errors import DataError, Note
-from formreg.numerics.arrays import Ints
+from formreg.errors import FormregError, Note
+from formreg.numerics.arrays import Ints, Mask
 from formreg.prediction.new_rows import NewRows
 from formreg.prediction.predictor import Predictor
 from formreg.prediction.scoring import Forecast, forecast_of, response_values
@@ -38,10 +38,11 @@ class Contender:
     rows: Rows
     refit: Callable[[Sample], tuple[Predictor, tuple[Note, ...]]]
     shortcut: Callable[[Rows, Folds], Shortcut | None] | None = None
+    whose: str = ""  # names the model in messages, as in " for 'small'"
 
 
 def held_out_forecaster(contender: Contender, folds: Folds) -> tuple[Forecaster, list[Note]]:
-    """Fit every training set. Gives the forecasts for any piece, and the fits' warnings."""
+    """Fit every training set. Gives forecasts for any piece, and each fit's kinds of warning."""
     rows = contender.rows
     notes: list[Note] = []
     known = contender.shortcut(rows, folds) if contender.shortcut else None
@@ -51,12 +52,21 @@ def held_out_forecaster(contender: Contender, folds: Folds) -> tuple[Forecaster,
         progress.begin_stage(f"fold {fold + 1} of {len(folds)}")
         try:
             predictors[fold], remarks = contender.refit(folds.training(rows.sample, fold))
-        except DataError as error:
-            raise DataError(
-                f"The training rows of fold {fold} cannot be fitted. {error}"
+        except FormregError as error:
+            label = folds.labels.tolist()[fold]
+            raise type(error)(
+                f"The training rows of fold {label!r} cannot be fitted{contender.whose}. {error}"
             ) from error
-        notes += remarks
+        notes += {note.category: note for note in reversed(remarks)}.values()
     return partial(_forecast, rows.design, folds.assign, predictors, known.forecaster), notes
+
+
+def members(folds: Ints, wanted: Mask) -> dict[int, Ints]:
+    """The places of the wanted rows, in each fold that has any."""
+    rows = np.flatnonzero(wanted)
+    rows = rows[np.argsort(folds[rows], kind="stable")]
+    present, starts = np.unique(folds[rows], return_index=True)
+    return dict(zip(present.tolist(), np.split(rows, starts[1:]), strict=False))
 
 
 def _forecast(
@@ -68,11 +78,10 @@ def _forecast(
 ) -> Forecast:
     folds = assign(piece)
     whole = shortcut(piece) if shortcut else Forecast.blank(design, piece)
-    for fold, predictor in predictors.items():
-        if len(rows := np.flatnonzero(folds == fold)):
-            part = _fold_forecast(design, predictor, piece.take(rows))
-            for target, values in zip(whole, part, strict=True):
-                target[..., rows] = values
+    for fold, rows in members(folds, np.isin(folds, list(predictors))).items():
+        part = _fold_forecast(design, predictors[fold], piece.take(rows))
+        for target, values in zip(whole, part, strict=True):
+            target[..., rows] = values
     return whole
 
 

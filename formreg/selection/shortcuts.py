@@ -1,7 +1,8 @@
 """Exact held-out least squares without refitting: from fold sums, or from leverages.
 
 Both need a design that learns nothing from the rows. A fold without which the columns would be
-aliased, such as the only one with some level, is left to a plain refit.
+aliased, such as the only one with some level, is left to a plain refit. So is one that holds
+nearly all of the squared error, which subtraction cannot take away accurately.
 """
 
 from __future__ import annotations
@@ -24,7 +25,7 @@ from formreg.prediction.scoring import Forecast, gaussian_surprises
 from formreg.selection.folds import Folds
 from formreg.selection.held_out import Shortcut
 
-LEAST_LEFT = 1e-4  # of the information in any direction, for an update to keep its digits
+LEAST_LEFT = 1e-4  # of the error, and of the information in any direction, to keep enough digits
 
 
 def least_squares_shortcut(
@@ -48,7 +49,9 @@ def least_squares_shortcut(
         if root is None or (root**2).sum(axis=1).max() > 1 / LEAST_LEFT:
             continue
         pull = root.T @ basis.cross(sums.cross) / rows.weight
-        left = max(squares - sums.squares - rows.weight * pull @ pull, 0.0)
+        left = squares - sums.squares - rows.weight * pull @ pull
+        if left < LEAST_LEFT * squares:
+            continue
         updated = predictor.coefficients - (basis.to_params @ (root @ pull))[:, None]
         variance = left / (rows.weight - sums.weight)
         predictors[fold] = replace(predictor, coefficients=updated, variance=variance)
@@ -70,7 +73,9 @@ def _from_leverages(basis: Basis, rows: Rows, folds: Folds, coefficients: Floats
     y, residuals, leverages, weights = np.hstack(basis.reduce(rows, per_row))
     safe = leverages < 1 - LEAST_LEFT
     misses = residuals / np.where(safe, 1 - leverages, 1.0)
-    left = np.maximum(weights @ residuals**2 - weights * residuals * misses, 0)
+    squares = weights @ residuals**2
+    left = squares - weights * residuals * misses
+    safe &= left >= LEAST_LEFT * squares
     surprises = gaussian_surprises(misses, left / (rows.weight - weights))
 
     def forecaster(piece: Piece) -> Forecast:

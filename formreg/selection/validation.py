@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from formreg.data.aligning import reduce_together
-from formreg.data.groups import grouped_by
 from formreg.data.sample import Piece
 from formreg.design.response import Response
 from formreg.errors import DataError, DataWarning, Note, counted
@@ -21,13 +20,13 @@ from formreg.numerics.arrays import Floats, Ints, Mask
 from formreg.numerics.merging import merge
 from formreg.prediction.predictor import labelled_predictions
 from formreg.prediction.scoring import Forecast, row_metrics, scores_of
-from formreg.selection.folds import Assign, Folds, make_folds
-from formreg.selection.held_out import Contender, Forecaster, held_out_forecaster
+from formreg.selection.folds import Assign, Folds, make_folds, with_groups
+from formreg.selection.held_out import Contender, Forecaster, held_out_forecaster, members
 
 FOLD_MEANS = ("r2_corr", "auc")  # pooling distorts these, as each fold has its own intercept
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class CrossValidation:
     """Scores on held-out rows.
 
@@ -41,7 +40,7 @@ class CrossValidation:
 
     metrics: pd.Series
     folds: pd.DataFrame
-    _predictions: Any = field(default=None, compare=False)
+    _predictions: Any = None
 
     @property
     def predictions(self) -> Any:
@@ -71,7 +70,7 @@ def cross_validate(
 ) -> tuple[CrossValidation, list[Note]]:
     """Cross-validate one model."""
     rows = contender.rows
-    sample, rounds = make_folds(grouped_by(rows.sample, groups), rows.design, cv, seed, repeats)
+    sample, rounds = make_folds(with_groups(rows.sample, groups), rows.design, cv, seed, repeats)
     results, notes = validate([replace(contender, rows=replace(rows, sample=sample))], rounds)
     return results[0], notes
 
@@ -82,20 +81,24 @@ def validate(
     """Score every contender on the held-out rows that all of them can predict."""
     samples = [contender.rows.sample for contender in contenders]
     responses = [contender.rows.design.response for contender in contenders]
-    found, notes = [], []
+    remarks: list[list[Note]] = [[] for _ in contenders]
+    found = []
     for folds in rounds:
-        forecasters = []
-        for contender in contenders:
-            forecaster, remarks = held_out_forecaster(contender, folds)
-            forecasters.append(forecaster)
-            notes += remarks
+        forecasters, warned = zip(*(held_out_forecaster(c, folds) for c in contenders), strict=True)
+        remarks = [earlier + later for earlier, later in zip(remarks, warned, strict=True)]
         shape = (len(folds), folds.single_rows, samples[0].in_memory)
         score = partial(_score, responses, forecasters, folds.assign, *shape)
         found.append(reduce_together(samples, score))
     if not any(scored.scored.any() for scored in found):
-        raise DataError("No held-out row can be predicted: each has a level seen in no other fold.")
+        raise DataError(
+            "No held-out row can be predicted: each has a level, class or combination that its "
+            "training rows lack. Remove any term that marks the folds, or use fewer terms."
+        )
     results = [_tabulated(c, place, rounds, found) for place, c in enumerate(contenders)]
-    return results, left_out_notes(sum((s.held_out - s.scored).sum() for s in found)) + _once(notes)
+    notes = left_out_notes(sum((scored.held_out - scored.scored).sum() for scored in found))
+    for contender, own in zip(contenders, remarks, strict=True):
+        notes += _once(own, contender.whose)
+    return results, notes
 
 
 def left_out_notes(count: float) -> list[Note]:
@@ -107,11 +110,12 @@ def left_out_notes(count: float) -> list[Note]:
     return [Note(DataWarning, text)] if count else []
 
 
-def _once(notes: list[Note]) -> list[Note]:
+def _once(notes: list[Note], whose: str) -> list[Note]:
     """One warning for each kind that the training fits gave."""
     counts, first = Counter(n.category for n in notes), {n.category: n.text for n in notes[::-1]}
+    text = "In {} of the cross-validation{}: {}"
     return [
-        Note(kind, f"In {counted(count, 'training set')} of the cross-validation: {first[kind]}")
+        Note(kind, text.format(counted(count, "training set"), whose, first[kind]))
         for kind, count in counts.items()
     ]
 
@@ -128,11 +132,11 @@ def _score(
     folds, weights = assign(pieces[0]), pieces[0].weights
     forecasts = [forecast(piece) for forecast, piece in zip(forecasters, pieces, strict=True)]
     common = np.logical_and.reduce([forecast.scorable for forecast in forecasts])
-    members = _members(0 * folds if single_rows else folds, common)
+    by_fold = members(0 * folds if single_rows else folds, common)
     scores = tuple(
         {
             fold: scores_of(response, in_memory, forecast.take(rows), _at(weights, rows))
-            for fold, rows in members.items()
+            for fold, rows in by_fold.items()
         }
         for response, forecast in zip(responses, forecasts, strict=True)
     )
@@ -144,13 +148,6 @@ def _score(
 
 def _at(values: Floats | None, rows: Ints | Mask) -> Floats | None:
     return None if values is None else values[rows]
-
-
-def _members(folds: Ints, wanted: Mask) -> dict[int, Ints]:
-    rows = np.flatnonzero(wanted)
-    rows = rows[np.argsort(folds[rows], kind="stable")]
-    present, starts = np.unique(folds[rows], return_index=True)
-    return dict(zip(present.tolist(), np.split(rows, starts[1:]), strict=False))
 
 
 def _tabulated(
