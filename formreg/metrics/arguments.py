@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import reprlib
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,8 @@ def aligned(actual: Any, predicted: Any, weights: Any) -> tuple[Any, Any, Floats
     """The arguments with their rows matched: by index among pandas objects, else by position."""
     given = {"actual": actual, "predicted": predicted, "weights": weights}
     given = {name: values for name, values in given.items() if values is not None}
-    if scalars := [name for name, values in given.items() if not hasattr(values, "__len__")]:
-        raise DataError(f"{scalars[0]} must be an array or a Series, not {given[scalars[0]]!r}.")
+    for name, values in ({"actual": actual} | given).items():
+        dimensions(name, values)
     if len({len(values) for values in given.values()}) > 1:
         lengths = ", ".join(f"{name} has {len(values)}" for name, values in given.items())
         raise DataError(f"The lengths differ: {lengths}.")
@@ -37,16 +38,33 @@ def aligned(actual: Any, predicted: Any, weights: Any) -> tuple[Any, Any, Floats
     return given["actual"], given.get("predicted"), _weights(given.get("weights"))
 
 
+def dimensions(name: str, values: Any) -> int:
+    """How many dimensions an array has, refusing whatever is not one."""
+    try:
+        count = np.ndim(values)
+    except ValueError as error:
+        raise DataError(f"The rows of {name} differ in length.") from error
+    if not count:
+        raise DataError(f"{name} must be an array or a Series, not {reprlib.repr(values)}.")
+    if np.ma.isMaskedArray(values) and values.mask.any():
+        raise DataError(f"{name} has masked values. Drop those rows.")
+    return int(count)
+
+
 def finite(name: str, values: Any) -> Floats:
     """Finite numbers in one or two dimensions, with the rows last."""
+    if (kind := getattr(getattr(values, "dtype", None), "kind", "f")) in "cmM":
+        raise DataError(
+            f"{name} must be real numbers, not {'complex' if kind == 'c' else 'times'}."
+        )
     try:
         if isinstance(values, pd.Series | pd.DataFrame):
             values = values.to_numpy(float, na_value=np.nan)
         array = np.asarray(values, float)
     except (TypeError, ValueError) as error:
         raise DataError(f"{name} must be numbers: {error}.") from error
-    if array.ndim not in (1, 2):
-        raise DataError(f"{name} must have one or two dimensions, not {array.ndim}.")
+    if array.ndim not in (1, 2) or not array.size:
+        raise DataError(f"{name} must be a vector or a table, not of shape {array.shape}.")
     if count := int((~np.isfinite(array)).sum()):
         raise DataError(
             f"{name} has {counted(count, 'missing or infinite value')}. Drop those rows."
@@ -95,15 +113,17 @@ def labels(name: str, values: Any) -> Array:
 
 def class_scores(actual: Any, predicted: Any, classes: Any) -> tuple[Floats, Floats]:
     """Indicators and scores, with a row per class. A single score is the second class's."""
+    classes = None if classes is None else list(classes)
+    if isinstance(predicted, pd.DataFrame) and predicted.shape[1] > 1:
+        if classes is None:
+            classes = list(predicted.columns)
+        elif set(classes) == set(predicted.columns):  # labels outrank positions
+            predicted = predicted[classes]
     scores = finite("predicted", matched_columns(actual, predicted))
-    count = max(len(scores), 2)
-    if np.ndim(actual) == 2:
-        shares = distributions("actual", finite("actual", actual))
-    else:
-        if classes is None and isinstance(predicted, pd.DataFrame) and len(scores) > 1:
-            classes = predicted.columns
-        shares = _indicators(actual, classes, count)
     scores = np.r_[1 - scores, scores] if len(scores) == 1 else scores
+    if np.ndim(actual) == 1:
+        return _indicators(actual, classes, len(scores)), scores
+    shares = distributions("actual", finite("actual", actual))
     same_shape(shares, scores)
     return shares, scores
 
@@ -112,6 +132,8 @@ def _indicators(actual: Any, classes: Any, count: int) -> Floats:
     codes, found = pd.factorize(labels("actual", actual))
     if classes is None:
         classes = _classes(actual, list(found), count)
+    if not len(classes) == len(set(classes)) == count:
+        raise DataError(f"predicted is for {count} different classes, not {listed(classes)}.")
     places = {label: place for place, label in enumerate(classes)}
     if strangers := [label for label in found if label not in places]:
         raise DataError(

@@ -6,10 +6,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import entr, rel_entr
 
 from formreg.errors import DataError
 from formreg.metrics import sums
-from formreg.metrics.arguments import SUM_TOLERANCE, aligned, class_scores, distributions, finite
+from formreg.metrics.arguments import (
+    SUM_TOLERANCE,
+    aligned,
+    class_scores,
+    dimensions,
+    distributions,
+    finite,
+    matched_columns,
+)
 from formreg.numerics.arrays import Floats
 
 
@@ -26,9 +35,8 @@ def entropy(p: Any, *, weights: Any = None) -> float:
     -------
     float
     """
-    rows, _, weights = aligned(_as_rows(p), None, weights)
-    shares = distributions("p", finite("p", rows))
-    return _mean_surprise(shares, shares, weights)
+    rows, _, weights = aligned(_as_rows("p", p), None, weights)
+    return _mean(entr(distributions("p", finite("p", rows))).sum(axis=0), weights)
 
 
 def cross_entropy(
@@ -51,10 +59,15 @@ def cross_entropy(
     float
     """
     if classes is None and weights is None and _is_one_distribution(actual, predicted):
-        actual, predicted = _as_rows(actual), _as_rows(predicted)
-    actual, predicted, weights = aligned(actual, predicted, weights)
-    shares, chances = class_scores(actual, predicted, classes)
-    return _mean_surprise(shares, distributions("predicted", chances), weights)
+        shares, chances, weights = _two_distributions(
+            actual, predicted, None, ("actual", "predicted")
+        )
+    else:
+        actual, predicted, weights = aligned(actual, predicted, weights)
+        shares, chances = class_scores(actual, predicted, classes)
+        distributions("predicted", chances)
+    with np.errstate(divide="ignore"):
+        return _mean(sums.surprises(shares, np.log(chances)), weights)
 
 
 def kl_divergence(p: Any, q: Any, *, weights: Any = None) -> float:
@@ -62,31 +75,42 @@ def kl_divergence(p: Any, q: Any, *, weights: Any = None) -> float:
 
     `p` and `q` are each one distribution, or a distribution in each row, which gives the mean.
     """
-    first, second, weights = aligned(_as_rows(p), _as_rows(q), weights)
-    shares, chances = class_scores(first, second, None)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return _mean_surprise(shares, distributions("q", chances) / shares, weights)
+    shares, chances, weights = _two_distributions(p, q, weights, ("p", "q"))
+    return _mean(rel_entr(shares, chances).sum(axis=0), weights)
 
 
-def _mean_surprise(shares: Floats, chances: Floats, weights: Floats | None) -> float:
-    counted = slice(None) if weights is None else weights > 0
-    with np.errstate(divide="ignore"):
-        surprises = sums.surprises(shares[:, counted], np.log(chances[:, counted]))
-    return float(np.average(surprises, weights=None if weights is None else weights[counted]))
+def _two_distributions(
+    p: Any, q: Any, weights: Any, names: tuple[str, str]
+) -> tuple[Floats, Floats, Floats | None]:
+    p, q, weights = aligned(_as_rows(names[0], p), _as_rows(names[1], q), weights)
+    first, second = finite(names[0], p), finite(names[1], matched_columns(p, q))
+    if len(first) != len(second):
+        lengths = f"{names[0]} is over {len(first)} classes, and {names[1]} over {len(second)}"
+        raise DataError(f"The lengths differ: {lengths}.")
+    return distributions(names[0], first), distributions(names[1], second), weights
 
 
-def _as_rows(values: Any) -> Any:
+def _mean(by_row: Floats, weights: Floats | None) -> float:
+    """A row of zero weight counts for nothing, even if its value is infinite."""
+    if weights is None:
+        return float(by_row.mean())
+    return float(np.average(by_row[weights > 0], weights=weights[weights > 0]))
+
+
+def _as_rows(name: str, values: Any) -> Any:
     """One distribution as a table of one row, which keeps a Series' labels."""
     if isinstance(values, pd.Series):
         return values.rename(0).to_frame().T
-    return [values] if np.ndim(values) == 1 else values
+    return [values] if dimensions(name, values) == 1 else values
 
 
 def _is_one_distribution(actual: Any, predicted: Any) -> bool:
     """Two vectors can be one distribution each, or labels with the chance of an event."""
-    truth = np.asarray(actual)
-    if truth.ndim != 1 or np.ndim(predicted) != 1 or truth.dtype.kind not in "iuf":
+    if dimensions("actual", actual) != 1 or dimensions("predicted", predicted) != 1:
         return False
+    if (truth := np.asarray(actual)).dtype.kind not in "iuf":
+        return False
+    truth = finite("actual", truth)[0]
     if (truth % 1 > 0).any():
         return True
     chances = finite("predicted", predicted)[0]

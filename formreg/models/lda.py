@@ -12,7 +12,15 @@ import pandas as pd
 from formreg import progress as progress_bar
 from formreg.design.response import Goal, Response
 from formreg.design.rows import Rows
-from formreg.errors import DataError, FormregError, FormulaError, Note, check_choice, listed
+from formreg.errors import (
+    DataError,
+    FormregError,
+    FormulaError,
+    Note,
+    check_choice,
+    counted,
+    listed,
+)
 from formreg.models.fit import Fit, collinearity_notes
 from formreg.models.hints import hinting
 from formreg.models.lda_result import Gaussians, LDAResult
@@ -97,7 +105,7 @@ def _by_class(priors: Any, response: Response) -> dict[Any, float]:
     if not isinstance(priors, dict) or set(priors) != set(classes):
         raise DataError(f"priors needs one number for each class: {listed(classes, 12)}.")
     values = np.array(list(priors.values()))
-    if values.dtype.kind not in "if" or not ((values > 0).all() and abs(values.sum() - 1) < 1e-6):
+    if values.dtype.kind not in "iuf" or not ((values > 0).all() and abs(values.sum() - 1) < 1e-6):
         raise FormregError(f"priors must be positive and sum to 1, not {values.tolist()}.")
     return priors
 
@@ -123,9 +131,15 @@ def _estimate(covariance: str, given: Mapping[Any, float] | None, rows: Rows) ->
 
 
 def _pooled(rows: Rows, sums: ClassSums) -> Pooled:
-    if rows.tally.observations <= len(rows.design.response.classes):
+    count = len(rows.design.response.classes)
+    if rows.tally.observations <= count:
         raise DataError("A pooled covariance needs more rows than classes.")
     pooled = pooled_covariance(rows, rows.design.response.indicators, sums)
+    if pooled.whitener.shape[1] > rows.size - count:
+        raise DataError(
+            f"{rows.size:,} rows in {count} classes give a pooled covariance for at most "
+            f'{counted(rows.size - count, "column")}. Remove terms, or use covariance="identity".'
+        )
     if pooled.flat.any():
         names = [rows.design.layout.names[at] for at in np.flatnonzero(pooled.flat)]
         what = "varies" if len(names) == 1 else "have a combination that varies"
@@ -143,7 +157,6 @@ def _log_odds(response: Response, gaussians: Gaussians, centred: Floats) -> Floa
     slopes, whitener = (centred[others] - centred[base]).T, gaussians.whitener
     slopes = slopes if whitener is None else whitener @ (whitener.T @ slopes)
     middles = (gaussians.means[others] + gaussians.means[base]).T / 2
-    slopes[0] = np.log(gaussians.priors[others] / gaussians.priors[base]) - (middles * slopes).sum(
-        0
-    )
+    prior_odds = gaussians.priors[others] / gaussians.priors[base]
+    slopes[0] = np.log(prior_odds) - (middles * slopes).sum(axis=0)
     return np.asarray(slopes)

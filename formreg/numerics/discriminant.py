@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from formreg.numerics.arrays import Array, Floats, Mask, weighted
+from formreg.numerics.arrays import EPSILON, Array, Floats, Mask, weighted
 from formreg.numerics.basis import Basis, block_gram, find_basis
 from formreg.numerics.blocks import Block, Gram
 from formreg.numerics.passes import Batch, Passes
@@ -17,7 +17,8 @@ from formreg.numerics.triangles import forced_cholesky, inverse
 Indicators = Callable[[Array], Floats]
 
 CANCELLED = 1e-4  # a within-class share of the variance that subtraction gives too roughly
-ONLY_BETWEEN = 1e-16
+ONLY_BETWEEN = 1e-8  # the within-class standard deviation, as a share of the total one
+ROUNDINGS = 4
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,12 @@ def _within(indicators: Indicators, turn: Floats, means: Floats, batch: Batch) -
 
 
 def _flat(passes: Passes, sums: ClassSums, directions: Floats, within: Floats) -> Mask:
+    """The columns of each direction whose spread within classes is nil, or only their rounding."""
     _, sizes, axes = np.linalg.svd(forced_cholesky(within + 1e-30 * np.eye(len(within))))
     spread = np.sqrt(passes.coding.gram(sums.gram.matrix()).diagonal() / passes.weight)
-    loadings = np.abs(directions @ axes[sizes**2 < ONLY_BETWEEN].T) * spread[:, None]
-    return np.asarray((loadings > 1e-6 * loadings.max(axis=0)).any(axis=1))
+    slopes = np.abs(directions @ axes.T)
+    rounding = ROUNDINGS * EPSILON * np.hypot(spread, passes.coding.shift) @ slopes
+    flat = sizes < np.maximum(ONLY_BETWEEN, np.minimum(rounding, CANCELLED**0.5))
+    loadings = slopes[:, flat] * spread[:, None]
+    least = np.maximum(1e-6 * loadings.max(axis=0), np.minimum(rounding[flat], CANCELLED**0.5))
+    return np.asarray((loadings > least).any(axis=1))
