@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -44,7 +44,8 @@ class Penalized(Model):
         check_choice("group_terms", group_terms, (True, False))
         if event is not None and family != "binomial":
             raise FormregError('event= needs family="binomial".')
-        names = [unpenalized] if isinstance(unpenalized, str) else list(unpenalized or ())
+        names = _term_names(unpenalized)
+        l1_ratio, standardize, group_terms = float(l1_ratio), bool(standardize), bool(group_terms)
         options = {"family": family, "l1_ratio": l1_ratio, "standardize": standardize}
         options |= {"unpenalized": names, "group_terms": group_terms, "event": event}
         super().__init__(name, inputs, Goal(GOALS[family], event), options, MOST_PENALIZED_COLUMNS)
@@ -55,7 +56,7 @@ class Penalized(Model):
                 "intercept and standardize=True."
             )
         free = _free_terms(formula, names)
-        self._penalty = PenaltyOptions(float(l1_ratio), bool(standardize), free, bool(group_terms))
+        self._penalty = PenaltyOptions(l1_ratio, standardize, free, group_terms)
 
     def fit(
         self,
@@ -96,12 +97,18 @@ class Penalized(Model):
             if cv is None:
                 raise FormregError('alpha="cv" needs folds. Pass cv, or a number as alpha.')
             options = AlphaOptions(None if alphas is None else _checked(alphas), cv, rule, seed)
-            folds = cv if isinstance(cv, int) else described(cv)
+            folds = int(cv) if isinstance(cv, Integral) else described(cv)
             fit_options |= {"alphas": options.alphas, "cv": folds, "rule": rule, "seed": seed}
-        elif isinstance(alpha, Real) and alphas is None:
-            options = AlphaOptions(_checked([alpha]), None, rule, seed)
+        elif not _is_alpha(alpha):
+            raise FormregError(
+                f'alpha must be "cv" or a finite number of at least 0, not {alpha!r}. '
+                "To choose among several, pass them as alphas."
+            )
+        elif alphas is not None:
+            raise FormregError("Pass a number as alpha, or alphas to choose among, but not both.")
         else:
-            raise FormregError(f'alpha must be "cv", or a number without alphas, not {alpha!r}.')
+            fit_options["alpha"] = float(alpha)
+            options = AlphaOptions((float(alpha),), None, rule, seed)
         estimator = partial(estimate, self._request, self._penalty, options)
         kind = (
             PenalizedResult if self._request.goal.kind == "numbers" else PenalizedClassifierResult
@@ -201,30 +208,41 @@ def elastic_net(
     return Penalized("elastic_net", inputs, *options)
 
 
+def _is_alpha(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) < np.inf
+
+
 def _checked(alphas: Any) -> tuple[float, ...]:
-    values = np.asarray(alphas)
-    numeric = values.ndim == 1 and values.size and values.dtype.kind in "iuf"
-    if not numeric or not (np.isfinite(values) & (values >= 0)).all():
-        raise FormregError(f"An alpha must be a finite number of at least 0, in a list: {alphas!r}")
-    return tuple(np.unique(values.astype(float))[::-1].tolist())
+    """The distinct alphas, from the largest down."""
+    values = list(alphas) if np.iterable(alphas) else []
+    if not values or not all(map(_is_alpha, values)):
+        raise FormregError(
+            f"alphas must be a list of finite numbers of at least 0, not {alphas!r}."
+        )
+    return tuple(sorted(set(map(float, values)), reverse=True))
+
+
+def _term_names(given: Any) -> list[str]:
+    if given is None:
+        return []
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not all(isinstance(name, str) for name in names):
+        raise FormregError(f'unpenalized must list terms as text, as in ["age"], not {given!r}.')
+    return list(map(str, names))
 
 
 def _free_terms(formula: Formula, names: Sequence[str]) -> tuple[Term, ...]:
     """The intercept and the named terms, however they are spaced, quoted or ordered."""
-    known = {frozenset(_identity(formula, f) for f in term): term for term in formula.terms}
+    by_name = {term_name(term): term for term in formula.terms}
+    by_identity = {_identity(formula, term): term for term in formula.terms}
     free: list[Term] = [()] if () in formula.terms else []
-    for name in (name for name in names if name != "Intercept"):
-        exact = [term for term in formula.terms if term_name(term) == name]
+    for name in names:
         try:
-            asked = (
-                None if exact else parse(f"_ ~ 0 + {name}", ["_", *formula.mentioned], formula.env)
-            )
-            keys = (
-                [frozenset(_identity(asked, f) for f in term) for term in asked.terms]
-                if asked
-                else []
-            )
-            free += exact + [known[key] for key in keys]
+            if name in by_name:
+                free.append(by_name[name])
+            else:
+                asked = parse(f"_ ~ 0 + {name}", ["_", *formula.mentioned], formula.env)
+                free += [by_identity[_identity(asked, term)] for term in asked.terms]
         except (FormulaError, KeyError):
             terms = listed([term_name(term) for term in formula.terms if term], 12)
             raise FormulaError(
@@ -233,6 +251,9 @@ def _free_terms(formula: Formula, names: Sequence[str]) -> tuple[Term, ...]:
     return tuple(free)
 
 
-def _identity(formula: Formula, factor: str) -> str:
-    node = formula.factors[factor]
-    return str(node.name) if node.kind == "column" else factor.replace('"', "'")
+def _identity(formula: Formula, term: Term) -> frozenset[str]:
+    nodes = {factor: formula.factors[factor] for factor in term}
+    return frozenset(
+        str(node.name) if node.kind == "column" else factor.replace('"', "'")
+        for factor, node in nodes.items()
+    )

@@ -24,6 +24,7 @@ from formreg.prediction.predictor import Predictor
 from formreg.selection.alpha_search import Trainer, fit_path, search, unshifted
 from formreg.selection.folds import make_folds
 from formreg.selection.validation import left_out_notes
+from formreg.storage.consistency import has_shape, require
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,12 @@ class Tuning:
     path: Floats  # (alphas, columns, outputs)
     chosen: int
     held_out: Floats | None
+
+    def __post_init__(self) -> None:
+        count = self.alphas.size
+        require(has_shape(self.alphas, count) and 0 <= self.chosen < count, "alphas")
+        require(self.path.ndim == 3 and len(self.path) == count, "path")
+        require(self.held_out is None or has_shape(self.held_out, 2, count), "held_out")
 
 
 @dataclass(frozen=True)
@@ -51,7 +58,7 @@ class PenaltyOptions:
         for term in self.unpenalized:
             free[layout.terms[term]] = True
         held = tuple(span for term, span in layout.terms.items() if term not in self.unpenalized)
-        terms = held if self.group_terms else None
+        terms = held if self.group_terms and self.l1_ratio > 0 else None  # a ridge has no groups
         shift = coding.shift * layout.has_intercept
         return Scheme(self.l1_ratio, self.standardize, layout.has_intercept, free, terms, shift)
 
@@ -102,5 +109,8 @@ def _path_notes(path: Path) -> list[Note]:
             "so their coefficients have no finite estimate. Let the penalty cover them."
         )
         return [Note(SeparationWarning, text)]
-    text = "The solver did not converge at some alphas. Use larger ones, or a lower l1_ratio."
+    text = (
+        "The solver did not converge at some alphas, as happens when columns are nearly collinear "
+        "and hardly penalised. Use a larger alpha, or remove a term."
+    )
     return [] if path.converged else [Note(ConvergenceWarning, text)]

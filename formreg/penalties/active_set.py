@@ -17,8 +17,8 @@ MOST_ROUNDS = 200
 
 def solve_lasso(
     hessian: Floats, gradient: Floats, start: Floats, penalty: Penalty, tol: float
-) -> Floats:
-    """The minimum, given the quadratic's Hessian and its gradient at `start`."""
+) -> tuple[Floats, bool]:
+    """The minimum and whether it was reached, from the Hessian and the gradient at `start`."""
     position, l1, l2 = start.copy(), penalty.l1, penalty.l2
     slope = gradient + l2 * position
     for _ in range(MOST_ROUNDS):
@@ -26,7 +26,7 @@ def solve_lasso(
         resting = signs == 0
         excess = np.abs(slope + l1 * signs) - l1 * resting
         if excess.max(initial=0.0) <= tol:
-            break
+            return position, True
         active = np.flatnonzero(~resting | (excess > tol) | (l1 == 0))
         signs = np.where(resting, -np.sign(slope), signs)[active] * (l1[active] > 0)
         rows = hessian.take(active, axis=0)
@@ -37,7 +37,7 @@ def solve_lasso(
         position[active] = before + change
         slope += change @ rows
         slope[active] += l2[active] * change
-    return position
+    return position, False
 
 
 def _signed_step(curvature: Floats, pull: Floats, position: Floats, signs: Floats) -> Floats:

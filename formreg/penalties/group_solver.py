@@ -15,18 +15,18 @@ MOST_HALVINGS = 40
 
 def solve_groups(
     hessian: Floats, gradient: Floats, start: Floats, penalty: Penalty, tol: float
-) -> Floats:
-    """The minimum, given the quadratic's Hessian and its gradient at `start`."""
+) -> tuple[Floats, bool]:
+    """The minimum and whether it was reached, from the Hessian and the gradient at `start`."""
     curvature = hessian + np.diag(penalty.l2 + DAMPING * hessian.diagonal())
     norms_only = Penalty(penalty.l1, 0 * penalty.l2, penalty.groups)
     position, slope = start, gradient + penalty.l2 * start
     for _ in range(MOST_ROUNDS):
         if norms_only.violation(position, slope) <= tol:
-            break
+            return position, True
         for step in (_proximal_step, _newton_step):
             change = step(curvature, slope, position, norms_only)
             position, slope = position + change, slope + curvature @ change
-    return position
+    return position, False
 
 
 def _gain(

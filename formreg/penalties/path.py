@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -14,7 +14,9 @@ from formreg.penalties.group_solver import solve_groups
 from formreg.penalties.penalty import Penalty
 
 PATH_LENGTH = 100
+STRIDE, MOST_STOPS = 0.75, 80  # together they reach 1e-10 of the top
 MOST_STEPS = 100
+MOST_STALLS = 3  # steps whose quadratic was too flat to be solved, and that gained little
 MOST_HALVINGS = 40
 
 
@@ -49,24 +51,33 @@ def null_fit(smooth: Smooth, penalty: Penalty, tol: float) -> Local:
     return minimise(smooth, barrier, smooth.at(zeros), tol)[0]
 
 
-def default_alphas(null: Local, penalty: Penalty, wide: bool, bend: float) -> Floats:
-    """From the least alpha that zeroes everything, down by 1e-4, or 1e-2 if `wide`.
+def lasso_alphas(null: Local, penalty: Penalty, fraction: float) -> Floats:
+    """From the least alpha that zeroes everything, down to a fraction of it."""
+    held = penalty.l1 > 0
+    top = (penalty.norms(null.gradient)[held] / penalty.l1[held]).max()
+    top = top * (1 + 1e-12) if top > 0 else 1.0
+    return np.geomspace(top, top * fraction, PATH_LENGTH)
 
-    No alpha zeroes a ridge. Its path starts where the penalty is a hundred times the loss's whole
-    curvature, and ends at that same fraction of one column's. `bend` is one column's curvature.
+
+def ridge_alphas(curvatures: Floats, fraction: float) -> Floats:
+    """From a hundred times the loss's curvature along all columns, to a fraction of the least.
+
+    No alpha zeroes a ridge, so the path must run from hardly any fit to hardly any penalty.
     """
-    fraction = 1e-2 if wide else 1e-4
-    if penalty.l1.any():
-        held = penalty.l1 > 0
-        top = (penalty.norms(null.gradient)[held] / penalty.l1[held]).max()
-        top = top * (1 + 1e-12) if top > 0 else 1.0
-        return np.geomspace(top, top * fraction, PATH_LENGTH)
-    reach = bend / penalty.l2[penalty.l2 > 0] if penalty.l2.any() else np.ones(1)
-    return np.geomspace(100 * reach.sum(), fraction * min(reach.min(), bend), PATH_LENGTH)
+    curvatures = curvatures if len(curvatures) else np.ones(1)
+    return np.geomspace(100 * curvatures.sum(), fraction * curvatures.min(), PATH_LENGTH)
+
+
+def with_stops(top: float, alphas: Floats) -> Floats:
+    """The decreasing alphas, with more of them wherever the way down from `top` has a long gap."""
+    stops, positive = top * STRIDE ** np.arange(1, MOST_STOPS), alphas[alphas > 0]
+    far = np.abs(np.log(stops[:, None]) - np.log(positive)) > -np.log(STRIDE) / 2
+    needed = far.all(axis=1) & (stops > positive.min(initial=top))
+    return np.sort(np.r_[alphas, stops[needed]])[::-1]
 
 
 def follow(
-    smooth: Smooth, penalty: Penalty, local: Local, alphas: Sequence[float], tol: float
+    smooth: Smooth, penalty: Penalty, local: Local, alphas: Floats, tol: float
 ) -> tuple[list[Floats], Local, bool]:
     """The position at each alpha, the last fit, and whether all of them converged."""
     positions, converged = [], True
@@ -84,14 +95,16 @@ def minimise(
 ) -> tuple[Local, bool]:
     """Proximal Newton steps on a working set, until the optimality conditions hold for all."""
     solve, tol = solve_lasso if penalty.groups is None else solve_groups, tol * smooth.unit
+    stalls, gap = 0, penalty.violation(local.position, local.gradient)
     for _ in range(MOST_STEPS):
         position, gradient = local.position, local.gradient
-        if penalty.violation(position, gradient) <= tol:
+        # Large coefficients that cancel leave this much rounding error in the gradient.
+        if gap <= tol + EPSILON * np.abs(position).sum():
             return local, True
         near = penalty.norms(gradient) >= nearness * penalty.l1
         members = np.flatnonzero(near | (penalty.norms(position) > 0))
         hessian, target = local.hessian(members), position.copy()
-        target[members] = solve(
+        target[members], solved = solve(
             hessian, gradient[members], position[members], penalty.on(members), tol / 2
         )
         following = (
@@ -99,8 +112,15 @@ def minimise(
         )
         if following is None:
             break
-        local = following
-    return local, penalty.violation(local.position, local.gradient) <= 100 * tol
+        local, before, gap = (
+            following,
+            gap,
+            penalty.violation(following.position, following.gradient),
+        )
+        stalls += not solved and gap > before / 2
+        if stalls == MOST_STALLS:
+            break
+    return local, gap <= 100 * tol
 
 
 def _descend(smooth: Smooth, penalty: Penalty, local: Local, target: Floats) -> Local | None:

@@ -11,14 +11,22 @@ from functools import partial
 
 import numpy as np
 
-from formreg.numerics.arrays import Array, Floats, Ints, Mask, weighted
-from formreg.numerics.basis import block_gram
+from formreg.numerics.arrays import Array, Floats, Mask
+from formreg.numerics.basis import SAFE_INFLATION, block_gram
 from formreg.numerics.fold_sums import Sums
 from formreg.numerics.losses import Loss
 from formreg.numerics.passes import Coding, Passes
-from formreg.penalties.path import Local, Smooth, default_alphas, follow, null_fit
+from formreg.penalties.path import (
+    Local,
+    Smooth,
+    follow,
+    lasso_alphas,
+    null_fit,
+    ridge_alphas,
+    with_stops,
+)
 from formreg.penalties.penalty import Penalty
-from formreg.penalties.scaling import Scaling, Scheme, scaling_of
+from formreg.penalties.scaling import Scaling, Scheme, axes_of_products, axes_of_rows, scaling_of
 from formreg.penalties.smooth import GramSquares, TallLoss, WideLoss, WideSquares
 
 
@@ -44,33 +52,43 @@ class Problem:
     @property
     def penalty(self) -> Penalty:
         groups = np.tile(self.scaling.groups, self.outputs)
-        grouped = self.scheme.terms is not None and self.scheme.l1_ratio > 0
+        grouped = self.scheme.terms is not None
         l1, l2 = (np.tile(values, self.outputs) for values in (self.scaling.l1, self.scaling.l2))
         return Penalty(l1, l2, groups if grouped and len(set(groups)) < len(groups) else None)
 
-    def path(self, alphas: Sequence[float] | None, wide: bool, tol: float) -> Path:
+    def path(self, alphas: Sequence[float] | Floats | None, wide: bool, tol: float) -> Path:
         """Fit each alpha, from the largest down. None asks for the default ones."""
         penalty = self.penalty
         null = null_fit(self.smooth, penalty, tol)
-        default = default_alphas(null, penalty, wide, 1.0 if self.smooth.quadratic else 0.25)
+        default = self._default_alphas(null, penalty, 1e-2 if wide else 1e-4)
         wanted = default if alphas is None else np.asarray(alphas, float)
-        # From a cold start far down, a wide fit would take in more columns than there are rows.
-        approach = default[default > wanted[0]][::5] if wide and penalty.l1.any() else []
-        positions, last, converged = follow(self.smooth, penalty, null, [*approach, *wanted], tol)
-        stacked = np.array(positions[len(approach) :]).reshape(len(wanted), self.outputs, -1)
+        # After a long jump down, a wide fit would take in more columns than there are rows.
+        visited = with_stops(default[0], wanted) if wide and penalty.l1.any() else wanted
+        positions, last, converged = follow(self.smooth, penalty, null, visited, tol)
+        shape = (len(visited), self.outputs, len(self.scaling.l1))
+        stacked = np.reshape(positions, shape)[np.isin(visited, wanted)]
         separated = self._separated(last, penalty.times(wanted[-1]).free)
-        return Path(wanted, self._coefficients(stacked), converged, separated)
+        return Path(wanted, self._coefficients(wanted, stacked), converged, separated)
 
-    def _coefficients(self, positions: Floats) -> Floats:
-        """A shift common to all classes changes no probability, so fix it by convention."""
-        scaling, several = self.scaling, self.outputs > 1
-        if several:
-            free = (scaling.l1 == 0) & (scaling.l2 == 0)
-            positions = positions - free * positions.mean(axis=1, keepdims=True)
-        if several and self.scheme.l1_ratio == 1 and self.scheme.terms is None:
-            positions = positions - ~free * np.median(positions, axis=1, keepdims=True)
-        flat = scaling.coefficients(positions.reshape(-1, positions.shape[2]).T)
-        return flat.reshape(len(flat), -1, self.outputs).swapaxes(0, 1) + 0.0
+    def _default_alphas(self, null: Local, penalty: Penalty, fraction: float) -> Floats:
+        if penalty.l1.any():
+            return lasso_alphas(null, penalty, fraction)
+        bend = 1.0 if self.smooth.quadratic else 0.25  # the most that one row's loss curves
+        return ridge_alphas(bend * self.scaling.curvatures, fraction)
+
+    def _coefficients(self, alphas: Floats, positions: Floats) -> Floats:
+        flat = self.scaling.coefficients(np.concatenate(positions).T)
+        path = flat.reshape(len(flat), -1, self.outputs).swapaxes(0, 1)
+        return path - self._common_shift(alphas, path) + 0.0  # adding turns -0.0 into 0.0
+
+    def _common_shift(self, alphas: Floats, path: Floats) -> Floats | float:
+        """Shifting all classes alike changes no probability. Fix it where the penalty does not."""
+        if self.outputs == 1:
+            return 0.0
+        free, mean = self.scheme.free[:, None], path.mean(axis=2, keepdims=True)
+        if self.scheme.l1_ratio == 1 and self.scheme.terms is None:
+            return np.where(free, mean, np.median(path, axis=2, keepdims=True))
+        return np.where(free | (alphas == 0)[:, None, None], mean, 0.0)
 
     def _separated(self, local: Local, free: Mask) -> bool:
         """Unpenalised columns that separate the classes leave the loss flat along them."""
@@ -124,7 +142,7 @@ class Tall:
 
 @dataclass(frozen=True)
 class Wide:
-    """Rows as a (columns, rows) matrix, for when X′X would be the larger. No loss means squared."""
+    """Rows as a (columns, rows) matrix, for when X′X would not do. No loss means squared."""
 
     columns: Floats
     y: Array
@@ -141,9 +159,7 @@ class Wide:
         mean = self.columns @ shares
         centred = self.columns - mean[:, None]
         variance = np.einsum("ij,ij,j->i", centred, centred, shares)
-        scaling = scaling_of(
-            scheme, mean, variance, lambda at: (centred[at] * shares) @ centred[at].T
-        )
+        scaling = scaling_of(scheme, mean, variance, partial(axes_of_rows, centred, shares))
         columns = scaling.columns(self.columns)
         if scheme.l1_ratio == 0 and np.count_nonzero(scaling.l2) > len(shares):
             scaling = scaling.rotated(columns)
@@ -153,13 +169,15 @@ class Wide:
             return Problem(scheme, scaling, smooth, self.loss.outputs)
         spread = np.sqrt((self.y - scheme.intercept * (self.y @ shares)) ** 2 @ shares)
         columns *= np.sqrt(shares)
-        unit = _unit(spread, self.y**2 @ shares)
-        return Problem(scheme, scaling, WideSquares(columns, self.y * np.sqrt(shares), unit), 1)
+        y, unit = self.y * np.sqrt(shares), _unit(spread, self.y**2 @ shares)
+        if len(y) > 20 * len(columns):  # the rows were only needed for the scaling
+            return Problem(scheme, scaling, GramSquares(columns @ columns.T, columns @ y, unit), 1)
+        return Problem(scheme, scaling, WideSquares(columns, y, unit), 1)
 
     def losses(self, coefficients: Floats) -> tuple[Floats, float]:
         """The summed loss at each alpha, and the weight of the rows."""
         scores = side_by_side(coefficients).T @ self.columns
-        return path_losses(self.loss, scores, self.y, self.weights), float(self.weights.sum())
+        return row_losses(self.loss, scores, self.y) @ self.weights, float(self.weights.sum())
 
 
 def side_by_side(coefficients: Floats) -> Floats:
@@ -167,24 +185,37 @@ def side_by_side(coefficients: Floats) -> Floats:
     return coefficients.swapaxes(0, 1).reshape(coefficients.shape[1], -1)
 
 
-def path_losses(loss: Loss | None, scores: Floats, y: Array, weights: Floats | None) -> Floats:
-    """The summed squared error or cross-entropy for each alpha's rows of scores."""
+def row_losses(loss: Loss | None, scores: Floats, y: Array) -> Floats:
+    """The (alphas, rows) squared errors or cross-entropies of (alphas × outputs, rows) scores."""
     if loss is None:
-        return np.asarray(weighted((scores - y) ** 2, weights).sum(axis=1))
+        return np.asarray((scores - y) ** 2)
     by_alpha = scores.reshape(-1, loss.outputs, len(y))
-    return np.array([weighted(loss.derivatives(s, y, False)[0], weights).sum() for s in by_alpha])
+    return np.array([loss.derivatives(each, y, False)[0] for each in by_alpha])
+
+
+def needs_rows(scheme: Scheme, passes: Passes) -> bool:
+    """Whether X′X would lose digits in making a bundle orthonormal, as for a cubic in the year."""
+    if not (bundles := [bundle for bundle in scheme.bundles if len(bundle) > 1]):
+        return False
+    raw = passes.reduce(block_gram, shifted=scheme.intercept).matrix() / passes.weight
+    moments = _moments(passes.coding, raw)[1] if scheme.intercept else passes.coding.gram(raw)
+    varied = (bundle[moments.diagonal()[bundle] > 0] for bundle in bundles)
+    blocks = (moments[np.ix_(at, at)] for at in varied if len(at) > 1)
+    scaled = (b / np.outer(np.sqrt(b.diagonal()), np.sqrt(b.diagonal())) for b in blocks)
+    return any(np.linalg.eigvalsh(block)[0] < 1 / SAFE_INFLATION for block in scaled)
+
+
+def _moments(coding: Coding, raw: Floats) -> tuple[Floats, Floats]:
+    """The columns' means and covariance, from the raw columns' mean Gram matrix."""
+    mean = coding.contrasts.T @ raw[0]
+    return mean, coding.gram(raw) - np.outer(mean, mean)
 
 
 def _scaled(scheme: Scheme, coding: Coding, raw: Floats) -> tuple[Scaling, Floats]:
     """The scaling from the raw columns' mean Gram matrix, with its map to raw coefficients."""
-    mean = coding.contrasts.T @ raw[0]
-    covariance = coding.gram(raw) - np.outer(mean, mean)
-    scaling = scaling_of(scheme, mean, covariance.diagonal(), partial(_block, covariance))
+    mean, covariance = _moments(coding, raw)
+    scaling = scaling_of(scheme, mean, covariance.diagonal(), partial(axes_of_products, covariance))
     return scaling, coding.contrasts @ scaling.coefficients(np.eye(len(scaling.l1)))
-
-
-def _block(matrix: Floats, members: Ints) -> Floats:
-    return matrix[members].take(members, axis=1)
 
 
 def _unit(spread: float, mean_square: float) -> float:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,18 +17,27 @@ from formreg.design.learning import MOST_COEFFICIENTS
 from formreg.design.rows import Rows, reduce_blocks
 from formreg.errors import DataError
 from formreg.numerics import fold_sums
-from formreg.numerics.arrays import Floats
+from formreg.numerics.arrays import Floats, Mask
 from formreg.numerics.losses import Logistic, Loss, Softmax
 from formreg.numerics.passes import Batch
 from formreg.numerics.threads import in_threads
 from formreg.penalties.scaling import Scheme
-from formreg.penalties.training import Path, Summed, Tall, Wide, path_losses, side_by_side
+from formreg.penalties.training import (
+    Path,
+    Summed,
+    Tall,
+    Wide,
+    needs_rows,
+    row_losses,
+    side_by_side,
+)
 from formreg.selection.folds import Folds, share_design
 
 TOLERANCE = 1e-11
 FOLD_TOLERANCE = 1e-7  # held-out losses need fewer digits than coefficients do
 MOST_DENSE_CELLS = 250_000_000
 MANY_COEFFICIENTS = 2000
+FEW_ROWS = 3  # with fewer in a fold, cv.glmnet takes the standard error over rows, not folds
 
 
 @dataclass(frozen=True)
@@ -52,22 +62,37 @@ class Curve:
         return int(np.argmax(self.loss <= self.loss[best] + (rule == "1se") * self.std_error[best]))
 
 
+class _Scored(NamedTuple):
+    """A fold's weighted sums at each alpha: of its rows' losses and, if known, their squares."""
+
+    losses: Floats
+    weight: float
+    left_out: float = 0.0
+    squares: Floats | None = None
+
+
 def fit_path(trainer: Trainer, rows: Rows, alphas: Sequence[float] | None) -> Path:
     """The path on all the rows."""
-    return _path(_training(rows), trainer.scheme(rows.design), rows, alphas, TOLERANCE)
+    scheme = replace(trainer.scheme(rows.design), switched_off=list(alphas or ()) == [0])
+    return _path(_training(rows, _holds_matrix(rows, scheme)), scheme, rows, alphas, TOLERANCE)
 
 
 def search(
     trainer: Trainer, rows: Rows, rounds: Sequence[Folds], alphas: Sequence[float] | None
 ) -> tuple[Path, Curve]:
     """The path on all the rows, and its held-out losses."""
-    scheme, shared = trainer.scheme(rows.design), _shared_pairs(rows, rounds)
-    whole = shared[0] if shared else _training(rows)
+    if sum(map(len, rounds)) < 2:
+        raise DataError("alpha cannot be chosen from one split. `cv` must give at least two.")
+    scheme, by_row = trainer.scheme(rows.design), _has_small_folds(rows, rounds)
+    held = _holds_matrix(rows, scheme)
+    shared = None if by_row else _shared_pairs(rows, rounds, held)
+    whole = shared[0] if shared else _training(rows, held)
     path = _path(whole, scheme, rows, alphas, TOLERANCE)
 
-    def shared_losses(pair: Callable[[], _Pair]) -> tuple[Floats, float, float]:
+    def shared_losses(pair: Callable[[], _Pair]) -> _Scored:
         train, test = pair()
-        return *test.losses(_path(train, scheme, rows, path.alphas, FOLD_TOLERANCE).coefficients), 0
+        fitted = _path(train, scheme, rows, path.alphas, FOLD_TOLERANCE)
+        return _Scored(*test.losses(fitted.coefficients))
 
     every = [(folds, fold) for folds in rounds for fold in range(len(folds))]
     if shared:
@@ -78,7 +103,7 @@ def search(
     for outcome in outcomes:
         found.append(outcome)
         progress.begin_stage(f"{len(found)} of {len(every)} paths")
-    return path, _curve(found)
+    return path, _curve(found, rows.tally.observations if by_row else None)
 
 
 def unshifted(design: Design, coefficients: Floats) -> Floats:
@@ -108,8 +133,8 @@ def _target(design: Design, batch: Batch) -> Floats:
     return batch.y - centre if centre else batch.y
 
 
-def _is_wide(rows: Rows) -> bool:
-    """Whether to hold the matrix, because X′X would be too large or too dear."""
+def _holds_matrix(rows: Rows, scheme: Scheme) -> bool:
+    """Whether to hold the matrix, because X′X would be too large, too dear or too coarse."""
     width, loss = rows.coding.width, _loss(rows.design)
     count = width * (loss.outputs if loss else 1)
     fits = rows.sample.in_memory and rows.size * width <= MOST_DENSE_CELLS
@@ -120,12 +145,12 @@ def _is_wide(rows: Rows) -> bool:
         raise too_wide(
             ":".join(max(layout.terms, key=lambda t: len(layout.terms[t]))), MOST_COEFFICIENTS
         )
-    return False
+    return fits and needs_rows(scheme, rows)
 
 
-def _training(rows: Rows) -> _Training:
+def _training(rows: Rows, held: bool) -> _Training:
     design, loss, shifted = rows.design, _loss(rows.design), rows.design.layout.has_intercept
-    if _is_wide(rows):
+    if held:
         parts = rows.reduce(
             lambda b: [(rows.coding.columns(b.x), _target(design, b))], shifted=shifted
         )
@@ -146,19 +171,26 @@ def _path(
     tol: float,
 ) -> Path:
     wide = rows.coding.width - scheme.intercept > rows.tally.observations
-    return training.problem(scheme).path(None if alphas is None else list(alphas), wide, tol)
+    return training.problem(scheme).path(alphas, wide, tol)
+
+
+def _has_small_folds(rows: Rows, rounds: Sequence[Folds]) -> bool:
+    """Whether the spread of rows stands in for that of folds. For single rows they are the same."""
+    folds = rounds[0]
+    plain = len(rounds) == 1 and folds.trainers is None
+    return plain and len(folds) < rows.tally.observations < FEW_ROWS * len(folds)
 
 
 def _shared_pairs(
-    rows: Rows, rounds: Sequence[Folds]
+    rows: Rows, rounds: Sequence[Folds], held: bool
 ) -> tuple[_Training, list[Callable[[], _Pair]]] | None:
     """All the rows, and each fold's training and test rows, where one design serves them all."""
     folds, design = rounds[0], rows.design
     summable = _loss(design) is None and len(folds) * rows.coding.width**2 <= fold_sums.MOST_ENTRIES
-    if len(rounds) > 1 or not (_is_wide(rows) or summable) or not share_design(rows, folds):
+    if len(rounds) > 1 or not (held or summable) or not share_design(rows, folds):
         return None
-    if _is_wide(rows):
-        whole, assigned = _training(rows), folds.assign(rows.sample.piece(""))
+    if held:
+        whole, assigned = _training(rows, held), folds.assign(rows.sample.piece(""))
         assert isinstance(whole, Wide)
         return whole, [partial(_split, whole, assigned == fold) for fold in range(len(folds))]
     summarise = partial(fold_sums.sums_by_fold, partial(_target, design))
@@ -169,7 +201,7 @@ def _shared_pairs(
     return summed(fold_sums.total(tests)), [partial(_both, summed(a), summed(b)) for a, b in pairs]
 
 
-def _split(whole: Wide, held_out: Floats) -> _Pair:
+def _split(whole: Wide, held_out: Mask) -> _Pair:
     return whole.take(~held_out), whole.take(held_out)
 
 
@@ -179,37 +211,49 @@ def _both(train: Summed, test: Summed) -> _Pair:
 
 def _relearned_losses(
     trainer: Trainer, rows: Rows, folds: Folds, fold: int, alphas: Floats
-) -> tuple[Floats, float, float]:
+) -> _Scored:
     try:
         train = trainer.relearn(folds.training(rows.sample, fold))
     except DataError as error:
         raise DataError(
-            f"alpha cannot be chosen, as the training rows of fold {fold} cannot be fitted. {error}"
+            f"alpha cannot be chosen, as the training rows of fold {folds.labels[fold]} cannot be "
+            f"fitted. {error}"
         ) from error
-    path = _path(_training(train), trainer.scheme(train.design), train, alphas, FOLD_TOLERANCE)
+    scheme = trainer.scheme(train.design)
+    training = _training(train, _holds_matrix(train, scheme))
+    path = _path(training, scheme, train, alphas, FOLD_TOLERANCE)
     raw = train.coding.contrasts @ side_by_side(unshifted(train.design, path.coefficients))
     return folds.testing(rows.sample, fold).reduce(partial(_piece_losses, train.design, raw))
 
 
-def _piece_losses(design: Design, raw: Floats, piece: Piece) -> tuple[Floats, float, float]:
+def _piece_losses(design: Design, raw: Floats, piece: Piece) -> _Scored:
     encoded, loss = design.encode(piece, with_response=True, strict=False), _loss(design)
     known = np.ones(piece.size) if encoded.unseen is None else 1.0 - encoded.unseen
     weights = known if piece.weights is None else known * piece.weights
-    losses = reduce_blocks(
-        encoded, lambda b: path_losses(loss, b.x.times(raw), b.y, b.tags), tag=lambda _: weights
-    )
+
+    def sums(batch: Batch) -> tuple[Floats, Floats]:
+        each = row_losses(loss, batch.x.times(raw), batch.y)
+        return each @ batch.tags, each**2 @ batch.tags
+
+    losses, squares = reduce_blocks(encoded, sums, tag=lambda _: weights)
     left_out = (1 - known).sum() if piece.counts is None else (1 - known) @ piece.counts
-    return losses, float(weights.sum()), float(left_out)
+    return _Scored(losses, float(weights.sum()), float(left_out), squares)
 
 
-def _curve(found: Sequence[tuple[Floats, float, float]]) -> Curve:
-    losses, weights, left_out = (np.array(part) for part in zip(*found, strict=True))
-    if np.count_nonzero(weights) < 2:
+def _curve(found: Sequence[_Scored], observations: float | None) -> Curve:
+    """Pool the folds. The standard error is over them, or over the `observations` if given."""
+    left_out, scored = sum(f.left_out for f in found), [f for f in found if f.weight > 0]
+    if len(scored) < 2:
         raise DataError(
             "alpha cannot be chosen: the held-out rows have levels that no other fold has. "
             "Join rare levels, or pass a number as alpha."
         )
-    means, weights = losses[weights > 0] / weights[weights > 0, None], weights[weights > 0]
+    weights = np.array([fold.weight for fold in scored])
+    means = np.array([fold.losses for fold in scored]) / weights[:, None]
     loss = np.average(means, axis=0, weights=weights)
-    spread = np.average((means - loss) ** 2, axis=0, weights=weights)
-    return Curve(loss, np.sqrt(spread / (len(weights) - 1)), float(left_out.sum()))
+    if observations is None:
+        spread = np.average((means - loss) ** 2, axis=0, weights=weights)
+        return Curve(loss, np.sqrt(spread / (len(scored) - 1)), left_out)
+    squares = np.array([fold.squares for fold in scored]).sum(axis=0)
+    spread = np.maximum(squares / weights.sum() - loss**2, 0)
+    return Curve(loss, np.sqrt(spread / (observations - left_out - 1)), left_out)
