@@ -8,7 +8,7 @@ example: .venv/.example
 	.venv/bin/python examples/penguins.py
 
 test: .venv/.test
-	.venv/bin/python -m pytest -q -n auto
+	.venv/bin/python -m pytest -q -n auto --dist loadgroup
 
 lint: .venv/.lint
 	.venv/bin/ruff check .
@@ -17,7 +17,7 @@ lint: .venv/.lint
 	.venv/bin/lint-imports
 
 test-oldest: .venv-oldest/.test
-	.venv-oldest/bin/python -m pytest -q -n auto
+	.venv-oldest/bin/python -m pytest -q -n auto --dist loadgroup
 
 .venv/pyvenv.cfg .venv-oldest/pyvenv.cfg:
 	$(PYTHON) -m venv $(@D)

@@ -9,6 +9,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from numbers import Integral, Real
 
+import numpy as np
+
 
 class FormregError(ValueError):
     """The base of every error that formreg raises about its input."""
@@ -90,7 +92,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     """Refuse an option that is not one of its choices."""
-    if not isinstance(value, str | Integral | None) or value not in choices:
+    if not isinstance(value, str | Integral | np.bool_ | None) or value not in choices:
         raise FormregError(f"{name} must be one of {listed(choices, 12)}, not {value!r}.")
 
 

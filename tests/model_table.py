@@ -69,6 +69,11 @@ CASES = [
         {"family": "multinomial"},
         ALPHA,
     ),
+    Case("lasso_cv", fr.lasso, "amount", (), False, {}, {"alphas": [0.3, 0.03, 0.003], "cv": 3}),
+    Case("lda", fr.lda, "colour", ("blue", "green", "red"), False),
+    Case("identity", fr.lda, "answer", ("no", "yes"), False, {"covariance": "identity"}),
+    Case("squared", fr.linear_classifier, "colour", ("blue", "green", "red"), False),
+    Case("sigmoid", fr.linear_classifier, "answer", ("no", "yes"), False, {"loss": "sigmoid"}),
 ]
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -113,17 +113,3 @@ def _refuse(changed: list[str]) -> None:
             f"Column {listed(changed)} was changed in place after the fit, so the fitted rows "
             "are gone. Fit again, and pass a copy of a frame that you mean to edit."
         )
-
-
-def frame_of(columns: Mapping[Any, Any] | pd.Series) -> pd.DataFrame:
-    """The frame of a dict of columns, or of one row given as a Series or a dict of scalars."""
-    if isinstance(columns, pd.Series):
-        label = 0 if columns.name is None else columns.name
-        row = {name: [value] for name, value in columns.items()}
-        return pd.DataFrame(row, index=pd.Index([label]))
-    if all(pd.api.types.is_scalar(value) for value in columns.values()):
-        columns = {name: [value] for name, value in columns.items()}
-    try:
-        return pd.DataFrame(dict(columns), copy=False)
-    except (ValueError, TypeError) as error:
-        raise DataError(f"The dict does not make a table: {error}.") from error

@@ -2,20 +2,53 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
-from formreg.data.frames import FrameSource, frame_of
+from formreg.data.cluster import DaskSource
+from formreg.data.frames import FrameSource
 from formreg.data.source import Source
+from formreg.data.streams import FunctionSource, ParquetSource
+from formreg.data.tables import as_frame, is_from
 from formreg.errors import DataError
+
+TEXT_SUFFIXES = {".csv", ".tsv", ".txt"}
 
 
 def open_source(data: Any, *, lasting: bool = True) -> Source:
     """The source for `data`. A `lasting` one is kept, and read again later."""
-    if isinstance(data, Mapping | pd.Series):
-        data = frame_of(data)
-    if isinstance(data, pd.DataFrame):
-        return FrameSource(data, lasting=lasting)
-    raise DataError(f"`data` must be a DataFrame or a dict of columns, not {type(data).__name__}.")
+    if (frame := as_frame(data)) is not None:
+        return FrameSource(frame, lasting=lasting)
+    if isinstance(data, str | os.PathLike):
+        return ParquetSource(_parquet_path(data))
+    if is_from(data, "dask.dataframe", "DataFrame"):
+        return DaskSource(data)
+    if callable(data):
+        return FunctionSource(data)
+    if isinstance(data, Iterator) or is_from(data, "pyarrow", "RecordBatchReader"):
+        raise DataError(
+            "`data` is an iterator, which can be read only once, and a fit takes several passes. "
+            "Pass a function that makes it, as in lambda: pd.read_csv(path, chunksize=500_000)."
+        )
+    if is_from(data, "polars", "LazyFrame"):
+        raise DataError(
+            "`data` is a LazyFrame. Call .collect(), or pass lambda: data.collect_batches()."
+        )
+    raise DataError(
+        "`data` must be a DataFrame, a dict of columns, an Arrow table, the path of Parquet data, "
+        f"or a function that returns an iterator of frames, not {type(data).__name__}."
+    )
+
+
+def _parquet_path(given: str | os.PathLike[str]) -> str:
+    path = Path(given).expanduser()
+    if TEXT_SUFFIXES & {suffix.lower() for suffix in path.suffixes} and path.suffix != ".parquet":
+        raise DataError(
+            f"formreg reads no CSV. Pass pd.read_csv({str(given)!r}), or for a large file a "
+            f"function such as lambda: pd.read_csv({str(given)!r}, chunksize=500_000)."
+        )
+    if not path.exists():
+        raise DataError(f"There is no Parquet file or folder at {given}.")
+    return str(path.resolve())

@@ -129,6 +129,7 @@ class Sample:
     choice: Choice
     carried: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()  # the carried columns that tie rows together
+    positional: bool = False  # whether passes rely on the rows keeping their order
     _picked: list[tuple[Piece, Tally]] = field(default_factory=list, init=False, compare=False)
 
     @property
@@ -145,7 +146,7 @@ class Sample:
             piece, tally = self._whole()
             return tally, summarise(piece) if piece.size else None
         work = partial(_survey, self.choice, summarise)
-        found = self.source.reduce(self.names, work, in_order=bool(self.choice.filters))
+        found = self.source.reduce(self.names, work, in_order=self.positional)
         return found or (Tally(0, 0.0, 0.0, 0.0, 0, 0, {}), None)
 
     def reduce(self, summarise: Callable[[Piece], Summary]) -> Summary:
@@ -157,7 +158,7 @@ class Sample:
 
     def tally(self) -> Tally:
         """Count the rows."""
-        return self.survey(lambda piece: None)[0]
+        return self.survey(bool)[0]
 
     def piece(self, purpose: str) -> Piece:
         """All the rows at once, for a purpose that cannot do with less."""

@@ -19,6 +19,7 @@ class Chunk:
     number: int
     size: int
     columns: Mapping[str, Column]
+    index: Any = None  # the labels of its rows, if it is one of several
 
 
 class Source(Protocol):

@@ -140,14 +140,14 @@ def learn_response(
     notes = lookalikes(f"The response {name}", classes)
     _check_classes(name, goal, classes, " ".join(note.text for note in notes))
     totals = np.array([counts[level] for level in classes], float)
+    base = None if lenient and goal.base not in classes else goal.base
     if goal.kind == "classes" or len(classes) > 2:
-        base = None if lenient and goal.base not in classes else goal.base
         return Response(
             name, "classes", classes, _chosen(name, "base", base, classes, 0), totals
         ), notes
-    other = _chosen(name, "base", goal.base, classes, 0)
+    other = _chosen(name, "base", base, classes, 0)
     event = _chosen(name, "event", goal.event, classes, 1 - other)
-    if goal.base is not None and event == other:
+    if base is not None and event == other:
         raise DataError(f"{goal.base!r} cannot be both the event and the base.")
     return Response(name, "event", classes, event, totals), notes
 
@@ -167,7 +167,7 @@ def _check_classes(name: str, goal: Goal, classes: tuple[Any, ...], remarks: str
     if len(classes) > 2 and (goal.kind in ("event", "shares") or goal.event is not None):
         raise DataError(
             f"The response {name} has {len(classes)} classes ({listed(classes)}), but an event "
-            f"needs two. Use mnlogit, or compare with one class, as in "
+            f'needs two. Use mnlogit or family="multinomial", or compare with one class, as in '
             f"I({name} == {classes[-1]!r}). {remarks}".rstrip()
         )
 

@@ -46,6 +46,10 @@ class Rows:
     def weight(self) -> float:
         return self.tally.weight
 
+    @property
+    def in_memory(self) -> bool:
+        return self.sample.in_memory
+
     def fresh(self) -> Rows:
         """The same rows without anything that was kept for speed."""
         return replace(self)

@@ -90,7 +90,18 @@ class Block:
 
     def times(self, coefficients: Floats) -> Floats:
         """X B, shaped (outputs, rows)."""
-        scores: Floats = np.dot(coefficients[: len(self.dense)].T, self.dense)
+        return self._with_cells(np.dot(coefficients[: len(self.dense)].T, self.dense), coefficients)
+
+    def steady_times(self, coefficients: Floats) -> Floats:
+        """X B, in which equal rows get equal bits wherever they stand, so ties stay ties.
+
+        BLAS rounds a row by its place in the block, and einsum sums a lone row in another order.
+        """
+        dense = self.dense if self.rows > 1 else np.repeat(self.dense, 2, axis=1)
+        scores = [np.einsum("i,ij->j", output, dense) for output in coefficients[: len(dense)].T]
+        return self._with_cells(np.array(scores)[:, : self.rows], coefficients)
+
+    def _with_cells(self, scores: Floats, coefficients: Floats) -> Floats:
         for place, cells in self.placed():
             scores += weighted(coefficients[place].T.take(cells.codes, axis=1), cells.values)
         return scores

@@ -42,7 +42,7 @@ def solve(passes: Passes, targets: Targets, centre: float, method: str = "auto")
     coding = passes.coding
     offset = 0.0 if coding.constant is None else centre
     gram, cross, moments = passes.reduce(partial(_sums, targets, centre, offset), shifted=True)
-    small = method != "normal" and passes.size * coding.width <= SMALL_CELLS
+    small = method != "normal" and passes.in_memory and passes.size * coding.width <= SMALL_CELLS
     safe_inflation = FULL_PRECISION_INFLATION if small else SAFE_INFLATION
     basis = find_basis(passes, gram, by_qr=method == "qr", safe_inflation=safe_inflation)
     if basis.rank == 0:

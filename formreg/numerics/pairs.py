@@ -56,6 +56,10 @@ class Pairs:
     def weight(self) -> float:
         return self.passes.size
 
+    @property
+    def in_memory(self) -> bool:
+        return self.passes.in_memory
+
     def reduce(self, summarise: Callable[[Batch], Summary], *, shifted: bool = False) -> Summary:
         summarise = partial(_over_pairs, self.loss, self.fitted, summarise)
         return self.passes.reduce(summarise, shifted=True)

@@ -85,6 +85,10 @@ class Passes(Protocol):
     def weight(self) -> float:
         """The sum of their weights."""
 
+    @property
+    def in_memory(self) -> bool:
+        """Whether a pass costs only its arithmetic, and no reading."""
+
     def reduce(self, summarise: Callable[[Batch], Summary], *, shifted: bool = False) -> Summary:
         """Summarise each batch, and merge the summaries."""
 

@@ -105,7 +105,7 @@ def confirmed(split: Split, passes: Passes) -> Split | None:
 
 def split_by_qr(passes: Passes, sizes: Sizes) -> Split:
     """Split by the merged QR factors of the blocks, which lose half as many digits."""
-    triangle = passes.reduce(partial(_triangle, passes.coding), shifted=True)
+    triangle = passes.reduce(partial(block_triangle, passes.coding), shifted=True)
     columns = triangle.upper / np.sqrt(passes.weight)
     most, width = columns.shape
     axes, whitener, factor = np.zeros((most, most)), np.zeros((most, width)), np.zeros_like(columns)
@@ -139,6 +139,7 @@ def _remainders(combinations: Floats, batch: Batch) -> tuple[Floats, Floats]:
     return (scaled * values).sum(axis=1), batch.x.cross(scaled)
 
 
-def _triangle(coding: Coding, batch: Batch) -> Triangle:
+def block_triangle(coding: Coding, batch: Batch) -> Triangle:
+    """The QR factor of a batch's weighted columns."""
     roots = None if batch.weights is None else np.sqrt(batch.weights)
     return Triangle.of(weighted(coding.columns(batch.x), roots).T)

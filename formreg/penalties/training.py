@@ -11,11 +11,12 @@ from functools import partial
 
 import numpy as np
 
-from formreg.numerics.arrays import Array, Floats, Mask
+from formreg.numerics.arrays import EPSILON, Array, Floats, Ints, Mask
 from formreg.numerics.basis import SAFE_INFLATION, block_gram
 from formreg.numerics.fold_sums import Sums
 from formreg.numerics.losses import Loss
 from formreg.numerics.passes import Coding, Passes
+from formreg.numerics.rank import block_triangle
 from formreg.penalties.path import (
     Local,
     Smooth,
@@ -203,6 +204,20 @@ def needs_rows(scheme: Scheme, passes: Passes) -> bool:
     blocks = (moments[np.ix_(at, at)] for at in varied if len(at) > 1)
     scaled = (b / np.outer(np.sqrt(b.diagonal()), np.sqrt(b.diagonal())) for b in blocks)
     return any(np.linalg.eigvalsh(block)[0] < 1 / SAFE_INFLATION for block in scaled)
+
+
+def too_short_for_products(scheme: Scheme, passes: Passes) -> Ints:
+    """The first bundle with a real axis that X′X would hide, as the blocks' QR factors show."""
+    upper = passes.reduce(partial(block_triangle, passes.coding), shifted=scheme.intercept).upper
+    rows = upper[int(scheme.intercept) :].T / np.sqrt(passes.weight)  # the intercept's row centres
+    sizes = np.linalg.norm(rows, axis=1)
+    magnitudes = np.linalg.norm(upper, axis=0) / np.sqrt(passes.weight) + np.abs(scheme.shift)
+    for bundle in scheme.bundles:
+        if len(at := bundle[sizes[bundle] > 1e-13 * magnitudes[bundle]]) > 1:
+            rounding, ones = 16 * EPSILON * magnitudes[at] / sizes[at], np.ones(rows.shape[1])
+            if axes_of_rows(rows, ones, at, sizes[at], 0 * sizes[at], rounding)[0].min() < 1e-10:
+                return at
+    return np.empty(0, int)
 
 
 def _moments(coding: Coding, raw: Floats) -> tuple[Floats, Floats]:

@@ -12,7 +12,7 @@ from formreg.data.frames import FrameSource
 from formreg.data.opening import open_source
 from formreg.data.sample import Choice, Piece
 from formreg.data.source import Chunk
-from formreg.design.design import Encoded
+from formreg.design.design import Encoded, extrapolation_notes
 from formreg.errors import CollinearityWarning, DataError, Note, check_choice, counted
 from formreg.numerics.arrays import Floats, Mask
 from formreg.prediction.predictor import Predictor
@@ -70,9 +70,14 @@ class NewRows:
             return np.full((predictor.coefficients.shape[1], self.size), np.nan)
         return self.spread(predictor.linear(self.encoded), self.unusable)
 
-    def notes(self) -> list[Note]:
+    def doubts(self) -> tuple[dict[str, int], int]:
+        """The rows beyond each spline's range, and the rows that aliasing leaves undetermined."""
         count = 0 if self.undetermined is None else int(self.undetermined.sum())
-        return (self.encoded.notes() if self.encoded else []) + undetermined_notes(count)
+        return dict(self.encoded.beyond) if self.encoded else {}, count
+
+    def notes(self) -> list[Note]:
+        beyond, undetermined = self.doubts()
+        return extrapolation_notes(beyond) + undetermined_notes(undetermined)
 
 
 def undetermined_notes(count: int) -> list[Note]:

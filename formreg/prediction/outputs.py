@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from formreg.design.design import Encoded
+from formreg import progress
+from formreg.data.cluster import DaskSource
+from formreg.data.frames import FrameSource
+from formreg.data.opening import open_source
+from formreg.data.source import Chunk
+from formreg.design.design import Encoded, extrapolation_notes
 from formreg.design.response import Response
-from formreg.errors import warn
+from formreg.errors import check_choice, warn
 from formreg.numerics.arrays import Floats
-from formreg.prediction.new_rows import NewRows, frame_source, read_new
+from formreg.prediction.new_rows import NewRows, frame_source, read_new, undetermined_notes
 from formreg.prediction.predictor import Predictor, chosen_classes, class_index, shown
 
 Shape = Callable[[Floats, pd.Index], Any]  # labels what `Predictor.expected` gives
@@ -20,9 +26,32 @@ Shape = Callable[[Floats, pd.Index], Any]  # labels what `Predictor.expected` gi
 
 def predicted(predictor: Predictor, data: Any, unseen: str, shape: Shape) -> Any:
     """The predictions for new data, with a row for each of its rows."""
-    rows, index = read_new(predictor, data, "predict()", unseen)
+    check_choice("unseen", unseen, ("raise", "nan"))
+    source, inputs = open_source(data, lasting=False), predictor.design.formula.inputs
+    if isinstance(source, FrameSource):
+        return _predicted_frame(predictor, unseen, shape, source.frame)
+    nothing = np.empty((max(len(predictor.response.classes), 1), 0))
+    if isinstance(source, DaskSource):
+        empty = partial(shape, nothing)
+        return source.lazily(inputs, partial(_predicted_frame, predictor, unseen, shape), empty)
+    with progress.showing("predict"):
+        found = source.reduce(inputs, partial(_predicted_chunk, predictor, unseen))
+    parts, indexes, beyond, undetermined = found or ([nothing], [pd.RangeIndex(0)], {}, 0)
+    warn(*extrapolation_notes(beyond), *undetermined_notes(undetermined))
+    return shape(np.hstack(parts), indexes[0].append(indexes[1:]))
+
+
+def _predicted_frame(predictor: Predictor, unseen: str, shape: Shape, frame: pd.DataFrame) -> Any:
+    rows, index = read_new(predictor, frame, "predict()", unseen)
     warn(*rows.notes())
     return shape(predictor.expected(rows.linear(predictor)), index)
+
+
+def _predicted_chunk(
+    predictor: Predictor, unseen: str, chunk: Chunk
+) -> tuple[list[Floats], list[pd.Index], dict[str, int], int]:
+    rows = NewRows.of(predictor, chunk, unseen)
+    return [predictor.expected(rows.linear(predictor))], [chunk.index], *rows.doubts()
 
 
 def class_labels(

@@ -59,7 +59,7 @@ class Predictor:
         """The (outputs, rows) linear predictor."""
         # One memory order gives one order of summation, so a loaded model matches bit for bit.
         raw = self.design.layout.coding.contrasts @ np.ascontiguousarray(self.coefficients)
-        return per_row(encoded, lambda batch: batch.x.times(raw))
+        return per_row(encoded, lambda batch: batch.x.steady_times(raw))
 
     def expected(self, linear: Floats) -> Floats:
         """A row of means for a regression, or else a row of probabilities for each class."""

@@ -10,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from formreg import progress
+from formreg.data.lockstep import in_lockstep
 from formreg.data.sample import Piece, Sample
 from formreg.design.design import Design
 from formreg.design.layout import too_wide
 from formreg.design.learning import MOST_COEFFICIENTS
 from formreg.design.rows import Rows, reduce_blocks
-from formreg.errors import DataError
+from formreg.errors import DataError, listed
 from formreg.numerics import fold_sums
 from formreg.numerics.arrays import Floats, Mask
 from formreg.numerics.losses import Logistic, Loss, Softmax
@@ -30,6 +31,7 @@ from formreg.penalties.training import (
     needs_rows,
     row_losses,
     side_by_side,
+    too_short_for_products,
 )
 from formreg.selection.folds import Folds, share_design
 
@@ -98,7 +100,8 @@ def search(
     if shared:
         outcomes = (in_threads if isinstance(whole, Wide) else map)(shared_losses, shared[1])
     else:
-        outcomes = (_relearned_losses(trainer, rows, *at, path.alphas) for at in every)
+        jobs = [partial(_relearned_losses, trainer, *at, path.alphas) for at in every]
+        outcomes = in_lockstep(rows.sample, jobs)
     found = []
     for outcome in outcomes:
         found.append(outcome)
@@ -145,7 +148,15 @@ def _holds_matrix(rows: Rows, scheme: Scheme) -> bool:
         raise too_wide(
             ":".join(max(layout.terms, key=lambda t: len(layout.terms[t]))), MOST_COEFFICIENTS
         )
-    return fits and needs_rows(scheme, rows)
+    if not needs_rows(scheme, rows):
+        return False
+    if not fits and len(short := too_short_for_products(scheme, rows)):
+        raise DataError(
+            f"The columns {listed(rows.design.layout.names[at] for at in short)} are unpenalised "
+            "or grouped, and so nearly collinear that fitting them needs all rows in memory. "
+            "Use center() or poly() on them."
+        )
+    return fits
 
 
 def _training(rows: Rows, held: bool) -> _Training:
@@ -210,10 +221,10 @@ def _both(train: Summed, test: Summed) -> _Pair:
 
 
 def _relearned_losses(
-    trainer: Trainer, rows: Rows, folds: Folds, fold: int, alphas: Floats
+    trainer: Trainer, folds: Folds, fold: int, alphas: Floats, sample: Sample
 ) -> _Scored:
     try:
-        train = trainer.relearn(folds.training(rows.sample, fold))
+        train = trainer.relearn(folds.training(sample, fold))
     except DataError as error:
         raise DataError(
             f"alpha cannot be chosen, as the training rows of fold {folds.labels[fold]} cannot be "
@@ -223,7 +234,7 @@ def _relearned_losses(
     training = _training(train, _holds_matrix(train, scheme))
     path = _path(training, scheme, train, alphas, FOLD_TOLERANCE)
     raw = train.coding.contrasts @ side_by_side(unshifted(train.design, path.coefficients))
-    return folds.testing(rows.sample, fold).reduce(partial(_piece_losses, train.design, raw))
+    return folds.testing(sample, fold).reduce(partial(_piece_losses, train.design, raw))
 
 
 def _piece_losses(design: Design, raw: Floats, piece: Piece) -> _Scored:

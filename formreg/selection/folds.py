@@ -63,6 +63,7 @@ def make_folds(
         rounds = _dealt(
             sample, design, int(cv), [(int(seed) << 32) + (n << 12) for n in range(repeats)]
         )
+        sample = sample if sample.in_memory or sample.groups else replace(sample, positional=True)
     elif repeats > 1:
         raise FormregError("repeats needs cv to be a count, as other folds are the same each time.")
     elif isinstance(cv, str) and cv == "loo":

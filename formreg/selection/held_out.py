@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from formreg import progress
+from formreg.data.lockstep import in_lockstep
 from formreg.data.sample import Piece, Sample
 from formreg.design.design import Design
 from formreg.design.rows import Rows
@@ -48,17 +49,27 @@ def held_out_forecaster(contender: Contender, folds: Folds) -> tuple[Forecaster,
     known = contender.shortcut(rows, folds) if contender.shortcut else None
     known = known or Shortcut({}, np.arange(len(folds)))
     predictors = dict(known.predictors)
-    for fold in known.remaining.tolist():
-        progress.begin_stage(f"fold {fold + 1} of {len(folds)}")
-        try:
-            predictors[fold], remarks = contender.refit(folds.training(rows.sample, fold))
-        except FormregError as error:
-            label = folds.labels.tolist()[fold]
-            raise type(error)(
-                f"The training rows of fold {label!r} cannot be fitted{contender.whose}. {error}"
-            ) from error
+    remaining = known.remaining.tolist()
+    refits = in_lockstep(
+        rows.sample, [partial(_refit, contender, folds, fold) for fold in remaining]
+    )
+    for fold, (predictor, remarks) in zip(remaining, refits, strict=True):
+        predictors[fold] = predictor
         notes += {note.category: note for note in reversed(remarks)}.values()
     return partial(_forecast, rows.design, folds.assign, predictors, known.forecaster), notes
+
+
+def _refit(
+    contender: Contender, folds: Folds, fold: int, sample: Sample
+) -> tuple[Predictor, tuple[Note, ...]]:
+    progress.begin_stage(f"fold {fold + 1} of {len(folds)}")
+    try:
+        return contender.refit(folds.training(sample, fold))
+    except FormregError as error:
+        label = folds.labels.tolist()[fold]
+        raise type(error)(
+            f"The training rows of fold {label!r} cannot be fitted{contender.whose}. {error}"
+        ) from error
 
 
 def members(folds: Ints, wanted: Mask) -> dict[int, Ints]:

@@ -1,0 +1,105 @@
+"""What all sources that are read in chunks share. They differ only in who runs the map."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from formreg import progress
+from formreg.data.columns import read_column
+from formreg.data.fingerprints import Fingerprint, Ledger
+from formreg.data.source import Chunk, locate
+from formreg.errors import DataError
+from formreg.numerics.passes import Summary
+
+
+class Outcome(NamedTuple):
+    """What some chunks gave. A failure waits until it is known whether the data changed."""
+
+    fingerprint: Fingerprint
+    summary: Any
+    failure: _Failure | None
+
+
+Work = Callable[[int, pd.DataFrame], Outcome | None]
+
+
+class ChunkedSource:
+    """A source that is read afresh in each pass. Two with the same `identity` are the same data."""
+
+    def __init__(self, names: Sequence[str], identity: Hashable) -> None:
+        self.names, self.identity, self._ledger = names, identity, Ledger()
+
+    def reduce(
+        self, names: Sequence[str], summarise: Callable[[Chunk], Summary], *, in_order: bool = False
+    ) -> Summary | None:
+        locate(self.names, names)
+        progress.begin_pass()
+        work = partial(_outcome, tuple(names), summarise, self._ledger.rows is not None)
+        found = self.run(names, work) or Outcome(Fingerprint(0, {}, 0, []), None, None)
+        self._ledger.check(found.fingerprint, in_order)
+        if found.failure is not None:
+            raise found.failure.error
+        summary: Summary | None = found.summary
+        return summary
+
+    def run(self, names: Sequence[str], work: Work) -> Outcome | None:
+        """Do the work on each numbered frame of these columns, and merge in order."""
+        raise NotImplementedError
+
+    def with_column(self, role: str, values: Any) -> tuple[ChunkedSource, str]:
+        if not isinstance(values, str):
+            raise DataError(
+                f"This data is read in chunks, so `{role}` must be the name of one of its columns. "
+                "A Series or an array needs all rows in memory."
+            )
+        locate(self.names, [values])
+        return self, values
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ChunkedSource) and self.identity == other.identity
+
+    def __hash__(self) -> int:
+        return hash(self.identity)
+
+
+@dataclass(frozen=True)
+class _Failure:
+    error: Exception
+
+    def __add__(self, other: _Failure) -> _Failure:
+        return self
+
+
+def chunk_of(names: Sequence[str], number: int, frame: pd.DataFrame) -> Chunk:
+    """The plain columns of one frame."""
+    labels = frame.columns.tolist()
+    try:
+        places = locate(labels, names)
+    except DataError as error:
+        raise DataError(f"In chunk {number + 1}: {error}") from None
+    columns = {n: read_column(n, frame[labels[at]]) for n, at in zip(names, places, strict=True)}
+    return Chunk(number, len(frame), columns, frame.index)
+
+
+def _outcome(
+    names: Sequence[str],
+    summarise: Callable[[Chunk], Any],
+    seen_before: bool,
+    number: int,
+    frame: pd.DataFrame,
+) -> Outcome | None:
+    if not len(frame):
+        return None
+    chunk = chunk_of(names, number, frame)
+    fingerprint = Fingerprint.of(chunk)
+    try:
+        return Outcome(fingerprint, summarise(chunk), None)
+    except (ValueError, LookupError) as error:
+        if not seen_before:
+            raise
+        return Outcome(fingerprint, None, _Failure(error))

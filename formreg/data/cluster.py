@@ -1,0 +1,86 @@
+"""A Dask DataFrame, on whichever scheduler is active. This is the only user of Dask."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from typing import Any
+
+import pandas as pd
+
+from formreg import progress
+from formreg.data.chunked import ChunkedSource, Outcome, Work
+from formreg.data.source import locate
+from formreg.extras import require
+from formreg.numerics.merging import merge
+from formreg.numerics.threads import alone
+
+FAN_IN = 8
+
+
+class DaskSource(ChunkedSource):
+    """Workers summarise partitions and merge the summaries as a tree. No row reaches the client."""
+
+    def __init__(self, frame: Any) -> None:
+        self.frame = frame.copy()  # assigning a column changes a Dask frame in place
+        super().__init__(
+            [str(label) for label in frame.columns], tuple(map(str, frame.__dask_keys__()))
+        )
+
+    def run(self, names: Sequence[str], work: Work) -> Outcome | None:
+        delayed = require("dask", "dask").delayed
+        # A name of its own spares Dask hashing the work, which would pickle it twice.
+        task = delayed(partial(_on_worker, work), f"formreg-{uuid.uuid4().hex}", traverse=False)
+        level = [task(number, part) for number, part in enumerate(self._select(names).to_delayed())]
+        while len(level) > 1:
+            groups = (level[start : start + FAN_IN] for start in range(0, len(level), FAN_IN))
+            level = [delayed(_merged)(*group) for group in groups]
+        found: Outcome | None = level[0].compute().outcome
+        progress.advance(found.fingerprint.rows if found else 0)
+        return found
+
+    def lazily(
+        self,
+        names: Sequence[str],
+        compute: Callable[[pd.DataFrame], Any],
+        empty: Callable[[pd.Index], Any],
+    ) -> Any:
+        """A lazy map over the partitions of these columns, given its result for an empty index."""
+        return self._select(names).map_partitions(
+            _Opaque(compute), meta=empty(self.frame._meta.index)
+        )
+
+    def _select(self, names: Sequence[str]) -> Any:
+        labels = list(self.frame.columns)
+        return self.frame[[labels[place] for place in locate(labels, names)]]
+
+
+class _Sealed:
+    """An outcome that Dask cannot mistake for a task or a collection."""
+
+    def __init__(self, outcome: Outcome | None) -> None:
+        self.outcome = outcome
+
+
+class _Opaque:
+    """A function with a token of its own."""
+
+    def __init__(self, function: Callable[[pd.DataFrame], Any]) -> None:
+        self.function, self.token = function, uuid.uuid4().hex
+
+    def __call__(self, frame: pd.DataFrame) -> Any:
+        with alone():
+            return self.function(frame)
+
+    def __dask_tokenize__(self) -> str:
+        return self.token
+
+
+def _on_worker(work: Work, number: int, frame: pd.DataFrame) -> _Sealed:
+    with alone():
+        return _Sealed(work(number, frame))
+
+
+def _merged(*parts: _Sealed) -> _Sealed:
+    return _Sealed(reduce(merge, (part.outcome for part in parts)))

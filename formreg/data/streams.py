@@ -1,0 +1,85 @@
+"""Sources that this process reads one frame at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from typing import Any
+
+import pandas as pd
+
+from formreg import progress
+from formreg.data.arrow import parquet_frames, parquet_names
+from formreg.data.chunked import ChunkedSource, Outcome, Work
+from formreg.data.tables import as_frame
+from formreg.errors import DataError
+from formreg.numerics.merging import merge
+
+Frames = Generator[pd.DataFrame, None, None]
+
+
+class ParquetSource(ChunkedSource):
+    """A Parquet file or folder, of which only the columns in use are read."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(parquet_names(path), path)
+        self.path = path
+
+    def run(self, names: Sequence[str], work: Work) -> Outcome | None:
+        return _in_turn(parquet_frames(self.path, names), work)
+
+
+class FunctionSource(ChunkedSource):
+    """A function that returns an iterator of frames, called once for each pass."""
+
+    def __init__(self, function: Callable[[], Iterable[Any]]) -> None:
+        # The first pass goes on from the frame that gave the names, so that none is read twice.
+        self.function, frames = function, _frames(function)
+        first = next((frame for frame in frames if len(frame.columns)), None)
+        if first is None:
+            raise DataError("The data has no rows: its function gave no frames.")
+        self._begun = [_resumed([first], frames)]
+        super().__init__([str(label) for label in first.columns], function)
+
+    def run(self, names: Sequence[str], work: Work) -> Outcome | None:
+        return _in_turn(self._begun.pop() if self._begun else _frames(self.function), work)
+
+
+def _in_turn(frames: Frames, work: Work) -> Outcome | None:
+    total, number = None, 0
+    with closing(frames):
+        for frame in frames:
+            total, number = merge(total, work(number, frame)), number + bool(len(frame))
+            progress.advance(len(frame))
+            del frame  # or two chunks would be in memory while the next is read
+    return total
+
+
+def _resumed(taken: list[pd.DataFrame], rest: Frames) -> Frames:
+    with closing(rest):
+        yield taken.pop()
+        yield from rest
+
+
+def _frames(function: Callable[[], Iterable[Any]]) -> Frames:
+    chunks = function()
+    if (
+        isinstance(chunks, Mapping)
+        or as_frame(chunks) is not None
+        or not isinstance(chunks, Iterable)
+    ):
+        raise DataError(
+            f"The function given as `data` must return an iterator of frames, not a "
+            f"{type(chunks).__name__}. For pd.read_csv or pd.read_sql, add chunksize=500_000."
+        )
+    iterator: Iterator[Any] = iter(chunks)
+    try:
+        yield from map(_checked, iterator)
+    finally:
+        getattr(iterator, "close", lambda: None)()
+
+
+def _checked(chunk: Any) -> pd.DataFrame:
+    if isinstance(chunk, pd.Series) or (frame := as_frame(chunk)) is None:
+        raise DataError(f"Each chunk of `data` must be a frame, not a {type(chunk).__name__}.")
+    return frame
