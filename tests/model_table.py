@@ -53,6 +53,8 @@ class Case:
 
 
 ALPHA = {"alpha": 0.01}
+# Grouping by x gives repeated rows the folds that their frequency weights do.
+SEARCH = {"alphas": [0.3, 0.03, 0.003], "cv": 3, "groups": "x"}
 CASES = [
     Case("ols", fr.ols, "amount"),
     Case("logit", fr.logit, "answer", ("no", "yes")),
@@ -69,7 +71,7 @@ CASES = [
         {"family": "multinomial"},
         ALPHA,
     ),
-    Case("lasso_cv", fr.lasso, "amount", (), False, {}, {"alphas": [0.3, 0.03, 0.003], "cv": 3}),
+    Case("lasso_cv", fr.lasso, "amount", (), False, {}, SEARCH),
     Case("lda", fr.lda, "colour", ("blue", "green", "red"), False),
     Case("identity", fr.lda, "answer", ("no", "yes"), False, {"covariance": "identity"}),
     Case("squared", fr.linear_classifier, "colour", ("blue", "green", "red"), False),

@@ -1,5 +1,7 @@
 """One frame as each kind of source."""
 
+from itertools import pairwise
+
 import dask.dataframe as dd
 import numpy as np
 import polars as pl
@@ -9,7 +11,7 @@ import pyarrow as pa
 def cut(frame, pieces=3):
     """The frame in consecutive chunks of unequal size."""
     edges = (np.linspace(0, 1, pieces + 1) ** 2 * len(frame)).astype(int)
-    return [frame.iloc[start:end] for start, end in zip(edges, edges[1:], strict=False)]
+    return [frame.iloc[start:end] for start, end in pairwise(edges)]
 
 
 def as_function(chunks):

@@ -82,7 +82,7 @@ def chunk_of(names: Sequence[str], number: int, frame: pd.DataFrame) -> Chunk:
         places = locate(labels, names)
     except DataError as error:
         raise DataError(f"In chunk {number + 1}: {error}") from None
-    columns = {n: read_column(n, frame[labels[at]]) for n, at in zip(names, places, strict=True)}
+    columns = {n: read_column(n, frame.iloc[:, at]) for n, at in zip(names, places, strict=True)}
     return Chunk(number, len(frame), columns, frame.index)
 
 

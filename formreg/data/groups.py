@@ -32,7 +32,8 @@ class Grouping:
     def codes(self, piece: Piece) -> Ints:
         """The place of each row's label."""
         labels = piece.column(self.column).labels()
-        return np.asarray(self.labels.get_indexer(labels.levels)[labels.values])
+        own = self.labels[:]  # an Index builds its hash table at first use, and threads would race
+        return np.asarray(own.get_indexer(labels.levels)[labels.values])
 
 
 def grouped_by(sample: Sample, groups: Any) -> Sample:

@@ -216,7 +216,7 @@ def too_short_for_products(scheme: Scheme, passes: Passes) -> Ints:
         if len(at := bundle[sizes[bundle] > 1e-13 * magnitudes[bundle]]) > 1:
             rounding, ones = 16 * EPSILON * magnitudes[at] / sizes[at], np.ones(rows.shape[1])
             if axes_of_rows(rows, ones, at, sizes[at], 0 * sizes[at], rounding)[0].min() < 1e-10:
-                return at
+                return np.asarray(at)
     return np.empty(0, int)
 
 

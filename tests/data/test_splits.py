@@ -105,7 +105,7 @@ def test_separation_is_found_across_chunks():
 def test_a_penalty_that_needs_the_rows_says_so():
     data, terms = DATA.assign(year=1990 + DATA.index % 10), ["year", "I(year**2)", "I(year**3)"]
     model = fr.lasso(f"amount ~ x + {' + '.join(terms)}", as_function(cut(data)), unpenalized=terms)
-    with pytest.raises(fr.DataError, match="year.*needs all rows in memory"):
+    with pytest.raises(fr.DataError, match=r"year.*needs all rows in memory"):
         model.fit(alpha=0.1)
 
 
