@@ -37,6 +37,7 @@ from formreg.models.ols_result import OLSResult
 from formreg.models.penalized import elastic_net, lasso, ridge
 from formreg.models.penalized_result import PenalizedClassifierResult, PenalizedResult
 from formreg.models.result import Result, load
+from formreg.models.tabulating import summary_col
 from formreg.reports.tables import Summary, Table
 from formreg.selection.validation import CrossValidation
 from formreg.version import VERSION as __version__
@@ -83,6 +84,7 @@ __all__ = [
     "mnlogit",
     "ols",
     "ridge",
+    "summary_col",
     "wls",
 ]
 

@@ -11,6 +11,7 @@ from formreg.design.contrasts import level_text
 from formreg.errors import counted
 from formreg.inference.covariance import Covariance
 from formreg.models.fit import Fit, Record
+from formreg.models.labelling import column_labels, variable_name
 from formreg.prediction.predictor import Predictor
 from formreg.reports import numbers
 from formreg.reports.summary import Description
@@ -42,6 +43,23 @@ HEADINGS = {
     "l1_ratio": "L1 ratio",
     "nonzero": "Nonzero coefficients",
 }
+METRICS = {
+    "rmse": "Root mean squared error",
+    "mae": "Mean absolute error",
+    "r2": "Share of variance explained",
+    "r2_corr": "Squared correlation",
+    "cross_entropy": "Cross-entropy",
+    "accuracy": "Accuracy",
+    "zero_one_loss": "Error rate",
+    "brier": "Brier score",
+    "auc": "Area under ROC curve",
+}
+COUNTS = {
+    "nobs": "Observations",
+    "df_model": "Df model",
+    "df_resid": "Df residuals",
+    "nonzero": HEADINGS["nonzero"],
+}
 
 
 def describe(
@@ -71,8 +89,11 @@ def describe(
         facts,
         shown,
         tidy,
+        column_labels(fit.predictor.design),
+        tuple(map(level_text, fit.predictor.outputs or ())),
         alpha,
         None if covariance is None else "z" if covariance.df is None else "t",
+        _has_log_odds(fit.predictor),
         tuple(note.text for note in fit.notes),
         tuple(remarks),
     )
@@ -82,7 +103,9 @@ def statistic_text(name: str, value: float) -> str:
     """A statistic in the form that suits it."""
     if name.endswith("pvalue"):
         return numbers.p_value(value)
-    return numbers.count(value) if name == "nonzero" else numbers.number(value)
+    if isinstance(value, bool):
+        return str(value)
+    return numbers.count(value) if name in COUNTS else numbers.number(value)
 
 
 def covariance_text(covariance: Covariance) -> str:
@@ -91,8 +114,16 @@ def covariance_text(covariance: Covariance) -> str:
     return f"{covariance.kind} ({counts} groups)" if counts else covariance.kind
 
 
+def _has_log_odds(predictor: Predictor) -> bool:
+    """Without a base class, only the differences between classes' coefficients are log-odds."""
+    if not (predictor.response.classes and predictor.probabilistic):
+        return False
+    return predictor.response.binary or predictor.softmax.base is not None
+
+
 def _response_facts(predictor: Predictor) -> dict[str, str]:
-    response, facts = predictor.response, {"Response": predictor.response.name}
+    response = predictor.response
+    facts = {"Response": variable_name(predictor.design, response.name)}
     if response.binary:
         facts["Event"] = level_text(response.classes[response.special])
     elif response.classes and predictor.softmax.base is not None:

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import math
+import re
+
+from formreg.errors import FormregError
 
 SMALLEST_P = 1e-300
 
@@ -31,3 +34,34 @@ def p_value(value: float) -> str:
 def count(value: float) -> str:
     """A whole number with its thousands marked."""
     return f"{value:,.0f}"
+
+
+def published_p_value(value: float) -> str:
+    """Three decimals, as journals print them."""
+    return "<0.001" if value < 0.001 else p_value(value)
+
+
+def level(alpha: float) -> str:
+    """The confidence level, as in "95%"."""
+    return f"{100 * (1 - alpha):.10g}%"
+
+
+def formatted(form: str | None, value: float) -> str:
+    """A number in a form such as "%.2f", unless that would show it as zero.
+
+    Without a form it has four decimals, where those keep two digits and are not too many.
+    """
+    if not math.isfinite(value) or value == 0:
+        return number(value)
+    if form is None:
+        return f"{value:.4f}" if 0.001 <= abs(value) < 1e9 else f"{value:.2e}"
+    text = (form % value).strip()
+    return text if re.search("[1-9]", text) else f"{value:.1e}"
+
+
+def check_form(form: str | None) -> None:
+    """Refuse a `float_format` that cannot write a number."""
+    try:
+        formatted(form, 1.0)
+    except (TypeError, ValueError, AttributeError) as error:
+        raise FormregError(f'float_format must be like "%.3f", not {form!r}.') from error

@@ -1,72 +1,114 @@
-"""One plain model of a table, and of a summary made of several."""
+"""Tables and summaries, which show themselves in every format."""
 
 from __future__ import annotations
 
-import re
-import textwrap
+import os
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
-Row = tuple[str, ...]
+from formreg.errors import FormregError, listed
+from formreg.reports import latex, text, web, word
+from formreg.reports.cells import Grid, Sheet
+from formreg.storage.files import write_atomically
 
 
-@dataclass(frozen=True)
-class Table:
-    """Cells of text, whose first column holds the labels."""
+class _Printable:
+    """The formats. Text and CSV are written from `_plain`, and the others from `_published`."""
 
-    header: Row
-    body: tuple[Row, ...]
-    numeric: bool = True
+    def as_text(self) -> str:
+        """Aligned plain text."""
+        return text.as_text(self._plain().printable())
+
+    def as_csv(self) -> str:
+        """The cells as comma-separated values, without the title and notes."""
+        return text.as_csv(self._plain())
+
+    def as_html(self) -> str:
+        """An HTML fragment with its own style."""
+        return web.as_html(self._published().printable())
+
+    def as_latex(self) -> str:
+        """LaTeX for a document that uses the booktabs package."""
+        return latex.as_latex(self._published().printable())
+
+    def as_markdown(self) -> str:
+        """Markdown with pipe tables."""
+        return text.as_markdown(self._published().printable())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file in the format of its suffix.
+
+        Parameters
+        ----------
+        path : str or path
+            Ending in .txt, .csv, .html, .tex, .md or .docx. Word needs the `report` extra.
+        """
+        writers: dict[str, Callable[[], str | bytes]] = {
+            ".txt": lambda: self.as_text() + "\n",
+            ".csv": self.as_csv,
+            ".html": lambda: web.as_page(self._published().printable()),
+            ".tex": self.as_latex,
+            ".md": self.as_markdown,
+            ".docx": lambda: word.as_docx(self._published().printable()),
+        }
+        if (suffix := Path(path).suffix.lower()) not in writers:
+            raise FormregError(f"Cannot tell the format of {path}. End it in {listed(writers)}.")
+        content = writers[suffix]()
+        write_atomically(path, content if isinstance(content, bytes) else content.encode())
+
+    def __repr__(self) -> str:
+        return self.as_text()
+
+    def _repr_html_(self) -> str:
+        return self.as_html()
+
+    def _plain(self) -> Sheet:
+        raise NotImplementedError
+
+    def _published(self) -> Sheet:
+        return self._plain()
+
+
+@dataclass(frozen=True, repr=False)
+class Table(_Printable):
+    """One table of a summary."""
+
+    _grid: Grid
 
     @property
     def data(self) -> list[list[str]]:
         """The cells as a list of rows, the header first."""
-        return [list(row) for row in (self.header, *self.body) if row]
+        return text.cells_of(self._grid)
 
-    def as_text(self) -> str:
-        """The table as aligned plain text."""
-        columns = [list(column) for column in zip(*self.body, strict=True)]
-        if self.numeric:
-            columns[1:] = map(_on_the_point, columns[1:])
-        if self.header:
-            columns = [[top, *cells] for top, cells in zip(self.header, columns, strict=True)]
-        widths = [max(map(len, column)) for column in columns]
-        lines = [
-            "  ".join(
-                cell.rjust(width) if self.numeric and place else cell.ljust(width)
-                for place, (cell, width) in enumerate(zip(row, widths, strict=True))
-            ).rstrip()
-            for row in zip(*columns, strict=True)
-        ]
-        if self.header:
-            lines.insert(1, "-" * (sum(widths) + 2 * len(widths) - 2))
-        return "\n".join(lines)
-
-    def __str__(self) -> str:
-        return self.as_text()
-
-    __repr__ = __str__
+    def _plain(self) -> Sheet:
+        return Sheet("", (self._grid,))
 
 
-@dataclass(frozen=True)
-class Summary:
-    """A fit's facts, its coefficients and notes on them."""
+@dataclass(frozen=True, repr=False)
+class Summary(_Printable):
+    """Tables under a title, with notes: what `summary()` and `summary_col` give."""
 
-    title: str
-    tables: tuple[Table, ...]
-    notes: tuple[str, ...]
+    _sheet: Sheet
+    _readable: Sheet
 
-    def as_text(self) -> str:
-        """The summary as plain text."""
-        notes = "\n".join(textwrap.fill(note, 88, subsequent_indent="  ") for note in self.notes)
-        return "\n\n".join(filter(None, [self.title, *map(str, self.tables), notes]))
+    @property
+    def title(self) -> str:
+        """The title or caption."""
+        return self._sheet.title
 
-    def __str__(self) -> str:
-        return self.as_text()
+    @property
+    def tables(self) -> tuple[Table, ...]:
+        """The tables as the text shows them. A fit's are its facts, then its coefficients."""
+        return tuple(map(Table, self._sheet.grids))
 
-    __repr__ = __str__
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """The notes under the tables."""
+        return self._sheet.notes
 
+    def _plain(self) -> Sheet:
+        return self._sheet
 
-def _on_the_point(cells: list[str]) -> list[str]:
-    """Pad numbers on the right, so that their decimal points line up."""
-    tails = [len(found.group()) if (found := re.search(r"\..*", c)) else 0 for c in cells]
-    return [cell + " " * (max(tails) - tail) for cell, tail in zip(cells, tails, strict=True)]
+    def _published(self) -> Sheet:
+        return self._readable

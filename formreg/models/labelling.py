@@ -1,0 +1,78 @@
+"""Read a design's columns as variables and levels, for readable labels."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+
+from formreg.design.contrasts import level_text
+from formreg.design.design import Design
+from formreg.design.factors import Categorical
+from formreg.design.layout import term_name
+from formreg.reports.labels import Label, Part
+
+CONTRASTS = {  # by the start of patsy's suffixes
+    "[S.": "{} (vs mean)",
+    "[H.": "{} (Helmert)",
+    "[D.": "step from {}",
+}
+
+
+def column_labels(design: Design) -> tuple[Label, ...]:
+    """A label for each column of the design."""
+    layout = design.layout
+    parts = {name: _parts(design, name) for name in design.factors}
+    labels = [
+        Label(
+            layout.names[at], term_name(term), tuple(parts[f][end] for f, end in layout.pieces[at])
+        )
+        for term, span in layout.terms.items()
+        for at in span
+    ]
+    counts = Counter(label.text() for label in labels)
+    return tuple(  # two codings of one variable can read alike, and then keep patsy's names
+        label
+        if counts[label.text()] == 1
+        else replace(label, parts=(Part(label.term, label.name),))
+        for label in labels
+    )
+
+
+def plain_column(design: Design, factor: str) -> str | None:
+    """The column that a factor takes as it is, whether bare, quoted or inside `C()`."""
+    node = design.formula.factors[factor]
+    inner = node.arguments[0] if node.kind == "C" else node
+    return inner.name if inner.kind == "column" else None
+
+
+def variable_name(design: Design, factor: str) -> str:
+    """A factor's column if it has just that, or else its expression."""
+    return plain_column(design, factor) or factor
+
+
+def _parts(design: Design, name: str) -> dict[str, Part]:
+    """A factor's part of a label, by the suffix in a column's name."""
+    factor, variable = design.factors[name], variable_name(design, name)
+    if not isinstance(factor, Categorical):
+        several = {
+            f"[{k}]": Part(name, variable, f"part {k + 1}") for k in range(len(factor.centre))
+        }
+        return several | {"": Part(name, variable)}
+    parts: dict[str, Part] = {}
+    levels = [level_text(level).strip() or repr(level) for level in factor.levels]
+    if len(set(levels)) < len(levels):
+        levels = list(map(repr, factor.levels))
+    for contrast in (factor.full, factor.reduced):
+        if contrast.matrix is not None:
+            parts |= {end: Part(name, variable, _contrast_text(end)) for end in contrast.suffixes}
+            continue
+        reference = None if contrast.reference is None else levels[contrast.reference]
+        for end, code in zip(contrast.suffixes, contrast.indicated, strict=True):
+            parts[end] = Part(name, variable, levels[code], reference)
+    return parts
+
+
+def _contrast_text(suffix: str) -> str:
+    if suffix[:3] in CONTRASTS:
+        return CONTRASTS[suffix[:3]].format(suffix[3:-1])
+    return suffix.removeprefix("[").removesuffix("]").removeprefix(".")

@@ -1,0 +1,116 @@
+"""The plain model of a table that every format is written from."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+Row = tuple[str, ...]
+
+NUMBER = re.compile(r"[(<]?-?\d[\d,]*(?P<tail>(\.\d*)?(e[-+]\d+)?\)?\**)")
+UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Cells of text, whose first column holds the labels.
+
+    Attributes
+    ----------
+    body : tuple of rows
+        A row of one cell heads those below it. One with an empty label continues the one above.
+    footer : tuple of rows
+        Set apart from the body by a rule.
+    spanners : tuple of (text, width)
+        Headings over runs of the columns after the first.
+    align : {"point", "centre", "left"}
+        Of the columns after the first.
+    """
+
+    header: Row
+    body: tuple[Row, ...]
+    footer: tuple[Row, ...] = ()
+    spanners: tuple[tuple[str, int], ...] = ()
+    align: Literal["point", "centre", "left"] = "point"
+
+    @property
+    def rows(self) -> tuple[Row, ...]:
+        return self.body + self.footer
+
+    @property
+    def width(self) -> int:
+        return max(map(len, (self.header, *self.rows)))
+
+    def filled(self) -> list[Row]:
+        """The rows, each with a cell for every column."""
+        width = self.width
+        return [row + ("",) * (width - len(row)) for row in self.rows]
+
+    def columns(self) -> list[Row]:
+        return list(zip(*self.filled(), strict=True)) or [()] * self.width
+
+    def flat_header(self) -> Row:
+        """The header with the spanners written into it, for formats that cannot join cells."""
+        if not self.spanners:
+            return self.header
+        above = ["", *(text for text, width in self.spanners for _ in range(width))]
+        return tuple(": ".join(filter(None, pair)) for pair in zip(above, self.header, strict=True))
+
+    def phantoms(self) -> list[Row]:
+        """For each cell, what to set invisibly after it so that decimal points line up."""
+        labels, *others = self.columns()
+        if self.align != "point":
+            return [("",) * self.width] * len(labels)
+        return list(zip([""] * len(labels), *map(_phantoms, others), strict=True))
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Tables under a title, with notes."""
+
+    title: str
+    grids: tuple[Grid, ...]
+    notes: tuple[str, ...] = ()
+
+    def printable(self) -> Sheet:
+        """The same with each text on one line, and control characters spelled out."""
+        grids = tuple(
+            replace(
+                grid,
+                header=_printable(grid.header),
+                body=tuple(map(_printable, grid.body)),
+                footer=tuple(map(_printable, grid.footer)),
+                spanners=tuple((one_line(text), width) for text, width in grid.spanners),
+            )
+            for grid in self.grids
+        )
+        return Sheet(one_line(self.title), grids, _printable(self.notes))
+
+
+def one_line(text: str) -> str:
+    """Text without the characters that would break a row or an XML file."""
+    return UNPRINTABLE.sub(lambda found: " " if found[0].isspace() else ascii(found[0])[1:-1], text)
+
+
+def tail(cell: str) -> str:
+    """What follows the whole part of a number."""
+    return found["tail"] if (found := NUMBER.fullmatch(cell)) else ""
+
+
+def _printable(row: Row) -> Row:
+    return tuple(map(one_line, row))
+
+
+def _phantoms(cells: Sequence[str]) -> list[str]:
+    """Tails made of the same characters are equally wide in any font with tabular digits."""
+    tails = [Counter(re.sub(r"\d", "0", tail(cell))) for cell in cells]
+    widest: Counter[str] = Counter()
+    for own in tails:
+        widest |= own
+    return [
+        "".join((widest - own).elements()) if cell else ""
+        for cell, own in zip(cells, tails, strict=True)
+    ]

@@ -1,0 +1,165 @@
+"""Tables as LaTeX that needs no package but booktabs."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from dataclasses import replace
+
+from formreg.reports.cells import NUMBER, Grid, Row, Sheet
+
+PAGE_LINES = 36
+LINE_CHARACTERS = 76  # about what fits across an article's page in small type
+NARROWEST_LABELS = 22
+
+SPECIALS = {char: "\\" + char for char in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    '"': r"\texttt{\char34}",
+    "'": r"\textquotesingle{}",
+    "`": r"\textasciigrave{}",
+    "×": r"$\times$",
+    "−": "$-$",
+    "≤": r"$\leq$",
+    "≥": r"$\geq$",
+    "≠": r"$\neq$",
+    "≈": r"$\approx$",
+    "∞": r"$\infty$",
+    "ο": "o",
+}
+# pdflatex has Greek letters only as mathematics, under their names.
+GREEK = {
+    char: unicodedata.name(char).split()[-1].lower().replace("lamda", "lambda")
+    for char in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
+}
+ESCAPES = str.maketrans(
+    SPECIALS | {c: f"$\\{name.title() if c.isupper() else name}$" for c, name in GREEK.items()}
+)
+
+
+def as_latex(sheet: Sheet) -> str:
+    """A `table` environment, or one for each page of a long table. A bare grid is a `tabular`."""
+    *leading, last = sheet.grids
+    if not (sheet.title or sheet.notes or leading):
+        return "\n\n".join(map(_tabular, _pages(last, 0))) + "\n"
+    pages = [[page] for page in _pages(last, sum(len(grid.rows) + 2 for grid in leading))]
+    pages[0][:0] = leading
+    floats = []
+    for place, grids in enumerate(pages):
+        lines = [r"\begin{table}[htbp]", r"\centering"]
+        if sheet.title and not place:
+            lines += [rf"\caption{{{_escaped(sheet.title)}}}", r"\smallskip"]
+        lines += [_type_size(last), "\n\\par\\medskip\n".join(map(_tabular, grids))]
+        lines += _notes(sheet.notes if place == len(pages) - 1 else ("Continued.",), last)
+        floats.append("\n".join([*lines, "\\end{table}\n"]))
+    return "\\clearpage\n".join(floats)
+
+
+def _escaped(text: str) -> str:
+    """Text that LaTeX sets as it is written."""
+    text = re.sub(r"-(?=-)", "-{}", text.translate(ESCAPES))
+    text = text.replace(r" \textasciitilde{} ", r" $\sim$ ")  # a formula's tilde is no accent
+    return "{}" + text if text.lstrip().startswith(("[", "*")) else text  # `\\` would take these
+
+
+def _pages(grid: Grid, used: int) -> list[Grid]:
+    """The grid cut into pages, of which the first has `used` lines taken."""
+    pages: list[list[Row]] = [[]]
+    room = _label_room(grid)
+    for row in grid.body:
+        if used >= PAGE_LINES and row[0] and pages[-1] and len(pages[-1][-1]) > 1:
+            pages.append([])
+            used = 0
+        pages[-1].append(row)
+        used += 1 + len(row[0]) // (room + 1)
+    earlier = [replace(grid, body=tuple(rows), footer=()) for rows in pages[:-1]]
+    return [*earlier, replace(grid, body=tuple(pages[-1]))]
+
+
+def _lengths(grid: Grid) -> list[int]:
+    """The characters that each column needs, with the space between columns."""
+    rows = [grid.header] if grid.header else []
+    for row, pads in zip(grid.rows, grid.phantoms(), strict=True):
+        rows += [tuple(map(str.__add__, row, pads))] if len(row) > 1 else []
+    return [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
+
+
+def _label_room(grid: Grid) -> int:
+    return max(LINE_CHARACTERS - sum(_lengths(grid)[1:]), NARROWEST_LABELS)
+
+
+def _characters(grid: Grid) -> int:
+    labels, *others = _lengths(grid)
+    return min(labels, _label_room(grid)) + sum(others)
+
+
+def _type_size(grid: Grid) -> str:
+    excess = _characters(grid) / LINE_CHARACTERS
+    if excess <= 1:
+        return r"\small\setlength{\tabcolsep}{4pt}"
+    return (r"\footnotesize" if excess < 1.2 else r"\scriptsize") + r"\setlength{\tabcolsep}{3pt}"
+
+
+def _tabular(grid: Grid) -> str:
+    room = _label_room(grid)
+    wraps = grid.align != "left" and _lengths(grid)[0] - 2 > room
+    first = rf"p{{{room / 2:g}em}}" if wraps else "l"
+    others = {"point": "r", "centre": "c", "left": "l"}[grid.align] * (grid.width - 1)
+    rows = [_row(row, pads, wraps) for row, pads in zip(grid.rows, grid.phantoms(), strict=True)]
+    if grid.footer:
+        rows.insert(len(grid.body), r"\midrule")
+    opening = [rf"\begin{{tabular}}{{{first}{others}}}", r"\toprule"]
+    return "\n".join([*opening, *_head(grid), *rows, r"\bottomrule", r"\end{tabular}"])
+
+
+def _head(grid: Grid) -> list[str]:
+    above, rules, start = [""], "", 2
+    for text, width in grid.spanners:
+        above.append(rf"\multicolumn{{{width}}}{{c}}{{{_escaped(text)}}}")
+        rules += rf"\cmidrule(lr){{{start}-{start + width - 1}}}"
+        start += width
+    lines = [_line(above), rules] if rules else []
+    below = [
+        rf"\multicolumn{{1}}{{c}}{{{_escaped(text)}}}" if place else _escaped(text)
+        for place, text in enumerate(grid.header)
+    ]
+    return [*lines, _line(below), r"\midrule"] if below else []
+
+
+def _row(row: Row, pads: Row, wraps: bool) -> str:
+    label = _escaped(row[0])
+    if len(row) == 1:
+        return rf"\addlinespace \multicolumn{{{len(pads)}}}{{l}}{{\textbf{{{label}}}}} \\"
+    cells = [
+        _cell(cell) + (rf"\phantom{{{_figures(pad)}}}" if pad else "")
+        for cell, pad in zip(row[1:], pads[1:], strict=True)
+    ]
+    line = _line([rf"\raggedright\hangindent=1em {label}" if wraps and label else label, *cells])
+    return line if label else line + "[2pt]"
+
+
+def _cell(text: str) -> str:
+    ends = text.removeprefix("[").removesuffix("]").split(", ")
+    return _figures(text) if all(map(NUMBER.fullmatch, ends)) else _escaped(text)
+
+
+def _figures(text: str) -> str:
+    """A number with true minus signs and raised stars."""
+    raised = re.sub(r"\*+", r"\\textsuperscript{\g<0>}", text)
+    return raised.replace("-", "$-$").replace("<", "$<$")
+
+
+def _line(cells: list[str]) -> str:
+    return " & ".join(cells) + r" \\"
+
+
+def _notes(notes: tuple[str, ...], grid: Grid) -> list[str]:
+    if not notes:
+        return []
+    share = min(max(_characters(grid) / LINE_CHARACTERS, 0.6), 1)
+    opening = rf"\par\smallskip\begin{{minipage}}{{{share:.2f}\linewidth}}\footnotesize\raggedright"
+    return [opening, *(_escaped(note) + r"\par" for note in notes), r"\end{minipage}"]

@@ -1,0 +1,188 @@
+"""Set several fits side by side in one table."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formreg.errors import FormregError
+from formreg.reports import numbers
+from formreg.reports.cells import Grid, Row, Sheet
+from formreg.reports.labels import Label, check_names, picked, reference_notes
+from formreg.reports.summary import Description
+from formreg.reports.tables import Summary
+
+STARS = {0.1: "*", 0.05: "**", 0.01: "***"}  # statsmodels' levels
+
+
+@dataclass(frozen=True)
+class Look:
+    """How the estimates are shown."""
+
+    number: Callable[[float], str]
+    stars: bool
+    intervals: bool
+    odds_ratios: bool
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    """Which coefficients are shown, in what order and under what names."""
+
+    order: Sequence[str]
+    only_ordered: bool
+    hide: Sequence[str]
+    rename: Mapping[str, str]
+
+
+def side_by_side(
+    models: Mapping[str, Description],
+    statistics: Mapping[str, Sequence[str]],
+    look: Look,
+    arrangement: Arrangement,
+    caption: str,
+    notes: Sequence[str],
+) -> Summary:
+    """A column for each model, or for each of its classes. `statistics` has a cell per model."""
+    if look.odds_ratios and not any(model.log_odds for model in models.values()):
+        raise FormregError("odds_ratios needs a model whose coefficients are log-odds, as logit's.")
+    labels = [label for model in models.values() for label in model.labels]
+    shown, hidden = _arranged(labels, arrangement)
+    blocks = [[_column(m, tidy, look) for tidy in m.by_class()] for m in models.values()]
+    body: list[Row] = []
+    for key, text in _row_labels(shown, arrangement.rename).items():
+        above, below = zip(*(c.get(key, ("", "")) for block in blocks for c in block), strict=True)
+        body += [(text, *above), ("", *below)] if any(below) else [(text, *above)]
+    widths = [len(block) for block in blocks]
+    footer = tuple((heading, *_spread(cells, widths)) for heading, cells in statistics.items())
+    header, spanners = _headings(models, widths)
+    grid = Grid(header, tuple(body), footer, spanners, "centre" if look.intervals else "point")
+    own = [_model_notes(model, shown, look, arrangement.rename) for model in models.values()]
+    left_out = [f"Fitted but not shown: {_some(hidden)}."] if hidden else []
+    every = (*_key(models, look), *_attributed(list(models), own), *left_out, *notes)
+    sheet = Sheet(caption, (grid,), every)
+    return Summary(sheet, sheet)
+
+
+def _identity(label: Label) -> Hashable:
+    """`x` and `C(x)` share rows, as do `a:b` and `b:a`. Other reference levels do not."""
+    return frozenset(part._replace(factor="") for part in label.parts)
+
+
+def _arranged(labels: list[Label], how: Arrangement) -> tuple[list[Label], list[str]]:
+    """The labels to show, in order, and the names of those left out."""
+    factors = {name for label in labels for part in label.parts for name in part[:2]}
+    check_names("rename", how.rename, factors.union(*(label.spellings for label in labels)))
+    first = [labels[at] for at in picked("regressor_order", labels, how.order)]
+    hidden = {_identity(labels[at]) for at in picked("hide", labels, how.hide)}
+    rest = [] if how.only_ordered and first else sorted(labels, key=lambda label: len(label.parts))
+    shown = [label for label in first + rest if _identity(label) not in hidden]
+    kept = set(map(_identity, shown))
+    terms = {label.term for label in shown}
+    left_out = (
+        (label if label.term in terms else _whole_term(label)).text(how.rename)
+        for label in labels
+        if _identity(label) not in kept
+    )
+    return shown, list(dict.fromkeys(left_out))
+
+
+def _whole_term(label: Label) -> Label:
+    parts = tuple(part._replace(level=None) for part in label.parts)
+    return replace(label, name=label.term, parts=parts)
+
+
+def _row_labels(labels: list[Label], rename: Mapping[str, str]) -> dict[Hashable, str]:
+    """Each row's label, with its reference where that alone tells two rows apart."""
+    rows: dict[Hashable, Label] = {}
+    for label in labels:
+        if _identity(label) not in rows or label.text(rename) != label.text():
+            rows[_identity(label)] = label
+    counts, texts = Counter(label.text(rename) for label in rows.values()), {}
+    for key, label in rows.items():
+        text = label.text(rename)
+        references = ", ".join(part.reference for part in label.parts if part.reference)
+        texts[key] = f"{text} (vs {references})" if counts[text] > 1 and references else text
+    return texts
+
+
+def _column(model: Description, tidy: pd.DataFrame, look: Look) -> dict[Hashable, tuple[str, str]]:
+    if look.odds_ratios and model.log_odds:
+        with np.errstate(over="ignore", invalid="ignore"):
+            ratios = np.exp(tidy[["estimate", "conf_low", "conf_high"]])
+            tidy = tidy.assign(**ratios, std_error=ratios["estimate"] * tidy["std_error"])
+    return {
+        _identity(label): _cells(row, model.statistic is not None, look)
+        for label, row in zip(model.labels, tidy.itertuples(), strict=True)
+    }
+
+
+def _cells(row: Any, inferential: bool, look: Look) -> tuple[str, str]:
+    """An estimate, and what goes under it."""
+    stars = [mark for level, mark in STARS.items() if look.stars and row.p_value < level]
+    estimate = look.number(row.estimate) + "".join(stars[-1:])
+    if not inferential or np.isnan(row.estimate):
+        return estimate, ""
+    if look.intervals:
+        return estimate, f"[{look.number(row.conf_low)}, {look.number(row.conf_high)}]"
+    return estimate, f"({look.number(row.std_error)})"
+
+
+def _spread(cells: Sequence[str], widths: Sequence[int]) -> list[str]:
+    """Each model's cell under its first column."""
+    return [
+        t for cell, width in zip(cells, widths, strict=True) for t in [cell] + [""] * (width - 1)
+    ]
+
+
+def _headings(
+    models: Mapping[str, Description], widths: Sequence[int]
+) -> tuple[Row, tuple[tuple[str, int], ...]]:
+    """The models' names, over their classes or responses where those differ."""
+    below = [text for model in models.values() for text in model.classes or (model.response,)]
+    if len(set(below)) == 1 and not any(model.classes for model in models.values()):
+        return ("", *models), ()
+    return ("", *below), tuple(zip(models, widths, strict=True))
+
+
+def _key(models: Mapping[str, Description], look: Look) -> list[str]:
+    """How to read the cells."""
+    tested = [model for model in models.values() if model.statistic]
+    if not tested:
+        return []
+    key = "Standard errors in parentheses."
+    if look.intervals:
+        key = f"{numbers.level(tested[0].alpha)} confidence intervals in brackets."
+    stars = ", ".join(f"{mark} p < {level}" for level, mark in STARS.items())
+    return [f"{key} {stars}." if look.stars else key]
+
+
+def _model_notes(
+    model: Description, shown: list[Label], look: Look, rename: Mapping[str, str]
+) -> list[str]:
+    notes = [model.sentence()]
+    if look.odds_ratios and model.log_odds:
+        delta = model.statistic and not look.intervals
+        notes.append(f"Odds ratios{', with delta-method standard errors' if delta else ''}.")
+    if model.statistic:
+        notes.append(f"Covariance: {model.facts['Covariance']}.")
+    visible = set(shown)
+    notes += reference_notes((label for label in model.labels if label in visible), rename)
+    return [*notes, *model.notes]
+
+
+def _attributed(names: list[str], notes: list[list[str]]) -> list[str]:
+    """A note that all models share is given once, and the others under their models' names."""
+    shared = [note for note in notes[0] if all(note in own for own in notes)]
+    rest = [" ".join(note for note in own if note not in shared) for own in notes]
+    return shared + [f"{name}: {text}" for name, text in zip(names, rest, strict=True) if text]
+
+
+def _some(names: list[str], most: int = 12) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

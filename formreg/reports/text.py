@@ -1,0 +1,117 @@
+"""Tables as plain text, Markdown and CSV."""
+
+from __future__ import annotations
+
+import csv
+import html
+import io
+import re
+import textwrap
+import unicodedata
+from collections.abc import Sequence
+
+from formreg.reports.cells import Grid, Row, Sheet, tail
+
+GAP = "  "
+# An underscore inside a word is no markup, and neither is a bracket that nothing links.
+MARKUP = re.compile(r"[\\`*|$~^{]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(\[]")
+BLOCK_START = re.compile(r"^(\d+(?=[.)] )|(?=[-+#=\[]))")
+
+
+def as_text(sheet: Sheet) -> str:
+    """Aligned plain text."""
+    notes = "\n".join(textwrap.fill(note, 88, subsequent_indent="  ") for note in sheet.notes)
+    return "\n\n".join(filter(None, [sheet.title, *map(_text_table, sheet.grids), notes]))
+
+
+def as_markdown(sheet: Sheet) -> str:
+    """Pipe tables, with a paragraph for each note."""
+    title = f"**{_escaped(sheet.title.strip())}**" if sheet.title.strip() else ""
+    notes = [BLOCK_START.sub(r"\1\\", _escaped(note.strip())) for note in sheet.notes]
+    return "\n\n".join(filter(None, [title, *map(_markdown_table, sheet.grids), *notes])) + "\n"
+
+
+def as_csv(sheet: Sheet) -> str:
+    """The tables' cells, with an empty line between tables."""
+    written = io.StringIO()
+    for place, grid in enumerate(sheet.grids):
+        written.write("\n" if place else "")
+        csv.writer(written, lineterminator="\n").writerows(cells_of(grid))
+    return written.getvalue()
+
+
+def cells_of(grid: Grid) -> list[list[str]]:
+    """The cells as a list of rows, the header first."""
+    return [list(row) for row in (grid.flat_header(), *grid.filled()) if row]
+
+
+def _text_table(grid: Grid) -> str:
+    rows = [row for row in (grid.header, *_on_the_point(grid)) if row]
+    widths, start = _widths(rows), 1
+    above = [" " * widths[0]]
+    for text, count in grid.spanners:
+        room = sum(widths[start : start + count]) + len(GAP) * (count - 1)
+        widths[start] += max(_length(text) - room, 0)
+        above.append(_padded(text, room, "centre" if count > 1 else grid.align))
+        start += count
+    lines = [GAP.join(_aligned(row, widths, grid.align)) for row in rows]
+    rule = "-" * (sum(widths) + len(GAP) * (len(widths) - 1))
+    if grid.footer:
+        lines.insert(len(lines) - len(grid.footer), rule)
+    if grid.header:
+        lines.insert(1, rule)
+    if grid.spanners:
+        lines.insert(0, GAP.join(above))
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def _markdown_table(grid: Grid) -> str:
+    header = grid.flat_header() or ("",) * grid.width
+    rows = [tuple(map(_escaped, row)) for row in (header, *_on_the_point(grid))]
+    for place, row in enumerate(grid.rows, 1):
+        if len(row) == 1:
+            rows[place] = (f"**{rows[place][0].strip()}**", *rows[place][1:])
+    widths = [max(width, 3) for width in _widths(rows)]
+    ends = {"point": ("-", ":"), "centre": (":", ":"), "left": (":", "-")}
+    sides = [ends["left"], *[ends[grid.align]] * (len(widths) - 1)]
+    rows.insert(1, tuple(a + "-" * (w - 2) + b for (a, b), w in zip(sides, widths, strict=True)))
+    return "\n".join(f"| {' | '.join(_aligned(row, widths, grid.align))} |" for row in rows)
+
+
+def _escaped(text: str) -> str:
+    return html.escape(MARKUP.sub(r"\\\g<0>", text), quote=False)
+
+
+def _on_the_point(grid: Grid) -> list[Row]:
+    """The rows, with numbers padded on the right so that their decimal points line up."""
+    labels, *columns = grid.columns()
+    if grid.align == "point":
+        for place, cells in enumerate(columns):
+            longest = max((len(tail(cell)) for cell in cells), default=0)
+            columns[place] = tuple(cell + " " * (longest - len(tail(cell))) for cell in cells)
+    return list(zip(labels, *columns, strict=True))
+
+
+def _widths(rows: Sequence[Row]) -> list[int]:
+    return [max(map(_length, column)) for column in zip(*rows, strict=True)]
+
+
+def _aligned(row: Row, widths: Sequence[int], align: str) -> list[str]:
+    return [
+        _padded(cell, width, align if place else "left")
+        for place, (cell, width) in enumerate(zip(row, widths, strict=True))
+    ]
+
+
+def _padded(text: str, width: int, align: str) -> str:
+    spare = max(width - _length(text), 0)
+    before = {"left": 0, "centre": spare // 2, "point": spare}[align]
+    return " " * before + text + " " * (spare - before)
+
+
+def _length(text: str) -> int:
+    """The columns that text takes on a terminal."""
+    if text.isascii():
+        return len(text)
+    spacing = (char for char in text if not unicodedata.combining(char))
+    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in spacing)

@@ -1,0 +1,169 @@
+"""Each format is read back by a parser that knows nothing of formreg."""
+
+import io
+import re
+import shutil
+import subprocess
+import sys
+
+import docx
+import lxml.html
+import numpy as np
+import pandas as pd
+import pytest
+from markdown_it import MarkdownIt
+from model_table import for_each, rows
+from numpy.testing import assert_allclose
+
+import formreg as fr
+
+MARKUP = [
+    "<script>alert(1)</script>",
+    "a_b & 50% #1",
+    "$5 | $6",
+    r"\input{x} ~^",
+    "**bold** _it_ `code`",
+    "[link](page) &amp;",
+    "β -- \"é\" 'q'",
+]
+
+
+@pytest.fixture
+def marked():
+    data = rows(140).assign(g=(["!first", *MARKUP] * 18)[:140])
+    return fr.ols("amount ~ g", data).fit()
+
+
+def cells(html):
+    return [[cell.text_content() for cell in row] for row in lxml.html.fromstring(html).iter("tr")]
+
+
+def from_markdown(text):
+    return MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(text)
+
+
+def word_cells(summary, path):
+    summary.save(path / "table.docx")
+    tables = docx.Document(path / "table.docx").tables
+    return [[cell.text for cell in row.cells] for table in tables for row in table.rows]
+
+
+@for_each()
+def test_every_format_holds_the_estimates(case, tmp_path):
+    fit = case.fit(rows())
+    summary, expected = fit.summary(), fit.tidy()["estimate"]
+    formats = [summary.as_html(), from_markdown(summary.as_markdown())]
+    for table in [*map(cells, formats), word_cells(summary, tmp_path)]:
+        start = next(at for at, row in enumerate(table) if row[1:2] == ["Estimate"])
+        body = [row for row in table[start + 1 :] if not row[0].startswith("colour: ")]
+        assert_allclose([float(row[1]) for row in body], expected, rtol=5e-4)
+
+
+def test_the_coefficient_table_keeps_patsy_s_names_for_parsers(penguins):
+    fit = fr.ols("body_mass_g ~ flipper_length_mm + C(species) * sex", penguins).fit()
+    table = fit.summary().tables[1]
+    (from_html,) = pd.read_html(io.StringIO(table.as_html()), header=0, index_col=0)
+    for frame in (from_html, pd.read_csv(io.StringIO(table.as_csv()), index_col=0)):
+        assert list(frame.index) == list(fit.params.index)
+        assert list(frame) == ["coef", "std err", "t", "P>|t|", "[0.025", "0.975]"]
+        assert_allclose(frame["std err"], fit.bse, rtol=5e-4)
+
+
+@pytest.mark.parametrize(
+    ("terms", "labels", "note"),
+    [
+        ("C(sex, Treatment('male'))", ["Intercept", "sex: female"], "sex = male"),
+        ("0 + sex", ["sex: female", "sex: male"], None),
+        ("C(sex, Sum)", ["Intercept", "sex: female (vs mean)"], None),
+        ("C(year, Poly)", ["Intercept", "year: Linear", "year: Quadratic"], None),
+        ("sex:Q('year')", ["Intercept", "sex: female × year", "sex: male × year"], None),
+        ("poly(year, 2)", ["Intercept", "poly(year, 2): part 1", "poly(year, 2): part 2"], None),
+    ],
+)
+def test_published_labels_are_readable(penguins, terms, labels, note):
+    html = fr.ols(f"body_mass_g ~ {terms}", penguins).fit().summary().as_html()
+    assert [row[0] for row in cells(html)[-len(labels) :]] == labels
+    assert re.findall(r"Reference level: (.*)\.<", html) == ([note] if note else [])
+
+
+def test_markup_stays_text(marked, tmp_path):
+    for summary in (marked.summary(), fr.summary_col([marked])):
+        formats = [summary.as_html(), from_markdown(summary.as_markdown())]
+        for table in [*map(cells, formats), word_cells(summary, tmp_path)]:
+            assert {f"g: {level}" for level in MARKUP} <= {row[0] for row in table}
+
+
+@pytest.mark.parametrize("note", ["# one", "- two", "1. three", "[x]: y", "> <b>four</b>"])
+def test_a_note_is_a_plain_paragraph(marked, note):
+    summary = fr.summary_col([marked], notes=note)
+    for html in (summary.as_html(), from_markdown(summary.as_markdown())):
+        assert lxml.html.fromstring(html).findall(".//p")[-1].text == note
+
+
+def test_control_characters_break_no_row(tmp_path):
+    fit = fr.ols("amount ~ g", rows(60).assign(g=["a", "b\nc", "d\x07"] * 20)).fit()
+    for table in (
+        cells(from_markdown(fit.summary().as_markdown())),
+        word_cells(fit.summary(), tmp_path),
+    ):
+        assert [row[0] for row in table[-2:]] == ["g: b c", r"g: d\x07"]
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_the_latex_compiles_and_fits_its_pages(marked, tmp_path):
+    long = fr.ols("amount ~ C(k)", rows(300).assign(k=np.arange(300) % 90)).fit()
+    classes = fr.mnlogit("colour ~ x", rows()).fit()
+    together = fr.summary_col([marked, classes], stars=True, caption="[50% & up]", notes=MARKUP)
+    tables = [marked.summary(), marked.summary().tables[1], long.summary(), together]
+    body = "\n".join(table.as_latex() for table in tables)
+    source = (
+        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}"
+    )
+    (tmp_path / "t.tex").write_text(source, encoding="utf-8")
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "t.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout
+    assert "too large" not in done.stdout
+
+
+def test_latex_specials_are_escaped(marked):
+    latex = marked.summary().as_latex()
+    assert r"a\_b \& 50\% \#1" in latex
+    assert r"\$5 \textbar{} \$6" in latex
+    assert r"\textbackslash{}input\{x\}" in latex
+
+
+def test_small_numbers_are_not_zero_and_points_line_up():
+    data = rows().assign(amount=lambda d: d["amount"] + 1e4 * d["u"], x=lambda d: d["x"] * 3e7)
+    fit = fr.ols("amount ~ x + u", data).fit()
+    table = fit.summary().tables[1]
+    assert_allclose([float(row[1]) for row in table.data[1:]], fit.params, rtol=5e-4)
+    assert table.data[-1][4] == "<1e-300"
+    assert len({line.index(".") for line in table.as_text().splitlines()[2:]}) == 1
+    assert cells(fit.summary().as_html())[-1][4] == "<0.001"
+
+
+def test_save_goes_by_the_suffix(marked, tmp_path):
+    summary = marked.summary()
+    texts = {"txt": str(summary), "md": summary.as_markdown(), "TEX": summary.as_latex()}
+    for suffix, text in (texts | {"csv": summary.as_csv(), "html": "<!DOCTYPE html>"}).items():
+        summary.save(tmp_path / f"t.{suffix}")
+        assert (tmp_path / f"t.{suffix}").read_text(encoding="utf-8").startswith(text)
+    with pytest.raises(fr.FormregError, match=r"\.docx"):
+        summary.save(tmp_path / "t.pdf")
+
+
+def test_only_word_needs_the_extra(tmp_path):
+    code = """
+import sys
+sys.modules.update(dict.fromkeys(["matplotlib", "jinja2", "docx"]))
+import formreg as fr
+fit = fr.ols("murder ~ poverty", fr.datasets.load("statecrime")).fit()
+for table in (fit.summary(), fr.summary_col([fit])):
+    str(table), table._repr_html_(), table.as_latex(), table.as_markdown()
+table.save("t.docx")
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert re.search(r'ImportError: This needs docx.*pip install "\.\[report\]"', done.stderr)
