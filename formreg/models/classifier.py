@@ -8,12 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formreg.errors import FormregError, check_share, warn
+from formreg.design.contrasts import level_text
+from formreg.errors import DataError, FormregError, check_count, check_share, warn
 from formreg.models.fit import Details
-from formreg.models.result import Result
+from formreg.models.result import PlotMakers, Result
+from formreg.numerics.sketch import Sketch
 from formreg.prediction.outputs import class_labels
-from formreg.prediction.predictor import class_index
-from formreg.prediction.scoring import confusion, over_forecasts
+from formreg.prediction.predictor import class_index, event_code
+from formreg.prediction.scoring import confusion, over_forecasts, scores_of
+from formreg.reports.canvas import Plot, show
+from formreg.reports.classifier_plots import CalibrationPlot, RocPlot
+
+USUAL_BINS = 10
 
 
 class ClassifierResult(Result[Details]):
@@ -59,6 +65,55 @@ class ClassifierResult(Result[Details]):
         whole = np.array_equal(table, table.round())
         actual, predicted = (class_index(self.classes, name) for name in ("actual", "predicted"))
         return pd.DataFrame(table.astype(np.int64) if whole else table, actual, predicted)
+
+    def plot_roc(self, data: Any = None, *, ax: Any = None) -> Any:
+        """Plot the ROC curve of the event, or of each class against the rest, and return the Axes.
+
+        Parameters
+        ----------
+        data : DataFrame or other source, optional
+            Rows with the response. By default, the fitted rows.
+        ax : matplotlib Axes, optional
+        """
+        return show(RocPlot(*self._rankings(data, "plot_roc() without data")), ax)
+
+    def plot_calibration(self, data: Any = None, *, bins: int = USUAL_BINS, ax: Any = None) -> Any:
+        """Plot how often each class occurs against its prediction, and return the Axes.
+
+        Parameters
+        ----------
+        data, ax
+            As for `plot_roc`.
+        bins : int
+            The rows are sorted by prediction, and cut into this many groups of about equal weight.
+        """
+        check_count("bins", bins, 1)
+        ranked = self._rankings(data, "plot_calibration() without data")
+        return show(CalibrationPlot(*ranked, bins, self._predictor.probabilistic), ax)
+
+    def _rankings(self, data: Any, purpose: str) -> tuple[dict[str, Sketch], str]:
+        """The ranking of each class that has rows both in and outside it, and whose rows."""
+        response = self._predictor.response
+        sample = self._rows(purpose).sample if data is None else self._new_sample(data)
+        scoring = partial(scores_of, response, sample.in_memory)
+        scores, notes = over_forecasts(self._predictor, sample, scoring)
+        warn(*([] if data is None else notes))
+        classes = self.classes if len(self.classes) > 2 else [self.classes[event_code(response)]]
+        rankings = {
+            level_text(label): ranking
+            for label, ranking in zip(classes, scores.rankings or (), strict=True)
+            if ranking.weights.any(axis=1).all()
+        }
+        if not rankings:
+            raise DataError("This plot needs rows of at least two classes, and these have one.")
+        return rankings, "On the fitted rows." if data is None else ""
+
+    def _plots(self) -> PlotMakers:
+        def curves() -> list[Plot]:
+            ranked, probabilistic = self._rankings(None, "This"), self._predictor.probabilistic
+            return [RocPlot(*ranked), CalibrationPlot(*ranked, USUAL_BINS, probabilistic)]
+
+        return {"ROC and calibration curves": curves} | super()._plots()
 
     def _check_threshold(self, threshold: float) -> None:
         check_share("threshold", threshold, ends=True)

@@ -9,6 +9,7 @@ from formreg.design.contrasts import level_text
 from formreg.design.design import Design
 from formreg.design.factors import Categorical
 from formreg.design.layout import term_name
+from formreg.prediction.typical import plain_column
 from formreg.reports.labels import Label, Part
 
 CONTRASTS = {  # by the start of patsy's suffixes
@@ -36,13 +37,6 @@ def column_labels(design: Design) -> tuple[Label, ...]:
         else replace(label, parts=(Part(label.term, label.name),))
         for label in labels
     )
-
-
-def plain_column(design: Design, factor: str) -> str | None:
-    """The column that a factor takes as it is, whether bare, quoted or inside `C()`."""
-    node = design.formula.factors[factor]
-    inner = node.arguments[0] if node.kind == "C" else node
-    return inner.name if inner.kind == "column" else None
 
 
 def variable_name(design: Design, factor: str) -> str:

@@ -15,7 +15,11 @@ from formreg.inference import anova
 from formreg.inference.diagnostics import diagnostics_table
 from formreg.inference.influence import Influence
 from formreg.models.inferential import InferentialResult
+from formreg.models.residual_sample import sample_residuals
+from formreg.models.result import PlotMakers
 from formreg.numerics.arrays import Floats, ratio
+from formreg.reports.canvas import show_panels
+from formreg.reports.residual_plots import Panel, diagnostic_panels
 from formreg.selection.held_out import Contender
 from formreg.selection.shortcuts import least_squares_shortcut
 
@@ -117,6 +121,25 @@ class OLSResult(InferentialResult[Squares]):
         """
         constant = self._fit.details.constant is not None
         return diagnostics_table(self._solution("diagnostics()"), self.ssr, constant)
+
+    def plot_diagnostics(self, *, ax: Any = None) -> Any:
+        """Plot the residuals four ways, and return the Figure.
+
+        The panels show them against the fitted values, against normal quantiles, by their size,
+        and against leverage. Past 2,000 rows, the points are a sample that the plot describes.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, or up to four, optional
+            With fewer than four, the first panels are drawn.
+        """
+        return show_panels(self._panels(), ax)
+
+    def _panels(self) -> list[Panel]:
+        return diagnostic_panels(sample_residuals(self._solution("plot_diagnostics()"), self.scale))
+
+    def _plots(self) -> PlotMakers:
+        return {"Residual plots": self._panels}
 
     def _term_tests(self, typ: int | str) -> tuple[pd.DataFrame, list[Note]]:
         design, estimates = self._predictor.design, self._inferred

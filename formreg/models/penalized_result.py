@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from formreg.errors import DataError
 from formreg.models.classifier import ClassifierResult
 from formreg.models.penalty_fit import Tuning
-from formreg.models.result import Result
+from formreg.models.result import PlotMakers, Result
 from formreg.reports import numbers
+from formreg.reports.canvas import show
+from formreg.reports.penalty_plots import LossPlot, PathPlot
 
 
 class PenalizedResult(Result[Tuning]):
@@ -48,6 +51,35 @@ class PenalizedResult(Result[Tuning]):
         terms = self._predictor.design.layout.terms_with(self._predictor.coefficients.any(axis=1))
         return [term for term in terms if term != "Intercept"]
 
+    def plot_path(self, *, ax: Any = None) -> Any:
+        """Plot `path`, naming the largest coefficients, on `ax` or a new Axes, and return it."""
+        return show(self._path_plot(), ax)
+
+    def plot_cv(self, *, ax: Any = None) -> Any:
+        """Plot the held-out loss at each alpha, on `ax` or a new Axes, and return it."""
+        return show(self._loss_plot(), ax)
+
+    def _path_plot(self) -> PathPlot:
+        tuning = self._fit.details
+        return PathPlot.of(self._description(), tuning.alphas, self.path.to_numpy(), tuning.chosen)
+
+    def _loss_plot(self) -> LossPlot:
+        tuning = self._fit.details
+        if tuning.held_out is None:
+            raise DataError('alpha was given, so there is no search to plot. Fit with alpha="cv".')
+        (losses, errors), nonzero = tuning.held_out, int(self._nonzero[tuning.chosen])
+        return LossPlot(tuning.alphas, losses, errors, tuning.chosen, nonzero, self._loss_name)
+
+    def _plots(self) -> PlotMakers:
+        search: PlotMakers = {"Penalty plots": lambda: [self._loss_plot(), self._path_plot()]}
+        return search | super()._plots()
+
+    @property
+    def _loss_name(self) -> str:
+        return (
+            f"Held-out {'cross-entropy' if self._predictor.response.classes else 'squared error'}"
+        )
+
     @property
     def _alphas(self) -> pd.Index:
         return pd.Index(self._fit.details.alphas, name="alpha", copy=True)
@@ -68,9 +100,8 @@ class PenalizedResult(Result[Tuning]):
         options, fit_options = self._record.options, self._record.fit_options
         facts = {"Family": options["family"], "Alpha chosen": "as given"}
         if (held_out := self._fit.details.held_out) is not None:
-            loss = "squared error" if options["family"] == "gaussian" else "cross-entropy"
             facts["Alpha chosen"] = f"by cross-validation, rule {fit_options['rule']}"
-            facts[f"Held-out {loss}"] = numbers.number(held_out[0, self._fit.details.chosen])
+            facts[self._loss_name] = numbers.number(held_out[0, self._fit.details.chosen])
         if options["unpenalized"]:
             facts["Unpenalised"] = ", ".join(options["unpenalized"])
         return facts | ({"Terms": "penalised as wholes"} if options["group_terms"] else {})

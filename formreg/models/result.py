@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 
@@ -17,6 +17,7 @@ from formreg.design.rows import Rows
 from formreg.errors import DataError, DataWarning, Note, warn
 from formreg.inference.estimates import estimates_table
 from formreg.models import describing
+from formreg.models.effect_grid import effect_plot
 from formreg.models.fit import Details, Fit, Record
 from formreg.models.hints import no_attribute
 from formreg.models.model import Model, Origin, no_rows_kept
@@ -27,12 +28,17 @@ from formreg.prediction import outputs
 from formreg.prediction.checking import check_source, fitted_ranges
 from formreg.prediction.predictor import Predictor, class_index, labelled, labelled_predictions
 from formreg.prediction.scoring import over_forecasts, scores_of
+from formreg.prediction.typical import Variable, observed_variables, remembered_variables
+from formreg.reports.canvas import Plot, show
+from formreg.reports.coefficient_plot import USUAL_TOP, CoefficientPlot
 from formreg.reports.summary import Description, summarise
 from formreg.reports.tables import Summary
 from formreg.selection.held_out import Contender
 from formreg.selection.validation import CrossValidation, cross_validate
 from formreg.storage.designs import needed_env
 from formreg.storage.files import check_version, read_document, reading, write_document
+
+PlotMakers = dict[str, Callable[[], Sequence[Plot]]]
 
 _RESULT_TYPES: dict[str, type[Result[Any]]] = {}
 
@@ -209,6 +215,53 @@ class Result(Generic[Details]):
         """The facts of the fit, its coefficients with 1 − alpha intervals, and any warnings."""
         return summarise(self._description(alpha))
 
+    def plot_coefficients(
+        self,
+        terms: Sequence[str] | None = None,
+        *,
+        top: int | None = USUAL_TOP,
+        alpha: float = 0.05,
+        ax: Any = None,
+    ) -> Any:
+        """Plot the estimates, with 1 − alpha intervals if there are any, and return the Axes.
+
+        Parameters
+        ----------
+        terms : list of str, optional
+            Columns or whole terms. By default, all but the intercept.
+        top : int or None
+            The most rows to draw: those with the largest test statistics, or else estimates.
+        alpha : float
+        ax : matplotlib Axes, optional
+        """
+        return show(CoefficientPlot.of(self._description(alpha), terms, top), ax)
+
+    def plot_effect(
+        self,
+        variable: str,
+        by: str | None = None,
+        *,
+        at: Mapping[str, Any] | None = None,
+        alpha: float = 0.05,
+        ax: Any = None,
+    ) -> Any:
+        """Plot the predicted mean or probability along a variable, and return the Axes.
+
+        Parameters
+        ----------
+        variable, by : str
+            Columns of the data. There is a curve for each level of `by`, or for three values.
+        at : dict, optional
+            Values to hold other variables at, in place of their mean or commonest level.
+            For `variable` and `by`, a list of the values to show.
+        alpha : float
+            For the 1 − alpha intervals, where the model has them.
+        ax : matplotlib Axes, optional
+        """
+        plot, notes = effect_plot(self._fit, self._variables, variable, by, at, alpha)
+        warn(*notes)
+        return show(plot, ax)
+
     def check_data(self, data: Any) -> pd.DataFrame:
         """Say whether new data suits the model, without raising on what it finds.
 
@@ -321,6 +374,12 @@ class Result(Generic[Details]):
             return {}
         return fitted_ranges(self._predictor.design, self._rows("check_data()").sample)
 
+    @cached_property
+    def _variables(self) -> Mapping[str, Variable]:
+        if self._origin is None:
+            return remembered_variables(self._predictor.design, self._ranges)
+        return observed_variables(self._predictor.design, self._rows("plot_effect()").sample)
+
     def _document(self, any_label: bool) -> dict[str, Any]:
         measured = self._saved
         if self._origin is not None:
@@ -342,6 +401,10 @@ class Result(Generic[Details]):
     def _remarks(self) -> list[str]:
         """What a reader of this family's summary needs to be told."""
         return []
+
+    def _plots(self) -> PlotMakers:
+        """The family's own plots for a report, under the names that it lists if they fail."""
+        return {}
 
     def _description(self, alpha: float = 0.05) -> Description:
         parts = (self._facts(), self._statistics(), self._remarks())

@@ -1,0 +1,155 @@
+"""What the plots share: their form, colours, and text that is never read as markup."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from formreg.errors import FormregError
+from formreg.extras import require
+from formreg.reports.cells import one_line
+from formreg.reports.labels import TIMES
+
+# Okabe and Ito's colours. Series also differ in marker or dashes, for grey print.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+MARKERS = ("o", "s", "^", "D", "v", "P")
+DASHES = ("-", "--", "-.", ":")
+GREY, FAINT = "#666666", "#C4C4C4"
+PLAIN = {"parse_math": False, "usetex": False}
+GUIDE = {"color": GREY, "linewidth": 0.8, "linestyle": "--", "zorder": 1}
+SIZE = (4.6, 3.6)  # inches: narrow enough to be read on a phone
+LINE = 0.19  # the height of a line of small text
+
+
+class Caption(NamedTuple):
+    """A plot's title, a line on how to read it, and what the drawing itself must disclose."""
+
+    title: str
+    reading: str
+    remark: str = ""
+
+
+class Plot(Protocol):
+    """Finished values that can draw themselves."""
+
+    @property
+    def caption(self) -> Caption: ...
+
+    @property
+    def size(self) -> tuple[float, float]: ...
+
+    def draw(self, ax: Any) -> None: ...
+
+
+def show(plot: Plot, ax: Any) -> Any:
+    """Draw on the axes, or on a new figure, and give the axes."""
+    ax = _new_figure(plot.size).subplots() if ax is None else _checked(ax, 1)[0]
+    paint(plot, ax)
+    return ax
+
+
+def show_panels(plots: Sequence[Plot], ax: Any) -> Any:
+    """Draw four plots on a new figure, or as many as there are axes, and give the figure."""
+    size = (2 * SIZE[0], 2 * SIZE[1])
+    panels = _new_figure(size).subplots(2, 2).ravel() if ax is None else _checked(ax, len(plots))
+    for plot, panel in zip(plots, panels, strict=False):
+        paint(plot, panel)
+    return panels[0].figure
+
+
+def paint(plot: Plot, ax: Any, *, titled: bool = True) -> None:
+    """Draw a plot with its title and remark."""
+    ax.spines[["top", "right"]].set_visible(False)
+    plot.draw(ax)
+    if not titled:
+        return
+    title, _, remark = plot.caption
+    inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
+    remark = wrapped(remark, max(int(15 * inches), 30), 4)
+    lines = len(remark.splitlines())
+    ax.set_title(wrapped(title, 36), loc="left", pad=6 + 10.5 * lines, **PLAIN)
+    if remark:
+        place = {"xycoords": "axes fraction", "xytext": (0, 4), "textcoords": "offset points"}
+        ax.annotate(remark, (0, 1), va="bottom", fontsize=8, color=GREY, **place, **PLAIN)
+
+
+def name_axes(ax: Any, x: str, y: str) -> None:
+    """Label both axes."""
+    ax.set_xlabel(wrapped(x, 44), **PLAIN)
+    ax.set_ylabel(wrapped(y, 34), **PLAIN)
+
+
+def add_legend(ax: Any, handles: Sequence[Any], texts: Sequence[str], title: str = "") -> None:
+    """A legend under the axes, where it hides no data, if the figure will make room for it."""
+    place: dict[str, Any] = {"loc": "best"}
+    if ax.figure.figure.get_layout_engine() is not None:
+        shift = require("matplotlib.transforms", "report").ScaledTranslation
+        below = ax.transAxes + shift(0, -_foot_height(ax), ax.figure.dpi_scale_trans)
+        place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
+        place |= {"ncols": _legend_columns(texts), "columnspacing": 1.2, "frameon": False}
+    # matplotlib drops an entry that starts with an underscore, so the texts are set afterwards.
+    legend = ax.legend(
+        handles,
+        ["entry"] * len(texts),
+        title=wrapped(title, 40) or None,
+        title_fontsize="small",
+        fontsize="small",
+        **place,
+    )
+    for entry, text in zip(legend.get_texts(), texts, strict=True):
+        entry.set(text=wrapped(text, 40), **PLAIN)
+    legend.get_title().set(**PLAIN)
+
+
+def size_with_legend(texts: Sequence[str], height: float = SIZE[1]) -> tuple[float, float]:
+    """The size of a figure with room for a legend of these texts."""
+    lines = sum(1 + (len(text) > 40) for text in texts) / _legend_columns(texts)
+    return SIZE[0], height + LINE * (np.ceil(lines) + 1) * bool(texts)
+
+
+def colour(place: int) -> str:
+    return COLOURS[place % len(COLOURS)]
+
+
+def marker(place: int) -> str:
+    return MARKERS[place % len(MARKERS)]
+
+
+def dashes(place: int) -> str:
+    return DASHES[place % len(DASHES)]
+
+
+def wrapped(text: str, width: int, most: int = 2) -> str:
+    """Text on a few lines. If it is too long its middle goes, since labels differ at their ends."""
+    lines = textwrap.wrap(one_line(text), width, break_on_hyphens=False)
+    crossed = one_line(text).replace(TIMES, TIMES.rstrip() + "\n").splitlines()
+    if len(lines) > 1 and len(crossed) <= most and max(map(len, crossed)) <= width:
+        return "\n".join(crossed)
+    if len(lines) > most:
+        lines[most - 1 :] = ["…" + one_line(text)[1 - width :]]
+    return "\n".join(lines)
+
+
+def _legend_columns(texts: Sequence[str]) -> int:
+    return int(np.clip(52 // (max(map(len, texts), default=0) + 7), 1, 4))
+
+
+def _foot_height(ax: Any) -> float:
+    """The inches that tick labels and the axis label take under the axes."""
+    return float((ax.bbox.y0 - ax.xaxis.get_tightbbox().y0) / ax.figure.dpi)
+
+
+def _new_figure(size: tuple[float, float]) -> Any:
+    return require("matplotlib.pyplot", "report").figure(figsize=size, layout="constrained")
+
+
+def _checked(given: Any, most: int) -> Any:
+    kind = require("matplotlib.axes", "report").Axes
+    axes = np.ravel(np.array(given, object))
+    if not 0 < len(axes) <= most or not all(isinstance(ax, kind) for ax in axes):
+        wanted = "a matplotlib Axes" if most == 1 else f"one to {most} matplotlib Axes"
+        raise FormregError(f"ax must be {wanted}, not {given!r}.")
+    return axes

@@ -1,0 +1,105 @@
+"""ROC and calibration curves, from the weight outside and inside each class at each score."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from formreg.metrics.sums import mean_auc
+from formreg.numerics.arrays import Floats
+from formreg.numerics.sketch import Sketch
+from formreg.reports import canvas
+from formreg.reports.canvas import Caption
+
+MOST_POINTS = 2000
+SQUARE = 4.0  # the height that makes the axes about square
+
+
+@dataclass(frozen=True)
+class RocPlot:
+    """A curve for the event, or for each class against the rest."""
+
+    rankings: dict[str, Sketch]
+    remark: str
+
+    @property
+    def caption(self) -> Caption:
+        reading = (
+            "Each point is a threshold. The nearer a curve comes to the top left, the better the "
+            "model ranks that class above the rest. The diagonal is guessing."
+        )
+        return Caption("ROC curve", reading, self.remark)
+
+    @property
+    def size(self) -> tuple[float, float]:
+        return canvas.size_with_legend(self._names, SQUARE)
+
+    @property
+    def _names(self) -> list[str]:
+        return [f"{name} (AUC {mean_auc((found,)):.3f})" for name, found in self.rankings.items()]
+
+    def draw(self, ax: Any) -> None:
+        handles = []
+        for place, ranking in enumerate(self.rankings.values()):
+            handles += ax.plot(*_roc(ranking), canvas.dashes(place), color=canvas.colour(place))
+        ax.plot([0, 1], [0, 1], **canvas.GUIDE)
+        ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+        canvas.name_axes(ax, "False positive rate", "True positive rate")
+        canvas.add_legend(ax, handles, self._names)
+
+
+@dataclass(frozen=True)
+class CalibrationPlot:
+    """The observed share against the mean prediction, in bins of about equal weight."""
+
+    rankings: dict[str, Sketch]
+    remark: str
+    bins: int
+    probabilistic: bool
+
+    @property
+    def caption(self) -> Caption:
+        reading = (
+            "Rows are grouped by their prediction. On the diagonal, what is given 30% happens 30% "
+            "of the time. Below it, the model predicts too much."
+        )
+        return Caption("Calibration", reading, self.remark)
+
+    @property
+    def size(self) -> tuple[float, float]:
+        return canvas.size_with_legend(list(self.rankings), SQUARE)
+
+    def draw(self, ax: Any) -> None:
+        curves, handles = [_binned(found, self.bins) for found in self.rankings.values()], []
+        for place, curve in enumerate(curves):
+            style = canvas.marker(place) + canvas.dashes(place)
+            handles += ax.plot(*curve, style, color=canvas.colour(place), ms=4.5, linewidth=1.2)
+        every = np.hstack(curves)
+        ends = np.array([min(every.min(), 0), max(every.max(), min(1.2 * every.max(), 1))])
+        ax.plot(ends, ends, **canvas.GUIDE)
+        scale = "Mean predicted probability" if self.probabilistic else "Mean score"
+        canvas.name_axes(ax, scale, "Observed share")
+        canvas.add_legend(ax, handles, list(self.rankings))
+
+
+def _roc(ranking: Sketch) -> Floats:
+    """(2, points): the false and true positive rates, thinned evenly along the curve."""
+    passed = np.c_[np.zeros(2), np.cumsum(ranking.weights[:, ::-1], axis=1)]
+    rates: Floats = passed / passed[:, -1:]
+    if rates.shape[1] <= MOST_POINTS:
+        return rates
+    after = np.searchsorted(rates.sum(axis=0), np.linspace(0, 2, MOST_POINTS // 2)[1:])
+    return rates[:, np.unique(np.r_[0, after - 1, after])]  # both ends of a long step are kept
+
+
+def _binned(ranking: Sketch, count: int) -> Floats:
+    """(2, bins): the mean score and the share inside the class. Tied scores share a bin."""
+    weights = ranking.weights.sum(axis=0)
+    bins = ((np.cumsum(weights) - weights / 2) / weights.sum() * count).astype(np.intp)
+    totals = np.bincount(bins, weights)
+    sums = np.array(
+        [np.bincount(bins, v) for v in (weights * ranking.points(), ranking.weights[1])]
+    )
+    return np.asarray(sums[:, totals > 0] / totals[totals > 0])

@@ -1,0 +1,113 @@
+"""The estimates, with their intervals."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from formreg.errors import DataError, check_count
+from formreg.numerics.arrays import Floats
+from formreg.reports import canvas, numbers
+from formreg.reports.canvas import Caption
+from formreg.reports.labels import picked, reference_notes
+from formreg.reports.summary import Description
+
+USUAL_TOP = 25
+TALLEST = 200  # inches
+
+
+@dataclass(frozen=True)
+class CoefficientPlot:
+    """`values` are shaped (classes, labels, 3): each estimate with its two limits."""
+
+    labels: tuple[str, ...]
+    classes: tuple[str, ...]
+    values: Floats
+    scale: str
+    caption: Caption
+
+    @classmethod
+    def of(
+        cls, model: Description, terms: Sequence[str] | None = None, top: int | None = USUAL_TOP
+    ) -> CoefficientPlot:
+        places, remarks = _chosen(model, terms, top)
+        labels = [model.labels[at] for at in places]
+        values = model.tidy[["estimate", "conf_low", "conf_high"]].to_numpy()
+        scale = "Log-odds" if model.log_odds else "Estimate"
+        if against := model.facts.get("Base class"):
+            scale += f" against {against}"
+        elif event := model.facts.get("Event"):
+            scale += f" of {event}" if model.log_odds else f" for {event}"
+        reading = "Each point is an estimate, per unit of its variable or against its reference."
+        if model.statistic:
+            scale += f", with {numbers.level(model.alpha)} interval"
+            reading += " Where a bar crosses zero, the data does not settle the sign."
+        return cls(
+            tuple(label.text() for label in labels),
+            model.classes,
+            values.reshape(-1, len(model.labels), 3)[:, places],
+            scale,
+            Caption("Coefficients", reading, " ".join(remarks + reference_notes(labels))),
+        )
+
+    @property
+    def size(self) -> tuple[float, float]:
+        lines = max(len(label.splitlines()) for label in self._ticks)
+        row = max(0.08 + 0.16 * lines, 0.08 + 0.1 * len(self.classes))
+        height = min(1.5 + row * max(len(self.labels), 3), TALLEST)
+        return 5.4, canvas.size_with_legend(self.classes, height)[1]
+
+    @property
+    def _ticks(self) -> list[str]:
+        return [canvas.wrapped(label, 24) for label in self.labels]
+
+    def draw(self, ax: Any) -> None:
+        rows, count, handles = np.arange(len(self.labels)), len(self.values), []
+        ax.axvline(0, **canvas.GUIDE)
+        for place, (estimates, low, high) in enumerate(self.values.swapaxes(1, 2)):
+            heights = rows + 0.7 * (place - (count - 1) / 2) / count
+            colour = canvas.colour(place)
+            if (known := np.isfinite(low)).any():
+                ax.hlines(heights[known], low[known], high[known], colour, linewidth=1.5)
+            handles += ax.plot(estimates, heights, canvas.marker(place), color=colour, ms=4.5)
+        for row in rows[np.isnan(self.values[:, :, 0]).all(axis=0)]:
+            ax.text(0, row, " aliased", va="center", fontsize="small", color=canvas.GREY)
+        ax.set_yticks(rows, self._ticks, fontsize=9, **canvas.PLAIN)
+        ax.set_ylim(len(rows) - 0.5, -0.5)
+        ax.tick_params(axis="y", length=0)
+        ax.grid(axis="y", color=canvas.FAINT, linewidth=0.4)
+        ax.set_axisbelow(True)
+        ax.locator_params(axis="x", nbins=5)
+        canvas.name_axes(ax, self.scale, "")
+        if self.classes:
+            canvas.add_legend(ax, handles, self.classes)
+
+
+def prominence(model: Description) -> Floats:
+    """For each column, its largest test statistic in size, or without tests its estimate's."""
+    tidy = model.tidy
+    tested = model.statistic and tidy["statistic"].notna().any()
+    sizes = np.nan_to_num(tidy["statistic" if tested else "estimate"].abs().to_numpy(), nan=-1)
+    return np.asarray(sizes.reshape(-1, len(model.labels)).max(axis=0))
+
+
+def _chosen(
+    model: Description, terms: Sequence[str] | None, top: int | None
+) -> tuple[list[int], list[str]]:
+    """The columns to draw, and a remark if they are not all that were asked for."""
+    if terms is None:  # an intercept is on another scale, and would flatten the rest
+        places = [at for at, label in enumerate(model.labels) if label.parts] or [0]
+    elif not (places := picked("terms", model.labels, terms)):
+        raise DataError("terms is empty, so there is nothing to plot.")
+    if top is not None:
+        check_count("top", top, 1)
+    if top is None or len(places) <= top:
+        return places, []
+    sizes = prominence(model)[places]
+    largest = np.argsort(-sizes, kind="stable")[: min(top, np.count_nonzero(sizes) or top)]
+    by = "most standard errors" if model.statistic else "farthest"
+    remark = f"The {len(largest)} of {len(places):,} that lie {by} from zero."
+    return [places[at] for at in np.sort(largest)], [remark]

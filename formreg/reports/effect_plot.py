@@ -1,0 +1,105 @@
+"""The prediction as one variable changes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from formreg.numerics.arrays import Array, Floats
+from formreg.reports import canvas
+from formreg.reports.canvas import Caption
+
+MOST_TICKS = 25
+
+
+@dataclass(frozen=True)
+class EffectPlot:
+    """Predictions along a variable.
+
+    Attributes
+    ----------
+    along : array, or tuple of str
+        Numbers or dates, which get lines, or levels, which get points.
+    values : (classes, groups, along, 3) array
+        Each prediction with its two limits, which are NaN if there are none.
+    classes, groups : tuple of str
+        Empty where there is only one.
+    """
+
+    variable: str
+    along: Array | tuple[str, ...]
+    values: Floats
+    classes: tuple[str, ...]
+    by: str
+    groups: tuple[str, ...]
+    scale: str
+    probabilities: bool
+    remark: str
+
+    @property
+    def caption(self) -> Caption:
+        reading = f"What the model predicts as {self.variable} alone changes."
+        if np.isfinite(self.values[..., 1]).any():
+            marks = "Bars" if isinstance(self.along, tuple) else "Bands"
+            reading += f" {marks} show the uncertainty of that average, not the spread of cases."
+        return Caption(f"Effect of {self.variable}", reading, self.remark)
+
+    @property
+    def size(self) -> tuple[float, float]:
+        return canvas.size_with_legend(self._names, canvas.SIZE[1] + 0.7 * self._crowded)
+
+    @property
+    def _names(self) -> list[str]:
+        if self.classes and self.groups:
+            return [f"{name}, {group}" for name in self.classes for group in self.groups]
+        return list(self.classes or self.groups)
+
+    @property
+    def _crowded(self) -> bool:
+        return isinstance(self.along, tuple) and len(self.along) * max(map(len, self.along)) > 40
+
+    def draw(self, ax: Any) -> None:
+        handles = []
+        for place, (own, group) in enumerate(np.ndindex(self.values.shape[:2])):
+            colour = canvas.colour(own if self.classes else group)
+            style = group if self.groups else own
+            if isinstance(self.along, tuple):
+                handles += self._points(ax, self.values[own, group], place, colour, style)
+            else:
+                handles += self._line(ax, self.values[own, group], colour, style)
+        if isinstance(self.along, tuple):
+            self._name_levels(ax, self.along)
+        elif self.along.dtype.kind == "f":
+            ax.locator_params(axis="x", nbins=6)
+        else:
+            ax.tick_params(axis="x", labelrotation=30, labelsize="small")
+        if self.probabilities:
+            ax.set_ylim(np.array([-0.02, 1.02]) * min(1.1 * np.nanmax(self.values) or 1, 1))
+        canvas.name_axes(ax, self.variable, self.scale)
+        if self._names:
+            canvas.add_legend(ax, handles, self._names, self.by)
+
+    def _line(self, ax: Any, values: Floats, colour: str, style: int) -> Any:
+        middle, low, high = values.T
+        if np.isfinite(low).any():
+            ax.fill_between(self.along, low, high, color=colour, alpha=0.18, linewidth=0)
+        return ax.plot(self.along, middle, canvas.dashes(style), color=colour, linewidth=1.8)
+
+    def _points(self, ax: Any, values: Floats, place: int, colour: str, style: int) -> Any:
+        (middle, low, high), count = values.T, max(len(self._names), 1)
+        across = np.arange(len(middle)) + 0.5 * (place - (count - 1) / 2) / count
+        many = len(middle) > MOST_TICKS
+        if (known := np.isfinite(low)).any():
+            ax.vlines(
+                across[known], low[known], high[known], colour, linewidth=0.4 if many else 1.5
+            )
+        return ax.plot(across, middle, canvas.marker(style), color=colour, ms=2 if many else 5)
+
+    def _name_levels(self, ax: Any, levels: tuple[str, ...]) -> None:
+        places = range(0, len(levels), -(-len(levels) // MOST_TICKS))
+        texts = [canvas.wrapped(levels[at], 18 if self._crowded else 40, 1) for at in places]
+        turned = {"rotation": 90, "fontsize": "small"} if self._crowded else {}
+        ax.set_xticks(places, texts, **turned, **canvas.PLAIN)
+        ax.set_xlim(-0.5, len(levels) - 0.5)

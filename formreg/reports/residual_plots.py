@@ -1,0 +1,142 @@
+"""The four diagnostic plots of a linear regression."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from formreg.errors import counted
+from formreg.numerics.arrays import Floats, Mask
+from formreg.numerics.sketch import Sketch
+from formreg.reports import canvas
+from formreg.reports.canvas import Caption
+
+MOST_QUANTILES = 1000
+TREND_BINS, LEAST_IN_BIN = 10, 50
+COOK = 0.5
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """Some of a fit's rows, and the distribution of the standardised residuals of all.
+
+    `random` flags the rows that were drawn at random. The others are the most influential.
+    """
+
+    fitted: Floats
+    residuals: Floats
+    standardised: Floats
+    leverages: Floats
+    counts: Floats
+    random: Mask
+    distribution: Sketch
+    rows: int
+    rank: int
+    weighted: bool
+
+    @property
+    def remark(self) -> str:
+        if len(self.fitted) == self.rows:
+            return ""
+        drawn, others = np.count_nonzero(self.random), np.count_nonzero(~self.random)
+        extra = f", and {others} of the most influential" if others else ""
+        return f"{drawn:,} of {counted(self.rows, 'row')} at random{extra}."
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One view of the residuals."""
+
+    caption: Caption
+    found: Residuals
+    view: Callable[[Any, Residuals], None]
+    size: tuple[float, float] = canvas.SIZE
+
+    def draw(self, ax: Any) -> None:
+        self.view(ax, self.found)
+        ax.locator_params(axis="x", nbins=6)
+
+
+def diagnostic_panels(found: Residuals) -> list[Panel]:
+    """Residuals against fitted values, their quantiles, their spread, and their leverage."""
+    readings = (
+        "The points should scatter evenly about zero. A bend in the line of local means suggests "
+        "a missing curve or interaction.",
+        "Points on the line are as a normal distribution would have them. Ends that leave it mean "
+        "skew or heavy tails, which matter most in small samples.",
+        "A level line means that the errors are equally large throughout. If it slopes, prefer "
+        "robust standard errors.",
+        "Rows to the right have unusual predictors. Any beyond a dashed curve (a Cook's distance "
+        f"of {COOK}) moves the fit markedly by itself.",
+    )
+    ranked = f"Quantiles of all {found.rows:,} rows." if found.remark else ""
+    return [
+        Panel(Caption("Residuals and fitted values", readings[0], found.remark), found, _residuals),
+        Panel(Caption("Normal quantiles", readings[1], ranked), found, _quantiles),
+        Panel(Caption("Spread of the residuals", readings[2], found.remark), found, _spread),
+        Panel(Caption("Leverage and influence", readings[3], found.remark), found, _leverage),
+    ]
+
+
+def _residuals(ax: Any, found: Residuals) -> None:
+    ax.axhline(0, **canvas.GUIDE)
+    _scatter(ax, found.fitted, found.residuals)
+    _trend(ax, found, found.residuals)
+    canvas.name_axes(ax, "Fitted value", "Weighted residual" if found.weighted else "Residual")
+
+
+def _quantiles(ax: Any, found: Residuals) -> None:
+    ends = np.cumsum(found.distribution.weights[0])
+    count = round(ends[-1])
+    if count <= MOST_QUANTILES:
+        ranks = np.arange(count)
+    else:  # evenly spaced on the normal scale, so that the tails keep every row
+        edge = special.ndtri(0.5 / count)
+        ranks = np.unique((special.ndtr(np.linspace(edge, -edge, MOST_QUANTILES)) * count) // 1)
+    observed = found.distribution.points()[np.searchsorted(ends, ranks, side="right")]
+    ax.axline((0, 0), slope=1, **canvas.GUIDE)
+    _scatter(ax, special.ndtri((ranks + 0.5) / count), observed)
+    canvas.name_axes(ax, "Normal quantile", "Standardised residual")
+
+
+def _spread(ax: Any, found: Residuals) -> None:
+    roots = np.sqrt(np.abs(found.standardised))
+    _scatter(ax, found.fitted, roots)
+    _trend(ax, found, roots)
+    ax.set_ylim(bottom=0)
+    canvas.name_axes(ax, "Fitted value", "√|standardised residual|")
+
+
+def _leverage(ax: Any, found: Residuals) -> None:
+    ax.axhline(0, color=canvas.FAINT, linewidth=0.8, zorder=1)
+    _scatter(ax, found.leverages, found.standardised)
+    right = 1.08 * found.leverages[np.isfinite(found.standardised)].max()
+    ax.set(xlim=(0, right or 1), ylim=ax.get_ylim())
+    leverages = np.linspace(0, min(right or 1, 1), 200)[1:]
+    limit = np.sqrt(COOK * found.rank * (1 - leverages) / leverages)
+    ax.plot(leverages, np.c_[limit, -limit], **canvas.GUIDE)
+    ax.ticklabel_format(axis="x", scilimits=(-3, 4))
+    canvas.name_axes(ax, "Leverage", "Standardised residual")
+
+
+def _scatter(ax: Any, x: Floats, y: Floats) -> None:
+    size, alpha = (16, 0.6) if len(x) <= 500 else (8, 0.4)
+    ax.scatter(x, y, size, canvas.colour(0), alpha=alpha, linewidths=0)
+
+
+def _trend(ax: Any, found: Residuals, values: Floats) -> None:
+    """Local means of the random rows. Rows with one fitted value stay in one bin."""
+    usable = found.random & np.isfinite(values)
+    x, y, counts = found.fitted[usable], values[usable], found.counts[usable]
+    if len(x) < LEAST_IN_BIN:
+        return
+    count = int(np.clip(len(x) // LEAST_IN_BIN, 3, TREND_BINS))
+    rounded = np.round((x - x.min()) / (np.ptp(x) or 1), 9)
+    bins = np.searchsorted(np.quantile(rounded, np.arange(1, count) / count), rounded)
+    totals, across, up = (np.bincount(bins, counts * v) for v in (1, x, y))
+    used = totals > 0
+    ax.plot(across[used] / totals[used], up[used] / totals[used], color=canvas.colour(1), lw=1.8)
