@@ -19,13 +19,15 @@ def read_hypothesis(hypothesis: Any, spellings: Sequence[Sequence[str]]) -> tupl
     worded = isinstance(hypothesis, str | Mapping) or (
         isinstance(hypothesis, list | tuple) and all(isinstance(item, str) for item in hypothesis)
     )
-    if isinstance(hypothesis, pd.Series | pd.DataFrame):
-        hypothesis = hypothesis.to_numpy()
-    elif worded and isinstance(hypothesis, tuple):
-        hypothesis = list(hypothesis)
+    if isinstance(hypothesis, tuple):
+        parts = list(hypothesis)
+        hypothesis = parts if worded else (_by_label(parts[0], spellings), *parts[1:])
+    else:
+        hypothesis = _by_label(hypothesis, spellings)
     names = [name for spelling in spellings[: None if worded else 1] for name in spelling]
     try:
-        found = patsy.DesignInfo(names).linear_constraint(hypothesis)
+        with np.errstate(all="ignore"):  # numbers that are not finite are refused below
+            found = patsy.DesignInfo(names).linear_constraint(hypothesis)
     except (patsy.PatsyError, ValueError, TypeError, IndexError, ZeroDivisionError) as error:
         raise FormulaError(
             f"The hypothesis cannot be read: {error}\nWrite it like 'a = 2 * b', or as a matrix "
@@ -35,3 +37,21 @@ def read_hypothesis(hypothesis: Any, spellings: Sequence[Sequence[str]]) -> tupl
     if not (np.isfinite(matrix).all() and np.isfinite(found.constants).all()):
         raise FormulaError("The hypothesis holds a number that is not finite.")
     return matrix, found.constants[:, 0]
+
+
+def _by_label(matrix: Any, spellings: Sequence[Sequence[str]]) -> Any:
+    """A labelled matrix in the coefficients' order, with zeros for those that it leaves out."""
+    if not isinstance(matrix, pd.Series | pd.DataFrame):
+        return matrix
+    frame = matrix.to_frame().T if isinstance(matrix, pd.Series) else matrix
+    if frame.columns.dtype.kind in "iu":
+        return frame.to_numpy()
+    places = {name: place for spelling in spellings for place, name in enumerate(spelling)}
+    names = [":".join(map(str, name)) if isinstance(name, tuple) else name for name in frame]
+    if unknown := [name for name in names if name not in places]:
+        raise FormulaError(
+            f"The hypothesis names {listed(unknown)}, but the coefficients are "
+            f"{listed(spellings[0], 12)}."
+        )
+    chosen = np.equal.outer([places[name] for name in names], np.arange(len(spellings[0])))
+    return frame.apply(pd.to_numeric, errors="coerce").to_numpy(np.float64) @ chosen

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,15 +19,16 @@ from formreg.errors import (
     CollinearityWarning,
     ConvergenceWarning,
     DataWarning,
-    FormregError,
     Note,
+    SeparationWarning,
+    check_choice,
     listed,
 )
 from formreg.inference.hypotheses import Estimates, WaldTest, singular_text, wald_statistic
 from formreg.inference.profiles import least_loss
 from formreg.inference.solution import Solution
 from formreg.numerics.aliasing import Aliasing
-from formreg.numerics.arrays import Floats, ratio
+from formreg.numerics.arrays import Floats, Mask, ratio
 
 TYPES = {1: 1, 2: 2, 3: 3, "I": 1, "II": 2, "III": 3}
 
@@ -41,8 +43,7 @@ class TermTest:
 
 def term_tests(layout: Layout, typ: Any, with_intercept: bool) -> list[TermTest]:
     """Type 1 drops the later terms, type 2 those that contain the term, and type 3 none."""
-    if not isinstance(typ, int | str) or typ not in TYPES:
-        raise FormregError(f"typ must be 1, 2 or 3, not {typ!r}.")
+    check_choice("typ", typ, TYPES)
     terms, tests = list(layout.terms), []
     for place, term in enumerate(terms):
         containing = [other for other in terms if set(term) < set(other)] if TYPES[typ] == 2 else []
@@ -64,26 +65,42 @@ def wald_tests(
         covariance.root[kept] / sizes[:, None], estimates.values[kept] / sizes
     )
     found = []
-    for test in tests:
-        inner, outer = (
-            _dropped(layout, estimates.aliasing, covariance.root, terms)
-            for terms in (test.absent, (*test.absent, test.term))
-        )
-        remainder = outer - inner @ (inner.T @ outer)
-        axes = np.linalg.svd(remainder, full_matrices=False)[0][
-            :, : outer.shape[1] - inner.shape[1]
-        ]
+    for test, inner, axes in _tested_axes(layout, estimates, tests[::-1]):
         if covariance.meat is not None and inner.size:
             # As in car, the test is of what is uncorrelated with the absent terms' estimates.
             pulled = inner.T @ covariance.meat
             axes = axes - inner @ np.linalg.lstsq(pulled @ inner, pulled @ axes, None)[0]
         gaps = axes.T @ position
-        diverging = (covariance.undefined & kept).reshape(-1, len(layout.names))[
-            :, layout.terms[test.term]
-        ]
-        chi2 = np.nan if diverging.any() else wald_statistic(covariance, axes, gaps)
+        diverging = _count(layout, estimates.diverging, test.term)
+        chi2 = np.nan if diverging else wald_statistic(covariance, axes, gaps)
         found.append((chi2, len(gaps), float(gaps @ gaps)))
-    return found
+    return found[::-1]
+
+
+def _tested_axes(
+    layout: Layout, estimates: Estimates, tests: Sequence[TermTest]
+) -> Iterator[tuple[TermTest, Floats, Floats]]:
+    """Each test with the axes that its absent terms fix, and the further ones that its term does.
+
+    From the last term back, each type 1 test starts where the one before ended.
+    """
+    fixed = partial(_dropped, layout, estimates.aliasing, estimates.covariance.root)
+    gone: set[Term] = set()
+    outer = fixed(())
+    for test in tests:
+        inner = outer if set(test.absent) == gone else fixed(test.absent)
+        gone = {*test.absent, test.term}
+        if estimates.kept.all():
+            own = fixed((test.term,))
+            df = own.shape[1]
+        else:  # a term can be estimable with the absent ones, though it is not alone
+            own = fixed((*test.absent, test.term))
+            df = own.shape[1] - inner.shape[1]
+        for _ in range(2):  # the second round removes the rounding errors of the first
+            own = own - inner @ (inner.T @ own)
+        axes = np.linalg.svd(own, full_matrices=False)[0][:, :df]
+        outer = np.hstack([inner, axes])
+        yield test, inner, axes
 
 
 def ratio_tests(solution: Solution, tests: Sequence[TermTest]) -> list[tuple[float, int, float]]:
@@ -147,24 +164,39 @@ def table_notes(
     typ: Any,
 ) -> list[Note]:
     """Warnings about the tests that mean less than they seem to."""
-    layout, covariance, notes = design.layout, estimates.covariance, []
+    layout, notes = design.layout, []
     if TYPES[typ] == 3 and (factors := _uncentred_in_interactions(design)):
         text = (
             f"Type 3 tests of the lower-order terms hold only at the reference level of "
             f"{listed(factors)}. Use sum-to-zero contrasts, as in C(x, Sum), or typ=2."
         )
         notes.append(Note(DataWarning, text))
-    kept = estimates.kept.reshape(-1, len(layout.names))
-    outcomes = list(zip(tests, found, strict=True))
-    if short := [t.term for t, (_, df, _) in outcomes if df < kept[:, layout.terms[t.term]].sum()]:
+    outcomes = [(test.term, chi2, df) for test, (chi2, df, _) in zip(tests, found, strict=True)]
+    if short := [t for t, _, df in outcomes if df < max(_count(layout, estimates.kept, t), 1)]:
         text = f"Aliasing leaves {listed(map(term_name, short))} not estimable, in part or whole."
         notes.append(Note(CollinearityWarning, text))
-    failed = listed(term_name(t.term) for t, (chi2, df, _) in outcomes if df and np.isnan(chi2))
-    if failed and covariance.meat is not None:
-        notes.append(Note(DataWarning, singular_text(covariance, failed)))
-    elif failed and not np.isnan(covariance.scale):
-        notes.append(Note(ConvergenceWarning, f"A submodel did not converge, so {failed} is NaN."))
+    failed = [term for term, chi2, df in outcomes if df and np.isnan(chi2)]
+    return notes + _failure_notes(layout, estimates, failed)
+
+
+def _failure_notes(layout: Layout, estimates: Estimates, failed: Sequence[Term]) -> list[Note]:
+    """Why these terms have no statistic."""
+    covariance, notes = estimates.covariance, []
+    if covariance.meat is None:
+        text = f"A submodel did not converge, so {listed(map(term_name, failed))} is NaN."
+        # Least squares fails only with no residual variance, which its summary reports.
+        return [Note(ConvergenceWarning, text)] if failed and covariance.scale > 0 else []
+    if diverging := [term for term in failed if _count(layout, estimates.diverging, term)]:
+        text = f"Under separation, {listed(map(term_name, diverging))} has no Wald test."
+        notes.append(Note(SeparationWarning, text))
+    if singular := [term_name(term) for term in failed if term not in diverging]:
+        notes.append(Note(DataWarning, singular_text(covariance, listed(singular))))
     return notes
+
+
+def _count(layout: Layout, flags: Mask, term: Term) -> int:
+    """How many of a term's coefficients are flagged, over all classes."""
+    return int(flags.reshape(-1, len(layout.names))[:, layout.terms[term]].sum())
 
 
 def _uncentred_in_interactions(design: Design) -> list[str]:
@@ -193,6 +225,5 @@ def _dropped(
         axes, overlaps, _ = np.linalg.svd(aliasing.unit_null()[columns])
         combinations = axes[:, int((overlaps > 1e-10).sum()) :].T * aliasing.magnitude[columns]
     by_class = to_params.reshape(-1, len(layout.names), to_params.shape[1])
-    return np.asarray(
-        np.linalg.qr((combinations @ by_class[:, columns]).reshape(-1, to_params.shape[1]).T)[0]
-    )
+    normals = (combinations @ by_class[:, columns]).reshape(-1, to_params.shape[1])
+    return np.asarray(np.linalg.qr(normals.T)[0])

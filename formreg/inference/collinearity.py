@@ -16,7 +16,7 @@ def inflation_table(layout: Layout, estimates: Estimates) -> pd.DataFrame:
     """Fox and Monette's generalised VIF, from the classical covariance as in `car::vif`."""
     if not layout.has_intercept:
         raise DataError("vif() needs a model with an intercept, as it compares centred columns.")
-    if (estimates.covariance.undefined & estimates.kept).any():
+    if estimates.diverging.any():
         raise DataError("vif() needs finite estimates, and this fit has separation.")
     columns = np.arange(len(estimates.values)) % len(layout.names)
     slopes = estimates.kept & (columns > 0)

@@ -48,7 +48,9 @@ class Covariance:
     def errors(self, roots: Floats) -> Floats:
         """The standard errors of such combinations. A negative variance gives NaN."""
         variances = (self._middled(roots) * roots).sum(axis=-1)
-        return np.sqrt(np.where(variances < 0, np.nan, variances))
+        # Only V₁ + V₂ − V₁₂ can be negative by more than a rounding error.
+        floor = np.nan if len(self.clusters) == 2 else 0.0
+        return np.sqrt(np.where(variances < 0, floor, variances))
 
     def standard_errors(self) -> Floats:
         return np.where(self.undefined, np.nan, self.errors(self.root))

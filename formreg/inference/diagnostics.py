@@ -13,7 +13,7 @@ from formreg.errors import DataError
 from formreg.inference.collinearity import condition_numbers
 from formreg.inference.hypotheses import WaldTest
 from formreg.inference.solution import Solution, precisions
-from formreg.numerics.arrays import Floats, weighted
+from formreg.numerics.arrays import EPSILON, Floats, weighted
 from formreg.numerics.blocks import Gram
 from formreg.numerics.passes import Batch
 
@@ -59,7 +59,9 @@ class _Sums(NamedTuple):
 def diagnostics_table(solution: Solution, ssr: float, constant: bool) -> pd.DataFrame:
     """The tests use the weighted residuals, and assume independent rows."""
     count, rank = solution.rows.tally.observations, solution.basis.rank
-    if count <= rank or not ssr:
+    # The position's length is the root mean square of the fitted values.
+    rounding = (4 * EPSILON * np.linalg.norm(solution.position)) ** 2 * solution.rows.weight
+    if count <= rank or ssr <= rounding:
         raise DataError("diagnostics() needs residuals, and this fit is exact.")
     centre = solution.rows.design.response.centre * constant
     sigma = np.sqrt(ssr / count)
@@ -105,11 +107,9 @@ def _breusch_pagan(solution: Solution, sums: _Sums, constant: bool) -> WaldTest:
     variances, axes = (part[..., len(gram) - df :] for part in np.linalg.eigh(gram))
     explained = (((cross - mean * totals) @ axes) ** 2 / variances).sum()
     total = sums.powers[4] - count * mean**2
-    return (
-        WaldTest.of(count * explained / total, df, None)
-        if total > 1e-12 * count
-        else WaldTest.of(0, 0, None)
-    )
+    if total <= 1e-12 * count:
+        return WaldTest.of(0, 0, None)
+    return WaldTest.of(count * explained / total, df, None)
 
 
 def _jarque_bera(powers: Floats) -> WaldTest:

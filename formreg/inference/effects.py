@@ -16,11 +16,18 @@ from formreg.design.contrasts import level_text
 from formreg.design.design import Design, Encoded, extrapolation_notes
 from formreg.design.factors import Categorical
 from formreg.design.rows import Rows
-from formreg.errors import CollinearityWarning, DataWarning, Note, SeparationWarning, listed
+from formreg.errors import (
+    CollinearityWarning,
+    DataError,
+    DataWarning,
+    Note,
+    SeparationWarning,
+    listed,
+)
 from formreg.inference.estimates import estimates_table
 from formreg.inference.hypotheses import Estimates
 from formreg.inference.slopes import slope_block
-from formreg.numerics.arrays import Floats
+from formreg.numerics.arrays import Floats, Ints
 from formreg.numerics.blocks import Block
 from formreg.numerics.merging import Span, merge
 from formreg.numerics.threads import in_threads
@@ -79,7 +86,11 @@ def _effects_of(design: Design) -> tuple[list[Slope | Switch], list[Note]]:
     for name, factor in labelled.items():
         node = formula.factors[name]
         if (inner := node.arguments[0] if node.kind == "C" else node).kind == "column":
-            direct.setdefault(inner.name, _switch(name, inner.name, factor))
+            # If no other factor reads the variable, new codes spare evaluating the formula.
+            readers = sum(inner.name in formula.factors[n].named("column") for n in design.factors)
+            direct.setdefault(
+                inner.name, _switch(name, inner.name if readers > 1 else None, factor)
+            )
     effects: dict[Any, Slope | Switch] = {}
     covered: set[str] = set()
     for name in formula.predictors:
@@ -113,11 +124,21 @@ def _effect_sums(
     starts = range(0, piece.size, PART_ROWS)
     parts = [np.arange(start, min(start + PART_ROWS, piece.size)) for start in starts]
 
-    def of_part(rows: Floats) -> tuple[Floats, float, dict[str, int]]:
+    def of_part(rows: Ints) -> tuple[Floats, float, dict[str, int]]:
         part = set_to(piece.take(rows).compact(), at)
-        encoded = predictor.design.encode(part)
+        encoded = predictor.design.encode(part, strict=False)
+        if encoded.unseen is not None and encoded.unseen.any():
+            raise DataError(f"at={dict(at)!r} gives a factor a level that the fit never saw.")
         weights = np.ones(part.size) if part.weights is None else part.weights
-        sums = [s for e in effects for s in _sums(predictor, e, ranges, encoded, weights)]
+        block, sums = encoded.block(slice(None)), []
+        local = _local(predictor, block)
+        for effect in effects:
+            if isinstance(effect, Slope):
+                span = ranges.get(effect.variable)
+                slope = slope_block(predictor.design, encoded, effect.variable, span)
+                sums.append(_slope_sums(predictor, block, local, slope, weights))
+            else:
+                sums.extend(_switch_sums(predictor, effect, encoded, weights))
         return np.array(sums), float(weights.sum()), dict(encoded.beyond)
 
     return reduce(merge, in_threads(of_part, parts))
@@ -143,15 +164,15 @@ def _effects_table(
     known, covariance = estimates.estimable(gradients), estimates.covariance
     errors = np.where(known, covariance.errors(gradients @ covariance.root), np.nan)
     notes = []
-    if (covariance.undefined & estimates.kept).any():
+    if estimates.diverging.any():
         errors[:] = np.nan
         notes.append(Note(SeparationWarning, "Under separation, effects have no standard errors."))
     if not known.all():
-        text = f"Aliasing leaves the effect of {listed(labels['term'][~known].unique())} not estimable."
+        unknown = listed(labels["term"][~known].unique())
+        text = f"Aliasing leaves the effect of {unknown} not estimable."
         notes.append(Note(CollinearityWarning, text))
-    return estimates_table(
-        labels, np.where(known, values, np.nan), errors, covariance, alpha
-    ), notes
+    values = np.where(known, values, np.nan)
+    return estimates_table(labels, values, errors, covariance, alpha), notes
 
 
 def _switch(name: str, variable: str | None, factor: Categorical) -> Switch:
@@ -165,25 +186,17 @@ def _names(effect: Slope | Switch) -> list[str]:
     return [f"{effect.factor}[T.{level_text(level)}]" for level in others]
 
 
-def _sums(
-    predictor: Predictor,
-    effect: Slope | Switch,
-    ranges: Mapping[str, Span],
-    encoded: Encoded,
-    weights: Floats,
+def _switch_sums(
+    predictor: Predictor, effect: Switch, encoded: Encoded, weights: Floats
 ) -> Iterator[Floats]:
-    design, piece, everything = predictor.design, encoded.piece, slice(None)
-    if isinstance(effect, Slope):
-        slope = slope_block(design, encoded, effect.variable, ranges.get(effect.variable))
-        yield _slope_sums(predictor, encoded.block(everything), slope, weights)
-        return
+    design, piece = predictor.design, encoded.piece
 
     def at_level(code: int) -> Floats:
         if effect.variable is None:
             moved = encoded.with_codes({effect.factor: np.full(piece.size, code)})
         else:
             moved = design.encode(set_to(piece, {effect.variable: effect.levels[code]}))
-        return _level_sums(predictor, moved.block(everything), weights)
+        return _level_sums(predictor, moved.block(slice(None)), weights)
 
     reference = at_level(effect.reference)
     yield from (at_level(c) - reference for c in range(len(effect.levels)) if c != effect.reference)
@@ -210,8 +223,10 @@ def _level_sums(predictor: Predictor, block: Block, weights: Floats) -> Floats:
     return np.column_stack([expected @ weights, _gradients(predictor, block, rises * weights)])
 
 
-def _slope_sums(predictor: Predictor, block: Block, slope: Block, weights: Floats) -> Floats:
-    raw, expected, rises = _local(predictor, block)
+def _slope_sums(
+    predictor: Predictor, block: Block, local: tuple[Floats, ...], slope: Block, weights: Floats
+) -> Floats:
+    raw, expected, rises = local
     moves = slope.times(raw)
     effects = (rises * moves).sum(axis=1)
     gradients = _gradients(predictor, slope, rises * weights)

@@ -104,6 +104,11 @@ class Estimates:
     def kept(self) -> Mask:
         return np.resize(self.aliasing.kept, len(self.values))
 
+    @property
+    def diverging(self) -> Mask:
+        """The coefficients that separation leaves without a finite estimate."""
+        return self.covariance.undefined & self.kept
+
     def estimable(self, matrix: Floats) -> Mask:
         """Whether each row of combinations is estimable in every class."""
         by_class = matrix.reshape(-1, len(self.aliasing.kept))
@@ -113,7 +118,7 @@ class Estimates:
         """Refuse a hypothesis that the fit cannot speak to, or warn if it does so only in part."""
         if not matrix.any(axis=1).all():
             raise DataError("A row of the hypothesis involves no coefficient.")
-        diverging = matrix.any(axis=0) & self.covariance.undefined & self.kept
+        diverging = matrix.any(axis=0) & self.diverging
         if diverging.any():
             raise DataError(f"{self._named(diverging)} has no finite estimate under separation.")
         doubtful = np.asarray(matrix[~self.estimable(matrix)].any(axis=0))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -34,6 +34,7 @@ class Influence:
         index = solution.rows.sample.index("get_influence()")
         summarise = partial(_per_row, solution.coefficients, solution.inverse_information)
         leverages, residuals, roots = np.hstack(solution.reduce(summarise))
+        solution = replace(solution, rows=solution.rows.fresh())  # keep no blocks alive
         return cls(solution, index, leverages, residuals, roots, scale)
 
     @property
@@ -69,13 +70,14 @@ class Influence:
     @property
     def dfbetas(self) -> pd.DataFrame:
         """How far each row moves each coefficient, in standard errors."""
-        solution, basis = self._solution, self._solution.basis
+        basis = self._solution.basis
+        solution = replace(self._solution, rows=self._solution.rows.fresh())
         solution.rows.sample.verify()
         root = basis.to_params @ solution.inverse_root
         unit_root = ratio(root, np.linalg.norm(root, axis=1, keepdims=True))
         pulls = basis.coefficients(solution.inverse_root @ np.nan_to_num(unit_root).T)
         moves = np.hstack(solution.reduce(lambda batch: [batch.x.times(pulls)]))
-        moves *= ratio(self._roots * self._residuals, self._room * self._sigmas)
+        moves = ratio(moves * (self._roots * self._residuals), self._room * self._sigmas)
         moves[~basis.aliasing.kept] = np.nan
         return pd.DataFrame(moves.T, self._index, list(solution.rows.design.layout.names))
 

@@ -22,6 +22,8 @@ from formreg.numerics.passes import Batch
 from formreg.prediction.new_rows import NewRows
 from formreg.prediction.predictor import Predictor, class_index, labelled
 
+DIVERGED = 100.0  # a standard error of log-odds that leaves every probability open
+
 
 @dataclass(frozen=True, repr=False)
 class Prediction:
@@ -130,7 +132,7 @@ def _with_errors(
 ) -> Floats:
     linear, by_output = batch.x.times(coefficients), [batch.x.times(root) for root in roots]
     if predictor.response.kind != "classes":
-        return np.vstack([linear, covariance.errors(by_output[0].T)])
+        return np.vstack([linear, _errors(predictor, covariance, by_output[0].T)])
     logs, odds, errors = predictor.log_chances(linear), [], []
     for own in range(len(logs)):
         # The log-odds of a class against the rest, which counts as a mix of the other classes.
@@ -140,8 +142,17 @@ def _with_errors(
         slopes[own] = 1.0
         root = sum(s * r for s, r in zip(slopes[predictor.softmax.scored], by_output, strict=True))
         odds.append(logs[own] - rest)
-        errors.append(covariance.errors(np.transpose(root)))
+        errors.append(_errors(predictor, covariance, np.transpose(root)))
     return np.vstack(odds + errors)
+
+
+def _errors(predictor: Predictor, covariance: Covariance, roots: Floats) -> Floats:
+    errors, kept = covariance.errors(roots), predictor.aliasing.kept
+    if covariance.meat is None or not (covariance.undefined.reshape(-1, len(kept)) & kept).any():
+        return errors
+    # Separated rows have no residuals, so a sandwich would call their log-odds certain.
+    classical = np.linalg.norm(roots, axis=-1)
+    return np.where(classical > DIVERGED, classical, errors)
 
 
 def _side_by_side(parts: dict[str, Any]) -> pd.DataFrame:

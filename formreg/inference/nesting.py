@@ -37,10 +37,8 @@ def least_squares_steps(ssr: Sequence[float], df_resid: Sequence[float]) -> pd.D
     """F tests of each fit against the one before, on the largest one's variance, as in R."""
     largest = int(np.argmin(df_resid))
     table = pd.DataFrame({"df_resid": df_resid, "ssr": ssr})
-    table["df_diff"], table["ss_diff"] = (
-        0 - table["df_resid"].diff().fillna(0),
-        -table["ssr"].diff(),
-    )
+    table["df_diff"] = 0 - table["df_resid"].diff().fillna(0)
+    table["ss_diff"] = 0 - table["ssr"].diff()
     df = table["df_diff"].replace(0, np.nan).to_numpy()
     table["F"] = ratio(table["ss_diff"].to_numpy() / df, ratio(ssr[largest], df_resid[largest]))
     return table.assign(

@@ -26,6 +26,11 @@ NEGATIVE_VARIANCE = Note(
     "The two-way clustered covariance has a negative variance, whose standard error is NaN. "
     "That happens with few clusters: cluster by one grouping.",
 )
+NO_VARIANCE = Note(
+    DataWarning,
+    "Some robust standard errors are zero but for rounding, so their tests mean nothing. That "
+    "happens to a coefficient that rests on one cluster or row, as when the groups are a term.",
+)
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,8 @@ class CovarianceChoice:
         )
         check_choice("cov_type", kind, KINDS)
         check_choice("use_t", use_t, (None, True, False))
+        if not isinstance(cov_kwds, Mapping | None):
+            raise FormregError('cov_kwds must be a dict, as in {"groups": "school"}.')
         for key in (cov_kwds or {}).keys() - {"groups"}:
             raise TypeError(f"cov_kwds takes only 'groups', not {key!r}.")
         if cov_kwds and groups is not None:
@@ -78,8 +85,14 @@ def chosen_covariance(
         meat=None if meat is None else solution.inverse_root.T @ meat @ solution.inverse_root,
         clusters=clusters,
     )
-    negative = len(clusters) == 2 and np.isnan(covariance.errors(covariance.root)).any()
-    return covariance, (NEGATIVE_VARIANCE,) if negative else ()
+    return covariance, () if meat is None else _notes(covariance)
+
+
+def _notes(robust: Covariance) -> tuple[Note, ...]:
+    root = robust.root[~robust.undefined]
+    errors, classical = robust.errors(root), replace(robust, meat=None).errors(root)
+    faults = {NEGATIVE_VARIANCE: np.isnan(errors), NO_VARIANCE: errors < 1e-7 * classical}
+    return tuple(note for note, flags in faults.items() if flags.any())
 
 
 def _row_meat(solution: Solution, kind: str) -> Floats:

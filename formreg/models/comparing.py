@@ -82,7 +82,8 @@ def anova_lm(*fits: Any, typ: int | str = 1) -> pd.DataFrame:
     solutions = [fit._solution(purpose) if least_squares else fit._optimum(purpose) for fit in fits]
     if any(fit.cov_type != "nonrobust" for fit in fits) or any(s.firth for s in solutions):
         raise FormregError(
-            "anova_lm cannot compare robust or Firth fits. Use anova() or wald_test() on the largest."
+            "anova_lm cannot compare robust or Firth fits. "
+            "Use anova() or wald_test() on the largest."
         )
     _check_nested(solutions)
     df_resid = [fit.df_resid for fit in fits]

@@ -10,6 +10,7 @@ from formreg.errors import FormregError
 from formreg.inference.robust import (
     LEVERAGE_POWERS,
     NEGATIVE_VARIANCE,
+    NO_VARIANCE,
     CovarianceChoice,
     chosen_covariance,
 )
@@ -52,7 +53,7 @@ def with_covariance(choice: CovarianceChoice, fit: Fit[Any], rows: Rows) -> Fit[
     covariance, notes = chosen_covariance(
         fit.covariance, solution_of(fit, rows), choice, least_squares
     )
-    earlier = tuple(note for note in fit.notes if note != NEGATIVE_VARIANCE)
+    earlier = tuple(note for note in fit.notes if note not in (NEGATIVE_VARIANCE, NO_VARIANCE))
     return replace(fit, covariance=covariance, notes=earlier + notes)
 
 

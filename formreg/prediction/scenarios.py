@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from formreg.data.columns import read_column
 from formreg.data.sample import Piece
@@ -20,12 +21,11 @@ def scenarios(design: Design, at: Any) -> list[dict[str, Any]]:
     if at is None or (isinstance(at, str) and at == "overall"):
         return [{}]
     if isinstance(at, pd.DataFrame):
-        settings = at[[name for name in at.columns if name in design.formula.inputs]].to_dict(
-            "records"
-        )
+        known = [name for name in at.columns if name in design.formula.inputs]
+        settings = at[known].to_dict("records")
     elif isinstance(at, Mapping | pd.Series):
         at = dict(at.items())
-        lists = [list(values) if np.ndim(values) else [values] for values in at.values()]
+        lists = [list(values) if is_list_like(values) else [values] for values in at.values()]
         settings = [dict(zip(at, values, strict=True)) for values in product(*lists)]
     else:
         raise FormregError(f'at must be a dict of values, such as {{"age": 40}}, not {at!r}.')
@@ -33,7 +33,7 @@ def scenarios(design: Design, at: Any) -> list[dict[str, Any]]:
         raise DataError("at gives no values for the model's variables.")
     for name, value in (item for setting in settings for item in setting.items()):
         check_variable(design, name)
-        if np.ndim(value) or pd.isna(value):
+        if is_list_like(value) or pd.isna(value):
             raise DataError(
                 f"at needs single values that are not missing, but {name} is {value!r}."
             )
