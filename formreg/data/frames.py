@@ -25,13 +25,13 @@ class FrameSource:
 
     def __init__(self, frame: pd.DataFrame, *, lasting: bool = True) -> None:
         self.frame = frame.copy(deep=False) if lasting else frame
-        self.lasting = lasting
+        self.lasting, self._labels = lasting, frame.columns.tolist()
         self._beside: dict[str, pd.Series] = {}
         self._read: dict[str, tuple[Column, int]] = {}
 
     @property
     def names(self) -> Sequence[str]:
-        return [str(label) for label in self.frame.columns.tolist()]
+        return [str(label) for label in self._labels]
 
     def chunk(self, names: Sequence[str]) -> Chunk:
         """The whole frame's chunk of these columns."""
@@ -49,7 +49,7 @@ class FrameSource:
 
     def with_column(self, role: str, values: Any) -> tuple[FrameSource, str]:
         if isinstance(values, str):
-            locate(self.frame.columns, [values])
+            locate(self._labels, [values])
             return self, values
         name = f"({role})"
         while name in self._beside or name in self.names:
@@ -72,7 +72,7 @@ class FrameSource:
         return self.frame
 
     def _series(self, names: Sequence[str]) -> dict[str, pd.Series]:
-        labels, own = self.frame.columns.tolist(), [n for n in names if n not in self._beside]
+        labels, own = self._labels, [n for n in names if n not in self._beside]
         places = zip(own, locate(labels, own), strict=True)
         series = {name: self.frame[labels[place]] for name, place in places}
         return series | {name: self._beside[name] for name in names if name in self._beside}

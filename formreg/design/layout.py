@@ -23,6 +23,7 @@ from formreg.numerics.passes import Coding
 FEW_COLUMNS = 8  # up to here, a factor is quicker as dense columns than as codes
 MOST_CROSSED = 14  # categorical factors in one term
 SMALL_CODING = 40_000  # entries up to which a dense matrix is quicker than a sparse one
+_FIRST = np.zeros(1, np.intp)
 
 
 @dataclass(frozen=True)
@@ -163,6 +164,9 @@ def _codings(labelled: list[str], covered: set[frozenset[str]]) -> list[dict[str
     The term must span every subset of its factors that no earlier term covers. A subset and the
     next one that adds a single factor join into one, with that factor coded in full.
     """
+    if not labelled and not covered:
+        covered.add(frozenset())
+        return [{}]
     subsets = [s for size in range(len(labelled) + 1) for s in combinations(labelled, size)]
     fresh = [subset for subset in subsets if frozenset(subset) not in covered]
     covered.update(map(frozenset, fresh))
@@ -277,6 +281,11 @@ def _parts(
         table = reduce(
             lambda fast, slow: np.kron(slow, fast), (c.dense() for c in codings)
         ).T.copy()
+    if subterm.width == 1 and not labels:  # the usual term, of which there may be thousands
+        typical = math.prod(float(centre[0]) for centre in centres.values())
+        plain = tuple((name, 0) for name in centres)
+        yield Part(plain, (), None, typical if shifted and plain else 0.0), _FIRST, None
+        return
     grid = np.arange(subterm.width).reshape(subterm.widths, order="F")
     for picks in product(*(range(len(centre)) for centre in centres.values())):
         numbers = dict(zip(centres, picks, strict=True))

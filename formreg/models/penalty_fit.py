@@ -18,6 +18,7 @@ from formreg.models.model import relearned
 from formreg.numerics.aliasing import Aliasing
 from formreg.numerics.arrays import Floats, weighted
 from formreg.numerics.passes import Batch
+from formreg.numerics.threads import blas_held
 from formreg.penalties.scaling import Scheme
 from formreg.penalties.training import Path
 from formreg.prediction.predictor import Predictor
@@ -73,6 +74,7 @@ class AlphaOptions:
     seed: int
 
 
+@blas_held()  # a path makes many small LAPACK calls, which threads only slow
 def estimate(
     request: Request, penalty: PenaltyOptions, options: AlphaOptions, rows: Rows
 ) -> Fit[Tuning]:

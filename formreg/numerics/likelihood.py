@@ -14,8 +14,8 @@ from formreg.numerics.blocks import Gram
 from formreg.numerics.firth import FirthLoss
 from formreg.numerics.losses import ClassLoss
 from formreg.numerics.merging import Span
-from formreg.numerics.objective import MeanLoss
-from formreg.numerics.optimisers import Run, Step, first_order, newton
+from formreg.numerics.objective import MeanLoss, Point
+from formreg.numerics.optimisers import Run, Step, first_order, newton, record
 from formreg.numerics.pairs import DECIDED
 from formreg.numerics.passes import Batch, Passes
 from formreg.numerics.separation import Separation, find_separation
@@ -27,6 +27,7 @@ MOST_ITERATIONS = {"newton": 200, "firth": 1000, "lbfgs": 2000, "gd": 5000}
 MOST_BASES = 16
 WILD_LOSS = 100.0  # zero coefficients have a mean loss of log(classes)
 WARM_ITERATIONS = 8
+BORROWED_TOLERANCE = 5e-8  # from which one more step with a borrowed Hessian usually finishes
 ROUND = 40  # Newton steps between two looks at a fit that will not settle
 STILL = 1e-6  # a relative change of a margin that counts as none
 
@@ -71,7 +72,8 @@ def maximise(
     if method != "newton":
         run = first_order(method, objective, position, tol, maxiter)
     else:
-        warm = _warm_run(objective, sample, tol, maxiter) if sample and start is None else None
+        unhurried = start is None and maxiter > WARM_ITERATIONS + 2
+        warm = _warm_run(objective, sample) if sample and unhurried else None
         run = warm or newton(objective, objective(position, True), tol, maxiter, until_cramped=True)
     outcome = _settled(objective, loss, run, tol)
     out_of_steps = run.iterations >= maxiter and run.last.decrement > tol
@@ -94,18 +96,32 @@ def _first_position(objective: MeanLoss, start: Floats) -> Floats:
     return position if usable else np.zeros(objective.size)
 
 
-def _warm_run(objective: MeanLoss, sample: Passes, tol: float, maxiter: int) -> Run | None:
+def _warm_run(objective: MeanLoss, sample: Passes) -> Run | None:
     """Newton's method from the fit to a sample, or None if that proves a poor start."""
     rough = replace(objective, passes=sample)
     first = rough(np.zeros(rough.size), True)
     guess = newton(rough, first, 0.05 / sample.size**0.5, 2 * WARM_ITERATIONS, until_cramped=True)
     if guess.last.cramped or _reach(rough, guess.last) > 0.7:
         return None
-    start = objective(guess.last.point.position + guess.last.change, True)
+    start = _borrowing(objective, rough, 0.0, guess.last.point.position + guess.last.change, True)
     if start.loss > first.loss:
         return None
-    run = newton(objective, start, tol, min(maxiter, WARM_ITERATIONS), until_cramped=True)
-    return run if run.last.decrement <= tol else None
+    opening = newton(objective, start, 0.0, 1)
+    exact = opening.last.point
+    correction = exact.hessian - rough(exact.position, True).hessian
+    borrowing = partial(_borrowing, objective, rough, correction)
+    run = newton(borrowing, exact, BORROWED_TOLERANCE, WARM_ITERATIONS, until_cramped=True)
+    if run.last.decrement > BORROWED_TOLERANCE:
+        return None
+    last = objective(run.last.point.position + run.last.change, True)
+    return Run(Step.at(last), [*opening.history, *run.history[1:], record(last)])
+
+
+def _borrowing(
+    objective: MeanLoss, rough: MeanLoss, correction: Floats | float, position: Floats, _: bool
+) -> Point:
+    """The exact loss and gradient, with the sample's Hessian, which is most of a pass's cost."""
+    return replace(objective(position, False), hessian=rough(position, True).hessian + correction)
 
 
 def _reach(objective: MeanLoss, step: Step) -> float:

@@ -6,6 +6,7 @@ float64. So Newton's method is a custom one, which stops by the Newton decrement
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -43,9 +44,8 @@ class Step:
     def decrement(self) -> float:
         """The step's length as the Hessian measures it, which no change of units alters."""
         with np.errstate(over="ignore", invalid="ignore"):
-            return float(
-                np.nan_to_num(np.abs(self.point.gradient @ self.change), nan=np.inf) ** 0.5
-            )
+            squared = abs(float(self.point.gradient @ self.change))
+        return math.inf if math.isnan(squared) else math.sqrt(squared)
 
 
 @dataclass(frozen=True)

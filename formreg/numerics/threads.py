@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -63,6 +63,16 @@ def alone() -> Iterator[None]:
         _this_thread.alone = before
 
 
+def check_wanted() -> None:
+    """End a long piece of threaded work early if its caller has gone, as after Ctrl-C."""
+    if (abandoned := getattr(_this_thread, "abandoned", None)) and abandoned.is_set():
+        raise CancelledError
+
+
+def _join(abandoned: threading.Event) -> None:
+    _this_thread.alone, _this_thread.abandoned = True, abandoned
+
+
 def in_threads(work: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Value]:
     """Map `work` over the items, in order, so that sums do not depend on timing."""
     if len(items) < 2 or getattr(_this_thread, "alone", False):
@@ -72,15 +82,17 @@ def in_threads(work: Callable[[Item], Value], items: Sequence[Item]) -> Iterator
         if threads == 1:
             yield from map(work, items)
             return
-        pool = ThreadPoolExecutor(threads)
+        abandoned = threading.Event()
+        pool = ThreadPoolExecutor(threads, initializer=_join, initargs=(abandoned,))
         # A short queue bounds the memory in results, and lets Ctrl-C through promptly.
         queue: deque[Future[Value]] = deque()
         try:
             for item in items:
-                queue.append(pool.submit(alone()(work), item))
+                queue.append(pool.submit(work, item))
                 if len(queue) > 2 * threads:
                     yield queue.popleft().result()
             while queue:
                 yield queue.popleft().result()
         finally:
+            abandoned.set()
             pool.shutdown(cancel_futures=True)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 
 from formreg.numerics.arrays import EPSILON, Floats, Ints
-from formreg.penalties.active_set import solve_lasso
+from formreg.numerics.threads import check_wanted
+from formreg.penalties.active_factor import ActiveFactor
+from formreg.penalties.active_set import Quadratic, descend, solve_lasso
 from formreg.penalties.group_solver import solve_groups
 from formreg.penalties.penalty import Penalty
 
@@ -80,14 +82,39 @@ def follow(
     smooth: Smooth, penalty: Penalty, local: Local, alphas: Floats, tol: float
 ) -> tuple[list[Floats], Local, bool]:
     """The position at each alpha, the last fit, and whether all of them converged."""
+    if isinstance(smooth, Quadratic) and penalty.groups is None and not penalty.l2.any():
+        return _follow_lasso(smooth, penalty, local, alphas, tol * smooth.unit)
     positions, converged = [], True
     for place, alpha in enumerate(alphas):
+        check_wanted()
         # The strong rule: a variable this far below its threshold will very likely stay at zero.
         nearness = max(2 - alphas[place - 1] / alpha, 0.9) if place and alpha else 1.0
         local, reached = minimise(smooth, penalty.times(alpha), local, tol, nearness)
         positions.append(local.position)
         converged &= reached
     return positions, local, converged
+
+
+def _follow_lasso(
+    squares: Quadratic, penalty: Penalty, local: Local, alphas: Floats, tol: float
+) -> tuple[list[Floats], Local, bool]:
+    """The curvature never changes along this path, so one factor is updated all the way down."""
+    factor, positions, converged = ActiveFactor(), [], True
+    position, gradient = local.position, local.gradient
+    earlier = gradient
+    for place, alpha in enumerate(alphas):
+        check_wanted()
+        scaled, expected = penalty.times(alpha), None
+        if place > 1:  # between events, the gradient is linear in alpha
+            steps = np.diff(alphas[place - 2 : place + 1])
+            expected = gradient + (gradient - earlier) * (steps[1] / steps[0])
+        earlier = gradient
+        position, gradient, reached = descend(
+            squares, factor, position, gradient, scaled, tol, expected
+        )
+        positions.append(position)
+        converged &= reached or scaled.violation(position, gradient) <= 100 * tol
+    return positions, replace(local, position=position, gradient=gradient), converged
 
 
 def minimise(

@@ -14,6 +14,8 @@ from formreg.numerics.objective import loss_sums, paired
 from formreg.numerics.passes import Passes
 from formreg.penalties.path import Local
 
+FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
+
 
 def _among(matrix: Floats, members: Ints) -> Floats:
     return matrix if len(members) == len(matrix) else matrix[members].take(members, axis=1)
@@ -33,6 +35,12 @@ class GramSquares:
         loss = float(position @ (gradient - self.cross) / 2)
         return Local(position, loss, gradient, partial(_among, self.gram))
 
+    def slopes(self, position: Floats, floor: Floats) -> Floats:
+        return np.asarray(self.gram @ position - self.cross)
+
+    def products(self, rows: Ints, columns: Ints) -> Floats:
+        return self.gram.take(rows, axis=0).take(columns, axis=1)
+
 
 class WideSquares:
     """Half the squared error of (working, rows) columns. It never forms all of X′X.
@@ -45,12 +53,30 @@ class WideSquares:
     def __init__(self, columns: Floats, y: Floats, unit: float) -> None:
         self.columns, self.y, self.unit = columns, y, unit
         self.slots = np.full(len(columns), -1)
-        self.held, self.gram = columns[:0], np.empty((0, 0))
+        self.gram, self.rough = np.empty((0, 0)), columns.astype(np.float32)
 
     def at(self, position: Floats) -> Local:
         active = np.flatnonzero(position)
         misses = position[active] @ self.columns[active] - self.y
         return Local(position, float(misses @ misses / 2), self.columns @ misses, self.hessian)
+
+    def slopes(self, position: Floats, floor: Floats) -> Floats:
+        """Most columns are far below their floor, and float32 shows that in a third of the time."""
+        active = np.flatnonzero(position != 0)
+        held = self.columns.take(active, axis=0)
+        misses = position[active] @ held - self.y
+        size = float(np.linalg.norm(misses)) or 1.0
+        gradient = (self.rough @ (misses / size).astype(np.float32)).astype(np.float64) * size
+        near = np.abs(gradient) >= floor - len(misses) * FLOAT32_EPSILON * size
+        near[active] = False
+        gradient[near], gradient[active] = (
+            self.columns.compress(near, axis=0) @ misses,
+            held @ misses,
+        )
+        return np.asarray(gradient)
+
+    def products(self, rows: Ints, columns: Ints) -> Floats:
+        return np.asarray(self.columns.take(rows, axis=0) @ self.columns.take(columns, axis=0).T)
 
     def hessian(self, members: Ints) -> Floats:
         """The products among the members, reusing those from the last call."""

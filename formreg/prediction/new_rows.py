@@ -91,7 +91,7 @@ def undetermined_notes(count: int) -> list[Note]:
 
 def frame_source(data: Any, purpose: str) -> FrameSource:
     """New data for a purpose that needs it in memory."""
-    source = open_source(data, lasting=False)
+    source = data if isinstance(data, FrameSource) else open_source(data, lasting=False)
     if not isinstance(source, FrameSource):
         raise DataError(f"{purpose} needs all rows in memory. Pass a pandas DataFrame.")
     return source

@@ -29,7 +29,7 @@ def predicted(predictor: Predictor, data: Any, unseen: str, shape: Shape) -> Any
     check_choice("unseen", unseen, ("raise", "nan"))
     source, inputs = open_source(data, lasting=False), predictor.design.formula.inputs
     if isinstance(source, FrameSource):
-        return _predicted_frame(predictor, unseen, shape, source.frame)
+        return _predicted_frame(predictor, unseen, shape, source)
     nothing = np.empty((max(len(predictor.response.classes), 1), 0))
     if isinstance(source, DaskSource):
         empty = partial(shape, nothing)
@@ -41,8 +41,8 @@ def predicted(predictor: Predictor, data: Any, unseen: str, shape: Shape) -> Any
     return shape(np.hstack(parts), indexes[0].append(indexes[1:]))
 
 
-def _predicted_frame(predictor: Predictor, unseen: str, shape: Shape, frame: pd.DataFrame) -> Any:
-    rows, index = read_new(predictor, frame, "predict()", unseen)
+def _predicted_frame(predictor: Predictor, unseen: str, shape: Shape, data: Any) -> Any:
+    rows, index = read_new(predictor, data, "predict()", unseen)
     warn(*rows.notes())
     return shape(predictor.expected(rows.linear(predictor)), index)
 

@@ -9,6 +9,7 @@ from scipy import special
 import formreg as fr
 from formreg.design.rows import Rows
 from formreg.numerics import likelihood
+from formreg.numerics.blocks import Block
 
 METHODS = ["newton", "lbfgs", "gd"]
 LARGE = 64_000
@@ -118,10 +119,12 @@ def test_starting_from_a_sample_changes_no_estimate(large, response, case, monke
     assert_same(warm, cold, "bse llf", 1e-7)
 
 
-def test_a_healthy_large_fit_takes_under_five_passes(large, monkeypatch):
-    passes = count_passes(monkeypatch)
+def test_a_healthy_large_fit_takes_five_passes_and_two_hessians(large, monkeypatch):
+    passes, products, grams = count_passes(monkeypatch), [], Block.grams
+    monkeypatch.setattr(Block, "grams", lambda x, w: products.append(x.rows) or grams(x, w))
     fit = model("event", large).fit()
-    assert sum(passes) < 5 * LARGE
+    assert passes.count(LARGE) <= 5
+    assert sum(products) < 3 * LARGE  # two over all rows, and the rest over the sample
     assert_same(fit, smf.logit("event ~ x + z", large).fit(disp=0), "params bse llf", 1e-8)
 
 
