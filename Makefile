@@ -23,7 +23,7 @@ test-oldest: .venv-oldest/.test
 	$(PYTHON) -m venv $(@D)
 
 .venv/.example: pyproject.toml | .venv/pyvenv.cfg
-	.venv/bin/python $(PIP_INSTALL) -e .
+	.venv/bin/python $(PIP_INSTALL) -e ".[report]"
 	touch $@
 
 .venv/.test: pyproject.toml | .venv/pyvenv.cfg

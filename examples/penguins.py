@@ -26,3 +26,9 @@ with tempfile.TemporaryDirectory() as folder:
 
 bird = {"flipper_length_mm": 215, "species": "Gentoo", "sex": "female"}
 print(f"The saved model puts {bird} at {loaded.predict(bird).item():,.0f} g.")
+
+try:
+    mass.report("penguins.html")
+    print("Wrote a report on the first model to penguins.html.")
+except ImportError as missing_extra:
+    print(f"No report was written. {missing_extra}")

@@ -11,7 +11,8 @@ import pandas as pd
 from formreg.design.contrasts import level_text
 from formreg.errors import DataError, FormregError, check_count, check_share, warn
 from formreg.models.fit import Details
-from formreg.models.result import PlotMakers, Result
+from formreg.models.reporting import PlotMakers
+from formreg.models.result import Result
 from formreg.numerics.sketch import Sketch
 from formreg.prediction.outputs import class_labels
 from formreg.prediction.predictor import class_index, event_code

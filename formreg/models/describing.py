@@ -44,15 +44,15 @@ HEADINGS = {
     "nonzero": "Nonzero coefficients",
 }
 METRICS = {
-    "rmse": "Root mean squared error",
-    "mae": "Mean absolute error",
-    "r2": "Share of variance explained",
+    "rmse": "Root mean squared error (RMSE)",
+    "mae": "Mean absolute error (MAE)",
+    "r2": "Variance explained (R²)",
     "r2_corr": "Squared correlation",
     "cross_entropy": "Cross-entropy",
     "accuracy": "Accuracy",
     "zero_one_loss": "Error rate",
     "brier": "Brier score",
-    "auc": "Area under ROC curve",
+    "auc": "Area under ROC curve (AUC)",
 }
 COUNTS = {
     "nobs": "Observations",

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from formreg.design.contrasts import level_text
-from formreg.errors import DataError, FormregError, Note, check_share, listed
+from formreg.errors import DataError, FormregError, Note, check_share, counted, listed
 from formreg.inference.intervals import prediction_of
 from formreg.models.fit import Fit
 from formreg.models.labelling import variable_name
@@ -60,7 +60,7 @@ def effect_plot(
         tuple(map(_text, groups)),
         _scale(predictor),
         bool(response.classes) and predictor.probabilistic,
-        " ".join(remarks + _held_text(held)),
+        " ".join(remarks + _held_text(held, at or {})),
     )
     return plot, rows.notes()
 
@@ -128,13 +128,18 @@ def _scale(predictor: Predictor) -> str:
     return f"{'Probability' if predictor.probabilistic else 'Score'} of {name}{event}"
 
 
-def _held_text(held: Mapping[str, Any]) -> list[str]:
-    stated = [f"{name} = {_text(value)}" for name, value in list(held.items())[:MOST_STATED]]
-    more = f" and {len(held) - MOST_STATED:,} more" if len(held) > MOST_STATED else ""
-    return [f"Held at {', '.join(stated)}{more}."] if held else []
+def _held_text(held: Mapping[str, Any], at: Mapping[str, Any]) -> list[str]:
+    """Every held value if they are few, and otherwise those that were asked for."""
+    few = len(held) <= MOST_STATED
+    stated = [f"{name} = {_text(value)}" for name, value in held.items() if few or name in at]
+    texts = [f"Held at {', '.join(stated)}."] if stated else []
+    others = len(held) - len(stated)
+    return texts + ([f"Typical values for {counted(others, 'other variable')}."] if others else [])
 
 
 def _text(value: Any) -> str:
+    if isinstance(value, date):
+        return str(value).removesuffix(" 00:00:00")
     if not isinstance(value, float):
         return str(value)
     return f"{value:.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.5g}"

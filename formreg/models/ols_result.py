@@ -15,8 +15,8 @@ from formreg.inference import anova
 from formreg.inference.diagnostics import diagnostics_table
 from formreg.inference.influence import Influence
 from formreg.models.inferential import InferentialResult
+from formreg.models.reporting import PlotMakers
 from formreg.models.residual_sample import sample_residuals
-from formreg.models.result import PlotMakers
 from formreg.numerics.arrays import Floats, ratio
 from formreg.reports.canvas import show_panels
 from formreg.reports.residual_plots import Panel, diagnostic_panels

@@ -10,7 +10,8 @@ import pandas as pd
 from formreg.errors import DataError
 from formreg.models.classifier import ClassifierResult
 from formreg.models.penalty_fit import Tuning
-from formreg.models.result import PlotMakers, Result
+from formreg.models.reporting import PlotMakers
+from formreg.models.result import Result
 from formreg.reports import numbers
 from formreg.reports.canvas import show
 from formreg.reports.penalty_plots import LossPlot, PathPlot
@@ -72,7 +73,7 @@ class PenalizedResult(Result[Tuning]):
 
     def _plots(self) -> PlotMakers:
         search: PlotMakers = {"Penalty plots": lambda: [self._loss_plot(), self._path_plot()]}
-        return search | super()._plots()
+        return ({} if self._fit.details.held_out is None else search) | super()._plots()
 
     @property
     def _loss_name(self) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 
@@ -21,6 +21,7 @@ from formreg.models.effect_grid import effect_plot
 from formreg.models.fit import Details, Fit, Record
 from formreg.models.hints import no_attribute
 from formreg.models.model import Model, Origin, no_rows_kept
+from formreg.models.reporting import PlotMakers, write_report
 from formreg.models.saving import Measured, document_of, parts_of
 from formreg.numerics.arrays import Floats
 from formreg.numerics.merging import Span
@@ -29,7 +30,7 @@ from formreg.prediction.checking import check_source, fitted_ranges
 from formreg.prediction.predictor import Predictor, class_index, labelled, labelled_predictions
 from formreg.prediction.scoring import over_forecasts, scores_of
 from formreg.prediction.typical import Variable, observed_variables, remembered_variables
-from formreg.reports.canvas import Plot, show
+from formreg.reports.canvas import show
 from formreg.reports.coefficient_plot import USUAL_TOP, CoefficientPlot
 from formreg.reports.summary import Description, summarise
 from formreg.reports.tables import Summary
@@ -37,8 +38,6 @@ from formreg.selection.held_out import Contender
 from formreg.selection.validation import CrossValidation, cross_validate
 from formreg.storage.designs import needed_env
 from formreg.storage.files import check_version, read_document, reading, write_document
-
-PlotMakers = dict[str, Callable[[], Sequence[Plot]]]
 
 _RESULT_TYPES: dict[str, type[Result[Any]]] = {}
 
@@ -261,6 +260,30 @@ class Result(Generic[Details]):
         plot, notes = effect_plot(self._fit, self._variables, variable, by, at, alpha)
         warn(*notes)
         return show(plot, ax)
+
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        cv: Any = 5,
+        groups: Any = None,
+        seed: int = 0,
+        title: str | None = None,
+    ) -> None:
+        """Write one self-contained web page on the model, for a reader who did not fit it.
+
+        A part that cannot be had is left out, and the page says why. Warnings go on the page.
+
+        Parameters
+        ----------
+        path : str or path
+            Ending in .html.
+        cv, groups, seed
+            As for `cross_validate`. With `cv=None` there are no cross-validated scores.
+        title : str, optional
+        """
+        with progress.showing("report"):
+            write_report(self, path, title, {"cv": cv, "groups": groups, "seed": seed})
 
     def check_data(self, data: Any) -> pd.DataFrame:
         """Say whether new data suits the model, without raising on what it finds.

@@ -79,6 +79,7 @@ class CalibrationPlot:
         every = np.hstack(curves)
         ends = np.array([min(every.min(), 0), max(every.max(), min(1.2 * every.max(), 1))])
         ax.plot(ends, ends, **canvas.GUIDE)
+        ax.locator_params(nbins=6)
         scale = "Mean predicted probability" if self.probabilistic else "Mean score"
         canvas.name_axes(ax, scale, "Observed share")
         canvas.add_legend(ax, handles, list(self.rankings))

@@ -40,9 +40,9 @@ class CoefficientPlot:
         if against := model.facts.get("Base class"):
             scale += f" against {against}"
         elif event := model.facts.get("Event"):
-            scale += f" of {event}" if model.log_odds else f" for {event}"
+            scale += f" {'of' if model.log_odds else 'for'} {model.response} = {event}"
         reading = "Each point is an estimate, per unit of its variable or against its reference."
-        if model.statistic:
+        if np.isfinite(values[:, 1]).any():
             scale += f", with {numbers.level(model.alpha)} interval"
             reading += " Where a bar crosses zero, the data does not settle the sign."
         return cls(
@@ -56,9 +56,9 @@ class CoefficientPlot:
     @property
     def size(self) -> tuple[float, float]:
         lines = max(len(label.splitlines()) for label in self._ticks)
-        row = max(0.08 + 0.16 * lines, 0.08 + 0.1 * len(self.classes))
+        row = max(0.04 + 0.16 * lines, 0.08 + 0.1 * len(self.classes))
         height = min(1.5 + row * max(len(self.labels), 3), TALLEST)
-        return 5.4, canvas.size_with_legend(self.classes, height)[1]
+        return 4.9, canvas.size_with_legend(self.classes, height)[1]
 
     @property
     def _ticks(self) -> list[str]:

@@ -40,6 +40,10 @@ class Label:
                 return f"{rename[key]}: {levels}" if levels else rename[key]
         return self._joined(rename)
 
+    def whole_term(self) -> Label:
+        """The label of the column's term."""
+        return Label(self.term, self.term, tuple(part._replace(level=None) for part in self.parts))
+
     @property
     def spellings(self) -> set[str]:
         """The names that pick this column: its own and its term's, patsy's and readable."""

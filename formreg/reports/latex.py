@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
+import textwrap
 import unicodedata
 from dataclasses import replace
+from itertools import pairwise
 
 from formreg.reports.cells import NUMBER, Grid, Row, Sheet
 
-PAGE_LINES = 36
+PAGE_LINES, FEWEST_LINES = 38, 16
 LINE_CHARACTERS = 76  # about what fits across an article's page in small type
 NARROWEST_LABELS = 22
 
@@ -45,8 +47,10 @@ def as_latex(sheet: Sheet) -> str:
     """A `table` environment, or one for each page of a long table. A bare grid is a `tabular`."""
     *leading, last = sheet.grids
     if not (sheet.title or sheet.notes or leading):
-        return "\n\n".join(map(_tabular, _pages(last, 0))) + "\n"
-    pages = [[page] for page in _pages(last, sum(len(grid.rows) + 2 for grid in leading))]
+        return "\n\n".join(map(_tabular, _pages(last, 0, PAGE_LINES))) + "\n"
+    above = sum(len(grid.rows) + 2 for grid in leading)
+    below = len(last.footer) + sum(1 + len(note) // LINE_CHARACTERS for note in sheet.notes)
+    pages = [[page] for page in _pages(last, above, max(PAGE_LINES - below, FEWEST_LINES))]
     pages[0][:0] = leading
     floats = []
     for place, grids in enumerate(pages):
@@ -66,12 +70,12 @@ def _escaped(text: str) -> str:
     return "{}" + text if text.lstrip().startswith(("[", "*")) else text  # `\\` would take these
 
 
-def _pages(grid: Grid, used: int) -> list[Grid]:
-    """The grid cut into pages, of which the first has `used` lines taken."""
+def _pages(grid: Grid, used: int, most: int) -> list[Grid]:
+    """The grid cut into pages of `most` lines, of which the first has `used` taken."""
     pages: list[list[Row]] = [[]]
     room = _label_room(grid)
     for row in grid.body:
-        if used >= PAGE_LINES and row[0] and pages[-1] and len(pages[-1][-1]) > 1:
+        if used >= most and row[0] and pages[-1] and len(pages[-1][-1]) > 1:
             pages.append([])
             used = 0
         pages[-1].append(row)
@@ -109,11 +113,25 @@ def _tabular(grid: Grid) -> str:
     wraps = grid.align != "left" and _lengths(grid)[0] - 2 > room
     first = rf"p{{{room / 2:g}em}}" if wraps else "l"
     others = {"point": "r", "centre": "c", "left": "l"}[grid.align] * (grid.width - 1)
-    rows = [_row(row, pads, wraps) for row, pads in zip(grid.rows, grid.phantoms(), strict=True)]
+    cells = zip(_spilled(grid.rows, room) if wraps else grid.rows, grid.phantoms(), strict=True)
+    rows = [
+        _row(row, pads, wraps) + ("" if given[0] else "[2pt]")
+        for given, (row, pads) in zip(grid.rows, cells, strict=True)
+    ]
     if grid.footer:
         rows.insert(len(grid.body), r"\midrule")
     opening = [rf"\begin{{tabular}}{{{first}{others}}}", r"\toprule"]
     return "\n".join([*opening, *_head(grid), *rows, r"\bottomrule", r"\end{tabular}"])
+
+
+def _spilled(rows: tuple[Row, ...], room: int) -> list[Row]:
+    """A long label runs on beside the standard error, which then stays under its estimate."""
+    spilled = list(rows)
+    for place, (row, below) in enumerate(pairwise(rows)):
+        lines = textwrap.wrap(row[0], room - 2, break_long_words=False, break_on_hyphens=False)
+        if len(lines) > 1 and not below[0]:
+            spilled[place : place + 2] = (lines[0], *row[1:]), (" ".join(lines[1:]), *below[1:])
+    return spilled
 
 
 def _head(grid: Grid) -> list[str]:
@@ -138,8 +156,7 @@ def _row(row: Row, pads: Row, wraps: bool) -> str:
         _cell(cell) + (rf"\phantom{{{_figures(pad)}}}" if pad else "")
         for cell, pad in zip(row[1:], pads[1:], strict=True)
     ]
-    line = _line([rf"\raggedright\hangindent=1em {label}" if wraps and label else label, *cells])
-    return line if label else line + "[2pt]"
+    return _line([rf"\raggedright\hangindent=1em {label}" if wraps and label else label, *cells])
 
 
 def _cell(text: str) -> str:

@@ -43,7 +43,7 @@ class Residuals:
         if len(self.fitted) == self.rows:
             return ""
         drawn, others = np.count_nonzero(self.random), np.count_nonzero(~self.random)
-        extra = f", and {others} of the most influential" if others else ""
+        extra = f", and {others} of the most influential (+)" if others else ""
         return f"{drawn:,} of {counted(self.rows, 'row')} at random{extra}."
 
 
@@ -70,8 +70,8 @@ def diagnostic_panels(found: Residuals) -> list[Panel]:
         "skew or heavy tails, which matter most in small samples.",
         "A level line means that the errors are equally large throughout. If it slopes, prefer "
         "robust standard errors.",
-        "Rows to the right have unusual predictors. Any beyond a dashed curve (a Cook's distance "
-        f"of {COOK}) moves the fit markedly by itself.",
+        "Rows to the right have unusual predictors. If dashed curves (a Cook's distance of "
+        f"{COOK}) are in view, a row beyond them moves the fit markedly by itself.",
     )
     ranked = f"Quantiles of all {found.rows:,} rows." if found.remark else ""
     return [
@@ -84,7 +84,7 @@ def diagnostic_panels(found: Residuals) -> list[Panel]:
 
 def _residuals(ax: Any, found: Residuals) -> None:
     ax.axhline(0, **canvas.GUIDE)
-    _scatter(ax, found.fitted, found.residuals)
+    _rows(ax, found, found.fitted, found.residuals)
     _trend(ax, found, found.residuals)
     canvas.name_axes(ax, "Fitted value", "Weighted residual" if found.weighted else "Residual")
 
@@ -105,7 +105,7 @@ def _quantiles(ax: Any, found: Residuals) -> None:
 
 def _spread(ax: Any, found: Residuals) -> None:
     roots = np.sqrt(np.abs(found.standardised))
-    _scatter(ax, found.fitted, roots)
+    _rows(ax, found, found.fitted, roots)
     _trend(ax, found, roots)
     ax.set_ylim(bottom=0)
     canvas.name_axes(ax, "Fitted value", "√|standardised residual|")
@@ -113,7 +113,7 @@ def _spread(ax: Any, found: Residuals) -> None:
 
 def _leverage(ax: Any, found: Residuals) -> None:
     ax.axhline(0, color=canvas.FAINT, linewidth=0.8, zorder=1)
-    _scatter(ax, found.leverages, found.standardised)
+    _rows(ax, found, found.leverages, found.standardised)
     right = 1.08 * found.leverages[np.isfinite(found.standardised)].max()
     ax.set(xlim=(0, right or 1), ylim=ax.get_ylim())
     leverages = np.linspace(0, min(right or 1, 1), 200)[1:]
@@ -121,6 +121,13 @@ def _leverage(ax: Any, found: Residuals) -> None:
     ax.plot(leverages, np.c_[limit, -limit], **canvas.GUIDE)
     ax.ticklabel_format(axis="x", scilimits=(-3, 4))
     canvas.name_axes(ax, "Leverage", "Standardised residual")
+
+
+def _rows(ax: Any, found: Residuals, x: Floats, y: Floats) -> None:
+    """The influential rows are marked, or they would pass for the sample's heavy tails."""
+    _scatter(ax, x[found.random], y[found.random])
+    if (others := ~found.random).any():
+        ax.scatter(x[others], y[others], 20, canvas.GREY, marker="+", linewidths=0.9)
 
 
 def _scatter(ax: Any, x: Floats, y: Floats) -> None:

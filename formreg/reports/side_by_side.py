@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -85,16 +85,11 @@ def _arranged(labels: list[Label], how: Arrangement) -> tuple[list[Label], list[
     kept = set(map(_identity, shown))
     terms = {label.term for label in shown}
     left_out = (
-        (label if label.term in terms else _whole_term(label)).text(how.rename)
+        (label if label.term in terms else label.whole_term()).text(how.rename)
         for label in labels
         if _identity(label) not in kept
     )
     return shown, list(dict.fromkeys(left_out))
-
-
-def _whole_term(label: Label) -> Label:
-    parts = tuple(part._replace(level=None) for part in label.parts)
-    return replace(label, name=label.term, parts=parts)
 
 
 def _row_labels(labels: list[Label], rename: Mapping[str, str]) -> dict[Hashable, str]:

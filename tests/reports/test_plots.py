@@ -121,10 +121,10 @@ def test_a_large_fit_is_sampled_but_keeps_its_outlier():
     data.iloc[123, data.columns.get_loc("amount")] = 500.0
     fit = fr.ols("amount ~ x", data).fit()
     first, again = (fit.plot_diagnostics(ax=axes()).axes[0] for _ in range(2))
-    fitted, residuals = first.collections[0].get_offsets().T
+    fitted = first.collections[0].get_offsets()[:, 0]
     assert "2,000 of 40,000 rows at random" in remark(first)
-    assert_allclose(residuals.max(), fit.resid.max())
-    assert stats.ks_2samp(fitted[:2000], fit.fittedvalues).pvalue > 0.01
+    assert_allclose(first.collections[1].get_offsets()[:, 1].max(), fit.resid.max())
+    assert stats.ks_2samp(fitted, fit.fittedvalues).pvalue > 0.01
     assert_allclose(again.collections[0].get_offsets()[:, 0], fitted)
 
 

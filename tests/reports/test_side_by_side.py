@@ -84,7 +84,7 @@ def test_the_foot(fits, penguins):
     found = cells(fr.summary_col(fits, "%.1f", statistics=["nobs", "aic", "auc"], info_dict=info))
     assert found["Observations"] == ["333", "333"]
     assert found["AIC"] == [f"{fit.aic:.1f}" for fit in fits]
-    assert found["Area under ROC curve"] == ["", f"{fits[1].metrics['auc']:.1f}"]
+    assert found["Area under ROC curve (AUC)"] == ["", f"{fits[1].metrics['auc']:.1f}"]
     assert (found["SSR"], found["Sample"]) == ([f"{fits[0].ssr:.1f}", ""], ["all", "all"])
 
 

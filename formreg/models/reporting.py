@@ -1,0 +1,233 @@
+"""Gather the parts of a report, and note why any cannot be had."""
+
+from __future__ import annotations
+
+import os
+import platform
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from numbers import Integral
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from formreg.design.design import Design
+from formreg.design.factors import Categorical
+from formreg.design.layout import term_name
+from formreg.errors import DataError, FormregError, Note, counted
+from formreg.inference import anova
+from formreg.inference.hypotheses import Estimates
+from formreg.models.describing import METRICS
+from formreg.models.effect_grid import MOST_GROUPS, effect_plot
+from formreg.models.fit import Fit, Record, described
+from formreg.models.model import Origin, no_rows_kept
+from formreg.prediction.typical import Variable, plain_column
+from formreg.reports import page, sections
+from formreg.reports.canvas import Plot
+from formreg.reports.cells import Sheet
+from formreg.reports.coefficient_plot import CoefficientPlot, prominence
+from formreg.reports.summary import Description
+from formreg.selection.held_out import Contender
+from formreg.selection.validation import cross_validate
+from formreg.storage.files import write_atomically
+
+PlotMakers = dict[str, Callable[[], Sequence[Plot]]]
+MOST_EFFECTS = 4
+MOST_TEST_WORK = 1e10  # terms × coefficients³, or for refits terms × rows × coefficients²
+MOST_REFITS = 30
+
+
+class Reportable(Protocol):
+    """What a report asks of a result."""
+
+    _fit: Fit[Any]
+    _record: Record
+    _origin: Origin | None
+
+    @property
+    def _metrics(self) -> Mapping[str, float]: ...
+
+    @property
+    def _variables(self) -> Mapping[str, Variable]: ...
+
+    def _description(self) -> Description: ...
+
+    def _contender(self, purpose: str) -> Contender: ...
+
+    def _plots(self) -> PlotMakers: ...
+
+
+@dataclass
+class _Draft:
+    """The parts so far."""
+
+    warnings: list[str]
+    tables: dict[str, Sheet]
+    plots: list[Plot]
+    left_out: dict[str, list[str]] = field(default_factory=dict)
+
+    @contextmanager
+    def part(self, name: str, *, needed: bool = False) -> Iterator[None]:
+        """Go on without a part that the data cannot give. A bad argument is still an error."""
+        try:
+            yield
+        except DataError as error:
+            if needed:
+                raise
+            reason = str(error)
+            if reason.endswith(str(no_rows_kept(""))):
+                reason = "This report is of a saved model, which holds no rows of data."
+            self.left_out.setdefault(reason, []).append(name)
+
+    def heed(self, part: str, notes: Sequence[Note]) -> None:
+        self.warnings += [f"{part}: {n.text}" for n in notes if n.text not in self.warnings]
+
+
+def write_report(
+    result: Reportable,
+    path: str | os.PathLike[str],
+    title: str | None,
+    folds: Mapping[str, Any],
+) -> None:
+    """Write a result's page. `folds` holds `cv`, `groups` and `seed`."""
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise FormregError(
+            f"A report is a web page, so end {path} in .html. summary().save() has other formats."
+        )
+    page.check_extra()
+    model = result._description()
+    tables = {"Coefficients": sections.coefficients(model)}
+    draft = _Draft(list(model.warnings), tables, [CoefficientPlot.of(model)])
+    if model.statistic and any(label.parts for label in model.labels):
+        with draft.part("Term tests"):
+            table, kind, notes = _term_tests(result)
+            draft.tables["Term tests"] = sections.term_tests(model, table, kind)
+            draft.heed("Term tests", notes)
+    validated = _add_scores(draft, result, folds)
+    _add_effects(draft, result, model)
+    for name, make in result._plots().items():
+        with draft.part(name):
+            draft.plots += make()
+    versions = dict(result._record.versions)
+    if result._origin is not None:  # a saved model may have been fitted by another Python
+        versions["Python"] = platform.python_version()
+    finished = page.Page(
+        title or f"{model.title} of {model.response}",
+        model,
+        tuple(draft.warnings),
+        draft.left_out,
+        draft.tables,
+        tuple(draft.plots),
+        _recipe(result._fit.predictor.design, result._record, folds if validated else {}),
+        versions,
+    )
+    write_atomically(path, page.as_html(finished).encode())
+
+
+def _term_tests(result: Any) -> tuple[pd.DataFrame, str, list[Note]]:
+    """`anova()`, but by Wald tests where refitting for each term is impossible or slow."""
+    design: Design = result._fit.predictor.design
+    estimates: Estimates = result._inferred
+    terms, size = len(design.layout.terms), len(estimates.values)
+    if terms * size**3 > MOST_TEST_WORK:
+        raise DataError(f"With {size:,} coefficients they are slow. anova() gives them.")
+    if not design.response.classes:
+        table, notes = result._term_tests(2)
+        return table.iloc[:-1], "F", notes
+    quick = terms <= MOST_REFITS and terms * result._record.tally.rows * size**2 <= MOST_TEST_WORK
+    if quick and result._origin is not None and estimates.covariance.meat is None:
+        table, notes = result._term_tests(2)
+        return table, "Likelihood-ratio", notes
+    tests = anova.term_tests(design.layout, 2, with_intercept=False)
+    found = anova.wald_tests(design.layout, estimates, tests)
+    notes = anova.table_notes(design, estimates, tests, found, 2)
+    return anova.likelihood_table(tests, found), "Wald", notes
+
+
+def _add_scores(draft: _Draft, result: Reportable, folds: Mapping[str, Any]) -> bool:
+    """Add what scores there are, and say whether some are cross-validated."""
+    columns, remarks = {}, []
+    with draft.part("Training scores"):
+        columns["Training"] = result._metrics
+    if folds["cv"] is not None:
+        # Only folds that the report chose may fail quietly. The user's own would hide a mistake.
+        own = folds["groups"] is not None or not isinstance(folds["cv"], Integral | str)
+        with draft.part("Cross-validated scores", needed=own and result._origin is not None):
+            found, notes = cross_validate(result._contender("This"), repeats=1, **folds)
+            columns["Cross-validated"] = found.metrics
+            remarks.append(f"Cross-validated over {counted(len(found.folds), 'fold')}.")
+            draft.heed("Cross-validation", notes)
+    if columns:
+        draft.tables["Scores"] = sections.scores(columns, METRICS, remarks)
+    return "Cross-validated" in columns
+
+
+def _add_effects(draft: _Draft, result: Reportable, model: Description) -> None:
+    """Effect plots of the variables whose coefficients stand out most."""
+    design, sizes = result._fit.predictor.design, prominence(model)
+    terms = {term_name(term): term for term in design.layout.terms}
+    ranked = dict.fromkeys(
+        column
+        for at in np.argsort(-sizes, kind="stable")
+        for factor in terms[model.labels[at].term]
+        for column in design.formula.factors[factor].named("column")
+    )
+    views: dict[str, str | None] = {}
+    for variable in ranked:
+        if len(views) == MOST_EFFECTS:
+            break
+        by = None if model.classes else _partner(design, variable)
+        if by is None or views.get(by) != variable:  # or it would be an earlier plot, turned round
+            views[variable] = by
+    for variable, by in views.items():
+        with draft.part(f"The effect plot of {variable}"):
+            draft.plots.append(effect_plot(result._fit, result._variables, variable, by)[0])
+    if others := len(ranked.keys() - {*views, *views.values()}):
+        reason = f"Only the {MOST_EFFECTS} with the clearest coefficients are drawn."
+        draft.left_out[reason] = [f"Effect plots of {counted(others, 'more variable')}"]
+
+
+def _partner(design: Design, variable: str) -> str | None:
+    """A factor with few levels that the variable interacts with."""
+    for term in design.layout.terms:
+        if any(variable in design.formula.factors[name].named("column") for name in term):
+            for name in term:
+                factor, column = design.factors[name], plain_column(design, name)
+                few = isinstance(factor, Categorical) and len(factor.levels) <= MOST_GROUPS
+                if few and column not in (None, variable):
+                    return column
+    return None
+
+
+def _recipe(design: Design, record: Record, folds: Mapping[str, Any]) -> str:
+    """The calls that repeat the fit. `...` stands for values that were passed beside the data."""
+    options = dict(record.options)
+    if record.model == "ridge":
+        del options["l1_ratio"]  # its name says that
+    formula = design.formula
+    if any(node.named("env", "call") for node in formula.factors.values()):
+        options["env"] = described(formula.env)
+    model = _call(f"fr.{record.model}", options, repr(" ".join(formula.text.split())), "data")
+    lines = ["import formreg as fr", "", f"model = {model}"]
+    lines.append(f"fit = {_call('model.fit', record.fit_options)}")
+    if folds:
+        kept = {k: int(v) if isinstance(v, Integral) else described(v) for k, v in folds.items()}
+        lines.append(_call("fit.cross_validate", kept))
+    return "\n".join(lines)
+
+
+def _call(function: str, options: Mapping[str, Any], *first: str) -> str:
+    named = [f"{name}={_literal(value)}" for name, value in options.items() if value is not None]
+    return f"{function}({', '.join([*first, *named])})"
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_literal, value))}]"
+    return "..." if isinstance(value, str) and re.fullmatch(r"<\w+>", value) else repr(value)

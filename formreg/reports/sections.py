@@ -1,0 +1,77 @@
+"""The tables of a report, each under a line on how to read it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from formreg.reports import numbers
+from formreg.reports.cells import Grid, Sheet
+from formreg.reports.labels import reference_notes
+from formreg.reports.summary import Description, readable_coefficients
+
+MOST_WITH_ZEROS = 30
+TEST_COLUMNS = {
+    "df": ("Df", numbers.count),
+    "F": ("F", numbers.number),
+    "chi2": ("Chi-squared", numbers.number),
+    "PR(>F)": ("p", numbers.published_p_value),
+    "PR(>chi2)": ("p", numbers.published_p_value),
+}
+
+
+def coefficients(model: Description) -> Sheet:
+    """The coefficients. A long list loses those that a penalty set to zero."""
+    what = f"the predicted {model.response}"
+    if "Event" in model.facts or model.classes:
+        what = "a class's score"
+        if model.log_odds and model.classes:
+            what = f"a class's log-odds against {model.facts['Base class']}"
+        elif model.log_odds:
+            what = f"the log-odds of {model.response} = {model.facts['Event']}"
+    reading = (
+        f"An estimate is the change in {what} for one unit more of a variable, or for a level "
+        "against its reference, with the other columns held still."
+    )
+    if any(len(label.parts) > 1 for label in model.labels):
+        reading += " A row with × says how one such change depends on another variable."
+    grid, notes = readable_coefficients(model, model.log_odds), reference_notes(model.labels)
+    zeros = np.count_nonzero(model.tidy["estimate"] == 0)
+    if not model.statistic and len(model.tidy) > MOST_WITH_ZEROS and 0 < zeros < len(model.tidy):
+        grid = replace(grid, body=tuple(row for row in grid.body if row[1:2] != ("0",)))
+        notes.append(f"Not listed, as they are zero: {zeros:,} of {len(model.tidy):,}.")
+    return Sheet(reading, (grid,), tuple(notes))
+
+
+def term_tests(model: Description, table: pd.DataFrame, kind: str) -> Sheet:
+    """A row for each term of a type 2 analysis of variance or deviance."""
+    names = {label.term: label.whole_term().text() for label in model.labels}
+    columns = {
+        heading: list(map(written, table[name]))
+        for name, (heading, written) in TEST_COLUMNS.items()
+        if name in table
+    }
+    labels = [names.get(term, term) for term in table.index]
+    grid = Grid(("", *columns), tuple(zip(labels, *columns.values(), strict=True)))
+    reading = "A small p says that a term as a whole adds something that the others do not."
+    note = f"{kind} tests of type 2: each term after all that do not contain it."
+    return Sheet(reading, (grid,), (note,))
+
+
+def scores(
+    columns: Mapping[str, Mapping[str, float]], headings: Mapping[str, str], notes: list[str]
+) -> Sheet:
+    """A row for each metric that has a value, and a column for each set of rows."""
+    table = pd.DataFrame(dict(columns)).dropna(how="all")
+    body = tuple(
+        (headings[name], *map(numbers.number, values)) for name, *values in table.itertuples()
+    )
+    reading = "Scores on the training rows flatter a model."
+    if len(columns) > 1:
+        reading += " Cross-validated scores come from rows left out of a refit, as new data is."
+    brier = ", the Brier score" if "brier" in table.index else ""
+    key = f"Lower is better for errors{brier} and cross-entropy."
+    return Sheet(reading, (Grid(("", *columns), body),), (*notes, key))
