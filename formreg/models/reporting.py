@@ -29,7 +29,7 @@ from formreg.prediction.typical import Variable, plain_column
 from formreg.reports import page, sections
 from formreg.reports.canvas import Plot
 from formreg.reports.cells import Sheet
-from formreg.reports.coefficient_plot import CoefficientPlot, prominence
+from formreg.reports.coefficient_plot import USUAL_TOP, CoefficientPlot, prominence
 from formreg.reports.summary import Description
 from formreg.selection.held_out import Contender
 from formreg.selection.validation import cross_validate
@@ -37,6 +37,7 @@ from formreg.storage.files import write_atomically
 
 PlotMakers = dict[str, Callable[[], Sequence[Plot]]]
 MOST_EFFECTS = 4
+MOST_ESTIMATES = 60  # of all classes together, so that their plot fits a printed page
 MOST_TEST_WORK = 1e10  # terms × coefficients³, or for refits terms × rows × coefficients²
 MOST_REFITS = 30
 
@@ -101,7 +102,8 @@ def write_report(
     page.check_extra()
     model = result._description()
     tables = {"Coefficients": sections.coefficients(model)}
-    draft = _Draft(list(model.warnings), tables, [CoefficientPlot.of(model)])
+    top = int(np.clip(MOST_ESTIMATES // max(len(model.classes), 1), 1, USUAL_TOP))
+    draft = _Draft(list(model.warnings), tables, [CoefficientPlot.of(model, top=top)])
     if model.statistic and any(label.parts for label in model.labels):
         with draft.part("Term tests"):
             table, kind, notes = _term_tests(result)
