@@ -129,7 +129,8 @@ R_SCRIPT = """
 suppressMessages(library(glmnet))
 given <- commandArgs(TRUE); rows <- as.integer(given[2])
 cells <- readBin(given[1], "double", file.size(given[1]) / 8)
-frame <- as.data.frame(matrix(cells, rows)); folds <- (seq_len(rows) - 1) %% as.integer(given[3]) + 1
+frame <- as.data.frame(matrix(cells, rows))
+folds <- (seq_len(rows) - 1) %% as.integer(given[3]) + 1
 run <- function() cv.glmnet(as.matrix(frame[-ncol(frame)]), frame[[ncol(frame)]], foldid = folds)
 seconds <- system.time(fit <- run())[["elapsed"]]
 if (seconds < 6) seconds <- median(replicate(3, system.time(run())[["elapsed"]]))

@@ -70,8 +70,8 @@ class Scaling:
         return coefficients
 
     def columns(self, given: Floats) -> Floats:
-        """(columns, rows) values as (working, rows) values."""
-        return np.asarray(self.mix.T @ (given - self.centre[:, None]))
+        """(columns, rows) values, less `centre`, as (working, rows) values."""
+        return np.asarray(self.mix.T @ given)
 
     def rotated(self, columns: Floats) -> Scaling:
         """For a pure ridge, the same fit with no more penalised columns than rows."""

@@ -161,10 +161,13 @@ class Wide:
         centred = self.columns - mean[:, None]
         variance = np.einsum("ij,ij,j->i", centred, centred, shares)
         scaling = scaling_of(scheme, mean, variance, partial(axes_of_rows, centred, shares))
-        columns = scaling.columns(self.columns)
+        if scheme.intercept:
+            centred[0] = 1.0
+        given = centred if scheme.intercept else self.columns
+        columns = scaling.columns(given)
         if scheme.l1_ratio == 0 and np.count_nonzero(scaling.l2) > len(shares):
             scaling = scaling.rotated(columns)
-            columns = scaling.columns(self.columns)
+            columns = scaling.columns(given)
         if self.loss is not None:
             smooth = WideLoss(columns, self.y, shares, self.loss)
             return Problem(scheme, scaling, smooth, self.loss.outputs)
