@@ -2,7 +2,7 @@
 PYTHON ?= python3
 PIP_INSTALL = -m pip install --quiet --disable-pip-version-check
 
-.PHONY: example test lint test-oldest
+.PHONY: example test lint test-oldest bench
 
 example: .venv/.example
 	.venv/bin/python examples/penguins.py
@@ -19,6 +19,11 @@ lint: .venv/.lint
 test-oldest: .venv-oldest/.test
 	.venv-oldest/bin/python -m pytest -q -n auto --dist loadgroup
 
+bench: .venv/.bench
+	.venv/bin/python benchmarks/peers.py
+	.venv/bin/python benchmarks/costs.py
+	.venv/bin/python benchmarks/streaming.py
+
 .venv/pyvenv.cfg .venv-oldest/pyvenv.cfg:
 	$(PYTHON) -m venv $(@D)
 
@@ -28,6 +33,10 @@ test-oldest: .venv-oldest/.test
 
 .venv/.test: pyproject.toml | .venv/pyvenv.cfg
 	.venv/bin/python $(PIP_INSTALL) -e ".[test]"
+	touch $@
+
+.venv/.bench: pyproject.toml | .venv/pyvenv.cfg
+	.venv/bin/python $(PIP_INSTALL) -e ".[bench]"
 	touch $@
 
 .venv/.lint: .venv/.test

@@ -30,13 +30,14 @@ from formreg.models.hints import no_attribute as _no_attribute
 from formreg.models.lda import lda
 from formreg.models.lda_result import LDAResult
 from formreg.models.linear_classifier import LinearClassifierResult, linear_classifier
+from formreg.models.loading import load
 from formreg.models.logit import logit, mnlogit
 from formreg.models.logit_result import LogitResult, MNLogitResult
 from formreg.models.ols import ols
 from formreg.models.ols_result import OLSResult
 from formreg.models.penalized import elastic_net, lasso, ridge
 from formreg.models.penalized_result import PenalizedClassifierResult, PenalizedResult
-from formreg.models.result import Result, load
+from formreg.models.result import Result
 from formreg.models.tabulating import summary_col
 from formreg.reports.tables import Summary, Table
 from formreg.selection.validation import CrossValidation

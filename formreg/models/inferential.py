@@ -17,7 +17,7 @@ from formreg.errors import DataError, Note, warn
 from formreg.inference.collinearity import inflation_table
 from formreg.inference.covariance import Covariance
 from formreg.inference.effects import marginal_effects
-from formreg.inference.hypotheses import Estimates, TTest, WaldTest, singular_text
+from formreg.inference.hypotheses import Estimates, TTest, WaldTest, joint_test, singular_text
 from formreg.inference.intervals import Prediction, new_precisions, prediction_of
 from formreg.inference.robust import CovarianceChoice
 from formreg.inference.solution import Solution
@@ -31,6 +31,7 @@ from formreg.models.sandwich import (
 )
 from formreg.numerics.arrays import Floats, ratio
 from formreg.prediction.new_rows import frame_source, read_new
+from formreg.prediction.predictor import Labelled
 from formreg.reports import numbers
 
 
@@ -38,17 +39,17 @@ class InferentialResult(Result[Details]):
     """A fitted model with a likelihood and a covariance."""
 
     @property
-    def bse(self) -> Any:
+    def bse(self) -> Labelled:
         """The standard errors, shaped like `params`."""
         return self._shaped(self._covariance.standard_errors())
 
     @property
-    def tvalues(self) -> Any:
+    def tvalues(self) -> Labelled:
         """Each coefficient over its standard error."""
         return self._shaped(self._ratios)
 
     @property
-    def pvalues(self) -> Any:
+    def pvalues(self) -> Labelled:
         """The two-sided p-value of each coefficient, from t or z as `use_t` says."""
         return self._shaped(self._covariance.p_values(self._ratios))
 
@@ -156,7 +157,7 @@ class InferentialResult(Result[Details]):
         chi2, df = self._inferred.chi2(*self._hypothesis(r_matrix))
         if np.isnan(chi2) and self._covariance.meat is not None:
             raise DataError(singular_text(self._covariance, "this hypothesis"))
-        return WaldTest.of(
+        return joint_test(
             chi2, df, self._df_denom if (self.use_t if use_f is None else use_f) else None
         )
 

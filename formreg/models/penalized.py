@@ -69,7 +69,7 @@ class Penalized(Model):
         seed: int = 0,
         progress: bool | None = None,
         disp: bool | int | None = None,
-    ) -> PenalizedResult:
+    ) -> PenalizedResult | PenalizedClassifierResult:
         """Fit a path of alphas and choose one by cross-validation, or fit a given alpha.
 
         Parameters

@@ -22,12 +22,18 @@ from formreg.models.fit import Details, Fit, Record
 from formreg.models.hints import no_attribute
 from formreg.models.model import Model, Origin, no_rows_kept
 from formreg.models.reporting import PlotMakers, write_report
-from formreg.models.saving import Measured, document_of, parts_of
+from formreg.models.saving import RESULT_TYPES, Measured, document_of, restore
 from formreg.numerics.arrays import Floats
 from formreg.numerics.merging import Span
 from formreg.prediction import outputs
 from formreg.prediction.checking import check_source, fitted_ranges
-from formreg.prediction.predictor import Predictor, class_index, labelled, labelled_predictions
+from formreg.prediction.predictor import (
+    Labelled,
+    Predictor,
+    class_index,
+    labelled,
+    labelled_predictions,
+)
 from formreg.prediction.scoring import over_forecasts, scores_of
 from formreg.prediction.typical import Variable, observed_variables, remembered_variables
 from formreg.reports.canvas import show
@@ -37,9 +43,7 @@ from formreg.reports.tables import Summary
 from formreg.selection.held_out import Contender
 from formreg.selection.validation import CrossValidation, cross_validate
 from formreg.storage.designs import needed_env
-from formreg.storage.files import check_version, read_document, reading, write_document
-
-_RESULT_TYPES: dict[str, type[Result[Any]]] = {}
+from formreg.storage.files import write_document
 
 
 class Result(Generic[Details]):
@@ -62,7 +66,7 @@ class Result(Generic[Details]):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        _RESULT_TYPES.setdefault(cls.__name__, cls)
+        RESULT_TYPES.setdefault(cls.__name__, cls)
 
     @property
     def model(self) -> Model:
@@ -82,19 +86,19 @@ class Result(Generic[Details]):
         return round(self._record.tally.observations)
 
     @property
-    def params(self) -> Any:
+    def params(self) -> Labelled:
         """The coefficients: a Series, or a DataFrame with a column per class. NaN if aliased."""
         return self._shaped(self._estimates)
 
     @property
-    def fittedvalues(self) -> Any:
+    def fittedvalues(self) -> Labelled:
         """The linear predictor of the fitted rows, so log-odds for a logit."""
         rows = self._rows("fittedvalues")
         linear = self._predictor.linear(rows.encoded("fittedvalues"))
         return labelled(linear, rows.sample.index(""), self._predictor.outputs)
 
     @property
-    def resid(self) -> Any:
+    def resid(self) -> Labelled:
         """The response, or a classifier's 0/1 indicator, less its prediction."""
         rows = self._rows("resid")
         residuals = outputs.residuals(self._predictor, rows.encoded("resid"))
@@ -105,7 +109,7 @@ class Result(Generic[Details]):
         """The scores on the fitted rows, which flatter the model. See `evaluate`."""
         return pd.Series(self._metrics, dtype=float)
 
-    def predict(self, data: Any = None, *, unseen: str = "raise", exog: Any = None) -> Any:
+    def predict(self, data: Any = None, *, unseen: str = "raise", exog: Any = None) -> Labelled:
         """Predict means, or probabilities for a classifier.
 
         Parameters
@@ -408,7 +412,7 @@ class Result(Generic[Details]):
         if self._origin is not None:
             try:
                 measured = Measured(self._metrics, self._ranges)
-            except DataError as error:  # the estimates must not be lost with the rows
+            except (DataError, OSError) as error:  # the estimates must not be lost with the rows
                 warn(Note(DataWarning, f"Saved without its metrics and ranges. {error}"))
         name = next(c.__name__ for c in type(self).__mro__ if "_details_type" in vars(c))
         return document_of(name, self._fit, self._record, measured, any_label=any_label)
@@ -432,36 +436,3 @@ class Result(Generic[Details]):
     def _description(self, alpha: float = 0.05) -> Description:
         parts = (self._facts(), self._statistics(), self._remarks())
         return describing.describe(self._fit, self._record, self.tidy(alpha), alpha, *parts)
-
-
-def restore(document: dict[str, Any], env: Mapping[str, Any], where: str = "The pickle") -> Any:
-    """The result in a document. Pickles refer to this function by name, so it must stay here."""
-    with reading(where):
-        check_version(document, where)
-        kind = _RESULT_TYPES[document["result"]]
-        fit, record, measured = parts_of(document, kind._details_type, env)
-        result = kind(fit, record, None, measured)
-        str(result.summary())  # uses each family's own details, so that damaged ones fail here
-        return result
-
-
-def load(path: str | os.PathLike[str], env: Mapping[str, Any] | None = None) -> Any:
-    """Read a model that `save` wrote.
-
-    Parameters
-    ----------
-    path : str or path
-    env : dict, optional
-        The functions that the formula was given through `env=`, under the same names.
-
-    Returns
-    -------
-    Result
-        It predicts, summarises and tests coefficients, but holds no rows.
-
-    Raises
-    ------
-    ModelFileError
-        If the file is truncated, edited or from a newer release, or a function is missing.
-    """
-    return restore(read_document(path), env or {}, str(path))

@@ -18,9 +18,10 @@ from formreg.prediction.predictor import Predictor
 from formreg.storage import codec
 from formreg.storage.consistency import has_shape, require
 from formreg.storage.designs import SavedDesign
-from formreg.storage.files import stamped
+from formreg.storage.files import check_version, reading, stamped
 from formreg.storage.labels import UnsavableError
 
+RESULT_TYPES: dict[str, Any] = {}  # each type of result enters itself by name
 _WITH_COVARIANCE = ("ols", "logit", "mnlogit")
 
 
@@ -76,7 +77,18 @@ def document_of(
     return stamped({"result": result, **content, "details": details})
 
 
-def parts_of(
+def restore(document: dict[str, Any], env: Mapping[str, Any], where: str = "The pickle") -> Any:
+    """The result in a document. Pickles refer to this function by name, so it must stay here."""
+    with reading(where):
+        check_version(document, where)
+        kind = RESULT_TYPES[document["result"]]
+        fit, record, measured = _parts_of(document, kind._details_type, env)
+        result = kind(fit, record, None, measured)
+        str(result.summary())  # uses each family's own details, so that damaged ones fail here
+        return result
+
+
+def _parts_of(
     document: dict[str, Any], details: type, env: Mapping[str, Any]
 ) -> tuple[Fit[Any], Record, Measured | None]:
     """What a result is made of, read from its document."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,9 @@ from formreg.design.rows import per_row
 from formreg.numerics.aliasing import Aliasing
 from formreg.numerics.arrays import Floats, Ints, Mask
 from formreg.numerics.losses import ClassLoss, Logistic, Softmax
+
+# A Series, but a DataFrame for several classes. Any spares typed callers a check of which.
+Labelled: TypeAlias = pd.Series | Any
 
 
 @dataclass(frozen=True)

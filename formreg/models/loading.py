@@ -1,0 +1,39 @@
+"""Read a saved model."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+from formreg.models.lda_result import LDAResult
+from formreg.models.logit_result import LogitResult
+from formreg.models.ols_result import OLSResult
+from formreg.models.penalized_result import PenalizedClassifierResult
+from formreg.models.saving import restore
+from formreg.storage.files import read_document
+
+# Any says that the file decides. The others give an editor every member to complete.
+Loaded: TypeAlias = OLSResult | LogitResult | PenalizedClassifierResult | LDAResult | Any
+
+
+def load(path: str | os.PathLike[str], env: Mapping[str, Any] | None = None) -> Loaded:
+    """Read a model that `save` wrote.
+
+    Parameters
+    ----------
+    path : str or path
+    env : dict, optional
+        The functions that the formula was given through `env=`, under the same names.
+
+    Returns
+    -------
+    Result
+        It predicts, summarises and tests coefficients, but holds no rows.
+
+    Raises
+    ------
+    ModelFileError
+        If the file is truncated, edited or from a newer release, or a function is missing.
+    """
+    return restore(read_document(path), env or {}, str(path))
