@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any, Union
 
 from formreg.models.lda_result import LDAResult
 from formreg.models.logit_result import LogitResult
@@ -13,8 +13,9 @@ from formreg.models.penalized_result import PenalizedClassifierResult
 from formreg.models.saving import restore
 from formreg.storage.files import read_document
 
-# Any says that the file decides. The others give an editor every member to complete.
-Loaded: TypeAlias = OLSResult | LogitResult | PenalizedClassifierResult | LDAResult | Any
+# Any says that the file decides. The others give an editor every member to complete,
+# which Jedi does only for this spelling of a union.
+Loaded = Union[OLSResult, LogitResult, PenalizedClassifierResult, LDAResult, Any]  # noqa: UP007
 
 
 def load(path: str | os.PathLike[str], env: Mapping[str, Any] | None = None) -> Loaded:
