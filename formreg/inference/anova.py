@@ -24,7 +24,7 @@ from formreg.errors import (
     check_choice,
     listed,
 )
-from formreg.inference.hypotheses import Estimates, WaldTest, singular_text, wald_statistic
+from formreg.inference.hypotheses import Estimates, joint_test, singular_text, wald_statistic
 from formreg.inference.profiles import least_loss
 from formreg.inference.solution import Solution
 from formreg.numerics.aliasing import Aliasing
@@ -134,7 +134,7 @@ def least_squares_table(
     covariance, rows = estimates.covariance, []
     df_denom = min(covariance.clusters) - 1 if covariance.clusters else residual[1]
     for chi2, df, squares in found:
-        test = WaldTest.of(chi2, df, df_denom)
+        test = joint_test(chi2, df, df_denom)
         squares = squares if covariance.meat is None else chi2 * covariance.scale
         rows.append((squares, float(df), test.statistic, test.pvalue))
     index = [*(term_name(test.term) for test in tests), "Residual"]
@@ -151,7 +151,7 @@ def likelihood_table(
     tests: Sequence[TermTest], found: Sequence[tuple[float, int, float]]
 ) -> pd.DataFrame:
     """A row of `chi2`, `df` and `PR(>chi2)` for each term."""
-    outcomes = [WaldTest.of(chi2, df, None) for chi2, df, _ in found]
+    outcomes = [joint_test(chi2, df, None) for chi2, df, _ in found]
     rows = [(test.statistic, float(test.df_num), test.pvalue) for test in outcomes]
     return pd.DataFrame(rows, [term_name(test.term) for test in tests], ["chi2", "df", "PR(>chi2)"])
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from formreg.errors import DataError
 from formreg.inference.collinearity import condition_numbers
-from formreg.inference.hypotheses import WaldTest
+from formreg.inference.hypotheses import WaldTest, joint_test
 from formreg.inference.solution import Solution, precisions
 from formreg.numerics.arrays import EPSILON, Floats, weighted
 from formreg.numerics.blocks import Gram
@@ -108,18 +108,18 @@ def _breusch_pagan(solution: Solution, sums: _Sums, constant: bool) -> WaldTest:
     explained = (((cross - mean * totals) @ axes) ** 2 / variances).sum()
     total = sums.powers[4] - count * mean**2
     if total <= 1e-12 * count:
-        return WaldTest.of(0, 0, None)
-    return WaldTest.of(count * explained / total, df, None)
+        return joint_test(0, 0, None)
+    return joint_test(count * explained / total, df, None)
 
 
 def _jarque_bera(powers: Floats) -> WaldTest:
     count, (mean, second, third, fourth) = powers[0], powers[1:] / powers[0]
     variance = second - mean**2
     if variance < 1e-12:
-        return WaldTest.of(0, 0, None)
+        return joint_test(0, 0, None)
     skewness = (third - 3 * mean * second + 2 * mean**3) / variance**1.5
     kurtosis = (fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4) / variance**2
-    return WaldTest.of(count / 6 * (skewness**2 + (kurtosis - 3) ** 2 / 4), 2, None)
+    return joint_test(count / 6 * (skewness**2 + (kurtosis - 3) ** 2 / 4), 2, None)
 
 
 def _reset(solution: Solution, sums: _Sums) -> WaldTest:
@@ -135,7 +135,7 @@ def _reset(solution: Solution, sums: _Sums) -> WaldTest:
     gain = ((sums.curve_products[2, :2] / sizes @ axes[:, new]) ** 2 / variances[new]).sum()
     df = sums.powers[0] - solution.basis.rank - new.sum()
     left = max(sums.curve_products[2, 2] - gain, 1e-300)
-    return WaldTest.of(gain / left * df, int(new.sum()) * (df > 0), df)
+    return joint_test(gain / left * df, int(new.sum()) * (df > 0), df)
 
 
 def _reading(name: str, test: WaldTest) -> str:

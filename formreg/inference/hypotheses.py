@@ -76,19 +76,20 @@ class WaldTest:
     df_num: int
     df_denom: float | None
 
-    @classmethod
-    def of(cls, chi2: float, df_num: int, df_denom: float | None) -> WaldTest:
-        if not df_num:
-            return cls(np.nan, np.nan, 0, df_denom)
-        if df_denom is None:
-            return cls(chi2, float(special.chdtrc(df_num, chi2)), df_num, None)
-        pvalue = float(special.fdtrc(df_num, df_denom, chi2 / df_num))
-        return cls(chi2 / df_num, pvalue, df_num, df_denom)
-
     @property
     def fvalue(self) -> float:
         """The statistic on the scale of F."""
         return self.statistic / (self.df_num if self.df_denom is None else 1)
+
+
+def joint_test(chi2: float, df_num: int, df_denom: float | None) -> WaldTest:
+    """Refer a statistic to chi-squared, or to F if there is a `df_denom`."""
+    if not df_num:
+        return WaldTest(np.nan, np.nan, 0, df_denom)
+    if df_denom is None:
+        return WaldTest(chi2, float(special.chdtrc(df_num, chi2)), df_num, None)
+    pvalue = float(special.fdtrc(df_num, df_denom, chi2 / df_num))
+    return WaldTest(chi2 / df_num, pvalue, df_num, df_denom)
 
 
 @dataclass(frozen=True)

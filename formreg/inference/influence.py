@@ -29,14 +29,6 @@ class Influence:
     _roots: Floats  # those roots
     _scale: float
 
-    @classmethod
-    def of(cls, solution: Solution, scale: float) -> Influence:
-        index = solution.rows.sample.index("get_influence()")
-        summarise = partial(_per_row, solution.coefficients, solution.inverse_information)
-        leverages, residuals, roots = np.hstack(solution.reduce(summarise))
-        solution = replace(solution, rows=solution.rows.fresh())  # keep no blocks alive
-        return cls(solution, index, leverages, residuals, roots, scale)
-
     @property
     def hat_matrix_diag(self) -> pd.Series:
         """Each row's leverage."""
@@ -124,6 +116,15 @@ def leverages_and_residuals(coefficients: Floats, middle: Floats, batch: Batch) 
     return np.stack(
         [np.clip(weights * batch.x.quadratic(middle), 0, 1), residuals, np.sqrt(weights)]
     )
+
+
+def influence_of(solution: Solution, scale: float) -> Influence:
+    """Take each row's leverage and residual, in one pass."""
+    index = solution.rows.sample.index("get_influence()")
+    summarise = partial(_per_row, solution.coefficients, solution.inverse_information)
+    leverages, residuals, roots = np.hstack(solution.reduce(summarise))
+    solution = replace(solution, rows=solution.rows.fresh())  # keep no blocks alive
+    return Influence(solution, index, leverages, residuals, roots, scale)
 
 
 def _per_row(coefficients: Floats, middle: Floats, batch: Batch) -> list[Floats]:

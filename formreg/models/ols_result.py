@@ -13,7 +13,7 @@ from scipy import special
 from formreg.errors import Note
 from formreg.inference import anova
 from formreg.inference.diagnostics import diagnostics_table
-from formreg.inference.influence import Influence
+from formreg.inference.influence import Influence, influence_of
 from formreg.models.inferential import InferentialResult
 from formreg.models.reporting import PlotMakers
 from formreg.models.residual_sample import sample_residuals
@@ -109,7 +109,7 @@ class OLSResult(InferentialResult[Squares]):
 
     def get_influence(self) -> Influence:
         """Leverages, studentised residuals, Cook's distances, DFFITS and DFBETAS."""
-        return Influence.of(self._solution("get_influence()"), self.scale)
+        return influence_of(self._solution("get_influence()"), self.scale)
 
     def diagnostics(self) -> pd.DataFrame:
         """Breusch-Pagan, Jarque-Bera, Durbin-Watson, RESET and the condition number.
