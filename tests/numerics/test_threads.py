@@ -1,12 +1,13 @@
 import threading
-from concurrent.futures import ThreadPoolExecutor
+import time
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 
 import pytest
 from numerics_cases import MODELS, assert_same, table
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from formreg.design import design
-from formreg.numerics.threads import alone, in_threads
+from formreg.numerics.threads import alone, check_wanted, in_threads
 
 
 def blas_threads():
@@ -34,6 +35,30 @@ def test_an_error_restores_the_setting():
     with pytest.raises(ZeroDivisionError):
         list(in_threads(lambda at: 1 / at, range(-3, 9)))
     assert blas_threads() == {2}
+
+
+def test_work_that_is_wanted_goes_on():
+    assert list(in_threads(lambda at: check_wanted() or at, range(9))) == list(range(9))
+
+
+def test_running_work_stops_once_its_caller_is_interrupted():
+    both_running, stopped = threading.Barrier(2, timeout=30), []
+
+    def work(at):
+        both_running.wait()
+        if at == 0:
+            raise KeyboardInterrupt
+        try:
+            for _ in range(30_000):  # bounded, so that a fault fails and does not hang
+                check_wanted()
+                time.sleep(0.001)
+        except CancelledError:
+            stopped.append(at)
+
+    with pytest.raises(KeyboardInterrupt):
+        list(in_threads(work, range(2)))
+    assert stopped == [1]
+    assert list(in_threads(lambda at: check_wanted() or at, range(2))) == [0, 1]
 
 
 @pytest.mark.parametrize("limit", [alone, lambda: threadpool_limits(1, "blas")])
