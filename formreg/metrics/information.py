@@ -53,6 +53,7 @@ def cross_entropy(
     weights : array or Series, optional
     classes : sequence, optional
         The classes in order. By default the columns of a DataFrame, or else the sorted labels.
+        With one column of probabilities, put the event last.
 
     Returns
     -------
