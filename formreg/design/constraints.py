@@ -24,19 +24,26 @@ def read_hypothesis(hypothesis: Any, spellings: Sequence[Sequence[str]]) -> tupl
         hypothesis = parts if worded else (_by_label(parts[0], spellings), *parts[1:])
     else:
         hypothesis = _by_label(hypothesis, spellings)
-    names = [name for spelling in spellings[: None if worded else 1] for name in spelling]
+    places = _places(spellings) if worded else {name: at for at, name in enumerate(spellings[0])}
     try:
         with np.errstate(all="ignore"):  # numbers that are not finite are refused below
-            found = patsy.DesignInfo(names).linear_constraint(hypothesis)
+            found = patsy.DesignInfo(list(places)).linear_constraint(hypothesis)
     except (patsy.PatsyError, ValueError, TypeError, IndexError, ZeroDivisionError) as error:
         raise FormulaError(
             f"The hypothesis cannot be read: {error}\nWrite it like 'a = 2 * b', or as a matrix "
             f"with {count} columns. The coefficients are {listed(spellings[0], 12)}."
         ) from None
-    matrix = found.coefs.reshape(len(found.coefs), -1, count).sum(axis=1)
+    matrix = np.zeros((len(found.coefs), count))
+    np.add.at(matrix.T, list(places.values()), found.coefs.T)
     if not (np.isfinite(matrix).all() and np.isfinite(found.constants).all()):
         raise FormulaError("The hypothesis holds a number that is not finite.")
     return matrix, found.constants[:, 0]
+
+
+def _places(spellings: Sequence[Sequence[str]]) -> dict[str, int]:
+    """The coefficient of each name. Patsy writes I(x ** 2) where people type I(x**2)."""
+    places = {name: at for spelling in reversed(spellings) for at, name in enumerate(spelling)}
+    return {name.replace(" ** ", "**"): at for name, at in places.items()} | places
 
 
 def _by_label(matrix: Any, spellings: Sequence[Sequence[str]]) -> Any:
@@ -46,7 +53,7 @@ def _by_label(matrix: Any, spellings: Sequence[Sequence[str]]) -> Any:
     frame = matrix.to_frame().T if isinstance(matrix, pd.Series) else matrix
     if frame.columns.dtype.kind in "iu":
         return frame.to_numpy()
-    places = {name: place for spelling in spellings for place, name in enumerate(spelling)}
+    places = _places(spellings)
     names = [":".join(map(str, name)) if isinstance(name, tuple) else name for name in frame]
     if unknown := [name for name in names if name not in places]:
         raise FormulaError(

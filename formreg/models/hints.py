@@ -14,7 +14,14 @@ HINTS = {
     "summary2": "Use summary(), or tidy() for a DataFrame.",
     **{f"HC{n}_se": f'Use get_robustcov_results("HC{n}").bse.' for n in range(4)},
     "resid_pearson": "Use resid, or get_influence().resid_studentized_internal for ols.",
-    "resid_response": "Use resid.",
+    **dict.fromkeys(("resid_response", "resid_dev", "wresid"), "Use resid."),
+    **dict.fromkeys(
+        ("bse", "tvalues", "pvalues", "conf_int"),
+        "Only ols, logit and mnlogit have standard errors.",
+    ),
+    "data": "statsmodels' own functions need its results. Use formreg.anova_lm or summary_col.",
+    "t_test_pairwise": "Use t_test().",
+    "normalized_cov_params": "Use cov_params().",
     "condition_number": "Use diagnostics().",
     "wald_test_terms": "Use anova().",
     **dict.fromkeys(("compare_f_test", "compare_lr_test"), "Use formreg.anova_lm(small, large)."),
@@ -33,6 +40,7 @@ HINTS = {
         "formreg fits linear, logistic and multinomial models. Use statsmodels for this one.",
     ),
 }
+KEYWORDS = {"subset", "drop_cols", "eval_env"}
 
 
 def no_attribute(owner: str, name: str) -> AttributeError:
@@ -45,7 +53,7 @@ def hinting(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
 
     @wraps(function)
     def checked(*arguments: Arguments.args, **options: Arguments.kwargs) -> Value:
-        for name in options.keys() & HINTS.keys():
+        for name in options.keys() & KEYWORDS:
             raise TypeError(
                 f"{function.__name__}() got an unexpected keyword argument {name!r}. {HINTS[name]}"
             )

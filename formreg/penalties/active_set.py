@@ -18,6 +18,7 @@ from formreg.penalties.penalty import Penalty
 
 DAMPING = 1e-12  # keeps the factor defined when active columns repeat or outnumber the rows
 MOST_ROUNDS = 200
+FLOOR = 0.9  # of a variable's threshold, below which its slope need not be exact
 FRESH_EVERY = 10  # rounds, in case updates have worn the factor
 
 
@@ -71,7 +72,7 @@ def descend(
     `expected` is a guess at the final gradient, which tells better than today's who will enter.
     """
     position, l1, l2 = start.copy(), penalty.l1, penalty.l2
-    floor, free = 0.9 * l1, l1 == 0
+    floor, free = FLOOR * l1, l1 == 0
     for round_ in range(1, MOST_ROUNDS + 1):
         slope, signs = gradient + l2 * position, np.sign(position)
         resting = signs == 0

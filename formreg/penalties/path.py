@@ -11,7 +11,7 @@ import numpy as np
 from formreg.numerics.arrays import EPSILON, Floats, Ints
 from formreg.numerics.threads import check_wanted
 from formreg.penalties.active_factor import ActiveFactor
-from formreg.penalties.active_set import Quadratic, descend, solve_lasso
+from formreg.penalties.active_set import FLOOR, Quadratic, descend, solve_lasso
 from formreg.penalties.group_solver import solve_groups
 from formreg.penalties.penalty import Penalty
 
@@ -105,6 +105,8 @@ def _follow_lasso(
     for place, alpha in enumerate(alphas):
         check_wanted()
         scaled, expected = penalty.times(alpha), None
+        if place and alpha < FLOOR * alphas[place - 1]:  # the gradient may be rough this far down
+            gradient = squares.slopes(position, FLOOR * scaled.l1)
         if place > 1:  # between events, the gradient is linear in alpha
             steps = np.diff(alphas[place - 2 : place + 1])
             expected = gradient + (gradient - earlier) * (steps[1] / steps[0])

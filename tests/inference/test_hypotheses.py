@@ -124,3 +124,8 @@ def test_more_restrictions_than_clusters_are_refused():
 def test_refusals(hypothesis, message):
     with pytest.raises(fr.FormregError, match=message):
         cached_fit("ols").f_test(hypothesis)
+
+
+def test_a_power_may_be_spaced_as_it_was_typed(crime):
+    fit = fr.ols("murder ~ poverty + I(poverty**2)", crime).fit()
+    assert fit.t_test("I(poverty**2) = 0").pvalue == pytest.approx(fit.pvalues.iloc[2], rel=1e-12)

@@ -306,3 +306,11 @@ def test_a_path_whose_parts_disagree_is_refused(chosen, length, held_out):
 def test_bad_options_are_named(options, fit_options, message):
     with pytest.raises(fr.FormregError, match=message):
         fr.lasso("y ~ x0 + g", problem("gaussian"), **options).fit(**fit_options)
+
+
+def test_a_wide_path_that_ends_at_zero_stays_near_its_limit():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(30, 80))).add_prefix("x")
+    data["y"] = data["x0"] + rng.normal(size=30)
+    path = fr.lasso("y ~ .", data).fit(alphas=[0.5, 0.1, 0]).path
+    assert path.loc[0.0].abs().max() < 1
