@@ -24,7 +24,9 @@ from formreg.prediction.typical import Variable
 from formreg.reports import numbers
 from formreg.reports.effect_plot import EffectPlot
 
-MOST_GROUPS, MOST_STATED = 7, 6
+MOST_GROUPS = 7
+MOST_STATED = 200  # characters
+GIVEN = "given"
 
 
 def effect_plot(
@@ -41,9 +43,9 @@ def effect_plot(
     variables = _with_choices(predictor, variables, varied, at or {})
     groups, remarks = ((), []) if by is None else _groups(by, variables[by])
     along = variables[variable]
-    held = {n: variables[n].typical for n in predictor.design.formula.inputs if n not in varied}
+    held = {n: variables[n] for n in predictor.design.formula.inputs if n not in varied}
     grid = pd.DataFrame(product(*([groups] if groups else []), along.values), columns=varied)
-    frame = pd.DataFrame({**held, **grid}, grid.index)
+    frame = pd.DataFrame({**{n: found.typical for n, found in held.items()}, **grid}, grid.index)
     rows, index = read_new(predictor, frame, "plot_effect()")
     values = _with_limits(fit, rows, index, alpha)
     if np.isnan(values[..., 0]).all():
@@ -60,7 +62,7 @@ def effect_plot(
         tuple(map(_text, groups)),
         _scale(predictor),
         bool(response.classes) and predictor.probabilistic,
-        " ".join(remarks + _held_text(held, at or {})),
+        " ".join(remarks + _held_text(held)),
     )
     return plot, rows.notes()
 
@@ -82,7 +84,7 @@ def _with_choices(
             raise FormregError(f"at needs one value of {name!r}. To compare several, use by=.")
         known = found.get(name)
         continuous = known.continuous if known else design.kinds[name] in ("number", "time")
-        chosen = Variable(values[0], values, values, continuous and len(values) > 1)
+        chosen = Variable(values[0], values, values, continuous and len(values) > 1, GIVEN)
         found[name] = replace(chosen, values=tuple(sorted(values))) if continuous else chosen
     if unknown := [name for name in design.formula.inputs if name not in found]:
         raise DataError(
@@ -128,13 +130,16 @@ def _scale(predictor: Predictor) -> str:
     return f"{'Probability' if predictor.probabilistic else 'Score'} of {name}{event}"
 
 
-def _held_text(held: Mapping[str, Any], at: Mapping[str, Any]) -> list[str]:
-    """Every held value if they are few, and otherwise those that were asked for."""
-    few = len(held) <= MOST_STATED
-    stated = [f"{name} = {_text(value)}" for name, value in held.items() if few or name in at]
+def _held_text(held: Mapping[str, Variable]) -> list[str]:
+    """Every held value if there is room. Otherwise those that were given, and the others' rules."""
+    values = {name: f"{name} = {_text(found.typical)}" for name, found in held.items()}
+    room = len(", ".join(values.values())) <= MOST_STATED
+    stated = [text for name, text in values.items() if room or held[name].rule == GIVEN]
     texts = [f"Held at {', '.join(stated)}."] if stated else []
-    others = len(held) - len(stated)
-    return texts + ([f"Typical values for {counted(others, 'other variable')}."] if others else [])
+    if others := len(held) - len(stated):
+        rules = " or ".join(sorted({found.rule for found in held.values()} - {GIVEN}))
+        texts.append(f"{counted(others, 'other variable')} held at the {rules}.")
+    return texts
 
 
 def _text(value: Any) -> str:

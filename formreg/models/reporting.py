@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import os
 import platform
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from numbers import Integral
 from pathlib import Path
@@ -23,13 +23,16 @@ from formreg.inference import anova
 from formreg.inference.hypotheses import Estimates
 from formreg.models.describing import METRICS
 from formreg.models.effect_grid import MOST_GROUPS, effect_plot
-from formreg.models.fit import Fit, Record, described
+from formreg.models.fit import Fit, Record
 from formreg.models.model import Origin, no_rows_kept
+from formreg.models.recipe import recipe
+from formreg.numerics.merging import Span
 from formreg.prediction.typical import Variable, plain_column
 from formreg.reports import page, sections
 from formreg.reports.canvas import Plot
 from formreg.reports.cells import Sheet
 from formreg.reports.coefficient_plot import USUAL_TOP, CoefficientPlot, prominence
+from formreg.reports.labels import Label
 from formreg.reports.summary import Description
 from formreg.selection.held_out import Contender
 from formreg.selection.validation import cross_validate
@@ -54,6 +57,9 @@ class Reportable(Protocol):
 
     @property
     def _variables(self) -> Mapping[str, Variable]: ...
+
+    @property
+    def _ranges(self) -> Mapping[str, Span]: ...
 
     def _description(self) -> Description: ...
 
@@ -102,6 +108,8 @@ def write_report(
     page.check_extra()
     model = result._description()
     tables = {"Coefficients": sections.coefficients(model)}
+    if model.log_odds:
+        tables["Odds ratios"] = sections.odds_ratios(model)
     top = int(np.clip(MOST_ESTIMATES // max(len(model.classes), 1), 1, USUAL_TOP))
     draft = _Draft(list(model.warnings), tables, [CoefficientPlot.of(model, top=top)])
     if model.statistic and any(label.parts for label in model.labels):
@@ -124,7 +132,7 @@ def write_report(
         draft.left_out,
         draft.tables,
         tuple(draft.plots),
-        _recipe(result._fit.predictor.design, result._record, folds if validated else {}),
+        recipe(result._fit.predictor.design, result._record, folds if validated else {}),
         versions,
     )
     write_atomically(path, page.as_html(finished).encode())
@@ -171,6 +179,9 @@ def _add_scores(draft: _Draft, result: Reportable, folds: Mapping[str, Any]) -> 
 def _add_effects(draft: _Draft, result: Reportable, model: Description) -> None:
     """Effect plots of the variables whose coefficients stand out most."""
     design, sizes = result._fit.predictor.design, prominence(model)
+    if not model.statistic:  # or the choice would depend on the variables' units
+        with suppress(DataError):  # if the rows have changed, each plot says so below
+            sizes = sizes * [_reach(result._ranges, label) for label in model.labels]
     terms = {term_name(term): term for term in design.layout.terms}
     ranked = dict.fromkeys(
         column
@@ -189,8 +200,14 @@ def _add_effects(draft: _Draft, result: Reportable, model: Description) -> None:
         with draft.part(f"The effect plot of {variable}"):
             draft.plots.append(effect_plot(result._fit, result._variables, variable, by)[0])
     if others := len(ranked.keys() - {*views, *views.values()}):
-        reason = f"Only the {MOST_EFFECTS} with the clearest coefficients are drawn."
+        reason = f"Only the {MOST_EFFECTS} whose coefficients stand out most are drawn."
         draft.left_out[reason] = [f"Effect plots of {counted(others, 'more variable')}"]
+
+
+def _reach(ranges: Mapping[str, Span], label: Label) -> float:
+    """About how far a column ranges. An indicator or a computed column counts as 1."""
+    spans = (ranges.get(part.variable) for part in label.parts if part.level is None)
+    return math.prod(span.high - span.low for span in spans if span is not None)
 
 
 def _partner(design: Design, variable: str) -> str | None:
@@ -203,33 +220,3 @@ def _partner(design: Design, variable: str) -> str | None:
                 if few and column not in (None, variable):
                     return column
     return None
-
-
-def _recipe(design: Design, record: Record, folds: Mapping[str, Any]) -> str:
-    """The calls that repeat the fit. `...` stands for values that were passed beside the data."""
-    options = dict(record.options)
-    if record.model == "ridge":
-        del options["l1_ratio"]  # its name says that
-    formula = design.formula
-    if any(node.named("env", "call") for node in formula.factors.values()):
-        options["env"] = described(formula.env)
-    model = _call(f"fr.{record.model}", options, repr(" ".join(formula.text.split())), "data")
-    lines = ["import formreg as fr", "", f"model = {model}"]
-    lines.append(f"fit = {_call('model.fit', record.fit_options)}")
-    if folds:
-        kept = {k: int(v) if isinstance(v, Integral) else described(v) for k, v in folds.items()}
-        lines.append(_call("fit.cross_validate", kept))
-    return "\n".join(lines)
-
-
-def _call(function: str, options: Mapping[str, Any], *first: str) -> str:
-    named = [f"{name}={_literal(value)}" for name, value in options.items() if value is not None]
-    return f"{function}({', '.join([*first, *named])})"
-
-
-def _literal(value: Any) -> str:
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_literal, value))}]"
-    return "..." if isinstance(value, str) and re.fullmatch(r"<\w+>", value) else repr(value)

@@ -56,7 +56,7 @@ def summary_col(
     drop_omitted : bool
         Show only those.
     rename : dict, optional
-        New labels for columns, terms or variables.
+        New labels for columns, terms, variables or responses.
     hide : list of str
         Columns or terms to leave out. A note names them.
     intervals : bool, optional
@@ -80,6 +80,8 @@ def summary_col(
     check_share("alpha", alpha)
     if not isinstance(rename, Mapping | None):
         raise FormregError('rename must be a dict, as in {"age": "Age in years"}.')
+    if not isinstance(info_dict, Mapping | None):
+        raise FormregError('info_dict must be a dict, as in {"SSR": lambda fit: fit.ssr}.')
     number = partial(numbers.formatted, float_format)
     foot = {}
     for name in _several(statistics):
@@ -93,7 +95,7 @@ def summary_col(
         {heading: cells for heading, cells in foot.items() if any(cells)},
         Look(number, stars, odds_ratios if intervals is None else intervals, odds_ratios),
         Arrangement(_several(regressor_order), drop_omitted, _several(hide), renamed),
-        caption or "",
+        str(caption or ""),
         [str(note) for note in _several(notes)],
     )
 

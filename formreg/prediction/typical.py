@@ -23,12 +23,16 @@ STEPS = 101
 
 @dataclass(frozen=True)
 class Variable:
-    """A variable's typical value, values that cover its range, and a few to compare at."""
+    """A variable's typical value, values that cover its range, and a few to compare at.
+
+    `rule` says what the typical value is, such as "mean".
+    """
 
     typical: Any
     values: tuple[Any, ...]
     few: tuple[Any, ...]
     continuous: bool
+    rule: str
 
 
 def observed_variables(design: Design, sample: Sample) -> dict[str, Variable]:
@@ -52,11 +56,11 @@ def remembered_variables(design: Design, ranges: Mapping[str, Span]) -> dict[str
     found = {}
     for name, span in ranges.items():
         if design.kinds[name] == "number":
-            centre = _centre(design, name, span)
-            found[name] = _number(centre, span, (span.low, centre, span.high))
+            centre, rule = _centre(design, name, span)
+            found[name] = _number(centre, span, (span.low, centre, span.high), rule)
     flags = {name: (False, True) for name in design.formula.inputs if design.kinds[name] == "bool"}
     for name, levels in (flags | _factor_levels(design)).items():
-        found[name] = Variable(levels[0], levels, levels, False)
+        found[name] = Variable(levels[0], levels, levels, False, "first level")
     return found
 
 
@@ -75,11 +79,11 @@ def plain_column(design: Design, factor: str) -> str | None:
     return inner.name if inner.kind == "column" else None
 
 
-def _centre(design: Design, column: str, span: Span) -> float:
+def _centre(design: Design, column: str, span: Span) -> tuple[float, str]:
     for name, factor in design.factors.items():
         if not isinstance(factor, Categorical) and plain_column(design, name) == column:
-            return float(factor.centre[0])
-    return (span.low + span.high) / 2
+            return float(factor.centre[0]), "rough median"
+    return (span.low + span.high) / 2, "mid-range"
 
 
 def _of_piece(
@@ -109,23 +113,26 @@ def _observed(seen: Any, levels: tuple[Any, ...] | None) -> Variable:
         present = tuple(level for level in levels or seen.declared() if level in seen.counts)
         commonest = tuple(sorted(present, key=lambda level: -seen.counts[level]))
         dates = levels is None and seen.kind == "time"
-        return Variable(commonest[0], _thinned(present) if dates else present, commonest, dates)
+        values = _thinned(present) if dates else present
+        return Variable(commonest[0], values, commonest, dates, "commonest value")
     if isinstance(seen, Sketch):
         points, ends = seen.points(), np.cumsum(seen.weights[0])
         low, median, high = points[np.searchsorted(ends, ends[-1] * np.array([0.1, 0.5, 0.9]))]
-        return Variable(median, _thinned(points), tuple(sorted({low, median, high})), True)
+        return Variable(
+            median, _thinned(points), tuple(sorted({low, median, high})), True, "median"
+        )
     moments, span, distinct = seen
     mean, deviation = float(moments.mean), float(np.sqrt(moments.squares / moments.weight))
     if None not in distinct and len(distinct) <= 2:  # an indicator has nothing in between
-        return Variable(mean, tuple(sorted(distinct)), tuple(sorted(distinct)), False)
+        return Variable(mean, tuple(sorted(distinct)), tuple(sorted(distinct)), False, "mean")
     digits = 1 - int(np.floor(np.log10(deviation or 1)))
     few = np.clip(np.round(mean + deviation * np.arange(-1, 2), digits), span.low, span.high)
-    return _number(mean, span, tuple(few))
+    return _number(mean, span, tuple(few), "mean")
 
 
-def _number(typical: float, span: Span, few: tuple[float, ...]) -> Variable:
+def _number(typical: float, span: Span, few: tuple[float, ...], rule: str) -> Variable:
     values = tuple(np.unique(np.linspace(span.low, span.high, STEPS)))
-    return Variable(typical, values, tuple(sorted(set(few))), len(values) > 1)
+    return Variable(typical, values, tuple(sorted(set(few))), len(values) > 1, rule)
 
 
 def _thinned(values: Floats | tuple[Any, ...]) -> tuple[Any, ...]:

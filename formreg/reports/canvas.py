@@ -21,6 +21,7 @@ GREY, FAINT = "#666666", "#C4C4C4"
 PLAIN = {"parse_math": False, "usetex": False}
 GUIDE = {"color": GREY, "linewidth": 0.8, "linestyle": "--", "zorder": 1}
 SIZE = (4.6, 3.6)  # inches: narrow enough to be read on a phone
+TIE = "\N{NO-BREAK SPACE}"
 LINE = 0.19  # the height of a line of small text
 
 
@@ -68,7 +69,8 @@ def paint(plot: Plot, ax: Any, *, titled: bool = True) -> None:
         return
     title, _, remark = plot.caption
     inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
-    remark = wrapped(remark, max(int(15 * inches), 30), 4)
+    tied = remark.replace(" = ", f"{TIE}={TIE}")  # a value stays on the line of its name
+    remark = wrapped(tied, max(int(15 * inches), 30), 10).replace(TIE, " ")
     lines = len(remark.splitlines())
     ax.set_title(wrapped(title, 36), loc="left", pad=6 + 10.5 * lines, **PLAIN)
     if remark:
@@ -89,7 +91,8 @@ def add_legend(ax: Any, handles: Sequence[Any], texts: Sequence[str], title: str
         shift = require("matplotlib.transforms", "report").ScaledTranslation
         below = ax.transAxes + shift(0, -_foot_height(ax), ax.figure.dpi_scale_trans)
         place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
-        place |= {"ncols": _legend_columns(texts), "columnspacing": 1.2, "frameon": False}
+        # A frame keeps the legend's title from reading as a second label of the axis.
+        place |= {"ncols": _legend_columns(texts), "columnspacing": 1.2, "frameon": bool(title)}
     # matplotlib drops an entry that starts with an underscore, so the texts are set afterwards.
     legend = ax.legend(
         handles,

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Literal
 
 Row = tuple[str, ...]
@@ -65,6 +66,34 @@ class Grid:
         if self.align != "point":
             return [("",) * self.width] * len(labels)
         return list(zip([""] * len(labels), *map(_phantoms, others), strict=True))
+
+    def panels(self, fits: Callable[[Grid], bool]) -> list[Grid]:
+        """The grid cut between columns, and if possible between spanners, into parts that fit."""
+        if fits(self):
+            return [self]
+        edges = set(accumulate((width for _, width in self.spanners), initial=1))
+        panels, start = [], 1
+        while start < self.width:
+            stop = start + 1
+            while stop < self.width and fits(self._part(start, stop + 1)):
+                stop += 1
+            stop = max((edge for edge in edges if start < edge <= stop), default=stop)
+            panels.append(self._part(start, stop))
+            start = stop
+        return panels
+
+    def _part(self, start: int, stop: int) -> Grid:
+        """The labels and these columns, without the rows that are empty in them."""
+
+        def cut(rows: tuple[Row, ...]) -> tuple[Row, ...]:
+            parts = (row[:1] + row[start:stop] for row in rows)
+            return tuple(row for row in parts if len(row) == 1 or any(row[1:]))
+
+        owners = [at for at, (_, width) in enumerate(self.spanners) for _ in range(width)]
+        widths = Counter(owners[start - 1 : stop - 1])
+        spanners = tuple((self.spanners[at][0], width) for at, width in widths.items())
+        header = self.header[:1] + self.header[start:stop]
+        return Grid(header, cut(self.body), cut(self.footer), spanners, self.align)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from formreg.reports.cells import NUMBER, Grid, Row, Sheet
 
 PAGE_LINES, FEWEST_LINES = 38, 16
 LINE_CHARACTERS = 76  # about what fits across an article's page in small type
+MOST_CHARACTERS = 95  # and in the smallest type
 NARROWEST_LABELS = 22
 
 SPECIALS = {char: "\\" + char for char in "&%$#_{}"} | {
@@ -44,21 +45,23 @@ ESCAPES = str.maketrans(
 
 
 def as_latex(sheet: Sheet) -> str:
-    """A `table` environment, or one for each page of a long table. A bare grid is a `tabular`."""
+    """A `table` environment, or one for each page of a big table. A bare grid is a `tabular`."""
     *leading, last = sheet.grids
+    panels = last.panels(lambda grid: _characters(grid) <= MOST_CHARACTERS)
+    widest = max(panels, key=_characters)
     if not (sheet.title or sheet.notes or leading):
-        return "\n\n".join(map(_tabular, _pages(last, 0, PAGE_LINES))) + "\n"
-    above = sum(len(grid.rows) + 2 for grid in leading)
-    below = len(last.footer) + sum(1 + len(note) // LINE_CHARACTERS for note in sheet.notes)
-    pages = [[page] for page in _pages(last, above, max(PAGE_LINES - below, FEWEST_LINES))]
-    pages[0][:0] = leading
+        parts = (part for panel in panels for part in _parts(panel, 0, PAGE_LINES))
+        return "\n".join(f"{{{_type_size(widest)}\n{_tabular(part)}}}\n" for part in parts)
+    below = sum(1 + len(note) // LINE_CHARACTERS for note in sheet.notes)
+    pages = _pages(leading, panels, PAGE_LINES)
+    pages[-1:] = _above_notes(pages[-1], max(PAGE_LINES - below, FEWEST_LINES))
     floats = []
     for place, grids in enumerate(pages):
         lines = [r"\begin{table}[htbp]", r"\centering"]
         if sheet.title and not place:
             lines += [rf"\caption{{{_escaped(sheet.title)}}}", r"\smallskip"]
-        lines += [_type_size(last), "\n\\par\\medskip\n".join(map(_tabular, grids))]
-        lines += _notes(sheet.notes if place == len(pages) - 1 else ("Continued.",), last)
+        lines += [_type_size(widest), "\n\\par\\medskip\n".join(map(_tabular, grids))]
+        lines += _notes(sheet.notes if place == len(pages) - 1 else ("Continued.",), widest)
         floats.append("\n".join([*lines, "\\end{table}\n"]))
     return "\\clearpage\n".join(floats)
 
@@ -70,12 +73,36 @@ def _escaped(text: str) -> str:
     return "{}" + text if text.lstrip().startswith(("[", "*")) else text  # `\\` would take these
 
 
-def _pages(grid: Grid, used: int, most: int) -> list[Grid]:
+def _pages(leading: list[Grid], panels: list[Grid], most: int) -> list[list[Grid]]:
+    """The grids of each page. Panels share a page while it has lines to spare."""
+    first, *others = _parts(panels[0], sum(map(_lines, leading)), most)
+    pages = [[*leading, first], *([part] for part in others)]
+    for part in (part for panel in panels[1:] for part in _parts(panel, 0, most)):
+        if sum(map(_lines, [*pages[-1], part])) > most:
+            pages.append([])
+        pages[-1].append(part)
+    return pages
+
+
+def _above_notes(page: list[Grid], most: int) -> list[list[Grid]]:
+    """The last page, cut again if the notes leave it too few lines."""
+    *others, last = page
+    if others and _lines(last) <= most < sum(map(_lines, page)):
+        return [others, [last]]
+    return _pages(others, [last], most)
+
+
+def _lines(grid: Grid) -> int:
+    room = _label_room(grid)
+    return 2 + sum(1 + len(row[0]) // (room + 1) for row in grid.rows)
+
+
+def _parts(grid: Grid, used: int, most: int) -> list[Grid]:
     """The grid cut into pages of `most` lines, of which the first has `used` taken."""
     pages: list[list[Row]] = [[]]
     room = _label_room(grid)
     for row in grid.body:
-        if used >= most and row[0] and pages[-1] and len(pages[-1][-1]) > 1:
+        if used + len(grid.footer) >= most and row[0] and pages[-1] and len(pages[-1][-1]) > 1:
             pages.append([])
             used = 0
         pages[-1].append(row)

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Callable
 
 from formreg.errors import FormregError
 
 SMALLEST_P = 1e-300
+LARGEST_LOG = 700  # whose exponential is still a float
+SMALLEST_LOG = 1e-9
 
 
 def number(value: float, decimals: int = 4) -> str:
@@ -55,8 +58,25 @@ def formatted(form: str | None, value: float) -> str:
         return number(value)
     if form is None:
         return f"{value:.4f}" if 0.001 <= abs(value) < 1e9 else f"{value:.2e}"
+    if abs(value) >= 1e15 and "e" not in (form % value).lower():  # the digits would be noise
+        return f"{value:.2e}"
     text = (form % value).strip()
     return text if re.search("[1-9]", text) else f"{value:.1e}"
+
+
+def exponential(log: float, write: Callable[[float], str] = number) -> str:
+    """The exponential of a number, left unevaluated if no float can hold it."""
+    return f"exp({number(log)})" if LARGEST_LOG < abs(log) < math.inf else write(math.exp(log))
+
+
+def odds_ratio(log: float, write: Callable[[float], str] = number) -> str:
+    """An odds ratio from its logarithm. As 1 means no effect, no other ratio is shown as 1."""
+    text = exponential(log, write)
+    if not 0 < abs(log) < 1 or text != write(1.0):
+        return text
+    if abs(log) < SMALLEST_LOG:
+        return f"exp({number(log)})"
+    return f"{math.exp(log):.{1 - math.floor(math.log10(abs(log)))}f}"
 
 
 def check_form(form: str | None) -> None:

@@ -11,7 +11,7 @@ import pandas as pd
 from formreg.reports import numbers
 from formreg.reports.cells import Grid, Sheet
 from formreg.reports.labels import reference_notes
-from formreg.reports.summary import Description, readable_coefficients
+from formreg.reports.summary import Description, readable_coefficients, readable_grid
 
 MOST_WITH_ZEROS = 30
 TEST_COLUMNS = {
@@ -24,10 +24,12 @@ TEST_COLUMNS = {
 
 
 def coefficients(model: Description) -> Sheet:
-    """The coefficients. A long list loses those that a penalty set to zero."""
+    """The estimates, and any tests and intervals."""
     what = f"the predicted {model.response}"
     if "Event" in model.facts or model.classes:
         what = "a class's score"
+        if "Event" in model.facts:
+            what = f"the score of {model.response} = {model.facts['Event']}"
         if model.log_odds and model.classes:
             what = f"a class's log-odds against {model.facts['Base class']}"
         elif model.log_odds:
@@ -37,12 +39,33 @@ def coefficients(model: Description) -> Sheet:
         "against its reference, with the other columns held still."
     )
     if any(len(label.parts) > 1 for label in model.labels):
-        reading += " A row with × says how one such change depends on another variable."
-    grid, notes = readable_coefficients(model, model.log_odds), reference_notes(model.labels)
+        reading += (
+            " A row with × says how one such change depends on another variable. The rows of its "
+            "parts then hold where that variable is zero or at its reference."
+        )
+    return _listing(model, reading, readable_coefficients(model), reference_notes(model.labels))
+
+
+def odds_ratios(model: Description) -> Sheet:
+    """A table of their own, or the intervals of the log-odds would pass for theirs."""
+    headings, level = {"estimate": "Odds ratio"}, numbers.level(model.alpha)
+    if model.statistic:
+        headings |= {"conf_low": f"{level} low", "conf_high": f"{level} high"}
+    columns = {text: map(numbers.odds_ratio, model.tidy[name]) for name, text in headings.items()}
+    reading = (
+        "The exponential of an estimate is the factor by which the odds change. 1 is no change."
+    )
+    return _listing(model, reading, readable_grid(model, columns), [])
+
+
+def _listing(model: Description, reading: str, grid: Grid, notes: list[str]) -> Sheet:
+    """A long list loses the coefficients that a penalty set to zero."""
     zeros = np.count_nonzero(model.tidy["estimate"] == 0)
     if not model.statistic and len(model.tidy) > MOST_WITH_ZEROS and 0 < zeros < len(model.tidy):
-        grid = replace(grid, body=tuple(row for row in grid.body if row[1:2] != ("0",)))
-        notes.append(f"Not listed, as they are zero: {zeros:,} of {len(model.tidy):,}.")
+        estimates = iter(model.tidy["estimate"])
+        body = tuple(row for row in grid.body if len(row) == 1 or next(estimates) != 0)
+        grid = replace(grid, body=body)
+        notes = [*notes, f"Not listed, as the estimate is zero: {zeros:,} of {len(model.tidy):,}."]
     return Sheet(reading, (grid,), tuple(notes))
 
 

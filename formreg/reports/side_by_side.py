@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from math import log
 from typing import Any
 
 import numpy as np
@@ -52,7 +54,8 @@ def side_by_side(
     if look.odds_ratios and not any(model.log_odds for model in models.values()):
         raise FormregError("odds_ratios needs a model whose coefficients are log-odds, as logit's.")
     labels = [label for model in models.values() for label in model.labels]
-    shown, hidden = _arranged(labels, arrangement)
+    shown, hidden = _arranged(labels, {model.response for model in models.values()}, arrangement)
+    models = {name: _renamed(model, arrangement.rename) for name, model in models.items()}
     blocks = [[_column(m, tidy, look) for tidy in m.by_class()] for m in models.values()]
     body: list[Row] = []
     for key, text in _row_labels(shown, arrangement.rename).items():
@@ -74,9 +77,16 @@ def _identity(label: Label) -> Hashable:
     return frozenset(part._replace(factor="") for part in label.parts)
 
 
-def _arranged(labels: list[Label], how: Arrangement) -> tuple[list[Label], list[str]]:
+def _renamed(model: Description, rename: Mapping[str, str]) -> Description:
+    response = rename.get(model.response, model.response)
+    return replace(model, facts=model.facts | {"Response": response})
+
+
+def _arranged(
+    labels: list[Label], responses: set[str], how: Arrangement
+) -> tuple[list[Label], list[str]]:
     """The labels to show, in order, and the names of those left out."""
-    factors = {name for label in labels for part in label.parts for name in part[:2]}
+    factors = {name for label in labels for part in label.parts for name in part[:2]} | responses
     check_names("rename", how.rename, factors.union(*(label.spellings for label in labels)))
     first = [labels[at] for at in picked("regressor_order", labels, how.order)]
     hidden = {_identity(labels[at]) for at in picked("hide", labels, how.hide)}
@@ -107,24 +117,24 @@ def _row_labels(labels: list[Label], rename: Mapping[str, str]) -> dict[Hashable
 
 
 def _column(model: Description, tidy: pd.DataFrame, look: Look) -> dict[Hashable, tuple[str, str]]:
-    if look.odds_ratios and model.log_odds:
-        with np.errstate(over="ignore", invalid="ignore"):
-            ratios = np.exp(tidy[["estimate", "conf_low", "conf_high"]])
-            tidy = tidy.assign(**ratios, std_error=ratios["estimate"] * tidy["std_error"])
     return {
-        _identity(label): _cells(row, model.statistic is not None, look)
+        _identity(label): _cells(row, model, look)
         for label, row in zip(model.labels, tidy.itertuples(), strict=True)
     }
 
 
-def _cells(row: Any, inferential: bool, look: Look) -> tuple[str, str]:
+def _cells(row: Any, model: Description, look: Look) -> tuple[str, str]:
     """An estimate, and what goes under it."""
+    ratios = look.odds_ratios and model.log_odds
+    write = partial(numbers.odds_ratio, write=look.number) if ratios else look.number
     stars = [mark for level, mark in STARS.items() if look.stars and row.p_value < level]
-    estimate = look.number(row.estimate) + "".join(stars[-1:])
-    if not inferential or np.isnan(row.estimate):
+    estimate = write(row.estimate) + "".join(stars[-1:])
+    if not model.statistic or np.isnan(row.estimate):
         return estimate, ""
     if look.intervals:
-        return estimate, f"[{look.number(row.conf_low)}, {look.number(row.conf_high)}]"
+        return estimate, f"[{write(row.conf_low)}, {write(row.conf_high)}]"
+    if ratios and row.std_error > 0:  # the delta method: the ratio times the error
+        return estimate, f"({numbers.exponential(row.estimate + log(row.std_error), look.number)})"
     return estimate, f"({look.number(row.std_error)})"
 
 

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import zip_longest
 
-import numpy as np
 import pandas as pd
 
 from formreg.reports import numbers
@@ -81,8 +80,8 @@ def summarise(description: Description) -> Summary:
     )
 
 
-def readable_coefficients(description: Description, odds_ratios: bool = False) -> Grid:
-    """The coefficients under readable labels and headings, with a section for each class."""
+def readable_coefficients(description: Description) -> Grid:
+    """The coefficients under readable labels and headings."""
     tidy, letter = description.tidy, description.statistic
     columns = {"Estimate": _written(tidy["estimate"])}
     if letter:
@@ -94,9 +93,11 @@ def readable_coefficients(description: Description, odds_ratios: bool = False) -
             f"{level} low": _written(tidy["conf_low"]),
             f"{level} high": _written(tidy["conf_high"]),
         }
-    if odds_ratios:
-        with np.errstate(over="ignore"):
-            columns["Odds ratio"] = _written(np.exp(tidy["estimate"]))
+    return readable_grid(description, columns)
+
+
+def readable_grid(description: Description, columns: Mapping[str, Iterable[str]]) -> Grid:
+    """A row for each coefficient, under its readable label, with a section for each class."""
     cells, labels = zip(*columns.values(), strict=True), [x.text() for x in description.labels]
     base = description.facts.get("Base class")
     against = "" if base is None else f" (vs {base})"

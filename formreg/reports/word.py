@@ -27,7 +27,8 @@ def as_docx(sheet: Sheet) -> bytes:
         title = document.add_paragraph()
         title.add_run(sheet.title).bold = True
         title.paragraph_format.space_after, title.paragraph_format.keep_with_next = 6 * EMU, True
-    for place, grid in enumerate(sheet.grids):
+    *leading, last = sheet.grids
+    for place, grid in enumerate([*leading, *last.panels(lambda part: _least_width(part) <= room)]):
         if place:
             document.add_paragraph()
         _add_table(document, grid, room)
@@ -43,8 +44,7 @@ def as_docx(sheet: Sheet) -> bytes:
 def _set_page(section: Any, sheet: Sheet) -> float:
     """Turn the page if the tables need it, and give the width between the margins."""
     section.left_margin = section.right_margin = MARGIN * EMU
-    widths = _widths(sheet.grids[-1])
-    if min(widths[0], LEAST_LABELS) + sum(widths[1:]) > section.page_width / EMU - 2 * MARGIN:
+    if _least_width(sheet.grids[-1]) > section.page_width / EMU - 2 * MARGIN:
         section.orientation = require("docx.enum.section", "report").WD_ORIENT.LANDSCAPE
         section.page_width, section.page_height = section.page_height, section.page_width
     return float(section.page_width / EMU - 2 * MARGIN)
@@ -64,6 +64,11 @@ def _widths(grid: Grid) -> list[float]:
         max(BOLD_CHARACTER * len(top), sum(_extents(cells))) + CELL_MARGINS
         for top, cells in headings
     ]
+
+
+def _least_width(grid: Grid) -> float:
+    labels, *others = _widths(grid)
+    return min(labels, LEAST_LABELS) + sum(others)
 
 
 def _fitted_widths(grid: Grid, room: float) -> list[float]:

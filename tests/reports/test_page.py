@@ -163,3 +163,18 @@ fit.report("b.html")
     )
     assert "ImportError: This needs jinja2" in done.stderr
     assert 'pip install ".[report]"' in done.stderr
+
+
+def test_odds_ratios_have_intervals_on_their_own_scale(report, anes):
+    page = report(fr.logit("vote ~ PID", anes).fit(), cv=None)
+    theirs = smf.logit("vote ~ PID", anes).fit(disp=0)
+    expected = np.exp(np.c_[theirs.params, theirs.conf_int()])
+    assert_allclose(table(page, "Odds ratios"), expected, rtol=5e-4)
+
+
+def test_the_effects_drawn_do_not_depend_on_units(report):
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 5))).add_prefix("x")
+    data = data.assign(y=data @ [1, 2, 3, 4, 9], x4=data["x4"] * 1000)
+    drawn = plots(report(fr.ridge("y ~ .", data).fit(alpha=0.01), cv=None))
+    assert drawn[1] == "Effect of x4"
+    assert "Effect of x0" not in drawn

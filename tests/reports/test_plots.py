@@ -211,3 +211,19 @@ def test_no_global_state_changes():
 def test_bad_requests_are_named(plot, message):
     with pytest.raises(fr.FormregError, match=message):
         plot(fr.ridge("answer ~ x + g", DATA, family="binomial").fit(alpha=0.1))
+
+
+def test_an_effect_says_what_the_others_are_held_at(tmp_path):
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 30))).add_prefix("x")
+    data = data.assign(g=DATA["g"].to_numpy())
+    few = fr.ols("x0 ~ " + " + ".join(data.columns[1:11]), data).fit()
+    said = few.plot_effect("x1", ax=axes()).texts[-1].get_text()
+    assert all(f"x{k} = {data[f'x{k}'].mean():.5g}" in said for k in range(2, 11))
+    many = fr.ols("x0 ~ .", data).fit()
+    rules = {
+        "commonest value or mean": many,
+        "first level or rough median": reloaded(many, tmp_path),
+    }
+    for rule, fit in rules.items():
+        said = remark(fit.plot_effect("x1", at={"x2": 3}, ax=axes()))
+        assert said.endswith(f"Held at x2 = 3. 28 other variables held at the {rule}.")

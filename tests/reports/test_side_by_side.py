@@ -113,9 +113,33 @@ def test_notes_give_covariance_and_lost_rows(fits):
         ({"float_format": ".2f"}, "float_format"),
         ({"statistics": ["r"]}, "statistics must be"),
         ({"odds_ratios": True}, "log-odds"),
+        ({"info_dict": ["N"]}, "must be a dict"),
         ({"info_dict": {"N": 3}}, "needs a function"),
     ],
 )
 def test_bad_options_are_named(fits, options, message):
     with pytest.raises(fr.FormregError, match=message):
         fr.summary_col(fits, **options)
+
+
+@pytest.mark.parametrize("scale", [1e3, 1e12, 1e-6, -1e-6])
+def test_an_odds_ratio_is_never_rounded_to_one_zero_or_infinity(penguins, scale):
+    fit = fr.logit("sex ~ m", penguins.assign(m=penguins["body_mass_g"] * scale)).fit()
+    table = fr.summary_col(fit, odds_ratios=True)
+    texts = [*cells(table)["m"], *cells(table, below=True)["m"][0][1:-1].split(", ")]
+    logs = [float(t[4:-1]) if t.startswith("exp") else np.log(float(t)) for t in texts]
+    assert_allclose(logs, [fit.params["m"], *fit.conf_int().loc["m"]], rtol=0.05)
+
+
+def test_a_huge_number_gets_an_exponent(crime):
+    fit = fr.ols("murder ~ poverty", crime.assign(poverty=crime["poverty"] * 1e-20)).fit()
+    assert cells(fr.summary_col(fit, "%.1f"))["poverty"] == [f"{fit.params['poverty']:.2e}"]
+
+
+def test_a_response_can_be_renamed(fits, penguins):
+    both = [fits[0], fr.logit("sex ~ body_mass_g", penguins).fit()]
+    table = fr.summary_col(both, rename={"body_mass_g": "Mass (g)"})
+    assert table.tables[0].data[0] == ["", "(1): Mass (g)", "(2): sex"]
+    assert "Linear regression of Mass (g)." in str(
+        fr.summary_col(fits, rename={"body_mass_g": "Mass (g)"})
+    )

@@ -34,6 +34,12 @@ def marked():
     return fr.ols("amount ~ g", data).fit()
 
 
+@pytest.fixture
+def wide():
+    fits = [fr.mnlogit(f"colour ~ {terms}", rows()).fit() for terms in ("x", "u", "x + g", "g")]
+    return fr.summary_col(fits, intervals=True, stars=True)
+
+
 def cells(html):
     return [[cell.text_content() for cell in row] for row in lxml.html.fromstring(html).iter("tr")]
 
@@ -110,11 +116,11 @@ def test_control_characters_break_no_row(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
-def test_the_latex_compiles_and_fits_its_pages(marked, tmp_path):
+def test_the_latex_compiles_and_fits_its_pages(marked, wide, tmp_path):
     long = fr.ols("amount ~ C(k)", rows(300).assign(k=np.arange(300) % 90)).fit()
     classes = fr.mnlogit("colour ~ x", rows()).fit()
     together = fr.summary_col([marked, classes], stars=True, caption="[50% & up]", notes=MARKUP)
-    tables = [marked.summary(), marked.summary().tables[1], long.summary(), together]
+    tables = [marked.summary(), marked.summary().tables[1], long.summary(), together, wide]
     body = "\n".join(table.as_latex() for table in tables)
     source = (
         rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}"
@@ -124,6 +130,18 @@ def test_the_latex_compiles_and_fits_its_pages(marked, tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stdout
     assert "too large" not in done.stdout
+    excess = re.findall(r"Overfull \\hbox \((\d+)", done.stdout)
+    assert max(map(int, excess), default=0) < 72  # an inch, which the margin has to spare
+
+
+def test_a_wide_table_is_cut_between_models_and_loses_no_cell(wide, tmp_path):
+    wide.save(tmp_path / "t.docx")
+    panels = docx.Document(tmp_path / "t.docx").tables
+    columns = [[cell.text for cell in c.cells] for t in panels for c in list(t.columns)[1:]]
+    found = [[f"{name}: {label}", *filter(None, rest)] for name, label, *rest in columns]
+    assert found == [list(filter(None, c)) for c in zip(*wide.tables[0].data, strict=True)][1:]
+    assert len(panels) > 1
+    assert all(len(panel.columns) % 2 for panel in panels)  # labels, and two classes per model
 
 
 def test_latex_specials_are_escaped(marked):
