@@ -2,34 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache, partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from formreg.data.columns import read_column
+from formreg.data.folders import data_files, partition_keys, partition_values
 from formreg.errors import DataError, listed
 from formreg.extras import require
 
 BATCH_CELLS = 4_000_000
 MOST_BATCH_ROWS = 262_144
+TEXT = ("str", "string")  # dtypes that pandas may record as "object"
 
 
 def frame_of_arrow(table: Any) -> pd.DataFrame:
     """A table's or a record batch's columns, sharing their memory where that is possible."""
-    hidden = _index_columns(table.schema)
-    places = [at for at, name in enumerate(table.schema.names) if name not in hidden]
-    columns = {at: _values(table.column(at)) for at in places}
+    schema, hidden = table.schema, _index_columns(table.schema)
+    places = [at for at, name in enumerate(schema.names) if name not in hidden]
+    columns = {at: _values(_without_chance_order(table.column(at), schema[at])) for at in places}
     frame = pd.DataFrame(columns, pd.RangeIndex(table.num_rows), copy=False)
-    frame.columns = [table.schema.names[at] for at in places]
+    frame.columns = [schema.names[at] for at in places]
     return frame
 
 
 def parquet_names(path: str) -> list[str]:
-    """The columns of a Parquet file or folder, those in its folders' names included."""
-    schema = _dataset(path).schema
-    hidden = _index_columns(schema)
-    return [name for name in schema.names if name not in hidden]
+    """The columns that any file has, those in its folders' names included."""
+    names: dict[str, None] = {}
+    for file in data_files(path):
+        with _opened(file) as opened:
+            schema = opened.schema_arrow
+        hidden = _index_columns(schema)
+        names |= {n: None for n in [*schema.names, *partition_keys(path, file)] if n not in hidden}
+    return list(names)
 
 
 def parquet_frames(path: str, names: Sequence[str]) -> Generator[pd.DataFrame, None, None]:
@@ -38,41 +47,74 @@ def parquet_frames(path: str, names: Sequence[str]) -> Generator[pd.DataFrame, N
     Each file is read on its own terms, since a dataset would cast it to the first one's types
     and fill a column that it lacks with nulls.
     """
-    parquet, datasets = require("pyarrow.parquet", "arrow"), require("pyarrow.dataset", "arrow")
-    dataset, start = _dataset(path), 0
-    partitions = dataset.partitioning.schema.names if dataset.partitioning else []
-    rows = min(MOST_BATCH_ROWS, BATCH_CELLS // max(len(names), 1) + 1000)
-    for fragment in dataset.get_fragments():
-        keys = datasets.get_partition_keys(fragment.partition_expression)
-        options = {"pre_buffer": False, "buffer_size": 1 << 20, "page_checksum_verification": True}
-        with _reading(fragment.path), parquet.ParquetFile(fragment.path, **options) as file:
-            stored = set(file.schema_arrow.names)
+    files, start = data_files(path), 0
+    keys = [partition_keys(path, file) for file in files]
+    partition = cache(partial(partition_values, keys))
+    for place, file in enumerate(files):
+        with _opened(file) as opened:
+            stored, types = set(opened.schema_arrow.names), _pandas_types(opened.schema_arrow)
             others = [name for name in names if name not in stored]
-            if absent := [n for n in others if n not in keys and not (keys and n in partitions)]:
-                raise DataError(f"{fragment.path} has no column {listed(absent)}.")
-            for batch in file.iter_batches(rows, columns=[n for n in names if n in stored]):
-                frame = frame_of_arrow(batch)
+            if (absent := [n for n in others if n not in keys[place]]) and opened.metadata.num_rows:
+                raise DataError(f"{file} has no column {listed(absent)}.")
+            for table in _tables(opened, [name for name in names if name in stored]):
+                frame = _with_categories(frame_of_arrow(table), types)
                 frame.index = pd.RangeIndex(start, start := start + len(frame))
                 for name in others:
-                    frame[name] = keys.get(name)
+                    values = partition(name, types.get(name, ""))
+                    frame[name] = values.array.take(np.full(len(frame), place))
                 yield frame
 
 
-def _dataset(path: str) -> Any:
-    datasets = require("pyarrow.dataset", "arrow")
-    with _reading(path):
-        dataset = datasets.dataset(path, format="parquet", partitioning="hive")
-    if not dataset.files:
-        raise DataError(f"The folder {path} has no Parquet files.")
-    return dataset
+def _tables(file: Any, names: list[str]) -> Iterator[Any]:
+    """Batches of a useful size. With a Categorical, pyarrow stops at each row group's end."""
+    if not file.metadata.num_rows:
+        return
+    join = require("pyarrow", "arrow").Table.from_batches
+    most = min(MOST_BATCH_ROWS, BATCH_CELLS // max(len(names), 1) + 1000)
+    held, rows = [], 0
+    for batch in file.iter_batches(most, columns=names):
+        held.append(batch)
+        if (rows := rows + batch.num_rows) >= most // 2:
+            yield join(held)
+            held, rows = [], 0
+    if held:
+        yield join(held)
+
+
+def _with_categories(frame: pd.DataFrame, types: Mapping[str, str]) -> pd.DataFrame:
+    """Parquet gives back a Categorical of numbers as numbers, which would be fitted as a slope."""
+    for name, dtype in frame.dtypes.items():
+        if types.get(name) == "categorical" and not isinstance(dtype, pd.CategoricalDtype):
+            labels = read_column(name, frame[name]).labels()
+            levels = labels.levels.dropna().sort_values()
+            codes = np.append(levels.get_indexer(labels.levels), -1)[labels.values]
+            frame[name] = pd.Categorical.from_codes(codes, levels)
+    return frame
 
 
 @contextmanager
-def _reading(path: str) -> Iterator[None]:
+def _opened(path: str) -> Iterator[Any]:
+    options = {"pre_buffer": False, "buffer_size": 1 << 20, "page_checksum_verification": True}
     try:
-        yield
+        with require("pyarrow.parquet", "arrow").ParquetFile(path, **options) as file:
+            yield file
     except (OSError, require("pyarrow", "arrow").ArrowException) as error:
         raise DataError(f"{path} cannot be read as Parquet. {error}") from error
+
+
+def _pandas_types(schema: Any) -> dict[str, str]:
+    """What each column was in the pandas frame that was written, if one was."""
+    columns = (schema.pandas_metadata or {}).get("columns", [])
+    return {
+        column["name"]: "unicode" if column["numpy_type"] in TEXT else column["pandas_type"]
+        for column in columns
+    }
+
+
+def _without_chance_order(column: Any, field: Any) -> Any:
+    """A Polars Categorical lists its levels as they came, so it counts as text."""
+    marked = any(key.startswith(b"_PL_CATEGORICAL") for key in field.metadata or {})
+    return column.cast(require("pyarrow", "arrow").large_string()) if marked else column
 
 
 def _index_columns(schema: Any) -> list[Any]:

@@ -22,7 +22,7 @@ class Outcome(NamedTuple):
 
     fingerprint: Fingerprint
     summary: Any
-    failure: _Failure | None
+    failure: Failure | None
 
 
 Work = Callable[[int, pd.DataFrame], Outcome | None]
@@ -68,10 +68,12 @@ class ChunkedSource:
 
 
 @dataclass(frozen=True)
-class _Failure:
+class Failure:
+    """An error as a summary. Merging keeps the first."""
+
     error: Exception
 
-    def __add__(self, other: _Failure) -> _Failure:
+    def __add__(self, other: Failure) -> Failure:
         return self
 
 
@@ -102,4 +104,4 @@ def _outcome(
     except (ValueError, LookupError) as error:
         if not seen_before:
             raise
-        return Outcome(fingerprint, None, _Failure(error))
+        return Outcome(fingerprint, None, Failure(error))

@@ -61,7 +61,8 @@ class Ledger:
         if in_order and first.order != found.order:
             raise _changed(
                 "its rows come in another order or in other chunks, and folds go by position. "
-                "Fix the order, or assign folds with groups= or a column as cv=."
+                "Fix the order, with ORDER BY or Dask's .persist(), or assign folds with groups= "
+                "or a column as cv=."
             )
 
 

@@ -24,8 +24,7 @@ class Grouping:
 
     @classmethod
     def of(cls, sample: Sample, column: str, role: str = "groups") -> Grouping:
-        found = sample.reduce(partial(_distinct, column, role))
-        labels = found[0].append(found[1:]).unique()
+        labels = sample.reduce(partial(_distinct, column, role)).labels
         order = np.argsort(labels.astype(str)) if labels.dtype == object else labels.argsort()
         return cls(column, labels.take(order))
 
@@ -34,6 +33,16 @@ class Grouping:
         labels = piece.column(self.column).labels()
         own = self.labels[:]  # an Index builds its hash table at first use, and threads would race
         return np.asarray(own.get_indexer(labels.levels)[labels.values])
+
+
+@dataclass(frozen=True)
+class _Distinct:
+    """Labels that lose their repeats at each merge, or they would grow with the rows."""
+
+    labels: pd.Index
+
+    def __add__(self, other: _Distinct) -> _Distinct:
+        return _Distinct(self.labels.append(other.labels).unique())
 
 
 def grouped_by(sample: Sample, groups: Any) -> Sample:
@@ -61,7 +70,7 @@ def _each_grouping(groups: Any) -> list[Any]:
     return [groups]
 
 
-def _distinct(column: str, role: str, piece: Piece) -> list[pd.Index]:
+def _distinct(column: str, role: str, piece: Piece) -> _Distinct:
     labels: Labels = piece.column(column).labels()
     if labels.missing is not None and labels.missing.any():
         where = "" if column.strip("()") == role else f" (column {column!r})"
@@ -69,4 +78,4 @@ def _distinct(column: str, role: str, piece: Piece) -> list[pd.Index]:
             f"`{role}`{where} is missing in {counted(labels.missing.sum(), 'fitted row')}. "
             "It never changes which rows are fitted, so fill it, or drop those rows first."
         )
-    return [labels.levels[np.bincount(labels.values, minlength=len(labels.levels)) > 0]]
+    return _Distinct(labels.levels[np.bincount(labels.values, minlength=len(labels.levels)) > 0])

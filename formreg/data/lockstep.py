@@ -7,14 +7,17 @@ the caller's thread reads the data once for all of them.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, replace
 from functools import partial
-from queue import SimpleQueue
+from threading import Condition
 from typing import Any, TypeVar
 
+from formreg.data.chunked import Failure
 from formreg.data.sample import Sample
 from formreg.data.source import Chunk, Source
+from formreg.errors import FormregError
 from formreg.numerics.passes import Summary
 
 Value = TypeVar("Value")
@@ -36,15 +39,53 @@ class _Request:
     names: Sequence[str]
     summarise: Callable[[Chunk], Any]
     in_order: bool
-    answer: Future[Any] = field(default_factory=Future)
+
+
+class _Meeting:
+    """Where jobs wait for a pass. One lock guards it all, so a request cannot be mislaid."""
+
+    def __init__(self, jobs: int) -> None:
+        self.changed, self.live, self.closed = Condition(), jobs, False
+        self.requests: dict[int, _Request] = {}
+        self.answers: dict[int, Any] = {}
+
+    def ask(self, job: int, request: _Request) -> Any:
+        with self.changed:
+            self.requests[job] = request
+            self.changed.notify_all()
+            self.changed.wait_for(lambda: self.closed or job in self.answers)
+            if self.closed:
+                raise CancelledError
+            return self.answers.pop(job)
+
+    def leave(self) -> None:
+        with self.changed:
+            self.live -= 1
+            self.changed.notify_all()
+
+    def serve(self, source: Source) -> None:
+        """Run a pass each time that all the jobs are waiting, until none is left."""
+        with self.changed:
+            while self.changed.wait_for(lambda: len(self.requests) == self.live) and self.live:
+                jobs = sorted(self.requests)
+                found = _shared_pass(source, [self.requests.pop(job) for job in jobs])
+                self.answers.update(zip(jobs, found, strict=True))
+                self.changed.notify_all()
+
+    def close(self) -> None:
+        """Release the jobs that are left, as after an error or Ctrl-C."""
+        with self.changed:
+            self.closed = True
+            self.changed.notify_all()
 
 
 @dataclass(frozen=True)
 class _Waiting:
-    """A source whose passes are requests. None in the queue says that a job has ended."""
+    """One job's source, whose passes are requests."""
 
     source: Source
-    queue: SimpleQueue[_Request | None]
+    meeting: _Meeting
+    job: int
 
     @property
     def names(self) -> Sequence[str]:
@@ -53,8 +94,10 @@ class _Waiting:
     def reduce(
         self, names: Sequence[str], summarise: Callable[[Chunk], Summary], *, in_order: bool = False
     ) -> Summary | None:
-        self.queue.put(request := _Request(names, summarise, in_order))
-        summary: Summary | None = request.answer.result()
+        found, failure = self.meeting.ask(self.job, _Request(names, summarise, in_order))
+        if failure is not None:
+            raise failure.error
+        summary: Summary | None = found
         return summary
 
     def with_column(self, role: str, values: Any) -> tuple[Source, str]:
@@ -62,36 +105,37 @@ class _Waiting:
 
 
 def _together(sample: Sample, jobs: Sequence[Callable[[Sample], Value]]) -> list[Value]:
-    waiting = _Waiting(sample.source, SimpleQueue())
-    requests: list[_Request] = []
-    with ThreadPoolExecutor(len(jobs)) as pool:
-        running = [pool.submit(job, replace(sample, source=waiting)) for job in jobs]
-        for future in running:
-            future.add_done_callback(lambda _: waiting.queue.put(None))
+    meeting = _Meeting(len(jobs))
+
+    def attend(number: int) -> Value:
         try:
-            live = len(jobs)
-            while live:
-                request = waiting.queue.get()
-                requests += [request] if request else []
-                live -= request is None
-                if requests and len(requests) == live:
-                    _answer(sample.source, requests)
-                    requests = []
-        finally:  # after an error or Ctrl-C, the jobs that are left must be released
-            while not all(future.done() for future in running):
-                for unanswered in (request for request in requests if not request.answer.done()):
-                    unanswered.answer.set_exception(CancelledError())
-                requests = [request] if (request := waiting.queue.get()) else []
+            return jobs[number](replace(sample, source=_Waiting(sample.source, meeting, number)))
+        finally:
+            meeting.leave()
+
+    with ThreadPoolExecutor(len(jobs)) as pool, closing(meeting):
+        running = [pool.submit(attend, number) for number in range(len(jobs))]
+        meeting.serve(sample.source)
     return [future.result() for future in running]
 
 
-def _answer(source: Source, requests: Sequence[_Request]) -> None:
+_Answer = tuple[Any, Failure | None]
+
+
+def _shared_pass(source: Source, requests: Sequence[_Request]) -> Sequence[_Answer]:
     names = list(dict.fromkeys(name for request in requests for name in request.names))
     summarise = partial(_each, [request.summarise for request in requests])
     found = source.reduce(names, summarise, in_order=any(request.in_order for request in requests))
-    for request, summary in zip(requests, found or [None] * len(requests), strict=True):
-        request.answer.set_result(summary)
+    return found or [(None, None)] * len(requests)
 
 
-def _each(summarisers: Sequence[Callable[[Chunk], Any]], chunk: Chunk) -> tuple[Any, ...]:
-    return tuple(summarise(chunk) for summarise in summarisers)
+def _each(summarisers: Sequence[Callable[[Chunk], Any]], chunk: Chunk) -> tuple[_Answer, ...]:
+    return tuple(_attempt(summarise, chunk) for summarise in summarisers)
+
+
+def _attempt(summarise: Callable[[Chunk], Any], chunk: Chunk) -> _Answer:
+    """An error goes back to the job that it belongs to, which may explain it or recover."""
+    try:
+        return summarise(chunk), None
+    except FormregError as error:
+        return None, Failure(error)

@@ -50,5 +50,7 @@ def _parquet_path(given: str | os.PathLike[str]) -> str:
             f"function such as lambda: pd.read_csv({str(given)!r}, chunksize=500_000)."
         )
     if not path.exists():
-        raise DataError(f"There is no Parquet file or folder at {given}.")
+        plain = "*" not in str(given) and "://" not in str(given)
+        advice = "" if plain else " For a pattern or a URL, pass dask.dataframe.read_parquet(path)."
+        raise DataError(f"There is no Parquet file or folder at {given}.{advice}")
     return str(path.resolve())

@@ -44,6 +44,10 @@ class FunctionSource(ChunkedSource):
     def run(self, names: Sequence[str], work: Work) -> Outcome | None:
         return _in_turn(self._begun.pop() if self._begun else _frames(self.function), work)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """An open iterator cannot be copied, so a copy starts its own."""
+        return vars(self) | {"_begun": []}
+
 
 def _in_turn(frames: Frames, work: Work) -> Outcome | None:
     total, number = None, 0
@@ -75,6 +79,8 @@ def _frames(function: Callable[[], Iterable[Any]]) -> Frames:
     iterator: Iterator[Any] = iter(chunks)
     try:
         yield from map(_checked, iterator)
+    except (pd.errors.ParserError, UnicodeError, EOFError) as error:
+        raise DataError(f"The file that `data` reads is corrupt or cut short. {error}") from error
     finally:
         getattr(iterator, "close", lambda: None)()
 

@@ -1,17 +1,14 @@
 """Dask frames on a real cluster of two worker processes, on loopback."""
 
 import os
-import pickle
 
 import dask.dataframe as dd
 import distributed
 import numpy as np
-import pandas as pd
 import pytest
 from model_table import CASES, rows
 
 import formreg as fr
-from formreg.data.cluster import DaskSource
 
 DATA = rows(600).reset_index(drop=True)
 
@@ -74,34 +71,3 @@ def test_losing_a_worker_in_mid_fit_changes_nothing(client, tmp_path):
     assert len(before - set(client.run(os.getpid).values())) == 1
     wanted = fr.logit("answer ~ x + g", DATA).fit()
     np.testing.assert_allclose([fit.params, fit.bse], [wanted.params, wanted.bse], rtol=1e-9)
-
-
-def test_what_reaches_the_client_does_not_grow_with_the_rows(monkeypatch):
-    sizes, run = [], DaskSource.run
-
-    def measured(*arguments):
-        sizes.append(len(pickle.dumps(outcome := run(*arguments))))
-        return outcome
-
-    monkeypatch.setattr(DaskSource, "run", measured)
-    fr.logit("answer ~ x + g", dd.from_pandas(rows(20_000), npartitions=2, sort=False)).fit()
-    assert 0 < max(sizes) < 4000
-
-
-@pytest.mark.parametrize("model, response", [(fr.ols, "amount"), (fr.mnlogit, "colour")])
-def test_predictions_are_lazy(model, response):
-    fit, read = model(f"{response} ~ x + g", DATA).fit(), []
-    new = DATA.assign(x=DATA["x"].where(DATA.index % 50 > 0))
-
-    def partition(number):
-        read.append(number)
-        return new[number * 300 : (number + 1) * 300]
-
-    frame = dd.from_map(partition, range(2), meta=new.head(0))
-    lazy = fit.predict(frame)
-    assert isinstance(lazy, dd.Series | dd.DataFrame) and not read
-    found = pd.DataFrame(lazy.compute(scheduler="sync"))
-    pd.testing.assert_frame_equal(found, pd.DataFrame(fit.predict(new)), rtol=1e-12)
-    if response == "colour":
-        labels = fit.predict_class(frame).compute(scheduler="sync")
-        assert labels.dropna().tolist() == fit.predict_class(new).dropna().tolist()

@@ -1,8 +1,10 @@
 """Model × source × operation: each gives the in-memory answer, or refuses by name."""
 
 import pickle
+import re
 from functools import cache
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -64,7 +66,17 @@ EVERYWHERE = {
     "anova": (robust, lambda fit, data: fit.anova()),
     "marginal_effects": (inferential, lambda fit, data: numbers(fit.marginal_effects())),
     "vif": (inferential, lambda fit, data: fit.vif()),
+    "profile": (lambda case: case.name == "logit", lambda fit, data: fit.odds_ratios(ci="profile")),
+    "joint": (lambda case: case.model is fr.lda, lambda fit, data: fit.joint_cross_entropy()),
     "diagnostics": (linear, lambda fit, data: numbers(fit.diagnostics())),
+}
+# The plots that read rows, or that draw what a search over the rows found.
+PLOTS = {
+    "effect": (any_model, lambda fit: fit.plot_effect("x", by="g")),
+    "roc": (classifier, lambda fit: fit.plot_roc()),
+    "calibration": (classifier, lambda fit: fit.plot_calibration()),
+    "diagnostics": (linear, lambda fit: fit.plot_diagnostics()),
+    "cv": (lambda case: case.name == "lasso_cv", lambda fit: fit.plot_cv()),
 }
 # What needs all rows in memory, under the name that its refusal gives.
 MEMORY_ONLY = {
@@ -136,3 +148,72 @@ def test_models_are_compared_and_saved(source, tmp_path):
     pd.testing.assert_series_equal(
         fr.load(tmp_path / "model.json").predict(DATA), fit.predict(DATA)
     )
+
+
+def subfolder(folder, name):
+    (folder / name).mkdir()
+    return folder / name
+
+
+def drawn(plot):
+    """The points of each line and scatter in a plot, in an order that ignores the split."""
+    figure = np.ravel(plot)[0].figure
+    parts = [line.get_xydata() for axes in figure.axes for line in axes.lines]
+    parts += [dots.get_offsets() for axes in figure.axes for dots in axes.collections]
+    plt.close(figure)
+    return np.concatenate([np.sort(np.asarray(part, float), axis=0) for part in parts])
+
+
+@for_each(lambda case: case.name in ("ols", "mnlogit", "lasso_cv", "identity"))
+def test_plots_draw_the_same_points(case, tmp_path):
+    sources = [make(DATA, subfolder(tmp_path, name)) for name, make in CHUNKED.items()]
+    whole, *streamed = (case.fit(data, TERMS, weights="w") for data in (DATA, *sources))
+    for name, plot in ((name, plot) for name, (has, plot) in PLOTS.items() if has(case)):
+        wanted = drawn(plot(whole))
+        for fit in streamed:
+            assert_same(drawn(plot(fit)), wanted, name)
+
+
+def report_tables(fit, folder):
+    fit.report(folder / "report.html")
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    return re.findall("<table.*?</table>", page, re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "source, name", [("file", "logit"), ("folder", "lda"), ("function", "ols"), ("dask", "lasso")]
+)
+def test_reports_hold_the_same_tables(source, name, tmp_path):
+    case = next(case for case in CASES if case.name == name)
+    found, wanted = (
+        report_tables(case.fit(data, "x"), tmp_path)
+        for data in (CHUNKED[source](DATA, subfolder(tmp_path, source)), DATA)
+    )
+    assert found == wanted and wanted
+
+
+@for_each(lambda case: case.name in ("ols", "firth", "ridge", "lda"))
+@pytest.mark.parametrize("source", ["folder", "dask"])
+def test_frequency_weights_and_env_reach_the_chunks(case, source, tmp_path):
+    terms, env = "squash(x) + center(u) + g", {"squash": lambda x: np.tanh(x / 50)}
+    found = case.fit(CHUNKED[source](DATA, tmp_path), terms, env=env, freq_weights="copies")
+    wanted = case.fit(DATA.loc[DATA.index.repeat(DATA["copies"])], terms, env=env)
+    assert_same(found.params, wanted.params, "params")
+    assert_same(found.metrics, wanted.metrics, "metrics")
+
+
+@pytest.mark.parametrize("source", CHUNKED)
+def test_missing_values_are_counted_over_all_chunks(source, tmp_path):
+    data = CHUNKED[source](DATA.assign(x=DATA["x"].where(DATA.index % 100 > 0)), tmp_path)
+    with pytest.raises(fr.DataError, match=r"3 rows \(x: 3\)"):
+        fr.ols("amount ~ x", data, missing="raise").fit()
+
+
+@pytest.mark.parametrize("family, response", [("binomial", "answer"), ("multinomial", "colour")])
+def test_a_penalised_classifier_makes_the_same_search(family, response, tmp_path):
+    found, wanted = (
+        fr.lasso(f"{response} ~ x + g", data, family=family).fit(alphas=[0.1, 0.01], cv=3)
+        for data in (CHUNKED["function"](DATA, tmp_path), DATA)
+    )
+    assert_same(found.cv_results, wanted.cv_results, "cv_results")
+    assert_same(found.params, wanted.params, "params")

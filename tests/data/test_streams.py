@@ -1,5 +1,6 @@
 """Sources that are read in chunks: their passes, and what they refuse."""
 
+import copy
 import itertools
 import sqlite3
 import subprocess
@@ -171,3 +172,15 @@ def test_predictions_keep_the_chunks_index_and_warn_once():
     with pytest.warns(fr.ExtrapolationWarning, match="60 rows") as caught:
         predictions = fit.predict(as_function(cut(new)))
     assert len(caught) == 1 and predictions.index.equals(new.index)
+
+
+def test_a_corrupt_csv_is_a_data_error(tmp_path):
+    (path := tmp_path / "rows.csv").write_text(DATA.to_csv(index=False) + "1," * 20)
+    with pytest.raises(fr.DataError, match=r"corrupt.*line 302"):
+        fr.ols(FORMULA, lambda: pd.read_csv(path, chunksize=70)).fit()
+
+
+def test_models_and_results_can_be_copied():
+    model = fr.ols(FORMULA, as_function(cut(DATA)))
+    for fit in (copy.deepcopy(model).fit(), copy.copy(model.fit()), copy.deepcopy(model.fit())):
+        np.testing.assert_allclose(fit.metrics, WANTED.metrics, rtol=1e-9)

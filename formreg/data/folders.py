@@ -1,0 +1,82 @@
+"""The files of a Parquet folder, and the columns that its subfolders' names hold."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from urllib.parse import unquote
+
+import pandas as pd
+
+from formreg.errors import DataError
+
+NOTES = (".md", ".txt", ".json", ".yaml", ".yml", ".log", ".html", ".crc")
+NULL = "__HIVE_DEFAULT_PARTITION__"
+WHOLE = r"-?(0|[1-9]\d*)"  # a leading zero marks a code, such as a postcode
+
+
+def data_files(path: str) -> list[str]:
+    """The files in the order they were written: part.2 comes before part.10."""
+    if not os.path.isdir(path):
+        return [path]
+    if os.path.isdir(os.path.join(path, "_delta_log")):
+        raise DataError(
+            f"{path} is a Delta table, whose files may hold deleted rows. "
+            "Pass a function that reads it in batches."
+        )
+    files = []
+    for folder, inner, names in os.walk(path, onerror=_unreadable, followlinks=True):
+        inner[:] = [name for name in inner if "=" in name or not _hidden(name)]
+        kept = (name for name in names if not _hidden(name) and not name.lower().endswith(NOTES))
+        files += [os.path.join(folder, name) for name in kept]
+    if not files:
+        raise DataError(f"The folder {path} has no Parquet files.")
+    return sorted(files, key=_natural)
+
+
+def partition_keys(path: str, file: str) -> dict[str, str | None]:
+    """The text of each `name=value` folder between the path and one of its files."""
+    pairs = (part.split("=", 1) for part in Path(file).relative_to(path).parts[:-1] if "=" in part)
+    return {unquote(name): None if value == NULL else unquote(value) for name, value in pairs}
+
+
+def partition_values(
+    keys: Sequence[Mapping[str, str | None]], name: str, written_as: str
+) -> pd.Series:
+    """One value for each file. Its type is the one that pandas recorded, or else a guess."""
+    text = pd.Series([each.get(name) for each in keys], dtype=object)
+    if written_as.startswith("float"):
+        return text.astype(float)
+    values = text if written_as == "unicode" else _parsed(text)
+    return values.astype("category") if written_as == "categorical" else values
+
+
+def _parsed(text: pd.Series) -> pd.Series:
+    def all_match(pattern: str) -> bool:
+        return all(re.fullmatch(pattern, value, re.IGNORECASE) for value in text.dropna())
+
+    if all_match("true|false"):
+        return text.map(lambda value: value.lower() == "true", "ignore").astype("boolean")
+    if all_match(r"-?(0|[1-9]\d{0,17})"):
+        return pd.Series([None if value is None else int(value) for value in text], dtype="Int64")
+    if all_match(rf"{WHOLE}(\.\d+)?(e[-+]\d+)?") and not all_match(WHOLE):
+        return text.astype(float)
+    if all_match(r"\d{4}-\d\d-\d\d([ T][\d:.]+Z?)?"):
+        times = pd.to_datetime(text, format="ISO8601", errors="coerce")
+        return times if times.count() == text.count() else text
+    return text
+
+
+def _hidden(name: str) -> bool:
+    return name.startswith(("_", "."))
+
+
+def _natural(file: str) -> tuple[list[str | int], str]:
+    parts = re.split(r"([0-9]+)", file)
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)], file
+
+
+def _unreadable(error: OSError) -> None:
+    raise DataError(f"The folder {error.filename} cannot be read. {error.strerror}.") from error
