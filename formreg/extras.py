@@ -11,7 +11,8 @@ def require(module: str, extra: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:
+        package = module.partition(".")[0].replace("docx", "python-docx")
         raise ImportError(
-            f"This needs {module.partition('.')[0]}, from formreg's {extra!r} extra. "
+            f"This needs {package}, from formreg's {extra!r} extra. "
             f'In your clone of formreg, run: pip install ".[{extra}]"'
         ) from error

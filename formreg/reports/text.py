@@ -15,6 +15,8 @@ from formreg.reports.cells import Grid, Row, Sheet, tail
 GAP = "  "
 # An underscore inside a word is no markup, and neither is a bracket that nothing links.
 MARKUP = re.compile(r"[\\`*|$~^{]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(\[]")
+# Where a spreadsheet would run a label as a formula, an apostrophe keeps it text.
+FORMULA_START = re.compile(r"^(?=[=+@\t\r]|-(?!(inf|[\d.,]+(e[-+]?\d+)?)[*%]*$))")
 BLOCK_START = re.compile(r"^(\d+(?=[.)] )|(?=[-+#=\[]))")
 
 
@@ -36,7 +38,8 @@ def as_csv(sheet: Sheet) -> str:
     written = io.StringIO()
     for place, grid in enumerate(sheet.grids):
         written.write("\n" if place else "")
-        csv.writer(written, lineterminator="\n").writerows(cells_of(grid))
+        rows = ([FORMULA_START.sub("'", cell) for cell in row] for row in cells_of(grid))
+        csv.writer(written, lineterminator="\n").writerows(rows)
     return written.getvalue()
 
 

@@ -185,3 +185,14 @@ table.save("t.docx")
         [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
     )
     assert re.search(r'ImportError: This needs docx.*pip install "\.\[report\]"', done.stderr)
+
+
+def test_a_label_is_not_a_formula_in_csv(crime):
+    data = crime[["murder", "poverty", "urban", "white"]].set_axis(
+        ["y", "=1+1", "-2+3", "@a"], axis=1
+    )
+    fit = fr.ols("y ~ .", data).fit()
+    table = pd.read_csv(io.StringIO(fit.summary().tables[1].as_csv()), index_col=0)
+    assert list(table.index) == ["Intercept", "'=1+1", "'-2+3", "'@a"]
+    assert fit.params.min() < 0
+    assert list(table["coef"]) == pytest.approx(list(fit.params), rel=1e-3)
