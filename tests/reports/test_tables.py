@@ -184,7 +184,9 @@ table.save("t.docx")
     done = subprocess.run(
         [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
     )
-    assert re.search(r'ImportError: This needs docx.*pip install "\.\[report\]"', done.stderr)
+    assert re.search(
+        r'ImportError: This needs python-docx.*pip install "\.\[report\]"', done.stderr
+    )
 
 
 def test_a_label_is_not_a_formula_in_csv(crime):
