@@ -16,7 +16,7 @@ from formreg.models.result import Result
 from formreg.numerics.sketch import Sketch
 from formreg.prediction.outputs import class_labels
 from formreg.prediction.predictor import class_index, event_code
-from formreg.prediction.scoring import confusion, over_forecasts, scores_of
+from formreg.prediction.scoring import confusion, over_forecasts, rankings_of
 from formreg.reports.canvas import Plot, show
 from formreg.reports.classifier_plots import CalibrationPlot, RocPlot
 
@@ -96,13 +96,13 @@ class ClassifierResult(Result[Details]):
         """The ranking of each class that has rows both in and outside it, and whose rows."""
         response = self._predictor.response
         sample = self._rows(purpose).sample if data is None else self._new_sample(data)
-        scoring = partial(scores_of, response, sample.in_memory)
-        scores, notes = over_forecasts(self._predictor, sample, scoring)
+        scoring = partial(rankings_of, response, sample.in_memory)
+        found, notes = over_forecasts(self._predictor, sample, scoring)
         warn(*([] if data is None else notes))
         classes = self.classes if len(self.classes) > 2 else [self.classes[event_code(response)]]
         rankings = {
             level_text(label): ranking
-            for label, ranking in zip(classes, scores.rankings or (), strict=True)
+            for label, ranking in zip(classes, found, strict=True)
             if ranking.weights.any(axis=1).all()
         }
         if not rankings:

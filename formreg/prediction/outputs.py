@@ -12,6 +12,7 @@ import pandas as pd
 from formreg import progress
 from formreg.data.cluster import DaskSource
 from formreg.data.frames import FrameSource
+from formreg.data.one_row import plain_row
 from formreg.data.opening import open_source
 from formreg.data.source import Chunk
 from formreg.design.design import Encoded, extrapolation_notes
@@ -27,8 +28,10 @@ Shape = Callable[[Floats, pd.Index], Any]  # labels what `Predictor.expected` gi
 def predicted(predictor: Predictor, data: Any, unseen: str, shape: Shape) -> Any:
     """The predictions for new data, with a row for each of its rows."""
     check_choice("unseen", unseen, ("raise", "nan"))
-    source, inputs = open_source(data, lasting=False), predictor.design.formula.inputs
-    if isinstance(source, FrameSource):
+    inputs = predictor.design.formula.inputs
+    if row := plain_row(data, inputs):
+        return _labelled(predictor, shape, NewRows.of(predictor, row, unseen), row.index)
+    if isinstance(source := open_source(data, lasting=False), FrameSource):
         return _predicted_frame(predictor, unseen, shape, source)
     nothing = np.empty((max(len(predictor.response.classes), 1), 0))
     if isinstance(source, DaskSource):
@@ -42,7 +45,10 @@ def predicted(predictor: Predictor, data: Any, unseen: str, shape: Shape) -> Any
 
 
 def _predicted_frame(predictor: Predictor, unseen: str, shape: Shape, data: Any) -> Any:
-    rows, index = read_new(predictor, data, "predict()", unseen)
+    return _labelled(predictor, shape, *read_new(predictor, data, "predict()", unseen))
+
+
+def _labelled(predictor: Predictor, shape: Shape, rows: NewRows, index: pd.Index) -> Any:
     warn(*rows.notes())
     return shape(predictor.expected(rows.linear(predictor)), index)
 

@@ -18,6 +18,7 @@ from formreg.metrics import sums
 from formreg.metrics.sums import Agreement, Scores
 from formreg.numerics.arrays import Array, Floats, Ints, Mask, weighted
 from formreg.numerics.passes import Summary
+from formreg.numerics.sketch import Sketch
 from formreg.prediction.new_rows import NewRows, undetermined_notes
 from formreg.prediction.predictor import Predictor, chosen_classes, event_code
 
@@ -94,7 +95,21 @@ def scores_of(
     if not response.classes:
         return Scores(agreement, surprise)
     hits = float(weighted(_hits(response, forecast), weights).sum())
-    return Scores(agreement, surprise, hits, sums.rankings(actual, expected, weights, exact))
+    ranked = sums.rankings(actual, expected if exact else _opened(expected), weights, exact)
+    return Scores(agreement, surprise, hits, ranked)
+
+
+def rankings_of(
+    response: Response, exact: bool, forecast: Forecast, weights: Floats | None
+) -> tuple[Sketch, ...]:
+    """The weight outside and inside each scored class, at each of its predictions."""
+    return sums.rankings(*_scored(response, forecast), weights, exact)
+
+
+def _opened(scores: Floats) -> Floats:
+    """The same order, with the probabilities near 1 spread out, as floats spread those near 0."""
+    near_one = 0.25 / np.maximum(1 - scores, 2.0**-54) * np.maximum(scores, 1)
+    return np.where(scores > 0.5, near_one, scores)
 
 
 def row_metrics(response: Response, forecast: Forecast) -> dict[str, Floats]:

@@ -138,3 +138,13 @@ def test_equal_rows_get_equal_predictions_wherever_they_stand(case):
     alone = fit.predict(DATA.head(1)).to_numpy()
     for count in (2, 7, 35):
         assert (fit.predict(DATA.iloc[[0] * count]).to_numpy() == alone).all()
+
+
+def test_the_auc_is_as_fine_near_one_as_near_zero(monkeypatch):
+    monkeypatch.setattr(sketch, "MOST_BINS", 2**12)
+    random = np.random.default_rng(0)
+    x = random.uniform(0, 2, 20_000)
+    data = pd.DataFrame({"x": x, "y": x - 1 > random.logistic(size=len(x))})
+    fit, beyond = fr.logit("y ~ x", data).fit(), data.assign(x=x + 12)
+    found = fit.evaluate(as_function(cut(beyond)))["auc"]
+    assert found == pytest.approx(roc_auc_score(data["y"], x), abs=1e-4)
