@@ -3,42 +3,60 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
+from model_table import CASES
 
 import formreg as fr
+
+RESPONSES = {"amount": "score", "answer": "passed", "colour": "grade"}
 
 
 @dataclass(frozen=True)
 class Kind:
-    """A model, with the column of `survey()` that it takes as its response."""
+    """A model of the table, with the column of `survey()` that it takes as its response."""
 
     name: str
     build: Callable
     response: str
+    fit_options: dict
+
+    @classmethod
+    def of(cls, case):
+        build = partial(case.model, **case.options)
+        return cls(case.name, build, RESPONSES[case.response], case.fit_options)
 
     @property
     def classifies(self):
         return self.response != "score"
 
+    @property
+    def penalised(self):
+        return "alpha" in self.fit_options
+
     def model(self, terms, data, **options):
         return self.build(f"{self.response} ~ {terms}", data, **options)
 
     def fit(self, terms, data, **options):
-        return self.model(terms, data, **options).fit()
+        return self.model(terms, data, **options).fit(**self.fit_options)
 
 
-MODELS = [
-    Kind("ols", fr.ols, "score"),
-    Kind("logit", fr.logit, "passed"),
-    Kind("mnlogit", fr.mnlogit, "grade"),
-]
-every_model = pytest.mark.parametrize("kind", MODELS, ids=lambda kind: kind.name)
-every_classifier = pytest.mark.parametrize(
-    "kind", [kind for kind in MODELS if kind.classifies], ids=lambda kind: kind.name
-)
+def each(*names):
+    """Run a test once for each model named."""
+    return pytest.mark.parametrize("kind", [MODELS[name] for name in names], ids=names)
+
+
+VARIANTS = ("firth", "lasso_cv", "identity")  # these read their rows as another case does
+MODELS = {case.name: Kind.of(case) for case in CASES if case.name not in VARIANTS}
+every_model = each(*MODELS)
+every_classifier = each(*(name for name, kind in MODELS.items() if kind.classifies))
+unpenalised = each(*(name for name, kind in MODELS.items() if not kind.penalised))
+penalised = each(*(name for name, kind in MODELS.items() if kind.penalised))
+# All models read columns and formulas in one place, so long tables take one per kind of response.
+every_route = each("lasso", "logit", "lda")
 
 
 def skip_without_arrow(case):

@@ -4,7 +4,7 @@ import io
 
 import pandas as pd
 import pytest
-from every_model import assert_same_fit, every_model, survey
+from every_model import assert_same_fit, every_classifier, every_model, every_route, survey
 
 import formreg as fr
 
@@ -50,12 +50,33 @@ SPOILED = {
     "Did you mean ' [a-z]+'": CSV.replace(",", ", "),
     "text.*decimal=','": DATA.to_csv(index=False, decimal=","),
     r"'size'.*'-'.*to_numeric": first_rows("size", "-"),
+    r"'size'.*thousands='\.'": first_rows("size", "1.234.567"),
     "'(x|score)'.*header": CSV + CSV,
 }
 
 
-@every_model
+@every_route
 @pytest.mark.parametrize("remedy", SPOILED)
 def test_a_misread_file_is_answered_with_the_remedy(kind, remedy):
     with pytest.raises(fr.FormregError, match=remedy):
         kind.fit(TERMS, read(SPOILED[remedy]))
+
+
+@every_classifier
+def test_a_repeated_header_is_seen_in_columns_of_labels(kind):
+    with pytest.raises(fr.DataError, match=f"'group', '{kind.response}'.*header"):
+        kind.fit("group", read(CSV + CSV))
+
+
+def test_a_column_may_hold_its_own_name_as_a_common_label():
+    data = DATA.assign(group=DATA.group.replace("west", "group"))
+    data["grade"] = DATA.grade.mask(data.group == "group", "grade")
+    assert "group[T.north]" in fr.mnlogit("grade ~ group", data).exog_names
+
+
+@every_model
+def test_a_row_of_totals_is_named(kind):
+    data = read(first_rows("group", "Total"))[2:]
+    with pytest.warns(fr.FormregWarning) as caught:
+        kind.fit(TERMS, data)
+    assert any("group has the label 'Total'" in str(warning.message) for warning in caught)

@@ -5,7 +5,15 @@ import random
 import numpy as np
 import pandas as pd
 import pytest
-from every_model import assert_same_fit, every_model, quietly, survey
+from every_model import (
+    assert_same_fit,
+    every_model,
+    every_route,
+    penalised,
+    quietly,
+    survey,
+    unpenalised,
+)
 
 import formreg as fr
 
@@ -30,7 +38,7 @@ def test_thousands_of_terms_need_no_recursion():
     assert fr.ols("y ~ " + " + ".join(names), data).exog_names == ["Intercept", *names]
 
 
-@every_model
+@every_route
 @pytest.mark.parametrize("name", ["C", "I", "np", "class", "log", "体重", "वज़न", "µg", "a.b"])
 def test_any_word_can_name_a_column(kind, name, data):
     fit = kind.fit(f"{name} + np.log({name}):C(group) + I(x)", data.rename(columns={"size": name}))
@@ -38,7 +46,7 @@ def test_any_word_can_name_a_column(kind, name, data):
     assert name in fit.params.index
 
 
-@every_model
+@every_route
 @pytest.mark.parametrize("name", ["body mass", "mass (g)", "2019", "a+b", "it's", "50% ~ #1"])
 def test_quoted_names_work(kind, name, data):
     expected, renamed = kind.fit("size + log(size)", data), data.rename(columns={"size": name})
@@ -48,7 +56,7 @@ def test_quoted_names_work(kind, name, data):
 
 @every_model
 def test_common_functions_need_no_import(kind, data):
-    terms = "0 + log(size) + exp(x) + sqrt(size) + np.where(flag, x, 0) + scale(x)"
+    terms = "log(size) + exp(x) + sqrt(size) + np.where(flag, x, 0) + scale(x)"
     x, size = data.x, data["size"]
     columns = [
         np.log(size),
@@ -57,10 +65,10 @@ def test_common_functions_need_no_import(kind, data):
         x * data.flag,
         (x - x.mean()) / x.std(ddof=0),
     ]
-    np.testing.assert_allclose(kind.model(terms, data).exog.T, columns, atol=1e-14)
+    np.testing.assert_allclose(kind.model(terms, data).exog.T[1:], columns, atol=1e-14)
 
 
-@every_model
+@every_route
 @pytest.mark.parametrize(
     ("terms", "advice"),
     [
@@ -75,6 +83,15 @@ def test_common_functions_need_no_import(kind, data):
         ("body mass", "backticks"),
         ("centre(x)", "Did you mean 'center'"),
         ("x.fillna(0)", "fill or flag"),
+        ("np.select([x > 0, x < -1], [1, 2])", r"np.where\(a, 1, np.where"),
+        ("group.cat.codes", r"x.map\("),
+        ("pd.get_dummies(group)", r"C\(x\)"),
+        ("pd.qcut(x, 4)", r"pd.cut\(x, \["),
+        ("factor(count)", r"C\(x\)"),
+        ("ns(x, 3)", r"cr\(x"),
+        ("max(x, 0)", "np.maximum"),
+        ("I(x if flag else 0)", "np.where"),
+        ("x + (1 | group)", r"random effects.*C\(group\)"),
         ("x +", "ends too early"),
         ("(x + size", "not closed"),
         ("x ~ size", "one ~"),
@@ -85,7 +102,7 @@ def test_a_slip_is_answered_with_what_to_write(kind, terms, advice, data):
         kind.model(terms, data)
 
 
-@every_model
+@every_route
 @pytest.mark.parametrize(
     "terms",
     [
@@ -117,26 +134,57 @@ def test_functions_and_constants_come_through_env(kind, data):
     assert_same_fit(kind.fit("hinge(size, at=knee)", data, env=env), expected, names=False)
 
 
-@every_model
+@pytest.fixture(scope="module")
+def wide():
+    data = survey(10_100).assign(id=range(10_100), name=lambda d: "row" + d.id.astype(str))
+    codes = pd.Categorical(data.group)
+    return data.assign(**{f"f{k}": codes for k in range(30)})
+
+
+@every_route
 @pytest.mark.parametrize(
     ("terms", "cause"),
     [
         ("*".join(f"f{k}" for k in range(30)), "20,000 terms"),
-        ("*".join(f"f{k}" for k in range(10)), "10,000 coefficients, from 1,024 terms"),
         ("(" * 51 + "x" + ")" * 51, "50 nested brackets"),
         ("abs(" * 51 + "x" + ")" * 51, "50 nested brackets"),
         ("+" * 500 + "x", "50 nested signs"),
+    ],
+    ids=range(4),
+)
+def test_limits_on_a_formula_name_their_cause(kind, terms, cause, wide):
+    with pytest.raises(fr.FormulaError, match=cause):
+        kind.model(terms, wide)
+
+
+@penalised
+def test_a_penalty_raises_the_limit_on_coefficients(kind, wide):
+    assert len(kind.model("x + name", wide).exog_names) == 10_101
+    with pytest.raises(fr.DataError, match=r"100,000 coefficients.*name:C") as caught:
+        kind.fit("name:C(id % 500)", wide)
+    assert "penalty" not in str(caught.value)
+
+
+@pytest.mark.parametrize("model", [fr.mnlogit, fr.lda, fr.linear_classifier])
+def test_the_limit_counts_the_coefficients_of_every_class(model, wide):
+    with pytest.raises(fr.DataError, match=r"10,000 coefficients.*101 classes"):
+        model("I(id // 100) ~ C(id % 103)", wide).fit()
+
+
+@unpenalised
+@pytest.mark.parametrize(
+    ("terms", "cause"),
+    [
+        ("*".join(f"f{k}" for k in range(10)), "10,000 coefficients, from 1,024 terms"),
         ("x + C(id)", r"10,000 coefficients.*C\(id\).*identifier"),
         ("x + name", "10,000 coefficients.*name.*identifier"),
         ("C(id % 5000, Sum) * C(id // 3, Helmert)", r"10,000 coefficients.*Sum\):C"),
     ],
-    ids=range(8),
+    ids=range(4),
 )
-def test_limits_name_their_cause(kind, terms, cause):
-    data = survey(10_100).assign(id=range(10_100), name=lambda d: "row" + d.id.astype(str))
-    codes = pd.Categorical(data.group)
+def test_the_limit_on_coefficients_names_its_cause(kind, terms, cause, wide):
     with pytest.raises(fr.FormregError, match=cause):
-        kind.fit(terms, data.assign(**{f"f{k}": codes for k in range(30)}))
+        kind.fit(terms, wide)
 
 
 ATOMS = "x size count group flag day rank 0 1 2 -1 3.5 1e999 'west' None True [1,2] [] {} Sum str"
@@ -171,12 +219,12 @@ def test_generated_garbage_gives_a_result_or_a_formreg_error(kind):
     rng, data, fitted = random.Random(kind.name), survey(40), 0
     data["day"] = pd.to_datetime(data["count"], unit="D")
     data["rank"] = pd.Categorical(data["count"])
-    for _ in range(300):
+    for _ in range(360):
         response = kind.response if rng.random() < 0.8 else garbage(rng, 1)
         formula = f"{response} ~ {garbage(rng, rng.choice([1, 1, 2, 3]))}"
         formula = damaged(rng, formula) if rng.random() < 0.25 else formula
         try:
-            fit = quietly(kind.build(formula, data).fit)
+            fit = quietly(kind.build(formula, data).fit, **kind.fit_options)
             predicted = quietly(fit.predict, data[:3])
         except fr.FormregError:
             continue

@@ -5,7 +5,14 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import pytest
-from every_model import assert_same_fit, every_model, quietly, skip_without_arrow, survey
+from every_model import (
+    assert_same_fit,
+    every_model,
+    every_route,
+    quietly,
+    skip_without_arrow,
+    survey,
+)
 
 import formreg as fr
 
@@ -23,7 +30,7 @@ def data():
     return survey()
 
 
-@every_model
+@every_route
 @pytest.mark.parametrize(("name", "dtype"), DTYPES)
 def test_a_dtype_changes_no_fit_with_or_without_gaps(kind, name, dtype, data):
     skip_without_arrow(dtype)
@@ -92,13 +99,16 @@ def test_dates_and_digits_are_levels_only_inside_c(kind, convert, data):
 def test_lookalike_and_blank_labels_are_kept_and_named(kind, label, data):
     with pytest.warns(fr.DataWarning, match=f"group.*{label!r}"):
         fit = kind.fit("group", data.assign(group=data.group.replace("west", label)))
-    np.testing.assert_allclose(fit.predict(), kind.fit("group", data).predict(), atol=1e-8)
+    # A penalty depends on the reference level, so the plain label must sort to the same place.
+    plain = data.assign(group=data.group.replace("west", "a" if label < "north" else "z"))
+    assert_same_fit(fit, kind.fit("group", plain), names=False)
 
 
 @every_model
 def test_the_text_nan_is_a_label(kind, data):
-    fit = kind.fit("0 + group", data.assign(group=data.group.replace("west", "Nan")))
-    assert fit.model.exog_names == ["group[Nan]", "group[north]", "group[south]"]
+    fit = kind.fit("group", data.assign(group=data.group.replace("west", "Nan")))
+    assert fit.model.exog_names == ["Intercept", "group[T.north]", "group[T.south]"]
+    assert fit.nobs == len(data)
 
 
 @every_model
@@ -215,9 +225,9 @@ def test_warnings_point_at_the_users_line_and_return_in_the_summary(kind, data):
     data = data.assign(twin=2 * data.x, group=data.group.replace("west", "North"))
     data.loc[0, "size"] = np.nan
     with pytest.warns(fr.FormregWarning) as caught:
-        fit = kind.build(f"{kind.response} ~ x + twin + group + bs(size, 3)", data).fit()
+        fit = kind.model("x + twin + group + bs(size, 3)", data).fit(**kind.fit_options)
     summary = "".join(str(fit.summary()).split())
-    assert len(caught) == 3
+    assert len(caught) == (2 if kind.penalised else 3)  # a penalty aliases no column
     assert all("".join(str(warning.message).split()) in summary for warning in caught)
     with pytest.warns(fr.ExtrapolationWarning) as later:
         fit.predict(data.assign(size=99.0))

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from every_model import assert_same_fit, every_model, skip_without_arrow, survey
+from every_model import assert_same_fit, every_model, every_route, skip_without_arrow, survey
 
 TERMS = [
     "center(x) * group + I(center(x) ** 2) + flag",
@@ -12,9 +12,10 @@ TERMS = [
     "cr(x, df=4, constraints='center') + cc(size, df=3, constraints='center')",
     "te(cr(x, df=3), cr(size, df=3), constraints='center')",
 ]
-pytestmark = [every_model, pytest.mark.parametrize("seed", range(len(TERMS)))]
+pytestmark = pytest.mark.parametrize("seed", range(len(TERMS)))
 
 
+@every_model
 def test_row_order_and_index(kind, seed):
     data, rng = survey(seed=seed), np.random.default_rng(seed)
     expected, order = kind.fit(TERMS[seed], data, weights="size"), rng.permutation(len(data))
@@ -27,6 +28,7 @@ def test_row_order_and_index(kind, seed):
         np.testing.assert_allclose(fit.resid, expected.resid.take(order), atol=1e-8)
 
 
+@every_route
 @pytest.mark.parametrize("backend", ["numpy_nullable", "pyarrow"])
 def test_dtype_backend(kind, seed, backend):
     skip_without_arrow(backend)
@@ -35,6 +37,7 @@ def test_dtype_backend(kind, seed, backend):
     assert_same_fit(fit, kind.fit(TERMS[seed], data))
 
 
+@every_model
 def test_shifting_or_scaling_a_column(kind, seed):
     data = survey(seed=seed)
     expected = kind.fit(TERMS[seed], data).predict()
@@ -43,6 +46,7 @@ def test_shifting_or_scaling_a_column(kind, seed):
         np.testing.assert_allclose(fit.predict(), expected, atol=1e-7)
 
 
+@every_model
 def test_frequency_weights_are_repeated_rows(kind, seed):
     data = survey(seed=seed)
     data["times"] = np.random.default_rng(seed).integers(0, 4, len(data))

@@ -1,9 +1,12 @@
 """New rows are matched to the fitted ones by value."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 from every_model import every_classifier, every_model, skip_without_arrow, survey
+from scipy.special import expit, softmax
 
 import formreg as fr
 
@@ -90,8 +93,13 @@ def test_a_b_spline_continues_its_end_polynomial_with_a_warning(kind, data):
     new = {"size": [-1.0, 5.0, 11.0]}
     with pytest.warns(fr.ExtrapolationWarning, match=r"bs\(size, 3\).*2 rows"):
         found = kind.fit("bs(size, 3)", data).predict(new)
-    cubic = kind.fit("size + I(size**2) + I(size**3)", data)
-    np.testing.assert_allclose(found, cubic.predict(new), rtol=1e-6)
+    if kind.penalised:  # a penalty depends on the basis, so continue this fit's own scores
+        cubic = np.polyfit(data["size"], kind.fit("bs(size, 3)", data).fittedvalues, 3)
+        link = {"lasso": np.asarray, "ridge": expit, "elastic_net": partial(softmax, axis=1)}
+        expected = link[kind.name](np.vander(new["size"], 4) @ cubic)
+    else:
+        expected = kind.fit("size + I(size**2) + I(size**3)", data).predict(new)
+    np.testing.assert_allclose(found, expected, rtol=1e-6)
 
 
 def test_a_natural_spline_continues_in_a_straight_line(data):
@@ -106,4 +114,8 @@ def test_rows_that_lack_a_class_are_scored_against_the_models_classes(kind, data
     fit, last = kind.fit(TERMS, data), data[kind.response].max()
     rows = data[data[kind.response] == last]
     chances = np.asarray(fit.predict(rows)).reshape(len(rows), -1)[:, -1]
-    assert fit.evaluate(rows)["cross_entropy"] == pytest.approx(-np.log(chances).mean())
+    metrics = fit.evaluate(rows)
+    assert metrics["accuracy"] == pytest.approx((fit.predict_class(rows) == last).mean())
+    # The scores of least squares are not probabilities.
+    expected = np.nan if kind.name == "squared" else -np.log(chances).mean()
+    assert metrics["cross_entropy"] == pytest.approx(expected, nan_ok=True)

@@ -88,6 +88,13 @@ class _Reader:
                 return Node("dict", None, self.constants([*filter(None, keys), *values], depth))
             case ast.Subscript():
                 return self.subscript(syntax, depth)
+            case ast.BinOp(ast.Constant(value=1), ast.BitOr(), group):
+                raise FormulaError(
+                    f"There are no random effects. Write C({ast.unparse(group)}) for fixed ones, "
+                    'or fit with cov_type="cluster".'
+                )
+            case ast.IfExp():
+                raise FormulaError("In place of `a if test else b`, write np.where(test, a, b).")
             case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]):
                 return self.operation(op, [left, right], depth)
             case ast.UnaryOp(op, operand):

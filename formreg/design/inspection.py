@@ -16,6 +16,8 @@ _SIGNS = r"\s$€£¥₹%'’(+\-−–"
 _NUMBER = re.compile(rf"[{_SIGNS}]*[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?[\s$€£¥₹%)\-]*")
 _MEASURE = re.compile(r"\s*[-+]?\d[\d.,]*\s?[^\W\d]{1,6}\s*|\s*[A-Z]{3}\s[-+]?\d[\d.,]*\s*")
 _DATE = re.compile(r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\w{1,3}[-/.]\d\d(\d\d)?)([ T].*)?\s*")
+_TOTAL = re.compile(r"\s*(grand |sub-?)?totals?:?\s*", re.IGNORECASE)
+RARE = 0.05  # the share of rows up to which a label may be a stray line of the file
 MOST_INSPECTED = 100_000
 MANY_LABELS = 20  # a few labels such as "36 months" are categories, and many are measurements
 
@@ -42,6 +44,30 @@ def check_computed_labels(term: str, kind: str, counts: Mapping[Any, float]) -> 
             f"{term} gives labels such as {listed(map(str, list(counts)[:3]))}. Make it a number, "
             f"as with .astype(float) or .dt.days, or write C({term}) for a level per value."
         )
+
+
+def check_repeated_header(columns: Mapping[str, Mapping[Any, float]]) -> None:
+    """Refuse text columns that all hold their own name, equally seldom. One alone may be chance."""
+    rows = {counts.get(name, 0) for name, counts in columns.items()}
+    if len(columns) < 2 or len(rows) > 1:
+        return
+    name, counts = next(iter(columns.items()))
+    if 0 < rows.pop() <= max(1, RARE * sum(counts.values())):
+        raise DataError(
+            f"Columns {listed(list(columns))} hold their own names, so the header seems to be "
+            f"repeated among the rows. Keep df[df[{name!r}] != {name!r}], and convert any numbers "
+            f"with pd.to_numeric. If these are true labels, write C({_written(name)})."
+        )
+
+
+def totals(name: str, counts: Mapping[Any, float]) -> list[Note]:
+    """Warn of a label on a single row that seems to sum the others."""
+    text = "{} has the label {!r} in one row. If that row sums the others, drop it."
+    return [
+        Note(DataWarning, text.format(name, level))
+        for level, count in counts.items()
+        if count == 1 and isinstance(level, str) and _TOTAL.fullmatch(level)
+    ]
 
 
 def text_for_numbers(name: str, labels: Labels) -> DataError:
@@ -123,6 +149,9 @@ def _conversion(name: str, levels: Sequence[Any]) -> str:
             "Read the file with decimal=',' or thousands=',' as fits, or remove the marks and "
             f"use pd.to_numeric({column})"
         )
+    elif any(re.fullmatch(r"-?\d{1,3}(\.\d{3}){2,}", str(level)) for level in odd):
+        # pd.to_numeric would lose these, and take "1.234" for a little over one.
+        remedy = "Read the file with thousands='.' and decimal=','"
     elif any(_dressed_number(str(level)) for level in odd):
         remedy = f"Remove the signs and units with .str.replace, then use pd.to_numeric({column})"
     return f"It has values such as {listed(odd[:3])}. {remedy}."

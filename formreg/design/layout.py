@@ -20,6 +20,7 @@ from formreg.errors import DataError, FormulaError, listed
 from formreg.numerics.arrays import Floats
 from formreg.numerics.passes import Coding
 
+MOST_COEFFICIENTS = 10_000
 FEW_COLUMNS = 8  # up to here, a factor is quicker as dense columns than as codes
 MOST_CROSSED = 14  # categorical factors in one term
 SMALL_CODING = 40_000  # entries up to which a dense matrix is quicker than a sparse one
@@ -113,11 +114,21 @@ def check_least_width(terms: Sequence[Term], least: Mapping[str, int], most: int
     _check_width({term: math.prod(least.get(name, 1) for name in term) for term in terms}, most)
 
 
+def check_classes_width(layout: Layout, outputs: int, classes: int) -> None:
+    """Refuse an unpenalised fit that has a set of coefficients for each of too many classes."""
+    if len(layout.names) * outputs > MOST_COEFFICIENTS:
+        raise DataError(
+            f"The model would have more than {MOST_COEFFICIENTS:,} coefficients, from "
+            f"{len(layout.names):,} columns and {classes:,} classes. "
+            "Join rare classes or levels, leave out terms, or use a penalty."
+        )
+
+
 def too_wide(term: str, most: int) -> DataError:
     """The error for a design with too many coefficients."""
     return DataError(
         f"The model would have more than {most:,} coefficients, most of them from {term}. "
-        "If that is an identifier, leave it out. Otherwise join rare levels, or use a penalty."
+        f"If that is an identifier, leave it out. Otherwise join rare levels{_or_penalty(most)}."
     )
 
 
@@ -125,8 +136,13 @@ def too_many_terms(count: int, most: int) -> DataError:
     """The error for a design that is too wide though no one term is to blame."""
     return DataError(
         f"The model would have more than {most:,} coefficients, from {count:,} terms. "
-        "Leave out columns or the deeper interactions, or use a penalty."
+        f"Leave out columns or the deeper interactions{_or_penalty(most)}."
     )
+
+
+def _or_penalty(most: int) -> str:
+    """Only a penalised model has a higher limit, and it needs no such advice."""
+    return ", or use a penalty" if most <= MOST_COEFFICIENTS else ""
 
 
 def _least(factor: Factor) -> int:

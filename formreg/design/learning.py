@@ -30,14 +30,26 @@ from formreg.design.factors import (
     see_numbers,
 )
 from formreg.design.formula import Formula
-from formreg.design.inspection import check_bare_labels, check_computed_labels, lookalikes
-from formreg.design.layout import check_least_width, lay_out, too_many_terms, too_wide
+from formreg.design.inspection import (
+    check_bare_labels,
+    check_computed_labels,
+    check_repeated_header,
+    lookalikes,
+    totals,
+)
+from formreg.design.layout import (
+    MOST_COEFFICIENTS,
+    check_least_width,
+    lay_out,
+    too_many_terms,
+    too_wide,
+)
 from formreg.design.probing import check_expression
 from formreg.design.response import Goal, SeenResponse, learn_response, see_response
 from formreg.design.transforms import TRANSFORMS, State
 from formreg.errors import DataError, DataWarning, Note, counted, listed
 
-MOST_COEFFICIENTS = 10_000
+__all__ = ["MOST_COEFFICIENTS", "Request", "learn", "lost_rows"]
 
 
 @dataclass(frozen=True)
@@ -83,6 +95,8 @@ def learn(request: Request, sample: Sample) -> tuple[Design, Tally, list[Note]]:
             check_finite(name, numbers.broken)
             factors[name] = Numeric(numbers.centres / numbers.rows)
         _check_labels(request, seen.labels, lenient)
+        if not lenient:
+            check_repeated_header(_bare_text(formula, seen))
         for name, labels in seen.labels.items():
             factors[name] = _categorical(name, labels, request, lenient, notes)
         if seen.response is not None:
@@ -202,6 +216,18 @@ def _plain_arithmetic(node: Node) -> bool:
     return arithmetic and all(map(_plain_arithmetic, node.arguments))
 
 
+def _bare_text(formula: Formula, seen: _Seen) -> dict[str, Mapping[Any, float]]:
+    """The rows of each label, in each text column that is used as it is."""
+    labels = dict(seen.labels)
+    if seen.response and seen.response.labels:
+        labels[formula.response] = seen.response.labels
+    return {
+        node.name: found.counts
+        for name, found in labels.items()
+        if (node := formula.factors[name]).kind == "column" and found.kind == "text"
+    }
+
+
 def _check_labels(request: Request, labels: Mapping[str, SeenLabels], lenient: bool) -> None:
     """Refuse labels that were meant as numbers, or that would give too many columns."""
     least = {}
@@ -232,7 +258,7 @@ def _categorical(
             raise DataError(f"{name} has the level {listed(strangers)}, which levels= leaves out.")
         levels = tuple(level for level in declared if level in seen.counts)
         factor = Categorical(levels, *contrasts_for(name, levels, contrast, declared, lenient))
-    notes += lookalikes(name, levels)
+    notes += lookalikes(name, levels) + totals(name, seen.counts)
     if len(levels) == 1:
         text = f"{name} has only the level {levels[0]!r} in the rows fitted, so it has no effect."
         notes.append(Note(DataWarning, text))

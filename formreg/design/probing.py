@@ -33,9 +33,10 @@ def _check_order(name: str, operands: tuple[Node, ...], evaluator: Evaluator) ->
         column = evaluator.piece.chunk.columns[operand.name]
         if isinstance(column, Labels) and column.kind == "category":
             levels = column.levels.tolist()
-            if isinstance(levels[0], str) and levels != in_order(levels):
+            if levels != in_order(levels):
+                by = "alphabet" if isinstance(levels[0], str) else "value"
                 raise FormulaError(
-                    f"{name} would compare labels by alphabet, and not in the order of the "
+                    f"{name} would compare labels by {by}, and not in the order of the "
                     f"categories. Write {operand.name}.isin([...]) with some of {listed(levels)}."
                 )
 

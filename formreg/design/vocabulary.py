@@ -113,6 +113,22 @@ OPERATORS: dict[type[ast.AST], Any] = {
 OPERATOR_METHODS = {f.__name__: op for op, f in (ARITHMETIC | COMPARISONS).items()}
 OPERATOR_METHODS["div"] = ast.Div
 
+_INSTEAD = {
+    ("cat", "codes", "factorize"): (
+        "Codes change with the levels present. Give scores, as in x.map({'low': 1})."
+    ),
+    ("select", "piecewise", "ifelse", "case_when"): (
+        "Use np.where, nested for more conditions, as in np.where(a, 1, np.where(b, 2, 0))."
+    ),
+    ("get_dummies", "factor"): "Write C(x), which gives a column for each level.",
+    ("qcut",): "Quantiles change with the rows. Give the edges, as in pd.cut(x, [0, 10, 20]).",
+    ("max", "min", "pmax", "pmin"): (
+        "For each row's larger or smaller value, write np.maximum(x, 0) or np.minimum(x, 0). "
+        "For that of a whole column, compute a column first or pass the number through env=."
+    ),
+    ("ns",): "For a natural spline, write cr(x, df=4, constraints='center').",
+}
+
 
 def is_builtin(name: str) -> bool:
     """Whether a formula can call this name with no help from `env`."""
@@ -130,8 +146,9 @@ def advice_for(name: str) -> str:
     prefix, _, last = name.rpartition(".")
     if prefix.startswith("patsy") and is_builtin(last):
         return f"Write {last}, with no prefix."
-    if last in ("cat", "codes"):
-        return "Codes change with the levels present. Give scores, as in x.map({'low': 1})."
+    for names, advice in _INSTEAD.items():
+        if last in names:
+            return advice
     if last in _ABOUT_MISSING:
         return "Rows with missing values go before the formula runs, so fill or flag them first."
     return (

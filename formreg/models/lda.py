@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from formreg import progress as progress_bar
+from formreg.design.layout import check_classes_width
 from formreg.design.response import Goal, Response
 from formreg.design.rows import Rows
 from formreg.errors import (
@@ -112,6 +113,7 @@ def _by_class(priors: Any, response: Response) -> dict[Any, float]:
 
 def _estimate(covariance: str, given: Mapping[Any, float] | None, rows: Rows) -> Fit[Gaussians]:
     design, response = rows.design, rows.design.response
+    check_classes_width(design.layout, len(response.classes) - 1, len(response.classes))
     sums = class_sums(rows, response.indicators)
     priors = sums.by_class[0] if given is None else np.array([given[c] for c in response.classes])
     priors, centred = priors / priors.sum(), sums.means(rows)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from formreg.design.layout import check_classes_width
 from formreg.design.response import Goal
 from formreg.design.rows import Rows
 from formreg.errors import ConvergenceWarning, Note, check_choice
@@ -123,6 +124,8 @@ def linear_classifier(
 
 def _squared(rows: Rows) -> Fit[Descent]:
     design, response = rows.design, rows.design.response
+    classes = len(response.classes)
+    check_classes_width(design.layout, 1 if response.binary else classes, classes)
     solution = least_squares.solve(
         rows, np.atleast_2d if response.binary else response.indicators, 0
     )

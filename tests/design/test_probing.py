@@ -35,3 +35,10 @@ def test_categories_are_never_silently_compared_by_alphabet(terms):
     data["group"] = pd.Categorical(data.group, ["west", "south", "north"], ordered=True)
     with pytest.raises(fr.FormulaError, match=r"group\.isin"):
         fr.ols(f"score ~ {terms}", data).fit()
+
+
+def test_numbered_categories_in_their_own_order_are_not_compared_by_value():
+    data = survey()
+    data["rank"] = data["count"].astype("category").cat.reorder_categories([4, 3, 2, 1])
+    with pytest.raises(fr.FormulaError, match=r"by value.*rank.isin"):
+        fr.ols("score ~ I(rank > 2)", data).fit()
