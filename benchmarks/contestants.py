@@ -132,8 +132,8 @@ cells <- readBin(given[1], "double", file.size(given[1]) / 8)
 frame <- as.data.frame(matrix(cells, rows))
 folds <- (seq_len(rows) - 1) %% as.integer(given[3]) + 1
 run <- function() cv.glmnet(as.matrix(frame[-ncol(frame)]), frame[[ncol(frame)]], foldid = folds)
+invisible(glmnet(as.matrix(frame[1:50, 1:5]), frame[1:50, 6]))  # loads what it needs
 seconds <- system.time(fit <- run())[["elapsed"]]
-if (seconds < 6) seconds <- median(replicate(3, system.time(run())[["elapsed"]]))
 cat(seconds, as.numeric(coef(fit, s = "lambda.min"))[-1])
 """
 

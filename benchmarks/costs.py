@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from measuring import measure, shown
+from measuring import median_seconds, shown
 from workloads import WORKLOADS, Workload
 
 import formreg as fr
@@ -19,72 +20,65 @@ def fitting(workload: Workload, frame: pd.DataFrame, **options) -> Callable[[], 
     return lambda: getattr(fr, workload.model)(workload.formula, frame).fit(**options)
 
 
-def seconds(job: Callable[[], object]) -> float:
-    return measure(job).seconds
+def factorise(frame: pd.DataFrame, names: list[str]) -> None:
+    for name in names:
+        pd.factorize(frame[name])
 
 
 def awkward(name: str) -> Iterator[Row]:
     workload, random = WORKLOADS[name], np.random.default_rng(0)
-    frame = workload.frame()
-    clean = seconds(fitting(workload, frame))
-    factors = [f"g{j}" for j in range(len(workload.levels))]
-    for dtype in ("str", "object") if factors else ():
+    frame, factors = workload.frame(), [f"g{j}" for j in range(len(workload.levels))]
+    clean = fitting(workload, frame)
+    for dtype in ("string", "object") if factors else ():
         text = frame.astype(dict.fromkeys(factors, dtype))
-        coding = seconds(lambda text=text: [pd.factorize(text[name]) for name in factors])
-        yield (
-            f"`{name}`, {dtype} text, less factorising",
-            seconds(fitting(workload, text)) - coding,
-            clean,
-        )
-    rows = frame.assign(x0=frame["x0"].mask(random.random(len(frame)) < 0.01))
-    yield f"`{name}`, 1% of one column missing", seconds(fitting(workload, rows)), clean
-    cells = frame.mask(random.random(frame.shape) < 0.01)
-    yield f"`{name}`, 1% of every column missing", seconds(fitting(workload, cells)), clean
-    if name == "ols-factors":
-        for count in (200, 10_000, 200_000):
-            options = {"cov_type": "cluster", "groups": random.integers(count, size=len(frame))}
-            yield (
-                f"`{name}`, {count:,} clusters",
-                seconds(fitting(workload, frame, **options)),
-                clean,
-            )
+        jobs = fitting(workload, text), partial(factorise, text, factors), clean
+        whole, coding, base = median_seconds(*jobs)
+        yield f"`{name}`, `{dtype}` text, less factorising", whole - coding, base
+    gaps = {
+        "one column": frame.assign(x0=frame["x0"].mask(random.random(len(frame)) < 0.01)),
+        "every column": frame.mask(random.random(frame.shape) < 0.01),
+    }
+    for where, holed in gaps.items():
+        yield f"`{name}`, 1% of {where} missing", *median_seconds(fitting(workload, holed), clean)
+
+
+def clustered(name: str) -> Iterator[Row]:
+    workload, random = WORKLOADS[name], np.random.default_rng(0)
+    frame = workload.frame()
+    for count in (200, 10_000, 200_000):
+        groups = random.integers(count, size=len(frame))
+        job = fitting(workload, frame, cov_type="cluster", groups=groups)
+        yield f"`{name}`, {count:,} clusters", *median_seconds(job, fitting(workload, frame))
 
 
 def tenfold(name: str) -> Iterator[Row]:
     workload = WORKLOADS[name]
-    times = [seconds(fitting(workload, workload.frame(rows=n))) for n in (500_000, 5_000_000)]
-    yield f"`{name}`, 5 million rows against 0.5", times[1], times[0]
+    jobs = [fitting(workload, workload.frame(rows=rows)) for rows in (5_000_000, 500_000)]
+    yield f"`{name}`, 5 million rows against 0.5", *median_seconds(*jobs, rounds=3)
 
 
 def dotted() -> Iterator[Row]:
     frame = Workload("ols", 100, 2000).frame()
-    yield (
-        "`y ~ .` on 2,000 columns: the design",
-        seconds(lambda: fr.ols("y ~ .", frame).exog_names),
-        None,
-    )
+    taken = median_seconds(lambda: fr.ols("y ~ .", frame).exog_names)
+    yield "`y ~ .` on 2,000 columns: the design", *taken, None
 
 
 def one_row(name: str) -> Iterator[Row]:
     workload = WORKLOADS[name]
     fit = fitting(workload, frame := workload.frame())()
     for kind, row in (("frame", frame.head(1)), ("dict", frame.iloc[0].to_dict())):
-        yield (
-            f"`{name}`, predicting one row of a {kind}",
-            seconds(lambda row=row: fit.predict(row)),
-            None,
-        )
+        taken = median_seconds(partial(fit.predict, row))
+        yield f"`{name}`, predicting one row of a {kind}", *taken, None
 
 
 def main() -> None:
     large = ("ols-dense", "ols-factors", "logit-dense", "logit-factors")
-    parts = [*map(awkward, large), *map(tenfold, large[1::2]), dotted()]
+    parts = [*map(awkward, large), clustered("ols-factors"), *map(tenfold, large[1::2]), dotted()]
     print("| Case | Median time | Ratio |\n|---|--:|--:|")
     for part in [*parts, *map(one_row, ("ols-small", "logit-small"))]:
         for case, taken, base in part:
-            print(
-                f"| {case} | {shown(taken)} | {f'{taken / base:.2f}' if base else ''} |", flush=True
-            )
+            ratio = f"{taken / base:.2f}" if base else ""
+            print(f"| {case} | {shown(taken)} | {ratio} |", flush=True)
 
 
 if __name__ == "__main__":

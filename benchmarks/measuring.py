@@ -14,13 +14,14 @@ from pathlib import Path
 from typing import Any
 
 PATIENCE_SECONDS = 120
-ENOUGH_SECONDS = 3.0
-LEAST_RUNS, MOST_RUNS = 3, 200
+ROUNDS = 5
+TURN_SECONDS = 0.3
+REST_SECONDS = 0.2  # for BLAS's threads to stop spinning
 
 
 @dataclass(frozen=True)
-class Measure:
-    """The median time, the peak memory above what the job started with, and its answer."""
+class FirstRun:
+    """A job's time, its peak memory above what it started with, and its answer."""
 
     seconds: float
     gigabytes: float
@@ -33,26 +34,26 @@ def resident_gigabytes(field: str) -> float:
     return int(found[1]) * 1024 / 1e9
 
 
-def measure(job: Callable[[], Any], check: Callable[[Any], None] | None = None) -> Measure:
-    """Run once for the answer and the memory, check the answer, and then repeat for the time.
-
-    A job that is slow is timed by that first run alone.
-    """
+def first_run(job: Callable[[], Any]) -> FirstRun:
+    """Run a job once."""
     gc.collect()
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before, start = resident_gigabytes("VmRSS"), time.perf_counter()
     answer = job()
-    first, peak = time.perf_counter() - start, resident_gigabytes("VmHWM") - before
-    if check:
-        check(answer)
-    times = [first] if first > 2 * ENOUGH_SECONDS else []
-    while first <= 2 * ENOUGH_SECONDS and len(times) < MOST_RUNS:
-        start = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - start)
-        if len(times) >= LEAST_RUNS and sum(times) > ENOUGH_SECONDS:
-            break
-    return Measure(statistics.median(times), peak, answer)
+    return FirstRun(time.perf_counter() - start, resident_gigabytes("VmHWM") - before, answer)
+
+
+def median_seconds(*jobs: Callable[[], Any], rounds: int = ROUNDS) -> list[float]:
+    """The median time of each job. They take turns, so a busy moment slows them alike."""
+    times: list[list[float]] = [[] for _ in jobs]
+    for _ in range(rounds):
+        for job, taken in zip(jobs, times, strict=True):
+            time.sleep(REST_SECONDS)
+            end = time.perf_counter() + TURN_SECONDS
+            while (start := time.perf_counter()) < end:
+                own_clock = getattr(job(), "seconds", None)
+                taken.append(own_clock or time.perf_counter() - start)
+    return [statistics.median(taken) for taken in times]
 
 
 def apart(function: Callable[..., Any], *arguments: Any, patience: float = PATIENCE_SECONDS) -> Any:

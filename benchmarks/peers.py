@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import argparse
-from functools import partial
 
 import numpy as np
-from contestants import CONTESTANTS, Answer, has_glmnet
-from measuring import PATIENCE_SECONDS, Measure, apart, measure, shown
+import pandas as pd
+from contestants import CONTESTANTS, Answer, Job, has_glmnet
+from measuring import PATIENCE_SECONDS, FirstRun, apart, first_run, median_seconds, shown
 from workloads import WORKLOADS
 
+SLOW_SECONDS = 8
 WARM_UP_ROWS = 10_000
 # Slopes must agree to this share of a standard error, or for a lasso of the largest slope.
 AGREEMENT = {"slopes": 0.05, "errors": 1e-3, "lasso": 0.05}
@@ -28,20 +29,27 @@ def check_agreement(wanted: Answer, scales: np.ndarray, found: Answer) -> None:
         raise AssertionError(f"The answers differ: {gaps}")
 
 
-def run(name: str, library: str, wanted: Answer | None) -> Measure:
-    """One library on one workload."""
+def prepared(name: str, *libraries: str) -> tuple[pd.DataFrame, list[Job]]:
+    """The frame and each library's job, after a small run that pays for imports and compilers."""
     workload = WORKLOADS[name]
-    frame = workload.frame()
-    scales = frame.iloc[:, : workload.numeric].std().to_numpy()[:, None]
-    contestant = CONTESTANTS[library][0]
-    if workload.rows > WARM_UP_ROWS:  # so that no first run pays for imports or a JIT compiler
+    frame, contestants = workload.frame(), [CONTESTANTS[library][0] for library in libraries]
+    for contestant in contestants if workload.rows > WARM_UP_ROWS else ():
         contestant(workload, frame.head(WARM_UP_ROWS))()
-    job = contestant(workload, frame)
-    check = partial(check_agreement, wanted, scales) if wanted else None
-    if library != "glmnet":
-        return measure(job, check)
-    check_agreement(wanted, scales, answer := job())
-    return Measure(answer.seconds, np.nan, answer)
+    return frame, [contestant(workload, frame) for contestant in contestants]
+
+
+def alone(name: str, library: str) -> FirstRun:
+    """One library's answer and memory."""
+    return first_run(prepared(name, library)[1][0])
+
+
+def race(name: str, library: str, own: Answer, peer: FirstRun) -> list[float]:
+    """formreg's time and the peer's, in turns. A slow peer is timed by its first run alone."""
+    slow = peer.seconds > SLOW_SECONDS
+    frame, jobs = prepared(name, "formreg", *[library] * (not slow))
+    scales = frame.iloc[:, : WORKLOADS[name].numeric].std().to_numpy()[:, None]
+    check_agreement(own, scales, peer.answer)
+    return [*median_seconds(*jobs, rounds=3), peer.seconds] if slow else median_seconds(*jobs)
 
 
 def floor(name: str) -> float:
@@ -49,24 +57,25 @@ def floor(name: str) -> float:
     workload = WORKLOADS[name]
     width = 1 + workload.numeric + sum(count - 1 for count in workload.levels)
     design = np.ones((workload.rows, width))
-    return measure(lambda: design.T @ design).seconds
+    return median_seconds(lambda: design.T @ design, rounds=3)[0]
 
 
 def compare(name: str, libraries: list[str]) -> None:
     """Print one workload's rows."""
-    own, bare = apart(run, name, "formreg", None), apart(floor, name)
-    print(f"| `{name}` | **formreg** | {shown(own.seconds)} | {own.gigabytes:.2f} | |", flush=True)
+    own = apart(alone, name, "formreg")
+    lead = f"`{name}` | {shown(apart(floor, name))} | {own.gigabytes:.2f}"
     for library in libraries:
         if WORKLOADS[name].model not in CONTESTANTS[library][1]:
             continue
-        peer = apart(run, name, library, own.answer, patience=PATIENCE_SECONDS + 10)
-        if peer is None:
-            cells = f"over {PATIENCE_SECONDS} s | | over {PATIENCE_SECONDS / own.seconds:.0f}"
+        if (peer := apart(alone, name, library, patience=PATIENCE_SECONDS + 15)) is None:
+            cells = f"| over {PATIENCE_SECONDS} s | {shown(own.seconds)} | "
+            cells += f"over {PATIENCE_SECONDS / own.seconds:.0f}"
         else:
-            memory = "" if np.isnan(peer.gigabytes) else f"{peer.gigabytes:.2f}"
-            cells = f"{shown(peer.seconds)} | {memory} | {peer.seconds / own.seconds:.1f}"
-        print(f"| | {library} | {cells} |", flush=True)
-    print(f"| | *one dense X′X* | {shown(bare)} | | |", flush=True)
+            ours, theirs = apart(race, name, library, own.answer, peer, patience=600)
+            memory = "" if peer.answer.seconds else f"{peer.gigabytes:.2f}"
+            cells = f"{memory} | {shown(theirs)} | {shown(ours)} | {theirs / ours:.1f}"
+        print(f"| {lead} | {library} | {cells} |", flush=True)
+        lead = "| |"
 
 
 def main() -> None:
@@ -76,7 +85,8 @@ def main() -> None:
     parser.add_argument("--peers", nargs="*", choices=peers, default=peers)
     arguments = parser.parse_args()
     libraries = [name for name in arguments.peers if name != "glmnet" or has_glmnet()]
-    print("| Workload | Library | Median time | Peak GB | Times formreg's |\n|---|---|--:|--:|--:|")
+    print("| Workload | One X′X | formreg GB | Peer | Peer GB | Peer time | formreg time | Ratio |")
+    print("|---|--:|--:|---|--:|--:|--:|--:|")
     for name in arguments.workloads:
         compare(name, libraries)
 

@@ -27,10 +27,11 @@ class Numbers:
     missing: Mask | None = None
     infinite: bool = False  # whether any value may be
     kind: str = "number"
+    checksum: int | None = None  # of the values as read, if looking for gaps gave it
 
     def take(self, positions: Ints) -> Numbers:
         missing = None if self.missing is None else self.missing[positions]
-        return replace(self, values=self.values[positions], missing=missing)
+        return Numbers(self.values[positions], missing, self.infinite)
 
     def series(self) -> pd.Series:
         # The copy keeps a user's function from writing to the frame.
@@ -102,18 +103,32 @@ def numbers(values: Array) -> Numbers:
     """A column of NumPy numbers, in which NaN is missing."""
     if values.dtype.kind != "f":
         return Numbers(values)
-    with np.errstate(over="ignore", invalid="ignore"):
-        if np.isfinite(np.einsum("i->", values)):
-            return Numbers(values)
+    if (found := _finite_checksum(values)) is not None:
+        return Numbers(values, checksum=found)
     return Numbers(values, _any(np.isnan(values)), bool(np.isinf(values).any()))
 
 
 def checksum(values: Array) -> int:
     """A checksum that costs one quick read, and changes when values change or move."""
+    if (found := _finite_checksum(values)) is not None:
+        return found
     bits = values.view(f"u{values.itemsize}") if values.itemsize <= 8 else values.astype(float)
-    whole = len(bits) // LANES * LANES
-    lanes = bits[:whole].reshape(-1, LANES).sum(axis=0).tobytes() if whole else b""
-    return zlib.crc32(lanes + bits[whole:].tobytes())
+    return zlib.crc32(_lanes(bits).tobytes())
+
+
+def _finite_checksum(values: Array) -> int | None:
+    """The checksum of finite float64 values. The same read shows whether they are finite."""
+    if values.dtype != np.float64:
+        return None
+    lanes = _lanes(values)
+    return zlib.crc32(lanes.tobytes()) if np.isfinite(lanes).all() else None
+
+
+def _lanes(values: Array) -> Array:
+    if not (whole := len(values) // LANES * LANES):
+        return values
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.concatenate([values[:whole].reshape(-1, LANES).sum(axis=0), values[whole:]])
 
 
 def _mixed_content(present: pd.Series) -> str | None:

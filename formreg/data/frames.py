@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formreg.data.columns import Column, Labels, checksum, read_column
+from formreg.data.columns import Column, Labels, Numbers, checksum, read_column
 from formreg.data.source import Chunk, locate
 from formreg.errors import DataError, listed
 from formreg.numerics.passes import Summary
@@ -79,7 +79,8 @@ class FrameSource:
 
     def _checked(self, named: tuple[str, pd.Series]) -> tuple[str, tuple[Column, int]]:
         column = read_column(*named)
-        return named[0], (column, checksum(column.values) if self.lasting else 0)
+        known = column.checksum if isinstance(column, Numbers) else None
+        return named[0], (column, (known or checksum(column.values)) if self.lasting else 0)
 
     def _aligned(self, role: str, values: Any) -> pd.Series:
         """A Series by index, or anything else by position."""

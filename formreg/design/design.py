@@ -21,7 +21,7 @@ from formreg.errors import DataError, ExtrapolationWarning, Note, counted, liste
 from formreg.numerics.arrays import Array, Floats, Ints, Mask
 from formreg.numerics.blocks import Block, Cells
 
-BLOCK_ROWS = 16_008  # at a power of two, the columns would compete for the same cache lines
+BLOCK_ROWS = 32_008  # at a power of two, the columns would compete for the same cache lines
 BLOCK_CELLS = 2_000_000  # fewer rows where that many dense columns would crowd the cache
 HELD = {"number": "numbers", "text": "text", "bool": "True and False", "time": "dates or durations"}
 

@@ -142,7 +142,7 @@ def _conversion(name: str, levels: Sequence[Any]) -> str:
     odd = [level for level in levels if not _plain_number(level)] or list(levels)
     column = f"df[{name!r}]"
     remedy = f"Convert it with pd.to_numeric({column}, errors='coerce'), which drops other text"
-    if name in odd:
+    if name in odd and any(map(_plain_number, levels)):
         remedy = f"The header seems to be repeated: drop those rows and use pd.to_numeric({column})"
     elif any("," in str(level) and _NUMBER.fullmatch(str(level)[:60]) for level in odd):
         remedy = (

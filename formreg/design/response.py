@@ -193,7 +193,8 @@ def _numbers(name: str, found: Labels | list[Numbers]) -> Numbers:
     if isinstance(found, Labels):
         if found.kind == "bool":
             return Numbers(found.values)
-        advice = " For classes, use logit or mnlogit." if found.kind != "time" else ""
+        advice = " For classes, use logit or mnlogit, or a penalised model's family=."
+        advice = "" if found.kind == "time" else advice
         raise DataError(f"The response must be numeric. {text_for_numbers(name, found)}{advice}")
     if len(found) > 1:
         raise FormulaError(f"The response {name} must be one column, not {len(found)}.")

@@ -12,8 +12,7 @@ import numpy as np
 import pandas as pd
 
 from formreg.design.design import Design
-from formreg.design.layout import too_wide
-from formreg.design.learning import MOST_COEFFICIENTS
+from formreg.design.layout import check_classes_width
 from formreg.design.response import Goal
 from formreg.design.rows import Rows
 from formreg.errors import (
@@ -188,9 +187,7 @@ def mnlogit(
 def estimate(search: Search, rows: Rows) -> Fit[Likelihood]:
     """Maximise the likelihood of a logistic or a multinomial model."""
     design, loss = rows.design, class_loss(rows.design.response)
-    if rows.coding.width * loss.outputs > MOST_COEFFICIENTS:
-        classes = f"the {loss.outputs + 1} classes of {design.response.name}"
-        raise too_wide(classes, MOST_COEFFICIENTS)
+    check_classes_width(design.layout, loss.outputs, loss.outputs + 1)
     # A training set can have other columns than the start was written for.
     given = None if rows.sample.choice.filters else search.start_params
     start = None if given is None else _start(given, design, loss.outputs)

@@ -27,7 +27,7 @@ MOST_ITERATIONS = {"newton": 200, "firth": 1000, "lbfgs": 2000, "gd": 5000}
 MOST_BASES = 16
 WILD_LOSS = 100.0  # zero coefficients have a mean loss of log(classes)
 WARM_ITERATIONS = 8
-BORROWED_TOLERANCE = 5e-8  # from which one more step with a borrowed Hessian usually finishes
+BORROWED_ERROR = 0.15  # of a borrowed Hessian, per unit of distance from the exact one
 ROUND = 40  # Newton steps between two looks at a fit that will not settle
 STILL = 1e-6  # a relative change of a margin that counts as none
 
@@ -110,8 +110,10 @@ def _warm_run(objective: MeanLoss, sample: Passes) -> Run | None:
     exact = opening.last.point
     correction = exact.hessian - rough(exact.position, True).hessian
     borrowing = partial(_borrowing, objective, rough, correction)
-    run = newton(borrowing, exact, BORROWED_TOLERANCE, WARM_ITERATIONS, until_cramped=True)
-    if run.last.decrement > BORROWED_TOLERANCE:
+    # Stop where one more step should finish, so that the next pass can give the covariance.
+    tol = FINISHED / max(BORROWED_ERROR * opening.last.decrement, 1e-5)
+    run = newton(borrowing, exact, tol, WARM_ITERATIONS, until_cramped=True)
+    if run.last.decrement > tol:
         return None
     last = objective(run.last.point.position + run.last.change, True)
     return Run(Step.at(last), [*opening.history, *run.history[1:], record(last)])

@@ -33,7 +33,7 @@ class Twofold:
 
 
 def precise_product(left: Floats, right: Floats) -> Twofold:
-    """left @ right with 38 or more extra bits, by Ozaki's error-free splitting.
+    """left @ right with 36 or more extra bits, by Ozaki's error-free splitting.
 
     Each factor is cut into slices so short that BLAS multiplies and sums them exactly.
     """

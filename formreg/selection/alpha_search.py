@@ -13,7 +13,7 @@ from formreg import progress
 from formreg.data.lockstep import in_lockstep
 from formreg.data.sample import Piece, Sample
 from formreg.design.design import Design
-from formreg.design.layout import too_wide
+from formreg.design.layout import term_name
 from formreg.design.learning import MOST_COEFFICIENTS
 from formreg.design.rows import Rows, reduce_blocks
 from formreg.errors import DataError, listed
@@ -37,7 +37,7 @@ from formreg.selection.folds import Folds, share_design
 
 TOLERANCE = 1e-11
 FOLD_TOLERANCE = 1e-7  # held-out losses need fewer digits than coefficients do
-MOST_DENSE_CELLS = 250_000_000
+MOST_DENSE_CELLS = 125_000_000  # 1 GB, of which the solver makes a few copies
 MANY_COEFFICIENTS = 2000
 FEW_ROWS = 3  # with fewer in a fold, cv.glmnet takes the standard error over rows, not folds
 
@@ -141,12 +141,22 @@ def _holds_matrix(rows: Rows, scheme: Scheme) -> bool:
     width, loss = rows.coding.width, _loss(rows.design)
     count = width * (loss.outputs if loss else 1)
     fits = rows.sample.in_memory and rows.size * width <= MOST_DENSE_CELLS
-    if fits and (width > rows.size or count > MANY_COEFFICIENTS):
+    # A ridge keeps every column in play, so it solves for as many as the rows allow.
+    solved_for = count // width * min(width, rows.size) if scheme.l1_ratio == 0 else 0
+    if (
+        fits
+        and (width > rows.size or count > MANY_COEFFICIENTS)
+        and solved_for <= MOST_COEFFICIENTS
+    ):
         return True
     if count > MOST_COEFFICIENTS:
-        layout = rows.design.layout
-        raise too_wide(
-            ":".join(max(layout.terms, key=lambda t: len(layout.terms[t]))), MOST_COEFFICIENTS
+        terms = rows.design.layout.terms
+        raise DataError(
+            f"{count:,} coefficients on {rows.size:,} rows are too many, most of them from "
+            f"{term_name(max(terms, key=lambda term: len(terms[term])))}. Past "
+            f"{MOST_COEFFICIENTS:,}, the design must be in memory, with at most "
+            f"{MOST_DENSE_CELLS:,} cells, and for a ridge at most {MOST_COEFFICIENTS:,} rows. "
+            "Leave out an identifier, or join rare levels."
         )
     if not needs_rows(scheme, rows):
         return False

@@ -314,3 +314,9 @@ def test_a_wide_path_that_ends_at_zero_stays_near_its_limit():
     data["y"] = data["x0"] + rng.normal(size=30)
     path = fr.lasso("y ~ .", data).fit(alphas=[0.5, 0.1, 0]).path
     assert path.loc[0.0].abs().max() < 1
+
+
+def test_a_ridge_on_an_identifier_is_refused_before_its_matrix_is_built():
+    data = pd.DataFrame({"id": np.arange(10_100), "y": np.arange(10_100) % 7})
+    with pytest.raises(fr.DataError, match=r"10,100 coefficients on 10,100 rows.*C\(id\)"):
+        fr.ridge("y ~ C(id)", data).fit(alpha=0.01)
