@@ -35,17 +35,20 @@ def awkward(name: str) -> Iterator[Row]:
         whole, coding, base = median_seconds(*jobs)
         yield f"`{name}`, `{dtype}` text, less factorising", whole - coding, base
     gaps = {
-        "one column": frame.assign(x0=frame["x0"].mask(random.random(len(frame)) < 0.01)),
-        "every column": frame.mask(random.random(frame.shape) < 0.01),
+        where: frame.assign(**{n: frame[n].mask(random.random(len(frame)) < 0.01) for n in names})
+        for where, names in (("one column", ["x0"]), ("every column", frame.columns))
     }
     for where, holed in gaps.items():
         yield f"`{name}`, 1% of {where} missing", *median_seconds(fitting(workload, holed), clean)
+    if not factors:
+        by_row = pd.DataFrame(np.ascontiguousarray(frame), columns=frame.columns, copy=False)
+        yield f"`{name}`, stored row by row", *median_seconds(fitting(workload, by_row), clean)
 
 
 def clustered(name: str) -> Iterator[Row]:
     workload, random = WORKLOADS[name], np.random.default_rng(0)
     frame = workload.frame()
-    for count in (200, 10_000, 200_000):
+    for count in (200, 2_000, 10_000, 200_000):
         groups = random.integers(count, size=len(frame))
         job = fitting(workload, frame, cov_type="cluster", groups=groups)
         yield f"`{name}`, {count:,} clusters", *median_seconds(job, fitting(workload, frame))

@@ -103,15 +103,20 @@ def numbers(values: Array) -> Numbers:
     """A column of NumPy numbers, in which NaN is missing."""
     if values.dtype.kind != "f":
         return Numbers(values)
-    if (found := _finite_checksum(values)) is not None:
+    packed = np.ascontiguousarray(values)  # a column of a row-major frame is slow at each read
+    if (found := _finite_checksum(packed)) is not None:
         return Numbers(values, checksum=found)
-    return Numbers(values, _any(np.isnan(values)), bool(np.isinf(values).any()))
+    gaps, infinite = _any(np.isnan(packed)), bool(np.isinf(packed).any())
+    return Numbers(values, gaps, infinite, checksum=_bit_checksum(packed))
 
 
 def checksum(values: Array) -> int:
     """A checksum that costs one quick read, and changes when values change or move."""
-    if (found := _finite_checksum(values)) is not None:
-        return found
+    found = _finite_checksum(values)
+    return _bit_checksum(values) if found is None else found
+
+
+def _bit_checksum(values: Array) -> int:
     bits = values.view(f"u{values.itemsize}") if values.itemsize <= 8 else values.astype(float)
     return zlib.crc32(_lanes(bits).tobytes())
 

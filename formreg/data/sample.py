@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -105,7 +105,7 @@ class Choice:
         missing = {name: mask for name, mask in masks.items() if mask is not None}
         piece = Piece(chunk)
         if missing:
-            piece = Piece(chunk, np.flatnonzero(~np.logical_or.reduce(list(missing.values()))))
+            piece = Piece(chunk, np.flatnonzero(~reduce(np.logical_or, missing.values())))
         complete = piece.size
         piece = replace(
             piece,

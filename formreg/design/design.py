@@ -104,7 +104,9 @@ class _Values:
         column = self.columns[index]
         if self.positions is None and isinstance(rows, slice):
             return column[rows]
-        return column[rows if self.positions is None else self.positions[rows]]
+        places = rows if self.positions is None else self.positions[rows]
+        # take is quicker than indexing, but would first copy a whole column that has strides.
+        return column.take(places) if column.flags.c_contiguous else column[places]
 
 
 @dataclass(frozen=True)

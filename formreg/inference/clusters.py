@@ -17,7 +17,7 @@ from formreg.numerics.arrays import Floats, Ints, weighted
 from formreg.numerics.losses import Loss
 from formreg.numerics.passes import Batch
 
-FEW_SUMS = 500_000  # clusters × coefficients that each block can carry at little cost
+FEW_SUMS = 3_000_000  # clusters × coefficients that each block can carry at little cost
 
 
 @dataclass(frozen=True)
@@ -54,17 +54,16 @@ def cluster_meat(solution: Solution) -> tuple[Floats, tuple[int, ...]]:
 def _one_way(solution: Solution, groupings: Sequence[Grouping]) -> Floats:
     rows, basis, codes = solution.rows, solution.basis, partial(_codes, groupings)
     count = int(np.prod([len(grouping.labels) for grouping in groupings]))
-    many = count * solution.coefficients.size > FEW_SUMS
+    # Pairs of labels are counted as they come, since not every pair need occur.
+    many = count * solution.coefficients.size > FEW_SUMS or len(groupings) > 1
     if many:  # sorted by cluster, a block meets only a few of them
         ordered = rows.sample.where(partial(_order, groupings))
         solution = replace(solution, rows=replace(rows, sample=ordered))
     layout = "any" if not many else "whole" if rows.sample.in_memory else "sorted"
     summarise = partial(_cluster_sums, solution.loss, solution.coefficients, count, layout)
     found = solution.reduce(summarise, tag=codes)
-    present = (
-        count if len(groupings) == 1 else found.closed + int(found.sums[:, -1].astype(bool).sum())
-    )
-    products = found.products + found.sums[:, :-1].T @ found.sums[:, :-1]
+    present = found.closed + len(found.codes)
+    products = found.products + found.sums.T @ found.sums
     to_raw = block_diag(*[basis.coefficients(np.eye(basis.rank))] * solution.loss.outputs)
     return np.asarray(to_raw.T @ products @ to_raw * present / (present - 1))
 
@@ -83,17 +82,16 @@ def _order(groupings: Sequence[Grouping], piece: Piece) -> Ints:
 def _cluster_sums(
     loss: Loss, coefficients: Floats, count: int, layout: str, batch: Batch
 ) -> _ClusterSums:
-    """Each cluster's scores, and last its count of rows."""
-    slopes = weighted(
-        loss.derivatives(batch.x.times(coefficients), batch.y, False)[1], batch.weights
-    )
+    """The summed scores of each cluster, or of those in the batch if its rows are sorted."""
+    slopes = loss.derivatives(batch.x.times(coefficients), batch.y, False)[1]
     codes, local = np.arange(count if layout == "any" else 0), batch.tags
     if layout != "any":
-        codes, local = np.unique(batch.tags, return_inverse=True)
-    parts = [batch.x.grouped(slope, local, len(codes)) for slope in slopes]
-    sums = np.hstack([*parts, np.bincount(local, minlength=len(codes))[:, None]])
+        first = np.r_[True, batch.tags[1:] != batch.tags[:-1]]
+        codes, local = batch.tags[first], np.cumsum(first) - 1
+    parts = [batch.x.grouped(weighted(slope, batch.weights), local, len(codes)) for slope in slopes]
+    sums = parts[0] if len(parts) == 1 else np.hstack(parts)
     if layout != "whole" or len(codes) < 3:
         return _ClusterSums(codes, sums)
     # With all rows in order, only the first and the last cluster can go on in another block.
-    inner = sums[1:-1, :-1]
+    inner = sums[1:-1]
     return _ClusterSums(codes[[0, -1]], sums[[0, -1]], inner.T @ inner, len(inner))

@@ -34,7 +34,7 @@ from formreg.numerics.threads import in_threads
 from formreg.prediction.predictor import Predictor, class_index, shown
 from formreg.prediction.scenarios import scenarios, set_to
 
-PART_ROWS = 16_384
+PART_ROWS = 16_008
 
 
 @dataclass(frozen=True)

@@ -147,9 +147,12 @@ class Block:
 
     def grouped(self, values: Floats, groups: Ints, count: int) -> Floats:
         """The sum of value × row within each group, shaped (groups, width)."""
-        members = Cells(groups, count, values)
-        parts = [members.transposed(None) @ np.ascontiguousarray(self.dense.T)]
-        return np.hstack(parts + [members.cross(cells, None) for cells in self.cells])
+        sums, members = np.zeros((count, self.width)), Cells(groups, count, values)
+        sums[:, : len(self.dense)] = members.transposed(None) @ np.ascontiguousarray(self.dense.T)
+        for place, cells in self.placed():
+            entries = groups * self.width + (cells.codes + place.start)
+            np.add.at(sums.ravel(), entries, weighted(values, cells.values))
+        return sums
 
     def expanded(self) -> Floats:
         """Every raw column written out, shaped (width, rows)."""
