@@ -1,6 +1,6 @@
 # Each target sets up the virtual environment that it needs.
 PYTHON ?= python3
-PIP_INSTALL = -m pip install --quiet --disable-pip-version-check
+PIP_INSTALL = -m pip install --quiet --no-compile --disable-pip-version-check
 
 .PHONY: example test lint test-oldest bench
 

@@ -141,7 +141,7 @@ def halve(values):
     return values / 2
 
 
-@pytest.mark.parametrize("wrong", [None, {}, {"other": halve}, {"halve": None}, ["halve"]], ids=str)
+@pytest.mark.parametrize("wrong", [None, {}, {"other": halve}, {"halve": None}, ["halve"]])
 def test_a_function_is_asked_for_by_name(wrong, tmp_path):
     fit = fr.ols("amount ~ center(halve(x))", DATA, env={"halve": halve, "unused": print}).fit()
     with pytest.raises(fr.ModelFileError, match=r"env=\{'halve': halve\}"):
