@@ -102,11 +102,10 @@ class _Values:
 
     def at(self, index: int, rows: slice | Ints) -> Array:
         column = self.columns[index]
-        if self.positions is None and isinstance(rows, slice):
-            return column[rows]
         places = rows if self.positions is None else self.positions[rows]
         # take is quicker than indexing, but would first copy a whole column that has strides.
-        return column.take(places) if column.flags.c_contiguous else column[places]
+        plain = isinstance(places, slice) or not column.flags.c_contiguous
+        return column[places] if plain else column.take(np.asarray(places))
 
 
 @dataclass(frozen=True)
