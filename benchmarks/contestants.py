@@ -100,9 +100,9 @@ def glum(workload: Workload, frame: pd.DataFrame) -> Job:
         family = "normal" if workload.model == "ols" else "binomial"
         model = GeneralizedLinearRegressor(family=family, alpha=0, drop_first=True, robust=False)
         model.fit(frame.drop(columns="y"), frame["y"].to_numpy(), store_covariance_matrix=True)
-        slopes, errors = (
-            pd.Series(v, model.feature_names_) for v in (model.coef_, model.std_errors()[1:])
-        )
+        # glum multiplies its covariance by a small-sample factor that the others do not use.
+        plain = model.std_errors()[1:] * np.sqrt(1 - (len(model.coef_) + 1) / len(frame))
+        slopes, errors = (pd.Series(v, model.feature_names_) for v in (model.coef_, plain))
         return _answer(workload, slopes, errors)
 
     return job

@@ -41,7 +41,8 @@ def sums_by_fold(target: Callable[[Batch], Floats], batch: Batch) -> dict[int, S
     """The sums of each fold in a batch whose tags are folds."""
     order = np.argsort(batch.tags, kind="stable")
     folds, starts = np.unique(batch.tags[order], return_index=True)
-    parts = (order[start:end] for start, end in pairwise([*starts, len(order)]))
+    batch = _taken(batch, order)  # one gather, since one for each fold would read it all each time
+    parts = (slice(start, end) for start, end in pairwise([*starts, len(order)]))
     return {
         int(k): sums_of(target, _taken(batch, rows)) for k, rows in zip(folds, parts, strict=True)
     }
@@ -59,11 +60,13 @@ def all_but_each(sums: Sequence[Sums]) -> list[Sums]:
     return [merge(first, second) for first, second in zip(before, after, strict=True)]
 
 
-def _taken(batch: Batch, rows: Ints) -> Batch:
+def _taken(batch: Batch, rows: Ints | slice) -> Batch:
     codes = {id(cells.codes): cells.codes[rows] for cells in batch.x.cells}
     cells = tuple(
         Cells(codes[id(c.codes)], c.size, None if c.values is None else c.values[rows])
         for c in batch.x.cells
     )
     weights = None if batch.weights is None else batch.weights[rows]
-    return Batch(Block(batch.x.dense.take(rows, axis=1), cells), batch.y[rows], weights)
+    whole = batch.x.dense
+    dense = whole[:, rows] if isinstance(rows, slice) else whole.take(rows, axis=1, mode="clip")
+    return Batch(Block(dense, cells), batch.y[rows], weights)
