@@ -119,7 +119,8 @@ def pyfixest(workload: Workload, frame: pd.DataFrame) -> Job:
         if workload.model == "ols":
             fit = pf.feols(formula, frame, **options)
         else:
-            fit = pf.feglm(formula, frame, family="logit", **options)
+            plain = pf.ssc(k_adj=False)  # no small-sample factor, as in the others
+            fit = pf.feglm(formula, frame, family="logit", ssc=plain, **options)
         return _answer(workload, fit.coef(), fit.se())
 
     return job

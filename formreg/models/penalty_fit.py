@@ -94,7 +94,8 @@ def estimate(
     coefficients = unshifted(design, path.coefficients)
     predictor = Predictor(design, coefficients[chosen], Aliasing.none(rows.coding.width))
     if design.response.kind == "numbers":
-        squares = rows.reduce(partial(_squares, rows.coding.contrasts @ predictor.coefficients))
+        measure = partial(_squares, rows.coding.contrasts @ predictor.coefficients)
+        squares = rows.reduce(measure) if path.squares is None else float(path.squares[chosen])
         predictor = replace(predictor, variance=squares / rows.weight)
     tuning = Tuning(path.alphas, coefficients, chosen, held_out)
     return Fit(predictor, tuning, (*notes, *_path_notes(path)))

@@ -39,6 +39,7 @@ class Path:
     coefficients: Floats
     converged: bool
     separated: bool
+    squares: Floats | None = None  # the training error at each alpha, where the sums gave it
 
 
 @dataclass(frozen=True)

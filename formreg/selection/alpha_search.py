@@ -89,7 +89,7 @@ def search(
     held = _holds_matrix(rows, scheme)
     shared = None if by_row else _shared_pairs(rows, rounds, held)
     whole = shared[0] if shared else _training(rows, held)
-    path = _path(whole, scheme, rows, alphas, TOLERANCE)
+    path = _with_squares(whole, _path(whole, scheme, rows, alphas, TOLERANCE))
 
     def shared_losses(pair: Callable[[], _Pair]) -> _Scored:
         train, test = pair()
@@ -193,6 +193,14 @@ def _path(
 ) -> Path:
     wide = rows.coding.width - scheme.intercept > rows.tally.observations
     return training.problem(scheme).path(alphas, wide, tol)
+
+
+def _with_squares(training: _Training, path: Path) -> Path:
+    """Spare a pass for the training error, unless the fit is so close that the sums cancel."""
+    if not isinstance(training, Summed):
+        return path
+    squares = training.losses(path.coefficients)[0]
+    return replace(path, squares=squares) if squares.min() > 1e-3 * training.sums.squares else path
 
 
 def _has_small_folds(rows: Rows, rounds: Sequence[Folds]) -> bool:
