@@ -1,14 +1,21 @@
 # Each target sets up the virtual environment that it needs.
 PYTHON ?= python3
+NEWEST_PYTHON ?= 3.15
 PIP_INSTALL = -m pip install --quiet --no-compile --disable-pip-version-check
 
-.PHONY: example test lint test-oldest bench
+PYTEST = -m pytest -q -n auto --dist loadgroup
+QUICK = -m "not slow"
+
+.PHONY: example test test-quick lint test-oldest test-newest bench
 
 example: .venv/.example
 	.venv/bin/python examples/penguins.py
 
 test: .venv/.test
-	.venv/bin/python -m pytest -q -n auto --dist loadgroup
+	.venv/bin/python $(PYTEST)
+
+test-quick: .venv/.test
+	.venv/bin/python $(PYTEST) $(QUICK)
 
 lint: .venv/.lint
 	.venv/bin/ruff check .
@@ -17,7 +24,10 @@ lint: .venv/.lint
 	.venv/bin/lint-imports
 
 test-oldest: .venv-oldest/.test
-	.venv-oldest/bin/python -m pytest -q -n auto --dist loadgroup
+	.venv-oldest/bin/python $(PYTEST) $(QUICK)
+
+test-newest: .venv-newest/.test
+	.venv-newest/bin/python $(PYTEST) $(QUICK)
 
 bench: .venv/.bench
 	.venv/bin/python benchmarks/peers.py
@@ -45,4 +55,12 @@ bench: .venv/.bench
 
 .venv-oldest/.test: pyproject.toml .ci/oldest.txt | .venv-oldest/pyvenv.cfg
 	.venv-oldest/bin/python $(PIP_INSTALL) -c .ci/oldest.txt -e ".[test]"
+	touch $@
+
+# The newest Python comes from conda-forge, so this target needs micromamba.
+.venv-newest/bin/python:
+	micromamba create --yes --quiet --prefix $(CURDIR)/.venv-newest --channel conda-forge python=$(NEWEST_PYTHON) pip
+
+.venv-newest/.test: pyproject.toml | .venv-newest/bin/python
+	.venv-newest/bin/python $(PIP_INSTALL) -e ".[test]"
 	touch $@

@@ -23,7 +23,7 @@ def load(name: str) -> pd.DataFrame:
 
     Parameters
     ----------
-    name : {"anes96", "longley", "penguins", "statecrime"}
+    name : {"anes96", "doctors", "longley", "penguins", "randhie", "statecrime"}
 
     Returns
     -------

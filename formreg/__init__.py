@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 import formreg.datasets as datasets
 from formreg import metrics
+from formreg import old_pickles as _old_pickles
 from formreg.errors import (
     CollinearityWarning,
     ConvergenceWarning,
@@ -22,28 +23,30 @@ from formreg.errors import (
     ModelFileError,
     SeparationWarning,
 )
+from formreg.fitting.hints import no_attribute as _no_attribute
 from formreg.inference.hypotheses import TTest, WaldTest
 from formreg.inference.influence import Influence
 from formreg.inference.intervals import Prediction
-from formreg.models.comparing import anova_lm, compare
-from formreg.models.hints import no_attribute as _no_attribute
-from formreg.models.lda import lda
-from formreg.models.lda_result import LDAResult
+from formreg.loading import load
+from formreg.models.glm import glm
+from formreg.models.lda import LDAResult, lda
 from formreg.models.linear_classifier import LinearClassifierResult, linear_classifier
-from formreg.models.loading import load
-from formreg.models.logit import logit, mnlogit
-from formreg.models.logit_result import LogitResult, MNLogitResult
+from formreg.models.logit import LogitResult, logit
+from formreg.models.mnlogit import MNLogitResult, mnlogit
 from formreg.models.ols import ols
-from formreg.models.ols_result import OLSResult
 from formreg.models.penalized import elastic_net, lasso, ridge
-from formreg.models.penalized_result import PenalizedClassifierResult, PenalizedResult
-from formreg.models.result import Result
-from formreg.models.tabulating import summary_col
 from formreg.reports.tables import Summary, Table
+from formreg.results.comparison import anova_lm, compare
+from formreg.results.glm import GLMResult
+from formreg.results.least_squares import OLSResult
+from formreg.results.penalized import PenalizedClassifierResult, PenalizedResult
+from formreg.results.result import Result
+from formreg.results.summary_col import summary_col
 from formreg.selection.validation import CrossValidation
 from formreg.version import VERSION as __version__
 
 wls = ols
+_old_pickles.install()
 
 __all__ = [
     "CollinearityWarning",
@@ -55,6 +58,7 @@ __all__ = [
     "FormregError",
     "FormregWarning",
     "FormulaError",
+    "GLMResult",
     "Influence",
     "LDAResult",
     "LinearClassifierResult",
@@ -76,6 +80,7 @@ __all__ = [
     "compare",
     "datasets",
     "elastic_net",
+    "glm",
     "lasso",
     "lda",
     "linear_classifier",

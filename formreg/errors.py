@@ -28,6 +28,10 @@ class ModelFileError(FormregError):
     """A model file is damaged, edited, or from a newer release."""
 
 
+class UnavailableError(FormregError, AttributeError):
+    """A member has no meaning for this model. As an AttributeError, it makes `hasattr` False."""
+
+
 class FormregWarning(UserWarning):
     """The base of every warning that formreg gives."""
 

@@ -12,7 +12,13 @@ from model_table import CASES
 
 import formreg as fr
 
-RESPONSES = {"amount": "score", "answer": "passed", "colour": "grade"}
+RESPONSES = {
+    "amount": "score",
+    "answer": "passed",
+    "colour": "grade",
+    "count": "visits",
+    "cost": "paid",
+}
 
 
 @dataclass(frozen=True)
@@ -31,7 +37,7 @@ class Kind:
 
     @property
     def classifies(self):
-        return self.response != "score"
+        return self.response in ("passed", "grade")
 
     @property
     def penalised(self):
@@ -49,7 +55,13 @@ def each(*names):
     return pytest.mark.parametrize("kind", [MODELS[name] for name in names], ids=names)
 
 
-VARIANTS = ("firth", "lasso_cv", "identity")  # these read their rows as another case does
+VARIANTS = (
+    "firth",
+    "lasso_cv",
+    "identity",
+    "gaussian",
+    "binomial",
+)  # these read their rows as another case does
 MODELS = {case.name: Kind.of(case) for case in CASES if case.name not in VARIANTS}
 every_model = each(*MODELS)
 every_classifier = each(*(name for name, kind in MODELS.items() if kind.classifies))
@@ -83,6 +95,8 @@ def survey(rows=240, seed=0):
             "grade": np.array(["high", "low", "mid"], object)[
                 np.digitize(signal + rng.logistic(size=rows), [-0.6, 0.8])
             ],
+            "visits": rng.poisson(np.exp(0.5 + 0.3 * signal)),
+            "paid": np.ceil(rng.gamma(4, 1 / (8 - signal)) * 64) / 64,
         }
     )
 

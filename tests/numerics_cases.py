@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import linalg, optimize, sparse
 
 import formreg as fr
-from formreg.design.rows import Rows
+from formreg.design.rows import DesignRows
 from formreg.numerics.blocks import Block, Cells
 
 MODELS = {"amount": fr.ols, "event": fr.logit, "kind": fr.mnlogit}  # by their response
@@ -61,13 +61,13 @@ def assert_same_covariance(fit, reference, tolerance):
 
 def count_passes(monkeypatch):
     """A list that gains the number of rows of every pass from now on."""
-    sizes, reduce = [], Rows.reduce
+    sizes, reduce = [], DesignRows.reduce
 
     def counted(rows, *args, **options):
         sizes.append(rows.size)
         return reduce(rows, *args, **options)
 
-    monkeypatch.setattr(Rows, "reduce", counted)
+    monkeypatch.setattr(DesignRows, "reduce", counted)
     return sizes
 
 

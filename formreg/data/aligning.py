@@ -11,7 +11,7 @@ import numpy as np
 from formreg.data.sample import Piece, Sample
 from formreg.errors import DataError
 from formreg.numerics.arrays import Ints
-from formreg.numerics.passes import Summary
+from formreg.numerics.rows import Summary
 
 
 def common_rows(samples: Sequence[Sample]) -> list[Sample]:

@@ -14,7 +14,7 @@ from formreg.data.columns import read_column
 from formreg.data.fingerprints import Fingerprint, Ledger
 from formreg.data.source import Chunk, locate
 from formreg.errors import DataError
-from formreg.numerics.passes import Summary
+from formreg.numerics.rows import Summary
 
 
 class Outcome(NamedTuple):

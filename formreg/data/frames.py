@@ -11,7 +11,8 @@ import pandas as pd
 from formreg.data.columns import Column, Labels, Numbers, checksum, read_column
 from formreg.data.source import Chunk, locate
 from formreg.errors import DataError, listed
-from formreg.numerics.passes import Summary
+from formreg.numerics.arrays import Ints
+from formreg.numerics.rows import Summary
 from formreg.numerics.threads import in_threads
 
 THREADED_ROWS = 100_000
@@ -31,7 +32,7 @@ class FrameSource:
 
     @property
     def names(self) -> Sequence[str]:
-        return [str(label) for label in self._labels]
+        return [*map(str, self._labels), *self._beside]
 
     def chunk(self, names: Sequence[str]) -> Chunk:
         """The whole frame's chunk of these columns."""
@@ -49,15 +50,21 @@ class FrameSource:
 
     def with_column(self, role: str, values: Any) -> tuple[FrameSource, str]:
         if isinstance(values, str):
-            locate(self._labels, [values])
+            locate(self.names, [values])
             return self, values
         name = f"({role})"
-        while name in self._beside or name in self.names:
+        while name in self.names:
             name = f"({name})"
         source = FrameSource(self.frame, lasting=self.lasting)
         source._read = dict(self._read)
         source._beside = self._beside | {name: self._aligned(role, values)}
         return source, name
+
+    def take(self, places: Ints) -> FrameSource:
+        """Some of the rows, with their share of the columns that were passed beside the frame."""
+        source = FrameSource(self.frame.take(places), lasting=False)
+        source._beside = {name: values.take(places) for name, values in self._beside.items()}
+        return source
 
     def verify(self) -> None:
         """Refuse to go on if a column was changed in place after it was read."""

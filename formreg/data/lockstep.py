@@ -18,7 +18,7 @@ from formreg.data.chunked import Failure
 from formreg.data.sample import Sample
 from formreg.data.source import Chunk, Source
 from formreg.errors import FormregError
-from formreg.numerics.passes import Summary
+from formreg.numerics.rows import Summary
 
 Value = TypeVar("Value")
 

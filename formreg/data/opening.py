@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from formreg.data.chunked import ChunkedSource
 from formreg.data.cluster import DaskSource
 from formreg.data.frames import FrameSource
 from formreg.data.source import Source
@@ -19,6 +20,8 @@ TEXT_SUFFIXES = {".csv", ".tsv", ".txt"}
 
 def open_source(data: Any, *, lasting: bool = True) -> Source:
     """The source for `data`. A `lasting` one is kept, and read again later."""
+    if isinstance(data, FrameSource | ChunkedSource):
+        return data
     if (frame := as_frame(data)) is not None:
         return FrameSource(frame, lasting=lasting)
     if isinstance(data, str | os.PathLike):

@@ -15,7 +15,7 @@ from formreg.data.frames import FrameSource
 from formreg.data.source import Chunk, Source
 from formreg.errors import DataError, counted
 from formreg.numerics.arrays import Floats, Ints, Mask
-from formreg.numerics.passes import Summary
+from formreg.numerics.rows import Summary
 
 
 @dataclass(frozen=True)
@@ -173,6 +173,12 @@ class Sample:
                 "Pass a pandas DataFrame with the rows that you need."
             )
         return self.source.unchanged_frame() if cells else self.source.frame
+
+    def as_source(self, purpose: str, *, cells: bool = False) -> FrameSource:
+        """The chosen rows as a source of their own, to be treated as new data is."""
+        self.frame(purpose, cells=cells)
+        assert isinstance(self.source, FrameSource)
+        return self.source.take(self.piece(purpose).places)
 
     def index(self, purpose: str) -> pd.Index:
         """The labels of the rows."""

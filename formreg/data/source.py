@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 from formreg.data.columns import Column
 from formreg.errors import DataError, listed, suggestion
-from formreg.numerics.passes import Summary
+from formreg.numerics.rows import Summary
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,13 @@ from formreg.design.factors import Categorical, Factor, Numeric, not_finite
 from formreg.design.formula import Formula
 from formreg.design.inspection import text_for_numbers
 from formreg.design.layout import Layout, Part
+from formreg.design.offsets import total_offset
 from formreg.design.response import Response, recode
 from formreg.design.transforms import State
 from formreg.errors import DataError, ExtrapolationWarning, Note, counted, listed
 from formreg.numerics.arrays import Array, Floats, Ints, Mask
 from formreg.numerics.blocks import Block, Cells
+from formreg.numerics.rows import Batch
 
 BLOCK_ROWS = 32_008  # at a power of two, the columns would compete for the same cache lines
 BLOCK_CELLS = 2_000_000  # fewer rows where that many dense columns would crowd the cache
@@ -71,7 +73,8 @@ class Design:
             unseen.append(flags)
         flagged = [flags for flags in unseen if flags is not None]
         anywhere = np.logical_or.reduce(flagged) if flagged else None
-        return Encoded(self.layout, piece, values, y, anywhere, evaluator.beyond)
+        offset = total_offset(self.formula, evaluator)
+        return Encoded(self.layout, piece, values, y, offset, anywhere, evaluator.beyond)
 
     def numbers(self, name: str, evaluator: Evaluator) -> _Values:
         """The checked values of a numeric factor."""
@@ -80,7 +83,7 @@ class Design:
         return _numeric(name, len(factor.centre), evaluator, self.formula)
 
     def _check_kind(self, name: str, piece: Piece) -> None:
-        fitted, found = self.kinds[name], piece.chunk.columns[name].kind
+        fitted, found = self.kinds.get(name, "number"), piece.chunk.columns[name].kind
         if fitted == "number" and found in ("text", "time"):
             raise text_for_numbers(name, piece.column(name).labels())
         # A changed label is an unseen level, but an expression would take it in silence.
@@ -116,13 +119,16 @@ class Encoded:
     piece: Piece
     values: Mapping[str, _Values]
     y: Array | None
+    offset: Floats | None
     unseen: Mask | None
     beyond: Mapping[str, int]
 
-    def cuts(self) -> list[slice]:
+    def cuts(self, most: int | None = None) -> list[slice]:
         """The rows of each block."""
         width = self.layout.coding.width
-        rows = min(BLOCK_ROWS, max(BLOCK_CELLS // self.layout.dense_width, 2 * width))
+        rows = min(
+            BLOCK_ROWS, most or BLOCK_ROWS, max(BLOCK_CELLS // self.layout.dense_width, 2 * width)
+        )
         return [slice(start, start + rows) for start in range(0, self.piece.size, rows)]
 
     def block(self, rows: slice | Ints, shifted: bool = False) -> Block:
@@ -150,6 +156,12 @@ class Encoded:
             if value is not None:
                 target *= value
         return Block(dense, tuple(cells))
+
+    def batch(self, rows: slice, shifted: bool = False, tags: Any = None) -> Batch:
+        """Some of the piece's rows as a block, with all that belongs to them."""
+        per_row = (self.y, self.piece.weights, self.piece.counts, tags, self.offset)
+        cut: list[Any] = [None if values is None else values[..., rows] for values in per_row]
+        return Batch(self.block(rows, shifted), *cut)
 
     def matrix(self) -> Floats:
         """The whole (rows, columns) design matrix."""

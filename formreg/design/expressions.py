@@ -60,8 +60,10 @@ def read_expression(code: str, columns: Collection[str], env: Mapping[str, Any])
     node = _Reader(columns, env).read(syntax, 0)
     if not node.per_row:
         raise FormulaError("This term uses no column of the data. Add its values as a column.")
-    if any(inner.kind == "C" for inner in node.walk() if inner is not node):
-        raise FormulaError("C() must be the outermost call of its term.")
+    for inner in list(node.walk())[1:]:
+        if inner.kind == "C" or (inner.kind, inner.name) == ("function", "offset"):
+            call = "C" if inner.kind == "C" else inner.name
+            raise FormulaError(f"{call}() must be the outermost call of its term.")
     return node
 
 

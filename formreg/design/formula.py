@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -21,7 +21,10 @@ class Formula:
     Attributes
     ----------
     factors : dict
-        The expression of the response and of each factor in the terms, by name.
+        The expression of the response, of each factor in the terms and of each offset, by name.
+    offsets : tuple of str
+        The factors that enter with a coefficient of 1: each `offset()`, and the arguments
+        `offset=` and `exposure=` under those very names.
     mentioned, undotted : tuple of str
         The columns that the formula names, with the dot written out, and those of them that the
         dot leaves out. With `text` and `env`, they are enough to parse it again.
@@ -32,10 +35,20 @@ class Formula:
     terms: tuple[Term, ...]
     factors: Mapping[str, Node]
     predictors: tuple[str, ...]  # the factors in the terms
-    inputs: tuple[str, ...]  # the columns that they use
+    offsets: tuple[str, ...]
     env: Mapping[str, Any]
     mentioned: tuple[str, ...]
     undotted: tuple[str, ...]
+
+    @cached_property
+    def variables(self) -> tuple[str, ...]:
+        """The columns that the terms use."""
+        return self._columns_of(self.predictors)
+
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        """The columns that a prediction uses: those of the terms and of the offsets."""
+        return self._columns_of(self.predictors + self.offsets)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -45,9 +58,23 @@ class Formula:
     @cached_property
     def computed_from(self) -> frozenset[str]:
         """The columns that predictors compute with, as against those taken as they are."""
-        nodes = (self.factors[name] for name in self.predictors)
+        nodes = (self.factors[name] for name in self.predictors + self.offsets)
         inner = (node.arguments[0] if node.kind == "C" else node for node in nodes)
         return frozenset(name for n in inner if n.kind != "column" for name in n.named("column"))
+
+    @property
+    def offset_arguments(self) -> dict[str, str]:
+        """The column behind "offset=" and behind "exposure=", where those were given."""
+        return {name: self.factors[name].name for name in self.offsets if name.endswith("=")}
+
+    def with_offset(self, argument: str, column: str) -> Formula:
+        """The formula with a column as its "offset=" or its "exposure="."""
+        factors = {**self.factors, argument: Node("column", column)}
+        offsets = tuple(dict.fromkeys([*self.offsets, argument]))
+        return replace(self, factors=factors, offsets=offsets)
+
+    def _columns_of(self, names: Sequence[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(c for name in names for c in self.factors[name].named("column")))
 
 
 def parse(
@@ -64,22 +91,29 @@ def parse(
     left, right = _sides(text, tokenise(text, reader.columns))
     response = _response(text, left, expand(text, left, reader.response))
     reader.undotted.update(reader.factors[response].named("column"))
+    for token in right:  # the dot leaves out an offset's columns, wherever the offset is written
+        if token.code.startswith("offset("):
+            [[name]] = reader.atom(token).terms.values()
+            reader.undotted.update(reader.factors[name].named("column") * (name in reader.offsets))
     found = expand(text, right, reader.atom)
     terms = ([] if found.intercept is False else [()]) + list(found.terms.values())
+    offsets = tuple(term[0] for term in terms if len(term) == 1 and term[0] in reader.offsets)
+    terms = [term for term in terms if not (len(term) == 1 and term[0] in offsets)]
     if not terms:
         raise FormulaError(f"The formula {text!r} has no terms left to fit.")
     predictors = tuple(dict.fromkeys(name for term in terms for name in term))
     if response in predictors:
         raise FormulaError(f"The response {response} is also a predictor. Remove it on the right.")
-    factors = {name: reader.factors[name] for name in (response, *predictors)}
-    inputs = dict.fromkeys(column for n in predictors for column in factors[n].named("column"))
+    if misplaced := reader.offsets & {response, *predictors}:
+        raise FormulaError(f"{min(misplaced)} must be a term of its own, on the right of the ~.")
+    factors = {name: reader.factors[name] for name in (response, *predictors, *offsets)}
     nodes = [node for factor in reader.factors.values() for node in factor.walk()]
     named = {node.name for node in nodes if node.kind == "column"}
     used = {n.name: _kept(reader.env[n.name]) for n in nodes if n.kind in ("env", "call")}
     mentioned = tuple(name for name in reader.columns if name in named)
     left_out = tuple(name for name in mentioned if name in reader.undotted)
     return Formula(
-        text, response, tuple(terms), factors, predictors, tuple(inputs), used, mentioned, left_out
+        text, response, tuple(terms), factors, predictors, offsets, used, mentioned, left_out
     )
 
 
@@ -92,6 +126,7 @@ class _Factors:
         self.text, self.columns, self.env, self.undotted = text, columns, env, undotted
         self.factors: dict[str, Node] = {}
         self.bare: dict[str, str] = {}
+        self.offsets: set[str] = set()
 
     def response(self, token: Token) -> Terms:
         if token.kind == "dot":
@@ -110,6 +145,8 @@ class _Factors:
             node = read_expression(token.code, self.columns, self.env)
         except FormulaError as error:
             raise pointing(self.text, token.start, token.end, str(error)) from None
+        if (node.kind, node.name) == ("function", "offset"):
+            self.offsets.add(token.text)
         return terms_of([(self.add(token.text, node),)])
 
     def add(self, name: str, node: Node) -> str:

@@ -18,7 +18,7 @@ from formreg.design.contrasts import Contrast
 from formreg.design.factors import Categorical, Factor, Numeric
 from formreg.errors import DataError, FormulaError, listed
 from formreg.numerics.arrays import Floats
-from formreg.numerics.passes import Coding
+from formreg.numerics.rows import Coding
 
 MOST_COEFFICIENTS = 10_000
 FEW_COLUMNS = 8  # up to here, a factor is quicker as dense columns than as codes

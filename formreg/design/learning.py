@@ -44,20 +44,19 @@ from formreg.design.layout import (
     too_many_terms,
     too_wide,
 )
+from formreg.design.offsets import check_offset, offset_values
 from formreg.design.probing import check_expression
-from formreg.design.response import Goal, SeenResponse, learn_response, see_response
+from formreg.design.response import ResponseSpec, SeenResponse, learn_response, see_response
 from formreg.design.transforms import TRANSFORMS, State
 from formreg.errors import DataError, DataWarning, Note, counted, listed
 
-__all__ = ["MOST_COEFFICIENTS", "Request", "learn", "lost_rows"]
-
 
 @dataclass(frozen=True)
-class Request:
+class DesignSpec:
     """A formula, with what the model asks of the design."""
 
     formula: Formula
-    goal: Goal
+    response: ResponseSpec
     missing: str = "drop"
     most_columns: int = MOST_COEFFICIENTS
 
@@ -67,14 +66,15 @@ class _Seen(NamedTuple):
     transforms: dict[str, Any]
     numbers: dict[str, SeenNumbers]
     labels: dict[str, SeenLabels]
+    offsets: dict[str, int]  # the rows in which each is not finite
     response: SeenResponse | None
 
 
-def learn(request: Request, sample: Sample) -> tuple[Design, Tally, list[Note]]:
+def learn(spec: DesignSpec, sample: Sample) -> tuple[Design, Tally, list[Note]]:
     """The design of these rows, with their count and any warnings."""
-    formula = request.formula
-    if len(formula.terms) > request.most_columns:
-        raise too_many_terms(len(formula.terms), request.most_columns)
+    formula = spec.formula
+    if len(formula.terms) > spec.most_columns:
+        raise too_many_terms(len(formula.terms), spec.most_columns)
     lenient = bool(sample.choice.filters)  # a training set may lack a level that was named
     calls = {n.name: n for f in formula.factors.values() for n in f.walk() if n.kind == "transform"}
     states: dict[str, State] = {}
@@ -84,9 +84,9 @@ def learn(request: Request, sample: Sample) -> tuple[Design, Tally, list[Note]]:
     while waiting:
         due = [n for n in calls.values() if n.name not in states and _can_run(n.arguments, states)]
         ready = [name for name in waiting if not calls or _can_run([formula.factors[name]], states)]
-        look = partial(_look, request, dict(states), due, ready, sample.in_memory)
+        look = partial(_look, spec, dict(states), due, ready, sample.in_memory)
         tally, seen = sample.survey(look)
-        _check_rows(request, tally)
+        _check_rows(spec, tally)
         if seen is None:
             raise no_rows(tally)
         kinds = {name: _one_kind(name, found) for name, found in seen.kinds.items()}
@@ -94,21 +94,24 @@ def learn(request: Request, sample: Sample) -> tuple[Design, Tally, list[Note]]:
         for name, numbers in seen.numbers.items():
             check_finite(name, numbers.broken)
             factors[name] = Numeric(numbers.centres / numbers.rows)
-        _check_labels(request, seen.labels, lenient)
+        for name, undefined in seen.offsets.items():
+            check_offset(name, undefined)
+            waiting.remove(name)
+        _check_labels(spec, seen.labels, lenient)
         if not lenient:
             check_repeated_header(_bare_text(formula, seen))
         for name, labels in seen.labels.items():
-            factors[name] = _categorical(name, labels, request, lenient, notes)
+            factors[name] = _categorical(name, labels, spec, lenient, notes)
         if seen.response is not None:
-            name, goal = formula.response, request.goal
-            response, remarks = learn_response(name, goal, seen.response, tally.weight, lenient)
+            name, wanted = formula.response, spec.response
+            response, remarks = learn_response(name, wanted, seen.response, tally.weight, lenient)
             notes += remarks
             waiting.remove(name)
         waiting = [name for name in waiting if name not in factors]
         factors |= _known_from_states(waiting, formula, states)
         waiting = [name for name in waiting if name not in factors]
     factors = {name: factors[name] for name in formula.predictors}
-    layout = lay_out(formula.terms, factors, request.most_columns)
+    layout = lay_out(formula.terms, factors, spec.most_columns)
     return (
         Design(formula, states, factors, kinds, response, layout),
         tally,
@@ -130,17 +133,17 @@ def _can_run(nodes: Any, states: Mapping[str, State]) -> bool:
 
 
 def _look(
-    request: Request,
+    spec: DesignSpec,
     states: Mapping[str, State],
     due: list[Node],
     ready: list[str],
     exact: bool,
     piece: Piece,
 ) -> _Seen:
-    formula = request.formula
+    formula = spec.formula
     evaluator = Evaluator(piece, formula.env, states)
     kinds = {name: frozenset([piece.chunk.columns[name].kind]) for name in formula.columns}
-    seen = _Seen(kinds, {}, {}, {}, None)
+    seen = _Seen(kinds, {}, {}, {}, {}, None)
     for node in due:
         for argument in node.arguments:
             check_expression(node.name, argument, evaluator)
@@ -151,18 +154,21 @@ def _look(
         check_expression(name, formula.factors[name], evaluator)
         if name == formula.response:
             found = evaluator.factor(name, formula.factors[name])
-            seen = seen._replace(response=see_response(name, request.goal, found, piece.weights))
+            seen = seen._replace(response=see_response(name, spec.response, found, piece.weights))
+            continue
+        if name in formula.offsets:
+            seen.offsets[name] = int((~np.isfinite(offset_values(name, formula, evaluator))).sum())
             continue
         found, positions = numeric_source(name, evaluator, formula)
         if isinstance(found, Labels):
-            seen.labels[name] = see_labels(found, piece.counts, request.most_columns)
+            seen.labels[name] = see_labels(found, piece.counts, spec.most_columns)
         else:
             seen.numbers[name] = see_numbers(name, found, positions)
     return seen
 
 
-def _check_rows(request: Request, tally: Tally) -> None:
-    if request.missing == "raise" and tally.incomplete:
+def _check_rows(spec: DesignSpec, tally: Tally) -> None:
+    if spec.missing == "raise" and tally.incomplete:
         raise DataError(
             f"There are missing values in {counted(tally.incomplete, 'row')} "
             f'({describe_gaps(tally)}). Fill them, or pass missing="drop".'
@@ -199,7 +205,7 @@ def _known_from_states(
     known: dict[str, Factor] = {}
     for name in names:
         node = formula.factors[name]
-        if name == formula.response or not _can_run([node], states):
+        if name not in formula.predictors or not _can_run([node], states):
             continue
         node = node.arguments[0] if (node.kind, node.name) == ("function", "I") else node
         if node.kind == "transform":
@@ -228,29 +234,29 @@ def _bare_text(formula: Formula, seen: _Seen) -> dict[str, Mapping[Any, float]]:
     }
 
 
-def _check_labels(request: Request, labels: Mapping[str, SeenLabels], lenient: bool) -> None:
+def _check_labels(spec: DesignSpec, labels: Mapping[str, SeenLabels], lenient: bool) -> None:
     """Refuse labels that were meant as numbers, or that would give too many columns."""
     least = {}
     for name, seen in labels.items():
-        node = request.formula.factors[name]
+        node = spec.formula.factors[name]
         if node.kind == "column" and not lenient:
             check_bare_labels(node.name, seen.kind, seen.counts)
         elif node.kind != "C" and not lenient:
             check_computed_labels(name, seen.kind, seen.counts)
-        if len(seen.counts) > request.most_columns:
-            raise too_wide(name, request.most_columns)
+        if len(seen.counts) > spec.most_columns:
+            raise too_wide(name, spec.most_columns)
         # A contrast that is written out, or comes from env, may have as few columns as it likes.
         custom = any(inner.kind in ("env", "call", "list") for inner in node.walk())
         least[name] = min(len(seen.counts) - 1, 1) if custom else len(seen.counts) - 1
-    check_least_width(request.formula.terms, least, request.most_columns)
+    check_least_width(spec.formula.terms, least, spec.most_columns)
 
 
 def _categorical(
-    name: str, seen: SeenLabels, request: Request, lenient: bool, notes: list[Note]
+    name: str, seen: SeenLabels, spec: DesignSpec, lenient: bool, notes: list[Note]
 ) -> Categorical:
-    node = request.formula.factors[name]
+    node = spec.formula.factors[name]
     with blaming(name):
-        given, options = _constants(node, request.formula) if node.kind == "C" else ([], {})
+        given, options = _constants(node, spec.formula) if node.kind == "C" else ([], {})
         contrast, declared = _options_of_c(*given, **options)
         declared = seen.declared() if declared is None else declared
         allowed = set(declared)

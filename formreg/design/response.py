@@ -19,7 +19,7 @@ MOST_CLASSES = 1000
 
 
 @dataclass(frozen=True)
-class Goal:
+class ResponseSpec:
     """What a model wants of its response.
 
     The kind is "numbers", "shares" (two classes, or proportions), "event" (two classes),
@@ -39,8 +39,8 @@ class Response:
     ----------
     kind : str
         "numbers", "event" (0 or 1), "shares" (between them), or "classes".
-    special : int
-        The code of the event, or of the base class.
+    base : int
+        The code of the class that the others are compared with. Of two, the other is the event.
     totals : array
         The weight of each class.
     """
@@ -48,13 +48,23 @@ class Response:
     name: str
     kind: str
     classes: tuple[Any, ...] = ()
-    special: int = 0
+    base: int = 0
     totals: Floats | None = None
     centre: float = 0.0
 
     @property
     def binary(self) -> bool:
         return self.kind in ("event", "shares")
+
+    @property
+    def event(self) -> int:
+        """Of two classes, the code of the one that is not the base."""
+        return 1 - self.base
+
+    @property
+    def columns(self) -> tuple[Any, ...] | None:
+        """The classes, if predictions have a column for each."""
+        return self.classes if self.kind == "classes" else None
 
     def values(self, found: Labels | list[Numbers]) -> tuple[Array, Mask | None, list[Any]]:
         """The rows' values, with which rows have a class that was never seen, and those classes."""
@@ -65,23 +75,29 @@ class Response:
             values = column.values.astype(np.float64, copy=False)
             if self.kind == "shares" and not 0 <= values.min() <= values.max() <= 1:
                 raise DataError(f"The response {self.name} must lie between 0 and 1.")
-            return (1 - values if self.kind == "shares" and not self.special else values), None, []
+            return (1 - values if self.kind == "shares" and self.base else values), None, []
         codes, unseen, strangers = recode(_labels(self.name, found), self.classes)
         return (
-            (np.asarray(codes == self.special, float) if self.binary else codes),
+            (np.asarray(codes == self.event, float) if self.binary else codes),
             unseen,
             strangers,
         )
 
-    def indicators(self, y: Array) -> Floats:
-        """(classes, rows): the share of each row that belongs to each class."""
-        if self.binary:
-            return self.by_class(np.stack([1 - y, y]))
+    def observed(self, y: Array) -> Floats:
+        """The rows' values in the shape of predictions: (1, rows), or an indicator per class."""
+        if self.columns is None:
+            return y[None]
         return np.asarray(np.arange(len(self.classes))[:, None] == y, float)
 
-    def by_class(self, other_and_event: Floats) -> Floats:
-        """Put two rows, of which the event's is the second, in the order of the classes."""
-        return other_and_event if self.special else other_and_event[::-1]
+    def indicators(self, y: Array) -> Floats:
+        """(classes, rows): the share of each row that belongs to each class."""
+        return self.by_class(self.observed(y))
+
+    def by_class(self, values: Floats) -> Floats:
+        """Values in the shape of predictions, with the event's joined by its opposite's."""
+        if not self.binary:
+            return values
+        return np.concatenate([1 - values, values][:: 1 if self.event else -1])
 
 
 class SeenResponse(NamedTuple):
@@ -107,23 +123,23 @@ def recode(labels: Labels, levels: tuple[Any, ...]) -> tuple[Array, Mask | None,
 
 
 def see_response(
-    name: str, goal: Goal, found: Labels | list[Numbers], weights: Floats | None
+    name: str, spec: ResponseSpec, found: Labels | list[Numbers], weights: Floats | None
 ) -> SeenResponse:
     """Summarise one chunk's response."""
-    labelled = goal.kind != "numbers"
+    labelled = spec.kind != "numbers"
     labels = see_labels(_labels(name, found), weights, MOST_CLASSES) if labelled else None
     if labelled and isinstance(found, Labels):
         return SeenResponse(None, labels, None, 0.0)
     column = _numbers(name, found)
     seen = see_numbers(name, [column], None)
-    if goal.kind != "shares" or seen.broken:
+    if spec.kind != "shares" or seen.broken:
         return SeenResponse(seen, labels, None, 0.0)
     total = column.values.sum(dtype=float) if weights is None else column.values @ weights
     return SeenResponse(seen, labels, Span.of(column.values), float(total))
 
 
 def learn_response(
-    name: str, goal: Goal, seen: SeenResponse, weight: float, lenient: bool
+    name: str, spec: ResponseSpec, seen: SeenResponse, weight: float, lenient: bool
 ) -> tuple[Response, list[Note]]:
     """The response, or an error if it does not suit the model. `lenient` excuses an absent base."""
     if seen.numbers:
@@ -134,25 +150,23 @@ def learn_response(
     counts = seen.labels.counts
     classes = tuple(level for level in seen.labels.declared() if level in counts)
     if seen.span and 0 <= seen.span.low <= seen.span.high <= 1 and set(classes) - {0, 1}:
-        event = _chosen(name, "event", goal.event, (0, 1), 1)
+        base = 1 - _chosen(name, "event", spec.event, (0, 1), 1)
         totals = np.array([weight - seen.total, seen.total])
-        return Response(name, "shares", (0, 1), event, totals), []
+        return Response(name, "shares", (0, 1), base, totals), []
     notes = lookalikes(f"The response {name}", classes)
-    _check_classes(name, goal, classes, " ".join(note.text for note in notes))
+    _check_classes(name, spec, classes, " ".join(note.text for note in notes))
     totals = np.array([counts[level] for level in classes], float)
-    base = None if lenient and goal.base not in classes else goal.base
-    if goal.kind == "classes" or len(classes) > 2:
-        return Response(
-            name, "classes", classes, _chosen(name, "base", base, classes, 0), totals
-        ), notes
-    other = _chosen(name, "base", base, classes, 0)
-    event = _chosen(name, "event", goal.event, classes, 1 - other)
-    if base is not None and event == other:
-        raise DataError(f"{goal.base!r} cannot be both the event and the base.")
-    return Response(name, "event", classes, event, totals), notes
+    wanted = None if lenient and spec.base not in classes else spec.base
+    base = _chosen(name, "base", wanted, classes, 0)
+    if spec.kind == "classes" or len(classes) > 2:
+        return Response(name, "classes", classes, base, totals), notes
+    event = _chosen(name, "event", spec.event, classes, 1 - base)
+    if wanted is not None and event == base:
+        raise DataError(f"{spec.base!r} cannot be both the event and the base.")
+    return Response(name, "event", classes, 1 - event, totals), notes
 
 
-def _check_classes(name: str, goal: Goal, classes: tuple[Any, ...], remarks: str) -> None:
+def _check_classes(name: str, spec: ResponseSpec, classes: tuple[Any, ...], remarks: str) -> None:
     if len(classes) == 1:
         raise DataError(
             f"The response {name} has only one class, {classes[0]!r}, in the rows fitted. "
@@ -164,7 +178,7 @@ def _check_classes(name: str, goal: Goal, classes: tuple[Any, ...], remarks: str
             f"The response {name} has too many distinct values to be classes, such as "
             f"{listed(classes[:3])}. For a numeric response, use ols."
         )
-    if len(classes) > 2 and (goal.kind in ("event", "shares") or goal.event is not None):
+    if len(classes) > 2 and (spec.kind in ("event", "shares") or spec.event is not None):
         raise DataError(
             f"The response {name} has {len(classes)} classes ({listed(classes)}), but an event "
             f'needs two. Use mnlogit or family="multinomial", or compare with one class, as in '

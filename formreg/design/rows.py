@@ -12,9 +12,10 @@ import numpy as np
 from formreg import progress
 from formreg.data.sample import Piece, Sample, Tally
 from formreg.design.design import Design, Encoded
-from formreg.numerics.arrays import Array, Floats, Ints, scrambled
+from formreg.design.layout import lay_out
+from formreg.numerics.arrays import Floats, scrambled
 from formreg.numerics.merging import merge
-from formreg.numerics.passes import Batch, Coding, Summary
+from formreg.numerics.rows import Batch, Coding, Summary
 from formreg.numerics.threads import in_threads
 
 KEPT_CELLS = 4_000_000  # up to here, blocks are kept from one pass to the next
@@ -25,7 +26,7 @@ Tagger = Callable[[Piece], Any]
 
 
 @dataclass(frozen=True)
-class Rows:
+class DesignRows:
     """Runs passes over a sample. In memory it keeps the evaluated factors, so keep it briefly."""
 
     design: Design
@@ -50,9 +51,14 @@ class Rows:
     def in_memory(self) -> bool:
         return self.sample.in_memory
 
-    def fresh(self) -> Rows:
+    def fresh(self) -> DesignRows:
         """The same rows without anything that was kept for speed."""
         return replace(self)
+
+    def intercept_only(self) -> DesignRows:
+        """The same rows in the null model, which keeps the response and the offsets."""
+        layout = lay_out([()], {}, 1)
+        return replace(self, design=replace(self.design, factors={}, layout=layout))
 
     def encoded(self, purpose: str) -> Encoded:
         """All the rows at once, for a purpose that cannot do with less."""
@@ -79,7 +85,7 @@ class Rows:
         progress.advance(self.size)
         return _merged(summarise, self._kept[shifted])
 
-    def thinned(self) -> Rows | None:
+    def thinned(self) -> DesignRows | None:
         """One row from each run of sixteen or more, since the data may be sorted."""
         count = min(self.size // THINNING, MOST_THINNED)
         if not self.sample.in_memory or count < max(LEAST_THINNED, 20 * self.coding.width):
@@ -89,7 +95,7 @@ class Rows:
         chosen = np.arange(count) * stride + jitter.astype(np.intp)
         piece = self.sample.piece("").take(chosen)
         weight = float(count if piece.weights is None else piece.weights.sum())
-        rows = Rows(self.design, self.sample, self.tally._replace(rows=count, weight=weight))
+        rows = DesignRows(self.design, self.sample, self.tally._replace(rows=count, weight=weight))
         rows._encoded.append(self.design.encode(piece, with_response=True))
         return rows
 
@@ -103,13 +109,11 @@ def reduce_blocks(
     counting: bool = False,
 ) -> Summary:
     """Summarise each block of one piece, and merge. With `counting`, report the progress."""
-    piece = encoded.piece
-    per_row = (encoded.y, piece.weights, piece.counts, tag(piece) if tag else None)
+    tags = tag(encoded.piece) if tag else None
 
     def of_block(rows: slice) -> tuple[int, Summary]:
-        y, weights, counts, tags = (_cut(values, rows) for values in per_row)
-        block = encoded.block(rows, shifted)
-        return block.rows, summarise(Batch(block, y, weights, counts, tags))
+        batch = encoded.batch(rows, shifted, tags)
+        return batch.x.rows, summarise(batch)
 
     total: Any = None
     for rows, summary in in_threads(of_block, encoded.cuts()):
@@ -118,9 +122,11 @@ def reduce_blocks(
     return total  # type: ignore[no-any-return]
 
 
-def per_row(encoded: Encoded, compute: Callable[[Batch], Floats]) -> Floats:
-    """Join what `compute` gives for each block along the last axis."""
-    parts = reduce_blocks(encoded, lambda batch: [compute(batch)])
+def per_row(
+    encoded: Encoded, compute: Callable[[Batch], Floats], most: int | None = None
+) -> Floats:
+    """Join what `compute` gives for each block, of at most `most` rows, along the last axis."""
+    parts = list(in_threads(lambda rows: compute(encoded.batch(rows)), encoded.cuts(most)))
     return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
 
 
@@ -136,7 +142,3 @@ def _reduce_piece(
 
 def _merged(summarise: Callable[[Batch], Summary], batches: Sequence[Batch]) -> Summary:
     return reduce(merge, in_threads(summarise, batches))
-
-
-def _cut(values: Array | None, rows: slice | Ints) -> Any:
-    return None if values is None else values[..., rows]

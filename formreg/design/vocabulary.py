@@ -45,7 +45,7 @@ FUNCTIONS: dict[str, tuple[Any, int]] = {
     "pd.to_datetime": (elementwise.to_datetime, 1),
     "pd.Timestamp": (pd.Timestamp, 1),
     "pd.Timedelta": (pd.Timedelta, 1),
-    "I": (lambda x: x, 1),
+    **dict.fromkeys(("I", "offset"), (lambda x: x, 1)),
 }
 KEYWORDS = {"a_min", "a_max", "decimals", "bins", "right", "labels", "include_lowest", "format"}
 KEYWORDS |= {"N", "increasing", "num", "weeks", "days", "hours", "minutes", "seconds"}

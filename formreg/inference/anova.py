@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
+from formreg.covariance.solution import Solution
 from formreg.design.algebra import Term
 from formreg.design.design import Design
 from formreg.design.factors import Categorical
@@ -24,9 +25,9 @@ from formreg.errors import (
     check_choice,
     listed,
 )
-from formreg.inference.hypotheses import Estimates, joint_test, singular_text, wald_statistic
+from formreg.inference.hypotheses import joint_test, singular_text, wald_statistic
+from formreg.inference.parameters import Parameters
 from formreg.inference.profiles import least_loss
-from formreg.inference.solution import Solution
 from formreg.numerics.aliasing import Aliasing
 from formreg.numerics.arrays import Floats, Mask, ratio
 
@@ -55,42 +56,42 @@ def term_tests(layout: Layout, typ: Any, with_intercept: bool) -> list[TermTest]
 
 
 def wald_tests(
-    layout: Layout, estimates: Estimates, tests: Sequence[TermTest]
+    layout: Layout, parameters: Parameters, tests: Sequence[TermTest]
 ) -> list[tuple[float, int, float]]:
     """Each term's chi-squared, its degrees of freedom, and for least squares its sum of squares."""
-    covariance, kept = estimates.covariance, estimates.kept
+    covariance, kept = parameters.covariance, parameters.kept
     # In these coordinates the information is the identity, so submodels are projections.
     sizes = np.linalg.norm(covariance.root[kept], axis=1)
     position = np.linalg.solve(
-        covariance.root[kept] / sizes[:, None], estimates.values[kept] / sizes
+        covariance.root[kept] / sizes[:, None], parameters.values[kept] / sizes
     )
     found = []
-    for test, inner, axes in _tested_axes(layout, estimates, tests[::-1]):
+    for test, inner, axes in _tested_axes(layout, parameters, tests[::-1]):
         if covariance.meat is not None and inner.size:
             # As in car, the test is of what is uncorrelated with the absent terms' estimates.
             pulled = inner.T @ covariance.meat
             axes = axes - inner @ np.linalg.lstsq(pulled @ inner, pulled @ axes, None)[0]
         gaps = axes.T @ position
-        diverging = _count(layout, estimates.diverging, test.term)
+        diverging = _count(layout, parameters.diverging, test.term)
         chi2 = np.nan if diverging else wald_statistic(covariance, axes, gaps)
         found.append((chi2, len(gaps), float(gaps @ gaps)))
     return found[::-1]
 
 
 def _tested_axes(
-    layout: Layout, estimates: Estimates, tests: Sequence[TermTest]
+    layout: Layout, parameters: Parameters, tests: Sequence[TermTest]
 ) -> Iterator[tuple[TermTest, Floats, Floats]]:
     """Each test with the axes that its absent terms fix, and the further ones that its term does.
 
     From the last term back, each type 1 test starts where the one before ended.
     """
-    fixed = partial(_dropped, layout, estimates.aliasing, estimates.covariance.root)
+    fixed = partial(_dropped, layout, parameters.aliasing, parameters.covariance.root)
     gone: set[Term] = set()
     outer = fixed(())
     for test in tests:
         inner = outer if set(test.absent) == gone else fixed(test.absent)
         gone = {*test.absent, test.term}
-        if estimates.kept.all():
+        if parameters.kept.all():
             own = fixed((test.term,))
             df = own.shape[1]
         else:  # a term can be estimable with the absent ones, though it is not alone
@@ -103,10 +104,12 @@ def _tested_axes(
         yield test, inner, axes
 
 
-def ratio_tests(solution: Solution, tests: Sequence[TermTest]) -> list[tuple[float, int, float]]:
-    """Each term's likelihood-ratio statistic and degrees of freedom, by refitting submodels."""
+def ratio_tests(
+    solution: Solution, scale: float, tests: Sequence[TermTest]
+) -> list[tuple[float, int, float]]:
+    """Each term's likelihood-ratio statistic, degrees of freedom and deviance, by refitting."""
     layout, basis = solution.rows.design.layout, solution.basis
-    to_params = linalg.block_diag(*[basis.to_params] * solution.loss.outputs)
+    to_params = linalg.block_diag(*[basis.to_params] * solution.family.outputs)
     fitted: dict[frozenset[Term], tuple[float, int]] = {}
 
     def submodel(terms: Sequence[Term]) -> tuple[float, int]:
@@ -118,23 +121,22 @@ def ratio_tests(solution: Solution, tests: Sequence[TermTest]) -> list[tuple[flo
     found = []
     for test in tests:
         larger, smaller = submodel(test.absent), submodel((*test.absent, test.term))
-        chi2 = 2 * solution.rows.weight * np.maximum(smaller[0] - larger[0], 0.0)
-        found.append((float(chi2), smaller[1] - larger[1], np.nan))
+        deviance = float(2 * solution.weight * np.maximum(smaller[0] - larger[0], 0.0))
+        found.append((deviance / scale, smaller[1] - larger[1], deviance))
     return found
 
 
-def least_squares_table(
+def f_table(
     tests: Sequence[TermTest],
     found: Sequence[tuple[float, int, float]],
     typ: Any,
-    estimates: Estimates,
+    parameters: Parameters,
     residual: tuple[float, float],
 ) -> pd.DataFrame:
-    """statsmodels' table, given the residual sum of squares and degrees of freedom."""
-    covariance, rows = estimates.covariance, []
-    df_denom = min(covariance.clusters) - 1 if covariance.clusters else residual[1]
+    """The table of F tests, given the sum of squared Pearson residuals and degrees of freedom."""
+    covariance, rows = parameters.covariance, []
     for chi2, df, squares in found:
-        test = joint_test(chi2, df, df_denom)
+        test = joint_test(chi2, df, covariance.df_denom(residual[1]))
         squares = squares if covariance.meat is None else chi2 * covariance.scale
         rows.append((squares, float(df), test.statistic, test.pvalue))
     index = [*(term_name(test.term) for test in tests), "Residual"]
@@ -147,7 +149,7 @@ def least_squares_table(
     return table[["df", "sum_sq", "mean_sq", "F", "PR(>F)"]]
 
 
-def likelihood_table(
+def chi2_table(
     tests: Sequence[TermTest], found: Sequence[tuple[float, int, float]]
 ) -> pd.DataFrame:
     """A row of `chi2`, `df` and `PR(>chi2)` for each term."""
@@ -158,7 +160,7 @@ def likelihood_table(
 
 def table_notes(
     design: Design,
-    estimates: Estimates,
+    parameters: Parameters,
     tests: Sequence[TermTest],
     found: Sequence[tuple[float, int, float]],
     typ: Any,
@@ -172,21 +174,21 @@ def table_notes(
         )
         notes.append(Note(DataWarning, text))
     outcomes = [(test.term, chi2, df) for test, (chi2, df, _) in zip(tests, found, strict=True)]
-    if short := [t for t, _, df in outcomes if df < max(_count(layout, estimates.kept, t), 1)]:
+    if short := [t for t, _, df in outcomes if df < max(_count(layout, parameters.kept, t), 1)]:
         text = f"Aliasing leaves {listed(map(term_name, short))} not estimable, in part or whole."
         notes.append(Note(CollinearityWarning, text))
     failed = [term for term, chi2, df in outcomes if df and np.isnan(chi2)]
-    return notes + _failure_notes(layout, estimates, failed)
+    return notes + _failure_notes(layout, parameters, failed)
 
 
-def _failure_notes(layout: Layout, estimates: Estimates, failed: Sequence[Term]) -> list[Note]:
+def _failure_notes(layout: Layout, parameters: Parameters, failed: Sequence[Term]) -> list[Note]:
     """Why these terms have no statistic."""
-    covariance, notes = estimates.covariance, []
+    covariance, notes = parameters.covariance, []
     if covariance.meat is None:
         text = f"A submodel did not converge, so {listed(map(term_name, failed))} is NaN."
         # Least squares fails only with no residual variance, which its summary reports.
         return [Note(ConvergenceWarning, text)] if failed and covariance.scale > 0 else []
-    if diverging := [term for term in failed if _count(layout, estimates.diverging, term)]:
+    if diverging := [term for term in failed if _count(layout, parameters.diverging, term)]:
         text = f"Under separation, {listed(map(term_name, diverging))} has no Wald test."
         notes.append(Note(SeparationWarning, text))
     if singular := [term_name(term) for term in failed if term not in diverging]:

@@ -7,20 +7,20 @@ import pandas as pd
 
 from formreg.design.layout import Layout, term_name
 from formreg.errors import DataError
-from formreg.inference.hypotheses import Estimates
+from formreg.inference.parameters import Parameters
 from formreg.numerics.arrays import Floats
 from formreg.numerics.triangles import inverse
 
 
-def inflation_table(layout: Layout, estimates: Estimates) -> pd.DataFrame:
+def inflation_table(layout: Layout, parameters: Parameters) -> pd.DataFrame:
     """Fox and Monette's generalised VIF, from the classical covariance as in `car::vif`."""
     if not layout.has_intercept:
         raise DataError("vif() needs a model with an intercept, as it compares centred columns.")
-    if estimates.diverging.any():
+    if parameters.diverging.any():
         raise DataError("vif() needs finite estimates, and this fit has separation.")
-    columns = np.arange(len(estimates.values)) % len(layout.names)
-    slopes = estimates.kept & (columns > 0)
-    root, columns = estimates.covariance.root[slopes], columns[slopes]
+    columns = np.arange(len(parameters.values)) % len(layout.names)
+    slopes = parameters.kept & (columns > 0)
+    root, columns = parameters.covariance.root[slopes], columns[slopes]
     root = root / np.linalg.norm(root, axis=1, keepdims=True)
     inverse_root = inverse(np.asarray(np.linalg.qr(root.T, mode="r")))
     rows = {}

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from formreg.covariance.solution import Solution
 from formreg.errors import DataError
 from formreg.inference.collinearity import condition_numbers
 from formreg.inference.hypotheses import WaldTest, joint_test
-from formreg.inference.solution import Solution, precisions
 from formreg.numerics.arrays import EPSILON, Floats, weighted
 from formreg.numerics.blocks import Gram
-from formreg.numerics.passes import Batch
+from formreg.numerics.rows import Batch
 
 LEVEL = 0.05
 READINGS = {
@@ -82,11 +82,11 @@ def diagnostics_table(solution: Solution, ssr: float, constant: bool) -> pd.Data
 
 
 def _sums(coefficients: Floats, centre: float, sigma: float, batch: Batch) -> _Sums:
-    fitted, weights = batch.x.times(coefficients)[0], precisions(batch)
-    misses, curve = (batch.y - fitted) / sigma, (fitted - centre) / sigma
-    residuals = weighted(misses, None if weights is None else np.sqrt(weights))
+    fitted, weights = batch.linear(coefficients)[0], batch.precisions
+    plain, curve = (batch.y - fitted) / sigma, (fitted - centre) / sigma
+    residuals = weighted(plain, None if weights is None else np.sqrt(weights))
     powers = weighted(np.vander(residuals, 5, increasing=True).T, batch.counts)
-    extra = np.stack([curve**2, curve**2 * curve, misses])
+    extra = np.stack([curve**2, curve**2 * curve, plain])
     scaled = weighted(extra, batch.weights)
     return _Sums(
         powers.sum(axis=1),

@@ -15,7 +15,7 @@ from formreg.data.source import Chunk
 from formreg.design.contrasts import level_text
 from formreg.design.design import Design, Encoded, extrapolation_notes
 from formreg.design.factors import Categorical
-from formreg.design.rows import Rows
+from formreg.design.rows import DesignRows
 from formreg.errors import (
     CollinearityWarning,
     DataError,
@@ -24,14 +24,14 @@ from formreg.errors import (
     SeparationWarning,
     listed,
 )
-from formreg.inference.estimates import estimates_table
-from formreg.inference.hypotheses import Estimates
-from formreg.inference.slopes import slope_block
+from formreg.inference.differentiation import slope_batch
+from formreg.inference.parameters import Parameters, estimates_table
 from formreg.numerics.arrays import Floats, Ints
 from formreg.numerics.blocks import Block
 from formreg.numerics.merging import Span, merge
+from formreg.numerics.rows import Batch
 from formreg.numerics.threads import in_threads
-from formreg.prediction.predictor import Predictor, class_index, shown
+from formreg.prediction.predictor import Predictor, class_index
 from formreg.prediction.scenarios import scenarios, set_to
 
 PART_ROWS = 16_008
@@ -56,9 +56,9 @@ class Switch:
 
 def marginal_effects(
     predictor: Predictor,
-    estimates: Estimates,
+    parameters: Parameters,
     ranges: Mapping[str, Span],
-    rows: Callable[[], Rows],
+    rows: Callable[[], DesignRows],
     at: Any,
     alpha: float,
 ) -> tuple[pd.DataFrame, list[Note]]:
@@ -71,7 +71,7 @@ def marginal_effects(
             sums, weight, beyond = summarise(Piece(Chunk(0, 1, {})))
         else:
             sums, weight, beyond = rows().sample.reduce(summarise)
-        table, remarks = _effects_table(predictor, estimates, effects, sums / weight, alpha)
+        table, remarks = _effects_table(predictor, parameters, effects, sums / weight, alpha)
         notes += remarks + extrapolation_notes(beyond)
         shown_at = {f"at_{name}": value for name, value in setting.items() if len(settings) > 1}
         tables.append(table.assign(**shown_at))
@@ -87,7 +87,10 @@ def _effects_of(design: Design) -> tuple[list[Slope | Switch], list[Note]]:
         node = formula.factors[name]
         if (inner := node.arguments[0] if node.kind == "C" else node).kind == "column":
             # If no other factor reads the variable, new codes spare evaluating the formula.
-            readers = sum(inner.name in formula.factors[n].named("column") for n in design.factors)
+            readers = sum(
+                inner.name in formula.factors[n].named("column")
+                for n in (*design.factors, *formula.offsets)
+            )
             direct.setdefault(
                 inner.name, _switch(name, inner.name if readers > 1 else None, factor)
             )
@@ -105,7 +108,7 @@ def _effects_of(design: Design) -> tuple[list[Slope | Switch], list[Note]]:
         if name in labelled and not direct.keys() >= set(columns):
             effects[(name,)] = _switch(name, None, labelled[name])
             covered.update(columns)
-    lacking = [name for name in formula.inputs if name not in effects and name not in covered]
+    lacking = [name for name in formula.variables if name not in effects and name not in covered]
     text = f"There is no effect of {listed(lacking)}, which is neither a number nor a factor here."
     return list(effects.values()), [Note(DataWarning, text)] if lacking else []
 
@@ -130,13 +133,13 @@ def _effect_sums(
         if encoded.unseen is not None and encoded.unseen.any():
             raise DataError(f"at={dict(at)!r} gives a factor a level that the fit never saw.")
         weights = np.ones(part.size) if part.weights is None else part.weights
-        block, sums = encoded.block(slice(None)), []
-        local = _local(predictor, block)
+        batch, sums = encoded.batch(slice(None)), []
+        linear = batch.linear(predictor.raw)
         for effect in effects:
             if isinstance(effect, Slope):
                 span = ranges.get(effect.variable)
-                slope = slope_block(predictor.design, encoded, effect.variable, span)
-                sums.append(_slope_sums(predictor, block, local, slope, weights))
+                slope = slope_batch(predictor.design, encoded, effect.variable, span)
+                sums.append(_slope_sums(predictor, batch, linear, slope, weights))
             else:
                 sums.extend(_switch_sums(predictor, effect, encoded, weights))
         return np.array(sums), float(weights.sum()), dict(encoded.beyond)
@@ -146,7 +149,7 @@ def _effect_sums(
 
 def _effects_table(
     predictor: Predictor,
-    estimates: Estimates,
+    parameters: Parameters,
     effects: Sequence[Slope | Switch],
     means: Floats,
     alpha: float,
@@ -154,17 +157,17 @@ def _effects_table(
     """The mean effects in the form of `tidy`."""
     terms = [term for effect in effects for term in _names(effect)]
     labels, response = pd.DataFrame({"term": terms}), predictor.response
-    if response.kind == "classes":
+    if response.columns:
         index = pd.MultiIndex.from_product([class_index(response.classes), terms])
         labels = index.to_frame(index=False, name=["class", "term"])
     if not terms:
         return estimates_table(labels, np.empty(0)), []
     stacked = means.swapaxes(0, 1).reshape(len(labels), -1)
     values, gradients = stacked[:, 0], stacked[:, 1:]
-    known, covariance = estimates.estimable(gradients), estimates.covariance
+    known, covariance = parameters.estimable(gradients), parameters.covariance
     errors = np.where(known, covariance.errors(gradients @ covariance.root), np.nan)
     notes = []
-    if estimates.diverging.any():
+    if parameters.diverging.any():
         errors[:] = np.nan
         notes.append(Note(SeparationWarning, "Under separation, effects have no standard errors."))
     if not known.all():
@@ -196,46 +199,30 @@ def _switch_sums(
             moved = encoded.with_codes({effect.factor: np.full(piece.size, code)})
         else:
             moved = design.encode(set_to(piece, {effect.variable: effect.levels[code]}))
-        return _level_sums(predictor, moved.block(slice(None)), weights)
+        return _level_sums(predictor, moved.batch(slice(None)), weights)
 
     reference = at_level(effect.reference)
     yield from (at_level(c) - reference for c in range(len(effect.levels)) if c != effect.reference)
 
 
-def _local(predictor: Predictor, block: Block) -> tuple[Floats, Floats, Floats]:
-    """The raw coefficients, the predictions, and their (classes, outputs, rows) derivatives."""
-    raw = predictor.design.layout.coding.contrasts @ predictor.coefficients
-    expected, response = predictor.expected(block.times(raw)), predictor.response
-    if not response.classes:
-        return raw, expected, np.ones((1, 1, block.rows))
-    if response.binary:
-        return raw, shown(response, expected), expected.prod(axis=0)[None, None]
-    softmax = predictor.softmax
-    return (
-        raw,
-        expected,
-        expected[:, None] * (softmax.contrasts[:, :, None] - expected[softmax.scored]),
-    )
-
-
-def _level_sums(predictor: Predictor, block: Block, weights: Floats) -> Floats:
-    _, expected, rises = _local(predictor, block)
-    return np.column_stack([expected @ weights, _gradients(predictor, block, rises * weights)])
+def _level_sums(predictor: Predictor, batch: Batch, weights: Floats) -> Floats:
+    family, linear = predictor.family, batch.linear(predictor.raw)
+    gradients = _gradients(predictor, batch.x, family.mean_gradient(linear) * weights)
+    return np.column_stack([family.mean(linear) @ weights, gradients])
 
 
 def _slope_sums(
-    predictor: Predictor, block: Block, local: tuple[Floats, ...], slope: Block, weights: Floats
+    predictor: Predictor, batch: Batch, linear: Floats, slope: Batch, weights: Floats
 ) -> Floats:
-    raw, expected, rises = local
-    moves = slope.times(raw)
-    effects = (rises * moves).sum(axis=1)
-    gradients = _gradients(predictor, slope, rises * weights)
-    if predictor.response.classes:  # the coefficients also move the probabilities themselves
-        scored = predictor.softmax.scored if predictor.response.kind == "classes" else [0]
-        own = np.eye(len(expected))[:, scored, None] - expected[scored]
-        bends = effects[:, None] * own - expected[:, None] * effects[scored]
-        gradients += _gradients(predictor, block, bends * weights)
-    return np.column_stack([effects @ weights, gradients])
+    """By the chain rule. The coefficients move both the linear predictor and its slope."""
+    family, direction = predictor.family, slope.linear(predictor.raw)
+    gradient = family.mean_gradient(linear) * weights
+    gradients = _gradients(predictor, slope.x, gradient)
+    if not family.quadratic:
+        gradients += _gradients(
+            predictor, batch.x, family.mean_hessian(linear, direction) * weights
+        )
+    return np.column_stack([(gradient * direction).sum(axis=(1, 2)), gradients])
 
 
 def _gradients(predictor: Predictor, block: Block, values: Floats) -> Floats:

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, special
 
-from formreg.errors import CollinearityWarning, DataError, Note, listed
-from formreg.inference.covariance import Covariance
-from formreg.numerics.aliasing import Aliasing
-from formreg.numerics.arrays import Floats, Mask, ratio
+from formreg.covariance.covariance import Covariance
+from formreg.design.constraints import read_hypothesis
+from formreg.errors import CollinearityWarning, DataError, Note, warn
+from formreg.inference.parameters import Parameters
+from formreg.numerics.arrays import Floats, ratio
 
 
 @dataclass(frozen=True, repr=False)
@@ -92,74 +93,50 @@ def joint_test(chi2: float, df_num: int, df_denom: float | None) -> WaldTest:
     return WaldTest(chi2 / df_num, pvalue, df_num, df_denom)
 
 
-@dataclass(frozen=True)
-class Estimates:
-    """The coefficients of one class after another, with zeros where they are aliased."""
-
-    values: Floats
-    names: list[str]
-    covariance: Covariance
-    aliasing: Aliasing
-
-    @property
-    def kept(self) -> Mask:
-        return np.resize(self.aliasing.kept, len(self.values))
-
-    @property
-    def diverging(self) -> Mask:
-        """The coefficients that separation leaves without a finite estimate."""
-        return self.covariance.undefined & self.kept
-
-    def estimable(self, matrix: Floats) -> Mask:
-        """Whether each row of combinations is estimable in every class."""
-        by_class = matrix.reshape(-1, len(self.aliasing.kept))
-        return np.asarray(self.aliasing.estimable(by_class).reshape(len(matrix), -1).all(axis=1))
-
-    def check(self, matrix: Floats) -> list[Note]:
-        """Refuse a hypothesis that the fit cannot speak to, or warn if it does so only in part."""
-        if not matrix.any(axis=1).all():
-            raise DataError("A row of the hypothesis involves no coefficient.")
-        diverging = matrix.any(axis=0) & self.diverging
-        if diverging.any():
-            raise DataError(f"{self._named(diverging)} has no finite estimate under separation.")
-        doubtful = np.asarray(matrix[~self.estimable(matrix)].any(axis=0))
-        if (doubtful & ~self.kept).any():
-            raise DataError(
-                f"The hypothesis is not estimable: {self._named(doubtful & ~self.kept)} is aliased."
-            )
+def checked_hypothesis(parameters: Parameters, given: Any) -> tuple[Floats, Floats]:
+    """R and q of R β = q. Refuse what the fit cannot test, and warn if it can only in part."""
+    # A class may be written as a summary shows it, or as statsmodels does.
+    spellings = [parameters.names(form) for form in ("{}:{}", "{}: {}", "y{}_{}")]
+    matrix, null = read_hypothesis(given, spellings)
+    if not matrix.any(axis=1).all():
+        raise DataError("A row of the hypothesis involves no coefficient.")
+    if (diverging := matrix.any(axis=0) & parameters.diverging).any():
+        raise DataError(f"{parameters.named(diverging)} has no finite estimate under separation.")
+    involved = np.asarray(matrix[~parameters.estimable(matrix)].any(axis=0))
+    if (aliased := involved & ~parameters.kept).any():
+        raise DataError(f"The hypothesis is not estimable: {parameters.named(aliased)} is aliased.")
+    if involved.any():
         text = (
-            f"The hypothesis on {self._named(doubtful)} is not estimable apart from the aliased "
-            f"{self._named(~self.kept)}. It is tested in the model without those columns."
+            f"The hypothesis on {parameters.named(involved)} is not estimable apart from the "
+            f"aliased {parameters.named(~parameters.kept)}. It is tested in the model without "
+            "those columns."
         )
-        return [Note(CollinearityWarning, text)] if doubtful.any() else []
+        warn(Note(CollinearityWarning, text))
+    return matrix, null
 
-    def t_test(self, matrix: Floats, null: Floats) -> TTest:
-        errors = self.covariance.errors(matrix @ self.covariance.root)
-        return TTest(matrix @ self.values, errors, null, self.covariance)
 
-    def chi2(self, matrix: Floats, null: Floats) -> tuple[float, int]:
-        """Wald's statistic and its degrees of freedom. It is NaN if the covariance is singular."""
-        rows = self._independent(matrix, null)
-        axes, triangle = np.linalg.qr((matrix[rows] @ self.covariance.root).T)
-        gaps = linalg.solve_triangular(triangle.T, (matrix @ self.values - null)[rows], lower=True)
-        return wald_statistic(self.covariance, axes, gaps), len(rows)
+def wald_chi2(parameters: Parameters, matrix: Floats, null: Floats) -> tuple[float, int]:
+    """Wald's statistic and its degrees of freedom. It is NaN if the covariance is singular."""
+    rows, covariance = _independent(parameters, matrix, null), parameters.covariance
+    axes, triangle = np.linalg.qr((matrix[rows] @ covariance.root).T)
+    gaps = linalg.solve_triangular(
+        triangle.T, (matrix @ parameters.values - null)[rows], lower=True
+    )
+    return wald_statistic(covariance, axes, gaps), len(rows)
 
-    def _independent(self, matrix: Floats, null: Floats) -> Floats:
-        """The rows that do not follow from others."""
-        scaled = (matrix / np.resize(self.aliasing.magnitude, len(self.values)))[:, self.kept]
-        sizes = np.linalg.norm(scaled, axis=1)
-        triangle, order = linalg.qr((scaled / sizes[:, None]).T, mode="r", pivoting=True)
-        rank = int((np.abs(triangle.diagonal()) > 1e-13).sum())
-        shares = linalg.solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:])
-        targets = (null / sizes)[order]
-        if not np.allclose(
-            targets[:rank] @ shares, targets[rank:], 1e-9, 1e-9 * np.abs(targets).max()
-        ):
-            raise DataError("The parts of the hypothesis contradict each other.")
-        return np.sort(order[:rank])
 
-    def _named(self, flags: Mask) -> str:
-        return listed(self.names[at] for at in np.flatnonzero(flags))
+def _independent(parameters: Parameters, matrix: Floats, null: Floats) -> Floats:
+    """The rows of a hypothesis that do not follow from others."""
+    magnitude = np.resize(parameters.aliasing.magnitude, len(parameters.values))
+    scaled = (matrix / magnitude)[:, parameters.kept]
+    sizes = np.linalg.norm(scaled, axis=1)
+    triangle, order = linalg.qr((scaled / sizes[:, None]).T, mode="r", pivoting=True)
+    rank = int((np.abs(triangle.diagonal()) > 1e-13).sum())
+    shares = linalg.solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:])
+    targets = (null / sizes)[order]
+    if not np.allclose(targets[:rank] @ shares, targets[rank:], 1e-9, 1e-9 * np.abs(targets).max()):
+        raise DataError("The parts of the hypothesis contradict each other.")
+    return np.sort(order[:rank])
 
 
 def wald_statistic(covariance: Covariance, axes: Floats, gaps: Floats) -> float:

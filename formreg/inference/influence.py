@@ -1,4 +1,4 @@
-"""How much each row sways a least-squares fit, with no refitting and no n × n matrix."""
+"""How much each row influences a least-squares fit, with no refitting and no n × n matrix."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from formreg.inference.solution import Solution, precisions
+from formreg.covariance.solution import Solution
 from formreg.numerics.arrays import Floats, ratio, weighted
-from formreg.numerics.passes import Batch
+from formreg.numerics.rows import Batch
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,27 +37,29 @@ class Influence:
     @property
     def resid_studentized_internal(self) -> pd.Series:
         """Each residual over its standard error."""
-        return self._series(ratio(self._residuals, np.sqrt(self._scale * self._room)))
+        return self._series(ratio(self._residuals, np.sqrt(self._scale * self._complement)))
 
     resid_studentized = resid_studentized_internal
 
     @property
     def resid_studentized_external(self) -> pd.Series:
         """Each residual over its standard error as estimated without that row."""
-        return self._series(ratio(self._residuals, self._sigmas * np.sqrt(self._room)))
+        return self._series(ratio(self._residuals, self._sigmas * np.sqrt(self._complement)))
 
     @property
     def cooks_distance(self) -> tuple[pd.Series, pd.Series]:
         """Cook's distances, and their upper tail areas in the F distribution."""
         rank = self._solution.basis.rank
-        distances = self.resid_studentized_internal**2 * self._leverages / self._room / rank
+        distances = self.resid_studentized_internal**2 * self._leverages / self._complement / rank
         return distances, self._series(special.fdtrc(rank, self._df, distances.to_numpy()))
 
     @property
     def dffits(self) -> tuple[pd.Series, float]:
         """How far each row moves its own prediction, in standard errors, and the usual cut-off."""
         cut_off = 2 * np.sqrt(self._solution.basis.rank / self._solution.rows.tally.observations)
-        return self.resid_studentized_external * np.sqrt(self._leverages / self._room), cut_off
+        return self.resid_studentized_external * np.sqrt(
+            self._leverages / self._complement
+        ), cut_off
 
     @property
     def dfbetas(self) -> pd.DataFrame:
@@ -69,7 +71,7 @@ class Influence:
         unit_root = ratio(root, np.linalg.norm(root, axis=1, keepdims=True))
         pulls = basis.coefficients(solution.inverse_root @ np.nan_to_num(unit_root).T)
         moves = np.hstack(solution.reduce(lambda batch: [batch.x.times(pulls)]))
-        moves = ratio(moves * (self._roots * self._residuals), self._room * self._sigmas)
+        moves = ratio(moves * (self._roots * self._residuals), self._complement * self._sigmas)
         moves[~basis.aliasing.kept] = np.nan
         return pd.DataFrame(moves.T, self._index, list(solution.rows.design.layout.names))
 
@@ -80,7 +82,7 @@ class Influence:
             "cooks_d": self.cooks_distance[0],
             "standard_resid": internal,
             "hat_diag": self.hat_matrix_diag,
-            "dffits_internal": internal * np.sqrt(self._leverages / self._room),
+            "dffits_internal": internal * np.sqrt(self._leverages / self._complement),
             "student_resid": self.resid_studentized_external,
             "dffits": self.dffits[0],
         }
@@ -96,13 +98,13 @@ class Influence:
         return self._solution.rows.tally.observations - self._solution.basis.rank
 
     @property
-    def _room(self) -> Floats:
+    def _complement(self) -> Floats:
         return np.where(self._leverages < 1 - 1e-10, 1 - self._leverages, np.nan)
 
     @property
     def _sigmas(self) -> Floats:
         """The residual standard error without each row."""
-        squares = np.maximum(self._scale * self._df - self._residuals**2 / self._room, 0)
+        squares = np.maximum(self._scale * self._df - self._residuals**2 / self._complement, 0)
         return np.asarray(np.sqrt(squares / (self._df - 1 if self._df > 1 else np.nan)))
 
     def _series(self, values: Floats) -> pd.Series:
@@ -111,8 +113,8 @@ class Influence:
 
 def leverages_and_residuals(coefficients: Floats, middle: Floats, batch: Batch) -> Floats:
     """(3, rows): leverages, weighted residuals, and the roots of the precisions."""
-    weights = weighted(np.ones(len(batch.y)), precisions(batch))
-    residuals = (batch.y - batch.x.times(coefficients)[0]) * np.sqrt(weights)
+    weights = weighted(np.ones(len(batch.y)), batch.precisions)
+    residuals = (batch.y - batch.linear(coefficients)[0]) * np.sqrt(weights)
     return np.stack(
         [np.clip(weights * batch.x.quadratic(middle), 0, 1), residuals, np.sqrt(weights)]
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
@@ -9,19 +10,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logsumexp
 
+from formreg.covariance.covariance import Covariance
 from formreg.data.frames import FrameSource
 from formreg.data.sample import Choice
-from formreg.design.response import Response
 from formreg.design.rows import per_row
 from formreg.errors import FormregError
-from formreg.inference.covariance import Covariance
+from formreg.families.links import Link
 from formreg.numerics.arrays import Floats
-from formreg.numerics.passes import Batch
+from formreg.numerics.rows import Batch
 from formreg.prediction.new_rows import NewRows
 from formreg.prediction.predictor import Predictor, class_index, labelled
 
+SIDES = ("lower", "upper")
+MOST_CELLS = 1_000_000  # rows times coefficients that are worked on at once
 DIVERGED = 100.0  # a standard error of log-odds that leaves every probability open
 
 
@@ -29,84 +31,86 @@ DIVERGED = 100.0  # a standard error of log-odds that leaves every probability o
 class Prediction:
     """Predicted means or probabilities with their intervals.
 
-    A probability's interval is made on its log-odds, so it stays inside [0, 1].
+    An interval is made on the scale of the link, so that of a probability stays inside [0, 1].
     """
 
-    _centres: Floats  # means, or log-odds, shaped (1 or classes, rows)
+    _centres: Floats  # the link of each mean, shaped (1 or classes, rows)
     _errors: Floats
     _noise: Floats | None  # the variance of a new response about its mean
     _index: pd.Index
-    _response: Response
+    _classes: tuple[Any, ...] | None
     _covariance: Covariance
+    _link: Link
+    _heading: str  # "mean" or "predicted", since statsmodels' headings differ by model
 
     @property
     def predicted_mean(self) -> Any:
         """The predictions, shaped like `predict()`. Also `predicted`."""
-        return self._labelled(self._scaled(self._centres))
+        return self._labelled(self._link.mean(self._centres))
 
     @property
     def se_mean(self) -> Any:
         """Their standard errors. Also `se`."""
-        slope = expit(self._centres) * expit(-self._centres) if self._response.classes else 1.0
-        return self._labelled(self._errors * slope)
+        return self._labelled(self._errors * np.abs(self._link.gradient(self._centres)))
 
     predicted = predicted_mean
     se = se_mean
 
     def conf_int(self, alpha: float = 0.05, *, obs: bool = False) -> pd.DataFrame:
         """The `lower` and `upper` 1 − alpha limits of the mean, or with `obs` of a new response."""
-        if obs and self._noise is None:
-            raise FormregError("obs=True is for ols. A new response of a classifier is a class.")
-        errors = np.sqrt(self._errors**2 + self._noise) if obs else self._errors
-        margins = self._covariance.critical(alpha) * errors
-        limits = {"lower": self._centres - margins, "upper": self._centres + margins}
-        return _side_by_side({k: self._labelled(self._scaled(v)) for k, v in limits.items()})
+        critical, link = self._covariance.critical(alpha), self._link
+        sides = np.array([-critical, critical])[:, None, None]
+        if not obs:
+            limits = np.sort(link.mean(self._centres + sides * self._errors), axis=0)
+        elif self._noise is None:
+            raise FormregError("obs=True needs a normal response, as ols has.")
+        else:
+            errors = self._errors * link.gradient(self._centres)
+            limits = link.mean(self._centres) + sides * np.sqrt(errors**2 + self._noise)
+        return _side_by_side(dict(zip(SIDES, map(self._labelled, limits), strict=True)))
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """The predictions, errors and limits under statsmodels' headings.
 
-        For ols: `mean`, `mean_se`, `mean_ci_lower`, `mean_ci_upper`, `obs_ci_lower` and
-        `obs_ci_upper`. For a classifier: `predicted`, `se`, `ci_lower` and `ci_upper`, each with a
-        column per class if it is multinomial.
+        For `ols` and `glm`: `mean`, `mean_se`, `mean_ci_lower` and `mean_ci_upper`, and for a
+        normal response `obs_ci_lower` and `obs_ci_upper`. For the others: `predicted`, `se`,
+        `ci_lower` and `ci_upper`, each with a column per class if there are several.
         """
-        sides, mean = ("lower", "upper"), self.conf_int(alpha)
-        if self._response.classes:
-            parts = {"predicted": self.predicted_mean, "se": self.se_mean}
-            return _side_by_side(parts | {f"ci_{side}": mean[side] for side in sides})
-        limits = {"mean": mean, "obs": self.conf_int(alpha, obs=True)}
-        parts = {f"{kind}_ci_{side}": limits[kind][side] for kind in limits for side in sides}
-        return _side_by_side({"mean": self.predicted_mean, "mean_se": self.se_mean} | parts)
+        prefix = "mean_" if self._heading == "mean" else ""
+        limits = {prefix: self.conf_int(alpha)}
+        if self._noise is not None:
+            limits["obs_"] = self.conf_int(alpha, obs=True)
+        parts = {f"{kind}ci_{side}": limits[kind][side] for kind in limits for side in SIDES}
+        return _side_by_side({self._heading: self.predicted, f"{prefix}se": self.se} | parts)
 
     def __repr__(self) -> str:
         return repr(self.summary_frame())
 
-    def _scaled(self, values: Floats) -> Floats:
-        return np.asarray(expit(values)) if self._response.classes else values
-
     def _labelled(self, values: Floats) -> Any:
-        several = self._response.kind == "classes"
-        return labelled(values, self._index, self._response.classes if several else None)
+        return labelled(values, self._index, self._classes)
 
 
 def prediction_of(
-    predictor: Predictor, covariance: Covariance, rows: NewRows, index: pd.Index, weights: Any
+    predictor: Predictor,
+    covariance: Covariance,
+    rows: NewRows,
+    index: pd.Index,
+    precisions: Callable[[], Any] = lambda: 1.0,
+    heading: str = "mean",
 ) -> Prediction:
-    """The prediction for some rows. `weights` are the precisions of their new responses."""
-    response = predictor.response
-    count = len(response.classes) if response.kind == "classes" else 1
-    both = np.full((2 * count, rows.size), np.nan)
+    """The prediction for some rows. `precisions` gives those of their new responses."""
+    family, classes = predictor.family, predictor.response.columns
+    both = np.full((2 * len(classes or [0]), rows.size), np.nan)
     if rows.encoded is not None:
-        contrasts, outputs = (
-            predictor.design.layout.coding.contrasts,
-            predictor.coefficients.shape[1],
-        )
-        roots = [contrasts @ root for root in np.split(covariance.root, outputs)]
-        compute = partial(
-            _with_errors, predictor, covariance, contrasts @ predictor.coefficients, roots
-        )
-        both = rows.spread(per_row(rows.encoded, compute), rows.unusable)
-    noise = None if response.classes else covariance.scale / np.asarray(weights, float)
-    return Prediction(both[:count], both[count:], noise, index, response, covariance)
+        contrasts = predictor.design.layout.coding.contrasts
+        roots = np.hstack([contrasts @ root for root in np.split(covariance.root, family.outputs)])
+        compute = partial(_with_errors, predictor, covariance, roots)
+        most = max(MOST_CELLS // roots.shape[1], 1)
+        both = rows.spread(per_row(rows.encoded, compute, most), rows.unusable)
+    variance = family.prediction_variance(covariance.scale)
+    noise = None if variance is None else variance / np.asarray(precisions(), float)
+    centres, errors = np.split(both, 2)
+    return Prediction(centres, errors, noise, index, classes, covariance, family.link, heading)
 
 
 def new_precisions(source: FrameSource, weights: Any) -> Floats | float:
@@ -124,26 +128,13 @@ def new_precisions(source: FrameSource, weights: Any) -> Floats | float:
 
 
 def _with_errors(
-    predictor: Predictor,
-    covariance: Covariance,
-    coefficients: Floats,
-    roots: list[Floats],
-    batch: Batch,
+    predictor: Predictor, covariance: Covariance, roots: Floats, batch: Batch
 ) -> Floats:
-    linear, by_output = batch.x.times(coefficients), [batch.x.times(root) for root in roots]
-    if predictor.response.kind != "classes":
-        return np.vstack([linear, _errors(predictor, covariance, by_output[0].T)])
-    logs, odds, errors = predictor.log_chances(linear), [], []
-    for own in range(len(logs)):
-        # The log-odds of a class against the rest, which counts as a mix of the other classes.
-        others = np.where(np.arange(len(logs))[:, None] == own, -np.inf, logs)
-        rest = logsumexp(others, axis=0)
-        slopes = -np.exp(others - rest)
-        slopes[own] = 1.0
-        root = sum(s * r for s, r in zip(slopes[predictor.softmax.scored], by_output, strict=True))
-        odds.append(logs[own] - rest)
-        errors.append(_errors(predictor, covariance, np.transpose(root)))
-    return np.vstack(odds + errors)
+    """The link of each mean, and under those their standard errors by the delta method."""
+    centres, gradient = predictor.family.on_link_scale(batch.linear(predictor.raw))
+    by_output = batch.x.times(roots).reshape(predictor.family.outputs, -1, batch.x.rows)
+    combined = np.einsum("mor,okr->mrk", gradient, by_output)
+    return np.vstack([centres, _errors(predictor, covariance, combined)])
 
 
 def _errors(predictor: Predictor, covariance: Covariance, roots: Floats) -> Floats:

@@ -9,23 +9,24 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from formreg.covariance.solution import Solution
 from formreg.data.sample import Piece
-from formreg.inference.solution import Solution
 from formreg.numerics.aliasing import Aliasing
 from formreg.numerics.arrays import Floats, ratio, weighted
 from formreg.numerics.blocks import Gram
-from formreg.numerics.passes import Batch
+from formreg.numerics.rows import Batch
 from formreg.prediction.predictor import Predictor
 
 
 def is_nested(smaller: Solution, larger: Solution) -> bool:
     """Whether the larger's columns span the smaller's. Their rows must be aligned.
 
-    One arbitrary mix of the smaller's orthonormal columns stands for them all.
+    One arbitrary mix of the smaller's orthonormal columns stands for them all. Any difference
+    between the offsets is added to it, since the larger must span that too.
     """
     design, mix = smaller.rows.design, np.cos(np.arange(smaller.basis.rank) ** 2.0) + 2
     coefficients = smaller.basis.to_params @ mix[:, None]
-    probe = Predictor(design, coefficients, Aliasing.none(len(coefficients)))
+    probe = Predictor(design, smaller.family, coefficients, Aliasing.none(len(coefficients)))
     piece = smaller.rows.sample.piece("") if smaller.rows.sample.in_memory else None
     gram, cross, squares = larger.reduce(_probe_sums, tag=partial(_probe, probe, piece))
     cross = larger.basis.cross(cross)[:, 0]
@@ -33,14 +34,16 @@ def is_nested(smaller: Solution, larger: Solution) -> bool:
     return bool(squares - explained <= 1e-9 * squares)
 
 
-def least_squares_steps(ssr: Sequence[float], df_resid: Sequence[float]) -> pd.DataFrame:
-    """F tests of each fit against the one before, on the largest one's variance, as in R."""
+def f_steps(
+    ssr: Sequence[float], df_resid: Sequence[float], scales: Sequence[float]
+) -> pd.DataFrame:
+    """F tests of each fit's deviance against the one before, on the largest's scale, as in R."""
     largest = int(np.argmin(df_resid))
     table = pd.DataFrame({"df_resid": df_resid, "ssr": ssr})
     table["df_diff"] = 0 - table["df_resid"].diff().fillna(0)
     table["ss_diff"] = 0 - table["ssr"].diff()
     df = table["df_diff"].replace(0, np.nan).to_numpy()
-    table["F"] = ratio(table["ss_diff"].to_numpy() / df, ratio(ssr[largest], df_resid[largest]))
+    table["F"] = ratio(table["ss_diff"].to_numpy() / df, scales[largest])
     return table.assign(
         **{"Pr(>F)": special.fdtrc(np.abs(df), df_resid[largest], table["F"].clip(0))}
     )
@@ -60,5 +63,6 @@ def _probe(probe: Predictor, own: Piece | None, piece: Piece) -> Floats:
 
 
 def _probe_sums(batch: Batch) -> tuple[Gram, Floats, float]:
-    scaled = weighted(batch.tags, batch.weights)
-    return batch.x.gram(batch.weights), batch.x.cross(scaled), float((scaled * batch.tags).sum())
+    target = batch._replace(y=batch.tags).target
+    scaled = weighted(target, batch.weights)
+    return batch.x.gram(batch.weights), batch.x.cross(scaled), float((scaled * target).sum())

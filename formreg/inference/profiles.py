@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from scipy import linalg, special
 
+from formreg.covariance.solution import Solution
 from formreg.errors import check_share
-from formreg.inference.solution import Solution
 from formreg.numerics.arrays import Floats, Mask
 from formreg.numerics.objective import Point, restricted
 from formreg.numerics.optimisers import newton
@@ -33,7 +33,7 @@ def least_loss(solution: Solution, fixed: Floats) -> float:
 def profile_limits(solution: Solution, wanted: Mask, alpha: float) -> Floats:
     """For each wanted coefficient, where the profile likelihood falls by half of χ²(1 − alpha)."""
     check_share("alpha", alpha)
-    to_params = linalg.block_diag(*[solution.basis.to_params] * solution.loss.outputs)
+    to_params = linalg.block_diag(*[solution.basis.to_params] * solution.family.outputs)
     best, target = solution.objective(solution.position, False).loss, -special.ndtri(alpha / 2)
     limits = np.full((len(wanted), 2), np.nan)
     for row in np.flatnonzero(wanted):
@@ -57,7 +57,7 @@ def _distance(
         point = _lowest(solution, origin, free, [others])
         if np.isnan(point.loss):
             break
-        height = np.sqrt(2 * solution.rows.weight * max(point.loss - best, 0))
+        height = np.sqrt(2 * solution.weight * max(point.loss - best, 0))
         inside, outside = (distance, outside) if height < target else (inside, distance)
         slope = (height - before[1]) / (distance - before[0])
         step = (target - height) / slope if 0 < slope < np.inf else np.inf

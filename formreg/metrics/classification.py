@@ -60,10 +60,10 @@ def brier(actual: Any, predicted: Any, *, weights: Any = None, classes: Any = No
     float
     """
     actual, predicted, weights = aligned(actual, predicted, weights)
-    shares, chances = class_scores(actual, predicted, classes)
-    distributions("predicted", chances)
+    shares, probabilities = class_scores(actual, predicted, classes)
+    distributions("predicted", probabilities)
     first = int(len(shares) == 2)
-    return sums.Agreement.of(shares[first:], chances[first:], weights).brier
+    return sums.Agreement.of(shares[first:], probabilities[first:], weights).brier
 
 
 def auc(actual: Any, predicted: Any, *, weights: Any = None, classes: Any = None) -> float:

@@ -60,15 +60,15 @@ def cross_entropy(
     float
     """
     if classes is None and weights is None and _is_one_distribution(actual, predicted):
-        shares, chances, weights = _two_distributions(
+        shares, probabilities, weights = _two_distributions(
             actual, predicted, None, ("actual", "predicted")
         )
     else:
         actual, predicted, weights = aligned(actual, predicted, weights)
-        shares, chances = class_scores(actual, predicted, classes)
-        distributions("predicted", chances)
+        shares, probabilities = class_scores(actual, predicted, classes)
+        distributions("predicted", probabilities)
     with np.errstate(divide="ignore"):
-        return _mean(sums.surprises(shares, np.log(chances)), weights)
+        return _mean(sums.log_losses(shares, np.log(probabilities)), weights)
 
 
 def kl_divergence(p: Any, q: Any, *, weights: Any = None) -> float:
@@ -76,8 +76,8 @@ def kl_divergence(p: Any, q: Any, *, weights: Any = None) -> float:
 
     `p` and `q` are each one distribution, or a distribution in each row, which gives the mean.
     """
-    shares, chances, weights = _two_distributions(p, q, weights, ("p", "q"))
-    return _mean(rel_entr(shares, chances).sum(axis=0), weights)
+    shares, probabilities, weights = _two_distributions(p, q, weights, ("p", "q"))
+    return _mean(rel_entr(shares, probabilities).sum(axis=0), weights)
 
 
 def _two_distributions(
@@ -114,9 +114,9 @@ def _is_one_distribution(actual: Any, predicted: Any) -> bool:
     truth = finite("actual", truth)[0]
     if (truth % 1 > 0).any():
         return True
-    chances = finite("predicted", predicted)[0]
+    probabilities = finite("predicted", predicted)[0]
     one_hot = len(truth) > 2 and np.count_nonzero(truth) == truth.sum() == 1
-    if one_hot and abs(chances.sum() - 1) <= SUM_TOLERANCE and chances.max() < 1:
+    if one_hot and abs(probabilities.sum() - 1) <= SUM_TOLERANCE and probabilities.max() < 1:
         raise DataError(
             "These could be labels with the chances of an event, or one distribution each. "
             "Pass classes=[0, 1] for the first, or [actual] and [predicted] for the second."

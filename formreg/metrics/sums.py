@@ -29,8 +29,8 @@ class Agreement:
     def of(cls, actual: Floats, predicted: Floats, weights: Floats | None) -> Agreement:
         first, second = Moments.of(actual, weights), Moments.of(predicted, weights)
         products = (actual - first.mean[:, None]) * (predicted - second.mean[:, None])
-        misses = np.abs(actual - predicted)
-        absolute, squared = (float(weighted(m, weights).sum()) for m in (misses, misses**2))
+        residuals = np.abs(actual - predicted)
+        absolute, squared = (float(weighted(m, weights).sum()) for m in (residuals, residuals**2))
         return cls(first, second, weighted(products, weights).sum(axis=1), absolute, squared)
 
     def __add__(self, other: Agreement) -> Agreement:
@@ -77,19 +77,19 @@ class Scores(NamedTuple):
     """All that a model's metrics need. `hits` and `rankings` are a classifier's."""
 
     agreement: Agreement
-    surprise: float
+    losses: dict[str, float]  # the totals of the family's own metrics
     hits: float | None = None
     rankings: tuple[Sketch, ...] | None = None
 
     def metrics(self) -> dict[str, float]:
         fit = self.agreement
         values = {"rmse": fit.rmse, "mae": fit.mae, "r2": fit.r2, "r2_corr": fit.r2_corr}
-        values["cross_entropy"] = self.surprise / fit.weight
-        if self.hits is None:
-            return values
-        accuracy = self.hits / fit.weight
-        values |= {"accuracy": accuracy, "zero_one_loss": 1 - accuracy, "brier": fit.brier}
-        return values | {"auc": mean_auc(self.rankings or ())}
+        values["cross_entropy"] = np.nan  # holds its place, before the metrics of a classifier
+        if self.hits is not None:
+            accuracy = self.hits / fit.weight
+            values |= {"accuracy": accuracy, "zero_one_loss": 1 - accuracy, "brier": fit.brier}
+            values["auc"] = mean_auc(self.rankings or ())
+        return values | {name: total / fit.weight for name, total in self.losses.items()}
 
 
 def mean_or_nan(values: Floats) -> float:
@@ -97,9 +97,9 @@ def mean_or_nan(values: Floats) -> float:
     return float(values.mean()) if len(values) else np.nan
 
 
-def surprises(shares: Floats, log_chances: Floats) -> Floats:
+def log_losses(shares: Floats, log_probabilities: Floats) -> Floats:
     """Each row's −Σ p ln q, in which 0 · ln 0 is 0."""
-    terms = np.multiply(shares, log_chances, out=np.zeros(shares.shape), where=shares > 0)
+    terms = np.multiply(shares, log_probabilities, out=np.zeros(shares.shape), where=shares > 0)
     return np.asarray(0.0 - terms.sum(axis=0))
 
 

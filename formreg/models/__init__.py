@@ -1,1 +1,1 @@
-"""A model and its result for each family. Results hold estimates and delegate."""
+"""The models, one to a file. `saving` is here only because old pickles name it."""

@@ -4,28 +4,35 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from formreg.design.layout import check_classes_width
-from formreg.design.response import Goal
-from formreg.design.rows import Rows
+from formreg.design.response import Response, ResponseSpec
+from formreg.design.rows import DesignRows
 from formreg.errors import ConvergenceWarning, Note, check_choice
-from formreg.models.classifier import ClassifierResult
-from formreg.models.fit import Fit, collinearity_notes, history_frame
-from formreg.models.hints import hinting
-from formreg.models.logit import outcome_notes
-from formreg.models.model import Inputs, Model, shown
+from formreg.families.binomial import Binomial
+from formreg.families.linear_probability import LinearProbability
+from formreg.families.links import IDENTITY, LOGIT
+from formreg.fitting.fit import Fit, collinearity_notes, history_frame
+from formreg.fitting.hints import hinting
+from formreg.fitting.likelihood import convergence_notes
+from formreg.fitting.model import Inputs, Model, wants_progress
 from formreg.numerics import least_squares
-from formreg.numerics.arrays import Floats
-from formreg.numerics.likelihood import FINISHED, maximise
-from formreg.numerics.losses import Logistic, SquaredSigmoid
+from formreg.numerics.arrays import Array, Floats
+from formreg.numerics.convergence import FINISHED
+from formreg.numerics.likelihood import Search, maximise
+from formreg.numerics.losses import Derivatives
 from formreg.numerics.objective import MeanLoss
 from formreg.numerics.optimisers import newton
+from formreg.numerics.rows import Batch
 from formreg.numerics.triangles import cholesky
 from formreg.prediction.predictor import Predictor
+from formreg.results.result import Result
 
 MOST_ITERATIONS = 200
 
@@ -38,10 +45,12 @@ class Descent:
     history: Floats
 
 
-class LinearClassifierResult(ClassifierResult[Descent]):
+class LinearClassifierResult(Result[Descent]):
     """A fitted squared-error classifier."""
 
+    _titles = {"linear_classifier": "Linear classifier"}
     _details_type = Descent
+    _needs = "an iterative fit by Newton's method"
 
     @property
     def converged(self) -> bool:
@@ -57,7 +66,7 @@ class LinearClassifierResult(ClassifierResult[Descent]):
         return {"Loss": self._record.options["loss"], "Converged": str(self.converged)}
 
     def _remarks(self) -> list[str]:
-        if self._predictor.probabilistic:
+        if self._predictor.family.probabilistic:
             return [
                 "This loss is not convex. The search starts from the logistic fit, so the minimum "
                 "may be a local one. There are no standard errors."
@@ -86,7 +95,7 @@ class LinearClassifier(Model):
         LinearClassifierResult
         """
         estimator = _squared if self._options["loss"] == "squared" else _sigmoid
-        return LinearClassifierResult(*self._fit(estimator, {}, shown(progress, disp)))
+        return LinearClassifierResult(*self._fit(estimator, {}, wants_progress(progress, disp)))
 
 
 @hinting
@@ -118,36 +127,53 @@ def linear_classifier(
     """
     check_choice("loss", loss, ("squared", "sigmoid"))
     inputs = Inputs(formula, data, weights, freq_weights, missing, env)
-    goal = Goal("either" if loss == "squared" else "event", event)
-    return LinearClassifier("linear_classifier", inputs, goal, {"loss": loss, "event": event})
+    response = ResponseSpec("either" if loss == "squared" else "event", event)
+    return LinearClassifier("linear_classifier", inputs, response, {"loss": loss, "event": event})
 
 
-def _squared(rows: Rows) -> Fit[Descent]:
+def _squared(rows: DesignRows) -> Fit[Descent]:
     design, response = rows.design, rows.design.response
     classes = len(response.classes)
     check_classes_width(design.layout, 1 if response.binary else classes, classes)
-    solution = least_squares.solve(
-        rows, np.atleast_2d if response.binary else response.indicators, 0
-    )
+    solution = least_squares.solve(rows, partial(_indicators, response), 0)
+    family = LinearProbability(IDENTITY, None if response.binary else classes)
     history = np.array([[solution.residual_squares.sum() / rows.weight, 0.0]])
     return Fit(
-        Predictor(design, solution.coefficients, solution.basis.aliasing, probabilistic=False),
+        Predictor(design, family, solution.coefficients, solution.basis.aliasing),
         Descent(True, history),
         collinearity_notes(design.layout, solution.basis),
     )
 
 
-def _sigmoid(rows: Rows) -> Fit[Descent]:
-    design, start = rows.design, maximise(rows, Logistic())
-    objective = MeanLoss(rows, start.basis, SquaredSigmoid())
+def _indicators(response: Response, batch: Batch) -> Floats:
+    return response.observed(batch.y)
+
+
+class SquaredSigmoid:
+    """The squared error of a sigmoid. It is not convex, so its Hessian can be negative."""
+
+    outputs = 1
+
+    def derivatives(self, linear: Floats, y: Array, with_hessian: bool) -> Derivatives:
+        event, other = special.expit(linear[0]), special.expit(-linear[0])
+        error, slope = (1 - y) * event - y * other, event * other
+        hessian = [2 * slope * (slope + error * (other - event))] if with_hessian else []
+        return Derivatives(error**2, (2 * error * slope)[None], hessian)
+
+
+def _sigmoid(rows: DesignRows) -> Fit[Descent]:
+    design, family = rows.design, Binomial(LOGIT)
+    start = maximise(rows, family, Search())
+    basis = start.objective.basis
+    objective = MeanLoss(rows, basis, SquaredSigmoid())
     steps = 0 if start.separation else MOST_ITERATIONS
     run = newton(objective, objective(start.position, True), FINISHED, steps)
-    last, notes = run.last, collinearity_notes(design.layout, start.basis)
+    last, notes = run.last, collinearity_notes(design.layout, basis)
     # A bounded loss can keep falling as the weights grow, with steps that never shrink.
     settled = np.abs(last.change).max() < 1e-6 and cholesky(last.point.hessian) is not None
     converged = bool(settled and not start.separation)
     if start.separation:
-        notes += outcome_notes(design, start)
+        notes += convergence_notes(design, start)
     elif not converged:
         text = (
             "The fit did not converge: the sigmoid's squared error keeps falling as the "
@@ -155,6 +181,6 @@ def _sigmoid(rows: Rows) -> Fit[Descent]:
         )
         notes += (Note(ConvergenceWarning, text),)
     position = last.point.position + converged * last.change
-    coefficients = start.basis.to_params @ position[:, None]
+    coefficients = basis.to_params @ position[:, None]
     details = Descent(converged, np.array(run.history))
-    return Fit(Predictor(design, coefficients, start.basis.aliasing), details, notes)
+    return Fit(Predictor(design, family, coefficients, basis.aliasing), details, notes)

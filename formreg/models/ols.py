@@ -1,4 +1,4 @@
-"""Linear regression by least squares."""
+"""Linear regression, which minimises Σ wᵢ (yᵢ − offsetᵢ − xᵢβ)²."""
 
 from __future__ import annotations
 
@@ -6,20 +6,15 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from formreg.design.response import Goal
-from formreg.design.rows import Rows
+from formreg.covariance.choice import CovarianceChoice
+from formreg.design.response import ResponseSpec
 from formreg.errors import check_choice
-from formreg.inference.covariance import Covariance
-from formreg.inference.robust import CovarianceChoice
-from formreg.models.fit import Fit, collinearity_notes
-from formreg.models.hints import hinting
-from formreg.models.model import Inputs, Model, shown
-from formreg.models.ols_result import OLSResult, Squares
-from formreg.models.sandwich import covariance_options, with_covariance
-from formreg.numerics import least_squares
-from formreg.prediction.predictor import Predictor
+from formreg.families.gaussian import Gaussian
+from formreg.families.links import IDENTITY
+from formreg.fitting.hints import hinting
+from formreg.fitting.least_squares import ordinary_least_squares
+from formreg.fitting.model import Inputs, Model, wants_progress
+from formreg.results.least_squares import OLSResult
 
 
 class OLS(Model):
@@ -59,15 +54,11 @@ class OLS(Model):
         OLSResult
         """
         check_choice("method", method, ("auto", "pinv", "normal", "qr"))
-        estimator = partial(_estimate, "auto" if method == "pinv" else method)
+        solver = "auto" if method == "pinv" else method
+        estimator = partial(ordinary_least_squares, Gaussian(IDENTITY), solver)
         choice = CovarianceChoice.of(cov_type, groups, cov_kwds, use_t)
-        options, finish = (
-            {"method": method} | covariance_options(choice),
-            partial(with_covariance, choice),
-        )
-        return OLSResult(
-            *self._fit(estimator, options, shown(progress, disp), choice.groups, finish)
-        )
+        show = wants_progress(progress, disp)
+        return OLSResult(*self._fit(estimator, {"method": method}, show, choice, row_factor=True))
 
 
 @hinting
@@ -75,6 +66,7 @@ def ols(
     formula: str,
     data: Any,
     *,
+    offset: Any = None,
     weights: Any = None,
     freq_weights: Any = None,
     missing: str = "drop",
@@ -89,6 +81,8 @@ def ols(
     data : DataFrame or other source
         A pandas or Polars frame, a dict of columns, an Arrow table, the path of Parquet data,
         a function that returns an iterator of frames, or a Dask DataFrame.
+    offset : str, Series or array, optional
+        A term with a coefficient of 1, like ``offset(x)`` in the formula.
     weights : str, Series or array, optional
         Precisions, which scale each row's loss. Rows of zero weight are left out.
     freq_weights : str, Series or array, optional
@@ -110,24 +104,5 @@ def ols(
     >>> round(fit.rsquared, 2)
     0.79
     """
-    return OLS("ols", Inputs(formula, data, weights, freq_weights, missing, env), Goal("numbers"))
-
-
-def _estimate(method: str, rows: Rows) -> Fit[Squares]:
-    design = rows.design
-    solution = least_squares.solve(rows, np.atleast_2d, design.response.centre, method)
-    basis, response = solution.basis, solution.targets
-    residual, total = float(solution.residual_squares[0]), float(response.squares[0])
-    if solution.constant is None:
-        total += rows.weight * float(response.mean[0]) ** 2
-    df = rows.tally.observations - basis.rank
-    inverse_root = np.eye(basis.rank) / np.sqrt(rows.weight)
-    root = basis.to_params / np.sqrt(rows.weight)
-    return Fit(
-        Predictor(design, solution.coefficients, basis.aliasing, residual / rows.weight),
-        Squares(residual, total, solution.constant, basis.by_qr),
-        collinearity_notes(design.layout, basis),
-        Covariance(root, residual / df if df else np.nan, ~basis.aliasing.kept, df),
-        basis,
-        inverse_root,
-    )
+    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset)
+    return OLS("ols", inputs, ResponseSpec("numbers"), {}, Gaussian(IDENTITY))

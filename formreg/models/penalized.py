@@ -1,4 +1,4 @@
-"""Lasso, ridge and elastic net."""
+"""Lasso, ridge and elastic net, which minimise the mean loss plus a penalty on the coefficients."""
 
 from __future__ import annotations
 
@@ -12,15 +12,24 @@ import numpy as np
 from formreg.design.algebra import Term
 from formreg.design.formula import Formula, parse
 from formreg.design.layout import term_name
-from formreg.design.response import Goal
+from formreg.design.response import ResponseSpec
 from formreg.errors import FormregError, FormulaError, check_choice, check_share, listed
-from formreg.models.fit import described
-from formreg.models.hints import hinting
-from formreg.models.model import Inputs, Model, shown
-from formreg.models.penalized_result import PenalizedClassifierResult, PenalizedResult
-from formreg.models.penalty_fit import AlphaOptions, PenaltyOptions, estimate
+from formreg.families.binomial import Binomial
+from formreg.families.exponential import ExponentialFamily
+from formreg.families.gaussian import Gaussian
+from formreg.families.links import IDENTITY, LOGIT
+from formreg.fitting.fit import described
+from formreg.fitting.hints import hinting
+from formreg.fitting.model import Inputs, Model, wants_progress
+from formreg.fitting.penalized import AlphaOptions, PenaltyOptions, estimate
+from formreg.results.penalized import PenalizedClassifierResult, PenalizedResult
 
-GOALS = {"gaussian": "numbers", "binomial": "shares", "multinomial": "classes"}
+# The multinomial family is made once the classes are known.
+PENALIZED_FAMILIES: dict[str, ExponentialFamily | None] = {
+    "gaussian": Gaussian(IDENTITY),
+    "binomial": Binomial(LOGIT),
+    "multinomial": None,
+}
 MOST_PENALIZED_COLUMNS = 100_000
 
 
@@ -38,7 +47,7 @@ class Penalized(Model):
         unpenalized: Sequence[str],
         group_terms: bool,
     ) -> None:
-        check_choice("family", family, GOALS)
+        check_choice("family", family, PENALIZED_FAMILIES)
         check_share("l1_ratio", l1_ratio, ends=True)
         check_choice("standardize", standardize, (True, False))
         check_choice("group_terms", group_terms, (True, False))
@@ -48,8 +57,12 @@ class Penalized(Model):
         l1_ratio, standardize, group_terms = float(l1_ratio), bool(standardize), bool(group_terms)
         options = {"family": family, "l1_ratio": l1_ratio, "standardize": standardize}
         options |= {"unpenalized": names, "group_terms": group_terms, "event": event}
-        super().__init__(name, inputs, Goal(GOALS[family], event), options, MOST_PENALIZED_COLUMNS)
-        formula = self._request.formula
+        if name == "ridge":
+            del options["l1_ratio"]  # it takes no such argument
+        chosen = PENALIZED_FAMILIES[family]
+        response = ResponseSpec(chosen.response if chosen else "classes", event)
+        super().__init__(name, inputs, response, options, chosen, MOST_PENALIZED_COLUMNS)
+        formula = self._spec.formula
         if group_terms and not (standardize and () in formula.terms):
             raise FormregError(
                 "group_terms=True measures each term by its centred columns, so it needs an "
@@ -109,11 +122,13 @@ class Penalized(Model):
         else:
             fit_options["alpha"] = float(alpha)
             options = AlphaOptions((float(alpha),), None, rule, seed)
-        estimator = partial(estimate, self._request, self._penalty, options)
+        estimator = partial(estimate, self._family, self._spec, self._penalty, options)
         kind = (
-            PenalizedResult if self._request.goal.kind == "numbers" else PenalizedClassifierResult
+            PenalizedResult if self._spec.response.kind == "numbers" else PenalizedClassifierResult
         )
-        return kind(*self._fit(estimator, fit_options, shown(progress, disp), groups))
+        return kind(
+            *self._fit(estimator, fit_options, wants_progress(progress, disp), groups=groups)
+        )
 
 
 @hinting
@@ -127,6 +142,7 @@ def lasso(
     unpenalized: Sequence[str] = (),
     group_terms: bool = False,
     event: Any = None,
+    offset: Any = None,
     weights: Any = None,
     freq_weights: Any = None,
     missing: str = "drop",
@@ -140,7 +156,7 @@ def lasso(
 
     Parameters
     ----------
-    formula, data, weights, freq_weights, missing, env
+    formula, data, offset, weights, freq_weights, missing, env
         As for `ols`.
     family : {"gaussian", "binomial", "multinomial"}
     l1_ratio : float
@@ -160,7 +176,7 @@ def lasso(
     Penalized
         Call its `fit()`.
     """
-    inputs = Inputs(formula, data, weights, freq_weights, missing, env)
+    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset)
     return Penalized(
         "lasso", inputs, family, event, l1_ratio, standardize, unpenalized, group_terms
     )
@@ -176,13 +192,14 @@ def ridge(
     unpenalized: Sequence[str] = (),
     group_terms: bool = False,
     event: Any = None,
+    offset: Any = None,
     weights: Any = None,
     freq_weights: Any = None,
     missing: str = "drop",
     env: Mapping[str, Any] | None = None,
 ) -> Penalized:
     """Set up a ridge regression: `lasso` with `l1_ratio` 0, and its other parameters."""
-    inputs = Inputs(formula, data, weights, freq_weights, missing, env)
+    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset)
     return Penalized("ridge", inputs, family, event, 0.0, standardize, unpenalized, group_terms)
 
 
@@ -197,13 +214,14 @@ def elastic_net(
     unpenalized: Sequence[str] = (),
     group_terms: bool = False,
     event: Any = None,
+    offset: Any = None,
     weights: Any = None,
     freq_weights: Any = None,
     missing: str = "drop",
     env: Mapping[str, Any] | None = None,
 ) -> Penalized:
     """Set up an elastic net: `lasso` with `l1_ratio` 0.5 by default, and its other parameters."""
-    inputs = Inputs(formula, data, weights, freq_weights, missing, env)
+    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset)
     options = (family, event, l1_ratio, standardize, unpenalized, group_terms)
     return Penalized("elastic_net", inputs, *options)
 

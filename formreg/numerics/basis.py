@@ -16,9 +16,9 @@ from formreg.numerics import rank
 from formreg.numerics.aliasing import Aliasing
 from formreg.numerics.arrays import Floats, Mask
 from formreg.numerics.blocks import Block, Gram
-from formreg.numerics.passes import Batch, Coding, Passes, Summary
+from formreg.numerics.double_double import precise_product
+from formreg.numerics.rows import Batch, Coding, Rows, Summary
 from formreg.numerics.triangles import forced_cholesky, inverse
-from formreg.numerics.twofold import precise_product
 
 SAFE_INFLATION = 1e6  # X′X of the shifted columns still gives ten digits
 
@@ -52,10 +52,10 @@ class Basis:
             return summarise, True
         return partial(_rewritten, coding, self.to_params, summarise), False
 
-    def reduce(self, passes: Passes, summarise: Callable[[Batch], Summary]) -> Summary:
+    def reduce(self, rows: Rows, summarise: Callable[[Batch], Summary]) -> Summary:
         """Run a pass over working blocks, whose products the methods below translate."""
-        summarise, shifted = self.working(passes.coding, summarise)
-        return passes.reduce(summarise, shifted=shifted)
+        summarise, shifted = self.working(rows.coding, summarise)
+        return rows.reduce(summarise, shifted=shifted)
 
     def coefficients(self, coordinates: Floats) -> Floats:
         """The coefficients of a working block for these coordinates."""
@@ -72,6 +72,11 @@ class Basis:
     def middle(self, form: Floats) -> Floats:
         """A quadratic form of the coordinates as one of a working block's rows."""
         return self.coefficients(self.coefficients(form).T)
+
+    def position(self, coefficients: Floats) -> Floats:
+        """The coordinates of (columns, outputs) coefficients, one output after another."""
+        kept = self.aliasing.kept
+        return np.asarray(np.linalg.solve(self.to_params[kept], coefficients[kept]).T.ravel())
 
     def rewriting(self) -> Basis:
         """The same coordinates, reached through extra-precise products."""
@@ -93,42 +98,42 @@ def block_gram(batch: Batch) -> Gram:
 
 
 def find_basis(
-    passes: Passes,
+    rows: Rows,
     gram: Gram | None = None,
     *,
     by_qr: bool = False,
     safe_inflation: float = SAFE_INFLATION,
 ) -> Basis:
-    """Find the basis from the shifted blocks' Gram matrix, with more passes only in doubt."""
-    coding = passes.coding
-    gram = passes.reduce(block_gram, shifted=True) if gram is None else gram
-    mean_gram = _mean_gram(passes, gram)
+    """Find the basis from the shifted blocks' Gram matrix, with more passes only if needed."""
+    coding = rows.coding
+    gram = rows.reduce(block_gram, shifted=True) if gram is None else gram
+    mean_gram = _mean_gram(rows, gram)
     sizes = rank.sizes_of(mean_gram, coding)
     split = None if by_qr else rank.split_by_cholesky(mean_gram, sizes)
-    split = split and rank.confirmed(split, passes)
+    split = split and rank.confirmed(split, rows)
     by_qr = split is None
-    split = split or rank.split_by_qr(passes, sizes)
+    split = split or rank.split_by_qr(rows, sizes)
     basis = _basis_of(split, by_qr)
     if basis.rank == 0 or (not by_qr and split.inflation <= safe_inflation):
         return basis
     # The factor has lost digits. Measuring how far its columns are from orthonormal restores them.
     basis = basis.rewriting()
-    return basis.whitened(basis.reduce(passes, block_gram).matrix() / passes.weight)[0]
+    return basis.whitened(basis.reduce(rows, block_gram).matrix() / rows.weight)[0]
 
 
-def clear_basis(passes: Passes) -> Basis | None:
+def clear_basis(rows: Rows) -> Basis | None:
     """The basis if the columns are plainly independent, as they then are with more rows too."""
-    mean_gram = _mean_gram(passes, passes.reduce(block_gram, shifted=True))
-    split = rank.split_by_cholesky(mean_gram, rank.sizes_of(mean_gram, passes.coding))
+    mean_gram = _mean_gram(rows, rows.reduce(block_gram, shifted=True))
+    split = rank.split_by_cholesky(mean_gram, rank.sizes_of(mean_gram, rows.coding))
     clear = split is not None and split.kept.all() and split.inflation <= SAFE_INFLATION / 10
     return _basis_of(split, by_qr=False) if split and clear else None
 
 
-def _mean_gram(passes: Passes, gram: Gram) -> Floats:
-    if not 1e-100 < (mean := passes.weight / passes.size) < 1e100:
+def _mean_gram(rows: Rows, gram: Gram) -> Floats:
+    if not 1e-100 < (mean := rows.weight / rows.size) < 1e100:
         raise DataError(f"The weights are near {mean:.0e}. Give them units nearer to 1.")
     with np.errstate(over="ignore", invalid="ignore"):
-        return passes.coding.gram(gram.matrix()) / passes.weight
+        return rows.coding.gram(gram.matrix()) / rows.weight
 
 
 def _basis_of(split: rank.Split, by_qr: bool) -> Basis:

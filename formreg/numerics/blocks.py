@@ -98,13 +98,13 @@ class Block:
         BLAS rounds a row by its place in the block, and einsum sums a lone row in another order.
         """
         dense = self.dense if self.rows > 1 else np.repeat(self.dense, 2, axis=1)
-        scores = [np.einsum("i,ij->j", output, dense) for output in coefficients[: len(dense)].T]
-        return self._with_cells(np.array(scores)[:, : self.rows], coefficients)
+        products = [np.einsum("i,ij->j", output, dense) for output in coefficients[: len(dense)].T]
+        return self._with_cells(np.array(products)[:, : self.rows], coefficients)
 
-    def _with_cells(self, scores: Floats, coefficients: Floats) -> Floats:
+    def _with_cells(self, products: Floats, coefficients: Floats) -> Floats:
         for place, cells in self.placed():
-            scores += weighted(coefficients[place].T.take(cells.codes, axis=1), cells.values)
-        return scores
+            products += weighted(coefficients[place].T.take(cells.codes, axis=1), cells.values)
+        return products
 
     def cross(self, series: Floats) -> Floats:
         """X′v for each of the (outputs, rows) series, shaped (width, outputs)."""

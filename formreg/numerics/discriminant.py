@@ -11,7 +11,7 @@ import numpy as np
 from formreg.numerics.arrays import EPSILON, Array, Floats, Mask, weighted
 from formreg.numerics.basis import Basis, block_gram, find_basis
 from formreg.numerics.blocks import Block, Gram
-from formreg.numerics.passes import Batch, Passes
+from formreg.numerics.rows import Batch, Rows
 from formreg.numerics.triangles import forced_cholesky, inverse
 
 Indicators = Callable[[Array], Floats]
@@ -28,9 +28,9 @@ class ClassSums:
     gram: Gram
     by_class: Floats  # (raw, classes)
 
-    def means(self, passes: Passes) -> Floats:
+    def means(self, rows: Rows) -> Floats:
         """(classes, columns) means of the shifted columns."""
-        return np.asarray(passes.coding.contrasts.T @ self.by_class / self.by_class[0]).T
+        return np.asarray(rows.coding.contrasts.T @ self.by_class / self.by_class[0]).T
 
 
 @dataclass(frozen=True)
@@ -47,30 +47,30 @@ class Pooled:
     flat: Mask
 
 
-def class_sums(passes: Passes, indicators: Indicators) -> ClassSums:
+def class_sums(rows: Rows, indicators: Indicators) -> ClassSums:
     """Take the one pass."""
-    return ClassSums(*passes.reduce(partial(_sums, indicators), shifted=True))
+    return ClassSums(*rows.reduce(partial(_sums, indicators), shifted=True))
 
 
-def pooled_covariance(passes: Passes, indicators: Indicators, sums: ClassSums) -> Pooled:
+def pooled_covariance(rows: Rows, indicators: Indicators, sums: ClassSums) -> Pooled:
     """Alias on the total covariance, then take the between-class part from it."""
-    basis, totals = find_basis(passes, sums.gram), sums.by_class[0]
+    basis, totals = find_basis(rows, sums.gram), sums.by_class[0]
     by_class = sums.by_class
     if basis.to_raw is None:
-        by_class = basis.reduce(passes, partial(_sums, indicators))[1]
+        by_class = basis.reduce(rows, partial(_sums, indicators))[1]
     # Past the constant, the coordinates have mean zero and the identity as total covariance.
     means = basis.cross(by_class)[1:] / totals
-    shares, axes = np.linalg.eigh(np.eye(len(means)) - (means * totals / passes.weight) @ means.T)
+    shares, axes = np.linalg.eigh(np.eye(len(means)) - (means * totals / rows.weight) @ means.T)
     within = np.diag(shares)
     if shares.min(initial=1.0) < CANCELLED:
         turn = basis.coefficients(np.vstack([np.zeros(len(axes)), axes]))
         summarise = partial(_within, indicators, turn, axes.T @ means)
-        within = basis.reduce(passes, summarise).matrix() / passes.weight
+        within = basis.reduce(rows, summarise).matrix() / rows.weight
     directions = basis.to_params[:, 1:] @ axes * (np.arange(len(basis.to_params)) > 0)[:, None]
     factor = forced_cholesky(within)
     pivots = basis.to_params[basis.aliasing.kept].diagonal()[1:]
     log_determinant = 2 * (np.log(factor.diagonal()).sum() - np.log(np.abs(pivots)).sum())
-    flat = _flat(passes, sums, directions, within)
+    flat = _flat(rows, sums, directions, within)
     return Pooled(basis, directions @ inverse(factor), float(log_determinant), flat)
 
 
@@ -82,12 +82,12 @@ def _within(indicators: Indicators, turn: Floats, means: Floats, batch: Batch) -
     return Block(batch.x.times(turn) - means @ indicators(batch.y)).gram(batch.weights)
 
 
-def _flat(passes: Passes, sums: ClassSums, directions: Floats, within: Floats) -> Mask:
+def _flat(rows: Rows, sums: ClassSums, directions: Floats, within: Floats) -> Mask:
     """The columns of each direction whose spread within classes is nil, or only their rounding."""
     _, sizes, axes = np.linalg.svd(forced_cholesky(within + 1e-30 * np.eye(len(within))))
-    spread = np.sqrt(passes.coding.gram(sums.gram.matrix()).diagonal() / passes.weight)
+    spread = np.sqrt(rows.coding.gram(sums.gram.matrix()).diagonal() / rows.weight)
     slopes = np.abs(directions @ axes.T)
-    rounding = ROUNDINGS * EPSILON * np.hypot(spread, passes.coding.shift) @ slopes
+    rounding = ROUNDINGS * EPSILON * np.hypot(spread, rows.coding.shift) @ slopes
     flat = sizes < np.maximum(ONLY_BETWEEN, np.minimum(rounding, CANCELLED**0.5))
     loadings = slopes[:, flat] * spread[:, None]
     least = np.maximum(1e-6 * loadings.max(axis=0), np.minimum(rounding[flat], CANCELLED**0.5))

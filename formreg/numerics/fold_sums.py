@@ -13,7 +13,7 @@ from formreg.numerics.arrays import Floats, Ints, weighted
 from formreg.numerics.basis import block_gram
 from formreg.numerics.blocks import Block, Cells, Gram
 from formreg.numerics.merging import merge
-from formreg.numerics.passes import Batch
+from formreg.numerics.rows import Batch
 
 MOST_ENTRIES = 20_000_000  # in all the folds' Gram matrices together
 
@@ -66,7 +66,7 @@ def _taken(batch: Batch, rows: Ints | slice) -> Batch:
         Cells(codes[id(c.codes)], c.size, None if c.values is None else c.values[rows])
         for c in batch.x.cells
     )
-    weights = None if batch.weights is None else batch.weights[rows]
+    weights, offset = (None if v is None else v[rows] for v in (batch.weights, batch.offset))
     whole = batch.x.dense
     dense = whole[:, rows] if isinstance(rows, slice) else whole.take(rows, axis=1, mode="clip")
-    return Batch(Block(dense, cells), batch.y[rows], weights)
+    return Batch(Block(dense, cells), batch.y[rows], weights, offset=offset)

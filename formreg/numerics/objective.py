@@ -12,7 +12,7 @@ from formreg.numerics.arrays import Floats, weighted
 from formreg.numerics.basis import Basis
 from formreg.numerics.blocks import Gram
 from formreg.numerics.losses import Loss, output_pairs
-from formreg.numerics.passes import Batch, Passes
+from formreg.numerics.rows import Batch, Rows
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,20 @@ Objective = Callable[[Floats, bool], Point]
 
 @dataclass(frozen=True)
 class MeanLoss:
-    """An objective whose position holds all of the first output's coordinates, then the next's."""
+    """An objective whose position holds all of the first output's coordinates, then the next's.
 
-    passes: Passes
+    The loss is divided by `unit`, so that no tolerance depends on the units of the response.
+    """
+
+    rows: Rows
     basis: Basis
     loss: Loss
+    unit: float = 1.0
+
+    @property
+    def weight(self) -> float:
+        """What the total loss is divided by."""
+        return self.rows.weight * self.unit
 
     @property
     def size(self) -> int:
@@ -44,23 +53,23 @@ class MeanLoss:
         """A position shaped (rank, outputs)."""
         return position.reshape(self.loss.outputs, -1).T
 
-    def __call__(self, position: Floats, curvature: bool) -> Point:
+    def __call__(self, position: Floats, with_hessian: bool) -> Point:
         coefficients = self.basis.coefficients(self.coordinates(position))
-        summarise = partial(loss_sums, self.loss, coefficients, curvature)
-        total, cross, grams = self.basis.reduce(self.passes, summarise)
-        weight = self.passes.weight
+        summarise = partial(loss_sums, self.loss, coefficients, with_hessian)
+        total, cross, grams = self.basis.reduce(self.rows, summarise)
+        weight = self.weight
         hessian = paired([self.basis.gram(gram) for gram in grams], self.loss.outputs) / weight
         return Point(position, total / weight, self.basis.cross(cross).T.ravel() / weight, hessian)
 
 
 def loss_sums(
-    loss: Loss, coefficients: Floats, curvature: bool, batch: Batch
+    loss: Loss, coefficients: Floats, with_hessian: bool, batch: Batch
 ) -> tuple[float, Floats, tuple[Gram, ...]]:
     """A batch's weighted loss, with its gradient and the parts of its Hessian."""
-    values, slopes, bends = loss.derivatives(batch.x.times(coefficients), batch.y, curvature)
-    grams = batch.x.grams([weighted(bend, batch.weights) for bend in bends]) if bends else ()
+    values, gradient, hessian = loss.derivatives(batch.linear(coefficients), batch.y, with_hessian)
+    grams = batch.x.grams([weighted(part, batch.weights) for part in hessian]) if hessian else ()
     total = float(weighted(values, batch.weights).sum())
-    return total, batch.x.cross(weighted(slopes, batch.weights)), grams
+    return total, batch.x.cross(weighted(gradient, batch.weights)), grams
 
 
 def paired(parts: Sequence[Floats], outputs: int) -> Floats:
@@ -77,9 +86,9 @@ def paired(parts: Sequence[Floats], outputs: int) -> Floats:
 def restricted(objective: Objective, origin: Floats, directions: Floats) -> Objective:
     """The objective on the plane origin + directions @ position."""
 
-    def on_plane(position: Floats, curvature: bool) -> Point:
-        point = objective(origin + directions @ position, curvature)
-        hessian = directions.T @ point.hessian @ directions if curvature else point.hessian
+    def on_plane(position: Floats, with_hessian: bool) -> Point:
+        point = objective(origin + directions @ position, with_hessian)
+        hessian = directions.T @ point.hessian @ directions if with_hessian else point.hessian
         return Point(position, point.loss, directions.T @ point.gradient, hessian)
 
     return on_plane

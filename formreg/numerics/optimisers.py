@@ -18,7 +18,7 @@ from formreg.numerics.arrays import EPSILON, Floats
 from formreg.numerics.objective import Objective, Point, restricted
 from formreg.numerics.triangles import cholesky, forced_cholesky, inverse, solved
 
-CRAMPED = 1e-7  # a relative curvature at which the coordinates no longer suit the problem
+ILL_CONDITIONED = 1e-7  # the least pivot of a Hessian, relative to its diagonal
 MOST_BACKTRACKS = 60
 RESTART = 100  # first-order iterations after which the coordinates are whitened again
 
@@ -30,15 +30,17 @@ class Step:
     point: Point
     factor: Floats  # Cholesky factor of the Hessian
     change: Floats
-    cramped: bool
+    ill_conditioned: bool
 
     @classmethod
     def at(cls, point: Point) -> Step:
         exact = cholesky(point.hessian)
         factor = _convex_factor(point.hessian) if exact is None else exact
         pivots = factor.diagonal() ** 2
-        cramped = pivots.min(initial=np.inf) < CRAMPED * point.hessian.diagonal().max(initial=0.0)
-        return cls(point, factor, -solved(factor, point.gradient), bool(cramped))
+        ill_conditioned = pivots.min(
+            initial=np.inf
+        ) < ILL_CONDITIONED * point.hessian.diagonal().max(initial=0.0)
+        return cls(point, factor, -solved(factor, point.gradient), bool(ill_conditioned))
 
     @property
     def decrement(self) -> float:
@@ -60,49 +62,56 @@ class Run:
         return len(self.history) - 1
 
 
-def record(point: Point) -> tuple[float, float]:
+def history_row(point: Point) -> tuple[float, float]:
     """A row of the history."""
     return point.loss, float(np.linalg.norm(point.gradient))
 
 
 def newton(
-    objective: Objective, start: Point, tol: float, maxiter: int, *, until_cramped: bool = False
+    objective: Objective,
+    start: Point,
+    tol: float,
+    maxiter: int,
+    *,
+    while_well_conditioned: bool = False,
 ) -> Run:
     """Take damped Newton steps until the decrement is under `tol`."""
 
     def method(fun: Objective, x0: Floats, **_: Any) -> optimize.OptimizeResult:
-        step, history = Step.at(start), [record(start)]
+        step, history = Step.at(start), [history_row(start)]
         while step.decrement > tol and len(history) <= maxiter:
-            point = _descend(fun, step.point, _bounded(step), curvature=True)
+            point = _descend(fun, step.point, _bounded(step), with_hessian=True)
             if point is None:
                 break
             step = Step.at(point)
-            history.append(record(point))
-            if until_cramped and step.cramped:
+            history.append(history_row(point))
+            if while_well_conditioned and step.ill_conditioned:
                 break
         return optimize.OptimizeResult(x=step.point.position, run=Run(step, history))
 
     if not len(start.position):
-        return Run(Step.at(start), [record(start)])
+        return Run(Step.at(start), [history_row(start)])
     run: Run = optimize.minimize(objective, start.position, method=method).run
     return run
 
 
-def first_order(method: str, objective: Objective, start: Floats, tol: float, maxiter: int) -> Run:
-    """Run "lbfgs" or "gd", in coordinates whitened by the Hessian at zero, where it is largest.
+def first_order(
+    method: str, objective: Objective, null: Floats, start: Floats, tol: float, maxiter: int
+) -> Run:
+    """Run "lbfgs" or "gd", in coordinates whitened by the Hessian of the null model.
 
     A run that proves slow starts again, in coordinates whitened by the Hessian where it stands.
     """
-    step = Step.at(objective(np.zeros(len(start)), True))
+    step = Step.at(objective(null, True))
     factor = step.factor
-    step = Step.at(objective(start, True)) if start.any() else step
-    history = [record(step.point)]
+    step = step if start is null else Step.at(objective(start, True))
+    history = [history_row(step.point)]
     while (left := min(maxiter + 1 - len(history), RESTART)) > 0:
-        # The curvature only falls from zero onwards, so the gradient must go well below `tol`.
+        # The curvature usually falls as the fit improves, so the gradient must go well below `tol`.
         position, steps = _whitened_run(method, objective, step.point, factor, tol / 10, left)
         step = Step.at(objective(position, True))
         factor, history = step.factor, history + steps
-        if len(steps) < left or step.cramped or step.decrement <= tol:
+        if len(steps) < left or step.ill_conditioned or step.decrement <= tol:
             break
     return Run(step, history)
 
@@ -153,7 +162,7 @@ def _gradient_descent(
         for _iteration in range(maxiter):
             if np.linalg.norm(point.gradient) <= tol:
                 break
-            following = _descend(fun, point, -rate * point.gradient, curvature=False)
+            following = _descend(fun, point, -rate * point.gradient, with_hessian=False)
             if following is None:
                 break
             # Barzilai and Borwein's rate: the inverse of the curvature along the last step.
@@ -165,11 +174,13 @@ def _gradient_descent(
     return np.asarray(optimize.minimize(objective, start.position, method=method).x)
 
 
-def _descend(objective: Objective, point: Point, change: Floats, curvature: bool) -> Point | None:
+def _descend(
+    objective: Objective, point: Point, change: Floats, with_hessian: bool
+) -> Point | None:
     """Shorten the change until the loss falls enough, or is as good as rounding can tell."""
     rounding = 64 * EPSILON * (abs(point.loss) + np.abs(point.position).max())
     for _ in range(MOST_BACKTRACKS):
-        trial, slope = objective(point.position + change, curvature), point.gradient @ change
+        trial, slope = objective(point.position + change, with_hessian), point.gradient @ change
         if trial.loss <= point.loss + 1e-4 * slope + rounding:
             return trial
         # The minimum of the parabola through both losses, kept within reason.
@@ -179,7 +190,7 @@ def _descend(objective: Objective, point: Point, change: Floats, curvature: bool
 
 
 def _bounded(step: Step) -> Floats:
-    """The Newton step, damped where saturated scores leave too little curvature to trust it."""
+    """The Newton step, damped where saturated rows leave too little curvature to trust it."""
     point = step.point
     radius = 10 + 2 * np.linalg.norm(point.position)
     if np.abs(step.change).max() <= radius:

@@ -13,7 +13,7 @@ import numpy as np
 
 from formreg.errors import DataError
 from formreg.numerics.arrays import EPSILON, Floats, Mask, weighted
-from formreg.numerics.passes import Batch, Coding, Passes
+from formreg.numerics.rows import Batch, Coding, Rows
 from formreg.numerics.triangles import Triangle, inverse, skipping_cholesky
 
 DATA_ROUNDING = 16 * EPSILON  # of the columns as given
@@ -88,25 +88,25 @@ def split_by_cholesky(gram: Floats, sizes: Sizes) -> Split | None:
     return split if clear else None
 
 
-def confirmed(split: Split, passes: Passes) -> Split | None:
+def confirmed(split: Split, rows: Rows) -> Split | None:
     """Measure on the rows what is left of each aliased column. None if one is more than noise."""
     if not split.sizes.spread[~split.kept].any():
         return split
-    contrasts = passes.coding.contrasts
-    squares, cross = passes.reduce(partial(_remainders, contrasts @ split.null), shifted=True)
+    contrasts = rows.coding.contrasts
+    squares, cross = rows.reduce(partial(_remainders, contrasts @ split.null), shifted=True)
     earlier = np.flatnonzero(split.kept)[:, None] < np.flatnonzero(~split.kept)
-    explained = earlier * (split.whitener.T @ (contrasts.T @ cross)) / passes.weight
+    explained = earlier * (split.whitener.T @ (contrasts.T @ cross)) / rows.weight
     null = split.null - split.whitener @ explained
-    left = np.sqrt(np.maximum(squares / passes.weight - (explained**2).sum(axis=0), 0))
+    left = np.sqrt(np.maximum(squares / rows.weight - (explained**2).sum(axis=0), 0))
     if (left > split.sizes.noise(null)).any():
         return None
     return Split(split.kept, split.whitener, null, split.sizes)
 
 
-def split_by_qr(passes: Passes, sizes: Sizes) -> Split:
+def split_by_qr(rows: Rows, sizes: Sizes) -> Split:
     """Split by the merged QR factors of the blocks, which lose half as many digits."""
-    triangle = passes.reduce(partial(block_triangle, passes.coding), shifted=True)
-    columns = triangle.upper / np.sqrt(passes.weight)
+    triangle = rows.reduce(partial(block_triangle, rows.coding), shifted=True)
+    columns = triangle.upper / np.sqrt(rows.weight)
     most, width = columns.shape
     axes, whitener, factor = np.zeros((most, most)), np.zeros((most, width)), np.zeros_like(columns)
     kept, rank = np.zeros(width, bool), 0

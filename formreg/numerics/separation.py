@@ -1,9 +1,9 @@
 """Confirm separation by linear programming, and find the coefficients that it sends to infinity.
 
-Each row pits its own class against every other. The classes are separated if some direction
-raises the log-odds of one such pair and lowers none. Pairs that the fit has not yet decided must
-stay level in that direction, which leaves few directions for the programme to search. It starts
-from a sample of the other pairs, and takes in more until its answer holds for them all.
+The rows are separated if some direction of the coefficients raises one margin and lowers none.
+Margins that are not saturated must stay level in that direction, which leaves few directions for
+the programme to search. It starts from a sample of the saturated margins, and takes in more until
+its answer holds for them all.
 """
 
 from __future__ import annotations
@@ -17,13 +17,13 @@ from scipy import linalg, optimize, sparse
 from formreg.numerics.arrays import Floats, Ints, Mask, scrambled
 from formreg.numerics.basis import find_basis
 from formreg.numerics.blocks import Gram
-from formreg.numerics.losses import ClassLoss
-from formreg.numerics.pairs import Pairs
-from formreg.numerics.passes import Batch, Coding, Passes
+from formreg.numerics.losses import Likelihood
+from formreg.numerics.margins import Margins
 from formreg.numerics.rank import sizes_of
+from formreg.numerics.rows import Batch, Coding, Rows
 from formreg.numerics.triangles import Triangle
 
-MOST_PAIRS = 500  # that one round adds to the programme
+MOST_MARGINS = 500  # that one round adds to the programme
 MOST_ROUNDS = 40
 
 
@@ -32,37 +32,37 @@ class Separation:
     """Masks shaped (columns, outputs)."""
 
     diverging: Mask  # the coefficients that have no finite estimate
-    culprits: Mask  # a few that are enough to separate the classes
+    culprits: Mask  # a few that are enough to separate the rows
 
 
 def find_separation(
-    passes: Passes, loss: ClassLoss, coefficients: Floats, kept: Mask
+    rows: Rows, loss: Likelihood, coefficients: Floats, kept: Mask
 ) -> Separation | None:
     """Look for separation near a fit that will not settle."""
-    pairs = Pairs.of(passes, loss, coefficients, kept)
-    null = find_basis(pairs).aliasing.null
-    cone = _search(pairs, null) if null.size else None
+    margins = Margins.of(rows, loss, coefficients, kept)
+    null = find_basis(margins).aliasing.null
+    cone = _search(margins, null) if null.size else None
     if cone is None:
         return None
-    coding = passes.coding
-    gram = coding.gram(passes.reduce(_plain_gram, shifted=True).matrix())
-    sizes = sizes_of(gram / passes.size, coding).spread
+    coding = rows.coding
+    gram = coding.gram(rows.reduce(_plain_gram, shifted=True).matrix())
+    sizes = sizes_of(gram / rows.size, coding).spread
     directions = (null / cone.units) @ cone.free
     scaled = directions * np.tile(sizes[kept], loss.outputs)[:, None]
     constant = np.zeros(len(kept)) if coding.constant is None else coding.constant
-    mix = _leanest(pairs, null, cone, scaled, np.tile(constant[kept] != 0, loss.outputs))
+    mix = _leanest(margins, null, cone, scaled, np.tile(constant[kept] != 0, loss.outputs))
     involved = partial(_involved, coding, kept, sizes)
     return Separation(involved(directions), involved(directions @ mix))
 
 
 @dataclass(frozen=True)
 class _Cone:
-    """What some pairs say of the directions in which the undecided ones stay level."""
+    """What some margins say of the directions that keep the unsaturated ones level."""
 
     units: Floats  # a typical move along each direction
-    free: Floats  # orthonormal mixes of them, which move only separated pairs
-    rising: Floats  # one mix that raises every separated pair
-    separated: Floats  # the moves of those pairs
+    free: Floats  # orthonormal mixes of them, which move only separated margins
+    rising: Floats  # one mix that raises every separated margin
+    separated: Floats  # the moves of those margins
 
     @classmethod
     def of(cls, moves: Floats) -> _Cone:
@@ -82,26 +82,26 @@ class _Cone:
 
 @dataclass(frozen=True)
 class _Sample:
-    """The distinct (pairs, directions) moves with the least hashes, however the rows are split."""
+    """The distinct (margins, directions) moves with the least hashes, however rows are split."""
 
     moves: Floats
     hashes: Ints
 
     @classmethod
     def of(cls, moves: Floats, hashes: Ints) -> _Sample:
-        chosen = np.unique(hashes, return_index=True)[1][:MOST_PAIRS]
+        chosen = np.unique(hashes, return_index=True)[1][:MOST_MARGINS]
         return cls(moves[chosen], hashes[chosen])
 
     def __add__(self, other: _Sample) -> _Sample:
         return _Sample.of(np.vstack([self.moves, other.moves]), np.r_[self.hashes, other.hashes])
 
 
-def _search(pairs: Pairs, null: Floats) -> _Cone | None:
-    """The cone that holds for all pairs, or None if none is separated."""
-    directions, cone = pairs.coding.contrasts @ null, None
+def _search(margins: Margins, null: Floats) -> _Cone | None:
+    """The cone that holds for all margins, or None if none is separated."""
+    directions, cone = margins.coding.contrasts @ null, None
     moves = np.empty((0, null.shape[1]))
     for _ in range(MOST_ROUNDS):
-        more = pairs.reduce(partial(_unexplained, directions, cone)).moves
+        more = margins.reduce(partial(_unexplained, directions, cone)).moves
         if not len(more):
             return cone if cone and len(cone.separated) and cone.free.size else None
         moves = np.vstack([moves, more])
@@ -124,7 +124,7 @@ def _normalised(moves: Floats) -> Floats:
 
 
 def _separable(moves: Floats) -> tuple[Mask, Floats]:
-    """The largest set of pairs that one direction raises while it lowers none, with it."""
+    """The largest set of margins that one direction raises while it lowers none, with it."""
     count, size = moves.shape
     result = optimize.linprog(
         np.r_[np.zeros(size), -np.ones(count)],
@@ -136,13 +136,13 @@ def _separable(moves: Floats) -> tuple[Mask, Floats]:
     return solution[size:] > 0.5, solution[:size]
 
 
-def _leanest(pairs: Pairs, null: Floats, cone: _Cone, scaled: Floats, constant: Mask) -> Floats:
-    """A mix of the free directions that raises every separated pair and uses few columns."""
-    directions, moves = pairs.coding.contrasts @ null, cone.separated
+def _leanest(margins: Margins, null: Floats, cone: _Cone, scaled: Floats, constant: Mask) -> Floats:
+    """A mix of the free directions that raises every separated margin and uses few columns."""
+    directions, moves = margins.coding.contrasts @ null, cone.separated
     mix = _sparsest(scaled, moves @ cone.free, np.ones(len(scaled), bool))
     if mix is None:
         return np.eye(scaled.shape[1])
-    # The widest margin borrows a little from every column, so try to do without the minor ones.
+    # The best direction uses a little of every column, so try to do without the minor ones.
     shares = np.abs(scaled @ mix) * ~constant
     major = constant | (shares >= 0.1 * shares.max())
     for _ in range(MOST_ROUNDS):
@@ -150,7 +150,7 @@ def _leanest(pairs: Pairs, null: Floats, cone: _Cone, scaled: Floats, constant: 
         if lean is None:
             break
         trial = replace(cone, rising=cone.free @ lean)
-        more = pairs.reduce(partial(_unexplained, directions, trial)).moves
+        more = margins.reduce(partial(_unexplained, directions, trial)).moves
         if not len(more):
             return lean[:, None]
         moves = np.vstack([moves, _normalised(more / cone.units)])
@@ -158,7 +158,7 @@ def _leanest(pairs: Pairs, null: Floats, cone: _Cone, scaled: Floats, constant: 
 
 
 def _sparsest(directions: Floats, moves: Floats, allowed: Mask) -> Floats | None:
-    """The mix with the least absolute coefficients that raises every pair, if one does."""
+    """The mix with the least absolute coefficients that raises every margin, if one does."""
     count, size = directions.shape
     directions = sparse.csr_array(directions / np.abs(directions).max())
     bound = -sparse.identity(count)

@@ -11,7 +11,7 @@ from formreg.numerics.arrays import Array, Floats, Ints
 from formreg.numerics.blocks import Gram
 from formreg.numerics.losses import Loss, output_pairs
 from formreg.numerics.objective import loss_sums, paired
-from formreg.numerics.passes import Passes
+from formreg.numerics.rows import Rows
 from formreg.penalties.path import Local
 
 FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
@@ -57,21 +57,23 @@ class WideSquares:
 
     def at(self, position: Floats) -> Local:
         active = np.flatnonzero(position)
-        misses = position[active] @ self.columns[active] - self.y
-        return Local(position, float(misses @ misses / 2), self.columns @ misses, self.hessian)
+        residuals = position[active] @ self.columns[active] - self.y
+        return Local(
+            position, float(residuals @ residuals / 2), self.columns @ residuals, self.hessian
+        )
 
     def slopes(self, position: Floats, floor: Floats) -> Floats:
         """Most columns are far below their floor, and float32 shows that in a third of the time."""
         active = np.flatnonzero(position != 0)
         held = self.columns.take(active, axis=0)
-        misses = position[active] @ held - self.y
-        size = float(np.linalg.norm(misses)) or 1.0
-        gradient = (self.rough @ (misses / size).astype(np.float32)).astype(np.float64) * size
-        near = np.abs(gradient) >= floor - len(misses) * FLOAT32_EPSILON * size
+        residuals = position[active] @ held - self.y
+        size = float(np.linalg.norm(residuals)) or 1.0
+        gradient = (self.rough @ (residuals / size).astype(np.float32)).astype(np.float64) * size
+        near = np.abs(gradient) >= floor - len(residuals) * FLOAT32_EPSILON * size
         near[active] = False
         gradient[near], gradient[active] = (
-            self.columns.compress(near, axis=0) @ misses,
-            held @ misses,
+            self.columns.compress(near, axis=0) @ residuals,
+            held @ residuals,
         )
         return np.asarray(gradient)
 
@@ -100,6 +102,7 @@ class WideLoss:
     columns: Floats
     y: Array
     shares: Floats  # of the total weight
+    offset: Floats
     loss: Loss
     unit: float = 1.0
     quadratic: bool = False
@@ -107,18 +110,18 @@ class WideLoss:
     def at(self, position: Floats) -> Local:
         coefficients = position.reshape(self.loss.outputs, -1)
         active = np.flatnonzero(coefficients.any(axis=0))
-        scores = coefficients[:, active] @ self.columns[active]
-        values, slopes, bends = self.loss.derivatives(scores, self.y, True)
-        gradient = (self.columns @ (slopes * self.shares).T).T.ravel()
-        return Local(position, float(values @ self.shares), gradient, partial(self.hessian, bends))
+        linear = coefficients[:, active] @ self.columns[active] + self.offset
+        values, by_row, parts = self.loss.derivatives(linear, self.y, True)
+        gradient = (self.columns @ (by_row * self.shares).T).T.ravel()
+        return Local(position, float(values @ self.shares), gradient, partial(self.hessian, parts))
 
-    def hessian(self, bends: list[Floats], members: Ints) -> Floats:
+    def hessian(self, parts: list[Floats], members: Ints) -> Floats:
         outputs, variables = np.divmod(members, len(self.columns))
         edges = np.searchsorted(outputs, np.arange(self.loss.outputs + 1))
         held, whole = self.columns[variables], np.empty((len(members), len(members)))
-        for (first, second), bend in zip(output_pairs(self.loss.outputs), bends, strict=True):
+        for (first, second), part in zip(output_pairs(self.loss.outputs), parts, strict=True):
             down, across = (slice(edges[k], edges[k + 1]) for k in (first, second))
-            whole[down, across] = (held[down] * (bend * self.shares)) @ held[across].T
+            whole[down, across] = (held[down] * (part * self.shares)) @ held[across].T
             whole[across, down] = whole[down, across].T
         return whole
 
@@ -127,7 +130,7 @@ class WideLoss:
 class TallLoss:
     """A cross-entropy at one pass a call. `to_raw` turns positions into blocks' coefficients."""
 
-    passes: Passes
+    rows: Rows
     shifted: bool
     to_raw: Floats
     loss: Loss
@@ -135,14 +138,14 @@ class TallLoss:
     quadratic: bool = False
 
     def at(self, position: Floats) -> Local:
-        outputs, weight = self.loss.outputs, self.passes.weight
+        outputs, weight = self.loss.outputs, self.rows.weight
         summarise = partial(
             loss_sums, self.loss, self.to_raw @ position.reshape(outputs, -1).T, True
         )
-        total, cross, grams = self.passes.reduce(summarise, shifted=self.shifted)
+        total, cross, grams = self.rows.reduce(summarise, shifted=self.shifted)
         gradient = (self.to_raw.T @ cross).T.ravel() / weight
         return Local(position, total / weight, gradient, partial(self.hessian, grams))
 
     def hessian(self, grams: tuple[Gram, ...], members: Ints) -> Floats:
         parts = [self.to_raw.T @ gram.matrix() @ self.to_raw for gram in grams]
-        return _among(paired(parts, self.loss.outputs), members) / self.passes.weight
+        return _among(paired(parts, self.loss.outputs), members) / self.rows.weight

@@ -11,12 +11,12 @@ from functools import partial
 
 import numpy as np
 
+from formreg.families.family import Family
 from formreg.numerics.arrays import EPSILON, Array, Floats, Ints, Mask
 from formreg.numerics.basis import SAFE_INFLATION, block_gram
 from formreg.numerics.fold_sums import Sums
-from formreg.numerics.losses import Loss
-from formreg.numerics.passes import Coding, Passes
 from formreg.numerics.rank import block_triangle
+from formreg.numerics.rows import Coding, Rows
 from formreg.penalties.path import (
     Local,
     Smooth,
@@ -75,8 +75,8 @@ class Problem:
     def _default_alphas(self, null: Local, penalty: Penalty, fraction: float) -> Floats:
         if penalty.l1.any():
             return lasso_alphas(null, penalty, fraction)
-        bend = 1.0 if self.smooth.quadratic else 0.25  # the most that one row's loss curves
-        return ridge_alphas(bend * self.scaling.curvatures, fraction)
+        most = 1.0 if self.smooth.quadratic else 0.25  # the largest Hessian of one row's loss
+        return ridge_alphas(most * self.scaling.curvatures, fraction)
 
     def _coefficients(self, alphas: Floats, positions: Floats) -> Floats:
         flat = self.scaling.coefficients(np.concatenate(positions).T)
@@ -132,29 +132,29 @@ class Summed:
 class Tall:
     """Rows that a cross-entropy passes over again and again."""
 
-    passes: Passes
-    loss: Loss
+    passes: Rows
+    family: Family
 
     def problem(self, scheme: Scheme) -> Problem:
         raw = self.passes.reduce(block_gram, shifted=scheme.intercept).matrix() / self.passes.weight
         scaling, to_raw = _scaled(scheme, self.passes.coding, raw)
-        smooth = TallLoss(self.passes, scheme.intercept, to_raw, self.loss)
-        return Problem(scheme, scaling, smooth, self.loss.outputs)
+        smooth = TallLoss(self.passes, scheme.intercept, to_raw, self.family)
+        return Problem(scheme, scaling, smooth, self.family.outputs)
 
 
 @dataclass(frozen=True)
 class Wide:
-    """Rows as a (columns, rows) matrix, for when X′X would not do. No loss means squared."""
+    """Rows as a (columns, rows) matrix, for when X′X would not do."""
 
     columns: Floats
     y: Array
     weights: Floats
-    loss: Loss | None
+    offset: Floats
+    family: Family
 
     def take(self, rows: Mask) -> Wide:
-        return Wide(
-            self.columns.compress(rows, axis=1), self.y[rows], self.weights[rows], self.loss
-        )
+        per_row = (self.y[rows], self.weights[rows], self.offset[rows])
+        return Wide(self.columns.compress(rows, axis=1), *per_row, self.family)
 
     def problem(self, scheme: Scheme) -> Problem:
         shares = self.weights / self.weights.sum()
@@ -169,9 +169,9 @@ class Wide:
         if scheme.l1_ratio == 0 and np.count_nonzero(scaling.l2) > len(shares):
             scaling = scaling.rotated(columns)
             columns = scaling.columns(given)
-        if self.loss is not None:
-            smooth = WideLoss(columns, self.y, shares, self.loss)
-            return Problem(scheme, scaling, smooth, self.loss.outputs)
+        if not self.family.quadratic:
+            smooth = WideLoss(columns, self.y, shares, self.offset, self.family)
+            return Problem(scheme, scaling, smooth, self.family.outputs)
         spread = np.sqrt((self.y - scheme.intercept * (self.y @ shares)) ** 2 @ shares)
         columns *= np.sqrt(shares)
         y, unit = self.y * np.sqrt(shares), _unit(spread, self.y**2 @ shares)
@@ -181,8 +181,8 @@ class Wide:
 
     def losses(self, coefficients: Floats) -> tuple[Floats, float]:
         """The summed loss at each alpha, and the weight of the rows."""
-        scores = side_by_side(coefficients).T @ self.columns
-        return row_losses(self.loss, scores, self.y) @ self.weights, float(self.weights.sum())
+        linear = side_by_side(coefficients).T @ self.columns + self.offset
+        return row_losses(self.family, linear, self.y) @ self.weights, float(self.weights.sum())
 
 
 def side_by_side(coefficients: Floats) -> Floats:
@@ -190,15 +190,15 @@ def side_by_side(coefficients: Floats) -> Floats:
     return coefficients.swapaxes(0, 1).reshape(coefficients.shape[1], -1)
 
 
-def row_losses(loss: Loss | None, scores: Floats, y: Array) -> Floats:
-    """The (alphas, rows) squared errors or cross-entropies of (alphas × outputs, rows) scores."""
-    if loss is None:
-        return np.asarray((scores - y) ** 2)
-    by_alpha = scores.reshape(-1, loss.outputs, len(y))
-    return np.array([loss.derivatives(each, y, False)[0] for each in by_alpha])
+def row_losses(family: Family, linear: Floats, y: Array) -> Floats:
+    """The (alphas, rows) squared errors or cross-entropies of several linear predictors."""
+    if family.quadratic:
+        return np.asarray((linear - y) ** 2)
+    by_alpha = linear.reshape(-1, family.outputs, len(y))
+    return np.array([family.derivatives(each, y, False).loss for each in by_alpha])
 
 
-def needs_rows(scheme: Scheme, passes: Passes) -> bool:
+def needs_rows(scheme: Scheme, passes: Rows) -> bool:
     """Whether X′X would lose digits in making a bundle orthonormal, as for a cubic in the year."""
     if not (bundles := [bundle for bundle in scheme.bundles if len(bundle) > 1]):
         return False
@@ -210,7 +210,7 @@ def needs_rows(scheme: Scheme, passes: Passes) -> bool:
     return any(np.linalg.eigvalsh(block)[0] < 1 / SAFE_INFLATION for block in scaled)
 
 
-def too_short_for_products(scheme: Scheme, passes: Passes) -> Ints:
+def too_short_for_products(scheme: Scheme, passes: Rows) -> Ints:
     """The first bundle with a real axis that X′X would hide, as the blocks' QR factors show."""
     upper = passes.reduce(partial(block_triangle, passes.coding), shifted=scheme.intercept).upper
     rows = upper[int(scheme.intercept) :].T / np.sqrt(passes.weight)  # the intercept's row centres

@@ -57,7 +57,9 @@ def fitted_ranges(design: Design, sample: Sample) -> dict[str, Span]:
 
 def check_source(design: Design, ranges: Mapping[str, Span], source: Source) -> pd.DataFrame:
     """A row for each column that the predictors use."""
-    inputs, available = design.formula.inputs, set(source.names)
+    # An offset that was passed as values is named in brackets, and no new data has that column.
+    inputs = [name for name in design.formula.inputs if name not in ("(offset)", "(exposure)")]
+    available = set(source.names)
     present = [name for name in inputs if name in available]
     check = partial(_check_chunk, design, ranges)
     try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from formreg.data.opening import open_source
 from formreg.data.sample import Choice, Piece
 from formreg.data.source import Chunk
 from formreg.design.design import Encoded, extrapolation_notes
-from formreg.errors import CollinearityWarning, DataError, Note, check_choice, counted
+from formreg.design.offsets import check_given, check_offsets, with_offsets
+from formreg.errors import CollinearityWarning, DataError, FormregError, Note, check_choice, counted
 from formreg.numerics.arrays import Floats, Mask
 from formreg.prediction.predictor import Predictor
 
@@ -70,13 +72,13 @@ class NewRows:
             return np.full((predictor.coefficients.shape[1], self.size), np.nan)
         return self.spread(predictor.linear(self.encoded), self.unusable)
 
-    def doubts(self) -> tuple[dict[str, int], int]:
+    def counts(self) -> tuple[dict[str, int], int]:
         """The rows beyond each spline's range, and the rows that aliasing leaves undetermined."""
         count = 0 if self.undetermined is None else int(self.undetermined.sum())
         return dict(self.encoded.beyond) if self.encoded else {}, count
 
     def notes(self) -> list[Note]:
-        beyond, undetermined = self.doubts()
+        beyond, undetermined = self.counts()
         return extrapolation_notes(beyond) + undetermined_notes(undetermined)
 
 
@@ -91,7 +93,7 @@ def undetermined_notes(count: int) -> list[Note]:
 
 def frame_source(data: Any, purpose: str) -> FrameSource:
     """New data for a purpose that needs it in memory."""
-    source = data if isinstance(data, FrameSource) else open_source(data, lasting=False)
+    source = open_source(data, lasting=False)
     if not isinstance(source, FrameSource):
         raise DataError(f"{purpose} needs all rows in memory. Pass a pandas DataFrame.")
     return source
@@ -102,5 +104,27 @@ def read_new(
 ) -> tuple[NewRows, pd.Index]:
     """The predictors of new data in memory, with its index."""
     source = frame_source(data, purpose)
+    check_given(predictor.design.formula, source.names)
     chunk = source.chunk(predictor.design.formula.inputs)
     return NewRows.of(predictor, chunk, unseen), source.frame.index.view()
+
+
+def with_new_offsets(
+    predictor: Predictor, data: Any, offset: Any, exposure: Any
+) -> tuple[Predictor, Any]:
+    """The predictor and new data, with the `offset=` and `exposure=` that came with that data."""
+    if offset is None and exposure is None:
+        return predictor, data
+    if data is None:
+        raise FormregError(
+            "offset= and exposure= go with new data. The fitted rows keep their own."
+        )
+    source = open_source(data, lasting=False)
+    if isinstance(source, FrameSource):  # one number serves every row
+        size = len(source.frame)
+        offset, exposure = (
+            np.full(size, v) if isinstance(v, Real) else v for v in (offset, exposure)
+        )
+    formula, source = with_offsets(predictor.design.formula, source, offset, exposure)
+    check_offsets(formula, predictor.family)
+    return predictor.with_formula(formula), source

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,13 +17,14 @@ from formreg.data.one_row import plain_row
 from formreg.data.opening import open_source
 from formreg.data.source import Chunk
 from formreg.design.design import Encoded, extrapolation_notes
+from formreg.design.offsets import check_given
 from formreg.design.response import Response
 from formreg.errors import check_choice, warn
 from formreg.numerics.arrays import Floats
 from formreg.prediction.new_rows import NewRows, frame_source, read_new, undetermined_notes
-from formreg.prediction.predictor import Predictor, chosen_classes, class_index, shown
+from formreg.prediction.predictor import Predictor, chosen_classes, class_index
 
-Shape = Callable[[Floats, pd.Index], Any]  # labels what `Predictor.expected` gives
+Shape = Callable[[Floats, pd.Index], Any]  # labels what `Family.mean` gives
 
 
 def predicted(predictor: Predictor, data: Any, unseen: str, shape: Shape) -> Any:
@@ -33,7 +35,8 @@ def predicted(predictor: Predictor, data: Any, unseen: str, shape: Shape) -> Any
         return _labelled(predictor, shape, NewRows.of(predictor, row, unseen), row.index)
     if isinstance(source := open_source(data, lasting=False), FrameSource):
         return _predicted_frame(predictor, unseen, shape, source)
-    nothing = np.empty((max(len(predictor.response.classes), 1), 0))
+    check_given(predictor.design.formula, source.names)
+    nothing = np.empty((len(predictor.response.columns or [0]), 0))
     if isinstance(source, DaskSource):
         empty = partial(shape, nothing)
         return source.lazily(inputs, partial(_predicted_frame, predictor, unseen, shape), empty)
@@ -50,24 +53,22 @@ def _predicted_frame(predictor: Predictor, unseen: str, shape: Shape, data: Any)
 
 def _labelled(predictor: Predictor, shape: Shape, rows: NewRows, index: pd.Index) -> Any:
     warn(*rows.notes())
-    return shape(predictor.expected(rows.linear(predictor)), index)
+    return shape(predictor.family.mean(rows.linear(predictor)), index)
 
 
 def _predicted_chunk(
     predictor: Predictor, unseen: str, chunk: Chunk
 ) -> tuple[list[Floats], list[pd.Index], dict[str, int], int]:
     rows = NewRows.of(predictor, chunk, unseen)
-    return [predictor.expected(rows.linear(predictor))], [chunk.index], *rows.doubts()
+    return [predictor.family.mean(rows.linear(predictor))], [chunk.index], *rows.counts()
 
 
-def class_labels(
-    response: Response, threshold: float, expected: Floats, index: pd.Index
-) -> pd.Series:
+def class_labels(response: Response, threshold: float, mean: Floats, index: pd.Index) -> pd.Series:
     """The predicted class of each row, missing where its prediction is."""
     labels = pd.Series(
-        class_index(response.classes).take(chosen_classes(response, expected, threshold))
+        class_index(response.classes).take(chosen_classes(response, mean, threshold))
     )
-    if (unknown := np.isnan(expected[0])).any():
+    if (unknown := np.isnan(mean[0])).any():
         # A nullable dtype keeps 1 from becoming 1.0.
         labels = (labels.convert_dtypes() if labels.dtype.kind in "iub" else labels).mask(unknown)
     return labels.set_axis(index)
@@ -76,13 +77,12 @@ def class_labels(
 def residuals(predictor: Predictor, encoded: Encoded) -> Floats:
     """The response, or each class's indicator, less its prediction."""
     assert encoded.y is not None
-    response = predictor.response
-    actual = response.indicators(encoded.y) if response.classes else encoded.y[None]
-    return actual - predictor.expected(predictor.linear(encoded))
+    return predictor.response.observed(encoded.y) - predictor.family.mean(predictor.linear(encoded))
 
 
 def design_frame(predictor: Predictor, data: Any) -> pd.DataFrame:
     """The design matrix of new data."""
+    predictor = predictor.with_formula(replace(predictor.design.formula, offsets=()))
     rows, index = read_new(predictor, data, "design_matrix()")
     names = list(predictor.design.layout.names)
     if rows.encoded is None:
@@ -95,21 +95,21 @@ def augmented(predictor: Predictor, data: Any) -> pd.DataFrame:
     """The data with its predictions and, if it has the response, its residuals."""
     source, response = frame_source(data, "augment()"), predictor.response
     formula, frame = predictor.design.formula, source.frame
-    expected = predicted(predictor, frame, "raise", lambda values, _: values)
-    parts = {"fitted": expected}
+    mean = predicted(predictor, source, "raise", lambda values, _: values)
+    parts = {"fitted": mean}
     if set(formula.columns) <= set(source.names):
         rows = NewRows.of(predictor, source.chunk(formula.columns), "nan", with_response=True)
-        parts["resid"] = np.full_like(expected, np.nan)
+        parts["resid"] = np.full_like(mean, np.nan)
         if rows.encoded is not None:
             parts["resid"] = rows.spread(residuals(predictor, rows.encoded), rows.unusable)
-    ends = [f"_{label}" for label in response.classes] if response.kind == "classes" else [""]
+    ends = [f"_{label}" for label in response.columns] if response.columns else [""]
     added = [
         (name + end, column)
         for name, values in parts.items()
-        for end, column in zip(ends, shown(response, values), strict=True)
+        for end, column in zip(ends, values, strict=True)
     ]
     if response.classes:
-        added.append(("predicted_class", class_labels(response, 0.5, expected, frame.index).array))
+        added.append(("predicted_class", class_labels(response, 0.5, mean, frame.index).array))
     return _beside(frame, added)
 
 

@@ -17,28 +17,35 @@ from formreg.errors import DataError, Note
 from formreg.metrics import sums
 from formreg.metrics.sums import Agreement, Scores
 from formreg.numerics.arrays import Array, Floats, Ints, Mask, weighted
-from formreg.numerics.passes import Summary
+from formreg.numerics.rows import Summary
 from formreg.numerics.sketch import Sketch
 from formreg.prediction.new_rows import NewRows, undetermined_notes
-from formreg.prediction.predictor import Predictor, chosen_classes, event_code
+from formreg.prediction.predictor import Predictor, chosen_classes
 
 
 class Forecast(NamedTuple):
-    """Rows with their outcome and its prediction, as (1, rows) or (classes, rows) arrays."""
+    """Rows with their observed and their predicted values, both in the shape of predictions."""
 
     actual: Floats
-    expected: Floats
-    surprises: Floats  # each row's negative log-likelihood
+    mean: Floats
+    losses: dict[str, Floats]  # each row's value of the family's own metrics
     scorable: Mask
 
     @classmethod
     def blank(cls, design: Design, piece: Piece) -> Forecast:
-        shape = (max(len(design.response.classes), 1), piece.size)
-        nothing = np.full(shape, np.nan)
-        return cls(nothing, nothing.copy(), nothing[0].copy(), np.zeros(piece.size, bool))
+        nothing = np.full((len(design.response.columns or [0]), piece.size), np.nan)
+        return cls(nothing, nothing.copy(), {}, np.zeros(piece.size, bool))
 
     def take(self, rows: Ints | Mask) -> Forecast:
-        return Forecast(*(values[..., rows] for values in self))
+        losses = {name: values[rows] for name, values in self.losses.items()}
+        return Forecast(self.actual[:, rows], self.mean[:, rows], losses, self.scorable[rows])
+
+    def put(self, rows: Ints, part: Forecast) -> None:
+        """Write the forecast of some rows into this one."""
+        self.actual[:, rows], self.mean[:, rows] = part.actual, part.mean
+        self.scorable[rows] = part.scorable
+        for name, values in part.losses.items():
+            self.losses.setdefault(name, np.full(len(self.scorable), np.nan))[rows] = values
 
 
 def response_values(design: Design, piece: Piece) -> Array:
@@ -49,25 +56,16 @@ def response_values(design: Design, piece: Piece) -> Array:
 
 
 def forecast_of(predictor: Predictor, linear: Floats, y: Array, response: Response) -> Forecast:
-    """The forecast of a response. A class that the predictor lacks has no chance and no score."""
-    expected = predictor.expected(linear)
-    if not response.classes:
-        surprises = gaussian_surprises(y - expected[0], predictor.variance)
-        return Forecast(y[None], expected, surprises, np.ones(len(y), bool))
-    shares = response.indicators(y)
-    known = [response.classes.index(label) for label in predictor.response.classes]
-    surprises = np.full(len(y), np.nan)
-    if predictor.probabilistic:
-        surprises = sums.surprises(shares[known], predictor.log_chances(linear))
-    everywhere = np.zeros(shares.shape)
-    everywhere[known] = expected
-    return Forecast(shares, everywhere, surprises, shares[known].sum(axis=0) > 0)
-
-
-def gaussian_surprises(misses: Floats, variance: float | Floats) -> Floats:
-    """The negative log-density of each residual."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.asarray((np.log(2 * np.pi * variance) + misses**2 / variance) / 2)
+    """The forecast of a response, of whose classes the predictor may lack some."""
+    family, own, actual = predictor.family, predictor.response, response.observed(y)
+    mean, scorable = family.mean(linear), np.ones(len(y), bool)
+    if own.classes != response.classes:
+        # A class that the training rows lack gets a probability of zero, and its rows no score.
+        known = [response.classes.index(label) for label in own.classes]
+        partial_mean, mean = own.by_class(mean), np.zeros(actual.shape)
+        mean[known], scorable = partial_mean, actual[known].sum(axis=0) > 0
+        y = actual[known[own.event]] if own.binary else actual[known].argmax(axis=0)
+    return Forecast(actual, mean, family.losses(linear, y), scorable)
 
 
 def over_forecasts(
@@ -89,14 +87,14 @@ def scores_of(
     response: Response, exact: bool, forecast: Forecast, weights: Floats | None
 ) -> Scores:
     """The sums behind the metrics. Unless `exact`, those for the AUC take bounded memory."""
-    actual, expected = _scored(response, forecast)
-    agreement = Agreement.of(actual, expected, weights)
-    surprise = float(weighted(forecast.surprises, weights).sum())
+    actual, mean = _scored(response, forecast)
+    agreement = Agreement.of(actual, mean, weights)
+    losses = {name: float(weighted(v, weights).sum()) for name, v in forecast.losses.items()}
     if not response.classes:
-        return Scores(agreement, surprise)
+        return Scores(agreement, losses)
     hits = float(weighted(_hits(response, forecast), weights).sum())
-    ranked = sums.rankings(actual, expected if exact else _opened(expected), weights, exact)
-    return Scores(agreement, surprise, hits, ranked)
+    ranked = sums.rankings(actual, mean if exact else _spread_near_one(mean), weights, exact)
+    return Scores(agreement, losses, hits, ranked)
 
 
 def rankings_of(
@@ -106,7 +104,7 @@ def rankings_of(
     return sums.rankings(*_scored(response, forecast), weights, exact)
 
 
-def _opened(scores: Floats) -> Floats:
+def _spread_near_one(scores: Floats) -> Floats:
     """The same order, with the probabilities near 1 spread out, as floats spread those near 0."""
     near_one = 0.25 / np.maximum(1 - scores, 2.0**-54) * np.maximum(scores, 1)
     return np.where(scores > 0.5, near_one, scores)
@@ -114,13 +112,14 @@ def _opened(scores: Floats) -> Floats:
 
 def row_metrics(response: Response, forecast: Forecast) -> dict[str, Floats]:
     """The metrics of each row on its own. Those that need several rows are NaN."""
-    misses = np.subtract(*_scored(response, forecast))
-    values = {"rmse": np.sqrt((misses**2).mean(axis=0)), "mae": np.abs(misses).mean(axis=0)}
-    values |= {"r2": np.nan, "r2_corr": np.nan, "cross_entropy": forecast.surprises}
+    residuals = np.subtract(*_scored(response, forecast))
+    values = {"rmse": np.sqrt((residuals**2).mean(axis=0)), "mae": np.abs(residuals).mean(axis=0)}
+    values |= {"r2": np.nan, "r2_corr": np.nan, "cross_entropy": forecast.losses["cross_entropy"]}
     if response.classes:
         hits = _hits(response, forecast)
         values |= {"accuracy": hits, "zero_one_loss": 1 - hits}
-        values |= {"brier": (misses**2).sum(axis=0), "auc": np.nan}
+        values |= {"brier": (residuals**2).sum(axis=0), "auc": np.nan}
+    values |= forecast.losses
     return {name: np.where(forecast.scorable, value, np.nan) for name, value in values.items()}
 
 
@@ -128,19 +127,19 @@ def confusion(
     response: Response, threshold: float, forecast: Forecast, weights: Floats | None
 ) -> Floats:
     """The weight of each actual class (rows) in each predicted class (columns)."""
-    chosen = chosen_classes(response, forecast.expected, threshold)
-    shares = weighted(forecast.actual, weights)
+    chosen = chosen_classes(response, forecast.mean, threshold)
+    shares = weighted(response.by_class(forecast.actual), weights)
     return np.array([np.bincount(chosen, share, len(shares)) for share in shares])
 
 
 def _scored(response: Response, forecast: Forecast) -> tuple[Floats, Floats]:
     """Two classes are scored on the event's column."""
-    columns = [event_code(response)] if len(response.classes) == 2 else slice(None)
-    return forecast.actual[columns], forecast.expected[columns]
+    columns = [response.event] if len(forecast.mean) == 2 else slice(None)
+    return forecast.actual[columns], forecast.mean[columns]
 
 
 def _hits(response: Response, forecast: Forecast) -> Floats:
-    return sums.hits(forecast.actual, chosen_classes(response, forecast.expected))
+    return sums.hits(response.by_class(forecast.actual), chosen_classes(response, forecast.mean))
 
 
 def _of_piece(

@@ -36,7 +36,7 @@ class CoefficientPlot:
         places, remarks = _chosen(model, terms, top)
         labels = [model.labels[at] for at in places]
         values = model.tidy[["estimate", "conf_low", "conf_high"]].to_numpy()
-        scale = "Log-odds" if model.log_odds else "Estimate"
+        scale = f"Log-{model.ratio}" if model.ratio else "Estimate"
         if against := model.facts.get("Base class"):
             scale += f" against {against}"
         elif event := model.facts.get("Event"):

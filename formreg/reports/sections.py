@@ -25,7 +25,7 @@ TEST_COLUMNS = {
 
 def coefficients(model: Description) -> Sheet:
     """The estimates, and any tests and intervals."""
-    what = f"the predicted {model.response}"
+    what = f"the {f'log of the {model.ratio} of' if model.ratio else 'predicted'} {model.response}"
     if "Event" in model.facts or model.classes:
         what = "a class's score"
         if "Event" in model.facts:
@@ -46,14 +46,15 @@ def coefficients(model: Description) -> Sheet:
     return _listing(model, reading, readable_coefficients(model), reference_notes(model.labels))
 
 
-def odds_ratios(model: Description) -> Sheet:
-    """A table of their own, or the intervals of the log-odds would pass for theirs."""
-    headings, level = {"estimate": "Odds ratio"}, numbers.level(model.alpha)
+def ratios(model: Description) -> Sheet:
+    """A table of their own, or the intervals of the coefficients would pass for theirs."""
+    headings, level = {"estimate": f"{model.ratio} ratio".capitalize()}, numbers.level(model.alpha)
     if model.statistic:
         headings |= {"conf_low": f"{level} low", "conf_high": f"{level} high"}
     columns = {text: map(numbers.odds_ratio, model.tidy[name]) for name, text in headings.items()}
     reading = (
-        "The exponential of an estimate is the factor by which the odds change. 1 is no change."
+        f"The exponential of an estimate is the factor that multiplies the {model.ratio}. "
+        "1 is no change."
     )
     return _listing(model, reading, readable_grid(model, columns), [])
 

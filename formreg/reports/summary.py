@@ -28,8 +28,8 @@ class Description:
         Of the design's columns, and of each set of coefficients if there are several.
     statistic : str or None
         "t" or "z", or None for a model without inference.
-    log_odds : bool
-        Whether the coefficients' exponentials are odds ratios.
+    ratio : str or None
+        What the coefficients' exponentials are ratios of, such as "odds", if anything.
     """
 
     title: str
@@ -41,13 +41,17 @@ class Description:
     classes: tuple[str, ...]
     alpha: float
     statistic: str | None
-    log_odds: bool
+    ratio: str | None
     warnings: tuple[str, ...]
     remarks: tuple[str, ...]
 
     @property
     def response(self) -> str:
         return self.facts["Response"]
+
+    @property
+    def log_odds(self) -> bool:
+        return self.ratio == "odds"
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -60,7 +64,7 @@ class Description:
 
     def sentence(self) -> str:
         """The kind of model, with its response, event or base, and weights."""
-        headings = ("Event", "Base class", "Weights", "Frequency weights")
+        headings = ("Event", "Base class", "Weights", "Frequency weights", "Offset", "Exposure")
         extras = [f"{key.lower()}: {self.facts[key]}" for key in headings if key in self.facts]
         return f"{self.title} of {self.response}{' (' + '; '.join(extras) + ')' if extras else ''}."
 

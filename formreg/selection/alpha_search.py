@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,14 +13,14 @@ from formreg import progress
 from formreg.data.lockstep import in_lockstep
 from formreg.data.sample import Piece, Sample
 from formreg.design.design import Design
-from formreg.design.layout import term_name
-from formreg.design.learning import MOST_COEFFICIENTS
-from formreg.design.rows import Rows, reduce_blocks
+from formreg.design.layout import MOST_COEFFICIENTS, term_name
+from formreg.design.response import Response
+from formreg.design.rows import DesignRows, reduce_blocks
 from formreg.errors import DataError, listed
+from formreg.families.family import Family
 from formreg.numerics import fold_sums
-from formreg.numerics.arrays import Floats, Mask
-from formreg.numerics.losses import Logistic, Loss, Softmax
-from formreg.numerics.passes import Batch
+from formreg.numerics.arrays import Floats, Mask, weighted
+from formreg.numerics.rows import Batch
 from formreg.numerics.threads import in_threads
 from formreg.penalties.scaling import Scheme
 from formreg.penalties.training import (
@@ -44,10 +44,11 @@ FEW_ROWS = 3  # with fewer in a fold, cv.glmnet takes the standard error over ro
 
 @dataclass(frozen=True)
 class Trainer:
-    """How to penalise any design, and how to learn one from training rows."""
+    """The family and the penalty of any design, and how to learn a design from training rows."""
 
+    family: Callable[[Response], Family]
     scheme: Callable[[Design], Scheme]
-    relearn: Callable[[Sample], Rows]
+    relearn: Callable[[Sample], DesignRows]
 
 
 @dataclass(frozen=True)
@@ -73,22 +74,25 @@ class _Scored(NamedTuple):
     squares: Floats | None = None
 
 
-def fit_path(trainer: Trainer, rows: Rows, alphas: Sequence[float] | None) -> Path:
+def fit_path(trainer: Trainer, rows: DesignRows, alphas: Any, tol: float = TOLERANCE) -> Path:
     """The path on all the rows."""
-    scheme = replace(trainer.scheme(rows.design), switched_off=list(alphas or ()) == [0])
-    return _path(_training(rows, _holds_matrix(rows, scheme)), scheme, rows, alphas, TOLERANCE)
+    scheme = replace(trainer.scheme(rows.design), switched_off=np.array_equal(alphas, [0]))
+    family = trainer.family(rows.design.response)
+    training = _training(rows, family, _holds_matrix(rows, family, scheme))
+    return _path(training, scheme, rows, alphas, tol)
 
 
 def search(
-    trainer: Trainer, rows: Rows, rounds: Sequence[Folds], alphas: Sequence[float] | None
+    trainer: Trainer, rows: DesignRows, rounds: Sequence[Folds], alphas: Sequence[float] | None
 ) -> tuple[Path, Curve]:
     """The path on all the rows, and its held-out losses."""
     if sum(map(len, rounds)) < 2:
         raise DataError("alpha cannot be chosen from one split. `cv` must give at least two.")
     scheme, by_row = trainer.scheme(rows.design), _has_small_folds(rows, rounds)
-    held = _holds_matrix(rows, scheme)
-    shared = None if by_row else _shared_pairs(rows, rounds, held)
-    whole = shared[0] if shared else _training(rows, held)
+    family = trainer.family(rows.design.response)
+    held = _holds_matrix(rows, family, scheme)
+    shared = None if by_row else _shared_pairs(rows, family, rounds, held)
+    whole = shared[0] if shared else _training(rows, family, held)
     path = _with_squares(whole, _path(whole, scheme, rows, alphas, TOLERANCE))
 
     def shared_losses(pair: Callable[[], _Pair]) -> _Scored:
@@ -109,12 +113,14 @@ def search(
     return path, _curve(found, rows.tally.observations if by_row else None)
 
 
-def unshifted(design: Design, coefficients: Floats) -> Floats:
+def unshifted(design: Design, family: Family, coefficients: Floats) -> Floats:
     """A path's coefficients in the data's own units."""
     if not design.layout.has_intercept:
         return coefficients
     given = coefficients.copy()
-    given[:, 0] += design.response.centre - design.layout.coding.shift @ coefficients
+    given[:, 0] += (
+        design.response.centre * family.quadratic - design.layout.coding.shift @ coefficients
+    )
     if given.shape[2] > 1:
         given[:, 0] -= given[:, 0].mean(axis=1, keepdims=True)
     return given
@@ -124,22 +130,14 @@ _Training = Summed | Tall | Wide
 _Pair = tuple[_Training, Summed | Wide]
 
 
-def _loss(design: Design) -> Loss | None:
-    response = design.response
-    if response.kind == "numbers":
-        return None
-    return Logistic() if response.binary else Softmax(len(response.classes), None)
-
-
 def _target(design: Design, batch: Batch) -> Floats:
-    centre = design.response.centre if design.layout.has_intercept else 0.0
-    return batch.y - centre if centre else batch.y
+    """For a squared loss, the response less its offset, and shifted if there is an intercept."""
+    return np.asarray(batch.target - design.response.centre * design.layout.has_intercept)
 
 
-def _holds_matrix(rows: Rows, scheme: Scheme) -> bool:
+def _holds_matrix(rows: DesignRows, family: Family, scheme: Scheme) -> bool:
     """Whether to hold the matrix, because X′X would be too large, too dear or too coarse."""
-    width, loss = rows.coding.width, _loss(rows.design)
-    count = width * (loss.outputs if loss else 1)
+    width, count = rows.coding.width, rows.coding.width * family.outputs
     fits = rows.sample.in_memory and rows.size * width <= MOST_DENSE_CELLS
     # A ridge keeps every column in play, so it solves for as many as the rows allow.
     solved_for = count // width * min(width, rows.size) if scheme.l1_ratio == 0 else 0
@@ -169,17 +167,19 @@ def _holds_matrix(rows: Rows, scheme: Scheme) -> bool:
     return fits
 
 
-def _training(rows: Rows, held: bool) -> _Training:
-    design, loss, shifted = rows.design, _loss(rows.design), rows.design.layout.has_intercept
+def _training(rows: DesignRows, family: Family, held: bool) -> _Training:
+    design, shifted = rows.design, rows.design.layout.has_intercept
     if held:
-        parts = rows.reduce(
-            lambda b: [(rows.coding.columns(b.x), _target(design, b))], shifted=shifted
-        )
-        weights = rows.sample.piece("").weights
-        columns, y = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
-        return Wide(columns, y, np.ones(len(y)) if weights is None else weights, loss)
-    if loss is not None:
-        return Tall(rows, loss)
+        parts = rows.reduce(lambda batch: [rows.coding.columns(batch.x)], shifted=shifted)
+        encoded = rows.encoded("")
+        assert encoded.y is not None
+        y, offset, weights = encoded.y, encoded.offset, encoded.piece.weights
+        offset = np.zeros(len(y)) if offset is None else offset
+        if family.quadratic:
+            y, offset = y - offset - design.response.centre * shifted, 0 * offset
+        return Wide(np.hstack(parts), y, weighted(np.ones(len(y)), weights), offset, family)
+    if not family.quadratic:
+        return Tall(rows, family)
     summarise = partial(fold_sums.sums_of, partial(_target, design))
     return Summed(rows.reduce(summarise, shifted=shifted), rows.coding)
 
@@ -187,7 +187,7 @@ def _training(rows: Rows, held: bool) -> _Training:
 def _path(
     training: _Training,
     scheme: Scheme,
-    rows: Rows,
+    rows: DesignRows,
     alphas: Sequence[float] | Floats | None,
     tol: float,
 ) -> Path:
@@ -203,7 +203,7 @@ def _with_squares(training: _Training, path: Path) -> Path:
     return replace(path, squares=squares) if squares.min() > 1e-3 * training.sums.squares else path
 
 
-def _has_small_folds(rows: Rows, rounds: Sequence[Folds]) -> bool:
+def _has_small_folds(rows: DesignRows, rounds: Sequence[Folds]) -> bool:
     """Whether the spread of rows stands in for that of folds. For single rows they are the same."""
     folds = rounds[0]
     plain = len(rounds) == 1 and folds.trainers is None
@@ -211,15 +211,15 @@ def _has_small_folds(rows: Rows, rounds: Sequence[Folds]) -> bool:
 
 
 def _shared_pairs(
-    rows: Rows, rounds: Sequence[Folds], held: bool
+    rows: DesignRows, family: Family, rounds: Sequence[Folds], held: bool
 ) -> tuple[_Training, list[Callable[[], _Pair]]] | None:
     """All the rows, and each fold's training and test rows, where one design serves them all."""
     folds, design = rounds[0], rows.design
-    summable = _loss(design) is None and len(folds) * rows.coding.width**2 <= fold_sums.MOST_ENTRIES
+    summable = family.quadratic and len(folds) * rows.coding.width**2 <= fold_sums.MOST_ENTRIES
     if len(rounds) > 1 or not (held or summable) or not share_design(rows, folds):
         return None
     if held:
-        whole, assigned = _training(rows, held), folds.assign(rows.sample.piece(""))
+        whole, assigned = _training(rows, family, held), folds.assign(rows.sample.piece(""))
         assert isinstance(whole, Wide)
         return whole, [partial(_split, whole, assigned == fold) for fold in range(len(folds))]
     summarise = partial(fold_sums.sums_by_fold, partial(_target, design))
@@ -248,20 +248,21 @@ def _relearned_losses(
             f"alpha cannot be chosen, as the training rows of fold {folds.labels[fold]} cannot be "
             f"fitted. {error}"
         ) from error
-    scheme = trainer.scheme(train.design)
-    training = _training(train, _holds_matrix(train, scheme))
-    path = _path(training, scheme, train, alphas, FOLD_TOLERANCE)
-    raw = train.coding.contrasts @ side_by_side(unshifted(train.design, path.coefficients))
-    return folds.testing(sample, fold).reduce(partial(_piece_losses, train.design, raw))
+    path, family = (
+        fit_path(trainer, train, alphas, FOLD_TOLERANCE),
+        trainer.family(train.design.response),
+    )
+    raw = train.coding.contrasts @ side_by_side(unshifted(train.design, family, path.coefficients))
+    return folds.testing(sample, fold).reduce(partial(_piece_losses, train.design, family, raw))
 
 
-def _piece_losses(design: Design, raw: Floats, piece: Piece) -> _Scored:
-    encoded, loss = design.encode(piece, with_response=True, strict=False), _loss(design)
+def _piece_losses(design: Design, family: Family, raw: Floats, piece: Piece) -> _Scored:
+    encoded = design.encode(piece, with_response=True, strict=False)
     known = np.ones(piece.size) if encoded.unseen is None else 1.0 - encoded.unseen
     weights = known if piece.weights is None else known * piece.weights
 
     def sums(batch: Batch) -> tuple[Floats, Floats]:
-        each = row_losses(loss, batch.x.times(raw), batch.y)
+        each = row_losses(family, batch.linear(raw), batch.y)
         return each @ batch.tags, each**2 @ batch.tags
 
     losses, squares = reduce_blocks(encoded, sums, tag=lambda _: weights)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,13 @@ import pandas as pd
 from formreg.data.aligning import common_rows, reduce_together
 from formreg.data.sample import Piece, Sample
 from formreg.design.design import Design
-from formreg.design.rows import Rows
+from formreg.design.rows import DesignRows
 from formreg.errors import DataError, DataWarning, FormregError, Note, check_choice, listed
 from formreg.numerics.arrays import Array
 from formreg.prediction.predictor import class_index
 from formreg.prediction.scoring import response_values
 from formreg.selection.folds import make_folds, with_groups
-from formreg.selection.held_out import Contender
+from formreg.selection.held_out import Candidate
 from formreg.selection.validation import CrossValidation, validate
 
 OF_EVERY_MODEL = ("rmse", "mae", "r2", "r2_corr")
@@ -27,33 +28,34 @@ OF_CLASSIFIERS = ("accuracy", "zero_one_loss", "brier", "auc")
 HIGHER_IS_BETTER = ("r2", "r2_corr", "accuracy", "auc")
 
 
-def compare_contenders(
-    named: Mapping[Any, Contender], cv: Any, groups: Any, seed: int, metric: str | None
+def compare_candidates(
+    named: Mapping[Any, Candidate], cv: Any, groups: Any, seed: int, metric: str | None
 ) -> tuple[pd.DataFrame, list[Note]]:
     """The ranking, with any warnings."""
-    designs = [contender.rows.design for contender in named.values()]
+    designs = [candidate.rows.design for candidate in named.values()]
     classifying = [bool(design.response.classes) for design in designs]
-    mixed = any(classifying) and not all(classifying)
+    # A density and a probability have no common scale, and nor have two families' deviances.
+    continuous = [candidate.family.estimates_scale for candidate in named.values()]
+    mixed = any(continuous) and not all(continuous)
+    alike = len({candidate.family.name for candidate in named.values()}) == 1
     metric = ("brier" if all(classifying) else "rmse") if metric is None else metric
     choices = OF_EVERY_MODEL + ("cross_entropy",) * (not mixed) + OF_CLASSIFIERS * all(classifying)
-    check_choice("metric", metric, choices)
-    contenders = [replace(contender, whose=f" for {name!r}") for name, contender in named.items()]
-    contenders, notes = _on_common_rows(contenders, groups)
-    samples = [contender.rows.sample for contender in contenders]
+    check_choice("metric", metric, choices + ("mean_deviance",) * alike)
+    candidates = [replace(candidate, whose=f" for {name!r}") for name, candidate in named.items()]
+    candidates, notes = _on_common_rows(candidates, groups)
+    samples = [candidate.rows.sample for candidate in candidates]
     check_same_response(list(named), designs, samples)
-    contenders = _with_common_classes(contenders)
-    leader = contenders[classifying.index(any(classifying))]  # a classifier, to stratify by
+    candidates = _with_common_classes(candidates)
+    leader = candidates[classifying.index(any(classifying))]  # a classifier, to stratify by
     grouped = next((sample for sample in samples if sample.groups), samples[0])
     sample, rounds = make_folds(grouped, leader.rows.design, cv, seed)
     if not sample.in_memory:
-        contenders = [_on(contender, sample) for contender in contenders]
-    results, remarks = validate(contenders, rounds)
+        candidates = [_on(candidate, sample) for candidate in candidates]
+    results, remarks = validate(candidates, rounds)
     table = _ranked(dict(zip(named, results, strict=True)), metric)
-    if mixed:  # a density and a probability have no common scale
-        table.loc[
-            [n for n, c in zip(named, classifying, strict=True) if not c], "cross_entropy"
-        ] = np.nan
-    return table, notes + remarks
+    if mixed:
+        table.loc[list(compress(named, continuous)), "cross_entropy"] = np.nan
+    return table if alike else table.drop(columns="mean_deviance", errors="ignore"), notes + remarks
 
 
 def check_same_response(
@@ -97,29 +99,29 @@ def _comparable(design: Design, piece: Piece, numeric: bool) -> Array:
     return np.asarray(class_index(response.classes).take(shares.argmax(axis=0)))
 
 
-def _on_common_rows(contenders: list[Contender], groups: Any) -> tuple[list[Contender], list[Note]]:
-    given = [with_groups(contender.rows.sample, groups) for contender in contenders]
+def _on_common_rows(candidates: list[Candidate], groups: Any) -> tuple[list[Candidate], list[Note]]:
+    given = [with_groups(candidate.rows.sample, groups) for candidate in candidates]
     samples = common_rows(given)
     _check_same_groups(given, samples)
     aligned = [
-        _on(contender, sample) for contender, sample in zip(contenders, samples, strict=True)
+        _on(candidate, sample) for candidate, sample in zip(candidates, samples, strict=True)
     ]
-    sizes, shared = sorted({contender.rows.size for contender in contenders}), aligned[0].rows.size
+    sizes, shared = sorted({candidate.rows.size for candidate in candidates}), aligned[0].rows.size
     text = (
         f"The models were fitted to {listed(sizes)} rows, and are scored on the {shared:,} shared."
     )
     return aligned, [Note(DataWarning, text)] if sizes != [shared] else []
 
 
-def _with_common_classes(contenders: list[Contender]) -> list[Contender]:
+def _with_common_classes(candidates: list[Candidate]) -> list[Candidate]:
     """Drop any class that only some models have, as it would change what their scores mean."""
-    classes = [frozenset(contender.rows.design.response.classes) for contender in contenders]
+    classes = [frozenset(candidate.rows.design.response.classes) for candidate in candidates]
     if len(set(filter(None, classes))) < 2:
-        return contenders
-    designs = [contender.refit(contender.rows.sample)[0].design for contender in contenders]
+        return candidates
+    designs = [candidate.refit(candidate.rows.sample)[0].design for candidate in candidates]
     return [
-        replace(contender, rows=replace(contender.rows, design=design), shortcut=None)
-        for contender, design in zip(contenders, designs, strict=True)
+        replace(candidate, rows=replace(candidate.rows, design=design), shortcut=None)
+        for candidate, design in zip(candidates, designs, strict=True)
     ]
 
 
@@ -136,25 +138,25 @@ def _check_same_groups(given: Sequence[Sample], aligned: Sequence[Sample]) -> No
         raise DataError("The models were fitted with different groups. Choose one with groups=.")
 
 
-def _on(contender: Contender, sample: Sample) -> Contender:
+def _on(candidate: Candidate, sample: Sample) -> Candidate:
     """The contender on other rows. Its shortcut updates the fit to its own rows, so may go."""
-    rows = Rows(contender.rows.design, sample, sample.tally())
-    same = rows.size == contender.rows.size
-    return replace(contender, rows=rows, shortcut=contender.shortcut if same else None)
+    rows = DesignRows(candidate.rows.design, sample, sample.tally())
+    same = rows.size == candidate.rows.size
+    return replace(candidate, rows=rows, shortcut=candidate.shortcut if same else None)
 
 
 def _ranked(results: Mapping[Any, CrossValidation], metric: str) -> pd.DataFrame:
     table = pd.DataFrame(
         [result.metrics for result in results.values()], class_index(results, "model")
     )
-    if table[metric].isna().all():
+    if metric not in table or table[metric].isna().all():
         raise FormregError(
             f"{metric} is NaN for every model on these folds, so it cannot rank them. "
             "Choose another metric, or larger folds."
         )
     table = table.sort_values(metric, ascending=metric not in HIGHER_IS_BETTER, kind="stable")
     folds = [results[name].folds for name in table.index]
-    gaps = [own[metric] - folds[0][metric] for own in folds]
+    gaps = [own.reindex(columns=[metric])[metric] - folds[0][metric] for own in folds]
     table.insert(0, "nobs", folds[0]["nobs"].sum())
     with np.errstate(invalid="ignore"):
         errors = [gap.sem() for gap in gaps]

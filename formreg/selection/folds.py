@@ -18,7 +18,7 @@ from formreg.data.groups import Grouping, grouped_by
 from formreg.data.sample import Piece, Sample
 from formreg.design.design import Design
 from formreg.design.factors import Categorical
-from formreg.design.rows import Rows
+from formreg.design.rows import DesignRows
 from formreg.errors import DataError, FormregError, check_count
 from formreg.numerics.arrays import Array, Ints, Mask, scrambled
 from formreg.prediction.scoring import response_values
@@ -93,7 +93,7 @@ def with_groups(sample: Sample, groups: Any) -> Sample:
     return grouped
 
 
-def share_design(rows: Rows, folds: Folds) -> bool:
+def share_design(rows: DesignRows, folds: Folds) -> bool:
     """Whether every training set would learn the same design as all the rows did."""
     design = rows.design
     if design.states or folds.trainers is not None:
@@ -142,7 +142,7 @@ def _strata(design: Design, piece: Piece) -> Ints:
     if _count_strata(design) == 1:
         return np.zeros(piece.size, np.intp)
     y = response_values(design, piece).astype(np.intp)
-    return 1 - y if design.response.binary and not design.response.special else y
+    return 1 - y if design.response.binary and design.response.base else y
 
 
 def _dealt(sample: Sample, design: Design, count: int, seeds: list[int]) -> list[Folds]:

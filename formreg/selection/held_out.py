@@ -12,8 +12,9 @@ from formreg import progress
 from formreg.data.lockstep import in_lockstep
 from formreg.data.sample import Piece, Sample
 from formreg.design.design import Design
-from formreg.design.rows import Rows
+from formreg.design.rows import DesignRows
 from formreg.errors import FormregError, Note
+from formreg.families.family import Family
 from formreg.numerics.arrays import Ints, Mask
 from formreg.prediction.new_rows import NewRows
 from formreg.prediction.predictor import Predictor
@@ -33,25 +34,26 @@ class Shortcut:
 
 
 @dataclass(frozen=True)
-class Contender:
+class Candidate:
     """A fit's rows, with the means to fit the same model to some of them."""
 
-    rows: Rows
+    rows: DesignRows
+    family: Family
     refit: Callable[[Sample], tuple[Predictor, tuple[Note, ...]]]
-    shortcut: Callable[[Rows, Folds], Shortcut | None] | None = None
+    shortcut: Callable[[DesignRows, Folds], Shortcut | None] | None = None
     whose: str = ""  # names the model in messages, as in " for 'small'"
 
 
-def held_out_forecaster(contender: Contender, folds: Folds) -> tuple[Forecaster, list[Note]]:
+def held_out_forecaster(candidate: Candidate, folds: Folds) -> tuple[Forecaster, list[Note]]:
     """Fit every training set. Gives forecasts for any piece, and each fit's kinds of warning."""
-    rows = contender.rows
+    rows = candidate.rows
     notes: list[Note] = []
-    known = contender.shortcut(rows, folds) if contender.shortcut else None
+    known = candidate.shortcut(rows, folds) if candidate.shortcut else None
     known = known or Shortcut({}, np.arange(len(folds)))
     predictors = dict(known.predictors)
     remaining = known.remaining.tolist()
     refits = in_lockstep(
-        rows.sample, [partial(_refit, contender, folds, fold) for fold in remaining]
+        rows.sample, [partial(_refit, candidate, folds, fold) for fold in remaining]
     )
     for fold, (predictor, remarks) in zip(remaining, refits, strict=True):
         predictors[fold] = predictor
@@ -60,15 +62,15 @@ def held_out_forecaster(contender: Contender, folds: Folds) -> tuple[Forecaster,
 
 
 def _refit(
-    contender: Contender, folds: Folds, fold: int, sample: Sample
+    candidate: Candidate, folds: Folds, fold: int, sample: Sample
 ) -> tuple[Predictor, tuple[Note, ...]]:
     progress.begin_stage(f"fold {fold + 1} of {len(folds)}")
     try:
-        return contender.refit(folds.training(sample, fold))
+        return candidate.refit(folds.training(sample, fold))
     except FormregError as error:
         label = folds.labels.tolist()[fold]
         raise type(error)(
-            f"The training rows of fold {label!r} cannot be fitted{contender.whose}. {error}"
+            f"The training rows of fold {label!r} cannot be fitted{candidate.whose}. {error}"
         ) from error
 
 
@@ -90,9 +92,7 @@ def _forecast(
     folds = assign(piece)
     whole = shortcut(piece) if shortcut else Forecast.blank(design, piece)
     for fold, rows in members(folds, np.isin(folds, list(predictors))).items():
-        part = _fold_forecast(design, predictors[fold], piece.take(rows))
-        for target, values in zip(whole, part, strict=True):
-            target[..., rows] = values
+        whole.put(rows, _fold_forecast(design, predictors[fold], piece.take(rows)))
     return whole
 
 
@@ -105,6 +105,6 @@ def _fold_forecast(design: Design, predictor: Predictor, piece: Piece) -> Foreca
     y = response_values(design if classes else predictor.design, piece)
     forecast = forecast_of(predictor, linear, y, design.response)
     if rows.unusable is not None:
-        forecast.expected[:, rows.unusable] = np.nan
+        forecast.mean[:, rows.unusable] = np.nan
         forecast.scorable[rows.unusable] = False
     return forecast

@@ -9,19 +9,20 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 
 from formreg.data.sample import Piece
-from formreg.design.rows import Rows
+from formreg.design.rows import DesignRows
+from formreg.families.exponential import ExponentialFamily
 from formreg.numerics.arrays import Floats, weighted
 from formreg.numerics.basis import Basis
 from formreg.numerics.fold_sums import MOST_ENTRIES, sums_by_fold
-from formreg.numerics.likelihood import position_of
-from formreg.numerics.passes import Batch
+from formreg.numerics.rows import Batch
 from formreg.numerics.triangles import cholesky, inverse
 from formreg.prediction.predictor import Predictor
-from formreg.prediction.scoring import Forecast, gaussian_surprises
+from formreg.prediction.scoring import Forecast
 from formreg.selection.folds import Folds
 from formreg.selection.held_out import Shortcut
 
@@ -29,14 +30,15 @@ LEAST_LEFT = 1e-4  # of the error, and of the information in any direction, to k
 
 
 def least_squares_shortcut(
-    predictor: Predictor, basis: Basis, rows: Rows, folds: Folds
+    predictor: Predictor, basis: Basis, rows: DesignRows, folds: Folds
 ) -> Shortcut | None:
     """Update the fit to all of `rows` for each fold, where that is exact."""
     if rows.design.states or folds.trainers is not None:
         return None
-    coefficients = basis.coefficients(position_of(basis, predictor.coefficients)[:, None])
+    family = cast(ExponentialFamily, predictor.family)
+    coefficients = basis.coefficients(basis.position(predictor.coefficients)[:, None])
     if folds.single_rows:
-        return _from_leverages(basis, rows, folds, coefficients)
+        return _from_leverages(family, basis, rows, folds, coefficients)
     if len(folds) * rows.coding.width**2 > MOST_ENTRIES:
         return None
     per_fold = partial(sums_by_fold, partial(_residuals, coefficients))
@@ -53,16 +55,18 @@ def least_squares_shortcut(
         if left < LEAST_LEFT * squares:
             continue
         updated = predictor.coefficients - (basis.to_params @ (root @ pull))[:, None]
-        variance = left / (rows.weight - sums.weight)
-        predictors[fold] = replace(predictor, coefficients=updated, variance=variance)
+        training = replace(family, dispersion=left / (rows.weight - sums.weight))
+        predictors[fold] = replace(predictor, family=training, coefficients=updated)
     return Shortcut(predictors, np.setdiff1d(np.arange(len(folds)), list(predictors)))
 
 
 def _residuals(coefficients: Floats, batch: Batch) -> Floats:
-    return np.asarray(batch.y - batch.x.times(coefficients)[0])
+    return np.asarray(batch.y - batch.linear(coefficients)[0])
 
 
-def _from_leverages(basis: Basis, rows: Rows, folds: Folds, coefficients: Floats) -> Shortcut:
+def _from_leverages(
+    family: ExponentialFamily, basis: Basis, rows: DesignRows, folds: Folds, coefficients: Floats
+) -> Shortcut:
     middle = basis.middle(np.eye(basis.rank) / rows.weight)
 
     def per_row(batch: Batch) -> list[Floats]:
@@ -72,13 +76,14 @@ def _from_leverages(basis: Basis, rows: Rows, folds: Folds, coefficients: Floats
 
     y, residuals, leverages, weights = np.hstack(basis.reduce(rows, per_row))
     safe = leverages < 1 - LEAST_LEFT
-    misses = residuals / np.where(safe, 1 - leverages, 1.0)
+    held_out = residuals / np.where(safe, 1 - leverages, 1.0)
     squares = weights @ residuals**2
-    left = squares - weights * residuals * misses
+    left = squares - weights * residuals * held_out
     safe &= left >= LEAST_LEFT * squares
-    surprises = gaussian_surprises(misses, left / (rows.weight - weights))
+    mean = (y - held_out)[None]
+    losses = replace(family, dispersion=left / (rows.weight - weights)).losses(mean, y)
 
     def forecaster(piece: Piece) -> Forecast:
-        return Forecast(y[None], (y - misses)[None], surprises, safe)
+        return Forecast(y[None], mean, losses, safe)
 
     return Shortcut({}, folds.assign(rows.sample.piece(""))[~safe], forecaster)

@@ -21,7 +21,7 @@ from formreg.numerics.merging import merge
 from formreg.prediction.predictor import labelled_predictions
 from formreg.prediction.scoring import Forecast, row_metrics, scores_of
 from formreg.selection.folds import Assign, Folds, make_folds, with_groups
-from formreg.selection.held_out import Contender, Forecaster, held_out_forecaster, members
+from formreg.selection.held_out import Candidate, Forecaster, held_out_forecaster, members
 
 FOLD_MEANS = ("r2_corr", "auc")  # pooling distorts these, as each fold has its own intercept
 
@@ -66,25 +66,25 @@ class _Scored(NamedTuple):
 
 
 def cross_validate(
-    contender: Contender, cv: Any, groups: Any, repeats: int, seed: int
+    candidate: Candidate, cv: Any, groups: Any, repeats: int, seed: int
 ) -> tuple[CrossValidation, list[Note]]:
     """Cross-validate one model."""
-    rows = contender.rows
+    rows = candidate.rows
     sample, rounds = make_folds(with_groups(rows.sample, groups), rows.design, cv, seed, repeats)
-    results, notes = validate([replace(contender, rows=replace(rows, sample=sample))], rounds)
+    results, notes = validate([replace(candidate, rows=replace(rows, sample=sample))], rounds)
     return results[0], notes
 
 
 def validate(
-    contenders: Sequence[Contender], rounds: Sequence[Folds]
+    candidates: Sequence[Candidate], rounds: Sequence[Folds]
 ) -> tuple[list[CrossValidation], list[Note]]:
     """Score every contender on the held-out rows that all of them can predict."""
-    samples = [contender.rows.sample for contender in contenders]
-    responses = [contender.rows.design.response for contender in contenders]
-    remarks: list[list[Note]] = [[] for _ in contenders]
+    samples = [candidate.rows.sample for candidate in candidates]
+    responses = [candidate.rows.design.response for candidate in candidates]
+    remarks: list[list[Note]] = [[] for _ in candidates]
     found = []
     for folds in rounds:
-        forecasters, warned = zip(*(held_out_forecaster(c, folds) for c in contenders), strict=True)
+        forecasters, warned = zip(*(held_out_forecaster(c, folds) for c in candidates), strict=True)
         remarks = [earlier + later for earlier, later in zip(remarks, warned, strict=True)]
         shape = (len(folds), folds.single_rows, samples[0].in_memory)
         score = partial(_score, responses, forecasters, folds.assign, *shape)
@@ -94,10 +94,10 @@ def validate(
             "No held-out row can be predicted: each has a level, class or combination that its "
             "training rows lack. Remove any term that marks the folds, or use fewer terms."
         )
-    results = [_tabulated(c, place, rounds, found) for place, c in enumerate(contenders)]
+    results = [_tabulated(c, place, rounds, found) for place, c in enumerate(candidates)]
     notes = left_out_notes(sum((scored.held_out - scored.scored).sum() for scored in found))
-    for contender, own in zip(contenders, remarks, strict=True):
-        notes += _once(own, contender.whose)
+    for candidate, own in zip(candidates, remarks, strict=True):
+        notes += _once(own, candidate.whose)
     return results, notes
 
 
@@ -151,9 +151,9 @@ def _at(values: Floats | None, rows: Ints | Mask) -> Floats | None:
 
 
 def _tabulated(
-    contender: Contender, place: int, rounds: Sequence[Folds], found: Sequence[_Scored]
+    candidate: Candidate, place: int, rounds: Sequence[Folds], found: Sequence[_Scored]
 ) -> CrossValidation:
-    sample, response = contender.rows.sample, contender.rows.design.response
+    sample, response = candidate.rows.sample, candidate.rows.design.response
     tables, predictions = [], []
     for folds, scored in zip(rounds, found, strict=True):
         if folds.single_rows:
@@ -167,7 +167,7 @@ def _tabulated(
         table.insert(1, "left_out", (scored.held_out - scored.scored).astype(np.int64))
         tables.append(table)
         for forecast in scored.forecasts[place]:
-            predictions.append(labelled_predictions(response, forecast.expected, sample.index("")))
+            predictions.append(labelled_predictions(response, forecast.mean, sample.index("")))
     every = (s._replace(rankings=None) for scored in found for s in scored.scores[place].values())
     metrics, folds_table = reduce(merge, every).metrics(), _stacked(tables)
     for name in metrics.keys() & FOLD_MEANS:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from formreg.covariance.covariance import Covariance
 from formreg.design.contrasts import Contrast
 from formreg.design.factors import Factor, Numeric
 from formreg.design.response import Response
@@ -17,6 +18,7 @@ from formreg.design.splines import BSplineBasis, CubicBasis, Tensor
 from formreg.design.transforms import MOST_DEGREE, Polynomial, Powers, Scaling, State
 from formreg.errors import FormregError
 from formreg.numerics.arrays import Array
+from formreg.prediction.predictor import Predictor
 
 
 def require(holds: Any, part: str) -> None:
@@ -38,7 +40,7 @@ def sound_response(response: Response) -> bool:
     return (
         (count == 2 if response.binary else response.kind == "classes" and count >= 2)
         and _distinct(response.classes)
-        and 0 <= response.special < count
+        and 0 <= response.base < count
         and _positive(response.totals, count)
     )
 
@@ -85,3 +87,32 @@ def _codes(contrast: Contrast, levels: int) -> bool:
     if contrast.reference is None:
         return contrast.width == levels
     return contrast.width == levels - 1 and 0 <= contrast.reference < levels
+
+
+def check_estimates(predictor: Predictor, covariance: Covariance | None) -> None:
+    """Refuse a family, coefficients or a covariance that do not suit the design."""
+    family, aliasing, response = predictor.family, predictor.aliasing, predictor.response
+    width, outputs = len(predictor.design.layout.names), family.outputs
+    require(has_shape(predictor.coefficients, width, outputs), "coefficients")
+    means = len(family.mean(np.ones((outputs, 1))))
+    require(
+        means == len(response.columns or [0]) and bool(predictor.outputs) == bool(response.columns),
+        "family",
+    )
+    require(has_shape(aliasing.kept, width, dtype=bool), "aliasing")
+    kept = int(aliasing.kept.sum())
+    require(has_shape(aliasing.null, width, width - kept), "aliasing")
+    require(has_shape(aliasing.magnitude, width), "aliasing")
+    require(
+        not covariance or _sound_covariance(covariance, width * outputs, kept * outputs),
+        "covariance",
+    )
+
+
+def _sound_covariance(covariance: Covariance, size: int, rank: int) -> bool:
+    return (
+        has_shape(covariance.root, size, rank)
+        and has_shape(covariance.undefined, size, dtype=bool)
+        and (covariance.meat is None or has_shape(covariance.meat, rank, rank))
+        and not covariance.scale < 0  # it is NaN where no degrees of freedom are left
+    )

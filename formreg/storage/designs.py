@@ -23,6 +23,7 @@ class SavedDesign:
     """What the file holds of a design. `required` names the functions to be given at loading."""
 
     formula: str
+    offsets: Mapping[str, str]
     columns: tuple[str, ...]
     mentioned: tuple[str, ...]
     undotted: tuple[str, ...]
@@ -42,6 +43,7 @@ class SavedDesign:
         constants = {name: value for name, value in values.items() if _savable(value)}
         return cls(
             formula.text,
+            formula.offset_arguments,
             design.layout.names,
             formula.mentioned,
             formula.undotted,
@@ -64,6 +66,8 @@ class SavedDesign:
             )
         given = {name: env[name] for name in self.required}
         formula = parse(self.formula, self.mentioned, {**self.constants, **given}, self.undotted)
+        for argument, column in self.offsets.items():
+            formula = formula.with_offset(argument, column)
         self._check_parts()
         layout = lay_out(formula.terms, self.factors, len(self.columns))
         used = {name for node in formula.factors.values() for name in node.named("transform")}

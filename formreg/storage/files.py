@@ -14,7 +14,7 @@ from typing import Any
 from formreg.errors import FormregError, ModelFileError
 
 FORMAT = "formreg model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def stamped(content: dict[str, Any]) -> dict[str, Any]:
@@ -67,7 +67,16 @@ def reading(where: str) -> Iterator[None]:
 
 
 def _checksum(document: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(
+        json.dumps(document, sort_keys=True, default=_refuse).encode()
+    ).hexdigest()
+
+
+def _refuse(box: Any) -> None:
+    raise ModelFileError(
+        f"A model file cannot hold the level {box.label!r}, of type {type(box.label).__name__}. "
+        "Convert that column to text, and refit."
+    )
 
 
 def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:

@@ -42,7 +42,7 @@ def _read_each(values: list[Any]) -> list[Any]:
 
 def _array(values: Any) -> list[Any]:
     if values.dtype.kind not in "biufUO" or not values.ndim:  # dates would become integers
-        raise UnsavableError(f"an array of {values.dtype}")
+        raise UnsavableError
     return ["str" if values.dtype.kind == "U" else values.dtype.name, _each(values.tolist())]
 
 
@@ -91,7 +91,7 @@ def write_label(value: Any) -> Any:
     for tag, (kind, write, _) in _FORMS.items():
         if type(value) is kind:
             return {tag: write(value)}
-    raise UnsavableError(f"{value!r}, of type {type(value).__name__}")
+    raise UnsavableError
 
 
 def read_label(plain: Any) -> Any:

@@ -114,7 +114,7 @@ def test_separation_leaves_the_separated_rows_open(cov_type):
 
 def test_refusals():
     prediction = fit_of("logit").get_prediction()
-    with pytest.raises(fr.FormregError, match="obs=True is for ols"):
+    with pytest.raises(fr.FormregError, match="obs=True needs a normal"):
         prediction.conf_int(obs=True)
     with pytest.raises(fr.FormregError, match="alpha"):
         prediction.summary_frame(95)

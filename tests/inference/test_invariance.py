@@ -10,7 +10,7 @@ import pytest
 from inference_cases import birds, cached_fit, close, covariance_named, each_model, fit_of
 
 import formreg as fr
-from formreg.design.rows import Rows
+from formreg.design.rows import DesignRows
 
 
 def numbers(table):
@@ -50,7 +50,7 @@ def test_units_do_not_matter(model, origin, unit, terms):
 
 @each_model
 def test_chunks_give_the_same_answers_by_passes_that_hold_no_rows(model, monkeypatch):
-    data, reduce = birds(), Rows.reduce
+    data, reduce = birds(), DesignRows.reduce
 
     def chunks():
         return (data.iloc[at : at + 120] for at in (0, 120, 240))
@@ -69,7 +69,7 @@ def test_chunks_give_the_same_answers_by_passes_that_hold_no_rows(model, monkeyp
         if model == "ols":
             yield numbers(fit.diagnostics())
 
-    monkeypatch.setattr(Rows, "reduce", as_on_a_worker)
+    monkeypatch.setattr(DesignRows, "reduce", as_on_a_worker)
     for found, expected in zip(answers(chunks), answers(data), strict=True):
         close(found, expected)
 

@@ -1,4 +1,4 @@
-"""What every model promises. The models are the rows of `model_table.CASES`."""
+"""How every model behaves. results/test_members.py checks each answer against a peer."""
 
 import copy
 import io
@@ -43,7 +43,6 @@ def test_the_design_is_patsys(case):
     pd.testing.assert_frame_equal(fit.design_matrix(), expected, rtol=0, atol=1e-12)
     (new,) = patsy.build_design_matrices([expected.design_info], NEW)
     assert_allclose(fit.design_matrix(NEW), new, atol=1e-12)
-    assert_allclose(fit.fittedvalues, expected @ fit.params, atol=1e-10)
 
 
 @for_each()
@@ -96,7 +95,9 @@ def test_tidy_glance_and_augment(case):
     tidy, glance, augmented = fit.tidy(), fit.glance(), fit.augment()
     assert list(tidy.columns) == ["class"] * (fit.params.ndim == 2) + TIDY
     assert_array_equal(tidy["estimate"], stacked(fit.params))
-    assert list(fit.metrics.index) == METRICS + (CLASS_METRICS if case.classes else [])
+    assert list(fit.metrics.index) == METRICS + CLASS_METRICS * bool(case.classes) + [
+        "mean_deviance"
+    ] * case.has("glm")
     assert len(glance) == 1
     assert_array_equal(glance.loc[0, fit.metrics.index].astype(float), fit.metrics)
     named = [name for name in glance if hasattr(fit, name)]
@@ -182,7 +183,7 @@ def test_unknown_and_positional_options_are_refused(case):
     with pytest.raises(TypeError, match="max_iter"):
         case.build(DATA).fit(max_iter=3)
     with pytest.raises(TypeError, match="positional"):
-        case.model(f"{case.response} ~ x", DATA, "w")
+        case.model(f"{case.response} ~ x", DATA, "gaussian", "w")
 
 
 def through_a_file(fit, folder):

@@ -11,7 +11,7 @@ from scipy.special import log_softmax, softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import formreg as fr
-from formreg.design.rows import Rows
+from formreg.design.rows import DesignRows
 
 DATA = rows(200).assign(year=1990.0 + np.arange(200) % 30)
 BLUE = DATA["colour"] == "blue"
@@ -83,13 +83,13 @@ def test_logistic_regression_recovers_the_coefficients_on_gaussian_classes(class
 
 @pytest.mark.parametrize("covariance", ["pooled", "identity"])
 def test_the_estimates_take_one_pass(covariance, monkeypatch):
-    passes, reduce = [], Rows.reduce
+    passes, reduce = [], DesignRows.reduce
 
     def counting(self, summarise, **options):
         passes.append(summarise)
         return reduce(self, summarise, **options)
 
-    monkeypatch.setattr(Rows, "reduce", counting)
+    monkeypatch.setattr(DesignRows, "reduce", counting)
     fr.lda("colour ~ x + u + g", DATA, covariance=covariance).fit()
     assert len(passes) == 1
 

@@ -9,7 +9,7 @@ from sklearn.linear_model import ElasticNet, Lasso, LogisticRegression, Ridge
 from sklearn.model_selection import KFold
 
 import formreg as fr
-from formreg.models.penalty_fit import Tuning
+from formreg.fitting.penalized import Tuning
 
 each_family = pytest.mark.parametrize("family", FAMILIES)
 

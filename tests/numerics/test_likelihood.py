@@ -7,8 +7,8 @@ from numerics_cases import MODELS, assert_close, assert_same, count_passes, tabl
 from scipy import special
 
 import formreg as fr
-from formreg.design.rows import Rows
-from formreg.numerics import likelihood
+from formreg.design.rows import DesignRows
+from formreg.numerics import convergence
 from formreg.numerics.blocks import Block
 
 METHODS = ["newton", "lbfgs", "gd"]
@@ -58,7 +58,7 @@ class TestEveryMethod:
         assert fit.llf < model(response, table()).fit().llf
 
     def test_a_healthy_fit_never_looks_for_separation(self, response, method, monkeypatch):
-        monkeypatch.delattr(likelihood, "find_separation")
+        monkeypatch.delattr(convergence, "find_separation")
         assert model(response, table(), "x + income + C(many)").fit(method=method).converged
 
 
@@ -112,7 +112,7 @@ def test_starting_from_a_sample_changes_no_estimate(large, response, case, monke
     passes = count_passes(monkeypatch)
     warm = awkward.fit()
     assert min(passes) == LARGE / 16
-    monkeypatch.setattr(Rows, "thinned", lambda rows: None)
+    monkeypatch.setattr(DesignRows, "thinned", lambda rows: None)
     cold = awkward.fit()
     assert warm.converged
     assert_close((warm.params - cold.params) / cold.bse, 0 * cold.bse, 0, 1e-7)

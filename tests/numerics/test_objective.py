@@ -4,11 +4,14 @@ import numpy as np
 import pytest
 from numerics_cases import assert_close, random_block
 
+from formreg.families.binomial import Binomial
+from formreg.families.links import LOGIT
+from formreg.families.multinomial import Multinomial
+from formreg.models.linear_classifier import SquaredSigmoid
 from formreg.numerics.basis import find_basis
 from formreg.numerics.firth import FirthLoss
-from formreg.numerics.losses import Logistic, Softmax, SquaredSigmoid
 from formreg.numerics.objective import MeanLoss, restricted
-from formreg.numerics.passes import Batch, Coding
+from formreg.numerics.rows import Batch, Coding
 
 
 @dataclass
@@ -43,7 +46,7 @@ def assert_derivatives(objective, position):
     assert_close(point.hessian, bends, 1e-6, 1e-9)
 
 
-@pytest.mark.parametrize("loss", [Logistic(), SquaredSigmoid(), Softmax(3, 1)])
+@pytest.mark.parametrize("loss", [Binomial(LOGIT), SquaredSigmoid(), Multinomial(LOGIT, 3, 1)])
 @pytest.mark.parametrize("seed", range(3))
 def test_gradient_and_hessian_agree_with_finite_differences(loss, seed):
     rng = np.random.default_rng(seed)
@@ -57,7 +60,7 @@ def test_gradient_and_hessian_agree_with_finite_differences(loss, seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_firths_gradient_agrees_with_finite_differences(seed):
     rng = np.random.default_rng(seed)
-    penalised = FirthLoss(mean_loss(Logistic(), rng))
+    penalised = FirthLoss(mean_loss(Binomial(LOGIT), rng))
     position = 0.3 * rng.normal(size=penalised.plain.size)
     slopes = differences(lambda at: penalised(at, False).loss, position)
     assert_close(penalised(position, True).gradient, slopes, 1e-6, 1e-9)

@@ -97,7 +97,7 @@ def test_two_causes_are_both_named():
 
 @pytest.mark.parametrize("seed", range(63))
 def test_small_random_problems_agree_with_a_plain_programme(seed, monkeypatch):
-    monkeypatch.setattr(separation, "MOST_PAIRS", 10)  # so that the programme has to grow
+    monkeypatch.setattr(separation, "MOST_MARGINS", 10)  # so that the programme has to grow
     monkeypatch.setattr(design, "BLOCK_ROWS", 25)
     rng, terms = np.random.default_rng(seed), TERMS[seed % 7]
     data = table(rng.choice([10, 20, 40]), seed).assign(step=lambda d: d["z"].round())

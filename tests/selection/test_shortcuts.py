@@ -36,14 +36,14 @@ CASES = {
 
 def both_ways(fit, cv):
     """The result with the shortcut, its count of refits, and the result without it."""
-    contender, refits = fit._contender(""), []
+    candidate, refits = fit._candidate(""), []
 
     def counting(sample):
         refits.append(sample)
-        return contender.refit(sample)
+        return candidate.refit(sample)
 
-    quick = cross_validate(replace(contender, refit=counting), cv, None, 1, 0)[0]
-    return quick, len(refits), cross_validate(replace(contender, shortcut=None), cv, None, 1, 0)[0]
+    quick = cross_validate(replace(candidate, refit=counting), cv, None, 1, 0)[0]
+    return quick, len(refits), cross_validate(replace(candidate, shortcut=None), cv, None, 1, 0)[0]
 
 
 @pytest.mark.parametrize("cv", [5, "loo"])

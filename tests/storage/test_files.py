@@ -85,8 +85,8 @@ def test_an_edited_number(path):
 
 
 def test_a_newer_file(path):
-    path.write_text(json.dumps(read(path) | {"format_version": 2}))
-    with pytest.raises(fr.ModelFileError, match=r"version 2.*upgrade"):
+    path.write_text(json.dumps(read(path) | {"format_version": 3}))
+    with pytest.raises(fr.ModelFileError, match=r"version 3.*upgrade"):
         fr.load(path)
 
 

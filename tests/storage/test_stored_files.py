@@ -1,6 +1,8 @@
 """Every stored model file still opens and gives its answers. fixtures/make.py writes them."""
 
 import json
+import pickle
+import runpy
 from pathlib import Path
 
 import pytest
@@ -29,3 +31,22 @@ def test_a_stored_file_gives_its_answers(path):
     assert_allclose(fit.predict(expected["data"]), expected["predictions"], rtol=1e-11)
     assert_allclose(fit.tidy()["std_error"], expected["std_errors"], rtol=1e-11)
     assert fit.formula in str(fit.summary())
+
+
+PICKLES = sorted(FOLDER.glob("v*/pickles/*.pickle"))
+answers = runpy.run_path(str(FOLDER / "make_pickles.py"))["answers"]
+
+
+@pytest.mark.parametrize("path", PICKLES, ids=lambda path: f"{path.parents[1].name}/{path.stem}")
+def test_a_stored_pickle_gives_its_answers(path):
+    expected = json.loads(path.with_suffix(".expected").read_bytes())
+    opened = pickle.loads(path.read_bytes())
+    assert_allclose(answers(path.stem, opened), expected, rtol=1e-8, atol=1e-12)
+    assert_allclose(answers(path.stem, pickle.loads(pickle.dumps(opened))), expected, 1e-8, 1e-12)
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_stored_file_is_saved_again_in_the_present_format(path, tmp_path):
+    fr.load(path).save(tmp_path / "again.json")
+    assert json.loads((tmp_path / "again.json").read_bytes())["format_version"] == FORMAT_VERSION
+    assert str(fr.load(tmp_path / "again.json").summary()) == str(fr.load(path).summary())

@@ -1,0 +1,97 @@
+"""The middle of a clustered sandwich: the outer products of each cluster's summed scores."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from formreg.covariance.solution import Solution
+from formreg.data.groups import Grouping
+from formreg.data.sample import Piece
+from formreg.errors import DataError
+from formreg.numerics.arrays import Floats, Ints, weighted
+from formreg.numerics.losses import Loss
+from formreg.numerics.rows import Batch
+
+FEW_SUMS = 3_000_000  # clusters × coefficients that each block can carry at little cost
+
+
+@dataclass(frozen=True)
+class _ClusterSums:
+    """The sums of the clusters that are still open, and the products of those that are whole."""
+
+    codes: Ints
+    sums: Floats
+    products: Floats | float = 0.0
+    closed: int = 0
+
+    def __add__(self, other: _ClusterSums) -> _ClusterSums:
+        if np.array_equal(self.codes, other.codes):
+            codes, sums = self.codes, self.sums + other.sums
+        else:
+            codes = np.union1d(self.codes, other.codes)
+            sums = np.zeros((len(codes), self.sums.shape[1]))
+            sums[np.searchsorted(codes, self.codes)] = self.sums
+            sums[np.searchsorted(codes, other.codes)] += other.sums
+        return _ClusterSums(codes, sums, self.products + other.products, self.closed + other.closed)
+
+
+def cluster_meat(solution: Solution) -> tuple[Floats, tuple[int, ...]]:
+    """The meat in the basis, with the count of clusters. Two ways give V₁ + V₂ − V₁₂."""
+    sample = solution.rows.sample
+    groupings = [Grouping.of(sample, column) for column in sample.groups]
+    counts = tuple(len(grouping.labels) for grouping in groupings)
+    if min(counts) < 2:
+        raise DataError("`groups` has only one cluster in the rows fitted. It needs at least two.")
+    meat = sum(_one_way(solution, [grouping]) for grouping in groupings)
+    return np.asarray(meat - _one_way(solution, groupings) if len(counts) == 2 else meat), counts
+
+
+def _one_way(solution: Solution, groupings: Sequence[Grouping]) -> Floats:
+    rows, basis, codes = solution.rows, solution.basis, partial(_codes, groupings)
+    count = int(np.prod([len(grouping.labels) for grouping in groupings]))
+    # Pairs of labels are counted as they come, since not every pair need occur.
+    many = count * solution.coefficients.size > FEW_SUMS or len(groupings) > 1
+    if many:  # sorted by cluster, a block meets only a few of them
+        ordered = rows.sample.where(partial(_order, groupings))
+        solution = replace(solution, rows=replace(rows, sample=ordered))
+    layout = "any" if not many else "whole" if rows.sample.in_memory else "sorted"
+    summarise = partial(_cluster_sums, solution.family, solution.coefficients, count, layout)
+    found = solution.reduce(summarise, tag=codes)
+    present = found.closed + len(found.codes)
+    products = found.products + found.sums.T @ found.sums
+    to_raw = block_diag(*[basis.coefficients(np.eye(basis.rank))] * solution.family.outputs)
+    return np.asarray(to_raw.T @ products @ to_raw * present / (present - 1))
+
+
+def _codes(groupings: Sequence[Grouping], piece: Piece) -> Ints:
+    codes = groupings[0].codes(piece)
+    for grouping in groupings[1:]:
+        codes = codes * len(grouping.labels) + grouping.codes(piece)
+    return codes
+
+
+def _order(groupings: Sequence[Grouping], piece: Piece) -> Ints:
+    return np.argsort(_codes(groupings, piece))
+
+
+def _cluster_sums(
+    loss: Loss, coefficients: Floats, count: int, layout: str, batch: Batch
+) -> _ClusterSums:
+    """The summed scores of each cluster, or of those in the batch if its rows are sorted."""
+    gradient = loss.derivatives(batch.linear(coefficients), batch.y, False).gradient
+    codes, local = np.arange(count if layout == "any" else 0), batch.tags
+    if layout != "any":
+        first = np.r_[True, batch.tags[1:] != batch.tags[:-1]]
+        codes, local = batch.tags[first], np.cumsum(first) - 1
+    parts = [batch.x.grouped(weighted(g, batch.weights), local, len(codes)) for g in gradient]
+    sums = parts[0] if len(parts) == 1 else np.hstack(parts)
+    if layout != "whole" or len(codes) < 3:
+        return _ClusterSums(codes, sums)
+    # With all rows in order, only the first and the last cluster can go on in another block.
+    inner = sums[1:-1]
+    return _ClusterSums(codes[[0, -1]], sums[[0, -1]], inner.T @ inner, len(inner))

@@ -1,0 +1,1 @@
+"""What the models share on the way from a formula and data to estimates."""

@@ -1,0 +1,103 @@
+"""What a fit leaves behind: values that can be saved, and a way back to the rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sized
+from dataclasses import dataclass, field, replace
+from importlib.metadata import version
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from formreg.covariance.choice import (
+    NEGATIVE_VARIANCE,
+    NO_VARIANCE,
+    CovarianceChoice,
+    chosen_covariance,
+)
+from formreg.covariance.covariance import Covariance
+from formreg.covariance.solution import Solution
+from formreg.data.sample import Tally
+from formreg.design.layout import Layout
+from formreg.design.rows import DesignRows
+from formreg.errors import CollinearityWarning, Note, listed
+from formreg.numerics.arrays import Floats
+from formreg.numerics.basis import Basis
+from formreg.prediction.predictor import Predictor
+from formreg.version import VERSION
+
+Details = TypeVar("Details")
+
+VERSIONS = {"formreg": VERSION} | {n: version(n) for n in ("numpy", "scipy", "pandas", "patsy")}
+
+
+@dataclass(frozen=True)
+class Fit(Generic[Details]):
+    """The estimates from one set of rows. `details` holds what is particular to the model.
+
+    `solution` serves later passes over the rows, so it is not saved.
+    """
+
+    predictor: Predictor
+    details: Details
+    notes: tuple[Note, ...] = ()
+    covariance: Covariance | None = None
+    solution: Solution | None = None
+
+    def with_covariance(self, choice: CovarianceChoice, rows: DesignRows, row_factor: bool) -> Self:
+        """The same estimates with the chosen covariance. See `chosen_covariance`."""
+        assert self.covariance is not None and self.solution is not None
+        solution = replace(self.solution, rows=rows)
+        covariance, notes = chosen_covariance(self.covariance, solution, choice, row_factor)
+        earlier = tuple(note for note in self.notes if note not in (NEGATIVE_VARIANCE, NO_VARIANCE))
+        return replace(self, covariance=covariance, notes=earlier + notes)
+
+
+Estimator = Callable[[DesignRows], Fit[Any]]
+
+
+@dataclass(frozen=True)
+class Record:
+    """How a fit was made. Of columns such as `weights` and `groups`, only names are kept."""
+
+    model: str
+    tally: Tally
+    options: Mapping[str, Any]
+    fit_options: Mapping[str, Any]
+    versions: Mapping[str, str] = field(default_factory=lambda: VERSIONS)
+
+
+def described(values: Any) -> Any:
+    """A column's name, or a stand-in for values that were passed beside the data."""
+    if isinstance(values, list | tuple) and 0 < len(values) <= 2 and isinstance(values[0], Sized):
+        return [described(item) for item in values]
+    return values if isinstance(values, str | None) else f"<{type(values).__name__}>"
+
+
+def covariance_options(choice: CovarianceChoice) -> dict[str, Any]:
+    """The options to record."""
+    return {"cov_type": choice.kind, "groups": described(choice.groups), "use_t": choice.use_t}
+
+
+def history_frame(history: Floats) -> pd.DataFrame:
+    """An optimiser's history under its labels."""
+    steps = pd.DataFrame(history, columns=["loss", "gradient_norm"], copy=True)
+    return steps.rename_axis("iteration")
+
+
+def collinearity_notes(layout: Layout, basis: Basis) -> tuple[Note, ...]:
+    """Warnings that name the aliased and the nearly aliased columns."""
+    texts = []
+    if aliased := [layout.names[at] for at in np.flatnonzero(~basis.aliasing.kept)]:
+        texts.append(
+            f"Aliased, with a coefficient of NaN: {listed(aliased, 12)}. In the rows fitted, "
+            "each is empty or a combination of earlier columns. Remove a term, or join levels."
+        )
+    if nearly := [layout.names[at] for at in np.flatnonzero(basis.nearly_aliased)]:
+        texts.append(
+            f"Nearly a combination of earlier columns: {listed(nearly)}. The fit holds, but single "
+            "coefficients depend on the data's last digits. Remove a term, or use center() or "
+            "poly()."
+        )
+    return tuple(Note(CollinearityWarning, text) for text in texts)

@@ -1,0 +1,198 @@
+"""What every model shares: a formula on some data, and the steps around a fit."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+
+from formreg import progress
+from formreg.covariance.choice import CovarianceChoice
+from formreg.data.groups import grouped_by
+from formreg.data.opening import open_source
+from formreg.data.sample import Sample, sample_of
+from formreg.design.design import Design
+from formreg.design.formula import parse
+from formreg.design.layout import MOST_COEFFICIENTS
+from formreg.design.learning import DesignSpec, learn
+from formreg.design.offsets import check_offsets, with_offsets
+from formreg.design.response import ResponseSpec
+from formreg.design.rows import DesignRows
+from formreg.errors import DataError, Note, check_choice, warn
+from formreg.families.family import Family
+from formreg.fitting.fit import Estimator, Fit, Record, covariance_options, described
+from formreg.fitting.hints import no_attribute
+from formreg.numerics.arrays import Array, Floats
+from formreg.numerics.threads import blas_held
+from formreg.prediction.predictor import Predictor
+
+COLUMN_ROLES = ("weights", "freq_weights", "offset", "exposure")
+WIDE = 1000  # from here on, the solvers' own matrices gain from BLAS threads
+
+
+class Inputs(NamedTuple):
+    """The arguments that the models share."""
+
+    formula: str
+    data: Any
+    weights: Any
+    freq_weights: Any
+    missing: str
+    env: Mapping[str, Any] | None
+    offset: Any = None
+    exposure: Any = None
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The way from a result back to its rows, and to the same fit on other rows."""
+
+    model: Model
+    rows: DesignRows
+    spec: DesignSpec
+    estimator: Estimator
+    row_factor: bool  # as in `chosen_covariance`
+
+    def refit(self, sample: Sample) -> tuple[Predictor, tuple[Note, ...]]:
+        """Learn the design and the estimates afresh."""
+        rows = relearned(self.spec, sample)
+        with own_threads(rows):
+            fit = self.estimator(rows)
+        return fit.predictor, fit.notes
+
+
+class Model:
+    """A formula on some data. Call `fit()` to get a result."""
+
+    def __init__(
+        self,
+        name: str,
+        inputs: Inputs,
+        response: ResponseSpec,
+        options: Mapping[str, Any],
+        family: Family | None = None,
+        most_columns: int = MOST_COEFFICIENTS,
+    ) -> None:
+        """`family` is given by a model with one linear predictor, which can then take offsets."""
+        check_choice("missing", inputs.missing, ("drop", "raise"))
+        if not isinstance(inputs.formula, str):
+            parse(inputs.formula, (), None)
+        source = open_source(inputs.data)
+        given = {role: v for role in COLUMN_ROLES if (v := getattr(inputs, role)) is not None}
+        named = (getattr(values, "name", values) for values in given.values())
+        undotted = [name for name in named if isinstance(name, str)]
+        formula = parse(inputs.formula, source.names, inputs.env, undotted)
+        formula, source = with_offsets(formula, source, inputs.offset, inputs.exposure)
+        check_offsets(formula, family)
+        self._name, self._family = name, family
+        self._options = {role: described(values) for role, values in given.items()} | dict(options)
+        self._spec = DesignSpec(formula, response, inputs.missing, most_columns)
+        weights = (inputs.weights, inputs.freq_weights)
+        self._sample: Sample | None = sample_of(source, formula.columns, *weights)
+        self._design: Design | None = None
+
+    @classmethod
+    def _without_rows(cls, name: str, design: Design) -> Self:
+        model = cls.__new__(cls)
+        model._name, model._sample, model._design = name, None, design
+        model._spec = DesignSpec(design.formula, ResponseSpec(design.response.kind))
+        return model
+
+    @property
+    def formula(self) -> str:
+        """The formula, as it was given."""
+        return self._spec.formula.text
+
+    @property
+    def exog_names(self) -> list[str]:
+        """The names of the design's columns."""
+        return list((self._design or self._learned()[0].design).layout.names)
+
+    @property
+    def endog_names(self) -> str:
+        """The name of the response."""
+        return self._spec.formula.response
+
+    @property
+    def exog(self) -> Floats:
+        """The design matrix of the fitted rows. It is built at each use, and may be large."""
+        return self._learned()[0].encoded("exog").matrix()
+
+    @property
+    def endog(self) -> Array:
+        """The response of the fitted rows: numbers, 1 for the event, or the codes of classes."""
+        rows = self._learned()[0]
+        dtype = np.int64 if rows.design.response.columns else np.float64
+        return np.array(rows.encoded("endog").y, dtype)
+
+    def __repr__(self) -> str:
+        return f"<formreg {self._name} model: {self.formula}>"
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            raise no_attribute(f"{type(self).__name__!r} object", name)
+
+    def _learned(self) -> tuple[DesignRows, list[Note]]:
+        if self._sample is None:
+            raise no_rows_kept("This")
+        if self._design is None:
+            self._design, self._tally, self._notes = learn(self._spec, self._sample)
+        else:
+            self._sample.verify()
+        return DesignRows(self._design, self._sample, self._tally), self._notes
+
+    def _fit(
+        self,
+        estimator: Estimator,
+        fit_options: Mapping[str, Any],
+        show: bool | None,
+        choice: CovarianceChoice | None = None,
+        *,
+        groups: Any = None,
+        row_factor: bool = False,
+    ) -> tuple[Fit[Any], Record, Origin]:
+        """Learn the design, estimate, choose the covariance, and warn."""
+        with progress.showing(self._name, show):
+            rows, notes = self._learned()
+            rows = replace(
+                rows, sample=grouped_by(rows.sample, choice.groups if choice else groups)
+            )
+            with own_threads(rows):
+                fit = estimator(rows)
+                fit = fit.with_covariance(choice, rows, row_factor) if choice else fit
+        rows = rows.fresh()
+        solution = fit.solution and replace(fit.solution, rows=rows)
+        fit = replace(fit, notes=(*notes, *fit.notes), solution=solution)
+        warn(*fit.notes)
+        fit_options = {**fit_options, **(covariance_options(choice) if choice else {})}
+        record = Record(self._name, rows.tally, self._options, fit_options)
+        return fit, record, Origin(self, rows, self._spec, estimator, row_factor)
+
+
+def relearned(spec: DesignSpec, sample: Sample) -> DesignRows:
+    """Training rows with a design of their own."""
+    design, tally, _ = learn(spec, sample)
+    return DesignRows(design, sample, tally)
+
+
+def own_threads(rows: DesignRows) -> AbstractContextManager[Any]:
+    """Hold BLAS for a whole fit: NumPy's and SciPy's idle threads would spin against ours."""
+    return blas_held() if rows.coding.width < WIDE else nullcontext()
+
+
+def wants_progress(progress: bool | None, disp: bool | int | None) -> bool | None:
+    """The one choice behind `progress=` and statsmodels' `disp=`."""
+    check_choice("progress", progress, (None, True, False))
+    return bool(disp) if progress is None and disp is not None else progress
+
+
+def no_rows_kept(purpose: str) -> DataError:
+    """The error for asking a loaded model for its rows."""
+    return DataError(
+        f"{purpose} needs the fitted rows, and a saved or pickled model holds no rows. "
+        "Pass data where the method takes it, or fit the model again."
+    )

@@ -1,0 +1,101 @@
+"""A fit's estimates as one flat, labelled vector, and the table that `tidy` makes of such."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formreg.covariance.covariance import Covariance
+from formreg.errors import listed
+from formreg.numerics.aliasing import Aliasing
+from formreg.numerics.arrays import Floats, Mask, ratio
+from formreg.prediction.predictor import Predictor, class_index, labelled
+
+INFERRED = ("std_error", "statistic", "p_value", "conf_low", "conf_high")
+
+
+def estimates_table(
+    labels: pd.DataFrame,
+    estimates: Floats,
+    errors: Floats | None = None,
+    covariance: Covariance | None = None,
+    alpha: float = 0.05,
+) -> pd.DataFrame:
+    """The labels, the estimates and their Wald inference, which is NaN without a covariance."""
+    if errors is None or covariance is None:
+        return labels.assign(estimate=estimates, **dict.fromkeys(INFERRED, np.nan))
+    statistics, margins = ratio(estimates, errors), covariance.critical(alpha) * errors
+    limits = (estimates - margins, estimates + margins)
+    values = (errors, statistics, covariance.p_values(statistics), *limits)
+    return labels.assign(estimate=estimates, **dict(zip(INFERRED, values, strict=True)))
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """The coefficients of one output after another, with zeros where they are aliased."""
+
+    values: Floats
+    terms: tuple[str, ...]
+    classes: list[Any] | None
+    aliasing: Aliasing
+    _covariance: Covariance | None
+
+    @classmethod
+    def of(cls, predictor: Predictor, covariance: Covariance | None) -> Parameters:
+        values, terms = predictor.coefficients.T.ravel(), predictor.design.layout.names
+        return cls(values, terms, predictor.outputs, predictor.aliasing, covariance)
+
+    @property
+    def covariance(self) -> Covariance:
+        """For the results that have one."""
+        assert self._covariance is not None
+        return self._covariance
+
+    @property
+    def kept(self) -> Mask:
+        return np.resize(self.aliasing.kept, len(self.values))
+
+    @property
+    def diverging(self) -> Mask:
+        """The coefficients that separation leaves without a finite estimate."""
+        return self.covariance.undefined & self.kept
+
+    @property
+    def estimates(self) -> Floats:
+        """The values, with NaN where they are aliased."""
+        return np.where(self.kept, self.values, np.nan)
+
+    def index(self) -> pd.Index:
+        """The terms, under their classes if there are several sets of coefficients."""
+        if self.classes is None:
+            return pd.Index(self.terms)
+        levels = [class_index(self.classes), self.terms]
+        return pd.MultiIndex.from_product(levels, names=["class", "term"])
+
+    def names(self, form: str = "{}:{}") -> list[str]:
+        """Each coefficient's name, with its class written in this form."""
+        if self.classes is None:
+            return list(self.terms)
+        return [form.format(*pair) for pair in self.index()]
+
+    def named(self, flags: Mask) -> str:
+        """The flagged coefficients, for a message."""
+        return listed(compress(self.names(), flags))
+
+    def shaped(self, values: Floats) -> Any:
+        """A value for each coefficient, in the shape of `params`."""
+        return labelled(values.reshape(-1, len(self.terms)), pd.Index(self.terms), self.classes)
+
+    def tidy(self, alpha: float) -> pd.DataFrame:
+        errors = self._covariance.standard_errors() if self._covariance else None
+        labels = self.index().to_frame(index=False).rename(columns={0: "term"})
+        return estimates_table(labels, self.estimates, errors, self._covariance, alpha)
+
+    def estimable(self, matrix: Floats) -> Mask:
+        """Whether each row of combinations is estimable in every class."""
+        by_class = matrix.reshape(-1, len(self.aliasing.kept))
+        return np.asarray(self.aliasing.estimable(by_class).reshape(len(matrix), -1).all(axis=1))

@@ -1,0 +1,114 @@
+"""What a solver knows of the data: a way to pass over its rows, and how columns are coded."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from formreg.numerics.arrays import Array, Floats
+from formreg.numerics.blocks import Block
+
+Summary = TypeVar("Summary")
+
+
+class Batch(NamedTuple):
+    """A block of the design, with the response and whatever else belongs to its rows.
+
+    `weights` holds both kinds of weight multiplied, `counts` the frequency weights alone, and
+    `tags` whatever else the pass asked for, such as folds or clusters.
+    """
+
+    x: Block
+    y: Array
+    weights: Floats | None = None
+    counts: Floats | None = None
+    tags: Any = None
+    offset: Floats | None = None
+
+    @property
+    def precisions(self) -> Floats | None:
+        """The weight of one copy of each row."""
+        if self.weights is None or self.counts is None:
+            return self.weights
+        return self.weights / self.counts
+
+    @property
+    def target(self) -> Floats:
+        """The response less the offset, which is what least squares fits."""
+        return self.y if self.offset is None else self.y - self.offset
+
+    def linear(self, coefficients: Floats, *, steady: bool = False) -> Floats:
+        """The (outputs, rows) linear predictor. This is the one place that adds the offset."""
+        linear = self.x.steady_times(coefficients) if steady else self.x.times(coefficients)
+        return linear if self.offset is None else linear + self.offset
+
+
+@dataclass(frozen=True)
+class Coding:
+    """How the design's columns come from a block's raw columns.
+
+    Attributes
+    ----------
+    contrasts : (raw, columns) array, dense or sparse
+        The design is the block times this. A block's first raw column is all ones.
+    shift : (columns,) array
+        What a shifted pass subtracts from each column, to keep the digits of large offsets.
+    constant : (columns,) array or None
+        The combination of columns that is 1 in every row. Without it nothing is shifted.
+    """
+
+    contrasts: Any
+    shift: Floats
+    constant: Floats | None
+
+    @property
+    def width(self) -> int:
+        return len(self.shift)
+
+    def columns(self, block: Block) -> Floats:
+        """The design's columns written out, shaped (columns, rows)."""
+        return np.asarray(self.contrasts.T @ block.expanded())
+
+    def gram(self, raw: Floats) -> Floats:
+        """The design's X′WX from that of the raw columns."""
+        return np.asarray(self.contrasts.T @ (self.contrasts.T @ raw).T)
+
+    def shifted(self, coefficients: Floats) -> Floats:
+        """Turn (columns, k) coefficients of the design's columns into those of the shifted ones."""
+        if self.constant is None:
+            return coefficients
+        return np.asarray(coefficients + np.outer(self.constant, self.shift @ coefficients))
+
+    def unshifted(self, coefficients: Floats) -> Floats:
+        """Turn (columns, k) coefficients of the shifted columns into those of the design's."""
+        if self.constant is None:
+            return coefficients
+        return np.asarray(coefficients - np.outer(self.constant, self.shift @ coefficients))
+
+
+class Rows(Protocol):
+    """Rows that can be passed over any number of times."""
+
+    @property
+    def coding(self) -> Coding: ...
+
+    @property
+    def size(self) -> int:
+        """The number of rows."""
+
+    @property
+    def weight(self) -> float:
+        """The sum of their weights."""
+
+    @property
+    def in_memory(self) -> bool:
+        """Whether a pass costs only its arithmetic, and no reading."""
+
+    def reduce(self, summarise: Callable[[Batch], Summary], *, shifted: bool = False) -> Summary:
+        """Summarise each batch, and merge the summaries."""
+
+    def thinned(self) -> Rows | None:
+        """An evenly spread sample that is much cheaper to pass over, if there is one."""

@@ -1,0 +1,1 @@
+"""What users ask of a fit. Each answer comes from the design, the family and the parameters."""

@@ -1,0 +1,124 @@
+"""Functions of several fits."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import pandas as pd
+
+from formreg import progress
+from formreg.covariance.solution import Solution
+from formreg.data.aligning import common_rows
+from formreg.errors import DataError, FormregError, listed, warn
+from formreg.inference.nesting import f_steps, is_nested, likelihood_steps
+from formreg.results.inferential import InferentialResult
+from formreg.results.result import Result
+from formreg.selection.comparison import check_same_response, compare_candidates
+
+
+def compare(
+    fits: Mapping[Any, Result[Any]],
+    cv: Any = 5,
+    seed: int = 0,
+    metric: str | None = None,
+    *,
+    groups: Any = None,
+) -> pd.DataFrame:
+    """Cross-validate models of one response on the same rows and folds, and rank them.
+
+    Parameters
+    ----------
+    fits : dict
+        Fitted models by name. Only the rows that all of them were fitted to are used.
+    cv, seed, groups
+        The folds, as for `cross_validate`.
+    metric : str, optional
+        What to rank by: by default `rmse`, or `brier` for classifiers.
+
+    Returns
+    -------
+    DataFrame
+        A row per model, the best first, with its held-out metrics. `difference` is its metric
+        less the best one's, and `std_error` is the standard error of the per-fold differences.
+    """
+    if not isinstance(fits, Mapping):
+        raise FormregError('compare takes a dict of fits by name, as in {"small": a, "large": b}.')
+    check_fits("compare", list(fits.values()))
+    candidates = {name: fit._candidate("compare") for name, fit in fits.items()}
+    with progress.showing("compare"):
+        table, notes = compare_candidates(candidates, cv, groups, seed, metric)
+    warn(*notes)
+    return table
+
+
+def anova_lm(*fits: Any, typ: int | str = 1) -> pd.DataFrame:
+    """Test nested fits against each other, or one fit's terms.
+
+    Parameters
+    ----------
+    *fits : results with standard errors
+        Fits of one kind to the same rows, each nested in the next.
+    typ : {1, 2, 3}
+        For a single fit, the type of its `anova`.
+
+    Returns
+    -------
+    DataFrame
+        A row per fit, tested against the one before: by F on the largest fit's variance, or by
+        the likelihood ratio.
+    """
+    check_fits("anova_lm", list(fits))
+    kinds = {(type(fit), fit._predictor.family.name, fit._predictor.family.link) for fit in fits}
+    if not isinstance(fits[0], InferentialResult) or len(kinds) > 1:
+        raise FormregError(
+            "anova_lm needs unpenalised fits of one model, family and link, such as all ols."
+        )
+    if len(fits) == 1:
+        return fits[0].anova(typ)
+    if typ not in (1, "I"):
+        raise FormregError("typ applies to a single fit. Several are compared in their order.")
+    solutions = [fit._optimum("anova_lm of several fits") for fit in fits]
+    if any(fit.cov_type != "nonrobust" for fit in fits) or any(s.firth for s in solutions):
+        raise FormregError(
+            "anova_lm cannot compare robust or Firth fits. "
+            "Use anova() or wald_test() on the largest."
+        )
+    _check_nested(solutions)
+    df_resid = [fit.df_resid for fit in fits]
+    if solutions[0].family.estimates_scale:
+        return f_steps([fit._deviance for fit in fits], df_resid, [fit.scale for fit in fits])
+    return likelihood_steps([fit.llf for fit in fits], df_resid)
+
+
+def _check_nested(solutions: list[Solution]) -> None:
+    samples, sizes = (
+        common_rows([s.rows.sample for s in solutions]),
+        [s.rows.size for s in solutions],
+    )
+    if set(sizes) != {samples[0].tally().rows}:
+        raise DataError(
+            f"The models were fitted to different rows ({listed(sizes)} of them), so they cannot "
+            "be tested against each other. Drop the incomplete rows first, and fit each again."
+        )
+    designs = [solution.rows.design for solution in solutions]
+    check_same_response([design.formula.text for design in designs], designs, samples)
+    aligned = [
+        replace(s, rows=replace(s.rows, sample=a)) for s, a in zip(solutions, samples, strict=True)
+    ]
+    for pair in pairwise(aligned):
+        smaller, larger = sorted(pair, key=lambda solution: solution.basis.rank)
+        if not is_nested(smaller, larger):
+            first, second = (solution.rows.design.formula.text for solution in (smaller, larger))
+            raise DataError(f"{first!r} is not nested in {second!r}. Use formreg.compare instead.")
+
+
+def check_fits(function: str, fits: list[Any]) -> None:
+    """Refuse anything but one or more results."""
+    if not fits:
+        raise FormregError(f"{function} needs at least one fit.")
+    for fit in fits:
+        if not isinstance(fit, Result):
+            raise FormregError(f"{function} takes formreg fits, not {fit!r}. Did you call .fit()?")

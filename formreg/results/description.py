@@ -1,0 +1,132 @@
+"""Put a fit into the words and figures that summaries, tables and reports show."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from formreg.covariance.covariance import Covariance
+from formreg.design.contrasts import level_text
+from formreg.errors import counted
+from formreg.fitting.fit import Fit, Record
+from formreg.prediction.predictor import Predictor
+from formreg.reports import numbers
+from formreg.reports.summary import Description
+from formreg.results.labels import column_labels, variable_name
+
+HEADINGS = {
+    "rsquared": "R-squared",
+    "rsquared_adj": "Adj. R-squared",
+    "sigma": "Residual std. error",
+    "fvalue": "F-statistic",
+    "f_pvalue": "Prob (F-statistic)",
+    "prsquared": "Pseudo R-squared",
+    "deviance": "Deviance",
+    "null_deviance": "Null deviance",
+    "pearson_chi2": "Pearson chi-squared",
+    "scale": "Dispersion",
+    "llf": "Log-likelihood",
+    "llnull": "Null log-likelihood",
+    "llr": "LR statistic",
+    "llr_pvalue": "Prob (LR statistic)",
+    "aic": "AIC",
+    "bic": "BIC",
+    "alpha": "Alpha",
+    "l1_ratio": "L1 ratio",
+    "nonzero": "Nonzero coefficients",
+}
+METRICS = {
+    "rmse": "Root mean squared error (RMSE)",
+    "mae": "Mean absolute error (MAE)",
+    "r2": "Variance explained (R²)",
+    "r2_corr": "Squared correlation",
+    "cross_entropy": "Cross-entropy",
+    "accuracy": "Accuracy",
+    "zero_one_loss": "Error rate",
+    "brier": "Brier score",
+    "auc": "Area under ROC curve (AUC)",
+    "mean_deviance": "Mean deviance",
+}
+COUNTS = {
+    "nobs": "Observations",
+    "df_model": "Df model",
+    "df_resid": "Df residuals",
+    "nonzero": HEADINGS["nonzero"],
+}
+
+
+def describe(
+    title: str,
+    fit: Fit[Any],
+    record: Record,
+    tidy: pd.DataFrame,
+    alpha: float,
+    facts: Mapping[str, str],
+    statistics: Mapping[str, Any],
+    remarks: list[str],
+) -> Description:
+    """The description of a fit, given its model's own facts, statistics and remarks."""
+    covariance = fit.covariance
+    facts = _response_facts(fit.predictor) | _row_facts(record) | dict(facts)
+    if covariance is not None:
+        facts["Covariance"] = covariance_text(covariance)
+    shown = {
+        HEADINGS[name]: statistic_text(name, value)
+        for name, value in statistics.items()
+        if name in HEADINGS
+    }
+    if record.tally.weightless:
+        remarks = [f"Left out {counted(record.tally.weightless, 'row')} of zero weight.", *remarks]
+    return Description(
+        title,
+        " ".join(fit.predictor.design.formula.text.split()),
+        facts,
+        shown,
+        tidy,
+        column_labels(fit.predictor.design),
+        tuple(map(level_text, fit.predictor.outputs or ())),
+        alpha,
+        None if covariance is None else "z" if covariance.df is None else "t",
+        fit.predictor.family.ratio_name,
+        tuple(note.text for note in fit.notes),
+        tuple(remarks),
+    )
+
+
+def statistic_text(name: str, value: float) -> str:
+    """A statistic in the form that suits it."""
+    if name.endswith("pvalue"):
+        return numbers.p_value(value)
+    if isinstance(value, bool):
+        return str(value)
+    return numbers.count(value) if name in COUNTS else numbers.number(value)
+
+
+def covariance_text(covariance: Covariance) -> str:
+    """The kind of covariance, with the number of clusters."""
+    counts = " and ".join(map(numbers.count, covariance.clusters))
+    return f"{covariance.kind} ({counts} groups)" if counts else covariance.kind
+
+
+def _response_facts(predictor: Predictor) -> dict[str, str]:
+    response = predictor.response
+    facts = {"Response": variable_name(predictor.design, response.name)}
+    if response.binary:
+        facts["Event"] = level_text(response.classes[response.event])
+    elif len(predictor.outputs or ()) == len(response.classes) - 1:
+        facts["Base class"] = level_text(response.classes[response.base])
+    return facts
+
+
+def _row_facts(record: Record) -> dict[str, str]:
+    tally = record.tally
+    facts = {"Observations": numbers.count(tally.observations)}
+    if lost := tally.incomplete + tally.weightless:
+        facts["Rows dropped"] = numbers.count(lost)
+    headings = {"weights": "Weights", "freq_weights": "Frequency weights"}
+    headings |= {"offset": "Offset", "exposure": "Exposure"}
+    return facts | {
+        text: record.options[key] for key, text in headings.items() if key in record.options
+    }

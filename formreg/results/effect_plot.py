@@ -1,0 +1,150 @@
+"""Predict over a grid of one variable, with the others held still."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import date
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formreg.design.contrasts import level_text
+from formreg.errors import DataError, FormregError, Note, check_share, counted, listed
+from formreg.fitting.fit import Fit
+from formreg.inference.intervals import prediction_of
+from formreg.numerics.arrays import Floats
+from formreg.prediction.new_rows import NewRows, read_new
+from formreg.prediction.predictor import Predictor
+from formreg.prediction.scenarios import check_variable, scenarios
+from formreg.prediction.typical import Variable
+from formreg.reports import numbers
+from formreg.reports.effect_plot import EffectPlot
+from formreg.results.labels import variable_name
+
+MOST_GROUPS = 7
+MOST_STATED = 200  # characters
+GIVEN = "given"
+
+
+def effect_plot(
+    fit: Fit[Any],
+    variables: Mapping[str, Variable],
+    variable: str,
+    by: str | None = None,
+    at: Mapping[str, Any] | None = None,
+    alpha: float = 0.05,
+) -> tuple[EffectPlot, list[Note]]:
+    """The predictions along `variable`, for each of a few values of `by`."""
+    predictor, varied = fit.predictor, [variable] if by is None else [by, variable]
+    check_share("alpha", alpha)
+    variables = _with_choices(predictor, variables, varied, at or {})
+    groups, remarks = ((), []) if by is None else _groups(by, variables[by])
+    along = variables[variable]
+    held = {n: variables[n] for n in predictor.design.formula.inputs if n not in varied}
+    grid = pd.DataFrame(product(*([groups] if groups else []), along.values), columns=varied)
+    frame = pd.DataFrame({**{n: found.typical for n, found in held.items()}, **grid}, grid.index)
+    rows, index = read_new(predictor, frame, "plot_effect()")
+    values = _with_limits(fit, rows, index, alpha)
+    if np.isnan(values[..., 0]).all():
+        raise DataError("No prediction is estimable at these values. Choose others with at=.")
+    if np.isfinite(values[..., 1]).any():
+        remarks.append(f"{numbers.level(alpha)} intervals.")
+    response = predictor.response
+    plot = EffectPlot(
+        variable,
+        _axis(along),
+        values.reshape(len(values), -1, len(along.values), 3),
+        tuple(map(level_text, response.columns or ())),
+        by or "",
+        tuple(map(_text, groups)),
+        _scale(predictor),
+        bool(response.classes) and predictor.family.probabilistic,
+        " ".join(remarks + _held_text(held)),
+    )
+    return plot, rows.notes()
+
+
+def _with_choices(
+    predictor: Predictor, variables: Mapping[str, Variable], varied: list[str], at: Any
+) -> dict[str, Variable]:
+    """The variables, with the values that `at` gives in place of their own."""
+    design, found = predictor.design, dict(variables)
+    for name in varied:
+        check_variable(design, name)
+    if len(set(varied)) < len(varied):
+        raise FormregError(f"by must be another variable than {varied[0]!r}.")
+    if not isinstance(at, Mapping):
+        raise FormregError(f'at must be a dict of values, such as {{"age": 40}}, not {at!r}.')
+    for name, given in at.items():
+        values = tuple(setting[name] for setting in scenarios(design, {name: given}))
+        if len(values) > 1 and name not in varied:
+            raise FormregError(f"at needs one value of {name!r}. To compare several, use by=.")
+        known = found.get(name)
+        continuous = known.continuous if known else design.kinds[name] in ("number", "time")
+        chosen = Variable(values[0], values, values, continuous and len(values) > 1, GIVEN)
+        found[name] = replace(chosen, values=tuple(sorted(values))) if continuous else chosen
+    if unknown := [name for name in design.formula.inputs if name not in found]:
+        raise DataError(
+            f"A saved model does not know the values of {listed(unknown)}. Give them with at=."
+        )
+    return found
+
+
+def _groups(name: str, variable: Variable) -> tuple[tuple[Any, ...], list[str]]:
+    """The values to compare at, with levels in their own order."""
+    few = variable.few[:MOST_GROUPS]
+    few = tuple(sorted(few) if variable.continuous else (v for v in variable.values if v in few))
+    count = len(variable.few)
+    return few, [f"{len(few)} of {count:,} values of {name}."] if len(few) < count else []
+
+
+def _with_limits(fit: Fit[Any], rows: NewRows, index: pd.Index, alpha: float) -> Floats:
+    """(classes, rows, 3). Under separation the covariance means nothing, so there are no limits."""
+    predictor, covariance = fit.predictor, fit.covariance
+    middle = predictor.family.mean(rows.linear(predictor))
+    limits = np.full((2, *middle.shape), np.nan)
+    kept = np.tile(predictor.aliasing.kept, predictor.coefficients.shape[1])
+    if covariance is not None and not covariance.undefined[kept].any():
+        found = prediction_of(predictor, covariance, rows, index).conf_int(alpha)
+        limits = found.to_numpy().T.reshape(limits.shape)
+    return np.stack([middle, *limits], axis=-1)
+
+
+def _axis(variable: Variable) -> Any:
+    if variable.continuous and isinstance(variable.values[0], date):
+        return np.asarray(variable.values, object)
+    if variable.continuous and isinstance(variable.values[0], int | float | np.number):
+        return np.asarray(variable.values, float)
+    return tuple(map(_text, variable.values))
+
+
+def _scale(predictor: Predictor) -> str:
+    response = predictor.response
+    name = variable_name(predictor.design, response.name)
+    if not response.classes:
+        return f"Predicted {name}"
+    event = f" = {level_text(response.classes[response.event])}" if response.binary else ""
+    return f"{'Probability' if predictor.family.probabilistic else 'Score'} of {name}{event}"
+
+
+def _held_text(held: Mapping[str, Variable]) -> list[str]:
+    """Every held value if there is room. Otherwise those that were given, and the others' rules."""
+    values = {name: f"{name} = {_text(found.typical)}" for name, found in held.items()}
+    room = len(", ".join(values.values())) <= MOST_STATED
+    stated = [text for name, text in values.items() if room or held[name].rule == GIVEN]
+    texts = [f"Held at {', '.join(stated)}."] if stated else []
+    if others := len(held) - len(stated):
+        rules = " or ".join(sorted({found.rule for found in held.values()} - {GIVEN}))
+        texts.append(f"{counted(others, 'other variable')} held at the {rules}.")
+    return texts
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, date):
+        return str(value).removesuffix(" 00:00:00")
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.5g}"

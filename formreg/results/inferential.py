@@ -1,0 +1,319 @@
+"""What the results with standard errors add."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from formreg import progress
+from formreg.covariance.choice import CovarianceChoice
+from formreg.covariance.covariance import Covariance
+from formreg.covariance.solution import Solution
+from formreg.data.groups import grouped_by
+from formreg.errors import ConvergenceWarning, DataError, Note, warn
+from formreg.fitting.fit import Details, covariance_options
+from formreg.inference import anova
+from formreg.inference.collinearity import inflation_table
+from formreg.inference.effects import marginal_effects
+from formreg.inference.hypotheses import (
+    TTest,
+    WaldTest,
+    checked_hypothesis,
+    joint_test,
+    singular_text,
+    wald_chi2,
+)
+from formreg.inference.intervals import Prediction, new_precisions, prediction_of
+from formreg.numerics.arrays import Floats, ratio
+from formreg.prediction.new_rows import frame_source, read_new, with_new_offsets
+from formreg.prediction.predictor import Labelled
+from formreg.reports import numbers
+from formreg.results.result import Result
+
+
+class InferentialResult(Result[Details]):
+    """A fitted model with a likelihood and a covariance."""
+
+    _needs = "the standard errors and the likelihood of an unpenalised regression"
+    _prediction_heading: ClassVar[str] = "mean"
+
+    @property
+    def bse(self) -> Labelled:
+        """The standard errors, shaped like `params`."""
+        return self._parameters.shaped(self._covariance.standard_errors())
+
+    @property
+    def tvalues(self) -> Labelled:
+        """Each coefficient over its standard error."""
+        return self._parameters.shaped(self._ratios)
+
+    @property
+    def pvalues(self) -> Labelled:
+        """The two-sided p-value of each coefficient, from t or z as `use_t` says."""
+        return self._parameters.shaped(self._covariance.p_values(self._ratios))
+
+    @property
+    def use_t(self) -> bool:
+        """Whether tests and intervals use t, and not z."""
+        return self._covariance.df is not None
+
+    @property
+    def cov_type(self) -> str:
+        """The kind of covariance behind every test and interval."""
+        return self._covariance.kind
+
+    @property
+    def aliased(self) -> list[str]:
+        """The columns that add nothing to the earlier ones, and so have no coefficient."""
+        return list(self._columns[~self._predictor.aliasing.kept])
+
+    @property
+    def llf(self) -> float:
+        """The log-likelihood."""
+        raise NotImplementedError
+
+    @property
+    def df_model(self) -> float:
+        """The number of estimated coefficients, less the constants."""
+        raise NotImplementedError
+
+    @property
+    def df_resid(self) -> float:
+        """The observations less the estimated coefficients."""
+        return float(self.nobs - self._rank)
+
+    @property
+    def aic(self) -> float:
+        """Akaike's information criterion. As in statsmodels, a variance is not counted."""
+        return -2 * self.llf + 2 * self._rank
+
+    @property
+    def bic(self) -> float:
+        """The Bayesian information criterion."""
+        return -2 * self.llf + float(np.log(self.nobs)) * self._rank
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """The 1 − alpha Wald interval of each coefficient.
+
+        The columns are 0 and 1. A multinomial has "lower" and "upper", indexed by (class, term).
+        """
+        limits = self.tidy(alpha)[["conf_low", "conf_high"]].to_numpy()
+        columns = [0, 1] if self._predictor.outputs is None else ["lower", "upper"]
+        return pd.DataFrame(limits, self._parameters.index(), columns)
+
+    def cov_params(self) -> pd.DataFrame:
+        """The covariance of the coefficients, indexed by (class, term) for a multinomial."""
+        index = self._parameters.index()
+        return pd.DataFrame(self._covariance.matrix(), index, index)
+
+    def get_robustcov_results(
+        self,
+        cov_type: str = "HC1",
+        use_t: bool | None = None,
+        *,
+        groups: Any = None,
+        cov_kwds: Mapping[str, Any] | None = None,
+    ) -> Self:
+        """The same estimates with another covariance. The options are those of `fit`."""
+        choice = CovarianceChoice.of(cov_type, groups, cov_kwds, use_t)
+        origin = self._source("get_robustcov_results()")
+        sample = grouped_by(replace(origin.rows.sample, groups=()), choice.groups)
+        origin = replace(origin, rows=replace(origin.rows, sample=sample))
+        with progress.showing(choice.kind):
+            fit = self._fit.with_covariance(choice, origin.rows.fresh(), origin.row_factor)
+        warn(*(note for note in fit.notes if note not in self._fit.notes))
+        options = {**self._record.fit_options, **covariance_options(choice)}
+        return type(self)(fit, replace(self._record, fit_options=options), origin)
+
+    def t_test(self, r_matrix: Any) -> TTest:
+        """Test linear combinations of the coefficients, each on its own.
+
+        Parameters
+        ----------
+        r_matrix : str, list of str, matrix, or (matrix, values)
+            Such as ``"x1 = 2 * x2"`` or ``"x1 = 0, x2 = 1"``. A multinomial's coefficients are
+            named as in ``"Gentoo:x1"``, and a matrix has the columns of `cov_params()`.
+
+        Returns
+        -------
+        TTest
+        """
+        matrix, null = checked_hypothesis(self._parameters, r_matrix)
+        errors = self._covariance.errors(matrix @ self._covariance.root)
+        return TTest(matrix @ self._parameters.values, errors, null, self._covariance)
+
+    def f_test(self, r_matrix: Any) -> WaldTest:
+        """Test a hypothesis, given as for `t_test`, as a whole by F."""
+        return self.wald_test(r_matrix, use_f=True)
+
+    def wald_test(
+        self, r_matrix: Any, *, use_f: bool | None = None, scalar: bool = True
+    ) -> WaldTest:
+        """Test a hypothesis, given as for `t_test`, as a whole.
+
+        The statistic is F if the fit uses t, and else chi-squared, unless `use_f` says. It is
+        always a scalar: `scalar` is only accepted for code written for statsmodels.
+        """
+        chi2, df = wald_chi2(self._parameters, *checked_hypothesis(self._parameters, r_matrix))
+        if np.isnan(chi2) and self._covariance.robust:
+            raise DataError(singular_text(self._covariance, "this hypothesis"))
+        use_f = self.use_t if use_f is None else use_f
+        return joint_test(chi2, df, self._covariance.df_denom(self.df_resid) if use_f else None)
+
+    def anova(self, typ: int | str = 2) -> pd.DataFrame:
+        """Test each term as a whole.
+
+        Parameters
+        ----------
+        typ : {1, 2, 3}
+            Type 1 adds the terms in patsy's order. Type 2 tests each after all that do not contain
+            it. Type 3 tests each after all the others, which needs sum-to-zero contrasts.
+
+        Returns
+        -------
+        DataFrame
+            A row per term: F tests where the scale is estimated, as for `ols`, and otherwise
+            likelihood-ratio tests. Under a robust covariance they are Wald tests.
+        """
+        table, notes = self._term_tests(typ)
+        warn(*notes)
+        return table
+
+    def get_prediction(
+        self,
+        data: Any = None,
+        *,
+        weights: Any = None,
+        unseen: str = "raise",
+        offset: Any = None,
+        exposure: Any = None,
+        exog: Any = None,
+    ) -> Prediction:
+        """Predict with standard errors and intervals.
+
+        Parameters
+        ----------
+        data, unseen, offset, exposure, exog
+            As for `predict`.
+        weights : number, str, Series or array, optional
+            For `ols`, the precision of each new response, which its prediction interval needs.
+            By default the fit's column of weights if `data` has it, and otherwise 1.
+
+        Returns
+        -------
+        Prediction
+            With `summary_frame(alpha)` and `conf_int(alpha)`.
+        """
+        data = exog if data is None else data
+        predictor, data = with_new_offsets(self._predictor, data, offset, exposure)
+        if data is None:
+            sample = self._rows("get_prediction() without data").sample
+            data = sample.as_source("get_prediction() without data")
+            weights = sample.choice.precisions if weights is None else weights
+        source = frame_source(data, "get_prediction()")
+        new, index = read_new(predictor, source, "get_prediction()", unseen)
+        warn(*new.notes())
+        if weights is None and self._record.options.get("weights") in source.names:
+            weights = self._record.options["weights"]
+        precisions, heading = partial(new_precisions, source, weights), self._prediction_heading
+        return prediction_of(predictor, self._covariance, new, index, precisions, heading)
+
+    def marginal_effects(self, at: Any = None, *, alpha: float = 0.05) -> pd.DataFrame:
+        """How the predicted mean or probability changes with each variable, through the formula.
+
+        Parameters
+        ----------
+        at : dict or DataFrame, optional
+            Values to hold variables at, as in ``{"age": 40}``. The others keep their values in
+            the fitted rows, over which the effects are averaged. Lists of values, or several rows,
+            give the effects at each setting, under extra columns such as `at_age`.
+        alpha : float
+            For the 1 − alpha intervals.
+
+        Returns
+        -------
+        DataFrame
+            The columns of `tidy`, with a slope for each numeric variable, and a difference from
+            the reference for each other level of a factor. A multinomial has them for each class.
+        """
+        rows = partial(self._rows, "marginal_effects(), unless at gives every variable,")
+        with progress.showing("marginal effects"):
+            table, notes = marginal_effects(
+                self._predictor, self._parameters, self._ranges, rows, at, alpha
+            )
+        warn(*notes)
+        return table
+
+    def vif(self) -> pd.DataFrame:
+        """The generalised variance inflation factor of each term.
+
+        Returns
+        -------
+        DataFrame
+            `gvif`, which for one column is the usual VIF; `df`; and `gvif_adjusted`, which is
+            gvif^(1 / (2 df)), the factor by which standard errors grow. Aliased columns are left
+            out, and a term with no others is infinite.
+        """
+        return inflation_table(self._predictor.design.layout, self._parameters)
+
+    def _term_tests(self, typ: int | str, refit: bool = True) -> tuple[pd.DataFrame, list[Note]]:
+        """Without `refit`, Wald tests take the place of likelihood-ratio tests."""
+        design, family, parameters = (
+            self._predictor.design,
+            self._predictor.family,
+            self._parameters,
+        )
+        tests = anova.term_tests(design.layout, typ, with_intercept=family.quadratic)
+        if refit and not (family.quadratic or self._covariance.robust):
+            solution = self._optimum("A likelihood-ratio test")
+            with progress.showing("term tests"):
+                found = anova.ratio_tests(solution, self._covariance.scale, tests)
+        else:
+            found = anova.wald_tests(design.layout, parameters, tests)
+        notes = anova.table_notes(design, parameters, tests, found, typ)
+        if not family.estimates_scale:
+            return anova.chi2_table(tests, found), notes
+        residual = (self._residual_squares, self.df_resid)
+        return anova.f_table(tests, found, typ, parameters, residual), notes
+
+    def _solution(self, purpose: str) -> Solution:
+        rows = self._rows(purpose)
+        assert self._fit.solution is not None
+        return replace(self._fit.solution, rows=rows)
+
+    def _optimum(self, purpose: str) -> Solution:
+        """The solution, for a purpose that compares other likelihoods with its own."""
+        if any(note.category is ConvergenceWarning for note in self._fit.notes):
+            raise DataError(f"{purpose} needs the maximum, and this fit did not converge.")
+        return self._solution(purpose)
+
+    @property
+    def _covariance(self) -> Covariance:
+        return self._parameters.covariance
+
+    @property
+    def _residual_squares(self) -> float:
+        """The sum of the squared Pearson residuals, for a family that estimates its scale."""
+        return self._covariance.scale * self.df_resid
+
+    @property
+    def _rank(self) -> int:
+        return int(self._covariance.root.shape[1])
+
+    @property
+    def _ratios(self) -> Floats:
+        return np.asarray(ratio(self._parameters.estimates, self._covariance.standard_errors()))
+
+    def _statistics(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("llf", "aic", "bic", "df_model", "df_resid")}
+
+    def _facts(self) -> dict[str, str]:
+        return {
+            "Df model": numbers.count(self.df_model),
+            "Df residuals": numbers.count(self.df_resid),
+        }

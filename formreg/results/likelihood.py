@@ -1,0 +1,117 @@
+"""What a fit by maximum likelihood adds."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from formreg import progress
+from formreg.errors import FormregError, check_choice, counted
+from formreg.fitting.fit import history_frame
+from formreg.fitting.likelihood import MaximumLikelihood
+from formreg.inference.profiles import profile_limits
+from formreg.results.inferential import InferentialResult
+from formreg.results.members import only_if
+
+
+class LikelihoodResult(InferentialResult[MaximumLikelihood]):
+    """A model that was fitted by maximum likelihood."""
+
+    _details_type = MaximumLikelihood
+    _needs = "a fit by maximum likelihood, such as logit's or glm's"
+    _prediction_heading = "predicted"
+
+    @property
+    def llf(self) -> float:
+        """The log-likelihood. That of `logit` has no binomial coefficient or Firth's penalty."""
+        return self._fit.details.llf
+
+    @property
+    def llnull(self) -> float:
+        """The log-likelihood of the model with only an intercept and any offset."""
+        return self._fit.details.llnull
+
+    @property
+    def llr(self) -> float:
+        """The likelihood-ratio statistic against the model with only an intercept."""
+        return 2 * (self.llf - self.llnull)
+
+    @property
+    def llr_pvalue(self) -> float:
+        """The p-value of `llr`."""
+        return float(special.chdtrc(self.df_model, max(self.llr, 0))) if self.df_model else np.nan
+
+    @property
+    def prsquared(self) -> float:
+        """McFadden's pseudo R²."""
+        return 1 - self.llf / self.llnull
+
+    @property
+    def df_model(self) -> float:
+        """The number of estimated coefficients, less one for each class but the base."""
+        return float(self._rank - self._predictor.coefficients.shape[1])
+
+    @property
+    def converged(self) -> bool:
+        """Whether the estimates are a finite optimum."""
+        return self._fit.details.converged
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """The mean loss and the gradient's norm at the start and after each iteration.
+
+        The gradient is taken in orthonormal coordinates, so it has no units.
+        """
+        return history_frame(self._fit.details.history)
+
+    @only_if(
+        lambda predictor: predictor.family.ratio_name == "odds", "coefficients that are log-odds"
+    )
+    def odds_ratios(self, ci: str = "wald", *, alpha: float = 0.05) -> pd.DataFrame:
+        """The exponentials of the coefficients, with 1 − alpha intervals.
+
+        Parameters
+        ----------
+        ci : {"wald", "profile"}
+            Profile-likelihood intervals are better in small samples, but refit the model many
+            times. A Firth fit profiles its penalised likelihood.
+        alpha : float
+
+        Returns
+        -------
+        DataFrame
+            `odds_ratio`, `conf_low` and `conf_high`, indexed like `conf_int()`.
+        """
+        check_choice("ci", ci, ("wald", "profile"))
+        limits = self.conf_int(alpha).to_numpy()
+        if ci == "profile":
+            if self._covariance.robust:
+                raise FormregError(
+                    f'A profile interval cannot use the {self.cov_type} covariance. Use ci="wald".'
+                )
+            solution = self._optimum("A profile interval")
+            with progress.showing("profiles"):
+                limits = profile_limits(solution, ~self._covariance.undefined, alpha)
+        with np.errstate(over="ignore"):
+            ratios = np.exp(np.column_stack([self._parameters.estimates, limits]))
+        return pd.DataFrame(
+            ratios, self._parameters.index(), ["odds_ratio", "conf_low", "conf_high"]
+        )
+
+    def _statistics(self) -> dict[str, Any]:
+        names = ("prsquared", "llnull", "llr", "llr_pvalue", "converged")
+        return {name: getattr(self, name) for name in names} | super()._statistics()
+
+    def _facts(self) -> dict[str, str]:
+        details = self._fit.details
+        steps = counted(len(details.history) - 1, "iteration")
+        outcome = {"Method": details.method, "Converged": f"{details.converged} ({steps})"}
+        return super()._facts() | outcome
+
+    def _remarks(self) -> list[str]:
+        if self._fit.details.method != "firth":
+            return []
+        return ["The estimates are Firth's. The log-likelihood shown leaves out his penalty."]

@@ -1,0 +1,63 @@
+"""The plots that every result draws."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from formreg.errors import warn
+from formreg.reports.canvas import show
+from formreg.reports.coefficient_plot import USUAL_TOP, CoefficientPlot
+from formreg.results.effect_plot import effect_plot
+
+if TYPE_CHECKING:
+    from formreg.results.result import Result
+
+
+def plot_coefficients(
+    self: Result[Any],
+    terms: Sequence[str] | None = None,
+    *,
+    top: int | None = USUAL_TOP,
+    alpha: float = 0.05,
+    ax: Any = None,
+) -> Any:
+    """Plot the estimates, with 1 − alpha intervals if there are any, and return the Axes.
+
+    Parameters
+    ----------
+    terms : list of str, optional
+        Columns or whole terms. By default, all but the intercept.
+    top : int or None
+        The most rows to draw: those with the largest test statistics, or else estimates.
+    alpha : float
+    ax : matplotlib Axes, optional
+    """
+    return show(CoefficientPlot.of(self._description(alpha), terms, top), ax)
+
+
+def plot_effect(
+    self: Result[Any],
+    variable: str,
+    by: str | None = None,
+    *,
+    at: Mapping[str, Any] | None = None,
+    alpha: float = 0.05,
+    ax: Any = None,
+) -> Any:
+    """Plot the predicted mean or probability along a variable, and return the Axes.
+
+    Parameters
+    ----------
+    variable, by : str
+        Columns of the data. There is a curve for each level of `by`, or for three values.
+    at : dict, optional
+        Values to hold other variables at, in place of their mean or commonest level.
+        For `variable` and `by`, a list of the values to show.
+    alpha : float
+        For the 1 − alpha intervals, where the model has them.
+    ax : matplotlib Axes, optional
+    """
+    plot, notes = effect_plot(self._fit, self._variables, variable, by, at, alpha)
+    warn(*notes)
+    return show(plot, ax)

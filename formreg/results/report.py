@@ -1,0 +1,215 @@
+"""Gather the parts of a report, and note why any cannot be had."""
+
+from __future__ import annotations
+
+import math
+import os
+import platform
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from numbers import Integral
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from formreg import progress
+from formreg.design.design import Design
+from formreg.design.factors import Categorical
+from formreg.design.layout import term_name
+from formreg.errors import DataError, FormregError, Note, counted
+from formreg.fitting.model import no_rows_kept
+from formreg.numerics.merging import Span
+from formreg.prediction.typical import plain_column
+from formreg.reports import page, sections
+from formreg.reports.canvas import Plot
+from formreg.reports.cells import Sheet
+from formreg.reports.coefficient_plot import USUAL_TOP, CoefficientPlot, prominence
+from formreg.reports.labels import Label
+from formreg.reports.summary import Description
+from formreg.results.classifier import curves
+from formreg.results.description import METRICS
+from formreg.results.effect_plot import MOST_GROUPS, effect_plot
+from formreg.results.recipe import recipe
+from formreg.selection.validation import cross_validate
+from formreg.storage.files import write_atomically
+
+if TYPE_CHECKING:
+    from formreg.results.result import Result
+
+PlotMakers = dict[str, Callable[[], Sequence[Plot]]]
+MOST_EFFECTS = 4
+MOST_ESTIMATES = 60  # of all classes together, so that their plot fits a printed page
+MOST_TEST_WORK = 1e10  # terms × coefficients³, or for refits terms × rows × coefficients²
+MOST_REFITS = 30
+
+
+@dataclass
+class _Draft:
+    """The parts so far."""
+
+    warnings: list[str]
+    tables: dict[str, Sheet]
+    plots: list[Plot]
+    left_out: dict[str, list[str]] = field(default_factory=dict)
+
+    @contextmanager
+    def part(self, name: str, *, needed: bool = False) -> Iterator[None]:
+        """Go on without a part that the data cannot give. A bad argument is still an error."""
+        try:
+            yield
+        except DataError as error:
+            if needed:
+                raise
+            reason = str(error)
+            if reason.endswith(str(no_rows_kept(""))):
+                reason = "This report is of a saved model, which holds no rows of data."
+            self.left_out.setdefault(reason, []).append(name)
+
+    def heed(self, part: str, notes: Sequence[Note]) -> None:
+        self.warnings += [f"{part}: {n.text}" for n in notes if n.text not in self.warnings]
+
+
+def write_report(
+    self: Result[Any],
+    path: str | os.PathLike[str],
+    *,
+    cv: Any = 5,
+    groups: Any = None,
+    seed: int = 0,
+    title: str | None = None,
+) -> None:
+    """Write one self-contained web page on the model, for a reader who did not fit it.
+
+    A part that cannot be had is left out, and the page says why. Warnings go on the page.
+
+    Parameters
+    ----------
+    path : str or path
+        Ending in .html.
+    cv, groups, seed
+        As for `cross_validate`. With `cv=None` there are no cross-validated scores.
+    title : str, optional
+    """
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise FormregError(
+            f"A report is a web page, so end {path} in .html. summary().save() has other formats."
+        )
+    page.check_extra()
+    with progress.showing("report"):
+        finished = _page(self, title, {"cv": cv, "groups": groups, "seed": seed})
+    write_atomically(path, page.as_html(finished).encode())
+
+
+def _page(result: Result[Any], title: str | None, folds: Mapping[str, Any]) -> page.Page:
+    model = result._description()
+    tables = {"Coefficients": sections.coefficients(model)}
+    if model.ratio:
+        tables[f"{model.ratio.capitalize()} ratios"] = sections.ratios(model)
+    top = int(np.clip(MOST_ESTIMATES // max(len(model.classes), 1), 1, USUAL_TOP))
+    draft = _Draft(list(model.warnings), tables, [CoefficientPlot.of(model, top=top)])
+    if model.statistic and any(label.parts for label in model.labels):
+        with draft.part("Term tests"):
+            table, kind, notes = _term_tests(result)
+            draft.tables["Term tests"] = sections.term_tests(model, table, kind)
+            draft.heed("Term tests", notes)
+    validated = _add_scores(draft, result, folds)
+    _add_effects(draft, result, model)
+    makers = result._plots()
+    if result._predictor.response.classes:
+        makers["ROC and calibration curves"] = partial(curves, result)
+    for name, make in makers.items():
+        with draft.part(name):
+            draft.plots += make()
+    versions = dict(result._record.versions)
+    if result._origin is not None:  # a saved model may have been fitted by another Python
+        versions["Python"] = platform.python_version()
+    return page.Page(
+        title or f"{model.title} of {model.response}",
+        model,
+        tuple(draft.warnings),
+        draft.left_out,
+        draft.tables,
+        tuple(draft.plots),
+        recipe(result._fit.predictor.design, result._record, folds if validated else {}),
+        versions,
+    )
+
+
+def _term_tests(result: Any) -> tuple[pd.DataFrame, str, list[Note]]:
+    """`anova()`, but by Wald tests where refitting for each term is impossible or slow."""
+    terms, size = len(result._predictor.design.layout.terms), len(result._parameters.values)
+    if terms * size**3 > MOST_TEST_WORK:
+        raise DataError(f"With {size:,} coefficients they are slow. anova() gives them.")
+    quick = terms <= MOST_REFITS and terms * result._record.tally.rows * size**2 <= MOST_TEST_WORK
+    refit = quick and result._origin is not None and not result._covariance.robust
+    table, notes = result._term_tests(2, refit)
+    kind = "F" if "F" in table else "Likelihood-ratio" if refit else "Wald"
+    return table.iloc[: -1 if kind == "F" else None], kind, notes
+
+
+def _add_scores(draft: _Draft, result: Result[Any], folds: Mapping[str, Any]) -> bool:
+    """Add what scores there are, and say whether some are cross-validated."""
+    columns, remarks = {}, []
+    with draft.part("Training scores"):
+        columns["Training"] = result._metrics
+    if folds["cv"] is not None:
+        # Only folds that the report chose may fail quietly. The user's own would hide a mistake.
+        own = folds["groups"] is not None or not isinstance(folds["cv"], Integral | str)
+        with draft.part("Cross-validated scores", needed=own and result._origin is not None):
+            found, notes = cross_validate(result._candidate("This"), repeats=1, **folds)
+            columns["Cross-validated"] = found.metrics
+            remarks.append(f"Cross-validated over {counted(len(found.folds), 'fold')}.")
+            draft.heed("Cross-validation", notes)
+    if columns:
+        draft.tables["Scores"] = sections.scores(columns, METRICS, remarks)
+    return "Cross-validated" in columns
+
+
+def _add_effects(draft: _Draft, result: Result[Any], model: Description) -> None:
+    """Effect plots of the variables whose coefficients stand out most."""
+    design, sizes = result._fit.predictor.design, prominence(model)
+    if not model.statistic:  # or the choice would depend on the variables' units
+        with suppress(DataError):  # if the rows have changed, each plot says so below
+            sizes = sizes * [_reach(result._ranges, label) for label in model.labels]
+    terms = {term_name(term): term for term in design.layout.terms}
+    ranked = dict.fromkeys(
+        column
+        for at in np.argsort(-sizes, kind="stable")
+        for factor in terms[model.labels[at].term]
+        for column in design.formula.factors[factor].named("column")
+    )
+    views: dict[str, str | None] = {}
+    for variable in ranked:
+        if len(views) == MOST_EFFECTS:
+            break
+        by = None if model.classes else _partner(design, variable)
+        if by is None or views.get(by) != variable:  # or it would be an earlier plot, turned round
+            views[variable] = by
+    for variable, by in views.items():
+        with draft.part(f"The effect plot of {variable}"):
+            draft.plots.append(effect_plot(result._fit, result._variables, variable, by)[0])
+    if others := len(ranked.keys() - {*views, *views.values()}):
+        reason = f"Only the {MOST_EFFECTS} whose coefficients stand out most are drawn."
+        draft.left_out[reason] = [f"Effect plots of {counted(others, 'more variable')}"]
+
+
+def _reach(ranges: Mapping[str, Span], label: Label) -> float:
+    """About how far a column ranges. An indicator or a computed column counts as 1."""
+    spans = (ranges.get(part.variable) for part in label.parts if part.level is None)
+    return math.prod(span.high - span.low for span in spans if span is not None)
+
+
+def _partner(design: Design, variable: str) -> str | None:
+    """A factor with few levels that the variable interacts with."""
+    for term in design.layout.terms:
+        if any(variable in design.formula.factors[name].named("column") for name in term):
+            for name in term:
+                factor, column = design.factors[name], plain_column(design, name)
+                few = isinstance(factor, Categorical) and len(factor.levels) <= MOST_GROUPS
+                if few and column not in (None, variable):
+                    return column
+    return None

@@ -1,0 +1,398 @@
+"""What every result offers."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
+
+import pandas as pd
+
+from formreg import progress
+from formreg.data.opening import open_source
+from formreg.data.sample import Sample, sample_of
+from formreg.design.offsets import check_given
+from formreg.design.rows import DesignRows
+from formreg.errors import DataError, DataWarning, Note, warn
+from formreg.fitting.fit import Details, Fit, Record
+from formreg.fitting.model import Model, Origin, no_rows_kept
+from formreg.inference.parameters import Parameters
+from formreg.numerics.merging import Span
+from formreg.prediction import outputs
+from formreg.prediction.checking import check_source, fitted_ranges
+from formreg.prediction.new_rows import with_new_offsets
+from formreg.prediction.predictor import (
+    Labelled,
+    Predictor,
+    labelled,
+    labelled_predictions,
+)
+from formreg.prediction.scoring import over_forecasts, scores_of
+from formreg.prediction.typical import Variable, observed_variables, remembered_variables
+from formreg.reports.summary import Description, summarise
+from formreg.reports.tables import Summary
+from formreg.results import classifier, plots
+from formreg.results.description import describe
+from formreg.results.members import RESULT_TYPES, for_classifiers, missing_member, unavailable
+from formreg.results.report import PlotMakers, write_report
+from formreg.results.saving import Measured, document_of, restore
+from formreg.selection.held_out import Candidate
+from formreg.selection.shortcuts import least_squares_shortcut
+from formreg.selection.validation import CrossValidation, cross_validate
+from formreg.storage.designs import needed_env
+from formreg.storage.files import write_document
+
+
+class Result(Generic[Details]):
+    """A fitted model. It never changes, and each table it gives is a fresh copy."""
+
+    _titles: ClassVar[Mapping[str, str]] = {}  # by the name of each model that gives this result
+    _details_type: ClassVar[type]
+    _needs: ClassVar[str]  # what a fit must have for the members that a subclass adds
+    _fit: Fit[Details]
+    _record: Record
+    _origin: Origin | None
+    _saved: Measured | None
+
+    def __init__(
+        self,
+        fit: Fit[Details],
+        record: Record,
+        origin: Origin | None,
+        saved: Measured | None = None,
+    ) -> None:
+        vars(self).update(_fit=fit, _record=record, _origin=origin, _saved=saved)
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        RESULT_TYPES.setdefault(cls.__name__, cls)
+
+    @property
+    def model(self) -> Model:
+        """The model that was fitted, with `exog`, `endog` and their names."""
+        if self._origin is None:
+            return Model._without_rows(self._record.model, self._predictor.design)
+        return self._origin.model
+
+    @property
+    def formula(self) -> str:
+        """The formula, as it was given."""
+        return self._predictor.design.formula.text
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows fitted, each as many times as its frequency weight."""
+        return round(self._record.tally.observations)
+
+    @property
+    def params(self) -> Labelled:
+        """The coefficients: a Series, or a DataFrame with a column per class. NaN if aliased."""
+        return self._parameters.shaped(self._parameters.estimates)
+
+    @property
+    def fittedvalues(self) -> Labelled:
+        """The linear predictor of the fitted rows, so log-odds for a logit."""
+        rows = self._rows("fittedvalues")
+        linear = self._predictor.linear(rows.encoded("fittedvalues"))
+        return labelled(linear, rows.sample.index(""), self._predictor.outputs)
+
+    @property
+    def resid(self) -> Labelled:
+        """The response, or a classifier's 0/1 indicator, less its prediction."""
+        rows = self._rows("resid")
+        residuals = outputs.residuals(self._predictor, rows.encoded("resid"))
+        return labelled_predictions(self._predictor.response, residuals, rows.sample.index(""))
+
+    @property
+    def metrics(self) -> pd.Series:
+        """The scores on the fitted rows, which flatter the model. See `evaluate`."""
+        return pd.Series(self._metrics, dtype=float)
+
+    def predict(
+        self,
+        data: Any = None,
+        *,
+        unseen: str = "raise",
+        offset: Any = None,
+        exposure: Any = None,
+        exog: Any = None,
+    ) -> Labelled:
+        """Predict means, or probabilities for a classifier.
+
+        Parameters
+        ----------
+        data : DataFrame, dict, Series or other source, optional
+            New rows, or one row. By default, the fitted rows.
+        unseen : {"raise", "nan"}
+            What a level that the fit never saw gives.
+        offset, exposure : number, str, Series or array, optional
+            Those of the new rows. If the fit was given a column's name, that column is the default.
+        exog : optional
+            statsmodels' name for `data`.
+
+        Returns
+        -------
+        Series or DataFrame
+            A row per input row, which is NaN where a predictor is missing. With an event,
+            a Series of its probability. With several classes, a column for each.
+        """
+        data = exog if data is None else data
+        predictor, data = with_new_offsets(self._predictor, data, offset, exposure)
+        shape = partial(labelled_predictions, predictor.response)
+        return self._predicted(predictor, data, unseen, shape, "predict() without data")
+
+    def evaluate(self, data: Any, *, offset: Any = None, exposure: Any = None) -> pd.Series:
+        """Score the model on other rows.
+
+        Parameters
+        ----------
+        data : DataFrame or other source
+            Rows with the response. If the fit's weights were named by column and `data` has
+            those columns, they weight the scores.
+        offset, exposure
+            As for `predict`.
+
+        Returns
+        -------
+        Series
+            `rmse`, `mae`, `r2`, `r2_corr` and `cross_entropy`, and for a classifier also
+            `accuracy`, `zero_one_loss`, `brier` and `auc`. `glm` adds `mean_deviance`.
+        """
+        predictor, data = with_new_offsets(self._predictor, data, offset, exposure)
+        metrics, notes = _score(predictor, self._new_sample(data, predictor))
+        warn(*notes)
+        return pd.Series(metrics, dtype=float)
+
+    def cross_validate(
+        self, cv: Any = 5, groups: Any = None, repeats: int = 1, seed: int = 0
+    ) -> CrossValidation:
+        """Refit without each fold, and score the predictions for it.
+
+        All that was learned is learned again in each training set: knots, centring, scaling and
+        the choice of alpha.
+
+        Parameters
+        ----------
+        cv : int, "loo", splitter or array
+            A count of seeded, shuffled folds, which are stratified for a classifier;
+            leave-one-out; a scikit-learn splitter; or each row's fold.
+        groups : str, Series or array, optional
+            Rows of a group share a fold. By default, the groups that the fit was given.
+        repeats : int
+            How many times to draw the folds.
+        seed : int
+
+        Returns
+        -------
+        CrossValidation
+            With `metrics`, `folds` and `predictions`.
+        """
+        candidate = self._candidate("cross_validate()")
+        with progress.showing("cross-validation"):
+            result, notes = cross_validate(candidate, cv, groups, repeats, seed)
+        warn(*notes)
+        return result
+
+    def design_matrix(self, data: Any = None) -> pd.DataFrame:
+        """The design matrix of `data`, or of the fitted rows, as patsy would build it.
+
+        Rows of `data` with a missing predictor are NaN.
+        """
+        if data is not None:
+            return outputs.design_frame(self._predictor, data)
+        rows = self._rows("design_matrix() without data")
+        matrix = rows.encoded("design_matrix()").matrix()
+        return pd.DataFrame(matrix, rows.sample.index(""), self._columns, copy=False)
+
+    def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
+        """A row per coefficient, with its test and 1 − alpha interval where the model has them."""
+        return self._parameters.tidy(alpha)
+
+    def glance(self) -> pd.DataFrame:
+        """One row with the fit's statistics and its metrics."""
+        return pd.DataFrame([{"nobs": self.nobs, **self._statistics(), **self._metrics}])
+
+    def augment(self, data: Any = None) -> pd.DataFrame:
+        """A copy of `data`, or of the fitted rows, with predictions and residuals added.
+
+        The new columns are `fitted` (what `predict` gives), `resid` if the response is there,
+        and a classifier's `predicted_class`. With several classes, the first two come once per
+        class, as in `fitted_Adelie`. A name that is taken gets a trailing underscore.
+        """
+        if data is None:
+            data = self._rows("augment() without data").sample.as_source("augment()", cells=True)
+        return outputs.augmented(self._predictor, data)
+
+    def summary(self, alpha: float = 0.05) -> Summary:
+        """The facts of the fit, its coefficients with 1 − alpha intervals, and any warnings."""
+        return summarise(self._description(alpha))
+
+    plot_coefficients = plots.plot_coefficients
+    plot_effect = plots.plot_effect
+    report = write_report
+
+    @property
+    def classes(self) -> list[Any]:
+        """The response's classes, in order."""
+        if not self._predictor.response.classes:
+            raise unavailable(self, "classes", "a response of classes")
+        return list(self._predictor.response.classes)
+
+    predict_class = for_classifiers(classifier.predict_class)
+    pred_table = for_classifiers(classifier.pred_table)
+    plot_roc = for_classifiers(classifier.plot_roc)
+    plot_calibration = for_classifiers(classifier.plot_calibration)
+
+    def check_data(self, data: Any) -> pd.DataFrame:
+        """Say whether new data suits the model, without raising on what it finds.
+
+        Returns
+        -------
+        DataFrame
+            A row per predictor column. `ok` is False, with the cause in `problem`, if it is
+            absent, changed its type, has unseen levels or cannot be evaluated. `share_missing`
+            and `share_outside` are the shares of rows missing, and outside the fitted range.
+        """
+        return check_source(self._predictor.design, self._ranges, open_source(data, lasting=False))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON, without any row of data. `formreg.load` reads it back."""
+        write_document(self._document(), path)
+
+    def __repr__(self) -> str:
+        return f"<formreg {self._record.model} result: {self.formula}, {self.nobs:,} rows>"
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"A result cannot be changed, so {name!r} cannot be set.")
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError(f"A result cannot be changed, so {name!r} cannot be deleted.")
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if hasattr(type(self), name):  # the member refused, so let it give its own reason
+                return object.__getattribute__(self, name)
+            raise missing_member(self, name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        env = needed_env(self._predictor.design.formula)
+        return restore, (self._document(), env)
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    @property
+    def _predictor(self) -> Predictor:
+        return self._fit.predictor
+
+    @cached_property
+    def _parameters(self) -> Parameters:
+        return Parameters.of(self._predictor, self._fit.covariance)
+
+    @property
+    def _columns(self) -> pd.Index:
+        return pd.Index(self._predictor.design.layout.names)
+
+    @property
+    def _title(self) -> str:
+        return self._titles[self._record.model]
+
+    def _source(self, purpose: str) -> Origin:
+        """The way back to the rows, once they are known to be unchanged."""
+        if self._origin is None:
+            raise no_rows_kept(purpose)
+        self._origin.rows.sample.verify()
+        return self._origin
+
+    def _rows(self, purpose: str) -> DesignRows:
+        return self._source(purpose).rows.fresh()
+
+    def _candidate(self, purpose: str) -> Candidate:
+        origin = self._source(purpose)
+        solution, shortcut = self._fit.solution, None
+        if solution is not None and solution.family.quadratic:
+            shortcut = partial(least_squares_shortcut, self._predictor, solution.basis)
+        return Candidate(origin.rows.fresh(), self._predictor.family, origin.refit, shortcut)
+
+    def _new_sample(self, data: Any, predictor: Predictor | None = None) -> Sample:
+        source, formula = (
+            open_source(data, lasting=False),
+            (predictor or self._predictor).design.formula,
+        )
+        check_given(formula, source.names)
+        names = [self._record.options.get(key) for key in ("weights", "freq_weights")]
+        weights = [name if name in source.names else None for name in names]
+        return sample_of(source, formula.columns, *weights)
+
+    def _predicted(
+        self, predictor: Predictor, data: Any, unseen: str, shape: outputs.Shape, purpose: str
+    ) -> Any:
+        if data is not None:
+            return outputs.predicted(predictor, data, unseen, shape)
+        rows = self._rows(purpose)
+        mean = predictor.family.mean(predictor.linear(rows.encoded(purpose)))
+        return shape(mean, rows.sample.index(purpose))
+
+    @cached_property
+    def _metrics(self) -> Mapping[str, float]:
+        return (
+            self._saved.metrics
+            if self._saved
+            else _score(self._predictor, self._rows("metrics").sample)[0]
+        )
+
+    @cached_property
+    def _ranges(self) -> Mapping[str, Span]:
+        if self._saved:
+            return self._saved.ranges
+        if self._origin is None:
+            return {}
+        return fitted_ranges(self._predictor.design, self._rows("check_data()").sample)
+
+    @cached_property
+    def _variables(self) -> Mapping[str, Variable]:
+        if self._origin is None:
+            return remembered_variables(self._predictor.design, self._ranges)
+        return observed_variables(self._predictor.design, self._rows("plot_effect()").sample)
+
+    def _document(self) -> dict[str, Any]:
+        measured = self._saved
+        if self._origin is not None:
+            try:
+                measured = Measured(self._metrics, self._ranges)
+            except (DataError, OSError) as error:  # the estimates must not be lost with the rows
+                warn(Note(DataWarning, f"Saved without its metrics and ranges. {error}"))
+        name = next(c.__name__ for c in type(self).__mro__ if "_titles" in vars(c))
+        return document_of(name, self._fit, self._record, measured)
+
+    def _statistics(self) -> dict[str, Any]:
+        """The model's own statistics, under the names of their attributes."""
+        return {}
+
+    def _facts(self) -> dict[str, str]:
+        """The model's own facts for a summary, under their headings."""
+        return {}
+
+    def _remarks(self) -> list[str]:
+        """What a reader of this model's summary needs to be told."""
+        return []
+
+    def _plots(self) -> PlotMakers:
+        """The model's own plots for a report, under the names that it lists if they fail."""
+        return {}
+
+    def _description(self, alpha: float = 0.05) -> Description:
+        parts = (self._facts(), self._statistics(), self._remarks())
+        return describe(self._title, self._fit, self._record, self.tidy(alpha), alpha, *parts)
+
+
+def _score(predictor: Predictor, sample: Sample) -> tuple[dict[str, float], list[Note]]:
+    score = partial(scores_of, predictor.response, sample.in_memory)
+    with progress.showing("metrics"):
+        scores, notes = over_forecasts(predictor, sample, score)
+    return scores.metrics(), notes

@@ -1,0 +1,49 @@
+"""Bring a document of an older format up to the present one, a version at a time."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy.special import xlogy
+
+Document = dict[str, Any]
+
+
+def migrated(document: Document) -> Document:
+    """The document in the present format. It may be changed in place."""
+    for step in MIGRATIONS[document["format_version"] - 1 :]:
+        step(document)
+    return document
+
+
+def _from_format_1(document: Document) -> None:
+    """Format 1 had no family, offsets or null log-likelihood, and `special` in place of `base`."""
+    response = document["design"]["response"]
+    special, count = response.pop("special"), len(response["classes"])
+    binary = response["kind"] in ("event", "shares")
+    response["base"] = 1 - special if binary else special
+    document["design"]["offsets"] = {}
+    family: Document
+    if not document["probabilistic"]:
+        family = {
+            "type": "linear_probability",
+            "link": "identity",
+            "classes": None if binary else count,
+        }
+    elif response["kind"] == "classes":
+        base = None if document["coefficients"]["shape"][1] == count else special
+        family = {"type": "multinomial", "link": "logit", "classes": count, "base": base}
+    elif binary:
+        family = {"type": "binomial", "link": "logit", "dispersion": 1.0}
+    else:
+        family = {"type": "gaussian", "link": "identity", "dispersion": document["variance"]}
+    document["family"] = family | {"with_deviance": False}
+    if "llf" in document["details"]:
+        totals = np.array(response["totals"]["values"], float)
+        document["details"]["llnull"] = float(xlogy(totals, totals / totals.sum()).sum())
+    if document["record"]["model"] == "ridge":
+        del document["record"]["options"]["l1_ratio"]
+
+
+MIGRATIONS = [_from_format_1]

@@ -1,0 +1,123 @@
+"""Format 2 of the model file: every key, with the form of its value. docs/saving.md explains them.
+
+The keys here are the format. If an attribute is renamed, its key stays, and names the attribute as
+in `key=("attribute", FLOAT)`. Any other change to a released format needs a migration.
+"""
+
+from __future__ import annotations
+
+from formreg import errors
+from formreg.covariance.covariance import Covariance
+from formreg.data.sample import Tally
+from formreg.design.contrasts import Contrast
+from formreg.design.factors import Categorical, Numeric
+from formreg.design.response import Response
+from formreg.design.splines import BSplineBasis, CubicBasis, Tensor
+from formreg.design.transforms import Polynomial, Powers, Scaling
+from formreg.errors import Note
+from formreg.families import FAMILIES
+from formreg.families.linear_probability import LinearProbability
+from formreg.families.links import LINKS
+from formreg.families.multinomial import Multinomial
+from formreg.numerics.aliasing import Aliasing
+from formreg.numerics.merging import Span
+from formreg.storage.codec import (
+    ARRAY,
+    FLAG,
+    FLOAT,
+    INTEGER,
+    LABEL,
+    TEXT,
+    mapping,
+    named,
+    one_of,
+    optional,
+    record,
+    sequence,
+)
+from formreg.storage.designs import SavedDesign
+
+NAMES = sequence(TEXT)
+CONTRAST = record(Contrast, suffixes=NAMES, matrix=optional(ARRAY), reference=optional(INTEGER))
+FACTOR = one_of(
+    {
+        "Numeric": (Numeric, dict(centre=ARRAY)),
+        "Categorical": (Categorical, dict(levels=sequence(LABEL), reduced=CONTRAST, full=CONTRAST)),
+    }
+)
+TRANSFORM = one_of(
+    {
+        "Scaling": (Scaling, dict(mean=ARRAY, scale=ARRAY)),
+        "Polynomial": (Polynomial, dict(origin=FLOAT, centres=ARRAY, norms=ARRAY)),
+        "Powers": (Powers, dict(width=INTEGER)),
+        "BSplineBasis": (BSplineBasis, dict(knots=ARRAY, degree=INTEGER, include_intercept=FLAG)),
+        "CubicBasis": (CubicBasis, dict(knots=ARRAY, cyclic=FLAG, constraints=optional(ARRAY))),
+        "Tensor": (Tensor, dict(size=INTEGER, constraints=optional(ARRAY))),
+    }
+)
+_CLASSES = dict(classes=sequence(LABEL), base=INTEGER, totals=optional(ARRAY))
+DESIGN = record(
+    SavedDesign,
+    **dict.fromkeys(("columns", "mentioned", "undotted", "required"), NAMES),
+    formula=TEXT,
+    offsets=mapping(TEXT),
+    constants=mapping(LABEL),
+    kinds=mapping(TEXT),
+    response=record(Response, name=TEXT, kind=TEXT, centre=FLOAT, **_CLASSES),
+    factors=mapping(FACTOR),
+    transforms=mapping(TRANSFORM),
+)
+
+LINK = named(LINKS)
+_EXPONENTIAL = dict(link=LINK, dispersion=FLOAT, with_deviance=FLAG)
+FAMILY = one_of(
+    {
+        **{name: (kind, _EXPONENTIAL) for name, kind in FAMILIES.items()},
+        "multinomial": (Multinomial, dict(link=LINK, classes=INTEGER, base=optional(INTEGER))),
+        "linear_probability": (LinearProbability, dict(link=LINK, classes=optional(INTEGER))),
+    }
+)
+COVARIANCE = record(
+    Covariance,
+    **dict(root=ARRAY, scale=FLOAT, undefined=ARRAY, df=optional(FLOAT)),
+    **dict(kind=TEXT, meat=optional(ARRAY), clusters=sequence(INTEGER)),
+)
+TALLY = record(
+    Tally,
+    **dict.fromkeys(("rows", "incomplete", "weightless"), INTEGER),
+    **dict.fromkeys(("observations", "weight", "log_precision"), FLOAT),
+    missing=mapping(INTEGER),
+)
+WARNING = named({kind.__name__: kind for kind in errors.FormregWarning.__subclasses__()})
+
+# The entries of these three are built into values by the layer above.
+RECORD = dict(
+    model=TEXT,
+    tally=TALLY,
+    options=mapping(LABEL),
+    fit_options=mapping(LABEL),
+    versions=mapping(TEXT),
+)
+MEASURED = dict(metrics=mapping(FLOAT), ranges=mapping(record(Span, low=FLOAT, high=FLOAT)))
+FIT = dict(
+    design=DESIGN,
+    family=FAMILY,
+    coefficients=ARRAY,
+    aliasing=record(Aliasing, kept=ARRAY, null=ARRAY, magnitude=ARRAY),
+    covariance=optional(COVARIANCE),
+    notes=sequence(record(Note, category=WARNING, text=TEXT)),
+)
+
+_DESCENT = dict(converged=FLAG, history=ARRAY)
+_LIKELIHOOD = dict(llf=FLOAT, llnull=FLOAT, method=TEXT, **_DESCENT)
+_TUNING = dict(alphas=ARRAY, path=ARRAY, chosen=INTEGER, held_out=optional(ARRAY))
+DETAILS = {  # by the type of result
+    "OLSResult": dict(residual=FLOAT, total=FLOAT, constant=optional(ARRAY), by_qr=FLAG),
+    "LogitResult": _LIKELIHOOD,
+    "MNLogitResult": _LIKELIHOOD,
+    "GLMResult": dict(**_LIKELIHOOD, deviance=FLOAT, null_deviance=FLOAT, pearson_chi2=FLOAT),
+    "PenalizedResult": _TUNING,
+    "PenalizedClassifierResult": _TUNING,
+    "LinearClassifierResult": _DESCENT,
+    "LDAResult": dict(means=ARRAY, priors=ARRAY, whitener=optional(ARRAY), log_determinant=FLOAT),
+}

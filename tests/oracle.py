@@ -1,0 +1,102 @@
+"""What a case of the model table should answer, from patsy, its peer and plain arithmetic."""
+
+import warnings
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import patsy
+from model_table import CASES, TERMS, rows
+from scipy import special
+from sklearn.metrics import roc_auc_score
+
+DATA, NEW = rows(), rows(40, seed=1)
+
+
+class Oracle:
+    """The peer's fit to `data`. `offset` names a column, and `alpha` is for a penalised peer."""
+
+    def __init__(self, case, data=DATA, alpha=None, offset=None):
+        self.case, self.data, self.offset = case, data, offset
+        self.extra = {} if alpha is None else {"alpha": alpha}
+        design = patsy.dmatrix(TERMS, data)
+        self.info, self.x, self.y = design.design_info, np.asarray(design), self.response(data)
+        self.peer = self.refit()
+        self.params = np.asarray(self.peer.params).ravel("F")
+
+    def refit(self, columns=slice(None), **options):
+        with warnings.catch_warnings(action="ignore"):  # the peers' own notices are not under test
+            offset = self.offsets(self.data)
+            return self.case.peer(self.y, self.x[:, columns], offset, **self.extra, **options)
+
+    def response(self, data):
+        values = data[self.case.response]
+        return (
+            np.searchsorted(self.case.classes, values) if self.case.classes else values.to_numpy()
+        )
+
+    def offsets(self, data):
+        return data[self.offset].to_numpy() if self.offset else np.zeros(len(data))
+
+    def design(self, data):
+        return np.asarray(patsy.build_design_matrices([self.info], data)[0])
+
+    def linear(self, data, params=None):
+        coefficients = (self.params if params is None else params).reshape(-1, self.x.shape[1]).T
+        linear = self.design(data) @ coefficients + self.offsets(data)[:, None]
+        return linear[:, 0] if linear.shape[1] == 1 else linear
+
+    def mean(self, data, params=None):
+        return self.case.mean(self.linear(data, params))
+
+    def observed(self, data):
+        y = self.response(data)
+        return np.eye(3)[y] if len(self.case.classes) > 2 else y
+
+    def probabilities(self, data):
+        mean = self.mean(data)
+        return np.c_[1 - mean, mean] if mean.ndim == 1 else mean
+
+    def log_density(self, data):
+        if self.case.mean is special.expit:  # a probability may round to 1
+            return special.log_expit((2 * self.response(data) - 1) * self.linear(data))
+        scale = np.mean((self.observed(self.data) - self.mean(self.data)) ** 2)
+        if self.case.has("glm") and self.case.name != "gaussian":
+            scale = self.peer.scale
+        return self.case.density(self.response(data), self.mean(data), scale)
+
+    def metrics(self, data):
+        actual, mean = (np.c_[values] for values in (self.observed(data), self.mean(data)))
+        errors, pairs = actual - mean, list(zip(actual.T, mean.T, strict=True))
+        found = {
+            "rmse": np.sqrt(np.mean(errors**2)),
+            "mae": np.abs(errors).mean(),
+            "r2": 1 - (errors**2).sum() / ((actual - actual.mean(axis=0)) ** 2).sum(),
+            "r2_corr": np.mean([np.corrcoef(*pair)[0, 1] ** 2 for pair in pairs]),
+            "cross_entropy": -self.log_density(data).mean(),
+        }
+        if self.case.classes:
+            accuracy = np.mean(self.probabilities(data).argmax(axis=1) == self.response(data))
+            found |= {"accuracy": accuracy, "zero_one_loss": 1 - accuracy}
+            found["brier"] = (errors**2).sum(axis=1).mean()
+            found["auc"] = np.mean([roc_auc_score(*pair) for pair in pairs])
+        if self.case.has("glm"):
+            deviance = self.peer.family.deviance(self.response(data), self.mean(data))
+            found["mean_deviance"] = deviance / len(data)
+        return pd.Series(found)
+
+    def delta(self, function):
+        """The values of a function of the coefficients, and their delta-method errors."""
+        covariance = np.asarray(self.peer.cov_params())
+        steps = 1e-4 * np.sqrt(np.diag(covariance))
+        changes = [function(self.params + s) - function(self.params - s) for s in np.diag(steps)]
+        gradient = np.reshape(changes, (len(steps), -1)).T / (2 * steps)
+        return np.ravel(function(self.params)), np.sqrt(((gradient @ covariance) * gradient).sum(1))
+
+
+@cache
+def fit_and_oracle(name):
+    """The fit of the case with this name to `DATA`, beside its oracle."""
+    case = next(case for case in CASES if case.name == name)
+    fit = case.fit(DATA)
+    return fit, Oracle(case, alpha=getattr(fit, "alpha", None))

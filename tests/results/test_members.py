@@ -1,0 +1,430 @@
+"""The contract: every model of the table, against every public member of any result.
+
+Each member has one check here, and says which traits call for it. A model with such a trait must
+agree with its oracle. Any other must refuse the member, and say why.
+"""
+
+import inspect
+
+import numpy as np
+import pandas as pd
+import peers
+import pytest
+import statsmodels.api as sm
+from matplotlib.figure import Figure
+from model_table import CASES, TERMS, for_each
+from oracle import DATA, NEW, Oracle, fit_and_oracle
+from scipy import stats
+from sklearn.metrics import roc_auc_score
+from statsmodels.stats.diagnostic import het_breuschpagan
+
+import formreg as fr
+from formreg.families import FAMILIES
+
+CHECKS = {}
+FOLDS = np.arange(len(DATA)) % 3
+
+
+def close(found, expected, rtol=1e-6, atol=1e-8):
+    found, expected = np.asarray(found, float), np.asarray(expected, float)
+    assert found.size == expected.size
+    np.testing.assert_allclose(found.ravel("F"), expected.ravel("F"), rtol, atol)
+
+
+def check(traits, members=None):
+    """Enter the check of some members, by default of the one that it is named after."""
+
+    def enter(function):
+        for name in (members or function.__name__).split():
+            CHECKS[name] = (traits.split(), function)
+
+    return enter
+
+
+def axes():
+    return Figure().subplots()
+
+
+def drawn(ax, *wanted):
+    """Whether some line on the axes has these x values, or these x and y values."""
+    return any(
+        all(
+            np.shape(a) == np.shape(b) and np.allclose(a, b)
+            for a, b in zip(line.get_data(), wanted, strict=False)
+        )
+        for line in ax.lines
+    )
+
+
+# Every model
+
+
+@check("all")
+def params(fit, oracle):
+    assert list(fit.params.index) == oracle.info.column_names
+    close(fit.params, oracle.params)
+
+
+@check("all", "nobs formula model")
+def description(fit, oracle):
+    assert (fit.nobs, fit.formula) == (len(DATA), f"{oracle.case.response} ~ {TERMS}")
+    close(fit.model.exog, oracle.x)
+    close(fit.model.endog, oracle.y)
+
+
+@check("all")
+def design_matrix(fit, oracle):
+    close(fit.design_matrix(NEW), oracle.design(NEW))
+
+
+@check("all")
+def fittedvalues(fit, oracle):
+    close(
+        fit.fittedvalues, oracle.mean(DATA) if oracle.case.model is fr.glm else oracle.linear(DATA)
+    )
+
+
+@check("all")
+def predict(fit, oracle):
+    close(fit.predict(NEW), oracle.mean(NEW))
+
+
+@check("all")
+def resid(fit, oracle):
+    close(fit.resid, oracle.observed(DATA) - oracle.mean(DATA))
+
+
+@check("all")
+def augment(fit, oracle):
+    close(fit.augment(NEW).filter(regex="^fitted"), oracle.mean(NEW))
+    close(fit.augment(NEW).filter(regex="^resid"), oracle.observed(NEW) - oracle.mean(NEW))
+
+
+@check("all", "metrics glance")
+def metrics(fit, oracle):
+    expected = oracle.metrics(DATA)
+    pd.testing.assert_series_equal(fit.metrics, expected, rtol=1e-6)
+    close(fit.glance()[expected.index], expected)
+
+
+@check("all")
+def evaluate(fit, oracle):
+    pd.testing.assert_series_equal(fit.evaluate(NEW), oracle.metrics(NEW), rtol=1e-6)
+
+
+@check("all")
+def cross_validate(fit, oracle):
+    found, training = fit.cross_validate(FOLDS), DATA[FOLDS > 0]
+    other = Oracle(oracle.case, training, getattr(oracle.case.fit(training), "alpha", None))
+    close(found.predictions[FOLDS == 0], other.mean(DATA[FOLDS == 0]))
+    close(found.folds.iloc[0, 2:], other.metrics(DATA[FOLDS == 0]))
+
+
+@check("all", "tidy summary")
+def tables(fit, oracle):
+    errors = oracle.peer.bse if oracle.case.has("errors") else np.nan * oracle.params
+    close(fit.tidy()[["estimate", "std_error"]], np.c_[oracle.params, np.ravel(errors, "F")])
+    close([row[1] for row in fit.summary().tables[1].data[1:]], oracle.params, 5e-4)
+
+
+@check("all")
+def check_data(fit, oracle):
+    found = fit.check_data(NEW.assign(x=NEW["x"] + 25))["share_outside"]
+    close(found["x"], (NEW["x"] + 25 > DATA["x"].max()).mean())
+
+
+@check("all")
+def save(fit, oracle, tmp_path):
+    fit.save(tmp_path / "model.json")
+    close(fr.load(tmp_path / "model.json").predict(NEW), oracle.mean(NEW))
+
+
+@check("all")
+def plot_coefficients(fit, oracle):
+    slopes = oracle.params[1 : oracle.x.shape[1]]
+    assert drawn(fit.plot_coefficients(ax=axes()), slopes)
+
+
+@check("all")
+def plot_effect(fit, oracle):
+    at = {"x": [40.0, 60.0], "u": 0.5, "g": "b", "flag": True}
+    mean = np.c_[oracle.mean(pd.DataFrame(at))][:, 0]
+    assert drawn(fit.plot_effect("x", at=at, ax=axes()), at["x"], mean)
+
+
+@check("all")
+def report(fit, oracle, tmp_path):
+    fit.report(tmp_path / "report.html", cv=None)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert f"{oracle.metrics(DATA)['rmse']:.4f}" in page
+    assert "Left out" not in page
+
+
+# Classifiers
+
+
+@check("classes", "classes predict_class")
+def predict_class(fit, oracle):
+    assert fit.classes == list(oracle.case.classes)
+    chosen = oracle.probabilities(NEW).argmax(axis=1)
+    assert list(fit.predict_class(NEW)) == [oracle.case.classes[code] for code in chosen]
+
+
+@check("classes")
+def pred_table(fit, oracle):
+    close(fit.pred_table(), pd.crosstab(oracle.y, oracle.probabilities(DATA).argmax(axis=1)))
+
+
+@check("classes")
+def plot_roc(fit, oracle):
+    x, y = fit.plot_roc(ax=axes()).lines[0].get_data()
+    actual, mean = np.c_[oracle.observed(DATA)], np.c_[oracle.mean(DATA)]
+    close(np.diff(x) @ (y[1:] + y[:-1]) / 2, roc_auc_score(actual[:, 0], mean[:, 0]))
+
+
+@check("classes")
+def plot_calibration(fit, oracle):
+    actual, mean = np.c_[oracle.observed(DATA)][:, 0], np.c_[oracle.mean(DATA)][:, 0]
+    thirds = pd.DataFrame({"x": mean, "y": actual}).groupby((stats.rankdata(mean) - 0.5) // 100)
+    ax = fit.plot_calibration(bins=3, ax=axes())
+    assert drawn(ax, thirds["x"].mean(), thirds["y"].mean())
+
+
+# Members that statsmodels has under the same names
+
+
+def as_in_statsmodels(fit, oracle, member):
+    close(getattr(fit, member), getattr(oracle.peer, member))
+
+
+check("errors", "bse tvalues pvalues llf aic df_model df_resid use_t")(as_in_statsmodels)
+check("squares", "rsquared rsquared_adj ssr ess mse_resid mse_model fvalue f_pvalue")(
+    as_in_statsmodels
+)
+check("squares glm", "scale")(as_in_statsmodels)
+check("glm", "deviance null_deviance pearson_chi2")(as_in_statsmodels)
+check("glm", "resid_deviance resid_pearson resid_response")(as_in_statsmodels)
+check("lda", "means priors covariance")(as_in_statsmodels)
+
+
+@check("errors")
+def bic(fit, oracle):
+    close(fit.bic, oracle.peer.bic_llf if hasattr(oracle.peer, "bic_llf") else oracle.peer.bic)
+
+
+@check("errors", "cov_params cov_type aliased")
+def covariance(fit, oracle):
+    close(fit.cov_params(), oracle.peer.cov_params())
+    assert (fit.cov_type, fit.aliased) == ("nonrobust", [])
+
+
+def limits(oracle, alpha):
+    law = stats.t(oracle.peer.df_resid) if oracle.case.has("scaled") else stats.norm
+    margins = np.outer(np.ravel(oracle.peer.bse, "F"), law.ppf([alpha / 2, 1 - alpha / 2]))
+    return oracle.params[:, None] + margins
+
+
+@check("errors")
+def conf_int(fit, oracle):
+    close(fit.conf_int(0.1), limits(oracle, 0.1))
+
+
+@check("odds")
+def odds_ratios(fit, oracle):
+    close(fit.odds_ratios(), np.exp(np.c_[oracle.params, limits(oracle, 0.05)]))
+
+
+@check("errors", "t_test f_test wald_test")
+def hypotheses(fit, oracle):
+    matrix = np.random.default_rng(0).normal(size=(2, len(oracle.params)))
+    effects, covariance = matrix @ oracle.params, matrix @ oracle.peer.cov_params() @ matrix.T
+    chi2 = effects @ np.linalg.solve(covariance, effects)
+    close(fit.t_test(matrix).statistic, effects / np.sqrt(np.diag(covariance)))
+    close(fit.f_test(matrix).pvalue, stats.f.sf(chi2 / 2, 2, oracle.peer.df_resid))
+    close(fit.wald_test(matrix).statistic, chi2 / 2 if oracle.case.has("scaled") else chi2)
+
+
+@check("errors")
+def get_robustcov_results(fit, oracle):
+    if oracle.case.name == "firth":
+        with pytest.raises(fr.FormregError, match="solves other equations"):
+            fit.get_robustcov_results("HC0")
+    else:
+        close(fit.get_robustcov_results("HC0").bse, oracle.refit(cov_type="HC0").bse)
+
+
+@check("errors")
+def anova(fit, oracle):
+    span, peer = oracle.info.term_name_slices["C(g, Sum)"], oracle.peer
+    others = np.delete(np.arange(oracle.x.shape[1]), span)
+    row = fit.anova().loc["C(g, Sum)"]
+    if oracle.case.name == "firth":
+        full, part = (
+            peers.firth_maximum(oracle.y, oracle.x, 0, at)[1] for at in (slice(None), others)
+        )
+        close(row["chi2"], 2 * (full - part))
+    elif oracle.case.has("scaled"):
+        name = "ssr" if oracle.case.has("squares") else "deviance"
+        close(
+            row["F"], (getattr(oracle.refit(others), name) - getattr(peer, name)) / 2 / peer.scale
+        )
+    else:
+        close(row["chi2"], 2 * (peer.llf - oracle.refit(others).llf))
+
+
+@check("errors")
+def get_prediction(fit, oracle):
+    found = fit.get_prediction(NEW)
+    mean, errors = oracle.delta(lambda params: oracle.mean(NEW, params))
+    close(np.ravel(found.predicted_mean), mean)
+    close(np.ravel(found.se_mean), errors)
+
+
+@check("errors")
+def marginal_effects(fit, oracle):
+    def change(low, high, params):
+        return (
+            oracle.mean(DATA.assign(**high), params) - oracle.mean(DATA.assign(**low), params)
+        ).mean(axis=0)
+
+    table, x = fit.marginal_effects().set_index("term")[["estimate", "std_error"]], DATA["x"]
+    slope = oracle.delta(lambda params: change({"x": x - 1e-3}, {"x": x + 1e-3}, params) / 2e-3)
+    close(table.loc["x"], np.transpose(slope))
+    switch = oracle.delta(lambda params: change({"flag": False}, {"flag": True}, params))
+    close(table.loc["flag[T.True]"], np.transpose(switch))
+
+
+@check("errors")
+def vif(fit, oracle):
+    column = np.arange(len(oracle.params)) % oracle.x.shape[1]
+    covariance, own = np.asarray(oracle.peer.cov_params()), column == oracle.x.shape[1] - 5
+    own, rest, both = (
+        np.linalg.det(covariance[np.ix_(at, at)]) for at in (own, (column > 0) & ~own, column > 0)
+    )
+    close(fit.vif().loc["center(x)", "gvif"], own * rest / both)
+
+
+@check("likelihood", "llnull llr llr_pvalue prsquared")
+def against_the_null(fit, oracle):
+    peer, null = oracle.peer, oracle.refit([0])
+    if oracle.case.name == "firth":  # its null model has no penalty
+        null = peers.logit(oracle.y, oracle.x[:, :1], oracle.offsets(DATA))
+    llnull, llr = null.llf, 2 * (peer.llf - null.llf)
+    if oracle.case.has("scaled"):
+        llnull, llr = peer.llnull, (null.deviance - peer.deviance) / peer.scale
+    close([fit.llnull, fit.llr, fit.prsquared], [llnull, llr, 1 - peer.llf / llnull])
+    close(np.log(fit.llr_pvalue), stats.chi2.logsf(llr, peer.df_model))
+
+
+@check("history", "history converged")
+def history(fit, oracle):
+    assert fit.converged
+    assert fit.history["gradient_norm"].iloc[-1] < 1e-6
+    assert (fit.history["loss"].diff().iloc[1:] < 1e-12).all()
+
+
+@check("squares")
+def get_influence(fit, oracle):
+    close(fit.get_influence().summary_frame(), oracle.peer.get_influence().summary_frame())
+
+
+@check("squares")
+def diagnostics(fit, oracle):
+    found = fit.diagnostics()["statistic"]
+    close(found["Breusch-Pagan"], het_breuschpagan(oracle.peer.resid, oracle.x)[0])
+    close(found["Durbin-Watson"], sm.stats.durbin_watson(oracle.peer.resid))
+
+
+@check("squares")
+def plot_diagnostics(fit, oracle):
+    points = fit.plot_diagnostics(ax=axes()).axes[0].collections[0].get_offsets()
+    close(points, np.c_[oracle.peer.fittedvalues, oracle.peer.resid])
+
+
+# Penalties and discriminant analysis
+
+
+@check("penalty", "alpha path selected_terms plot_path")
+def path(fit, oracle):
+    assert fit.alpha in np.atleast_1d(oracle.case.fit_options.get("alphas", 0.01))
+    close(fit.path.loc[fit.alpha], oracle.params)
+    kept = oracle.params.reshape(-1, oracle.x.shape[1]).any(axis=0)
+    terms = [name for name, span in oracle.info.term_name_slices.items() if kept[span].any()]
+    assert fit.selected_terms == terms[1:]
+    heights = fit.plot_path(ax=axes()).lines[-1].get_ydata()[fit.path.index.get_loc(fit.alpha)]
+    assert np.isclose(heights, oracle.params).any()
+
+
+@check("penalty", "cv_results plot_cv")
+def search(fit, oracle):
+    case, alphas, losses = oracle.case, [0.1, 0.02], []
+    for alpha in alphas:
+        for fold in range(3):
+            other, test = Oracle(case, DATA[fold != FOLDS], alpha), DATA[fold == FOLDS]
+            scores = other.metrics(test)
+            losses.append(scores["cross_entropy"] if case.classes else scores["rmse"] ** 2)
+    searched = case.build(DATA).fit(alphas=alphas, cv=FOLDS)
+    expected = np.reshape(losses, (2, 3)).mean(axis=1)
+    close(searched.cv_results["loss"], expected)
+    assert drawn(searched.plot_cv(ax=axes()), alphas, expected)
+
+
+@check("lda")
+def joint_cross_entropy(fit, oracle):
+    peer = oracle.peer
+    deviations = oracle.x[:, 1:] - peer.means[oracle.y]
+    densities = stats.multivariate_normal(cov=peer.covariance).logpdf(deviations)
+    close(fit.joint_cross_entropy(), -(densities + np.log(peer.priors[oracle.y])).mean())
+
+
+SLOW = ("report", "cv_results", "plot_cv")
+
+
+@for_each()
+@pytest.mark.parametrize(
+    "member", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in CHECKS]
+)
+def test_a_member_is_right_or_refuses(case, member, request):
+    (fit, oracle), (traits, function) = fit_and_oracle(case.name), CHECKS[member]
+    if any(map(case.has, traits)):
+        wanted = list(inspect.signature(function).parameters)[2:]
+        function(fit, oracle, *map(request.getfixturevalue, wanted))
+        return
+    with pytest.raises(fr.FormregError, match=f"has no {member}, which needs [a-z]") as refusal:
+        getattr(fit, member)
+    assert isinstance(refusal.value, AttributeError)
+
+
+def test_every_member_of_every_result_has_a_check():
+    fits = (fit_and_oracle(case.name)[0] for case in CASES)
+    assert {name for fit in fits for name in dir(fit) if name[0] != "_"} == set(CHECKS)
+
+
+def test_every_family_is_in_the_table():
+    assert {case.options["family"] for case in CASES if case.model is fr.glm} == set(FAMILIES)
+
+
+@for_each()
+def test_an_offset_is_in_every_answer_or_is_refused(case):
+    if not case.has("offset"):
+        with pytest.raises(fr.FormulaError, match="offset needs"):
+            case.fit(DATA, f"{TERMS} + offset(w)")
+        return
+    fit = case.fit(DATA, f"{TERMS} + offset(w)")
+    close(case.fit(DATA, offset="w").params, fit.params)
+    if case.name == "ridge":  # scikit-learn takes no offset, so check the optimality conditions
+        slopes, x = fit.params.to_numpy()[1:], fit.model.exog
+        residuals = fit.model.endog - case.mean(x @ fit.params + DATA["w"].to_numpy())
+        close(x.T @ residuals / len(x), np.r_[0, fit.alpha * x[:, 1:].var(axis=0) * slopes])
+        return
+    oracle = Oracle(case, alpha=getattr(fit, "alpha", None), offset="w")
+    members = ["params", "predict", "resid", "metrics", "evaluate"]
+    members += ["bse", "llf", "get_prediction", "marginal_effects"] * case.has("errors")
+    members += ["anova"] * (case.has("errors") and case.name != "firth")
+    members += ["llnull"] * case.has("likelihood") + ["rsquared"] * case.has("squares")
+    for member in members:
+        function = CHECKS[member][1]
+        function(fit, oracle, *[member] * (function is as_in_statsmodels))
+    found, training = fit.cross_validate(FOLDS), DATA[FOLDS > 0]
+    alpha = getattr(case.fit(training, offset="w"), "alpha", None)
+    close(found.predictions[FOLDS == 0], Oracle(case, training, alpha, "w").mean(DATA[FOLDS == 0]))
