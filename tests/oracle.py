@@ -18,6 +18,7 @@ class Oracle:
 
     def __init__(self, case, data=DATA, alpha=None, offset=None):
         self.case, self.data, self.offset = case, data, offset
+        self.designs = {}
         self.extra = {} if alpha is None else {"alpha": alpha}
         design = patsy.dmatrix(TERMS, data)
         self.info, self.x, self.y = design.design_info, np.asarray(design), self.response(data)
@@ -39,7 +40,10 @@ class Oracle:
         return data[self.offset].to_numpy() if self.offset else np.zeros(len(data))
 
     def design(self, data):
-        return np.asarray(patsy.build_design_matrices([self.info], data)[0])
+        key = id(data)
+        if key not in self.designs:  # patsy is slow, and the delta method asks again and again
+            self.designs[key] = data, np.asarray(patsy.build_design_matrices([self.info], data)[0])
+        return self.designs[key][1]
 
     def linear(self, data, params=None):
         coefficients = (self.params if params is None else params).reshape(-1, self.x.shape[1]).T

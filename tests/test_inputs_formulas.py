@@ -215,6 +215,7 @@ def damaged(rng, text):
 
 
 @every_model
+@pytest.mark.slow
 def test_generated_garbage_gives_a_result_or_a_formreg_error(kind):
     rng, data, fitted = random.Random(kind.name), survey(40), 0
     data["day"] = pd.to_datetime(data["count"], unit="D")

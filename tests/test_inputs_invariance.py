@@ -12,7 +12,7 @@ TERMS = [
     "cr(x, df=4, constraints='center') + cc(size, df=3, constraints='center')",
     "te(cr(x, df=3), cr(size, df=3), constraints='center')",
 ]
-pytestmark = pytest.mark.parametrize("seed", range(len(TERMS)))
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("seed", range(len(TERMS)))]
 
 
 @every_model

@@ -17,12 +17,12 @@ from formreg.numerics.arrays import Floats, Ints, weighted
 from formreg.numerics.losses import Loss
 from formreg.numerics.rows import Batch
 
-FEW_SUMS = 3_000_000  # clusters × coefficients that each block can carry at little cost
+FEW_SUMS = 3_000_000  # up to this many clusters × coefficients, each block sums every cluster
 
 
 @dataclass(frozen=True)
 class _ClusterSums:
-    """The sums of the clusters that are still open, and the products of those that are whole."""
+    """The summed scores of unfinished clusters, and the outer products of the finished ones."""
 
     codes: Ints
     sums: Floats

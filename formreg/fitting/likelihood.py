@@ -148,7 +148,7 @@ def convergence_notes(design: Design, best: Maximum) -> tuple[Note, ...]:
         )
         return () if best.converged else (Note(ConvergenceWarning, text),)
     layout, separation = design.layout, best.separation
-    terms = layout.terms_with(separation.culprits.any(axis=1))
+    terms = layout.terms_with(separation.sufficient.any(axis=1))
     terms = [term for term in terms if term != "Intercept"] or terms
     diverging = [layout.names[at] for at in np.flatnonzero(separation.diverging.any(axis=1))]
     remedy = 'logit(...).fit(method="firth") (Firth) or ' if design.response.binary else ""

@@ -69,8 +69,11 @@ def wald_tests(
     for test, inner, axes in _tested_axes(layout, parameters, tests[::-1]):
         if covariance.meat is not None and inner.size:
             # As in car, the test is of what is uncorrelated with the absent terms' estimates.
-            pulled = inner.T @ covariance.meat
-            axes = axes - inner @ np.linalg.lstsq(pulled @ inner, pulled @ axes, None)[0]
+            weighted_inner = inner.T @ covariance.meat
+            axes = (
+                axes
+                - inner @ np.linalg.lstsq(weighted_inner @ inner, weighted_inner @ axes, None)[0]
+            )
         gaps = axes.T @ position
         diverging = _count(layout, parameters.diverging, test.term)
         chi2 = np.nan if diverging else wald_statistic(covariance, axes, gaps)
@@ -81,9 +84,10 @@ def wald_tests(
 def _tested_axes(
     layout: Layout, parameters: Parameters, tests: Sequence[TermTest]
 ) -> Iterator[tuple[TermTest, Floats, Floats]]:
-    """Each test with the axes that its absent terms fix, and the further ones that its term does.
+    """Each test, with the directions that dropping its absent terms sets to zero, and then the
+    further directions that dropping its own term does.
 
-    From the last term back, each type 1 test starts where the one before ended.
+    Type 1 tests are taken from the last term back, so that each can reuse the one before.
     """
     fixed = partial(_dropped, layout, parameters.aliasing, parameters.covariance.root)
     gone: set[Term] = set()

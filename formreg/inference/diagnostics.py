@@ -35,21 +35,21 @@ READINGS = {
 
 
 @dataclass(frozen=True)
-class _Jumps:
+class _Differences:
     """The squared differences between neighbouring values, with the values at the two ends."""
 
     first: float
     last: float
     squares: float
 
-    def __add__(self, other: _Jumps) -> _Jumps:
+    def __add__(self, other: _Differences) -> _Differences:
         between = (other.first - self.last) ** 2
-        return _Jumps(self.first, other.last, self.squares + between + other.squares)
+        return _Differences(self.first, other.last, self.squares + between + other.squares)
 
 
 class _Sums(NamedTuple):
     powers: Floats  # of the standardised residuals, from the zeroth to the fourth
-    jumps: _Jumps
+    differences: _Differences
     plain_gram: Gram  # without the precisions
     plain_cross: Floats  # with 1 and the squared residuals
     curve_cross: Floats  # with the fitted values' square and cube
@@ -75,7 +75,7 @@ def diagnostics_table(solution: Solution, ssr: float, constant: bool) -> pd.Data
         name: (t.statistic, t.df_num, t.pvalue, _reading(name, t)) for name, t in tests.items()
     }
     kept = solution.basis.aliasing.kept
-    rows["Durbin-Watson"] = _durbin_watson(sums.jumps.squares / sums.powers[2], count)
+    rows["Durbin-Watson"] = _durbin_watson(sums.differences.squares / sums.powers[2], count)
     rows["Condition number"] = _condition(*condition_numbers(solution.basis.to_params[kept]))
     order = ["Breusch-Pagan", "Jarque-Bera", "Durbin-Watson", "RESET", "Condition number"]
     return pd.DataFrame([rows[n] for n in order], order, ["statistic", "df", "p_value", "reading"])
@@ -90,7 +90,7 @@ def _sums(coefficients: Floats, centre: float, sigma: float, batch: Batch) -> _S
     scaled = weighted(extra, batch.weights)
     return _Sums(
         powers.sum(axis=1),
-        _Jumps(residuals[0], residuals[-1], float((np.diff(residuals) ** 2).sum())),
+        _Differences(residuals[0], residuals[-1], float((np.diff(residuals) ** 2).sum())),
         batch.x.gram(batch.counts),
         batch.x.cross(powers[[0, 2]]),
         batch.x.cross(scaled[:2]),

@@ -45,7 +45,7 @@ class Slope:
 
 
 @dataclass(frozen=True)
-class Switch:
+class LevelChange:
     """Moving every row between levels: of a variable, or else of the factor computed from some."""
 
     factor: str
@@ -78,10 +78,10 @@ def marginal_effects(
     return pd.concat(tables, ignore_index=True), list(dict.fromkeys(notes))
 
 
-def _effects_of(design: Design) -> tuple[list[Slope | Switch], list[Note]]:
+def _effects_of(design: Design) -> tuple[list[Slope | LevelChange], list[Note]]:
     """The effects that the formula has, in its order, and a warning for variables without one."""
     formula = design.formula
-    direct: dict[str, Switch] = {}
+    direct: dict[str, LevelChange] = {}
     labelled = {n: f for n, f in design.factors.items() if isinstance(f, Categorical)}
     for name, factor in labelled.items():
         node = formula.factors[name]
@@ -92,9 +92,9 @@ def _effects_of(design: Design) -> tuple[list[Slope | Switch], list[Note]]:
                 for n in (*design.factors, *formula.offsets)
             )
             direct.setdefault(
-                inner.name, _switch(name, inner.name if readers > 1 else None, factor)
+                inner.name, _level_change(name, inner.name if readers > 1 else None, factor)
             )
-    effects: dict[Any, Slope | Switch] = {}
+    effects: dict[Any, Slope | LevelChange] = {}
     covered: set[str] = set()
     for name in formula.predictors:
         columns = formula.factors[name].named("column")
@@ -104,18 +104,23 @@ def _effects_of(design: Design) -> tuple[list[Slope | Switch], list[Note]]:
             elif name not in labelled and design.kinds[column] == "number":
                 effects.setdefault(column, Slope(column))
             elif name not in labelled and design.kinds[column] == "bool":
-                effects.setdefault(column, Switch(column, column, (False, True), 0))
+                effects.setdefault(column, LevelChange(column, column, (False, True), 0))
         if name in labelled and not direct.keys() >= set(columns):
-            effects[(name,)] = _switch(name, None, labelled[name])
+            effects[(name,)] = _level_change(name, None, labelled[name])
             covered.update(columns)
-    lacking = [name for name in formula.variables if name not in effects and name not in covered]
-    text = f"There is no effect of {listed(lacking)}, which is neither a number nor a factor here."
-    return list(effects.values()), [Note(DataWarning, text)] if lacking else []
+    without_effect = [
+        name for name in formula.variables if name not in effects and name not in covered
+    ]
+    text = (
+        f"There is no effect of {listed(without_effect)}, which is neither a number nor a "
+        "factor here."
+    )
+    return list(effects.values()), [Note(DataWarning, text)] if without_effect else []
 
 
 def _effect_sums(
     predictor: Predictor,
-    effects: Sequence[Slope | Switch],
+    effects: Sequence[Slope | LevelChange],
     ranges: Mapping[str, Span],
     at: Mapping[str, Any],
     piece: Piece,
@@ -141,7 +146,7 @@ def _effect_sums(
                 slope = slope_batch(predictor.design, encoded, effect.variable, span)
                 sums.append(_slope_sums(predictor, batch, linear, slope, weights))
             else:
-                sums.extend(_switch_sums(predictor, effect, encoded, weights))
+                sums.extend(_level_change_sums(predictor, effect, encoded, weights))
         return np.array(sums), float(weights.sum()), dict(encoded.beyond)
 
     return reduce(merge, in_threads(of_part, parts))
@@ -150,7 +155,7 @@ def _effect_sums(
 def _effects_table(
     predictor: Predictor,
     parameters: Parameters,
-    effects: Sequence[Slope | Switch],
+    effects: Sequence[Slope | LevelChange],
     means: Floats,
     alpha: float,
 ) -> tuple[pd.DataFrame, list[Note]]:
@@ -178,19 +183,19 @@ def _effects_table(
     return estimates_table(labels, values, errors, covariance, alpha), notes
 
 
-def _switch(name: str, variable: str | None, factor: Categorical) -> Switch:
-    return Switch(name, variable, factor.levels, factor.reduced.reference or 0)
+def _level_change(name: str, variable: str | None, factor: Categorical) -> LevelChange:
+    return LevelChange(name, variable, factor.levels, factor.reduced.reference or 0)
 
 
-def _names(effect: Slope | Switch) -> list[str]:
+def _names(effect: Slope | LevelChange) -> list[str]:
     if isinstance(effect, Slope):
         return [effect.variable]
     others = (level for code, level in enumerate(effect.levels) if code != effect.reference)
     return [f"{effect.factor}[T.{level_text(level)}]" for level in others]
 
 
-def _switch_sums(
-    predictor: Predictor, effect: Switch, encoded: Encoded, weights: Floats
+def _level_change_sums(
+    predictor: Predictor, effect: LevelChange, encoded: Encoded, weights: Floats
 ) -> Iterator[Floats]:
     design, piece = predictor.design, encoded.piece
 

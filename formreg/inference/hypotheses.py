@@ -143,10 +143,10 @@ def wald_statistic(covariance: Covariance, axes: Floats, gaps: Floats) -> float:
     """The chi-squared of gaps along axes of the covariance's root."""
     if covariance.meat is None:
         return float(ratio(gaps @ gaps, covariance.scale))
-    variances, turn = np.linalg.eigh(axes.T @ covariance.meat @ axes)
+    variances, axes_of_meat = np.linalg.eigh(axes.T @ covariance.meat @ axes)
     if variances.min(initial=np.inf) <= 1e-11 * np.abs(covariance.meat.diagonal()).max():
         return np.nan
-    return float(((gaps @ turn) ** 2 / variances).sum())
+    return float(((gaps @ axes_of_meat) ** 2 / variances).sum())
 
 
 def singular_text(covariance: Covariance, what: str) -> str:

@@ -69,11 +69,11 @@ class Influence:
         solution.rows.sample.verify()
         root = basis.to_params @ solution.inverse_root
         unit_root = ratio(root, np.linalg.norm(root, axis=1, keepdims=True))
-        pulls = basis.coefficients(solution.inverse_root @ np.nan_to_num(unit_root).T)
-        moves = np.hstack(solution.reduce(lambda batch: [batch.x.times(pulls)]))
-        moves = ratio(moves * (self._roots * self._residuals), self._complement * self._sigmas)
-        moves[~basis.aliasing.kept] = np.nan
-        return pd.DataFrame(moves.T, self._index, list(solution.rows.design.layout.names))
+        directions = basis.coefficients(solution.inverse_root @ np.nan_to_num(unit_root).T)
+        changes = np.hstack(solution.reduce(lambda batch: [batch.x.times(directions)]))
+        changes = ratio(changes * (self._roots * self._residuals), self._complement * self._sigmas)
+        changes[~basis.aliasing.kept] = np.nan
+        return pd.DataFrame(changes.T, self._index, list(solution.rows.design.layout.names))
 
     def summary_frame(self) -> pd.DataFrame:
         """Every measure, with a row per fitted row."""

@@ -224,8 +224,8 @@ def _pooled(rows: DesignRows, sums: ClassSums) -> Pooled:
             f"{rows.size:,} rows in {count} classes give a pooled covariance for at most "
             f'{counted(rows.size - count, "column")}. Remove terms, or use covariance="identity".'
         )
-    if pooled.flat.any():
-        names = [rows.design.layout.names[at] for at in np.flatnonzero(pooled.flat)]
+    if pooled.between_only.any():
+        names = [rows.design.layout.names[at] for at in np.flatnonzero(pooled.between_only)]
         what = "varies" if len(names) == 1 else "have a combination that varies"
         raise DataError(
             f"{listed(names)} {what} only between the classes, and not within them, so the pooled "

@@ -1,6 +1,6 @@
-"""Orthonormal coordinates for the columns, in which every solver works.
+"""Orthonormal coordinates for the design's columns, in which every solver works.
 
-In them no tolerance depends on the data's units, and aliased columns are gone.
+In these coordinates no tolerance depends on the data's units, and aliased columns are gone.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from formreg.numerics.double_double import precise_product
 from formreg.numerics.rows import Batch, Coding, Rows, Summary
 from formreg.numerics.triangles import forced_cholesky, inverse
 
-SAFE_INFLATION = 1e6  # X′X of the shifted columns still gives ten digits
+SAFE_INFLATION = 1e6  # up to this variance inflation factor, X′X still gives ten digits
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,9 @@ class Basis:
     to_params : (columns, rank) array
         Turns coordinates into the design's coefficients.
     to_raw : (raw, rank) array or None
-        Turns coordinates into coefficients of shifted blocks, which keep their structure.
-        None where that would lose digits: each block is then rewritten in the coordinates.
+        Turns coordinates into coefficients of the shifted blocks. It is None for columns so
+        ill-conditioned that this would lose digits. Each block is then rewritten in the
+        coordinates, in extra precision. A "working block" is whichever of the two is in use.
     """
 
     to_params: Floats
@@ -47,7 +48,7 @@ class Basis:
         return int(self.to_params.shape[1])
 
     def working(self, coding: Coding, summarise: Callable[[Batch], Summary]) -> _Working[Summary]:
-        """A summary of the working blocks, and whether its pass is a shifted one."""
+        """Adapt a function of working blocks to a pass, and say whether that pass is shifted."""
         if self.to_raw is not None:
             return summarise, True
         return partial(_rewritten, coding, self.to_params, summarise), False
@@ -116,13 +117,14 @@ def find_basis(
     basis = _basis_of(split, by_qr)
     if basis.rank == 0 or (not by_qr and split.inflation <= safe_inflation):
         return basis
-    # The factor has lost digits. Measuring how far its columns are from orthonormal restores them.
+    # The Cholesky factor has lost digits. A second pass measures how far the coordinates are from
+    # orthonormal, and corrects them.
     basis = basis.rewriting()
     return basis.whitened(basis.reduce(rows, block_gram).matrix() / rows.weight)[0]
 
 
-def clear_basis(rows: Rows) -> Basis | None:
-    """The basis if the columns are plainly independent, as they then are with more rows too."""
+def full_rank_basis(rows: Rows) -> Basis | None:
+    """The basis from a sample, if its columns are so clearly independent that all rows' are too."""
     mean_gram = _mean_gram(rows, rows.reduce(block_gram, shifted=True))
     split = rank.split_by_cholesky(mean_gram, rank.sizes_of(mean_gram, rows.coding))
     clear = split is not None and split.kept.all() and split.inflation <= SAFE_INFLATION / 10

@@ -18,7 +18,7 @@ from formreg.numerics.arrays import Floats, Ints, weighted
 
 @dataclass(frozen=True)
 class Cells:
-    """`size` columns of which each row fills one, with its value or else with 1."""
+    """The `size` indicator columns of a factor, stored as codes, and times `values` if given."""
 
     codes: Ints
     size: int
@@ -93,9 +93,10 @@ class Block:
         return self._with_cells(np.dot(coefficients[: len(self.dense)].T, self.dense), coefficients)
 
     def steady_times(self, coefficients: Floats) -> Floats:
-        """X B, in which equal rows get equal bits wherever they stand, so ties stay ties.
+        """X B, computed so that equal rows give exactly equal results, and ties stay ties.
 
-        BLAS rounds a row by its place in the block, and einsum sums a lone row in another order.
+        BLAS rounds a row differently according to its place in the block, so this uses einsum.
+        That sums a single row in another order than it does several, so a single row is doubled.
         """
         dense = self.dense if self.rows > 1 else np.repeat(self.dense, 2, axis=1)
         products = [np.einsum("i,ij->j", output, dense) for output in coefficients[: len(dense)].T]

@@ -37,14 +37,15 @@ class ClassSums:
 class Pooled:
     """The within-class covariance, with the sum of the weights as its divisor.
 
-    `whitener` is (columns, rank − 1), and `whitener @ whitener.T` is its inverse. `flat` flags
+    `whitener` is (columns, rank − 1), and `whitener @ whitener.T` is its inverse. `between_only`
+    flags
     the columns of any combination that varies only between the classes.
     """
 
     basis: Basis
     whitener: Floats
     log_determinant: float
-    flat: Mask
+    between_only: Mask
 
 
 def class_sums(rows: Rows, indicators: Indicators) -> ClassSums:
@@ -63,32 +64,34 @@ def pooled_covariance(rows: Rows, indicators: Indicators, sums: ClassSums) -> Po
     shares, axes = np.linalg.eigh(np.eye(len(means)) - (means * totals / rows.weight) @ means.T)
     within = np.diag(shares)
     if shares.min(initial=1.0) < CANCELLED:
-        turn = basis.coefficients(np.vstack([np.zeros(len(axes)), axes]))
-        summarise = partial(_within, indicators, turn, axes.T @ means)
+        rotation = basis.coefficients(np.vstack([np.zeros(len(axes)), axes]))
+        summarise = partial(_within, indicators, rotation, axes.T @ means)
         within = basis.reduce(rows, summarise).matrix() / rows.weight
     directions = basis.to_params[:, 1:] @ axes * (np.arange(len(basis.to_params)) > 0)[:, None]
     factor = forced_cholesky(within)
     pivots = basis.to_params[basis.aliasing.kept].diagonal()[1:]
     log_determinant = 2 * (np.log(factor.diagonal()).sum() - np.log(np.abs(pivots)).sum())
-    flat = _flat(rows, sums, directions, within)
-    return Pooled(basis, directions @ inverse(factor), float(log_determinant), flat)
+    between_only = _between_only(rows, sums, directions, within)
+    return Pooled(basis, directions @ inverse(factor), float(log_determinant), between_only)
 
 
 def _sums(indicators: Indicators, batch: Batch) -> tuple[Gram, Floats]:
     return block_gram(batch), batch.x.cross(weighted(indicators(batch.y), batch.weights))
 
 
-def _within(indicators: Indicators, turn: Floats, means: Floats, batch: Batch) -> Gram:
-    return Block(batch.x.times(turn) - means @ indicators(batch.y)).gram(batch.weights)
+def _within(indicators: Indicators, rotation: Floats, means: Floats, batch: Batch) -> Gram:
+    return Block(batch.x.times(rotation) - means @ indicators(batch.y)).gram(batch.weights)
 
 
-def _flat(rows: Rows, sums: ClassSums, directions: Floats, within: Floats) -> Mask:
+def _between_only(rows: Rows, sums: ClassSums, directions: Floats, within: Floats) -> Mask:
     """The columns of each direction whose spread within classes is nil, or only their rounding."""
     _, sizes, axes = np.linalg.svd(forced_cholesky(within + 1e-30 * np.eye(len(within))))
     spread = np.sqrt(rows.coding.gram(sums.gram.matrix()).diagonal() / rows.weight)
-    slopes = np.abs(directions @ axes.T)
-    rounding = ROUNDINGS * EPSILON * np.hypot(spread, rows.coding.shift) @ slopes
-    flat = sizes < np.maximum(ONLY_BETWEEN, np.minimum(rounding, CANCELLED**0.5))
-    loadings = slopes[:, flat] * spread[:, None]
-    least = np.maximum(1e-6 * loadings.max(axis=0), np.minimum(rounding[flat], CANCELLED**0.5))
+    sizes_along = np.abs(directions @ axes.T)
+    rounding = ROUNDINGS * EPSILON * np.hypot(spread, rows.coding.shift) @ sizes_along
+    between_only = sizes < np.maximum(ONLY_BETWEEN, np.minimum(rounding, CANCELLED**0.5))
+    loadings = sizes_along[:, between_only] * spread[:, None]
+    least = np.maximum(
+        1e-6 * loadings.max(axis=0), np.minimum(rounding[between_only], CANCELLED**0.5)
+    )
     return np.asarray((loadings > least).any(axis=1))

@@ -29,20 +29,20 @@ class FirthLoss:
     plain: MeanLoss
 
     def __call__(self, position: Floats, with_hessian: bool) -> Point:
-        basis, rows = self.plain.basis, self.plain.rows
+        basis, rows, weight = self.plain.basis, self.plain.rows, self.plain.weight
         point = self.plain(position, True)
         factor = cholesky(point.hessian)
         if factor is None:
             return Point(position, np.inf, point.gradient, point.hessian)
         root = inverse(factor)
-        covariance = basis.middle(root @ root.T / rows.weight)
+        covariance = basis.middle(root @ root.T / weight)
         coefficients = basis.coefficients(position[:, None])
         cross, gram = basis.reduce(rows, partial(_leverage_sums, coefficients, covariance))
         return Point(
             position,
-            point.loss - np.log(factor.diagonal()).sum() / rows.weight,
-            point.gradient + basis.cross(cross)[:, 0] / rows.weight,
-            point.hessian + basis.gram(gram) / rows.weight,
+            point.loss - np.log(factor.diagonal()).sum() / weight,
+            point.gradient + basis.cross(cross)[:, 0] / weight,
+            point.hessian + basis.gram(gram) / weight,
         )
 
 

@@ -15,7 +15,7 @@ from formreg.numerics.merging import Moments, Span
 from formreg.numerics.refinement import Targets, refine_precisely
 from formreg.numerics.rows import Batch, Rows
 
-SMALL_CELLS = 250_000  # up to here, the last digits cost only milliseconds
+SMALL_CELLS = 250_000  # up to this many cells, refining to the last digit takes only milliseconds
 FULL_PRECISION_INFLATION = 16.0
 
 
@@ -70,7 +70,7 @@ def _sums(
 def _refine(
     rows: Rows, basis: Basis, coordinates: Floats, targets: Targets, shift: float
 ) -> tuple[Floats, Floats | None]:
-    """One step in float64. The sums of squares are None if the fit is too close for that."""
+    """One step of refinement. The sums of squares are None if the fit is too exact for float64."""
     summarise = partial(_residual_sums, targets, shift, basis.coefficients(coordinates))
     squares, cross = basis.reduce(rows, summarise)
     step = basis.cross(cross) / rows.weight

@@ -9,7 +9,7 @@ import numpy as np
 
 from formreg.errors import DataError
 from formreg.numerics.arrays import Floats
-from formreg.numerics.basis import clear_basis, find_basis
+from formreg.numerics.basis import find_basis, full_rank_basis
 from formreg.numerics.convergence import FINISHED, finish
 from formreg.numerics.firth import maximise_firth
 from formreg.numerics.losses import Likelihood
@@ -45,7 +45,7 @@ def maximise(
     maxiter = MOST_ITERATIONS[search.method] if search.maxiter is None else search.maxiter
     tol = max(search.tol, FINISHED)
     sample = rows.thinned()
-    basis = (clear_basis(sample) if sample else None) or find_basis(rows)
+    basis = (full_rank_basis(sample) if sample else None) or find_basis(rows)
     if basis.rank == 0:
         raise DataError("Every column of the design is zero, so there is nothing to fit.")
     objective = MeanLoss(rows, basis, loss, unit)

@@ -39,7 +39,8 @@ class Moments:
     def of(cls, series: Floats, weights: Floats | None) -> Moments:
         """Summarise series whose rows run along the last axis."""
         weight = float(series.shape[-1] if weights is None else weights.sum())
-        # Measuring from a member keeps the digits of a large offset, and a constant exact.
+        # Subtracting the first value keeps the digits of values far from zero, and gives a
+        # constant series a sum of squares of exactly zero.
         offsets = series - series[..., :1]
         middle = weighted(offsets, weights).sum(axis=-1, keepdims=True) / weight
         squares = weighted((offsets - middle) ** 2, weights).sum(axis=-1)

@@ -1,7 +1,8 @@
 """Decide, in column order, which columns add something to the earlier ones.
 
-Centring magnifies rounding noise, so no threshold on centred pivots can do this. A column is
-aliased when what remains of it is within the rounding error of the uncentred columns involved.
+A column is aliased when what the earlier ones leave of it is no larger than rounding error. That
+error is set by the size of the columns as given, before centring. So a fixed threshold on the
+pivots of the centred columns would not do.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ from formreg.numerics.triangles import Triangle, inverse, skipping_cholesky
 
 DATA_ROUNDING = 16 * EPSILON  # of the columns as given
 OWN_ROUNDING = 256 * EPSILON  # of the shifted columns, in our own sums
-DOUBTFUL_PIVOT = 1e-9  # a squared pivot that X′X cannot tell from zero
+LEAST_PIVOT = 1e-9  # a squared pivot that X′X cannot tell from zero
 TRUSTED_INFLATION = 1e10  # beyond this the Cholesky factor says little
 
 
@@ -82,10 +83,10 @@ def sizes_of(gram: Floats, coding: Coding) -> Sizes:
 def split_by_cholesky(gram: Floats, sizes: Sizes) -> Split | None:
     """Split by the mean X′WX, or give None if it cannot be trusted. Aliases are unconfirmed."""
     units = np.where(sizes.spread > 0, sizes.spread, 1.0)
-    factor, kept = skipping_cholesky(gram / np.outer(units, units), DOUBTFUL_PIVOT)
+    factor, kept = skipping_cholesky(gram / np.outer(units, units), LEAST_PIVOT)
     split = _from_factor(factor * units, kept, sizes)
-    clear = split.inflation <= TRUSTED_INFLATION and (sizes.noise(split.whitener) < 1).all()
-    return split if clear else None
+    trusted = split.inflation <= TRUSTED_INFLATION and (sizes.noise(split.whitener) < 1).all()
+    return split if trusted else None
 
 
 def confirmed(split: Split, rows: Rows) -> Split | None:

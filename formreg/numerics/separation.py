@@ -32,7 +32,7 @@ class Separation:
     """Masks shaped (columns, outputs)."""
 
     diverging: Mask  # the coefficients that have no finite estimate
-    culprits: Mask  # a few that are enough to separate the rows
+    sufficient: Mask  # a few that are enough to separate the rows
 
 
 def find_separation(
@@ -50,7 +50,7 @@ def find_separation(
     directions = (null / cone.units) @ cone.free
     scaled = directions * np.tile(sizes[kept], loss.outputs)[:, None]
     constant = np.zeros(len(kept)) if coding.constant is None else coding.constant
-    mix = _leanest(margins, null, cone, scaled, np.tile(constant[kept] != 0, loss.outputs))
+    mix = _fewest_columns(margins, null, cone, scaled, np.tile(constant[kept] != 0, loss.outputs))
     involved = partial(_involved, coding, kept, sizes)
     return Separation(involved(directions), involved(directions @ mix))
 
@@ -61,23 +61,23 @@ class _Cone:
 
     units: Floats  # a typical move along each direction
     free: Floats  # orthonormal mixes of them, which move only separated margins
-    rising: Floats  # one mix that raises every separated margin
+    separating: Floats  # one mix that raises every separated margin
     separated: Floats  # the moves of those margins
 
     @classmethod
     def of(cls, moves: Floats) -> _Cone:
         units = np.array([np.median(m[m > 0]) if m.any() else 1.0 for m in np.abs(moves.T)])
         moves = _normalised(moves / units)
-        separated, rising = _separable(moves)
+        separated, separating = _separable(moves)
         # The triangle has the same null space as the rows, and is far smaller.
         level = Triangle.of(np.vstack([moves[~separated], np.zeros(len(units))])).upper
         free = linalg.null_space(level, 1e-9) if level.any() else np.eye(len(units))
-        return cls(units, free, rising, moves[separated])
+        return cls(units, free, separating, moves[separated])
 
     def explains(self, moves: Floats) -> Mask:
         moves = _normalised(moves / self.units)
         still = np.abs(moves @ self.free).max(axis=1, initial=0.0) < 1e-7
-        return np.asarray(still | (moves @ self.rising > 1e-6))
+        return np.asarray(still | (moves @ self.separating > 1e-6))
 
 
 @dataclass(frozen=True)
@@ -136,7 +136,9 @@ def _separable(moves: Floats) -> tuple[Mask, Floats]:
     return solution[size:] > 0.5, solution[:size]
 
 
-def _leanest(margins: Margins, null: Floats, cone: _Cone, scaled: Floats, constant: Mask) -> Floats:
+def _fewest_columns(
+    margins: Margins, null: Floats, cone: _Cone, scaled: Floats, constant: Mask
+) -> Floats:
     """A mix of the free directions that raises every separated margin and uses few columns."""
     directions, moves = margins.coding.contrasts @ null, cone.separated
     mix = _sparsest(scaled, moves @ cone.free, np.ones(len(scaled), bool))
@@ -146,13 +148,13 @@ def _leanest(margins: Margins, null: Floats, cone: _Cone, scaled: Floats, consta
     shares = np.abs(scaled @ mix) * ~constant
     major = constant | (shares >= 0.1 * shares.max())
     for _ in range(MOST_ROUNDS):
-        lean = _sparsest(scaled, moves @ cone.free, major)
-        if lean is None:
+        reduced = _sparsest(scaled, moves @ cone.free, major)
+        if reduced is None:
             break
-        trial = replace(cone, rising=cone.free @ lean)
+        trial = replace(cone, separating=cone.free @ reduced)
         more = margins.reduce(partial(_unexplained, directions, trial)).moves
         if not len(more):
-            return lean[:, None]
+            return reduced[:, None]
         moves = np.vstack([moves, _normalised(more / cone.units)])
     return mix[:, None]
 

@@ -41,7 +41,7 @@ class _Found(NamedTuple):
     errors: frozenset[str] = frozenset()
 
 
-class _Flaws(NamedTuple):
+class _Problems(NamedTuple):
     """What predicting would meet in one factor. `rows` are the places of the unseen levels."""
 
     unseen: frozenset[Any] = frozenset()
@@ -105,33 +105,35 @@ def _unreadable(source: Source, names: list[str]) -> dict[str, _Found]:
 
 
 def _check_chunk(design: Design, ranges: Mapping[str, Span], chunk: Chunk) -> dict[str, _Found]:
-    flaws: dict[str, list[_Flaws]] = {name: [] for name in chunk.columns}
+    factor_problems: dict[str, list[_Problems]] = {name: [] for name in chunk.columns}
     for factor in design.factors:
         used = design.formula.factors[factor].named("column")
-        if all(name in flaws for name in used):
+        if all(name in factor_problems for name in used):
             found = _check_factor(design, factor, Choice(used).pick(chunk)[0])
             for name in used:
-                flaws[name].append(found)
+                factor_problems[name].append(found)
     return {
-        name: _check_column(column, design.kinds[name], ranges.get(name), flaws[name])
+        name: _check_column(column, design.kinds[name], ranges.get(name), factor_problems[name])
         for name, column in chunk.columns.items()
     }
 
 
-def _check_column(column: Column, fitted: str, span: Span | None, flaws: list[_Flaws]) -> _Found:
+def _check_column(
+    column: Column, fitted: str, span: Span | None, factor_problems: list[_Problems]
+) -> _Found:
     rows = len(column.values)
     missing = np.zeros(rows, bool) if column.missing is None else column.missing
     outside = _beyond(column, fitted, span)
     if outside is not None:
-        for found in flaws:
+        for found in factor_problems:
             outside[found.rows] = True
     return _Found(
         rows,
         int(missing.sum()),
         0.0 if missing.all() else np.nan if outside is None else float((outside & ~missing).sum()),
         frozenset([] if missing.all() else [column.kind]),
-        frozenset().union(*(found.unseen for found in flaws)),
-        frozenset().union(*(found.errors for found in flaws)),
+        frozenset().union(*(found.unseen for found in factor_problems)),
+        frozenset().union(*(found.errors for found in factor_problems)),
     )
 
 
@@ -143,20 +145,20 @@ def _beyond(column: Column, fitted: str, span: Span | None) -> Mask | None:
     return (values < span.low) | (values > span.high)
 
 
-def _check_factor(design: Design, name: str, piece: Piece) -> _Flaws:
+def _check_factor(design: Design, name: str, piece: Piece) -> _Problems:
     if not piece.size:
-        return _Flaws()
+        return _Problems()
     evaluator = Evaluator(piece, design.formula.env, design.states)
     try:
         if not isinstance(factor := design.factors[name], Categorical):
             design.numbers(name, evaluator)
-            return _Flaws()
+            return _Problems()
         values = evaluator.factor(name, design.formula.factors[name])
     except FormregError as error:
-        return _Flaws(errors=frozenset([str(error)]))
+        return _Problems(errors=frozenset([str(error)]))
     labels = values if isinstance(values, Labels) else values[0].labels()
     _, flags, unseen = recode(labels, factor.levels)
-    return _Flaws() if flags is None else _Flaws(frozenset(unseen), piece.places[flags])
+    return _Problems() if flags is None else _Problems(frozenset(unseen), piece.places[flags])
 
 
 def _changed(fitted: str, kind: str) -> bool:

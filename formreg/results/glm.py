@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 
 from formreg.families.exponential import ExponentialFamily
 from formreg.numerics.arrays import Floats, ratio
+from formreg.prediction.predictor import labelled_predictions
 from formreg.results.likelihood import LikelihoodResult
 
 
@@ -23,7 +25,8 @@ class GLMResult(LikelihoodResult):
     @property
     def fittedvalues(self) -> pd.Series:
         """The means of the fitted rows."""
-        return self.predict()
+        shape = partial(labelled_predictions, self._predictor.response)
+        return self._predicted(self._predictor, None, "raise", shape, "fittedvalues")
 
     @property
     def deviance(self) -> float:

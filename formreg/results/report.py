@@ -69,7 +69,7 @@ class _Draft:
                 reason = "This report is of a saved model, which holds no rows of data."
             self.left_out.setdefault(reason, []).append(name)
 
-    def heed(self, part: str, notes: Sequence[Note]) -> None:
+    def add_warnings(self, part: str, notes: Sequence[Note]) -> None:
         self.warnings += [f"{part}: {n.text}" for n in notes if n.text not in self.warnings]
 
 
@@ -115,7 +115,7 @@ def _page(result: Result[Any], title: str | None, folds: Mapping[str, Any]) -> p
         with draft.part("Term tests"):
             table, kind, notes = _term_tests(result)
             draft.tables["Term tests"] = sections.term_tests(model, table, kind)
-            draft.heed("Term tests", notes)
+            draft.add_warnings("Term tests", notes)
     validated = _add_scores(draft, result, folds)
     _add_effects(draft, result, model)
     makers = result._plots()
@@ -163,7 +163,7 @@ def _add_scores(draft: _Draft, result: Result[Any], folds: Mapping[str, Any]) ->
             found, notes = cross_validate(result._candidate("This"), repeats=1, **folds)
             columns["Cross-validated"] = found.metrics
             remarks.append(f"Cross-validated over {counted(len(found.folds), 'fold')}.")
-            draft.heed("Cross-validation", notes)
+            draft.add_warnings("Cross-validation", notes)
     if columns:
         draft.tables["Scores"] = sections.scores(columns, METRICS, remarks)
     return "Cross-validated" in columns
@@ -174,7 +174,7 @@ def _add_effects(draft: _Draft, result: Result[Any], model: Description) -> None
     design, sizes = result._fit.predictor.design, prominence(model)
     if not model.statistic:  # or the choice would depend on the variables' units
         with suppress(DataError):  # if the rows have changed, each plot says so below
-            sizes = sizes * [_reach(result._ranges, label) for label in model.labels]
+            sizes = sizes * [_range_of(result._ranges, label) for label in model.labels]
     terms = {term_name(term): term for term in design.layout.terms}
     ranked = dict.fromkeys(
         column
@@ -186,7 +186,7 @@ def _add_effects(draft: _Draft, result: Result[Any], model: Description) -> None
     for variable in ranked:
         if len(views) == MOST_EFFECTS:
             break
-        by = None if model.classes else _partner(design, variable)
+        by = None if model.classes else _interacting_factor(design, variable)
         if by is None or views.get(by) != variable:  # or it would be an earlier plot, turned round
             views[variable] = by
     for variable, by in views.items():
@@ -197,13 +197,13 @@ def _add_effects(draft: _Draft, result: Result[Any], model: Description) -> None
         draft.left_out[reason] = [f"Effect plots of {counted(others, 'more variable')}"]
 
 
-def _reach(ranges: Mapping[str, Span], label: Label) -> float:
+def _range_of(ranges: Mapping[str, Span], label: Label) -> float:
     """About how far a column ranges. An indicator or a computed column counts as 1."""
     spans = (ranges.get(part.variable) for part in label.parts if part.level is None)
     return math.prod(span.high - span.low for span in spans if span is not None)
 
 
-def _partner(design: Design, variable: str) -> str | None:
+def _interacting_factor(design: Design, variable: str) -> str | None:
     """A factor with few levels that the variable interacts with."""
     for term in design.layout.terms:
         if any(variable in design.formula.factors[name].named("column") for name in term):

@@ -20,22 +20,22 @@ AT_RANDOM, INFLUENTIAL = 2000, 20
 
 
 @dataclass(frozen=True)
-class _Least:
+class _Smallest:
     """The `most` rows with the smallest keys. `values` has the rows last."""
 
     keys: Floats
     values: Floats
     most: int
 
-    def trimmed(self) -> _Least:
+    def trimmed(self) -> _Smallest:
         if len(self.keys) <= self.most:
             return self
         kept = np.sort(np.argpartition(self.keys, self.most)[: self.most])
-        return _Least(self.keys[kept], self.values[:, kept], self.most)
+        return _Smallest(self.keys[kept], self.values[:, kept], self.most)
 
-    def __add__(self, other: _Least) -> _Least:
+    def __add__(self, other: _Smallest) -> _Smallest:
         values = np.c_[self.values, other.values]
-        return _Least(np.r_[self.keys, other.keys], values, self.most).trimmed()
+        return _Smallest(np.r_[self.keys, other.keys], values, self.most).trimmed()
 
 
 def sample_residuals(solution: Solution, scale: float) -> Residuals:
@@ -63,13 +63,13 @@ def sample_residuals(solution: Solution, scale: float) -> Residuals:
 
 
 def _random_keys(piece: Piece) -> Ints:
-    """A random number for each row, small enough to be exact as a float."""
+    """A random number for each row. The rows with the smallest make the sample."""
     return scrambled(piece.places.astype(np.int64) + (piece.chunk.number << 32), 0) >> np.uint64(11)
 
 
 def _of_batch(
     coefficients: Floats, middle: Floats, scale: float, batch: Batch
-) -> tuple[_Least, _Least, Sketch | None]:
+) -> tuple[_Smallest, _Smallest, Sketch | None]:
     leverages, residuals, roots = leverages_and_residuals(coefficients, middle, batch)
     complement = np.where(leverages < 1 - 1e-10, 1 - leverages, np.nan)
     standardised = residuals / np.sqrt(scale * complement)
@@ -81,7 +81,7 @@ def _of_batch(
         np.isfinite(standardised),
     )
     return (
-        _Least(values[0], values, AT_RANDOM).trimmed(),
-        _Least(-influence, values, INFLUENTIAL).trimmed(),
+        _Smallest(values[0], values, AT_RANDOM).trimmed(),
+        _Smallest(-influence, values, INFLUENTIAL).trimmed(),
         Sketch.of(standardised[known], counts[None, known], exact=False) if known.any() else None,
     )

@@ -32,7 +32,7 @@ def has_shape(values: Array | None, *shape: int, dtype: type = float) -> bool:
     return values is not None and values.shape == shape and values.dtype == dtype
 
 
-def sound_response(response: Response) -> bool:
+def valid_response(response: Response) -> bool:
     """Whether the classes, their totals and the event or base suit the kind of response."""
     count = len(response.classes)
     if response.kind == "numbers":
@@ -45,7 +45,7 @@ def sound_response(response: Response) -> bool:
     )
 
 
-def sound_factor(factor: Factor) -> bool:
+def valid_factor(factor: Factor) -> bool:
     """Whether both codings of a factor cover exactly its levels."""
     if isinstance(factor, Numeric):
         return has_shape(factor.centre, factor.centre.size)
@@ -53,7 +53,7 @@ def sound_factor(factor: Factor) -> bool:
     return _distinct(factor.levels) and all(_codes(c, len(factor.levels)) for c in codings)
 
 
-def sound_state(state: State) -> bool:
+def valid_state(state: State) -> bool:
     """Whether what a transform learned gives the number of columns that it claims."""
     match state:
         case Scaling():
@@ -104,12 +104,12 @@ def check_estimates(predictor: Predictor, covariance: Covariance | None) -> None
     require(has_shape(aliasing.null, width, width - kept), "aliasing")
     require(has_shape(aliasing.magnitude, width), "aliasing")
     require(
-        not covariance or _sound_covariance(covariance, width * outputs, kept * outputs),
+        not covariance or _valid_covariance(covariance, width * outputs, kept * outputs),
         "covariance",
     )
 
 
-def _sound_covariance(covariance: Covariance, size: int, rank: int) -> bool:
+def _valid_covariance(covariance: Covariance, size: int, rank: int) -> bool:
     return (
         has_shape(covariance.root, size, rank)
         and has_shape(covariance.undefined, size, dtype=bool)

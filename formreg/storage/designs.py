@@ -14,7 +14,7 @@ from formreg.design.layout import lay_out
 from formreg.design.response import Response
 from formreg.design.transforms import State
 from formreg.errors import ModelFileError, listed
-from formreg.storage.consistency import require, sound_factor, sound_response, sound_state
+from formreg.storage.consistency import require, valid_factor, valid_response, valid_state
 from formreg.storage.labels import UnsavableError, write_label
 
 
@@ -79,11 +79,11 @@ class SavedDesign:
 
     def _check_parts(self) -> None:
         require(set(self.kinds.values()) <= {"number", "text", "bool", "time", "category"}, "kinds")
-        require(sound_response(self.response), "response")
+        require(valid_response(self.response), "response")
         for name, factor in self.factors.items():
-            require(sound_factor(factor), name)
+            require(valid_factor(factor), name)
         for name, state in self.transforms.items():
-            require(sound_state(state), name)
+            require(valid_state(state), name)
 
 
 def needed_env(formula: Formula) -> dict[str, Any]:

@@ -63,6 +63,7 @@ def test_multinomial_classical_errors_equal_nnet(variant):
 @each_model
 @pytest.mark.parametrize("few_sums", [0, 10**6])
 @pytest.mark.parametrize("chunked", [False, True])
+@pytest.mark.slow
 def test_both_cluster_routes_agree_across_blocks(model, few_sums, chunked, monkeypatch):
     data = birds().assign(big=lambda d: np.minimum(d["nest"], 9))  # one cluster spans many blocks
     choices = ["nest", "big", ["nest", "week"]]

@@ -12,7 +12,7 @@ import formreg as fr
 
 DATA = rows(600).reset_index(drop=True)
 
-pytestmark = pytest.mark.xdist_group("cluster")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("cluster")]
 
 
 @pytest.fixture(scope="module")

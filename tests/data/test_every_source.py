@@ -13,6 +13,8 @@ from sources import CHUNKED, IN_MEMORY
 
 import formreg as fr
 
+pytestmark = pytest.mark.slow
+
 DATA = rows().reset_index(drop=True).assign(site=lambda frame: frame.index % 17)
 TERMS = "x + g + flag"
 

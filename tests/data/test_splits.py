@@ -11,6 +11,8 @@ from sources import as_dask, as_folder, as_function, cut
 import formreg as fr
 from formreg.numerics import sketch
 
+pytestmark = pytest.mark.slow
+
 DATA = rows(400).reset_index(drop=True)
 TERMS = "standardize(x) + poly(u, 2) + g + C(copies) + flag"
 

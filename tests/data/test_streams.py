@@ -23,6 +23,7 @@ FORMULA = "amount ~ x + g"
 WANTED = fr.ols(FORMULA, DATA).fit()
 
 
+@pytest.mark.slow
 def test_no_extra_is_imported():
     extras = (
         "pyarrow.parquet",

@@ -4,9 +4,12 @@ Each fit has five independent predictors, and so gives five intervals.
 """
 
 import numpy as np
+import pytest
 from scipy import special
 
 import formreg as fr
+
+pytestmark = pytest.mark.slow
 
 RUNS, NAMES = 100, list("abcde")
 FORMULA = "y ~ a + b + c + d + e"

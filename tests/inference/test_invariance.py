@@ -12,6 +12,8 @@ from inference_cases import birds, cached_fit, close, covariance_named, each_mod
 import formreg as fr
 from formreg.design.rows import DesignRows
 
+pytestmark = pytest.mark.slow
+
 
 def numbers(table):
     return table.select_dtypes("number")

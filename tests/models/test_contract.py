@@ -202,6 +202,7 @@ def through_joblib(fit, folder):
 
 @for_each()
 @pytest.mark.parametrize("route", [through_a_file, through_pickle, through_joblib])
+@pytest.mark.slow
 def test_a_saved_result_does_all_that_needs_no_rows(case, route, tmp_path):
     fit = case.fit(DATA, weights="w")
     loaded = route(route(fit, tmp_path), tmp_path)

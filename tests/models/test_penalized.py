@@ -127,6 +127,7 @@ def test_the_ends_of_the_path(rows, columns, fraction, l1_ratio):
 
 @each_family
 @pytest.mark.parametrize("columns", [12, 90])
+@pytest.mark.slow
 def test_a_ridge_path_brackets_the_best_alpha(family, columns):
     random = np.random.default_rng(0)
     hidden = random.normal(size=(70, 1))

@@ -107,6 +107,7 @@ AWKWARD = {
 @pytest.mark.parametrize(
     ("response", "case"), [*(("event", case) for case in AWKWARD), ("kind", "rare events")]
 )
+@pytest.mark.slow
 def test_starting_from_a_sample_changes_no_estimate(large, response, case, monkeypatch):
     awkward = model(response, AWKWARD[case](large), "x + z + C(many)", weights="w")
     passes = count_passes(monkeypatch)

@@ -96,6 +96,7 @@ def test_two_causes_are_both_named():
 
 
 @pytest.mark.parametrize("seed", range(63))
+@pytest.mark.slow
 def test_small_random_problems_agree_with_a_plain_programme(seed, monkeypatch):
     monkeypatch.setattr(separation, "MOST_MARGINS", 10)  # so that the programme has to grow
     monkeypatch.setattr(design, "BLOCK_ROWS", 25)

@@ -6,6 +6,8 @@ from penalty_cases import FAMILIES, ROUTES, formula, path_of, problem, take_rout
 
 import formreg as fr
 
+pytestmark = pytest.mark.slow
+
 ALPHAS = [2.0, 0.1, 0.02, 0.003]
 OPTIONS = {
     "lasso": {},

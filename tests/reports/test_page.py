@@ -15,6 +15,8 @@ from numpy.testing import assert_allclose
 
 import formreg as fr
 
+pytestmark = pytest.mark.slow
+
 DATA = rows()
 
 

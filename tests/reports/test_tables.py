@@ -171,6 +171,7 @@ def test_save_goes_by_the_suffix(marked, tmp_path):
         summary.save(tmp_path / "t.pdf")
 
 
+@pytest.mark.slow
 def test_only_word_needs_the_extra(tmp_path):
     code = """
 import sys

@@ -5,6 +5,7 @@ agree with its oracle. Any other must refuse the member, and say why.
 """
 
 import inspect
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -282,16 +283,18 @@ def get_prediction(fit, oracle):
 
 @check("errors")
 def marginal_effects(fit, oracle):
-    def change(low, high, params):
-        return (
-            oracle.mean(DATA.assign(**high), params) - oracle.mean(DATA.assign(**low), params)
-        ).mean(axis=0)
-
     table, x = fit.marginal_effects().set_index("term")[["estimate", "std_error"]], DATA["x"]
-    slope = oracle.delta(lambda params: change({"x": x - 1e-3}, {"x": x + 1e-3}, params) / 2e-3)
-    close(table.loc["x"], np.transpose(slope))
-    switch = oracle.delta(lambda params: change({"flag": False}, {"flag": True}, params))
-    close(table.loc["flag[T.True]"], np.transpose(switch))
+    for term, name, low, high, step in (
+        ("x", "x", x - 1e-3, x + 1e-3, 2e-3),
+        ("flag[T.True]", "flag", False, True, 1),
+    ):
+        ends = [DATA.assign(**{name: value}) for value in (low, high)]
+        change = oracle.delta(partial(mean_change, oracle, *ends))
+        close(table.loc[term], np.transpose(change) / step)
+
+
+def mean_change(oracle, low, high, params):
+    return (oracle.mean(high, params) - oracle.mean(low, params)).mean(axis=0)
 
 
 @check("errors")
@@ -377,7 +380,7 @@ def joint_cross_entropy(fit, oracle):
     close(fit.joint_cross_entropy(), -(densities + np.log(peer.priors[oracle.y])).mean())
 
 
-SLOW = ("report", "cv_results", "plot_cv")
+SLOW = ("report", "cv_results", "plot_cv", "cross_validate", "marginal_effects")
 
 
 @for_each()
@@ -405,6 +408,7 @@ def test_every_family_is_in_the_table():
 
 
 @for_each()
+@pytest.mark.slow
 def test_an_offset_is_in_every_answer_or_is_refused(case):
     if not case.has("offset"):
         with pytest.raises(fr.FormulaError, match="offset needs"):

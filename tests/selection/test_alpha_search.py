@@ -59,6 +59,7 @@ def searched(text, frame, cv, **options):
         ("scale(w)", {"standardize": False}),
     ],
 )
+@pytest.mark.slow
 def test_every_shortcut_equals_refitting(monkeypatch, route, family, more, options):
     frame, folds = problem(family, 70, 3), np.minimum(np.arange(70) % 4, 2)
     frame["x9"] = np.where(folds == 0, frame.w, 0.1)  # constant in one training set

@@ -69,6 +69,7 @@ def test_a_lasso_standardises_in_each_training_set():
 @pytest.mark.filterwarnings("ignore::formreg.ConvergenceWarning")
 @pytest.mark.parametrize("terms", ["x + g", "scale(x) + bs(u, df=4)"])
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.slow
 def test_a_fold_never_sees_its_own_responses(name, terms):
     response, inside = MODELS[name][1], FOLDS == 0
     changed = DATA.copy()

@@ -145,6 +145,7 @@ def use(fit):
 
 
 @for_each()
+@pytest.mark.slow
 def test_any_edit_under_a_right_checksum_is_refused_or_leaves_a_model(case, path):
     case.fit(DATA, f"{RICH} + g + C(flag, Sum)", weights="w").save(path)
     text, refused = json.dumps(read(path)), 0

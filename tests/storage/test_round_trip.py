@@ -72,6 +72,7 @@ def reloaded(fit, folder, env=None):
     return fr.load(folder / "model.json", env)
 
 
+@pytest.mark.slow
 def test_a_new_process_predicts_the_same_bits(tmp_path):
     pairs = [(case, terms) for case in CASES for terms in TERMS]
     # lda refuses a formula without an intercept.
