@@ -127,6 +127,7 @@ CASES = [
          {"loss": "sigmoid"}),
     glm_case("gaussian", "amount", sm.families.Gaussian(), normal, scaled=True),
     glm_case("binomial", "answer", sm.families.Binomial(), categorical),
+    glm_case("poisson", "count", sm.families.Poisson(), lambda y, m, _: stats.poisson.logpmf(y, m)),
 ]
 # fmt: on
 
