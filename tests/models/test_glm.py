@@ -76,3 +76,25 @@ def test_predictions_term_tests_and_effects(name, variant):
     effects = fit.marginal_effects().set_index("term")
     for term, values in expected["effects"].items():
         close(effects.loc[term, ["estimate", "std_error"]], values)
+
+
+@pytest.mark.parametrize("factor", [1e-9, 1e12])
+def test_the_units_of_the_response_change_only_the_intercept(factor):
+    data = hie()
+    fit, scaled = (fr.glm(f"I(visits * {k}) ~ {TERMS}", data, "poisson").fit() for k in (1, factor))
+    assert scaled.converged
+    close(scaled.params - fit.params, np.log(factor) * np.eye(6)[0], 1e-9, 1e-9)
+
+
+def test_a_level_whose_counts_are_all_zero_is_separated():
+    data = hie().assign(visits=lambda d: d["visits"].where(d["health"] != "poor", 0))
+    with pytest.warns(fr.SeparationWarning, match=r"'health\[T.poor\]'"):
+        fit = fr.glm(f"visits ~ {TERMS}", data, "poisson").fit()
+    others = fr.glm(f"visits ~ {TERMS}", data[data["health"] != "poor"], "poisson").fit()
+    assert not fit.converged and np.isnan(fit.bse["health[T.poor]"])
+    close(fit.tidy().drop(3)[["estimate", "std_error"]], others.tidy()[["estimate", "std_error"]])
+
+
+def test_negative_counts_are_counted():
+    with pytest.raises(fr.DataError, match=f"{(hie()['visits'] == 0).sum()} rows.*zero or more"):
+        fr.glm("I(visits - 1) ~ health", hie(), "poisson").fit()
