@@ -54,9 +54,8 @@ def dimensions(name: str, values: Any) -> int:
 def finite(name: str, values: Any) -> Floats:
     """Finite numbers in one or two dimensions, with the rows last."""
     if (kind := getattr(getattr(values, "dtype", None), "kind", "f")) in "cmM":
-        raise DataError(
-            f"{name} must be real numbers, not {'complex' if kind == 'c' else 'times'}."
-        )
+        what = "complex" if kind == "c" else "times"
+        raise DataError(f"{name} must be real numbers, not {what}.")
     try:
         if isinstance(values, pd.Series | pd.DataFrame):
             values = values.to_numpy(float, na_value=np.nan)
@@ -66,9 +65,8 @@ def finite(name: str, values: Any) -> Floats:
     if array.ndim not in (1, 2) or not array.size:
         raise DataError(f"{name} must be a vector or a table, not of shape {array.shape}.")
     if count := int((~np.isfinite(array)).sum()):
-        raise DataError(
-            f"{name} has {counted(count, 'missing or infinite value')}. Drop those rows."
-        )
+        what = counted(count, "missing or infinite value")
+        raise DataError(f"{name} has {what}. Drop those rows.")
     return np.atleast_2d(array.T)
 
 
@@ -117,7 +115,7 @@ def class_scores(actual: Any, predicted: Any, classes: Any) -> tuple[Floats, Flo
     if isinstance(predicted, pd.DataFrame) and predicted.shape[1] > 1:
         if classes is None:
             classes = list(predicted.columns)
-        elif set(classes) == set(predicted.columns):  # labels outrank positions
+        elif set(classes) == set(predicted.columns):  # match the columns by label
             predicted = predicted[classes]
     scores = finite("predicted", matched_columns(actual, predicted))
     scores = np.r_[1 - scores, scores] if len(scores) == 1 else scores
@@ -134,17 +132,17 @@ def _indicators(actual: Any, classes: Any, count: int) -> Floats:
         classes = _classes(actual, list(found), count)
     if not len(classes) == len(set(classes)) == count:
         raise DataError(f"predicted is for {count} different classes, not {listed(classes)}.")
-    places = {label: place for place, label in enumerate(classes)}
-    if strangers := [label for label in found if label not in places]:
+    indices = {label: index for index, label in enumerate(classes)}
+    if unknown := [label for label in found if label not in indices]:
         raise DataError(
-            f"actual has the label {listed(strangers)}, which is not among {listed(places)}."
+            f"actual has the label {listed(unknown)}, which is not among {listed(indices)}."
         )
-    chosen = np.array([places[label] for label in found])[codes]
-    return np.asarray(np.arange(len(places))[:, None] == chosen, float)
+    chosen = np.array([indices[label] for label in found])[codes]
+    return np.asarray(np.arange(len(indices))[:, None] == chosen, float)
 
 
 def _classes(actual: Any, found: list[Any], count: int) -> list[Any]:
-    """The class of each column, where only the labels can tell."""
+    """Infer the class of each column of `predicted` from the labels in `actual`."""
     if isinstance(dtype := getattr(actual, "dtype", None), pd.CategoricalDtype):
         for option in (list(dtype.categories), [c for c in dtype.categories if c in found]):
             if len(option) == count:

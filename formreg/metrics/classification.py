@@ -62,7 +62,7 @@ def brier(actual: Any, predicted: Any, *, weights: Any = None, classes: Any = No
     actual, predicted, weights = aligned(actual, predicted, weights)
     shares, probabilities = class_scores(actual, predicted, classes)
     distributions("predicted", probabilities)
-    first = int(len(shares) == 2)
+    first = int(len(shares) == 2)  # two classes are scored on the event alone
     return sums.Agreement.of(shares[first:], probabilities[first:], weights).brier
 
 
@@ -74,5 +74,5 @@ def auc(actual: Any, predicted: Any, *, weights: Any = None, classes: Any = None
     """
     actual, predicted, weights = aligned(actual, predicted, weights)
     shares, scores = class_scores(actual, predicted, classes)
-    first = int(len(shares) == 2)
+    first = int(len(shares) == 2)  # two classes are scored on the event alone
     return sums.mean_auc(sums.rankings(shares[first:], scores[first:], weights, exact=True))

@@ -60,9 +60,8 @@ def cross_entropy(
     float
     """
     if classes is None and weights is None and _is_one_distribution(actual, predicted):
-        shares, probabilities, weights = _two_distributions(
-            actual, predicted, None, ("actual", "predicted")
-        )
+        names = ("actual", "predicted")
+        shares, probabilities, _ = _two_distributions(actual, predicted, None, names)
     else:
         actual, predicted, weights = aligned(actual, predicted, weights)
         shares, probabilities = class_scores(actual, predicted, classes)
@@ -106,7 +105,7 @@ def _as_rows(name: str, values: Any) -> Any:
 
 
 def _is_one_distribution(actual: Any, predicted: Any) -> bool:
-    """Two vectors can be one distribution each, or labels with the chance of an event."""
+    """Whether two vectors are one distribution each, not labels and an event's probabilities."""
     if dimensions("actual", actual) != 1 or dimensions("predicted", predicted) != 1:
         return False
     if (truth := np.asarray(actual)).dtype.kind not in "iuf":

@@ -17,7 +17,11 @@ from formreg.numerics.sketch import Sketch
 
 @dataclass(frozen=True)
 class Agreement:
-    """How closely predictions follow the actual values."""
+    """The sums that compare predictions with actual values.
+
+    `cross` is each column's centred sum of products. `absolute` and `squared` are the sums of the
+    absolute and squared residuals.
+    """
 
     actual: Moments
     predicted: Moments
@@ -68,8 +72,8 @@ class Agreement:
     @property
     def r2_corr(self) -> float:
         """The mean over the columns whose actual values vary."""
-        spreads = self.actual.squares * self.predicted.squares
-        squared = ratio(self.cross**2, np.where(spreads > 0, spreads, np.nan))
+        denominators = self.actual.squares * self.predicted.squares
+        squared = ratio(self.cross**2, np.where(denominators > 0, denominators, np.nan))
         return mean_or_nan(np.minimum(squared, 1.0)[self.actual.squares > 0])
 
 
@@ -84,7 +88,7 @@ class Scores(NamedTuple):
     def metrics(self) -> dict[str, float]:
         fit = self.agreement
         values = {"rmse": fit.rmse, "mae": fit.mae, "r2": fit.r2, "r2_corr": fit.r2_corr}
-        values["cross_entropy"] = np.nan  # holds its place, before the metrics of a classifier
+        values["cross_entropy"] = np.nan  # set below, but listed before a classifier's metrics
         if self.hits is not None:
             accuracy = self.hits / fit.weight
             values |= {"accuracy": accuracy, "zero_one_loss": 1 - accuracy, "brier": fit.brier}
@@ -111,7 +115,7 @@ def hits(shares: Floats, chosen: Ints) -> Floats:
 def rankings(
     shares: Floats, scores: Floats, weights: Floats | None, exact: bool
 ) -> tuple[Sketch, ...]:
-    """For each class, the weight outside and inside it at each score."""
+    """For each class, the weight of its non-members and of its members at each score."""
     return tuple(
         Sketch.of(score, weighted(np.stack([1 - share, share]), weights), exact)
         for share, score in zip(shares, scores, strict=True)
@@ -119,7 +123,7 @@ def rankings(
 
 
 def mean_auc(ranked: tuple[Sketch, ...]) -> float:
-    """The chance that a member outscores a non-member, with ties as half, over classes present."""
+    """The mean AUC of the classes that have both members and non-members. Ties count as half."""
     areas = [
         inside @ (np.cumsum(outside) - outside / 2) / (inside.sum() * outside.sum())
         for outside, inside in (sketch.weights for sketch in ranked)

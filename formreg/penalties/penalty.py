@@ -1,4 +1,7 @@
-"""A penalty on a position: Σ l1 · ‖group‖ + ½ Σ l2 · position²."""
+"""The penalty Σ l1 · ‖group‖ + ½ Σ l2 · position².
+
+Throughout this package, a position is the vector of coefficients of the standardised columns.
+"""
 
 from __future__ import annotations
 
@@ -27,6 +30,7 @@ class Penalty:
 
     @property
     def free(self) -> Mask:
+        """Which variables are unpenalised."""
         return np.asarray((self.l1 == 0) & (self.l2 == 0))
 
     def group_sums(self, values: Floats) -> Floats:
@@ -49,5 +53,5 @@ class Penalty:
 
     def violation(self, position: Floats, gradient: Floats) -> float:
         """How far the optimality conditions are from holding, given the loss's gradient."""
-        pull = self.norms(gradient + self.l2 * position + self.l1 * self.directions(position))
-        return float((pull - self.l1 * (self.norms(position) == 0)).max(initial=0.0))
+        total = self.norms(gradient + self.l2 * position + self.l1 * self.directions(position))
+        return float((total - self.l1 * (self.norms(position) == 0)).max(initial=0.0))

@@ -1,4 +1,4 @@
-"""The loss in working columns, from a Gram matrix, a matrix in memory, or passes."""
+"""The loss in working columns, from a Gram matrix, a matrix in memory, or passes over rows."""
 
 from __future__ import annotations
 
@@ -12,83 +12,76 @@ from formreg.numerics.blocks import Gram
 from formreg.numerics.losses import Loss, output_pairs
 from formreg.numerics.objective import loss_sums, paired
 from formreg.numerics.rows import Rows
+from formreg.penalties.active_set import DenseQuadratic
 from formreg.penalties.path import Local
 
 FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
 
 
-def _among(matrix: Floats, members: Ints) -> Floats:
+def _submatrix(matrix: Floats, members: Ints) -> Floats:
     return matrix if len(members) == len(matrix) else matrix[members].take(members, axis=1)
 
 
 @dataclass(frozen=True)
-class GramSquares:
-    """Half the mean squared error, less a constant, from X′X and X′y."""
+class GramSquares(DenseQuadratic):
+    """Half the mean squared error, less a constant. At zero its gradient is −X′y / n."""
 
-    gram: Floats
-    cross: Floats
-    unit: float
-    quadratic: bool = True
+    unit: float = 1.0
+    quadratic = True
 
     def at(self, position: Floats) -> Local:
-        gradient = self.gram @ position - self.cross
-        loss = float(position @ (gradient - self.cross) / 2)
-        return Local(position, loss, gradient, partial(_among, self.gram))
-
-    def slopes(self, position: Floats, floor: Floats) -> Floats:
-        return np.asarray(self.gram @ position - self.cross)
-
-    def products(self, rows: Ints, columns: Ints) -> Floats:
-        return self.gram.take(rows, axis=0).take(columns, axis=1)
+        gradient = self.gradient(position)
+        loss = float(position @ (gradient + self.start_gradient) / 2)
+        return Local(position, loss, gradient, partial(_submatrix, self.hessian))
 
 
 class WideSquares:
     """Half the squared error of (working, rows) columns. It never forms all of X′X.
 
-    Columns and response come multiplied by the root of each row's share of the weight.
+    The caller multiplies the columns and y by the square root of each row's share of the weight.
     """
 
     quadratic = True
 
     def __init__(self, columns: Floats, y: Floats, unit: float) -> None:
         self.columns, self.y, self.unit = columns, y, unit
-        self.slots = np.full(len(columns), -1)
-        self.gram, self.rough = np.empty((0, 0)), columns.astype(np.float32)
+        self.slots = np.full(len(columns), -1)  # each column's index in `gram`, or -1
+        self.gram, self.float32 = np.empty((0, 0)), columns.astype(np.float32)
 
     def at(self, position: Floats) -> Local:
         active = np.flatnonzero(position)
         residuals = position[active] @ self.columns[active] - self.y
-        return Local(
-            position, float(residuals @ residuals / 2), self.columns @ residuals, self.hessian
-        )
+        loss = float(residuals @ residuals / 2)
+        return Local(position, loss, self.columns @ residuals, self.hessian)
 
-    def slopes(self, position: Floats, floor: Floats) -> Floats:
-        """Most columns are far below their floor, and float32 shows that in a third of the time."""
+    def gradient(self, position: Floats, floor: Floats) -> Floats:
+        """The gradient in float32, redone in float64 where it is active or may reach `floor`.
+
+        Most entries are far below the floor, and float32 shows that in a third of the time.
+        """
         active = np.flatnonzero(position != 0)
-        held = self.columns.take(active, axis=0)
-        residuals = position[active] @ held - self.y
+        selected = self.columns.take(active, axis=0)
+        residuals = position[active] @ selected - self.y
         size = float(np.linalg.norm(residuals)) or 1.0
-        gradient = (self.rough @ (residuals / size).astype(np.float32)).astype(np.float64) * size
+        gradient = (self.float32 @ (residuals / size).astype(np.float32)).astype(np.float64) * size
         near = np.abs(gradient) >= floor - len(residuals) * FLOAT32_EPSILON * size
         near[active] = False
-        gradient[near], gradient[active] = (
-            self.columns.compress(near, axis=0) @ residuals,
-            held @ residuals,
-        )
+        gradient[near] = self.columns.compress(near, axis=0) @ residuals
+        gradient[active] = selected @ residuals
         return np.asarray(gradient)
 
-    def products(self, rows: Ints, columns: Ints) -> Floats:
+    def hessian_block(self, rows: Ints, columns: Ints) -> Floats:
         return np.asarray(self.columns.take(rows, axis=0) @ self.columns.take(columns, axis=0).T)
 
     def hessian(self, members: Ints) -> Floats:
-        """The products among the members, reusing those from the last call."""
-        slots, held = self.slots[members], self.columns[members]
+        """The Hessian of these variables, reusing the entries from the previous call."""
+        slots, selected = self.slots[members], self.columns[members]
         new = np.flatnonzero(slots < 0)
         if len(new) == len(members):
-            gram = held @ held.T
+            gram = selected @ selected.T
         else:
             gram = self.gram.take(slots, axis=0).take(slots, axis=1)
-            gram[new] = held[new] @ held.T
+            gram[new] = selected[new] @ selected.T
             gram[:, new] = gram[new].T
         self.slots[:], self.gram = -1, gram
         self.slots[members] = np.arange(len(members))
@@ -97,11 +90,11 @@ class WideSquares:
 
 @dataclass(frozen=True)
 class WideLoss:
-    """A cross-entropy of (working, rows) columns, whose Hessian is taken only where needed."""
+    """A non-quadratic loss of (working, rows) columns. Its Hessian is formed only as needed."""
 
     columns: Floats
     y: Array
-    shares: Floats  # of the total weight
+    shares: Floats  # each row's share of the total weight
     offset: Floats
     loss: Loss
     unit: float = 1.0
@@ -111,24 +104,29 @@ class WideLoss:
         coefficients = position.reshape(self.loss.outputs, -1)
         active = np.flatnonzero(coefficients.any(axis=0))
         linear = coefficients[:, active] @ self.columns[active] + self.offset
-        values, by_row, parts = self.loss.derivatives(linear, self.y, True)
-        gradient = (self.columns @ (by_row * self.shares).T).T.ravel()
-        return Local(position, float(values @ self.shares), gradient, partial(self.hessian, parts))
+        losses, row_gradients, row_hessians = self.loss.derivatives(linear, self.y, True)
+        gradient = (self.columns @ (row_gradients * self.shares).T).T.ravel()
+        hessian = partial(self.hessian, row_hessians)
+        return Local(position, float(losses @ self.shares), gradient, hessian)
 
-    def hessian(self, parts: list[Floats], members: Ints) -> Floats:
+    def hessian(self, row_hessians: list[Floats], members: Ints) -> Floats:
         outputs, variables = np.divmod(members, len(self.columns))
         edges = np.searchsorted(outputs, np.arange(self.loss.outputs + 1))
-        held, whole = self.columns[variables], np.empty((len(members), len(members)))
-        for (first, second), part in zip(output_pairs(self.loss.outputs), parts, strict=True):
+        selected, hessian = self.columns[variables], np.empty((len(members), len(members)))
+        pairs = output_pairs(self.loss.outputs)
+        for (first, second), weights in zip(pairs, row_hessians, strict=True):
             down, across = (slice(edges[k], edges[k + 1]) for k in (first, second))
-            whole[down, across] = (held[down] * (part * self.shares)) @ held[across].T
-            whole[across, down] = whole[down, across].T
-        return whole
+            hessian[down, across] = (selected[down] * (weights * self.shares)) @ selected[across].T
+            hessian[across, down] = hessian[down, across].T
+        return hessian
 
 
 @dataclass(frozen=True)
 class TallLoss:
-    """A cross-entropy at one pass a call. `to_raw` turns positions into blocks' coefficients."""
+    """A non-quadratic loss that takes one pass over the rows for each evaluation.
+
+    `to_raw` maps a position to the coefficients of the raw columns that the blocks hold.
+    """
 
     rows: Rows
     shifted: bool
@@ -139,13 +137,12 @@ class TallLoss:
 
     def at(self, position: Floats) -> Local:
         outputs, weight = self.loss.outputs, self.rows.weight
-        summarise = partial(
-            loss_sums, self.loss, self.to_raw @ position.reshape(outputs, -1).T, True
-        )
+        raw = self.to_raw @ position.reshape(outputs, -1).T
+        summarise = partial(loss_sums, self.loss, raw, True)
         total, cross, grams = self.rows.reduce(summarise, shifted=self.shifted)
         gradient = (self.to_raw.T @ cross).T.ravel() / weight
         return Local(position, total / weight, gradient, partial(self.hessian, grams))
 
     def hessian(self, grams: tuple[Gram, ...], members: Ints) -> Floats:
         parts = [self.to_raw.T @ gram.matrix() @ self.to_raw for gram in grams]
-        return _among(paired(parts, self.loss.outputs), members) / self.rows.weight
+        return _submatrix(paired(parts, self.loss.outputs), members) / self.rows.weight

@@ -17,17 +17,9 @@ from formreg.numerics.basis import SAFE_INFLATION, block_gram
 from formreg.numerics.fold_sums import Sums
 from formreg.numerics.rank import block_triangle
 from formreg.numerics.rows import Coding, Rows
-from formreg.penalties.path import (
-    Local,
-    Smooth,
-    follow,
-    lasso_alphas,
-    null_fit,
-    ridge_alphas,
-    with_stops,
-)
+from formreg.penalties.path import Local, Smooth, default_alphas, follow, null_fit, with_stops
 from formreg.penalties.penalty import Penalty
-from formreg.penalties.scaling import Scaling, Scheme, axes_of_products, axes_of_rows, scaling_of
+from formreg.penalties.scaling import Scaling, Scheme, axes_of_gram, axes_of_rows, scaling_of
 from formreg.penalties.smooth import GramSquares, TallLoss, WideLoss, WideSquares
 
 
@@ -39,7 +31,7 @@ class Path:
     coefficients: Floats
     converged: bool
     separated: bool
-    squares: Floats | None = None  # the training error at each alpha, where the sums gave it
+    squares: Floats | None = None  # the residual sum of squares at each alpha, if already known
 
 
 @dataclass(frozen=True)
@@ -62,9 +54,11 @@ class Problem:
         """Fit each alpha, from the largest down. None asks for the default ones."""
         penalty = self.penalty
         null = null_fit(self.smooth, penalty, tol)
-        default = self._default_alphas(null, penalty, 1e-2 if wide else 1e-4)
+        row_hessian = 1.0 if self.smooth.quadratic else 0.25  # the largest for one row's loss
+        curvatures = row_hessian * self.scaling.curvatures
+        default = default_alphas(null, penalty, curvatures, 1e-2 if wide else 1e-4)
         wanted = default if alphas is None else np.asarray(alphas, float)
-        # After a long jump down, a wide fit would take in more columns than there are rows.
+        # After a large drop in alpha, a wide fit would activate more columns than there are rows.
         visited = with_stops(default[0], wanted) if wide and penalty.l1.any() else wanted
         positions, last, converged = follow(self.smooth, penalty, null, visited, tol)
         shape = (len(visited), self.outputs, len(self.scaling.l1))
@@ -72,19 +66,17 @@ class Problem:
         separated = self._separated(last, penalty.times(wanted[-1]).free)
         return Path(wanted, self._coefficients(wanted, stacked), converged, separated)
 
-    def _default_alphas(self, null: Local, penalty: Penalty, fraction: float) -> Floats:
-        if penalty.l1.any():
-            return lasso_alphas(null, penalty, fraction)
-        most = 1.0 if self.smooth.quadratic else 0.25  # the largest Hessian of one row's loss
-        return ridge_alphas(most * self.scaling.curvatures, fraction)
-
     def _coefficients(self, alphas: Floats, positions: Floats) -> Floats:
         flat = self.scaling.coefficients(np.concatenate(positions).T)
         path = flat.reshape(len(flat), -1, self.outputs).swapaxes(0, 1)
         return path - self._common_shift(alphas, path) + 0.0  # adding turns -0.0 into 0.0
 
     def _common_shift(self, alphas: Floats, path: Floats) -> Floats | float:
-        """Shifting all classes alike changes no probability. Fix it where the penalty does not."""
+        """What to subtract from every class's coefficients to make them unique.
+
+        Adding the same amount to all classes changes no probability. Unpenalised coefficients are
+        centred on their mean, and a lasso's on their median, which minimises the penalty.
+        """
         if self.outputs == 1:
             return 0.0
         free, mean = self.scheme.free[:, None], path.mean(axis=2, keepdims=True)
@@ -93,7 +85,7 @@ class Problem:
         return np.where(free | (alphas == 0)[:, None, None], mean, 0.0)
 
     def _separated(self, local: Local, free: Mask) -> bool:
-        """Unpenalised columns that separate the classes leave the loss flat along them."""
+        """Whether unpenalised columns separate the classes, which makes their Hessian singular."""
         if self.smooth.quadratic or free.sum() <= self.outputs * self.scheme.intercept:
             return False
         members = np.flatnonzero(free)
@@ -113,38 +105,35 @@ class Summed:
         raw, weight = self.sums.gram.matrix(), self.sums.weight
         scaling, to_raw = _scaled(scheme, self.coding, raw / weight)
         mean_square = self.sums.squares / weight
-        spread = np.sqrt(
-            max(mean_square - scheme.intercept * (self.sums.cross[0] / weight) ** 2, 0)
-        )
+        variance = mean_square - scheme.intercept * (self.sums.cross[0] / weight) ** 2
         gram, cross = to_raw.T @ raw @ to_raw / weight, to_raw.T @ self.sums.cross / weight
-        return Problem(scheme, scaling, GramSquares(gram, cross, _unit(spread, mean_square)), 1)
+        smooth = GramSquares(gram, -cross, unit=_unit(variance, mean_square))
+        return Problem(scheme, scaling, smooth, 1)
 
     def losses(self, coefficients: Floats) -> tuple[Floats, float]:
         """The sum of squared errors at each alpha, and the weight of the rows."""
         raw = self.coding.contrasts @ coefficients[:, :, 0].T
-        explained = (raw * (2 * self.sums.cross[:, None] - self.sums.gram.matrix() @ raw)).sum(
-            axis=0
-        )
-        return np.maximum(self.sums.squares - explained, 0), self.sums.weight
+        terms = raw * (2 * self.sums.cross[:, None] - self.sums.gram.matrix() @ raw)
+        return np.maximum(self.sums.squares - terms.sum(axis=0), 0), self.sums.weight
 
 
 @dataclass(frozen=True)
 class Tall:
-    """Rows that a cross-entropy passes over again and again."""
+    """Rows that are read again at each step, as a non-quadratic loss requires."""
 
-    passes: Rows
+    rows: Rows
     family: Family
 
     def problem(self, scheme: Scheme) -> Problem:
-        raw = self.passes.reduce(block_gram, shifted=scheme.intercept).matrix() / self.passes.weight
-        scaling, to_raw = _scaled(scheme, self.passes.coding, raw)
-        smooth = TallLoss(self.passes, scheme.intercept, to_raw, self.family)
+        raw = self.rows.reduce(block_gram, shifted=scheme.intercept).matrix() / self.rows.weight
+        scaling, to_raw = _scaled(scheme, self.rows.coding, raw)
+        smooth = TallLoss(self.rows, scheme.intercept, to_raw, self.family)
         return Problem(scheme, scaling, smooth, self.family.outputs)
 
 
 @dataclass(frozen=True)
 class Wide:
-    """Rows as a (columns, rows) matrix, for when X′X would not do."""
+    """Rows as a (columns, rows) matrix in memory, for when X′X is too large or too imprecise."""
 
     columns: Floats
     y: Array
@@ -172,20 +161,21 @@ class Wide:
         if not self.family.quadratic:
             smooth = WideLoss(columns, self.y, shares, self.offset, self.family)
             return Problem(scheme, scaling, smooth, self.family.outputs)
-        spread = np.sqrt((self.y - scheme.intercept * (self.y @ shares)) ** 2 @ shares)
+        y_variance = (self.y - scheme.intercept * (self.y @ shares)) ** 2 @ shares
         columns *= np.sqrt(shares)
-        y, unit = self.y * np.sqrt(shares), _unit(spread, self.y**2 @ shares)
+        y, unit = self.y * np.sqrt(shares), _unit(y_variance, self.y**2 @ shares)
         if len(y) > 20 * len(columns):  # the rows were only needed for the scaling
-            return Problem(scheme, scaling, GramSquares(columns @ columns.T, columns @ y, unit), 1)
+            squares = GramSquares(columns @ columns.T, -(columns @ y), unit=unit)
+            return Problem(scheme, scaling, squares, 1)
         return Problem(scheme, scaling, WideSquares(columns, y, unit), 1)
 
     def losses(self, coefficients: Floats) -> tuple[Floats, float]:
         """The summed loss at each alpha, and the weight of the rows."""
-        linear = side_by_side(coefficients).T @ self.columns + self.offset
+        linear = as_matrix(coefficients).T @ self.columns + self.offset
         return row_losses(self.family, linear, self.y) @ self.weights, float(self.weights.sum())
 
 
-def side_by_side(coefficients: Floats) -> Floats:
+def as_matrix(coefficients: Floats) -> Floats:
     """(alphas, columns, outputs) coefficients as (columns, alphas × outputs)."""
     return coefficients.swapaxes(0, 1).reshape(coefficients.shape[1], -1)
 
@@ -198,29 +188,31 @@ def row_losses(family: Family, linear: Floats, y: Array) -> Floats:
     return np.array([family.derivatives(each, y, False).loss for each in by_alpha])
 
 
-def needs_rows(scheme: Scheme, passes: Rows) -> bool:
-    """Whether X′X would lose digits in making a bundle orthonormal, as for a cubic in the year."""
-    if not (bundles := [bundle for bundle in scheme.bundles if len(bundle) > 1]):
+def needs_rows(scheme: Scheme, rows: Rows) -> bool:
+    """Whether whitening a set of columns from X′X would lose digits, as for a cubic in the year."""
+    if not (sets := [columns for columns in scheme.column_sets if len(columns) > 1]):
         return False
-    raw = passes.reduce(block_gram, shifted=scheme.intercept).matrix() / passes.weight
-    moments = _moments(passes.coding, raw)[1] if scheme.intercept else passes.coding.gram(raw)
-    varied = (bundle[moments.diagonal()[bundle] > 0] for bundle in bundles)
-    blocks = (moments[np.ix_(at, at)] for at in varied if len(at) > 1)
+    raw = rows.reduce(block_gram, shifted=scheme.intercept).matrix() / rows.weight
+    moments = _moments(rows.coding, raw)[1] if scheme.intercept else rows.coding.gram(raw)
+    varied = (columns[moments.diagonal()[columns] > 0] for columns in sets)
+    blocks = (moments[np.ix_(kept, kept)] for kept in varied if len(kept) > 1)
     scaled = (b / np.outer(np.sqrt(b.diagonal()), np.sqrt(b.diagonal())) for b in blocks)
     return any(np.linalg.eigvalsh(block)[0] < 1 / SAFE_INFLATION for block in scaled)
 
 
-def too_short_for_products(scheme: Scheme, passes: Rows) -> Ints:
-    """The first bundle with a real axis that X′X would hide, as the blocks' QR factors show."""
-    upper = passes.reduce(partial(block_triangle, passes.coding), shifted=scheme.intercept).upper
-    rows = upper[int(scheme.intercept) :].T / np.sqrt(passes.weight)  # the intercept's row centres
-    sizes = np.linalg.norm(rows, axis=1)
-    magnitudes = np.linalg.norm(upper, axis=0) / np.sqrt(passes.weight) + np.abs(scheme.shift)
-    for bundle in scheme.bundles:
-        if len(at := bundle[sizes[bundle] > 1e-13 * magnitudes[bundle]]) > 1:
-            rounding, ones = 16 * EPSILON * magnitudes[at] / sizes[at], np.ones(rows.shape[1])
-            if axes_of_rows(rows, ones, at, sizes[at], 0 * sizes[at], rounding)[0].min() < 1e-10:
-                return np.asarray(at)
+def collinear_columns(scheme: Scheme, rows: Rows) -> Ints:
+    """The first set of columns that is too collinear for X′X, as a QR factorisation shows."""
+    upper = rows.reduce(partial(block_triangle, rows.coding), shifted=scheme.intercept).upper
+    # Dropping the intercept's row of the triangle centres the other columns.
+    factor = upper[int(scheme.intercept) :].T / np.sqrt(rows.weight)
+    sizes = np.linalg.norm(factor, axis=1)
+    magnitudes = np.linalg.norm(upper, axis=0) / np.sqrt(rows.weight) + np.abs(scheme.shift)
+    for columns in scheme.column_sets:
+        if len(kept := columns[sizes[columns] > 1e-13 * magnitudes[columns]]) > 1:
+            rounding, ones = 16 * EPSILON * magnitudes[kept] / sizes[kept], np.ones(factor.shape[1])
+            variances, _ = axes_of_rows(factor, ones, kept, sizes[kept], 0 * sizes[kept], rounding)
+            if variances.min() < 1e-10:
+                return np.asarray(kept)
     return np.empty(0, int)
 
 
@@ -233,10 +225,10 @@ def _moments(coding: Coding, raw: Floats) -> tuple[Floats, Floats]:
 def _scaled(scheme: Scheme, coding: Coding, raw: Floats) -> tuple[Scaling, Floats]:
     """The scaling from the raw columns' mean Gram matrix, with its map to raw coefficients."""
     mean, covariance = _moments(coding, raw)
-    scaling = scaling_of(scheme, mean, covariance.diagonal(), partial(axes_of_products, covariance))
+    scaling = scaling_of(scheme, mean, covariance.diagonal(), partial(axes_of_gram, covariance))
     return scaling, coding.contrasts @ scaling.coefficients(np.eye(len(scaling.l1)))
 
 
-def _unit(spread: float, mean_square: float) -> float:
-    """The response's spread, but no less than the rounding in its products allows."""
-    return float(max(spread, 1e-3 * np.sqrt(mean_square)))
+def _unit(variance: float, mean_square: float) -> float:
+    """The response's standard deviation, with a floor that keeps tolerances above rounding."""
+    return float(max(np.sqrt(max(variance, 0)), 1e-3 * np.sqrt(mean_square)))

@@ -1,1 +1,1 @@
-"""Tables, plots and pages, from finished frames."""
+"""Tables, plots and pages, made from values that the results have already computed."""

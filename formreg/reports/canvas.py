@@ -1,4 +1,4 @@
-"""What the plots share: their form, colours, and text that is never read as markup."""
+"""What the plots share: their interface, their colours, and labels that are never read as TeX."""
 
 from __future__ import annotations
 
@@ -21,12 +21,12 @@ GREY, FAINT = "#666666", "#C4C4C4"
 PLAIN = {"parse_math": False, "usetex": False}
 GUIDE = {"color": GREY, "linewidth": 0.8, "linestyle": "--", "zorder": 1}
 SIZE = (4.6, 3.6)  # inches: narrow enough to be read on a phone
-TIE = "\N{NO-BREAK SPACE}"
-LINE = 0.19  # the height of a line of small text
+NBSP = "\N{NO-BREAK SPACE}"
+LINE_HEIGHT = 0.19  # the height of a line of small text, in inches
 
 
 class Caption(NamedTuple):
-    """A plot's title, a line on how to read it, and what the drawing itself must disclose."""
+    """A plot's title, a sentence on how to read it, and a remark that is drawn on the plot."""
 
     title: str
     reading: str
@@ -34,7 +34,7 @@ class Caption(NamedTuple):
 
 
 class Plot(Protocol):
-    """Finished values that can draw themselves."""
+    """A plot's computed values, with the code to draw them."""
 
     @property
     def caption(self) -> Caption: ...
@@ -69,13 +69,13 @@ def paint(plot: Plot, ax: Any, *, titled: bool = True) -> None:
         return
     title, _, remark = plot.caption
     inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
-    tied = remark.replace(" = ", f"{TIE}={TIE}")  # a value stays on the line of its name
-    remark = wrapped(tied, max(int(15 * inches), 30), 10).replace(TIE, " ")
+    unbroken = remark.replace(" = ", f"{NBSP}={NBSP}")  # a value stays on the line of its name
+    remark = wrapped(unbroken, max(int(15 * inches), 30), 10).replace(NBSP, " ")
     lines = len(remark.splitlines())
     ax.set_title(wrapped(title, 36), loc="left", pad=6 + 10.5 * lines, **PLAIN)
     if remark:
-        place = {"xycoords": "axes fraction", "xytext": (0, 4), "textcoords": "offset points"}
-        ax.annotate(remark, (0, 1), va="bottom", fontsize=8, color=GREY, **place, **PLAIN)
+        options = {"xycoords": "axes fraction", "xytext": (0, 4), "textcoords": "offset points"}
+        ax.annotate(remark, (0, 1), va="bottom", fontsize=8, color=GREY, **options, **PLAIN)
 
 
 def name_axes(ax: Any, x: str, y: str) -> None:
@@ -86,22 +86,16 @@ def name_axes(ax: Any, x: str, y: str) -> None:
 
 def add_legend(ax: Any, handles: Sequence[Any], texts: Sequence[str], title: str = "") -> None:
     """A legend under the axes, where it hides no data, if the figure will make room for it."""
-    place: dict[str, Any] = {"loc": "best"}
+    options: dict[str, Any] = {"loc": "best"}
     if ax.figure.figure.get_layout_engine() is not None:
         shift = require("matplotlib.transforms", "report").ScaledTranslation
-        below = ax.transAxes + shift(0, -_foot_height(ax), ax.figure.dpi_scale_trans)
-        place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
+        below = ax.transAxes + shift(0, -_x_labels_height(ax), ax.figure.dpi_scale_trans)
+        options = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
         # A frame keeps the legend's title from reading as a second label of the axis.
-        place |= {"ncols": _legend_columns(texts), "columnspacing": 1.2, "frameon": bool(title)}
+        options |= {"ncols": _legend_columns(texts), "columnspacing": 1.2, "frameon": bool(title)}
+    options |= {"fontsize": "small", "title_fontsize": "small"}
     # matplotlib drops an entry that starts with an underscore, so the texts are set afterwards.
-    legend = ax.legend(
-        handles,
-        ["entry"] * len(texts),
-        title=wrapped(title, 40) or None,
-        title_fontsize="small",
-        fontsize="small",
-        **place,
-    )
+    legend = ax.legend(handles, ["entry"] * len(texts), title=wrapped(title, 40) or None, **options)
     for entry, text in zip(legend.get_texts(), texts, strict=True):
         entry.set(text=wrapped(text, 40), **PLAIN)
     legend.get_title().set(**PLAIN)
@@ -110,27 +104,30 @@ def add_legend(ax: Any, handles: Sequence[Any], texts: Sequence[str], title: str
 def size_with_legend(texts: Sequence[str], height: float = SIZE[1]) -> tuple[float, float]:
     """The size of a figure with room for a legend of these texts."""
     lines = sum(1 + (len(text) > 40) for text in texts) / _legend_columns(texts)
-    return SIZE[0], height + LINE * (np.ceil(lines) + 1) * bool(texts)
+    return SIZE[0], height + LINE_HEIGHT * (np.ceil(lines) + 1) * bool(texts)
 
 
-def colour(place: int) -> str:
-    return COLOURS[place % len(COLOURS)]
+def colour(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
 
 
-def marker(place: int) -> str:
-    return MARKERS[place % len(MARKERS)]
+def marker(index: int) -> str:
+    return MARKERS[index % len(MARKERS)]
 
 
-def dashes(place: int) -> str:
-    return DASHES[place % len(DASHES)]
+def dashes(index: int) -> str:
+    return DASHES[index % len(DASHES)]
 
 
 def wrapped(text: str, width: int, most: int = 2) -> str:
-    """Text on a few lines. If it is too long its middle goes, since labels differ at their ends."""
+    """Wrap text onto at most `most` lines, breaking an interaction at its × where that fits.
+
+    Text that is too long loses its middle, because labels usually differ at their ends.
+    """
     lines = textwrap.wrap(one_line(text), width, break_on_hyphens=False)
-    crossed = one_line(text).replace(TIMES, TIMES.rstrip() + "\n").splitlines()
-    if len(lines) > 1 and len(crossed) <= most and max(map(len, crossed)) <= width:
-        return "\n".join(crossed)
+    by_factor = one_line(text).replace(TIMES, TIMES.rstrip() + "\n").splitlines()
+    if len(lines) > 1 and len(by_factor) <= most and max(map(len, by_factor)) <= width:
+        return "\n".join(by_factor)
     if len(lines) > most:
         lines[most - 1 :] = ["…" + one_line(text)[1 - width :]]
     return "\n".join(lines)
@@ -140,7 +137,7 @@ def _legend_columns(texts: Sequence[str]) -> int:
     return int(np.clip(52 // (max(map(len, texts), default=0) + 7), 1, 4))
 
 
-def _foot_height(ax: Any) -> float:
+def _x_labels_height(ax: Any) -> float:
     """The inches that tick labels and the axis label take under the axes."""
     return float((ax.bbox.y0 - ax.xaxis.get_tightbbox().y0) / ax.figure.dpi)
 

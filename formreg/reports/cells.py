@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate
 from typing import Literal
 
@@ -60,15 +60,15 @@ class Grid:
         above = ["", *(text for text, width in self.spanners for _ in range(width))]
         return tuple(": ".join(filter(None, pair)) for pair in zip(above, self.header, strict=True))
 
-    def phantoms(self) -> list[Row]:
-        """For each cell, what to set invisibly after it so that decimal points line up."""
+    def padding(self) -> list[Row]:
+        """For each cell, the invisible text to put after it so that decimal points line up."""
         labels, *others = self.columns()
         if self.align != "point":
             return [("",) * self.width] * len(labels)
-        return list(zip([""] * len(labels), *map(_phantoms, others), strict=True))
+        return list(zip([""] * len(labels), *map(_padding, others), strict=True))
 
     def panels(self, fits: Callable[[Grid], bool]) -> list[Grid]:
-        """The grid cut between columns, and if possible between spanners, into parts that fit."""
+        """Split the grid into parts that fit, between spanners if possible or else columns."""
         if fits(self):
             return [self]
         edges = set(accumulate((width for _, width in self.spanners), initial=1))
@@ -89,9 +89,9 @@ class Grid:
             parts = (row[:1] + row[start:stop] for row in rows)
             return tuple(row for row in parts if len(row) == 1 or any(row[1:]))
 
-        owners = [at for at, (_, width) in enumerate(self.spanners) for _ in range(width)]
+        owners = [i for i, (_, width) in enumerate(self.spanners) for _ in range(width)]
         widths = Counter(owners[start - 1 : stop - 1])
-        spanners = tuple((self.spanners[at][0], width) for at, width in widths.items())
+        spanners = tuple((self.spanners[i][0], width) for i, width in widths.items())
         header = self.header[:1] + self.header[start:stop]
         return Grid(header, cut(self.body), cut(self.footer), spanners, self.align)
 
@@ -106,16 +106,7 @@ class Sheet:
 
     def printable(self) -> Sheet:
         """The same with each text on one line, and control characters spelled out."""
-        grids = tuple(
-            replace(
-                grid,
-                header=_printable(grid.header),
-                body=tuple(map(_printable, grid.body)),
-                footer=tuple(map(_printable, grid.footer)),
-                spanners=tuple((one_line(text), width) for text, width in grid.spanners),
-            )
-            for grid in self.grids
-        )
+        grids = tuple(map(_printable_grid, self.grids))
         return Sheet(one_line(self.title), grids, _printable(self.notes))
 
 
@@ -125,16 +116,25 @@ def one_line(text: str) -> str:
 
 
 def tail(cell: str) -> str:
-    """What follows the whole part of a number."""
+    """What follows a number's integer part: decimals, exponent, parenthesis and stars."""
     return found["tail"] if (found := NUMBER.fullmatch(cell)) else ""
+
+
+def _printable_grid(grid: Grid) -> Grid:
+    body, footer = (tuple(map(_printable, rows)) for rows in (grid.body, grid.footer))
+    spanners = tuple((one_line(text), width) for text, width in grid.spanners)
+    return Grid(_printable(grid.header), body, footer, spanners, grid.align)
 
 
 def _printable(row: Row) -> Row:
     return tuple(map(one_line, row))
 
 
-def _phantoms(cells: Sequence[str]) -> list[str]:
-    """Tails made of the same characters are equally wide in any font with tabular digits."""
+def _padding(cells: Sequence[str]) -> list[str]:
+    """Pad each cell with the characters that other cells' tails have and its own lacks.
+
+    Tails made of the same characters are equally wide in any font with tabular digits.
+    """
     tails = [Counter(re.sub(r"\d", "0", tail(cell))) for cell in cells]
     widest: Counter[str] = Counter()
     for own in tails:

@@ -1,4 +1,4 @@
-"""ROC and calibration curves, from the weight outside and inside each class at each score."""
+"""ROC and calibration curves, from the weight of members and non-members at each score."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from formreg.reports import canvas
 from formreg.reports.canvas import Caption
 
 MOST_POINTS = 2000
-SQUARE = 4.0  # the height that makes the axes about square
+SQUARE_HEIGHT = 4.0  # the height that makes the axes about square
 
 
 @dataclass(frozen=True)
@@ -34,16 +34,16 @@ class RocPlot:
 
     @property
     def size(self) -> tuple[float, float]:
-        return canvas.size_with_legend(self._names, SQUARE)
+        return canvas.size_with_legend(self._names, SQUARE_HEIGHT)
 
     @property
     def _names(self) -> list[str]:
-        return [f"{name} (AUC {mean_auc((found,)):.3f})" for name, found in self.rankings.items()]
+        return [f"{name} (AUC {mean_auc((curve,)):.3f})" for name, curve in self.rankings.items()]
 
     def draw(self, ax: Any) -> None:
         handles = []
-        for place, ranking in enumerate(self.rankings.values()):
-            handles += ax.plot(*_roc(ranking), canvas.dashes(place), color=canvas.colour(place))
+        for index, ranking in enumerate(self.rankings.values()):
+            handles += ax.plot(*_roc(ranking), canvas.dashes(index), color=canvas.colour(index))
         ax.plot([0, 1], [0, 1], **canvas.GUIDE)
         ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
         canvas.name_axes(ax, "False positive rate", "True positive rate")
@@ -69,16 +69,16 @@ class CalibrationPlot:
 
     @property
     def size(self) -> tuple[float, float]:
-        return canvas.size_with_legend(list(self.rankings), SQUARE)
+        return canvas.size_with_legend(list(self.rankings), SQUARE_HEIGHT)
 
     def draw(self, ax: Any) -> None:
-        curves, handles = [_binned(found, self.bins) for found in self.rankings.values()], []
-        for place, curve in enumerate(curves):
-            style = canvas.marker(place) + canvas.dashes(place)
-            handles += ax.plot(*curve, style, color=canvas.colour(place), ms=4.5, linewidth=1.2)
-        every = np.hstack(curves)
-        ends = np.array([min(every.min(), 0), max(every.max(), min(1.2 * every.max(), 1))])
-        ax.plot(ends, ends, **canvas.GUIDE)
+        curves, handles = [_binned(ranking, self.bins) for ranking in self.rankings.values()], []
+        for index, curve in enumerate(curves):
+            style = canvas.marker(index) + canvas.dashes(index)
+            handles += ax.plot(*curve, style, color=canvas.colour(index), ms=4.5, linewidth=1.2)
+        points = np.hstack(curves)
+        limits = np.array([min(points.min(), 0), max(points.max(), min(1.2 * points.max(), 1))])
+        ax.plot(limits, limits, **canvas.GUIDE)
         ax.locator_params(nbins=6)
         scale = "Mean predicted probability" if self.probabilistic else "Mean score"
         canvas.name_axes(ax, scale, "Observed share")
@@ -87,8 +87,8 @@ class CalibrationPlot:
 
 def _roc(ranking: Sketch) -> Floats:
     """(2, points): the false and true positive rates, thinned evenly along the curve."""
-    passed = np.c_[np.zeros(2), np.cumsum(ranking.weights[:, ::-1], axis=1)]
-    rates: Floats = passed / passed[:, -1:]
+    above = np.c_[np.zeros(2), np.cumsum(ranking.weights[:, ::-1], axis=1)]
+    rates: Floats = above / above[:, -1:]
     if rates.shape[1] <= MOST_POINTS:
         return rates
     after = np.searchsorted(rates.sum(axis=0), np.linspace(0, 2, MOST_POINTS // 2)[1:])
@@ -100,7 +100,6 @@ def _binned(ranking: Sketch, count: int) -> Floats:
     weights = ranking.weights.sum(axis=0)
     bins = ((np.cumsum(weights) - weights / 2) / weights.sum() * count).astype(np.intp)
     totals = np.bincount(bins, weights)
-    sums = np.array(
-        [np.bincount(bins, v) for v in (weights * ranking.points(), ranking.weights[1])]
-    )
+    summands = (weights * ranking.points(), ranking.weights[1])
+    sums = np.array([np.bincount(bins, values) for values in summands])
     return np.asarray(sums[:, totals > 0] / totals[totals > 0])

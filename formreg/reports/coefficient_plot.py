@@ -16,7 +16,7 @@ from formreg.reports.labels import picked, reference_notes
 from formreg.reports.summary import Description
 
 USUAL_TOP = 25
-TALLEST = 200  # inches
+MOST_HEIGHT = 200  # inches
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,8 @@ class CoefficientPlot:
     def of(
         cls, model: Description, terms: Sequence[str] | None = None, top: int | None = USUAL_TOP
     ) -> CoefficientPlot:
-        places, remarks = _chosen(model, terms, top)
-        labels = [model.labels[at] for at in places]
+        indices, remarks = _chosen(model, terms, top)
+        labels = [model.labels[i] for i in indices]
         values = model.tidy[["estimate", "conf_low", "conf_high"]].to_numpy()
         scale = f"Log-{model.ratio}" if model.ratio else "Estimate"
         if against := model.facts.get("Base class"):
@@ -48,7 +48,7 @@ class CoefficientPlot:
         return cls(
             tuple(label.text() for label in labels),
             model.classes,
-            values.reshape(-1, len(model.labels), 3)[:, places],
+            values.reshape(-1, len(model.labels), 3)[:, indices],
             scale,
             Caption("Coefficients", reading, " ".join(remarks + reference_notes(labels))),
         )
@@ -57,7 +57,7 @@ class CoefficientPlot:
     def size(self) -> tuple[float, float]:
         lines = max(len(label.splitlines()) for label in self._ticks)
         row = max(0.04 + 0.16 * lines, 0.08 + 0.1 * len(self.classes))
-        height = min(1.5 + row * max(len(self.labels), 3), TALLEST)
+        height = min(1.5 + row * max(len(self.labels), 3), MOST_HEIGHT)
         return 4.9, canvas.size_with_legend(self.classes, height)[1]
 
     @property
@@ -67,12 +67,12 @@ class CoefficientPlot:
     def draw(self, ax: Any) -> None:
         rows, count, handles = np.arange(len(self.labels)), len(self.values), []
         ax.axvline(0, **canvas.GUIDE)
-        for place, (estimates, low, high) in enumerate(self.values.swapaxes(1, 2)):
-            heights = rows + 0.7 * (place - (count - 1) / 2) / count
-            colour = canvas.colour(place)
+        for index, (estimates, low, high) in enumerate(self.values.swapaxes(1, 2)):
+            heights = rows + 0.7 * (index - (count - 1) / 2) / count
+            colour = canvas.colour(index)
             if (known := np.isfinite(low)).any():
                 ax.hlines(heights[known], low[known], high[known], colour, linewidth=1.5)
-            handles += ax.plot(estimates, heights, canvas.marker(place), color=colour, ms=4.5)
+            handles += ax.plot(estimates, heights, canvas.marker(index), color=colour, ms=4.5)
         for row in rows[np.isnan(self.values[:, :, 0]).all(axis=0)]:
             ax.text(0, row, " aliased", va="center", fontsize="small", color=canvas.GREY)
         ax.set_yticks(rows, self._ticks, fontsize=9, **canvas.PLAIN)
@@ -87,7 +87,7 @@ class CoefficientPlot:
 
 
 def prominence(model: Description) -> Floats:
-    """For each column, its largest test statistic in size, or without tests its estimate's."""
+    """Each column's largest absolute test statistic, or absolute estimate if there are no tests."""
     tidy = model.tidy
     tested = model.statistic and tidy["statistic"].notna().any()
     sizes = np.nan_to_num(tidy["statistic" if tested else "estimate"].abs().to_numpy(), nan=-1)
@@ -99,15 +99,15 @@ def _chosen(
 ) -> tuple[list[int], list[str]]:
     """The columns to draw, and a remark if they are not all that were asked for."""
     if terms is None:  # an intercept is on another scale, and would flatten the rest
-        places = [at for at, label in enumerate(model.labels) if label.parts] or [0]
-    elif not (places := picked("terms", model.labels, terms)):
+        indices = [i for i, label in enumerate(model.labels) if label.parts] or [0]
+    elif not (indices := picked("terms", model.labels, terms)):
         raise DataError("terms is empty, so there is nothing to plot.")
     if top is not None:
         check_count("top", top, 1)
-    if top is None or len(places) <= top:
-        return places, []
-    sizes = prominence(model)[places]
+    if top is None or len(indices) <= top:
+        return indices, []
+    sizes = prominence(model)[indices]
     largest = np.argsort(-sizes, kind="stable")[: min(top, np.count_nonzero(sizes) or top)]
     by = "most standard errors" if model.statistic else "farthest"
-    remark = f"The {len(largest)} of {len(places):,} that lie {by} from zero."
-    return [places[at] for at in np.sort(largest)], [remark]
+    remark = f"The {len(largest)} of {len(indices):,} that lie {by} from zero."
+    return [indices[i] for i in np.sort(largest)], [remark]

@@ -62,13 +62,13 @@ class EffectPlot:
 
     def draw(self, ax: Any) -> None:
         handles = []
-        for place, (own, group) in enumerate(np.ndindex(self.values.shape[:2])):
-            colour = canvas.colour(own if self.classes else group)
-            style = group if self.groups else own
+        for index, (class_, group) in enumerate(np.ndindex(self.values.shape[:2])):
+            colour = canvas.colour(class_ if self.classes else group)
+            style = group if self.groups else class_
             if isinstance(self.along, tuple):
-                handles += self._points(ax, self.values[own, group], place, colour, style)
+                handles += self._points(ax, self.values[class_, group], index, colour, style)
             else:
-                handles += self._line(ax, self.values[own, group], colour, style)
+                handles += self._line(ax, self.values[class_, group], colour, style)
         if isinstance(self.along, tuple):
             self._name_levels(ax, self.along)
         elif self.along.dtype.kind == "f":
@@ -82,24 +82,23 @@ class EffectPlot:
             canvas.add_legend(ax, handles, self._names, self.by)
 
     def _line(self, ax: Any, values: Floats, colour: str, style: int) -> Any:
-        middle, low, high = values.T
+        prediction, low, high = values.T
         if np.isfinite(low).any():
             ax.fill_between(self.along, low, high, color=colour, alpha=0.18, linewidth=0)
-        return ax.plot(self.along, middle, canvas.dashes(style), color=colour, linewidth=1.8)
+        return ax.plot(self.along, prediction, canvas.dashes(style), color=colour, linewidth=1.8)
 
-    def _points(self, ax: Any, values: Floats, place: int, colour: str, style: int) -> Any:
-        (middle, low, high), count = values.T, max(len(self._names), 1)
-        across = np.arange(len(middle)) + 0.5 * (place - (count - 1) / 2) / count
-        many = len(middle) > MOST_TICKS
+    def _points(self, ax: Any, values: Floats, index: int, colour: str, style: int) -> Any:
+        (prediction, low, high), count = values.T, max(len(self._names), 1)
+        x = np.arange(len(prediction)) + 0.5 * (index - (count - 1) / 2) / count
+        many = len(prediction) > MOST_TICKS
         if (known := np.isfinite(low)).any():
-            ax.vlines(
-                across[known], low[known], high[known], colour, linewidth=0.4 if many else 1.5
-            )
-        return ax.plot(across, middle, canvas.marker(style), color=colour, ms=2 if many else 5)
+            width = 0.4 if many else 1.5
+            ax.vlines(x[known], low[known], high[known], colour, linewidth=width)
+        return ax.plot(x, prediction, canvas.marker(style), color=colour, ms=2 if many else 5)
 
     def _name_levels(self, ax: Any, levels: tuple[str, ...]) -> None:
-        places = range(0, len(levels), -(-len(levels) // MOST_TICKS))
-        texts = [canvas.wrapped(levels[at], 18 if self._crowded else 40, 1) for at in places]
-        turned = {"rotation": 90, "fontsize": "small"} if self._crowded else {}
-        ax.set_xticks(places, texts, **turned, **canvas.PLAIN)
+        indices = range(0, len(levels), -(-len(levels) // MOST_TICKS))
+        texts = [canvas.wrapped(levels[i], 18 if self._crowded else 40, 1) for i in indices]
+        rotation = {"rotation": 90, "fontsize": "small"} if self._crowded else {}
+        ax.set_xticks(indices, texts, **rotation, **canvas.PLAIN)
         ax.set_xlim(-0.5, len(levels) - 0.5)

@@ -62,16 +62,16 @@ class Label:
 
 
 def picked(option: str, labels: Sequence[Label], names: str | Iterable[str]) -> list[int]:
-    """The places of the labels that the names pick, in the order of the names."""
+    """The indices of the labels that the names pick, in the order of the names."""
     names = [names] if isinstance(names, str) else list(names)
     spellings = [label.spellings for label in labels]
     check_names(option, names, set().union(*spellings))
-    places = (at for name in names for at, known in enumerate(spellings) if name in known)
-    return list(dict.fromkeys(places))
+    indices = (i for name in names for i, known in enumerate(spellings) if name in known)
+    return list(dict.fromkeys(indices))
 
 
 def check_names(option: str, names: Iterable[str], known: set[str]) -> None:
-    """Refuse a name that would otherwise do nothing in silence."""
+    """Refuse an unknown name, which would otherwise be silently ignored."""
     if unknown := [name for name in names if name not in known]:
         advice = suggestion(str(unknown[0]), sorted(known))
         raise FormregError(f"{option} has {listed(unknown)}, which is no term or column.{advice}")

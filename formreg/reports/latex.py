@@ -55,22 +55,22 @@ def as_latex(sheet: Sheet) -> str:
     below = sum(1 + len(note) // LINE_CHARACTERS for note in sheet.notes)
     pages = _pages(leading, panels, PAGE_LINES)
     pages[-1:] = _above_notes(pages[-1], max(PAGE_LINES - below, FEWEST_LINES))
-    floats = []
-    for place, grids in enumerate(pages):
+    tables = []
+    for index, grids in enumerate(pages):
         lines = [r"\begin{table}[htbp]", r"\centering"]
-        if sheet.title and not place:
+        if sheet.title and not index:
             lines += [rf"\caption{{{_escaped(sheet.title)}}}", r"\smallskip"]
         lines += [_type_size(widest), "\n\\par\\medskip\n".join(map(_tabular, grids))]
-        lines += _notes(sheet.notes if place == len(pages) - 1 else ("Continued.",), widest)
-        floats.append("\n".join([*lines, "\\end{table}\n"]))
-    return "\\clearpage\n".join(floats)
+        lines += _notes(sheet.notes if index == len(pages) - 1 else ("Continued.",), widest)
+        tables.append("\n".join([*lines, "\\end{table}\n"]))
+    return "\\clearpage\n".join(tables)
 
 
 def _escaped(text: str) -> str:
     """Text that LaTeX sets as it is written."""
     text = re.sub(r"-(?=-)", "-{}", text.translate(ESCAPES))
     text = text.replace(r" \textasciitilde{} ", r" $\sim$ ")  # a formula's tilde is no accent
-    return "{}" + text if text.lstrip().startswith(("[", "*")) else text  # `\\` would take these
+    return "{}" + text if text.lstrip().startswith(("[", "*")) else text  # else `\\` reads them
 
 
 def _pages(leading: list[Grid], panels: list[Grid], most: int) -> list[list[Grid]]:
@@ -98,7 +98,7 @@ def _lines(grid: Grid) -> int:
 
 
 def _parts(grid: Grid, used: int, most: int) -> list[Grid]:
-    """The grid cut into pages of `most` lines, of which the first has `used` taken."""
+    """Split the grid into pages of `most` lines. `used` lines of the first are already taken."""
     pages: list[list[Row]] = [[]]
     room = _label_room(grid)
     for row in grid.body:
@@ -114,16 +114,18 @@ def _parts(grid: Grid, used: int, most: int) -> list[Grid]:
 def _lengths(grid: Grid) -> list[int]:
     """The characters that each column needs, with the space between columns."""
     rows = [grid.header] if grid.header else []
-    for row, pads in zip(grid.rows, grid.phantoms(), strict=True):
+    for row, pads in zip(grid.rows, grid.padding(), strict=True):
         rows += [tuple(map(str.__add__, row, pads))] if len(row) > 1 else []
     return [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
 
 
 def _label_room(grid: Grid) -> int:
+    """How many characters the column of labels may take."""
     return max(LINE_CHARACTERS - sum(_lengths(grid)[1:]), NARROWEST_LABELS)
 
 
 def _characters(grid: Grid) -> int:
+    """The grid's width in characters, once long labels are wrapped."""
     labels, *others = _lengths(grid)
     return min(labels, _label_room(grid)) + sum(others)
 
@@ -140,7 +142,7 @@ def _tabular(grid: Grid) -> str:
     wraps = grid.align != "left" and _lengths(grid)[0] - 2 > room
     first = rf"p{{{room / 2:g}em}}" if wraps else "l"
     others = {"point": "r", "centre": "c", "left": "l"}[grid.align] * (grid.width - 1)
-    cells = zip(_spilled(grid.rows, room) if wraps else grid.rows, grid.phantoms(), strict=True)
+    cells = zip(_wrap_labels(grid.rows, room) if wraps else grid.rows, grid.padding(), strict=True)
     rows = [
         _row(row, pads, wraps) + ("" if given[0] else "[2pt]")
         for given, (row, pads) in zip(grid.rows, cells, strict=True)
@@ -151,14 +153,14 @@ def _tabular(grid: Grid) -> str:
     return "\n".join([*opening, *_head(grid), *rows, r"\bottomrule", r"\end{tabular}"])
 
 
-def _spilled(rows: tuple[Row, ...], room: int) -> list[Row]:
-    """A long label runs on beside the standard error, which then stays under its estimate."""
-    spilled = list(rows)
-    for place, (row, below) in enumerate(pairwise(rows)):
+def _wrap_labels(rows: tuple[Row, ...], room: int) -> list[Row]:
+    """Wrap a long label onto the next row, so the standard error stays under its estimate."""
+    wrapped = list(rows)
+    for index, (row, below) in enumerate(pairwise(rows)):
         lines = textwrap.wrap(row[0], room - 2, break_long_words=False, break_on_hyphens=False)
         if len(lines) > 1 and not below[0]:
-            spilled[place : place + 2] = (lines[0], *row[1:]), (" ".join(lines[1:]), *below[1:])
-    return spilled
+            wrapped[index : index + 2] = (lines[0], *row[1:]), (" ".join(lines[1:]), *below[1:])
+    return wrapped
 
 
 def _head(grid: Grid) -> list[str]:
@@ -169,8 +171,8 @@ def _head(grid: Grid) -> list[str]:
         start += width
     lines = [_line(above), rules] if rules else []
     below = [
-        rf"\multicolumn{{1}}{{c}}{{{_escaped(text)}}}" if place else _escaped(text)
-        for place, text in enumerate(grid.header)
+        rf"\multicolumn{{1}}{{c}}{{{_escaped(text)}}}" if index else _escaped(text)
+        for index, text in enumerate(grid.header)
     ]
     return [*lines, _line(below), r"\midrule"] if below else []
 
@@ -180,7 +182,7 @@ def _row(row: Row, pads: Row, wraps: bool) -> str:
     if len(row) == 1:
         return rf"\addlinespace \multicolumn{{{len(pads)}}}{{l}}{{\textbf{{{label}}}}} \\"
     cells = [
-        _cell(cell) + (rf"\phantom{{{_figures(pad)}}}" if pad else "")
+        _cell(cell) + (rf"\phantom{{{_number(pad)}}}" if pad else "")
         for cell, pad in zip(row[1:], pads[1:], strict=True)
     ]
     return _line([rf"\raggedright\hangindent=1em {label}" if wraps and label else label, *cells])
@@ -188,10 +190,10 @@ def _row(row: Row, pads: Row, wraps: bool) -> str:
 
 def _cell(text: str) -> str:
     ends = text.removeprefix("[").removesuffix("]").split(", ")
-    return _figures(text) if all(map(NUMBER.fullmatch, ends)) else _escaped(text)
+    return _number(text) if all(map(NUMBER.fullmatch, ends)) else _escaped(text)
 
 
-def _figures(text: str) -> str:
+def _number(text: str) -> str:
     """A number with true minus signs and raised stars."""
     raised = re.sub(r"\*+", r"\\textsuperscript{\g<0>}", text)
     return raised.replace("-", "$-$").replace("<", "$<$")

@@ -1,4 +1,4 @@
-"""Numbers as text. None that is not zero is ever shown as zero."""
+"""Numbers as text. A nonzero number is never shown as zero."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from collections.abc import Callable
 from formreg.errors import FormregError
 
 SMALLEST_P = 1e-300
-LARGEST_LOG = 700  # whose exponential is still a float
+LARGEST_LOG = 700  # the exponential of a larger number is near overflow
 SMALLEST_LOG = 1e-9
 
 
@@ -50,9 +50,9 @@ def level(alpha: float) -> str:
 
 
 def formatted(form: str | None, value: float) -> str:
-    """A number in a form such as "%.2f", unless that would show it as zero.
+    """A number in a format such as "%.2f", or in scientific notation if that would show zero.
 
-    Without a form it has four decimals, where those keep two digits and are not too many.
+    The default is four decimals, or scientific notation for very small and very large numbers.
     """
     if not math.isfinite(value) or value == 0:
         return number(value)

@@ -15,9 +15,9 @@ from formreg.reports.canvas import Caption, Plot
 from formreg.reports.cells import Sheet, one_line
 from formreg.reports.summary import Description
 
-# As text, labels are drawn by the browser, which has fonts for every script. The salt makes the
-# file the same each time.
-DRAWING = {"svg.fonttype": "none", "svg.hashsalt": "formreg"}
+# Labels stay as text in the SVG, because the browser has fonts for every script. A fixed salt
+# makes the SVG's ids, and so the file, the same each time.
+SVG_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "formreg"}
 NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 PIXELS_PER_INCH = 96
 
@@ -29,9 +29,9 @@ class Page:
     Attributes
     ----------
     left_out : dict
-        The parts that could not be had, by reason.
+        The names of the parts that could not be computed, keyed by the reason.
     tables : dict
-        By heading.
+        The tables, keyed by their headings.
     recipe : str
         The code that repeats the fit.
     """
@@ -78,7 +78,7 @@ def as_html(page: Page) -> str:
 def _picture(plot: Plot) -> _Picture:
     """Draw without pyplot, and in the default style whatever the user's own is."""
     drawn, styles = io.BytesIO(), require("matplotlib.style", "report")
-    with styles.context(["default", DRAWING]), warnings.catch_warnings():
+    with styles.context(["default", SVG_STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = require("matplotlib.figure", "report").Figure(plot.size, layout="constrained")
         canvas.paint(plot, figure.subplots(), titled=False)

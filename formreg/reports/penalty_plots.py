@@ -27,10 +27,10 @@ class PathPlot:
 
     @classmethod
     def of(cls, model: Description, alphas: Floats, path: Floats, chosen: int) -> PathPlot:
-        starts = [f"{name}: " for name in model.classes] or [""]
-        texts = np.array([start + label.text() for start in starts for label in model.labels])
-        slopes = np.tile([bool(label.parts) for label in model.labels], len(starts))
-        return cls(alphas, path[:, slopes], tuple(texts[slopes].tolist()), chosen)
+        prefixes = [f"{name}: " for name in model.classes] or [""]
+        texts = np.array([prefix + label.text() for prefix in prefixes for label in model.labels])
+        not_intercept = np.tile([bool(label.parts) for label in model.labels], len(prefixes))
+        return cls(alphas, path[:, not_intercept], tuple(texts[not_intercept].tolist()), chosen)
 
     @property
     def caption(self) -> Caption:
@@ -44,7 +44,7 @@ class PathPlot:
 
     @property
     def size(self) -> tuple[float, float]:
-        return canvas.size_with_legend([self.labels[at] for at in self._named])
+        return canvas.size_with_legend([self.labels[i] for i in self._named])
 
     @property
     def _named(self) -> Ints:
@@ -57,12 +57,12 @@ class PathPlot:
         collection = require("matplotlib.collections", "report").LineCollection
         _alpha_axis(ax, self.alphas, self.chosen)
         ax.add_collection(collection(lines, colors=canvas.FAINT, linewidths=0.7, zorder=1))
-        for place, at in enumerate(self._named):
-            style = canvas.marker(place) if len(self.alphas) == 1 else canvas.dashes(place)
-            handles += ax.plot(self.alphas, self.path[:, at], style, color=canvas.colour(place))
+        for index, i in enumerate(self._named):
+            style = canvas.marker(index) if len(self.alphas) == 1 else canvas.dashes(index)
+            handles += ax.plot(self.alphas, self.path[:, i], style, color=canvas.colour(index))
         canvas.name_axes(ax, "Penalty (alpha)", "Coefficient")
         if handles:
-            canvas.add_legend(ax, handles, [self.labels[at] for at in self._named])
+            canvas.add_legend(ax, handles, [self.labels[i] for i in self._named])
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,7 @@ class LossPlot:
     chosen: int
     nonzero: int
     scale: str
+    size: tuple[float, float] = canvas.SIZE
 
     @property
     def caption(self) -> Caption:
@@ -84,10 +85,6 @@ class LossPlot:
         )
         remark = f"Chosen: alpha = {self.alphas[self.chosen]:.3g}, with {self.nonzero:,} nonzero."
         return Caption("Choice of penalty", reading, remark)
-
-    @property
-    def size(self) -> tuple[float, float]:
-        return canvas.SIZE
 
     def draw(self, ax: Any) -> None:
         colour, limits = canvas.colour(0), (self.losses - self.errors, self.losses + self.errors)

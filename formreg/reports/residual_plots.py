@@ -17,7 +17,7 @@ from formreg.reports.canvas import Caption
 
 MOST_QUANTILES = 1000
 TREND_BINS, LEAST_IN_BIN = 10, 50
-COOK = 0.5
+COOKS_DISTANCE = 0.5
 
 
 @dataclass(frozen=True)
@@ -52,16 +52,16 @@ class Panel:
     """One view of the residuals."""
 
     caption: Caption
-    found: Residuals
+    sample: Residuals
     view: Callable[[Any, Residuals], None]
     size: tuple[float, float] = canvas.SIZE
 
     def draw(self, ax: Any) -> None:
-        self.view(ax, self.found)
+        self.view(ax, self.sample)
         ax.locator_params(axis="x", nbins=6)
 
 
-def diagnostic_panels(found: Residuals) -> list[Panel]:
+def diagnostic_panels(sample: Residuals) -> list[Panel]:
     """Residuals against fitted values, their quantiles, their spread, and their leverage."""
     readings = (
         "The points should scatter evenly about zero. A bend in the line of local means suggests "
@@ -71,62 +71,64 @@ def diagnostic_panels(found: Residuals) -> list[Panel]:
         "A level line means that the errors are equally large throughout. If it slopes, prefer "
         "robust standard errors.",
         "Rows to the right have unusual predictors. If dashed curves (a Cook's distance of "
-        f"{COOK}) are in view, a row beyond them moves the fit markedly by itself.",
+        f"{COOKS_DISTANCE}) are in view, a row beyond them moves the fit markedly by itself.",
     )
-    ranked = f"Quantiles of all {found.rows:,} rows." if found.remark else ""
+    ranked = f"Quantiles of all {sample.rows:,} rows." if sample.remark else ""
     return [
-        Panel(Caption("Residuals and fitted values", readings[0], found.remark), found, _residuals),
-        Panel(Caption("Normal quantiles", readings[1], ranked), found, _quantiles),
-        Panel(Caption("Spread of the residuals", readings[2], found.remark), found, _spread),
-        Panel(Caption("Leverage and influence", readings[3], found.remark), found, _leverage),
+        Panel(
+            Caption("Residuals and fitted values", readings[0], sample.remark), sample, _residuals
+        ),
+        Panel(Caption("Normal quantiles", readings[1], ranked), sample, _quantiles),
+        Panel(Caption("Spread of the residuals", readings[2], sample.remark), sample, _spread),
+        Panel(Caption("Leverage and influence", readings[3], sample.remark), sample, _leverage),
     ]
 
 
-def _residuals(ax: Any, found: Residuals) -> None:
+def _residuals(ax: Any, sample: Residuals) -> None:
     ax.axhline(0, **canvas.GUIDE)
-    _rows(ax, found, found.fitted, found.residuals)
-    _trend(ax, found, found.residuals)
-    canvas.name_axes(ax, "Fitted value", "Weighted residual" if found.weighted else "Residual")
+    _rows(ax, sample, sample.fitted, sample.residuals)
+    _trend(ax, sample, sample.residuals)
+    canvas.name_axes(ax, "Fitted value", "Weighted residual" if sample.weighted else "Residual")
 
 
-def _quantiles(ax: Any, found: Residuals) -> None:
-    ends = np.cumsum(found.distribution.weights[0])
+def _quantiles(ax: Any, sample: Residuals) -> None:
+    ends = np.cumsum(sample.distribution.weights[0])
     count = round(ends[-1])
     if count <= MOST_QUANTILES:
         ranks = np.arange(count)
     else:  # evenly spaced on the normal scale, so that the tails keep every row
         edge = special.ndtri(0.5 / count)
         ranks = np.unique((special.ndtr(np.linspace(edge, -edge, MOST_QUANTILES)) * count) // 1)
-    observed = found.distribution.points()[np.searchsorted(ends, ranks, side="right")]
+    observed = sample.distribution.points()[np.searchsorted(ends, ranks, side="right")]
     ax.axline((0, 0), slope=1, **canvas.GUIDE)
     _scatter(ax, special.ndtri((ranks + 0.5) / count), observed)
     canvas.name_axes(ax, "Normal quantile", "Standardised residual")
 
 
-def _spread(ax: Any, found: Residuals) -> None:
-    roots = np.sqrt(np.abs(found.standardised))
-    _rows(ax, found, found.fitted, roots)
-    _trend(ax, found, roots)
+def _spread(ax: Any, sample: Residuals) -> None:
+    roots = np.sqrt(np.abs(sample.standardised))
+    _rows(ax, sample, sample.fitted, roots)
+    _trend(ax, sample, roots)
     ax.set_ylim(bottom=0)
     canvas.name_axes(ax, "Fitted value", "√|standardised residual|")
 
 
-def _leverage(ax: Any, found: Residuals) -> None:
+def _leverage(ax: Any, sample: Residuals) -> None:
     ax.axhline(0, color=canvas.FAINT, linewidth=0.8, zorder=1)
-    _rows(ax, found, found.leverages, found.standardised)
-    right = 1.08 * found.leverages[np.isfinite(found.standardised)].max()
+    _rows(ax, sample, sample.leverages, sample.standardised)
+    right = 1.08 * sample.leverages[np.isfinite(sample.standardised)].max()
     ax.set(xlim=(0, right or 1), ylim=ax.get_ylim())
     leverages = np.linspace(0, min(right or 1, 1), 200)[1:]
-    limit = np.sqrt(COOK * found.rank * (1 - leverages) / leverages)
+    limit = np.sqrt(COOKS_DISTANCE * sample.rank * (1 - leverages) / leverages)
     ax.plot(leverages, np.c_[limit, -limit], **canvas.GUIDE)
     ax.ticklabel_format(axis="x", scilimits=(-3, 4))
     canvas.name_axes(ax, "Leverage", "Standardised residual")
 
 
-def _rows(ax: Any, found: Residuals, x: Floats, y: Floats) -> None:
-    """The influential rows are marked, or they would pass for the sample's heavy tails."""
-    _scatter(ax, x[found.random], y[found.random])
-    if (others := ~found.random).any():
+def _rows(ax: Any, sample: Residuals, x: Floats, y: Floats) -> None:
+    """Plot the rows. Influential ones get their own marker, or they would suggest heavy tails."""
+    _scatter(ax, x[sample.random], y[sample.random])
+    if (others := ~sample.random).any():
         ax.scatter(x[others], y[others], 20, canvas.GREY, marker="+", linewidths=0.9)
 
 
@@ -135,15 +137,15 @@ def _scatter(ax: Any, x: Floats, y: Floats) -> None:
     ax.scatter(x, y, size, canvas.colour(0), alpha=alpha, linewidths=0)
 
 
-def _trend(ax: Any, found: Residuals, values: Floats) -> None:
+def _trend(ax: Any, sample: Residuals, values: Floats) -> None:
     """Local means of the random rows. Rows with one fitted value stay in one bin."""
-    usable = found.random & np.isfinite(values)
-    x, y, counts = found.fitted[usable], values[usable], found.counts[usable]
+    usable = sample.random & np.isfinite(values)
+    x, y, counts = sample.fitted[usable], values[usable], sample.counts[usable]
     if len(x) < LEAST_IN_BIN:
         return
     count = int(np.clip(len(x) // LEAST_IN_BIN, 3, TREND_BINS))
     rounded = np.round((x - x.min()) / (np.ptp(x) or 1), 9)
     bins = np.searchsorted(np.quantile(rounded, np.arange(1, count) / count), rounded)
-    totals, across, up = (np.bincount(bins, counts * v) for v in (1, x, y))
+    totals, x_sum, y_sum = (np.bincount(bins, counts * v) for v in (1, x, y))
     used = totals > 0
-    ax.plot(across[used] / totals[used], up[used] / totals[used], color=canvas.colour(1), lw=1.8)
+    ax.plot(x_sum[used] / totals[used], y_sum[used] / totals[used], color=canvas.colour(1), lw=1.8)

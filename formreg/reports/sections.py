@@ -47,7 +47,7 @@ def coefficients(model: Description) -> Sheet:
 
 
 def ratios(model: Description) -> Sheet:
-    """A table of their own, or the intervals of the coefficients would pass for theirs."""
+    """The exponentiated estimates, in their own table so that the intervals are unambiguous."""
     headings, level = {"estimate": f"{model.ratio} ratio".capitalize()}, numbers.level(model.alpha)
     if model.statistic:
         headings |= {"conf_low": f"{level} low", "conf_high": f"{level} high"}
@@ -60,7 +60,7 @@ def ratios(model: Description) -> Sheet:
 
 
 def _listing(model: Description, reading: str, grid: Grid, notes: list[str]) -> Sheet:
-    """A long list loses the coefficients that a penalty set to zero."""
+    """The grid as a sheet. A long list omits the coefficients that a penalty set to zero."""
     zeros = np.count_nonzero(model.tidy["estimate"] == 0)
     if not model.statistic and len(model.tidy) > MOST_WITH_ZEROS and 0 < zeros < len(model.tidy):
         estimates = iter(model.tidy["estimate"])

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from math import log
 from typing import Any
 
@@ -62,18 +63,21 @@ def side_by_side(
         above, below = zip(*(c.get(key, ("", "")) for block in blocks for c in block), strict=True)
         body += [(text, *above), ("", *below)] if any(below) else [(text, *above)]
     widths = [len(block) for block in blocks]
-    footer = tuple((heading, *_spread(cells, widths)) for heading, cells in statistics.items())
+    footer = tuple((heading, *_padded(cells, widths)) for heading, cells in statistics.items())
     header, spanners = _headings(models, widths)
     grid = Grid(header, tuple(body), footer, spanners, "centre" if look.intervals else "point")
     own = [_model_notes(model, shown, look, arrangement.rename) for model in models.values()]
-    left_out = [f"Fitted but not shown: {_some(hidden)}."] if hidden else []
-    every = (*_key(models, look), *_attributed(list(models), own), *left_out, *notes)
-    sheet = Sheet(caption, (grid,), every)
+    left_out = [f"Fitted but not shown: {_first_few(hidden)}."] if hidden else []
+    all_notes = (*_legend(models, look), *_merged_notes(list(models), own), *left_out, *notes)
+    sheet = Sheet(caption, (grid,), all_notes)
     return Summary(sheet, sheet)
 
 
-def _identity(label: Label) -> Hashable:
-    """`x` and `C(x)` share rows, as do `a:b` and `b:a`. Other reference levels do not."""
+def _row_key(label: Label) -> Hashable:
+    """The key of a label's row. `x` and `C(x)` share a key, as do `a:b` and `b:a`.
+
+    A level that is compared with a different reference level gets a different key.
+    """
     return frozenset(part._replace(factor="") for part in label.parts)
 
 
@@ -88,16 +92,16 @@ def _arranged(
     """The labels to show, in order, and the names of those left out."""
     factors = {name for label in labels for part in label.parts for name in part[:2]} | responses
     check_names("rename", how.rename, factors.union(*(label.spellings for label in labels)))
-    first = [labels[at] for at in picked("regressor_order", labels, how.order)]
-    hidden = {_identity(labels[at]) for at in picked("hide", labels, how.hide)}
+    first = [labels[i] for i in picked("regressor_order", labels, how.order)]
+    hidden = {_row_key(labels[i]) for i in picked("hide", labels, how.hide)}
     rest = [] if how.only_ordered and first else sorted(labels, key=lambda label: len(label.parts))
-    shown = [label for label in first + rest if _identity(label) not in hidden]
-    kept = set(map(_identity, shown))
+    shown = [label for label in first + rest if _row_key(label) not in hidden]
+    kept = set(map(_row_key, shown))
     terms = {label.term for label in shown}
     left_out = (
         (label if label.term in terms else label.whole_term()).text(how.rename)
         for label in labels
-        if _identity(label) not in kept
+        if _row_key(label) not in kept
     )
     return shown, list(dict.fromkeys(left_out))
 
@@ -106,8 +110,8 @@ def _row_labels(labels: list[Label], rename: Mapping[str, str]) -> dict[Hashable
     """Each row's label, with its reference where that alone tells two rows apart."""
     rows: dict[Hashable, Label] = {}
     for label in labels:
-        if _identity(label) not in rows or label.text(rename) != label.text():
-            rows[_identity(label)] = label
+        if _row_key(label) not in rows or label.text(rename) != label.text():
+            rows[_row_key(label)] = label
     counts, texts = Counter(label.text(rename) for label in rows.values()), {}
     for key, label in rows.items():
         text = label.text(rename)
@@ -118,7 +122,7 @@ def _row_labels(labels: list[Label], rename: Mapping[str, str]) -> dict[Hashable
 
 def _column(model: Description, tidy: pd.DataFrame, look: Look) -> dict[Hashable, tuple[str, str]]:
     return {
-        _identity(label): _cells(row, model, look)
+        _row_key(label): _cells(row, model, look)
         for label, row in zip(model.labels, tidy.itertuples(), strict=True)
     }
 
@@ -138,11 +142,10 @@ def _cells(row: Any, model: Description, look: Look) -> tuple[str, str]:
     return estimate, f"({look.number(row.std_error)})"
 
 
-def _spread(cells: Sequence[str], widths: Sequence[int]) -> list[str]:
+def _padded(cells: Sequence[str], widths: Sequence[int]) -> list[str]:
     """Each model's cell under its first column."""
-    return [
-        t for cell, width in zip(cells, widths, strict=True) for t in [cell] + [""] * (width - 1)
-    ]
+    padded = ([cell] + [""] * (width - 1) for cell, width in zip(cells, widths, strict=True))
+    return list(chain.from_iterable(padded))
 
 
 def _headings(
@@ -155,16 +158,16 @@ def _headings(
     return ("", *below), tuple(zip(models, widths, strict=True))
 
 
-def _key(models: Mapping[str, Description], look: Look) -> list[str]:
+def _legend(models: Mapping[str, Description], look: Look) -> list[str]:
     """How to read the cells."""
     tested = [model for model in models.values() if model.statistic]
     if not tested:
         return []
-    key = "Standard errors in parentheses."
+    legend = "Standard errors in parentheses."
     if look.intervals:
-        key = f"{numbers.level(tested[0].alpha)} confidence intervals in brackets."
+        legend = f"{numbers.level(tested[0].alpha)} confidence intervals in brackets."
     stars = ", ".join(f"{mark} p < {level}" for level, mark in STARS.items())
-    return [f"{key} {stars}." if look.stars else key]
+    return [f"{legend} {stars}." if look.stars else legend]
 
 
 def _model_notes(
@@ -181,13 +184,13 @@ def _model_notes(
     return [*notes, *model.notes]
 
 
-def _attributed(names: list[str], notes: list[list[str]]) -> list[str]:
+def _merged_notes(names: list[str], notes: list[list[str]]) -> list[str]:
     """A note that all models share is given once, and the others under their models' names."""
     shared = [note for note in notes[0] if all(note in own for own in notes)]
     rest = [" ".join(note for note in own if note not in shared) for own in notes]
     return shared + [f"{name}: {text}" for name, text in zip(names, rest, strict=True) if text]
 
 
-def _some(names: list[str], most: int = 12) -> str:
+def _first_few(names: list[str], most: int = 12) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import zip_longest
 
 import pandas as pd
@@ -16,7 +17,7 @@ from formreg.reports.tables import Summary
 
 @dataclass(frozen=True)
 class Description:
-    """A fit as finished values.
+    """The values that the tables and plots of one fit are made from.
 
     Attributes
     ----------
@@ -25,7 +26,7 @@ class Description:
     tidy : DataFrame
         The coefficients of one class after another, with intervals at the level 1 − alpha.
     labels, classes : tuple
-        Of the design's columns, and of each set of coefficients if there are several.
+        The labels of the design's columns, and the classes if each has its own coefficients.
     statistic : str or None
         "t" or "z", or None for a model without inference.
     ratio : str or None
@@ -60,7 +61,7 @@ class Description:
     def by_class(self) -> list[pd.DataFrame]:
         """Each set of coefficients, with a row for each label."""
         count = len(self.labels)
-        return [self.tidy.iloc[at : at + count] for at in range(0, len(self.tidy), count)]
+        return [self.tidy.iloc[i : i + count] for i in range(0, len(self.tidy), count)]
 
     def sentence(self) -> str:
         """The kind of model, with its response, event or base, and weights."""
@@ -86,18 +87,9 @@ def summarise(description: Description) -> Summary:
 
 def readable_coefficients(description: Description) -> Grid:
     """The coefficients under readable labels and headings."""
-    tidy, letter = description.tidy, description.statistic
-    columns = {"Estimate": _written(tidy["estimate"])}
-    if letter:
-        level = numbers.level(description.alpha)
-        columns |= {
-            "Std. error": _written(tidy["std_error"]),
-            letter: [numbers.number(value, 3) for value in tidy["statistic"]],
-            "p": list(map(numbers.published_p_value, tidy["p_value"])),
-            f"{level} low": _written(tidy["conf_low"]),
-            f"{level} high": _written(tidy["conf_high"]),
-        }
-    return readable_grid(description, columns)
+    letter, level = description.statistic or "", numbers.level(description.alpha)
+    headings = ("Estimate", "Std. error", letter, "p", f"{level} low", f"{level} high")
+    return readable_grid(description, _columns(description, headings, numbers.published_p_value))
 
 
 def readable_grid(description: Description, columns: Mapping[str, Iterable[str]]) -> Grid:
@@ -113,20 +105,23 @@ def readable_grid(description: Description, columns: Mapping[str, Iterable[str]]
 
 
 def _as_statsmodels(description: Description) -> Grid:
-    tidy, letter, tail = description.tidy, description.statistic, description.alpha / 2
-    columns = {"": list(tidy["term"]), "coef": _written(tidy["estimate"])}
+    tidy, letter, tail = description.tidy, description.statistic or "", description.alpha / 2
+    terms = list(tidy["term"])
     if "class" in tidy:
-        columns[""] = [f"{c}: {term}" for c, term in zip(tidy["class"], tidy["term"], strict=True)]
-    if letter:
-        columns |= {
-            "std err": _written(tidy["std_error"]),
-            letter: [numbers.number(value, 3) for value in tidy["statistic"]],
-            f"P>|{letter}|": list(map(numbers.p_value, tidy["p_value"])),
-            f"[{tail:g}": _written(tidy["conf_low"]),
-            f"{1 - tail:g}]": _written(tidy["conf_high"]),
-        }
-    return Grid(tuple(columns), tuple(zip(*columns.values(), strict=True)))
+        terms = [f"{name}: {term}" for name, term in zip(tidy["class"], terms, strict=True)]
+    headings = ("coef", "std err", letter, f"P>|{letter}|", f"[{tail:g}", f"{1 - tail:g}]")
+    columns = _columns(description, headings, numbers.p_value)
+    return Grid(("", *columns), tuple(zip(terms, *columns.values(), strict=True)))
 
 
-def _written(values: Iterable[float]) -> list[str]:
-    return list(map(numbers.number, values))
+def _columns(
+    description: Description, headings: Sequence[str], write_p: Callable[[float], str]
+) -> dict[str, list[str]]:
+    """The estimates as text, followed by the tests and intervals if the model has them."""
+    number, tidy = numbers.number, description.tidy
+    names = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
+    writers: list[Callable[[float], str]]
+    writers = [number, number, partial(number, decimals=3), write_p, number, number]
+    columns = list(zip(headings, names, writers, strict=True))
+    shown = columns if description.statistic else columns[:1]
+    return {heading: list(map(write, tidy[name])) for heading, name, write in shown}

@@ -13,7 +13,8 @@ from collections.abc import Sequence
 from formreg.reports.cells import Grid, Row, Sheet, tail
 
 GAP = "  "
-# An underscore inside a word is no markup, and neither is a bracket that nothing links.
+# What Markdown would read as markup. An underscore inside a word needs no escape, and neither
+# does a bracket that cannot be part of a link.
 MARKUP = re.compile(r"[\\`*|$~^{]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(\[]")
 # Where a spreadsheet would run a label as a formula, an apostrophe keeps it text.
 FORMULA_START = re.compile(r"^(?=[=+@\t\r]|-(?!(inf|[\d.,]+(e[-+]?\d+)?)[*%]*$))")
@@ -36,8 +37,8 @@ def as_markdown(sheet: Sheet) -> str:
 def as_csv(sheet: Sheet) -> str:
     """The tables' cells, with an empty line between tables."""
     written = io.StringIO()
-    for place, grid in enumerate(sheet.grids):
-        written.write("\n" if place else "")
+    for index, grid in enumerate(sheet.grids):
+        written.write("\n" if index else "")
         rows = ([FORMULA_START.sub("'", cell) for cell in row] for row in cells_of(grid))
         csv.writer(written, lineterminator="\n").writerows(rows)
     return written.getvalue()
@@ -49,7 +50,7 @@ def cells_of(grid: Grid) -> list[list[str]]:
 
 
 def _text_table(grid: Grid) -> str:
-    rows = [row for row in (grid.header, *_on_the_point(grid)) if row]
+    rows = [row for row in (grid.header, *_decimal_aligned(grid)) if row]
     widths, start = _widths(rows), 1
     above = [" " * widths[0]]
     for text, count in grid.spanners:
@@ -70,10 +71,10 @@ def _text_table(grid: Grid) -> str:
 
 def _markdown_table(grid: Grid) -> str:
     header = grid.flat_header() or ("",) * grid.width
-    rows = [tuple(map(_escaped, row)) for row in (header, *_on_the_point(grid))]
-    for place, row in enumerate(grid.rows, 1):
+    rows = [tuple(map(_escaped, row)) for row in (header, *_decimal_aligned(grid))]
+    for index, row in enumerate(grid.rows, 1):
         if len(row) == 1:
-            rows[place] = (f"**{rows[place][0].strip()}**", *rows[place][1:])
+            rows[index] = (f"**{rows[index][0].strip()}**", *rows[index][1:])
     widths = [max(width, 3) for width in _widths(rows)]
     ends = {"point": ("-", ":"), "centre": (":", ":"), "left": (":", "-")}
     sides = [ends["left"], *[ends[grid.align]] * (len(widths) - 1)]
@@ -85,13 +86,13 @@ def _escaped(text: str) -> str:
     return html.escape(MARKUP.sub(r"\\\g<0>", text), quote=False)
 
 
-def _on_the_point(grid: Grid) -> list[Row]:
+def _decimal_aligned(grid: Grid) -> list[Row]:
     """The rows, with numbers padded on the right so that their decimal points line up."""
     labels, *columns = grid.columns()
     if grid.align == "point":
-        for place, cells in enumerate(columns):
+        for index, cells in enumerate(columns):
             longest = max((len(tail(cell)) for cell in cells), default=0)
-            columns[place] = tuple(cell + " " * (longest - len(tail(cell))) for cell in cells)
+            columns[index] = tuple(cell + " " * (longest - len(tail(cell))) for cell in cells)
     return list(zip(labels, *columns, strict=True))
 
 
@@ -101,8 +102,8 @@ def _widths(rows: Sequence[Row]) -> list[int]:
 
 def _aligned(row: Row, widths: Sequence[int], align: str) -> list[str]:
     return [
-        _padded(cell, width, align if place else "left")
-        for place, (cell, width) in enumerate(zip(row, widths, strict=True))
+        _padded(cell, width, align if index else "left")
+        for index, (cell, width) in enumerate(zip(row, widths, strict=True))
     ]
 
 

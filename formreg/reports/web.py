@@ -1,4 +1,4 @@
-"""Tables as HTML. A notebook shows them with no extra, so no template engine is used."""
+"""Tables as HTML. They use no template engine, so notebooks can show them without any extra."""
 
 from __future__ import annotations
 
@@ -57,12 +57,9 @@ def unstyled(sheet: Sheet) -> str:
 
 
 def _table(grid: Grid) -> str:
-    rows = [_row(row, pads) for row, pads in zip(grid.rows, grid.phantoms(), strict=True)]
-    parts = {
-        "thead": _head(grid),
-        "tbody": rows[: len(grid.body)],
-        "tfoot": rows[len(grid.body) :],
-    }
+    rows = [_row(row, pads) for row, pads in zip(grid.rows, grid.padding(), strict=True)]
+    body, footer = rows[: len(grid.body)], rows[len(grid.body) :]
+    parts = {"thead": _head(grid), "tbody": body, "tfoot": footer}
     inside = "".join("\n".join([f"<{tag}>", *r, f"</{tag}>\n"]) for tag, r in parts.items() if r)
     return f'<div class="scroll"><table class="{grid.align}">\n{inside}</table></div>'
 

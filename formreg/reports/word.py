@@ -10,8 +10,8 @@ from formreg.reports.cells import Grid, Sheet, tail
 
 # Lengths are in points, and leave room for a wider font where Times is missing.
 TYPE_SIZE, CHARACTER, BOLD_CHARACTER = 9, 5.8, 6.4
-CELL_MARGINS, MARGIN, LEAST_LABELS = 12, 54, 110
-EMU = 12_700
+CELL_MARGINS, MARGIN, LEAST_LABEL_WIDTH = 12, 54, 110
+EMU = 12_700  # Word's units of length in one point
 
 
 def as_docx(sheet: Sheet) -> bytes:
@@ -28,8 +28,8 @@ def as_docx(sheet: Sheet) -> bytes:
         title.add_run(sheet.title).bold = True
         title.paragraph_format.space_after, title.paragraph_format.keep_with_next = 6 * EMU, True
     *leading, last = sheet.grids
-    for place, grid in enumerate([*leading, *last.panels(lambda part: _least_width(part) <= room)]):
-        if place:
+    for index, grid in enumerate([*leading, *last.panels(lambda part: _least_width(part) <= room)]):
+        if index:
             document.add_paragraph()
         _add_table(document, grid, room)
     for note in sheet.notes:
@@ -42,7 +42,7 @@ def as_docx(sheet: Sheet) -> bytes:
 
 
 def _set_page(section: Any, sheet: Sheet) -> float:
-    """Turn the page if the tables need it, and give the width between the margins."""
+    """Switch to landscape if the tables need it, and return the width between the margins."""
     section.left_margin = section.right_margin = MARGIN * EMU
     if _least_width(sheet.grids[-1]) > section.page_width / EMU - 2 * MARGIN:
         section.orientation = require("docx.enum.section", "report").WD_ORIENT.LANDSCAPE
@@ -53,9 +53,8 @@ def _set_page(section: Any, sheet: Sheet) -> float:
 def _extents(cells: tuple[str, ...]) -> tuple[float, float]:
     """The room that a column needs before its decimal points, and from them on."""
     before = max((len(cell) - len(tail(cell)) for cell in cells), default=0)
-    return CHARACTER * (before + 0.5), CHARACTER * max(
-        (len(tail(cell)) for cell in cells), default=0
-    )
+    after = max((len(tail(cell)) for cell in cells), default=0)
+    return CHARACTER * (before + 0.5), CHARACTER * after
 
 
 def _widths(grid: Grid) -> list[float]:
@@ -68,13 +67,13 @@ def _widths(grid: Grid) -> list[float]:
 
 def _least_width(grid: Grid) -> float:
     labels, *others = _widths(grid)
-    return min(labels, LEAST_LABELS) + sum(others)
+    return min(labels, LEAST_LABEL_WIDTH) + sum(others)
 
 
 def _fitted_widths(grid: Grid, room: float) -> list[float]:
-    """Labels wrap before the numbers are squeezed."""
+    """Column widths that fit in `room`. The labels wrap before the numbers' columns shrink."""
     labels, *others = _widths(grid)
-    widths = [min(labels, max(room - sum(others), LEAST_LABELS)), *others]
+    widths = [min(labels, max(room - sum(others), LEAST_LABEL_WIDTH)), *others]
     return [width * min(room / sum(widths), 1) for width in widths]
 
 
@@ -114,8 +113,8 @@ def _add_head(table: Any, grid: Grid) -> list[Any]:
             start += width
     if grid.header:
         rows.append(cells := _add_row(table, "tblHeader"))
-        for place, (cell, text) in enumerate(zip(cells, grid.header, strict=True)):
-            _write(cell, text, "centre" if place else "left", heading=True)
+        for index, (cell, text) in enumerate(zip(cells, grid.header, strict=True)):
+            _write(cell, text, "centre" if index else "left", heading=True)
         _rule(cells, "bottom", 4)
     return rows
 

@@ -19,7 +19,7 @@ from formreg.design.rows import DesignRows, reduce_blocks
 from formreg.errors import DataError, listed
 from formreg.families.family import Family
 from formreg.numerics import fold_sums
-from formreg.numerics.arrays import Floats, Mask, weighted
+from formreg.numerics.arrays import Floats, weighted
 from formreg.numerics.rows import Batch
 from formreg.numerics.threads import in_threads
 from formreg.penalties.scaling import Scheme
@@ -28,10 +28,10 @@ from formreg.penalties.training import (
     Summed,
     Tall,
     Wide,
+    as_matrix,
+    collinear_columns,
     needs_rows,
     row_losses,
-    side_by_side,
-    too_short_for_products,
 )
 from formreg.selection.folds import Folds, share_design
 
@@ -44,7 +44,7 @@ FEW_ROWS = 3  # with fewer in a fold, cv.glmnet takes the standard error over ro
 
 @dataclass(frozen=True)
 class Trainer:
-    """The family and the penalty of any design, and how to learn a design from training rows."""
+    """Functions that give the family, the penalty and the design for any training rows."""
 
     family: Callable[[Response], Family]
     scheme: Callable[[Design], Scheme]
@@ -60,12 +60,12 @@ class Curve:
     left_out: float
 
     def choice(self, rule: str) -> int:
-        """The place of the largest alpha with the least loss, or within a standard error of it."""
+        """The index of the largest alpha whose loss is least, or for "1se" within one SE of it."""
         best = int(self.loss.argmin())
         return int(np.argmax(self.loss <= self.loss[best] + (rule == "1se") * self.std_error[best]))
 
 
-class _Scored(NamedTuple):
+class _FoldLosses(NamedTuple):
     """A fold's weighted sums at each alpha: of its rows' losses and, if known, their squares."""
 
     losses: Floats
@@ -78,7 +78,7 @@ def fit_path(trainer: Trainer, rows: DesignRows, alphas: Any, tol: float = TOLER
     """The path on all the rows."""
     scheme = replace(trainer.scheme(rows.design), switched_off=np.array_equal(alphas, [0]))
     family = trainer.family(rows.design.response)
-    training = _training(rows, family, _holds_matrix(rows, family, scheme))
+    training = _training(rows, family, _needs_matrix(rows, family, scheme))
     return _path(training, scheme, rows, alphas, tol)
 
 
@@ -90,27 +90,28 @@ def search(
         raise DataError("alpha cannot be chosen from one split. `cv` must give at least two.")
     scheme, by_row = trainer.scheme(rows.design), _has_small_folds(rows, rounds)
     family = trainer.family(rows.design.response)
-    held = _holds_matrix(rows, family, scheme)
-    shared = None if by_row else _shared_pairs(rows, family, rounds, held)
-    whole = shared[0] if shared else _training(rows, family, held)
+    dense = _needs_matrix(rows, family, scheme)
+    shared = None if by_row else _shared_design(rows, family, rounds, dense)
+    whole = shared[0] if shared else _training(rows, family, dense)
     path = _with_squares(whole, _path(whole, scheme, rows, alphas, TOLERANCE))
 
-    def shared_losses(pair: Callable[[], _Pair]) -> _Scored:
-        train, test = pair()
+    def shared_losses(split: _Split, fold: int) -> _FoldLosses:
+        train, test = split(fold)
         fitted = _path(train, scheme, rows, path.alphas, FOLD_TOLERANCE)
-        return _Scored(*test.losses(fitted.coefficients))
+        return _FoldLosses(*test.losses(fitted.coefficients))
 
     every = [(folds, fold) for folds in rounds for fold in range(len(folds))]
     if shared:
-        outcomes = (in_threads if isinstance(whole, Wide) else map)(shared_losses, shared[1])
+        mapper = in_threads if dense else map
+        outcomes = mapper(partial(shared_losses, shared[1]), range(len(every)))
     else:
-        jobs = [partial(_relearned_losses, trainer, *at, path.alphas) for at in every]
+        jobs = [partial(_relearned_losses, trainer, *pair, path.alphas) for pair in every]
         outcomes = in_lockstep(rows.sample, jobs)
-    found = []
+    results = []
     for outcome in outcomes:
-        found.append(outcome)
-        progress.begin_stage(f"{len(found)} of {len(every)} paths")
-    return path, _curve(found, rows.tally.observations if by_row else None)
+        results.append(outcome)
+        progress.begin_stage(f"{len(results)} of {len(every)} paths")
+    return path, _curve(results, rows.tally.observations if by_row else None)
 
 
 def unshifted(design: Design, family: Family, coefficients: Floats) -> Floats:
@@ -118,16 +119,15 @@ def unshifted(design: Design, family: Family, coefficients: Floats) -> Floats:
     if not design.layout.has_intercept:
         return coefficients
     given = coefficients.copy()
-    given[:, 0] += (
-        design.response.centre * family.quadratic - design.layout.coding.shift @ coefficients
-    )
+    centre = design.response.centre * family.quadratic
+    given[:, 0] += centre - design.layout.coding.shift @ coefficients
     if given.shape[2] > 1:
         given[:, 0] -= given[:, 0].mean(axis=1, keepdims=True)
     return given
 
 
 _Training = Summed | Tall | Wide
-_Pair = tuple[_Training, Summed | Wide]
+_Split = Callable[[int], tuple[_Training, Summed | Wide]]  # a fold's training and test rows
 
 
 def _target(design: Design, batch: Batch) -> Floats:
@@ -135,17 +135,14 @@ def _target(design: Design, batch: Batch) -> Floats:
     return np.asarray(batch.target - design.response.centre * design.layout.has_intercept)
 
 
-def _holds_matrix(rows: DesignRows, family: Family, scheme: Scheme) -> bool:
-    """Whether to hold the matrix, because X′X would be too large, too dear or too coarse."""
+def _needs_matrix(rows: DesignRows, family: Family, scheme: Scheme) -> bool:
+    """Whether to hold the design matrix, because X′X would be too large, slow or imprecise."""
     width, count = rows.coding.width, rows.coding.width * family.outputs
     fits = rows.sample.in_memory and rows.size * width <= MOST_DENSE_CELLS
-    # A ridge keeps every column in play, so it solves for as many as the rows allow.
+    # A ridge keeps every column active, but is rotated to at most one column for each row.
     solved_for = count // width * min(width, rows.size) if scheme.l1_ratio == 0 else 0
-    if (
-        fits
-        and (width > rows.size or count > MANY_COEFFICIENTS)
-        and solved_for <= MOST_COEFFICIENTS
-    ):
+    large = width > rows.size or count > MANY_COEFFICIENTS
+    if fits and large and solved_for <= MOST_COEFFICIENTS:
         return True
     if count > MOST_COEFFICIENTS:
         terms = rows.design.layout.terms
@@ -158,18 +155,18 @@ def _holds_matrix(rows: DesignRows, family: Family, scheme: Scheme) -> bool:
         )
     if not needs_rows(scheme, rows):
         return False
-    if not fits and len(short := too_short_for_products(scheme, rows)):
+    if not fits and len(collinear := collinear_columns(scheme, rows)):
         raise DataError(
-            f"The columns {listed(rows.design.layout.names[at] for at in short)} are unpenalised "
+            f"The columns {listed(rows.design.layout.names[i] for i in collinear)} are unpenalised "
             "or grouped, and so nearly collinear that fitting them needs all rows in memory. "
             "Use center() or poly() on them."
         )
     return fits
 
 
-def _training(rows: DesignRows, family: Family, held: bool) -> _Training:
+def _training(rows: DesignRows, family: Family, dense: bool) -> _Training:
     design, shifted = rows.design, rows.design.layout.has_intercept
-    if held:
+    if dense:
         parts = rows.reduce(lambda batch: [rows.coding.columns(batch.x)], shifted=shifted)
         encoded = rows.encoded("")
         assert encoded.y is not None
@@ -184,19 +181,16 @@ def _training(rows: DesignRows, family: Family, held: bool) -> _Training:
     return Summed(rows.reduce(summarise, shifted=shifted), rows.coding)
 
 
-def _path(
-    training: _Training,
-    scheme: Scheme,
-    rows: DesignRows,
-    alphas: Sequence[float] | Floats | None,
-    tol: float,
-) -> Path:
+def _path(training: _Training, scheme: Scheme, rows: DesignRows, alphas: Any, tol: float) -> Path:
     wide = rows.coding.width - scheme.intercept > rows.tally.observations
     return training.problem(scheme).path(alphas, wide, tol)
 
 
 def _with_squares(training: _Training, path: Path) -> Path:
-    """Spare a pass for the training error, unless the fit is so close that the sums cancel."""
+    """Add the residual sums of squares from X′X, which saves a pass over the rows.
+
+    A nearly perfect fit is left without them, because the subtraction would lose its digits.
+    """
     if not isinstance(training, Summed):
         return path
     squares = training.losses(path.coefficients)[0]
@@ -204,43 +198,38 @@ def _with_squares(training: _Training, path: Path) -> Path:
 
 
 def _has_small_folds(rows: DesignRows, rounds: Sequence[Folds]) -> bool:
-    """Whether the spread of rows stands in for that of folds. For single rows they are the same."""
+    """Whether folds are so small that the standard error is taken over rows.
+
+    With one row in each fold, the two standard errors are the same.
+    """
     folds = rounds[0]
-    plain = len(rounds) == 1 and folds.trainers is None
+    plain = len(rounds) == 1 and folds.training_rows is None
     return plain and len(folds) < rows.tally.observations < FEW_ROWS * len(folds)
 
 
-def _shared_pairs(
-    rows: DesignRows, family: Family, rounds: Sequence[Folds], held: bool
-) -> tuple[_Training, list[Callable[[], _Pair]]] | None:
-    """All the rows, and each fold's training and test rows, where one design serves them all."""
+def _shared_design(
+    rows: DesignRows, family: Family, rounds: Sequence[Folds], dense: bool
+) -> tuple[_Training, _Split] | None:
+    """All the rows and a way to split them, or None if each fold must learn its own design."""
     folds, design = rounds[0], rows.design
     summable = family.quadratic and len(folds) * rows.coding.width**2 <= fold_sums.MOST_ENTRIES
-    if len(rounds) > 1 or not (held or summable) or not share_design(rows, folds):
+    if len(rounds) > 1 or not (dense or summable) or not share_design(rows, folds):
         return None
-    if held:
-        whole, assigned = _training(rows, family, held), folds.assign(rows.sample.piece(""))
+    if dense:
+        whole, assigned = _training(rows, family, dense), folds.assign(rows.sample.piece(""))
         assert isinstance(whole, Wide)
-        return whole, [partial(_split, whole, assigned == fold) for fold in range(len(folds))]
+        return whole, lambda fold: (whole.take(assigned != fold), whole.take(assigned == fold))
     summarise = partial(fold_sums.sums_by_fold, partial(_target, design))
     by_fold = rows.reduce(summarise, shifted=design.layout.has_intercept, tag=folds.assign)
     tests = [by_fold[fold] for fold in sorted(by_fold)]
-    pairs = zip(fold_sums.all_but_each(tests), tests, strict=True)
-    summed = partial(Summed, coding=rows.coding)
-    return summed(fold_sums.total(tests)), [partial(_both, summed(a), summed(b)) for a, b in pairs]
-
-
-def _split(whole: Wide, held_out: Mask) -> _Pair:
-    return whole.take(~held_out), whole.take(held_out)
-
-
-def _both(train: Summed, test: Summed) -> _Pair:
-    return train, test
+    trains, summed = fold_sums.all_but_each(tests), partial(Summed, coding=rows.coding)
+    return summed(fold_sums.total(tests)), lambda fold: (summed(trains[fold]), summed(tests[fold]))
 
 
 def _relearned_losses(
     trainer: Trainer, folds: Folds, fold: int, alphas: Floats, sample: Sample
-) -> _Scored:
+) -> _FoldLosses:
+    """Learn the design and fit the path on a fold's training rows, then score its test rows."""
     try:
         train = trainer.relearn(folds.training(sample, fold))
     except DataError as error:
@@ -248,15 +237,13 @@ def _relearned_losses(
             f"alpha cannot be chosen, as the training rows of fold {folds.labels[fold]} cannot be "
             f"fitted. {error}"
         ) from error
-    path, family = (
-        fit_path(trainer, train, alphas, FOLD_TOLERANCE),
-        trainer.family(train.design.response),
-    )
-    raw = train.coding.contrasts @ side_by_side(unshifted(train.design, family, path.coefficients))
+    path = fit_path(trainer, train, alphas, FOLD_TOLERANCE)
+    family = trainer.family(train.design.response)
+    raw = train.coding.contrasts @ as_matrix(unshifted(train.design, family, path.coefficients))
     return folds.testing(sample, fold).reduce(partial(_piece_losses, train.design, family, raw))
 
 
-def _piece_losses(design: Design, family: Family, raw: Floats, piece: Piece) -> _Scored:
+def _piece_losses(design: Design, family: Family, raw: Floats, piece: Piece) -> _FoldLosses:
     encoded = design.encode(piece, with_response=True, strict=False)
     known = np.ones(piece.size) if encoded.unseen is None else 1.0 - encoded.unseen
     weights = known if piece.weights is None else known * piece.weights
@@ -267,12 +254,12 @@ def _piece_losses(design: Design, family: Family, raw: Floats, piece: Piece) -> 
 
     losses, squares = reduce_blocks(encoded, sums, tag=lambda _: weights)
     left_out = (1 - known).sum() if piece.counts is None else (1 - known) @ piece.counts
-    return _Scored(losses, float(weights.sum()), float(left_out), squares)
+    return _FoldLosses(losses, float(weights.sum()), float(left_out), squares)
 
 
-def _curve(found: Sequence[_Scored], observations: float | None) -> Curve:
-    """Pool the folds. The standard error is over them, or over the `observations` if given."""
-    left_out, scored = sum(f.left_out for f in found), [f for f in found if f.weight > 0]
+def _curve(results: Sequence[_FoldLosses], observations: float | None) -> Curve:
+    """Pool the folds. The standard error is over folds, or over rows if given `observations`."""
+    left_out, scored = sum(f.left_out for f in results), [f for f in results if f.weight > 0]
     if len(scored) < 2:
         raise DataError(
             "alpha cannot be chosen: the held-out rows have levels that no other fold has. "
@@ -282,8 +269,8 @@ def _curve(found: Sequence[_Scored], observations: float | None) -> Curve:
     means = np.array([fold.losses for fold in scored]) / weights[:, None]
     loss = np.average(means, axis=0, weights=weights)
     if observations is None:
-        spread = np.average((means - loss) ** 2, axis=0, weights=weights)
-        return Curve(loss, np.sqrt(spread / (len(scored) - 1)), left_out)
+        variance = np.average((means - loss) ** 2, axis=0, weights=weights)
+        return Curve(loss, np.sqrt(variance / (len(scored) - 1)), left_out)
     squares = np.array([fold.squares for fold in scored]).sum(axis=0)
-    spread = np.maximum(squares / weights.sum() - loss**2, 0)
-    return Curve(loss, np.sqrt(spread / (observations - left_out - 1)), left_out)
+    variance = np.maximum(squares / weights.sum() - loss**2, 0)
+    return Curve(loss, np.sqrt(variance / (observations - left_out - 1)), left_out)

@@ -34,13 +34,14 @@ def compare_candidates(
     """The ranking, with any warnings."""
     designs = [candidate.rows.design for candidate in named.values()]
     classifying = [bool(design.response.classes) for design in designs]
-    # A density and a probability have no common scale, and nor have two families' deviances.
+    # Cross-entropies of densities and of probabilities cannot be compared, and neither can the
+    # deviances of different families.
     continuous = [candidate.family.estimates_scale for candidate in named.values()]
     mixed = any(continuous) and not all(continuous)
-    alike = len({candidate.family.name for candidate in named.values()}) == 1
+    same_family = len({candidate.family.name for candidate in named.values()}) == 1
     metric = ("brier" if all(classifying) else "rmse") if metric is None else metric
     choices = OF_EVERY_MODEL + ("cross_entropy",) * (not mixed) + OF_CLASSIFIERS * all(classifying)
-    check_choice("metric", metric, choices + ("mean_deviance",) * alike)
+    check_choice("metric", metric, choices + ("mean_deviance",) * same_family)
     candidates = [replace(candidate, whose=f" for {name!r}") for name, candidate in named.items()]
     candidates, notes = _on_common_rows(candidates, groups)
     samples = [candidate.rows.sample for candidate in candidates]
@@ -50,12 +51,14 @@ def compare_candidates(
     grouped = next((sample for sample in samples if sample.groups), samples[0])
     sample, rounds = make_folds(grouped, leader.rows.design, cv, seed)
     if not sample.in_memory:
-        candidates = [_on(candidate, sample) for candidate in candidates]
-    results, remarks = validate(candidates, rounds)
+        candidates = [_with_sample(candidate, sample) for candidate in candidates]
+    results, fold_notes = validate(candidates, rounds)
     table = _ranked(dict(zip(named, results, strict=True)), metric)
     if mixed:
         table.loc[list(compress(named, continuous)), "cross_entropy"] = np.nan
-    return table if alike else table.drop(columns="mean_deviance", errors="ignore"), notes + remarks
+    if not same_family:
+        table = table.drop(columns="mean_deviance", errors="ignore")
+    return table, notes + fold_notes
 
 
 def check_same_response(
@@ -67,12 +70,13 @@ def check_same_response(
         ("response", "Models must have one response, on one scale, in rows with the same index."),
         ("weights", "Give every model the same weights."),
     ):
-        if places := sorted(place for kind, place in differing if kind == what):
-            first, other = (f"{names[k]!r} ({designs[k].response.name})" for k in (0, places[0]))
+        if indices := sorted(index for kind, index in differing if kind == what):
+            first, other = (f"{names[k]!r} ({designs[k].response.name})" for k in (0, indices[0]))
             raise DataError(f"The models {first} and {other} differ in their {what}. {advice}")
 
 
 def _differing(designs: Sequence[Design], pieces: Sequence[Piece]) -> frozenset[tuple[str, int]]:
+    """Which models differ from the first, as pairs of "response" or "weights" and an index."""
     kinds = {design.response.kind for design in designs}
     numeric = bool(kinds & {"numbers", "shares"})
     values = [_comparable(d, piece, numeric) for d, piece in zip(designs, pieces, strict=True)]
@@ -81,15 +85,19 @@ def _differing(designs: Sequence[Design], pieces: Sequence[Piece]) -> frozenset[
         weights = [getattr(piece, role) for piece in pieces]
         found.append(("weights", [np.ones(pieces[0].size) if w is None else w for w in weights]))
     return frozenset(
-        (what, place)
+        (what, index)
         for what, arrays in found
-        for place in range(1, len(arrays))
-        if not np.array_equal(arrays[place], arrays[0])
+        for index in range(1, len(arrays))
+        if not np.array_equal(arrays[index], arrays[0])
     )
 
 
 def _comparable(design: Design, piece: Piece, numeric: bool) -> Array:
-    """The response as labels, or as numbers beside a regression, which only 0/1 classes can be."""
+    """The response in a form that can be compared across models.
+
+    Classes are compared as labels. If another model's response is numeric, only the classes 0 and
+    1 can equal it, so any others become NaN.
+    """
     response, y = design.response, response_values(design, piece)
     if not response.classes:
         return y
@@ -103,9 +111,7 @@ def _on_common_rows(candidates: list[Candidate], groups: Any) -> tuple[list[Cand
     given = [with_groups(candidate.rows.sample, groups) for candidate in candidates]
     samples = common_rows(given)
     _check_same_groups(given, samples)
-    aligned = [
-        _on(candidate, sample) for candidate, sample in zip(candidates, samples, strict=True)
-    ]
+    aligned = list(map(_with_sample, candidates, samples))
     sizes, shared = sorted({candidate.rows.size for candidate in candidates}), aligned[0].rows.size
     text = (
         f"The models were fitted to {listed(sizes)} rows, and are scored on the {shared:,} shared."
@@ -126,20 +132,20 @@ def _with_common_classes(candidates: list[Candidate]) -> list[Candidate]:
 
 
 def _check_same_groups(given: Sequence[Sample], aligned: Sequence[Sample]) -> None:
-    """Refuse fits that would keep different rows together. In chunks, groups are named columns."""
-    ties = [
+    """Refuse fits whose groups differ. Data in chunks is compared by the column's name."""
+    groupings = [
         pd.factorize(sample.piece("").column(own.groups[0]).labels().values)[0]
         if sample.in_memory
         else own.groups[0]
         for own, sample in zip(given, aligned, strict=True)
         if own.groups
     ]
-    if not all(np.array_equal(other, ties[0]) for other in ties[1:]):
+    if not all(np.array_equal(other, groupings[0]) for other in groupings[1:]):
         raise DataError("The models were fitted with different groups. Choose one with groups=.")
 
 
-def _on(candidate: Candidate, sample: Sample) -> Candidate:
-    """The contender on other rows. Its shortcut updates the fit to its own rows, so may go."""
+def _with_sample(candidate: Candidate, sample: Sample) -> Candidate:
+    """The candidate on another sample. Its shortcut is valid only if no row was dropped."""
     rows = DesignRows(candidate.rows.design, sample, sample.tally())
     same = rows.size == candidate.rows.size
     return replace(candidate, rows=rows, shortcut=candidate.shortcut if same else None)
@@ -156,8 +162,8 @@ def _ranked(results: Mapping[Any, CrossValidation], metric: str) -> pd.DataFrame
         )
     table = table.sort_values(metric, ascending=metric not in HIGHER_IS_BETTER, kind="stable")
     folds = [results[name].folds for name in table.index]
-    gaps = [own.reindex(columns=[metric])[metric] - folds[0][metric] for own in folds]
+    differences = [own.reindex(columns=[metric])[metric] - folds[0][metric] for own in folds]
     table.insert(0, "nobs", folds[0]["nobs"].sum())
     with np.errstate(invalid="ignore"):
-        errors = [gap.sem() for gap in gaps]
+        errors = [difference.sem() for difference in differences]
     return table.assign(difference=table[metric] - table[metric].iloc[0], std_error=errors)

@@ -1,6 +1,7 @@
-"""Assign rows to folds, from the seed and a row's place in its class or its group's label.
+"""Assign rows to folds.
 
-So the folds are the same however the rows are cut into chunks.
+A row's fold depends only on the seed and on its position within its class, or its group's label.
+The folds are therefore the same however the rows are cut into chunks.
 """
 
 from __future__ import annotations
@@ -30,22 +31,22 @@ Assign = Callable[[Piece], Ints]
 class Folds:
     """One round of folds over a sample.
 
-    `assign` gives each row's fold, or -1 if it is never held out. `trainers` is None if
-    the folds share out all the rows. Otherwise it holds, as places in the sample, the training
-    rows of each fold that does not train on simply all the others.
+    `assign` gives each row's fold, or -1 if the row is never held out. `training_rows` is None in
+    the usual case, where each row is held out once and each fold trains on all the other rows.
+    Otherwise it has the indices of the training rows of each fold that trains on something else.
     """
 
     labels: pd.Index
     assign: Assign
-    trainers: Mapping[int, Ints] | None = None
+    training_rows: Mapping[int, Ints] | None = None
     single_rows: bool = False
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def training(self, sample: Sample, fold: int) -> Sample:
-        if self.trainers and fold in self.trainers:
-            return sample.where(partial(_fixed, self.trainers[fold]))
+        if self.training_rows and fold in self.training_rows:
+            return sample.where(partial(_fixed, self.training_rows[fold]))
         return sample.where(partial(_in_fold, self.assign, fold, False))
 
     def testing(self, sample: Sample, fold: int) -> Sample:
@@ -60,9 +61,8 @@ def make_folds(
     check_count("repeats", repeats, 1)
     if isinstance(cv, int | np.integer | float):
         check_count("cv", cv, 2)
-        rounds = _dealt(
-            sample, design, int(cv), [(int(seed) << 32) + (n << 12) for n in range(repeats)]
-        )
+        seeds = [(int(seed) << 32) + (n << 12) for n in range(repeats)]
+        rounds = _random_folds(sample, design, int(cv), seeds)
         sample = sample if sample.in_memory or sample.groups else replace(sample, positional=True)
     elif repeats > 1:
         raise FormregError("repeats needs cv to be a count, as other folds are the same each time.")
@@ -96,21 +96,25 @@ def with_groups(sample: Sample, groups: Any) -> Sample:
 def share_design(rows: DesignRows, folds: Folds) -> bool:
     """Whether every training set would learn the same design as all the rows did."""
     design = rows.design
-    if design.states or folds.trainers is not None:
+    if design.states or folds.training_rows is not None:
         return False
-    labelled = {n: len(f.levels) for n, f in design.factors.items() if isinstance(f, Categorical)}
-    if not labelled and not design.response.classes:
+    level_counts = {
+        n: len(f.levels) for n, f in design.factors.items() if isinstance(f, Categorical)
+    }
+    if not level_counts and not design.response.classes:
         return True
-    found = rows.sample.reduce(partial(_fold_moments, design, labelled, folds.assign))
-    # A level whose rows all share a fold has no spread of folds.
+    found = rows.sample.reduce(partial(_fold_moments, design, level_counts, folds.assign))
+    # If all of a level's rows are in one fold, that fold's training set lacks the level. The fold
+    # numbers of those rows then have zero variance.
     return all((count * squares > total**2 * (1 + 1e-12)).all() for count, total, squares in found)
 
 
 def _fold_moments(
-    design: Design, labelled: dict[str, int], assign: Assign, piece: Piece
+    design: Design, level_counts: dict[str, int], assign: Assign, piece: Piece
 ) -> tuple[Ints, ...]:
+    """For each level and class: its row count, and the sum and sum of squares of its folds."""
     encoded, folds = design.encode(piece), assign(piece).astype(float)
-    coded = [(encoded.codes(name), count) for name, count in labelled.items()]
+    coded = [(encoded.codes(name), count) for name, count in level_counts.items()]
     coded.append((_strata(design, piece), _count_strata(design)))
     return tuple(
         np.array([np.bincount(codes, folds**power, count) for power in range(3)])
@@ -145,14 +149,14 @@ def _strata(design: Design, piece: Piece) -> Ints:
     return 1 - y if design.response.binary and design.response.base else y
 
 
-def _dealt(sample: Sample, design: Design, count: int, seeds: list[int]) -> list[Folds]:
-    """Shuffle the groups, or the rows of each class, and deal them out in turn."""
+def _random_folds(sample: Sample, design: Design, count: int, seeds: list[int]) -> list[Folds]:
+    """Shuffle the groups, or the rows of each class, and assign them to the folds in turn."""
     labels = pd.RangeIndex(count)
     if sample.groups:
         grouping = Grouping.of(sample, sample.groups[0])
         _check_enough(count, size := len(grouping.labels), "groups")
-        dealt = [shuffled(np.arange(size), size, seed) % count for seed in seeds]
-        return [Folds(labels, partial(_by_group, grouping, folds)) for folds in dealt]
+        assignments = [shuffled(np.arange(size), size, seed) % count for seed in seeds]
+        return [Folds(labels, partial(_by_group, grouping, folds)) for folds in assignments]
     counts = sample.reduce(partial(_class_counts, design))
     ends = np.cumsum([counts[number] for number in sorted(counts)], axis=0)
     _check_enough(count, int(ends[-1].sum()), "rows")
@@ -179,25 +183,26 @@ def _by_class(
     strata, folds = _strata(design, piece), np.empty(piece.size, np.intp)
     for stratum, start in enumerate(starts[piece.chunk.number]):
         rows = np.flatnonzero(strata == stratum)
-        places = shuffled(start + np.arange(len(rows)), int(totals[stratum]), seed + stratum)
-        # Each class is dealt on from where the last one stopped, so the folds stay level.
-        folds[rows] = (places + totals[:stratum].sum()) % count
+        indices = shuffled(start + np.arange(len(rows)), int(totals[stratum]), seed + stratum)
+        # Each class starts at the fold where the last one stopped, which keeps fold sizes equal.
+        folds[rows] = (indices + totals[:stratum].sum()) % count
     return folds
 
 
-def shuffled(places: Ints, size: int, seed: int) -> Ints:
-    """Where a seeded permutation of range(size) sends these places, without building it.
+def shuffled(indices: Ints, size: int, seed: int) -> Ints:
+    """Where a seeded permutation of range(size) sends these indices, without building it.
 
-    A Feistel network permutes a power of two, and is applied again to what lands outside.
+    A Feistel network permutes the range up to the next power of two. A value that lands at or
+    beyond `size` is permuted again until it is in range (cycle walking).
     """
     bits = max((size - 1).bit_length(), 2)
-    result, outside = places.astype(np.int64), np.arange(len(places))
+    result, outside = indices.astype(np.int64), np.arange(len(indices))
     while len(outside):
         values, low_bits = result[outside], bits // 2
-        for turn in range(6):
+        for round_ in range(6):
             high, low = values >> low_bits, values & ((1 << low_bits) - 1)
             low_bits = bits - low_bits
-            noise = (scrambled(low, 6 * seed + turn) >> np.uint64(64 - low_bits)).astype(np.int64)
+            noise = (scrambled(low, 6 * seed + round_) >> np.uint64(64 - low_bits)).astype(np.int64)
             values = (low << low_bits) | (high ^ noise)
         result[outside] = values
         outside = outside[values >= size]
@@ -225,21 +230,21 @@ def _from_splitter(sample: Sample, design: Design, splitter: Any) -> list[Folds]
     for train, test in _splits(splitter, y, groups):
         if not rounds or (rounds[-1][0][test] >= 0).any():
             rounds.append((np.full(piece.size, -1), {}))
-        folds, trainers = rounds[-1]
+        folds, training_rows = rounds[-1]
         folds[test] = fold = int(folds.max()) + 1
         if not np.array_equal(train, np.flatnonzero(folds != fold)):
-            trainers[fold] = train
+            training_rows[fold] = train
     if not rounds:
         raise DataError("The splitter gave no splits.")
-    return [_explicit(folds, trainers) for folds, trainers in rounds]
+    return [_explicit(folds, training_rows) for folds, training_rows in rounds]
 
 
 def _splits(splitter: Any, y: Array, groups: list[Ints]) -> Iterator[tuple[Ints, Ints]]:
-    """Each split's training and test rows, as sorted places."""
-    places = np.arange(len(y))
+    """Each split's training and test rows, as sorted indices."""
+    indices = np.arange(len(y))
     try:
         for split in splitter.split(np.zeros((len(y), 1)), y, *groups):
-            train, test = (np.sort(places[part]) for part in split)
+            train, test = (np.sort(indices[part]) for part in split)
             if not (len(train) and len(test)) or np.isin(test, train).any():
                 raise ValueError("training and test rows must be separate, and neither empty.")
             yield train, test
@@ -247,7 +252,8 @@ def _splits(splitter: Any, y: Array, groups: list[Ints]) -> Iterator[tuple[Ints,
         raise DataError(f"The splitter cannot split the {len(y):,} fitted rows: {error}") from error
 
 
-def _explicit(folds: Ints, trainers: dict[int, Ints]) -> Folds:
-    count, plain = int(folds.max()) + 1, folds.min() >= 0 and not trainers
+def _explicit(folds: Ints, training_rows: dict[int, Ints]) -> Folds:
+    count, plain = int(folds.max()) + 1, folds.min() >= 0 and not training_rows
     single = bool(plain and count == len(folds))
-    return Folds(pd.RangeIndex(count), partial(_fixed, folds), None if plain else trainers, single)
+    assign = partial(_fixed, folds)
+    return Folds(pd.RangeIndex(count), assign, None if plain else training_rows, single)

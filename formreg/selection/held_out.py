@@ -26,7 +26,10 @@ Forecaster = Callable[[Piece], Forecast]
 
 @dataclass(frozen=True)
 class Shortcut:
-    """What is known without refitting: some folds' predictors, or forecasts for their rows."""
+    """What is known without refitting: some folds' predictors, or forecasts for their rows.
+
+    `remaining` has the folds that must still be refitted.
+    """
 
     predictors: Mapping[int, Predictor]
     remaining: Ints
@@ -35,7 +38,7 @@ class Shortcut:
 
 @dataclass(frozen=True)
 class Candidate:
-    """A fit's rows, with the means to fit the same model to some of them."""
+    """A model to cross-validate: its rows, and a function that refits it to some of them."""
 
     rows: DesignRows
     family: Family
@@ -45,19 +48,20 @@ class Candidate:
 
 
 def held_out_forecaster(candidate: Candidate, folds: Folds) -> tuple[Forecaster, list[Note]]:
-    """Fit every training set. Gives forecasts for any piece, and each fit's kinds of warning."""
+    """Fit every training set, and return a function that gives a piece's held-out forecasts.
+
+    The notes are the first warning of each category from each fit.
+    """
     rows = candidate.rows
     notes: list[Note] = []
     known = candidate.shortcut(rows, folds) if candidate.shortcut else None
     known = known or Shortcut({}, np.arange(len(folds)))
     predictors = dict(known.predictors)
     remaining = known.remaining.tolist()
-    refits = in_lockstep(
-        rows.sample, [partial(_refit, candidate, folds, fold) for fold in remaining]
-    )
-    for fold, (predictor, remarks) in zip(remaining, refits, strict=True):
+    jobs = [partial(_refit, candidate, folds, fold) for fold in remaining]
+    for fold, (predictor, fit_notes) in zip(remaining, in_lockstep(rows.sample, jobs), strict=True):
         predictors[fold] = predictor
-        notes += {note.category: note for note in reversed(remarks)}.values()
+        notes += {note.category: note for note in reversed(fit_notes)}.values()
     return partial(_forecast, rows.design, folds.assign, predictors, known.forecaster), notes
 
 
@@ -74,8 +78,8 @@ def _refit(
         ) from error
 
 
-def members(folds: Ints, wanted: Mask) -> dict[int, Ints]:
-    """The places of the wanted rows, in each fold that has any."""
+def rows_by_fold(folds: Ints, wanted: Mask) -> dict[int, Ints]:
+    """The indices of the wanted rows, for each fold that has any."""
     rows = np.flatnonzero(wanted)
     rows = rows[np.argsort(folds[rows], kind="stable")]
     present, starts = np.unique(folds[rows], return_index=True)
@@ -91,13 +95,13 @@ def _forecast(
 ) -> Forecast:
     folds = assign(piece)
     whole = shortcut(piece) if shortcut else Forecast.blank(design, piece)
-    for fold, rows in members(folds, np.isin(folds, list(predictors))).items():
+    for fold, rows in rows_by_fold(folds, np.isin(folds, list(predictors))).items():
         whole.put(rows, _fold_forecast(design, predictors[fold], piece.take(rows)))
     return whole
 
 
 def _fold_forecast(design: Design, predictor: Predictor, piece: Piece) -> Forecast:
-    """One fold's forecast in the whole fit's classes, of which its training rows may lack some."""
+    """One fold's forecast, over all the classes even if its training rows lack some."""
     rows = NewRows.of_piece(predictor, piece, strict=False, with_response=False)
     assert rows.encoded is not None
     linear = predictor.linear(rows.encoded)

@@ -26,14 +26,16 @@ from formreg.prediction.scoring import Forecast
 from formreg.selection.folds import Folds
 from formreg.selection.held_out import Shortcut
 
-LEAST_LEFT = 1e-4  # of the error, and of the information in any direction, to keep enough digits
+# Removing a fold must leave this share of the residual sum of squares, and of X′X in every
+# direction. Otherwise the subtraction loses too many digits.
+LEAST_REMAINING = 1e-4
 
 
 def least_squares_shortcut(
     predictor: Predictor, basis: Basis, rows: DesignRows, folds: Folds
 ) -> Shortcut | None:
-    """Update the fit to all of `rows` for each fold, where that is exact."""
-    if rows.design.states or folds.trainers is not None:
+    """Downdate the full fit to each fold's training rows, where that is exact."""
+    if rows.design.states or folds.training_rows is not None:
         return None
     family = cast(ExponentialFamily, predictor.family)
     coefficients = basis.coefficients(basis.position(predictor.coefficients)[:, None])
@@ -44,18 +46,18 @@ def least_squares_shortcut(
     per_fold = partial(sums_by_fold, partial(_residuals, coefficients))
     summarise, shifted = basis.working(rows.coding, per_fold)
     by_fold = rows.reduce(summarise, shifted=shifted, tag=folds.assign)
-    squares, predictors = sum(sums.squares for sums in by_fold.values()), {}
+    rss, predictors = sum(sums.squares for sums in by_fold.values()), {}
     for fold, sums in by_fold.items():
         factor = cholesky(np.eye(basis.rank) - basis.gram(sums.gram) / rows.weight)
         root = None if factor is None else inverse(factor)
-        if root is None or (root**2).sum(axis=1).max() > 1 / LEAST_LEFT:
+        if root is None or (root**2).sum(axis=1).max() > 1 / LEAST_REMAINING:
             continue
-        pull = root.T @ basis.cross(sums.cross) / rows.weight
-        left = squares - sums.squares - rows.weight * pull @ pull
-        if left < LEAST_LEFT * squares:
+        step = root.T @ basis.cross(sums.cross) / rows.weight
+        rss_left = rss - sums.squares - rows.weight * step @ step
+        if rss_left < LEAST_REMAINING * rss:
             continue
-        updated = predictor.coefficients - (basis.to_params @ (root @ pull))[:, None]
-        training = replace(family, dispersion=left / (rows.weight - sums.weight))
+        updated = predictor.coefficients - (basis.to_params @ (root @ step))[:, None]
+        training = replace(family, dispersion=rss_left / (rows.weight - sums.weight))
         predictors[fold] = replace(predictor, family=training, coefficients=updated)
     return Shortcut(predictors, np.setdiff1d(np.arange(len(folds)), list(predictors)))
 
@@ -67,6 +69,7 @@ def _residuals(coefficients: Floats, batch: Batch) -> Floats:
 def _from_leverages(
     family: ExponentialFamily, basis: Basis, rows: DesignRows, folds: Folds, coefficients: Floats
 ) -> Shortcut:
+    """Leave-one-out predictions. A row's held-out residual is its residual / (1 − leverage)."""
     middle = basis.middle(np.eye(basis.rank) / rows.weight)
 
     def per_row(batch: Batch) -> list[Floats]:
@@ -75,13 +78,13 @@ def _from_leverages(
         return [np.stack([batch.y, _residuals(coefficients, batch), leverages, weights])]
 
     y, residuals, leverages, weights = np.hstack(basis.reduce(rows, per_row))
-    safe = leverages < 1 - LEAST_LEFT
+    safe = leverages < 1 - LEAST_REMAINING
     held_out = residuals / np.where(safe, 1 - leverages, 1.0)
-    squares = weights @ residuals**2
-    left = squares - weights * residuals * held_out
-    safe &= left >= LEAST_LEFT * squares
+    rss = weights @ residuals**2
+    rss_left = rss - weights * residuals * held_out
+    safe &= rss_left >= LEAST_REMAINING * rss
     mean = (y - held_out)[None]
-    losses = replace(family, dispersion=left / (rows.weight - weights)).losses(mean, y)
+    losses = replace(family, dispersion=rss_left / (rows.weight - weights)).losses(mean, y)
 
     def forecaster(piece: Piece) -> Forecast:
         return Forecast(y[None], mean, losses, safe)

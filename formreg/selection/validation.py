@@ -21,7 +21,7 @@ from formreg.numerics.merging import merge
 from formreg.prediction.predictor import labelled_predictions
 from formreg.prediction.scoring import Forecast, row_metrics, scores_of
 from formreg.selection.folds import Assign, Folds, make_folds, with_groups
-from formreg.selection.held_out import Candidate, Forecaster, held_out_forecaster, members
+from formreg.selection.held_out import Candidate, Forecaster, held_out_forecaster, rows_by_fold
 
 FOLD_MEANS = ("r2_corr", "auc")  # pooling distorts these, as each fold has its own intercept
 
@@ -56,8 +56,11 @@ class CrossValidation:
         return f"Held-out scores over {len(self.folds):,} folds\n{self.metrics.to_string()}"
 
 
-class _Scored(NamedTuple):
-    """A pass's findings. Tuples run over the contenders."""
+class _Round(NamedTuple):
+    """The results of one round of folds.
+
+    `held_out` and `scored` count each fold's rows. The tuples have an entry for each candidate.
+    """
 
     held_out: Floats
     scored: Floats
@@ -78,26 +81,26 @@ def cross_validate(
 def validate(
     candidates: Sequence[Candidate], rounds: Sequence[Folds]
 ) -> tuple[list[CrossValidation], list[Note]]:
-    """Score every contender on the held-out rows that all of them can predict."""
+    """Score every candidate on the held-out rows that all of them can predict."""
     samples = [candidate.rows.sample for candidate in candidates]
     responses = [candidate.rows.design.response for candidate in candidates]
-    remarks: list[list[Note]] = [[] for _ in candidates]
-    found = []
+    fit_notes: list[list[Note]] = [[] for _ in candidates]
+    totals = []
     for folds in rounds:
         forecasters, warned = zip(*(held_out_forecaster(c, folds) for c in candidates), strict=True)
-        remarks = [earlier + later for earlier, later in zip(remarks, warned, strict=True)]
+        fit_notes = [earlier + later for earlier, later in zip(fit_notes, warned, strict=True)]
         shape = (len(folds), folds.single_rows, samples[0].in_memory)
         score = partial(_score, responses, forecasters, folds.assign, *shape)
-        found.append(reduce_together(samples, score))
-    if not any(scored.scored.any() for scored in found):
+        totals.append(reduce_together(samples, score))
+    if not any(total.scored.any() for total in totals):
         raise DataError(
             "No held-out row can be predicted: each has a level, class or combination that its "
             "training rows lack. Remove any term that marks the folds, or use fewer terms."
         )
-    results = [_tabulated(c, place, rounds, found) for place, c in enumerate(candidates)]
-    notes = left_out_notes(sum((scored.held_out - scored.scored).sum() for scored in found))
-    for candidate, own in zip(candidates, remarks, strict=True):
-        notes += _once(own, candidate.whose)
+    results = [_tabulated(c, index, rounds, totals) for index, c in enumerate(candidates)]
+    notes = left_out_notes(sum((total.held_out - total.scored).sum() for total in totals))
+    for candidate, own in zip(candidates, fit_notes, strict=True):
+        notes += _merged_notes(own, candidate.whose)
     return results, notes
 
 
@@ -110,8 +113,8 @@ def left_out_notes(count: float) -> list[Note]:
     return [Note(DataWarning, text)] if count else []
 
 
-def _once(notes: list[Note], whose: str) -> list[Note]:
-    """One warning for each kind that the training fits gave."""
+def _merged_notes(notes: list[Note], whose: str) -> list[Note]:
+    """Merge the training fits' warnings into one for each category."""
     counts, first = Counter(n.category for n in notes), {n.category: n.text for n in notes[::-1]}
     text = "In {} of the cross-validation{}: {}"
     return [
@@ -128,47 +131,47 @@ def _score(
     single_rows: bool,
     in_memory: bool,
     pieces: Sequence[Piece],
-) -> _Scored:
+) -> _Round:
     folds, weights = assign(pieces[0]), pieces[0].weights
     forecasts = [forecast(piece) for forecast, piece in zip(forecasters, pieces, strict=True)]
     common = np.logical_and.reduce([forecast.scorable for forecast in forecasts])
-    by_fold = members(0 * folds if single_rows else folds, common)
+    by_fold = rows_by_fold(0 * folds if single_rows else folds, common)
     scores = tuple(
         {
-            fold: scores_of(response, in_memory, forecast.take(rows), _at(weights, rows))
+            fold: scores_of(response, in_memory, forecast.take(rows), _take(weights, rows))
             for fold, rows in by_fold.items()
         }
         for response, forecast in zip(responses, forecasts, strict=True)
     )
     counts = pieces[0].counts
-    sizes = [np.bincount(folds[m], _at(counts, m), count) for m in (folds >= 0, common)]
+    sizes = [np.bincount(folds[m], _take(counts, m), count) for m in (folds >= 0, common)]
     kept = tuple([f._replace(scorable=common)] if in_memory else [] for f in forecasts)
-    return _Scored(sizes[0], sizes[1], scores, kept)
+    return _Round(sizes[0], sizes[1], scores, kept)
 
 
-def _at(values: Floats | None, rows: Ints | Mask) -> Floats | None:
+def _take(values: Floats | None, rows: Ints | Mask) -> Floats | None:
     return None if values is None else values[rows]
 
 
 def _tabulated(
-    candidate: Candidate, place: int, rounds: Sequence[Folds], found: Sequence[_Scored]
+    candidate: Candidate, index: int, rounds: Sequence[Folds], totals: Sequence[_Round]
 ) -> CrossValidation:
     sample, response = candidate.rows.sample, candidate.rows.design.response
     tables, predictions = [], []
-    for folds, scored in zip(rounds, found, strict=True):
+    for folds, total in zip(rounds, totals, strict=True):
         if folds.single_rows:
-            table = pd.DataFrame(row_metrics(response, scored.forecasts[place][0]))
+            table = pd.DataFrame(row_metrics(response, total.forecasts[index][0]))
             table = table.set_axis(folds.assign(sample.piece("")))
         else:
-            by_fold = {fold: scores.metrics() for fold, scores in scored.scores[place].items()}
+            by_fold = {fold: scores.metrics() for fold, scores in total.scores[index].items()}
             table = pd.DataFrame.from_dict(by_fold, orient="index")
         table = table.reindex(range(len(folds))).set_axis(folds.labels.rename("fold"))
-        table.insert(0, "nobs", scored.scored.astype(np.int64))
-        table.insert(1, "left_out", (scored.held_out - scored.scored).astype(np.int64))
+        table.insert(0, "nobs", total.scored.astype(np.int64))
+        table.insert(1, "left_out", (total.held_out - total.scored).astype(np.int64))
         tables.append(table)
-        for forecast in scored.forecasts[place]:
+        for forecast in total.forecasts[index]:
             predictions.append(labelled_predictions(response, forecast.mean, sample.index("")))
-    every = (s._replace(rankings=None) for scored in found for s in scored.scores[place].values())
+    every = (s._replace(rankings=None) for total in totals for s in total.scores[index].values())
     metrics, folds_table = reduce(merge, every).metrics(), _stacked(tables)
     for name in metrics.keys() & FOLD_MEANS:
         metrics[name] = mean_or_nan(folds_table[name].dropna().to_numpy())
