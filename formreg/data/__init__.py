@@ -1,1 +1,1 @@
-"""Sources of rows, each with one map-and-merge method, and the choice of rows from them."""
+"""Data sources, each of which summarises its chunks and merges them, and the choice of rows."""

@@ -22,11 +22,12 @@ def common_rows(samples: Sequence[Sample]) -> list[Sample]:
     shared = reduce(np.intersect1d, keys)
     if not len(shared := shared[shared >= 0]):
         raise DataError("The models have no fitted row in common. Fit them to the same frame.")
-    orders = [np.argsort(own) for own in keys]
-    places = [
-        o[np.searchsorted(own, shared, sorter=o)] for own, o in zip(keys, orders, strict=True)
-    ]
-    return [s.where(partial(_chosen, rows)) for s, rows in zip(samples, places, strict=True)]
+    common = []
+    for sample, own in zip(samples, keys, strict=True):
+        order = np.argsort(own)
+        rows = order[np.searchsorted(own, shared, sorter=order)]
+        common.append(sample.where(partial(_chosen, rows)))
+    return common
 
 
 def reduce_together(
@@ -43,6 +44,7 @@ def _repeated(summarise: Callable[[Sequence[Piece]], Summary], count: int, piece
 
 
 def _chosen(rows: Ints, piece: Piece) -> Ints:
+    """A filter that picks fixed rows. Unlike a lambda, it can be pickled."""
     return rows
 
 
@@ -66,7 +68,7 @@ def _joint(samples: Sequence[Sample]) -> Sample:
     """The rows of one chunked source that are complete for every sample."""
     first = samples[0]
     for sample in samples:
-        if sample.in_memory or first.in_memory or sample.source != first.source:
+        if sample.in_memory or sample.source != first.source:
             raise DataError("Models on data that is read in chunks must share the same `data`.")
         if replace(sample.choice, required=()) != replace(first.choice, required=()):
             raise DataError(

@@ -24,14 +24,14 @@ def frame_of_arrow(table: Any) -> pd.DataFrame:
     """A table's or a record batch's columns, sharing their memory where that is possible."""
     schema, hidden = table.schema, _index_columns(table.schema)
     places = [at for at, name in enumerate(schema.names) if name not in hidden]
-    columns = {at: _values(_without_chance_order(table.column(at), schema[at])) for at in places}
+    columns = {at: _values(table.column(at), schema[at]) for at in places}
     frame = pd.DataFrame(columns, pd.RangeIndex(table.num_rows), copy=False)
     frame.columns = [schema.names[at] for at in places]
     return frame
 
 
 def parquet_names(path: str) -> list[str]:
-    """The columns that any file has, those in its folders' names included."""
+    """The columns of all the files, including partition columns from the folder names."""
     names: dict[str, None] = {}
     for file in data_files(path):
         with _opened(file) as opened:
@@ -42,10 +42,10 @@ def parquet_names(path: str) -> list[str]:
 
 
 def parquet_frames(path: str, names: Sequence[str]) -> Generator[pd.DataFrame, None, None]:
-    """These columns, a batch at a time, under the position of each row in the whole.
+    """Yield these columns in batches, indexed by each row's position in the whole data.
 
-    Each file is read on its own terms, since a dataset would cast it to the first one's types
-    and fill a column that it lacks with nulls.
+    The files are read one by one. A pyarrow dataset would silently cast each to the first file's
+    types, and fill a column that a file lacks with nulls.
     """
     files, start = data_files(path), 0
     keys = [partition_keys(path, file) for file in files]
@@ -66,7 +66,7 @@ def parquet_frames(path: str, names: Sequence[str]) -> Generator[pd.DataFrame, N
 
 
 def _tables(file: Any, names: list[str]) -> Iterator[Any]:
-    """Batches of a useful size. With a Categorical, pyarrow stops at each row group's end."""
+    """Join small batches, since with a Categorical pyarrow ends a batch at each row group."""
     if not file.metadata.num_rows:
         return
     join = require("pyarrow", "arrow").Table.from_batches
@@ -82,7 +82,7 @@ def _tables(file: Any, names: list[str]) -> Iterator[Any]:
 
 
 def _with_categories(frame: pd.DataFrame, types: Mapping[str, str]) -> pd.DataFrame:
-    """Parquet gives back a Categorical of numbers as numbers, which would be fitted as a slope."""
+    """Restore numeric Categoricals. Parquet returns plain numbers, which would get a slope."""
     for name, dtype in frame.dtypes.items():
         if types.get(name) == "categorical" and not isinstance(dtype, pd.CategoricalDtype):
             labels = read_column(name, frame[name]).labels()
@@ -103,7 +103,7 @@ def _opened(path: str) -> Iterator[Any]:
 
 
 def _pandas_types(schema: Any) -> dict[str, str]:
-    """What each column was in the pandas frame that was written, if one was."""
+    """Each column's pandas type, if the file was written from a pandas frame."""
     columns = (schema.pandas_metadata or {}).get("columns", [])
     return {
         column["name"]: "unicode" if column["numpy_type"] in TEXT else column["pandas_type"]
@@ -111,20 +111,18 @@ def _pandas_types(schema: Any) -> dict[str, str]:
     }
 
 
-def _without_chance_order(column: Any, field: Any) -> Any:
-    """A Polars Categorical lists its levels as they came, so it counts as text."""
-    marked = any(key.startswith(b"_PL_CATEGORICAL") for key in field.metadata or {})
-    return column.cast(require("pyarrow", "arrow").large_string()) if marked else column
-
-
 def _index_columns(schema: Any) -> list[Any]:
-    """The columns that hold a pandas index, which is no variable."""
+    """The columns that store a pandas index, and so are not variables."""
     return list((schema.pandas_metadata or {}).get("index_columns", []))
 
 
-def _values(column: Any) -> Any:
-    arrow, kind = require("pyarrow", "arrow"), column.type
-    types = arrow.types
+def _values(column: Any, field: Any) -> Any:
+    """Convert an Arrow column to an array that pandas can hold."""
+    arrow = require("pyarrow", "arrow")
+    # A Polars Categorical lists its levels in order of appearance, so it is treated as text.
+    if any(key.startswith(b"_PL_CATEGORICAL") for key in field.metadata or {}):
+        column = column.cast(arrow.large_string())
+    kind, types = column.type, arrow.types
     if types.is_floating(kind) or (types.is_integer(kind) and not column.null_count):
         return column.to_numpy(zero_copy_only=False)
     if types.is_dictionary(kind):

@@ -1,4 +1,4 @@
-"""What all sources that are read in chunks share. They differ only in who runs the map."""
+"""The base of all sources that are read in chunks. Subclasses decide where the work runs."""
 
 from __future__ import annotations
 
@@ -18,7 +18,11 @@ from formreg.numerics.rows import Summary
 
 
 class Outcome(NamedTuple):
-    """What some chunks gave. A failure waits until it is known whether the data changed."""
+    """The summary of some chunks, with their fingerprint.
+
+    An error is held in `failure` until the fingerprint has been checked. If the data changed
+    between passes, that is the real cause, and it is reported instead.
+    """
 
     fingerprint: Fingerprint
     summary: Any
@@ -48,7 +52,7 @@ class ChunkedSource:
         return summary
 
     def run(self, names: Sequence[str], work: Work) -> Outcome | None:
-        """Do the work on each numbered frame of these columns, and merge in order."""
+        """Call `work` on each numbered frame of these columns, and merge the results in order."""
         raise NotImplementedError
 
     def with_column(self, role: str, values: Any) -> tuple[ChunkedSource, str]:
@@ -69,7 +73,7 @@ class ChunkedSource:
 
 @dataclass(frozen=True)
 class Failure:
-    """An error as a summary. Merging keeps the first."""
+    """An error that can be merged like a summary. Merging keeps the first error."""
 
     error: Exception
 
@@ -78,7 +82,7 @@ class Failure:
 
 
 def chunk_of(names: Sequence[str], number: int, frame: pd.DataFrame) -> Chunk:
-    """The plain columns of one frame."""
+    """Read these columns of one frame into a chunk."""
     labels = frame.columns.tolist()
     try:
         places = locate(labels, names)

@@ -24,13 +24,12 @@ class DaskSource(ChunkedSource):
 
     def __init__(self, frame: Any) -> None:
         self.frame = frame.copy()  # assigning a column changes a Dask frame in place
-        super().__init__(
-            [str(label) for label in frame.columns], tuple(map(str, frame.__dask_keys__()))
-        )
+        keys = tuple(map(str, frame.__dask_keys__()))
+        super().__init__([str(label) for label in frame.columns], keys)
 
     def run(self, names: Sequence[str], work: Work) -> Outcome | None:
         delayed = require("dask", "dask").delayed
-        # A name of its own spares Dask hashing the work, which would pickle it twice.
+        # Given a name, Dask does not hash the function, which would pickle it a second time.
         task = delayed(partial(_on_worker, work), f"formreg-{uuid.uuid4().hex}", traverse=False)
         level = [task(number, part) for number, part in enumerate(self._select(names).to_delayed())]
         while len(level) > 1:
@@ -46,10 +45,9 @@ class DaskSource(ChunkedSource):
         compute: Callable[[pd.DataFrame], Any],
         empty: Callable[[pd.Index], Any],
     ) -> Any:
-        """A lazy map over the partitions of these columns, given its result for an empty index."""
-        return self._select(names).map_partitions(
-            _Opaque(compute), meta=empty(self.frame._meta.index)
-        )
+        """Map `compute` lazily over the partitions. `empty` makes its result for no rows."""
+        meta = empty(self.frame._meta.index)
+        return self._select(names).map_partitions(_Opaque(compute), meta=meta)
 
     def _select(self, names: Sequence[str]) -> Any:
         labels = list(self.frame.columns)
@@ -57,14 +55,14 @@ class DaskSource(ChunkedSource):
 
 
 class _Sealed:
-    """An outcome that Dask cannot mistake for a task or a collection."""
+    """Wraps an outcome, so that Dask cannot mistake the tuple for a task or a collection."""
 
     def __init__(self, outcome: Outcome | None) -> None:
         self.outcome = outcome
 
 
 class _Opaque:
-    """A function with a token of its own."""
+    """Wraps a function with a random token, so that Dask does not pickle it to hash it."""
 
     def __init__(self, function: Callable[[pd.DataFrame], Any]) -> None:
         self.function, self.token = function, uuid.uuid4().hex

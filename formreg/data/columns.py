@@ -5,7 +5,7 @@ from __future__ import annotations
 import zlib
 from dataclasses import dataclass, replace
 from numbers import Integral, Number
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,18 +16,18 @@ from formreg.numerics.arrays import Array, Ints, Mask
 
 NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal")
 TIMES = ("datetime", "datetime64", "date", "time", "timedelta", "timedelta64", "period")
-LANES = 1021  # a prime, so that reordered rows seldom stay in their lanes
+CHECKSUM_STRIDE = 1021  # a prime, so that a row that moves seldom stays in the same sum
 
 
 @dataclass(frozen=True)
 class Numbers:
-    """Numbers in their own dtype, which spares a copy. Arithmetic on them must be float64."""
+    """A numeric column, kept in its own dtype to avoid a copy. Do arithmetic on it in float64."""
 
     values: Array
     missing: Mask | None = None
-    infinite: bool = False  # whether any value may be
+    infinite: bool = False  # whether any value may be infinite
     kind: str = "number"
-    checksum: int | None = None  # of the values as read, if looking for gaps gave it
+    checksum: int | None = None  # set if the search for missing values computed it
 
     def take(self, positions: Ints) -> Numbers:
         missing = None if self.missing is None else self.missing[positions]
@@ -38,7 +38,8 @@ class Numbers:
         return pd.Series(self.values.astype(np.float64), copy=False)
 
     def labels(self) -> Labels:
-        codes, levels = pd.factorize(self.values.astype(_widest(self.values.dtype), copy=False))
+        dtype = np.float64 if self.values.dtype.kind == "f" else self.values.dtype
+        codes, levels = pd.factorize(self.values.astype(dtype, copy=False))
         codes = codes if self.missing is None else np.where(self.missing, -1, codes)
         return Labels(codes, pd.Index(levels), "number", self.missing)
 
@@ -73,7 +74,7 @@ Column: TypeAlias = Numbers | Labels
 
 
 def read_column(name: str, series: pd.Series) -> Column:
-    """The plain form of a column, sharing its memory where that is possible."""
+    """Convert a Series to `Numbers` or `Labels`, sharing its memory where that is possible."""
     dtype = series.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
         return numbers(series.to_numpy())
@@ -93,7 +94,7 @@ def read_column(name: str, series: pd.Series) -> Column:
         return _labels(codes, pd.Index([False, True]), "bool")
     if content in NUMERIC_OBJECTS or (content is None and types.is_numeric_dtype(dtype)):
         try:
-            return _boxed_numbers(series, content == "integer" or types.is_integer_dtype(dtype))
+            return _nullable_numbers(series, content == "integer" or types.is_integer_dtype(dtype))
         except OverflowError as error:
             raise DataError(f"Column {name!r} is too large for float64. Rescale it.") from error
     return _factorised(name, series)
@@ -103,11 +104,11 @@ def numbers(values: Array) -> Numbers:
     """A column of NumPy numbers, in which NaN is missing."""
     if values.dtype.kind != "f":
         return Numbers(values)
-    packed = np.ascontiguousarray(values)  # a column of a row-major frame is slow at each read
+    packed = np.ascontiguousarray(values)  # a strided column is slow to read repeatedly
     if (found := _finite_checksum(packed)) is not None:
         return Numbers(values, checksum=found)
-    gaps, infinite = _any(np.isnan(packed)), bool(np.isinf(packed).any())
-    return Numbers(values, gaps, infinite, checksum=_bit_checksum(packed))
+    missing, infinite = _mask_or_none(np.isnan(packed)), bool(np.isinf(packed).any())
+    return Numbers(values, missing, infinite, checksum=_bit_checksum(packed))
 
 
 def checksum(values: Array) -> int:
@@ -118,26 +119,34 @@ def checksum(values: Array) -> int:
 
 def _bit_checksum(values: Array) -> int:
     bits = values.view(f"u{values.itemsize}") if values.itemsize <= 8 else values.astype(float)
-    return zlib.crc32(_lanes(bits).tobytes())
+    return zlib.crc32(_strided_sums(bits).tobytes())
 
 
 def _finite_checksum(values: Array) -> int | None:
-    """The checksum of finite float64 values. The same read shows whether they are finite."""
+    """The checksum of float64 values, or None for another dtype or if a sum is not finite.
+
+    A NaN or an infinity makes its sum not finite, so the same read also shows that there is none.
+    """
     if values.dtype != np.float64:
         return None
-    lanes = _lanes(values)
-    return zlib.crc32(lanes.tobytes()) if np.isfinite(lanes).all() else None
+    sums = _strided_sums(values)
+    return zlib.crc32(sums.tobytes()) if np.isfinite(sums).all() else None
 
 
-def _lanes(values: Array) -> Array:
-    if not (whole := len(values) // LANES * LANES):
+def _strided_sums(values: Array) -> Array:
+    """Shorten an array by summing the values that are a multiple of the stride apart."""
+    if not (whole := len(values) // CHECKSUM_STRIDE * CHECKSUM_STRIDE):
         return values
     with np.errstate(over="ignore", invalid="ignore"):
-        return np.concatenate([values[:whole].reshape(-1, LANES).sum(axis=0), values[whole:]])
+        sums = values[:whole].reshape(-1, CHECKSUM_STRIDE).sum(axis=0)
+    return np.concatenate([sums, values[whole:]])
 
 
 def _mixed_content(present: pd.Series) -> str | None:
-    """Pandas calls objects mixed if they are numbers of several types, or have NaT for a gap."""
+    """Infer the type of an object column that pandas calls mixed, or None if it is not numeric.
+
+    Pandas says "mixed" for numbers of several types, and for numbers with NaT as a missing value.
+    """
     found = set(map(type, present))
     if not found or not all(issubclass(kind, Number | np.bool_) for kind in found):
         return None
@@ -148,10 +157,10 @@ def _mixed_content(present: pd.Series) -> str | None:
     return "integer" if all(issubclass(kind, Integral) for kind in found) else "floating"
 
 
-def _boxed_numbers(series: pd.Series, whole: bool) -> Numbers:
+def _nullable_numbers(series: pd.Series, whole: bool) -> Numbers:
     missing = series.isna().to_numpy()
     if whole and np.abs(series[~missing].to_numpy(np.float64)).max(initial=0) < 2**63:
-        return Numbers(series.to_numpy(np.int64, na_value=0), _any(missing))
+        return Numbers(series.to_numpy(np.int64, na_value=0), _mask_or_none(missing))
     values = np.full(len(series), np.nan)
     values[~missing] = series[~missing].to_numpy(np.float64)
     return numbers(values)
@@ -182,12 +191,8 @@ def _plain(levels: pd.Index) -> pd.Index:
 
 
 def _labels(codes: Ints, levels: pd.Index, kind: str) -> Labels:
-    return Labels(codes, levels, kind, _any(codes < 0))
+    return Labels(codes, levels, kind, _mask_or_none(codes < 0))
 
 
-def _any(mask: Mask) -> Mask | None:
+def _mask_or_none(mask: Mask) -> Mask | None:
     return mask if mask.any() else None
-
-
-def _widest(dtype: Any) -> Any:
-    return np.float64 if dtype.kind == "f" else dtype

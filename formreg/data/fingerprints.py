@@ -13,11 +13,15 @@ from formreg.data.source import Chunk
 from formreg.errors import DataError, listed
 from formreg.numerics.arrays import Ints, scrambled
 
-WRAP = 2**64
+MODULUS = 2**64
 
 
 class Fingerprint(NamedTuple):
-    """Sums of hashes, which ignore the order and the chunking, and a record of both."""
+    """Hashes of the rows of one pass.
+
+    `columns` and `whole_rows` are sums of hashes, so they do not depend on the order of the rows or
+    on the chunking. `order` has each chunk's size and checksum, which depend on both.
+    """
 
     rows: int
     columns: dict[str, int]
@@ -38,7 +42,7 @@ class Fingerprint(NamedTuple):
 
 @dataclass
 class Ledger:
-    """What earlier passes saw of each column, and of each set of columns."""
+    """The fingerprints of earlier passes, for each column and for each set of columns."""
 
     rows: int | None = None
     columns: dict[str, int] = field(default_factory=dict)
@@ -49,36 +53,31 @@ class Ledger:
         self.rows = found.rows if self.rows is None else self.rows
         if found.rows != self.rows:
             advice = "" if found.rows else " The function must return a new iterator at each call."
-            raise _changed(f"it had {self.rows:,} rows, and now has {found.rows:,}.{advice}")
-        sums = {name: total % WRAP for name, total in found.columns.items()}
-        if changed := [
-            n for n, total in sums.items() if self.columns.setdefault(n, total) != total
-        ]:
-            raise _changed(f"column {listed(changed)} has other values.")
+            raise _changed_error(f"it had {self.rows:,} rows, and now has {found.rows:,}.{advice}")
+        sums = {name: total % MODULUS for name, total in found.columns.items()}
+        changed = [name for name in sums if self.columns.setdefault(name, sums[name]) != sums[name]]
+        if changed:
+            raise _changed_error(f"column {listed(changed)} has other values.")
         first = self.passes.setdefault(tuple(sums), found)
-        if (first.whole_rows - found.whole_rows) % WRAP:
-            raise _changed("its values have moved between rows.")
+        if (first.whole_rows - found.whole_rows) % MODULUS:
+            raise _changed_error("its values have moved between rows.")
         if in_order and first.order != found.order:
-            raise _changed(
+            raise _changed_error(
                 "its rows come in another order or in other chunks, and folds go by position. "
                 "Fix the order, with ORDER BY or Dask's .persist(), or assign folds with groups= "
                 "or a column as cv=."
             )
 
 
-def _changed(how: str) -> DataError:
+def _changed_error(how: str) -> DataError:
     return DataError(f"The data changed between passes: {how} Every pass must see the same rows.")
 
 
 def _bits(column: Column) -> Ints:
-    """A word for each value, which is the same for 1 and 1.0, and for every kind of gap."""
+    """A 64-bit hash of each value. 1 and 1.0 hash alike, and every missing value hashes to 0."""
     if isinstance(column, Labels):
-        words = np.append(_level_words(column.levels), np.uint64(0))
-        return np.asarray(words[column.values])
+        hashes = pd.util.hash_array(column.levels.astype(str).to_numpy(object), categorize=False)
+        return np.asarray(np.append(hashes, np.uint64(0))[column.values])
     bits = column.values.astype(np.float64, copy=False).view(np.uint64)
     bits = bits ^ (bits >> np.uint64(32))  # round numbers differ only in their high bits
     return bits if column.missing is None else np.where(column.missing, np.uint64(0), bits)
-
-
-def _level_words(levels: pd.Index) -> Ints:
-    return np.asarray(pd.util.hash_array(levels.astype(str).to_numpy(object), categorize=False))

@@ -1,4 +1,4 @@
-"""The files of a Parquet folder, and the columns that its subfolders' names hold."""
+"""List the files of a Parquet folder, and read partition columns from its subfolders' names."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ import pandas as pd
 
 from formreg.errors import DataError
 
-NOTES = (".md", ".txt", ".json", ".yaml", ".yml", ".log", ".html", ".crc")
+IGNORED_SUFFIXES = (".md", ".txt", ".json", ".yaml", ".yml", ".log", ".html", ".crc")
 NULL = "__HIVE_DEFAULT_PARTITION__"
-WHOLE = r"-?(0|[1-9]\d*)"  # a leading zero marks a code, such as a postcode
+INTEGER = r"-?(0|[1-9]\d*)"  # a leading zero marks a code, such as a postcode
 
 
 def data_files(path: str) -> list[str]:
@@ -29,11 +29,11 @@ def data_files(path: str) -> list[str]:
     files = []
     for folder, inner, names in os.walk(path, onerror=_unreadable, followlinks=True):
         inner[:] = [name for name in inner if "=" in name or not _hidden(name)]
-        kept = (name for name in names if not _hidden(name) and not name.lower().endswith(NOTES))
+        kept = (n for n in names if not _hidden(n) and not n.lower().endswith(IGNORED_SUFFIXES))
         files += [os.path.join(folder, name) for name in kept]
     if not files:
         raise DataError(f"The folder {path} has no Parquet files.")
-    return sorted(files, key=_natural)
+    return sorted(files, key=_natural_sort_key)
 
 
 def partition_keys(path: str, file: str) -> dict[str, str | None]:
@@ -45,7 +45,7 @@ def partition_keys(path: str, file: str) -> dict[str, str | None]:
 def partition_values(
     keys: Sequence[Mapping[str, str | None]], name: str, written_as: str
 ) -> pd.Series:
-    """One value for each file. Its type is the one that pandas recorded, or else a guess."""
+    """A partition column's value for each file, in the dtype that pandas recorded or a guess."""
     text = pd.Series([each.get(name) for each in keys], dtype=object)
     if written_as.startswith("float"):
         return text.astype(float)
@@ -61,7 +61,7 @@ def _parsed(text: pd.Series) -> pd.Series:
         return text.map(lambda value: value.lower() == "true", "ignore").astype("boolean")
     if all_match(r"-?(0|[1-9]\d{0,17})"):
         return pd.Series([None if value is None else int(value) for value in text], dtype="Int64")
-    if all_match(rf"{WHOLE}(\.\d+)?(e[-+]\d+)?") and not all_match(WHOLE):
+    if all_match(rf"{INTEGER}(\.\d+)?(e[-+]\d+)?") and not all_match(INTEGER):
         return text.astype(float)
     if all_match(r"\d{4}-\d\d-\d\d([ T][\d:.]+Z?)?"):
         times = pd.to_datetime(text, format="ISO8601", errors="coerce")
@@ -73,7 +73,7 @@ def _hidden(name: str) -> bool:
     return name.startswith(("_", "."))
 
 
-def _natural(file: str) -> tuple[list[str | int], str]:
+def _natural_sort_key(file: str) -> tuple[list[str | int], str]:
     parts = re.split(r"([0-9]+)", file)
     return [int(part) if place % 2 else part for place, part in enumerate(parts)], file
 

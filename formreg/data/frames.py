@@ -19,9 +19,10 @@ THREADED_ROWS = 100_000
 
 
 class FrameSource:
-    """A pandas frame, with any columns that were passed beside it.
+    """A pandas frame, plus any columns that were passed separately, such as an array of weights.
 
-    A `lasting` source is one that a result comes back to, so it can tell if its values change.
+    A `lasting` source is kept by a result and read again later. It stores checksums, so that it can
+    tell if the frame was edited in the meantime.
     """
 
     def __init__(self, frame: pd.DataFrame, *, lasting: bool = True) -> None:
@@ -36,11 +37,9 @@ class FrameSource:
 
     def chunk(self, names: Sequence[str]) -> Chunk:
         """The whole frame's chunk of these columns."""
-        unread = [name for name in names if name not in self._read]
-        if unread:
-            spread = in_threads if len(self.frame) >= THREADED_ROWS else map
-            columns = list(spread(self._checked, list(self._series(unread).items())))
-            self._read.update(columns)
+        if unread := [name for name in names if name not in self._read]:
+            mapper = in_threads if len(self.frame) >= THREADED_ROWS else map
+            self._read |= dict(mapper(self._read_with_checksum, list(self._series(unread).items())))
         return Chunk(0, len(self.frame), {name: self._read[name][0] for name in names})
 
     def reduce(
@@ -61,7 +60,7 @@ class FrameSource:
         return source, name
 
     def take(self, places: Ints) -> FrameSource:
-        """Some of the rows, with their share of the columns that were passed beside the frame."""
+        """A source with only these rows, of the frame and of the separately passed columns."""
         source = FrameSource(self.frame.take(places), lasting=False)
         source._beside = {name: values.take(places) for name, values in self._beside.items()}
         return source
@@ -69,13 +68,16 @@ class FrameSource:
     def verify(self) -> None:
         """Refuse to go on if a column was changed in place after it was read."""
         read = list(self._read.items())
-        _refuse([name for name, (column, was) in read if checksum(column.values) != was])
+        _refuse_changed([name for name, (column, was) in read if checksum(column.values) != was])
 
     def unchanged_frame(self) -> pd.DataFrame:
-        """The frame itself. Text was read into codes, so only reading it again shows an edit."""
+        """Return the frame, after checking that the columns that were read have not been edited.
+
+        Text was copied into codes, so `verify` cannot see an edit to it. This reads it again.
+        """
         own = self._series([name for name in self._read if name not in self._beside])
         now = {name: _fingerprint(read_column(name, series)) for name, series in own.items()}
-        _refuse([name for name in own if now[name] != _fingerprint(self._read[name][0])])
+        _refuse_changed([name for name in own if now[name] != _fingerprint(self._read[name][0])])
         return self.frame
 
     def _series(self, names: Sequence[str]) -> dict[str, pd.Series]:
@@ -84,13 +86,13 @@ class FrameSource:
         series = {name: self.frame[labels[place]] for name, place in places}
         return series | {name: self._beside[name] for name in names if name in self._beside}
 
-    def _checked(self, named: tuple[str, pd.Series]) -> tuple[str, tuple[Column, int]]:
+    def _read_with_checksum(self, named: tuple[str, pd.Series]) -> tuple[str, tuple[Column, int]]:
         column = read_column(*named)
         known = column.checksum if isinstance(column, Numbers) else None
         return named[0], (column, (known or checksum(column.values)) if self.lasting else 0)
 
     def _aligned(self, role: str, values: Any) -> pd.Series:
-        """A Series by index, or anything else by position."""
+        """Align values with the frame's rows: a Series by its index, anything else by position."""
         index = self.frame.index
         if isinstance(values, pd.Series):
             if values.index.equals(index):
@@ -110,12 +112,12 @@ class FrameSource:
 
 
 def _fingerprint(column: Column) -> tuple[int, int, list[Any]]:
-    gaps = 0 if column.missing is None else checksum(column.missing)
+    missing = 0 if column.missing is None else checksum(column.missing)
     levels = column.levels.tolist() if isinstance(column, Labels) else []
-    return checksum(column.values), gaps, levels
+    return checksum(column.values), missing, levels
 
 
-def _refuse(changed: list[str]) -> None:
+def _refuse_changed(changed: list[str]) -> None:
     if changed:
         raise DataError(
             f"Column {listed(changed)} was changed in place after the fit, so the fitted rows "

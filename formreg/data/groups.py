@@ -1,4 +1,4 @@
-"""Labels that tie rows together, for clustered errors and for folds."""
+"""Group labels, for cluster-robust standard errors and for cross-validation folds."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formreg.data.columns import Labels
 from formreg.data.sample import Piece, Sample
 from formreg.errors import DataError, counted
 from formreg.numerics.arrays import Ints
@@ -29,15 +28,16 @@ class Grouping:
         return cls(column, labels.take(order))
 
     def codes(self, piece: Piece) -> Ints:
-        """The place of each row's label."""
+        """The position of each row's label in `labels`."""
         labels = piece.column(self.column).labels()
-        own = self.labels[:]  # an Index builds its hash table at first use, and threads would race
+        # An Index builds its hash table at first use. Threads would race, so each gets a view.
+        own = self.labels[:]
         return np.asarray(own.get_indexer(labels.levels)[labels.values])
 
 
 @dataclass(frozen=True)
 class _Distinct:
-    """Labels that lose their repeats at each merge, or they would grow with the rows."""
+    """Distinct labels. Each merge drops duplicates, so the summary does not grow with the rows."""
 
     labels: pd.Index
 
@@ -71,7 +71,7 @@ def _each_grouping(groups: Any) -> list[Any]:
 
 
 def _distinct(column: str, role: str, piece: Piece) -> _Distinct:
-    labels: Labels = piece.column(column).labels()
+    labels = piece.column(column).labels()
     if labels.missing is not None and labels.missing.any():
         where = "" if column.strip("()") == role else f" (column {column!r})"
         raise DataError(

@@ -1,4 +1,4 @@
-"""Let several fits to one chunked source share their passes, since reading is the cost.
+"""Let several fits share their passes over a chunked source, because reading is the main cost.
 
 Each fit runs unchanged in a thread, and waits whenever it asks for a pass. Once all are waiting,
 the caller's thread reads the data once for all of them.
@@ -22,16 +22,16 @@ from formreg.numerics.rows import Summary
 
 Value = TypeVar("Value")
 
-MOST_TOGETHER = 12  # each adds its summary to the memory and the traffic of a pass
+MOST_TOGETHER = 12  # each job's summary adds to a pass's memory use and network traffic
 
 
 def in_lockstep(sample: Sample, jobs: Sequence[Callable[[Sample], Value]]) -> Iterator[Value]:
-    """What each job makes of the sample. A job must not keep the sample that it is given."""
+    """Run each job on the sample, and yield the results. A job must not keep its sample."""
     if sample.in_memory:
         yield from (job(sample) for job in jobs)
         return
     for start in range(0, len(jobs), MOST_TOGETHER):
-        yield from _together(sample, jobs[start : start + MOST_TOGETHER])
+        yield from _run_together(sample, jobs[start : start + MOST_TOGETHER])
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,11 @@ class _Request:
     in_order: bool
 
 
-class _Meeting:
-    """Where jobs wait for a pass. One lock guards it all, so a request cannot be mislaid."""
+class _Scheduler:
+    """Collects the jobs' requests for a pass. One lock guards all state, so none can be lost."""
 
     def __init__(self, jobs: int) -> None:
-        self.changed, self.live, self.closed = Condition(), jobs, False
+        self.changed, self.active, self.closed = Condition(), jobs, False
         self.requests: dict[int, _Request] = {}
         self.answers: dict[int, Any] = {}
 
@@ -60,13 +60,13 @@ class _Meeting:
 
     def leave(self) -> None:
         with self.changed:
-            self.live -= 1
+            self.active -= 1
             self.changed.notify_all()
 
     def serve(self, source: Source) -> None:
         """Run a pass each time that all the jobs are waiting, until none is left."""
         with self.changed:
-            while self.changed.wait_for(lambda: len(self.requests) == self.live) and self.live:
+            while self.changed.wait_for(lambda: len(self.requests) == self.active) and self.active:
                 jobs = sorted(self.requests)
                 found = _shared_pass(source, [self.requests.pop(job) for job in jobs])
                 self.answers.update(zip(jobs, found, strict=True))
@@ -80,11 +80,11 @@ class _Meeting:
 
 
 @dataclass(frozen=True)
-class _Waiting:
-    """One job's source, whose passes are requests."""
+class _SharedSource:
+    """The source that one job sees. Each pass waits until the scheduler has run it."""
 
     source: Source
-    meeting: _Meeting
+    scheduler: _Scheduler
     job: int
 
     @property
@@ -94,7 +94,7 @@ class _Waiting:
     def reduce(
         self, names: Sequence[str], summarise: Callable[[Chunk], Summary], *, in_order: bool = False
     ) -> Summary | None:
-        found, failure = self.meeting.ask(self.job, _Request(names, summarise, in_order))
+        found, failure = self.scheduler.ask(self.job, _Request(names, summarise, in_order))
         if failure is not None:
             raise failure.error
         summary: Summary | None = found
@@ -104,18 +104,19 @@ class _Waiting:
         return self, self.source.with_column(role, values)[1]
 
 
-def _together(sample: Sample, jobs: Sequence[Callable[[Sample], Value]]) -> list[Value]:
-    meeting = _Meeting(len(jobs))
+def _run_together(sample: Sample, jobs: Sequence[Callable[[Sample], Value]]) -> list[Value]:
+    scheduler = _Scheduler(len(jobs))
 
-    def attend(number: int) -> Value:
+    def run_job(number: int) -> Value:
+        source = _SharedSource(sample.source, scheduler, number)
         try:
-            return jobs[number](replace(sample, source=_Waiting(sample.source, meeting, number)))
+            return jobs[number](replace(sample, source=source))
         finally:
-            meeting.leave()
+            scheduler.leave()
 
-    with ThreadPoolExecutor(len(jobs)) as pool, closing(meeting):
-        running = [pool.submit(attend, number) for number in range(len(jobs))]
-        meeting.serve(sample.source)
+    with ThreadPoolExecutor(len(jobs)) as pool, closing(scheduler):
+        running = [pool.submit(run_job, number) for number in range(len(jobs))]
+        scheduler.serve(sample.source)
     return [future.result() for future in running]
 
 
@@ -134,7 +135,7 @@ def _each(summarisers: Sequence[Callable[[Chunk], Any]], chunk: Chunk) -> tuple[
 
 
 def _attempt(summarise: Callable[[Chunk], Any], chunk: Chunk) -> _Answer:
-    """An error goes back to the job that it belongs to, which may explain it or recover."""
+    """Catch a job's error, so that it is raised in that job and the others can continue."""
     try:
         return summarise(chunk), None
     except FormregError as error:

@@ -1,4 +1,4 @@
-"""One row of plain scalars as a chunk. Going through a DataFrame would take most of the time."""
+"""A fast path that reads one row of scalars, for which making a DataFrame is the main cost."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from formreg.data.source import Chunk
 
 
 def plain_row(data: Any, names: Sequence[str]) -> Chunk | None:
-    """The chunk of a dict or a Series whose values for these names are text or finite numbers."""
+    """Read a dict or Series of text and finite numbers as a chunk. Otherwise return None."""
     label = 0
     if isinstance(data, pd.Series) and data.index.is_unique:
         label = 0 if data.name is None else data.name

@@ -1,4 +1,4 @@
-"""Which rows of a source count: the complete ones with a positive weight, less any filtered out."""
+"""Choose the rows to use: those that are complete, have positive weight and pass any filters."""
 
 from __future__ import annotations
 
@@ -20,9 +20,9 @@ from formreg.numerics.rows import Summary
 
 @dataclass(frozen=True)
 class Piece:
-    """The chosen rows of one chunk. `positions` is None when that is all of them.
+    """The chosen rows of one chunk. `positions` is None if all its rows are chosen.
 
-    `precisions` are the `weights`, and `counts` the `freq_weights`, of the chosen rows.
+    `precisions` holds these rows' `weights`, and `counts` holds their `freq_weights`.
     """
 
     chunk: Chunk
@@ -65,30 +65,29 @@ class Piece:
         return replace(self, chunk=Chunk(self.chunk.number, self.size, columns), positions=None)
 
     def with_values(self, name: str, column: Column) -> Piece:
-        """A compact piece with one column replaced."""
-        return replace(
-            self, chunk=replace(self.chunk, columns={**self.chunk.columns, name: column})
-        )
+        """Replace one column. The piece must be compact, so that it has all its chunk's rows."""
+        columns = {**self.chunk.columns, name: column}
+        return replace(self, chunk=replace(self.chunk, columns=columns))
 
 
 Filter = Callable[[Piece], Ints | Mask]
 
 
 class Tally(NamedTuple):
-    """How many rows count, and how many were lost. Lost rows are counted as rows of the data."""
+    """Counts of the rows used and dropped. Dropped rows are counted without their weights."""
 
     rows: int
     observations: float  # rows, each as many times as its frequency weight
     weight: float
-    log_precision: float
-    incomplete: int
-    weightless: int
-    missing: dict[str, int]
+    log_precision: float  # the sum of log(weights), which the log-likelihood needs
+    incomplete: int  # rows dropped for a missing value
+    weightless: int  # rows dropped for a weight of zero
+    missing: dict[str, int]  # missing values by column
 
 
 @dataclass(frozen=True)
 class Choice:
-    """The rule that picks rows from a chunk. It holds no data, so it can travel to a worker."""
+    """The rule that picks rows from a chunk. It holds no data, so it can be sent to a worker."""
 
     required: tuple[str, ...]
     precisions: str | None = None
@@ -107,28 +106,29 @@ class Choice:
         if missing:
             piece = Piece(chunk, np.flatnonzero(~reduce(np.logical_or, missing.values())))
         complete = piece.size
-        piece = replace(
-            piece,
-            precisions=_weights(piece, self.precisions, "weights"),
-            counts=_weights(piece, self.counts, "freq_weights"),
-        )
+        precisions = _weights(piece, self.precisions, "weights")
+        counts = _weights(piece, self.counts, "freq_weights")
+        piece = Piece(chunk, piece.positions, precisions, counts)
         if (weights := piece.weights) is not None and not weights.all():
             piece = piece.take(weights > 0)
         lost = (chunk.size - complete, complete - piece.size)
         for choose in self.filters:
             piece = piece.take(choose(piece)) if piece.size else piece
-        gaps = {name: int(np.count_nonzero(mask)) for name, mask in missing.items()}
-        return piece, Tally(*_totals(piece), *lost, gaps)
+        missing_counts = {name: int(np.count_nonzero(mask)) for name, mask in missing.items()}
+        return piece, Tally(*_totals(piece), *lost, missing_counts)
 
 
 @dataclass(frozen=True)
 class Sample:
-    """A source with a choice of rows. `carried` columns are read too, but lose no rows."""
+    """A source with a choice of rows.
+
+    The `carried` columns are read too, but a missing value in them does not drop the row.
+    """
 
     source: Source
     choice: Choice
     carried: tuple[str, ...] = ()
-    groups: tuple[str, ...] = ()  # the carried columns that tie rows together
+    groups: tuple[str, ...] = ()  # the carried columns that hold group labels
     positional: bool = False  # whether passes rely on the rows keeping their order
     _picked: list[tuple[Piece, Tally]] = field(default_factory=list, init=False, compare=False)
 
@@ -161,12 +161,12 @@ class Sample:
         return self.survey(bool)[0]
 
     def piece(self, purpose: str) -> Piece:
-        """All the rows at once, for a purpose that cannot do with less."""
+        """All rows as one piece. If the data is read in chunks, the error names `purpose`."""
         self.frame(purpose)
         return self._whole()[0]
 
     def frame(self, purpose: str, *, cells: bool = False) -> pd.DataFrame:
-        """The frame that the rows come from. With `cells`, one that was edited is refused."""
+        """The frame that the rows come from. With `cells`, check that it has not been edited."""
         if not isinstance(self.source, FrameSource):
             raise DataError(
                 f"{purpose} needs all rows in memory, and this data is read in chunks. "
@@ -218,7 +218,7 @@ def sample_of(
     return Sample(source, Choice(tuple(required), precisions, counts))
 
 
-def describe_gaps(tally: Tally) -> str:
+def describe_missing(tally: Tally) -> str:
     """The missing values by column, as in "age: 3, sex: 11"."""
     worst = sorted(tally.missing.items(), key=lambda item: -item[1])
     more = f" and {counted(len(worst) - 8, 'more column')}" if len(worst) > 8 else ""
@@ -229,8 +229,8 @@ def no_rows(tally: Tally) -> DataError:
     """The error for a sample with nothing in it."""
     causes = []
     if tally.incomplete:
-        causes.append(f"{counted(tally.incomplete, 'row')} with missing values")
-        causes[0] += f" ({describe_gaps(tally)})"
+        rows = counted(tally.incomplete, "row")
+        causes.append(f"{rows} with missing values ({describe_missing(tally)})")
     if tally.weightless:
         causes.append(f"{counted(tally.weightless, 'row')} of zero weight")
     if not causes:
@@ -266,10 +266,10 @@ def _weights(piece: Piece, name: str | None, role: str) -> Floats | None:
     rules = {"be finite": np.isinf(values), "not be negative": values < 0}
     if role == "freq_weights":
         rules["be whole numbers (use `weights` for others)"] = values != np.round(values)
-    for rule, broken in rules.items():
-        if broken.any():
+    for rule, violated in rules.items():
+        if violated.any():
             raise DataError(
-                f"{what} must {rule}. This fails in {counted(broken.sum(), 'row')}, "
-                f"as with {values[broken][0]:g}."
+                f"{what} must {rule}. This fails in {counted(violated.sum(), 'row')}, "
+                f"as with {values[violated][0]:g}."
             )
     return values

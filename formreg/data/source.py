@@ -1,4 +1,4 @@
-"""What every source of rows offers: chunks of plain columns, mapped and merged."""
+"""The interface of a data source, which summarises chunks of columns and merges the results."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class Chunk:
     number: int
     size: int
     columns: Mapping[str, Column]
-    index: Any = None  # the labels of its rows, if it is one of several
+    index: Any = None  # the row labels, unless the chunk is a whole frame in memory
 
 
 class Source(Protocol):

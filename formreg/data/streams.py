@@ -26,14 +26,14 @@ class ParquetSource(ChunkedSource):
         self.path = path
 
     def run(self, names: Sequence[str], work: Work) -> Outcome | None:
-        return _in_turn(parquet_frames(self.path, names), work)
+        return _run_sequentially(parquet_frames(self.path, names), work)
 
 
 class FunctionSource(ChunkedSource):
     """A function that returns an iterator of frames, called once for each pass."""
 
     def __init__(self, function: Callable[[], Iterable[Any]]) -> None:
-        # The first pass goes on from the frame that gave the names, so that none is read twice.
+        # One frame is read here for its column names. The first pass reuses it and reads on.
         self.function, frames = function, _frames(function)
         first = next((frame for frame in frames if len(frame.columns)), None)
         if first is None:
@@ -42,14 +42,14 @@ class FunctionSource(ChunkedSource):
         super().__init__([str(label) for label in first.columns], function)
 
     def run(self, names: Sequence[str], work: Work) -> Outcome | None:
-        return _in_turn(self._begun.pop() if self._begun else _frames(self.function), work)
+        return _run_sequentially(self._begun.pop() if self._begun else _frames(self.function), work)
 
     def __getstate__(self) -> dict[str, Any]:
         """An open iterator cannot be copied, so a copy starts its own."""
         return vars(self) | {"_begun": []}
 
 
-def _in_turn(frames: Frames, work: Work) -> Outcome | None:
+def _run_sequentially(frames: Frames, work: Work) -> Outcome | None:
     total, number = None, 0
     with closing(frames):
         for frame in frames:
@@ -67,11 +67,8 @@ def _resumed(taken: list[pd.DataFrame], rest: Frames) -> Frames:
 
 def _frames(function: Callable[[], Iterable[Any]]) -> Frames:
     chunks = function()
-    if (
-        isinstance(chunks, Mapping)
-        or as_frame(chunks) is not None
-        or not isinstance(chunks, Iterable)
-    ):
+    is_table = isinstance(chunks, Mapping) or as_frame(chunks) is not None
+    if is_table or not isinstance(chunks, Iterable):
         raise DataError(
             f"The function given as `data` must return an iterator of frames, not a "
             f"{type(chunks).__name__}. For pd.read_csv or pd.read_sql, add chunksize=500_000."

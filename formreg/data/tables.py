@@ -43,10 +43,8 @@ def _of_columns(columns: Mapping[Any, Any]) -> pd.DataFrame:
 
 
 def _of_polars(frame: Any) -> pd.DataFrame:
-    """An Enum has an order of its own. A Categorical's is an accident, so it counts as text."""
+    """Convert a Polars frame. A Categorical's order is arbitrary, unlike an Enum's, so use text."""
     require("pyarrow", "arrow")
     polars = sys.modules["polars"]
-    loose = {
-        name: polars.String for name, kind in frame.schema.items() if kind == polars.Categorical
-    }
-    return frame_of_arrow(frame.cast(loose).to_arrow())
+    categorical = [name for name, kind in frame.schema.items() if kind == polars.Categorical]
+    return frame_of_arrow(frame.cast(dict.fromkeys(categorical, polars.String)).to_arrow())

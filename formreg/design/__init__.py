@@ -1,1 +1,1 @@
-"""From a formula to a learned design, and from that to blocks of rows."""
+"""Parse a formula, learn its design from the data, and build the design matrix in blocks."""

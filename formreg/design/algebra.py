@@ -1,6 +1,7 @@
 """Expand a formula's operators into terms, by patsy's rules.
 
-Patsy's own parser recurses once per term, and expands products before anyone can count them.
+Patsy's own parser is not used because it recurses once per term, which overflows the stack on a
+long formula, and it expands products without any limit on their size.
 """
 
 from __future__ import annotations
@@ -12,19 +13,22 @@ from typing import TypeAlias
 from formreg.design.tokens import MOST_BRACKETS, MOST_TERMS, Token, pointing
 from formreg.errors import FormulaError
 
-MOST_MADE = 300_000  # terms made on the way through a whole formula, repeats included
-BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, ":": 3, "**": 4}
+MOST_GENERATED_TERMS = 300_000  # in expanding one formula, counting repeats
+PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, ":": 3, "**": 4}
 
 Term: TypeAlias = tuple[str, ...]  # the names of its factors; the intercept has none
 
 
 @dataclass(frozen=True)
 class Terms:
-    """Terms in order, keyed by their set of factors. `intercept` is None where nothing was said."""
+    """Terms in order, keyed by their set of factors.
+
+    `intercept` is None if the formula has neither added nor removed the intercept.
+    """
 
     terms: dict[frozenset[str], Term]
     intercept: bool | None = None
-    literal: bool = False  # a bare 0 or 1
+    literal: bool = False  # whether this is just the number 0 or 1
 
 
 def terms_of(terms: Iterable[Term]) -> Terms:
@@ -38,7 +42,7 @@ def terms_of(terms: Iterable[Term]) -> Terms:
 
 
 def expand(formula: str, tokens: Sequence[Token], atom: Callable[[Token], Terms]) -> Terms:
-    """The terms of one side of a formula. `atom` gives those of a factor or of the dot."""
+    """Expand one side of a formula. `atom` gives the terms of a single factor or of the dot."""
     parser = _Parser(formula, tokens, atom)
     terms = parser.expression(0)
     if parser.place < len(tokens):
@@ -50,18 +54,18 @@ def expand(formula: str, tokens: Sequence[Token], atom: Callable[[Token], Terms]
 
 
 class _Parser:
-    """Precedence climbing, which loops over a long sum and recurses only into brackets."""
+    """A precedence-climbing parser. It loops over a sum, so a long formula needs no deep stack."""
 
     def __init__(self, formula: str, tokens: Sequence[Token], atom: Callable[[Token], Terms]):
         self.formula, self.tokens, self.atom = formula, tokens, atom
-        self.place = self.made = self.signs = 0
+        self.place = self.generated = self.signs = 0
 
     def error(self, token: Token, message: str) -> FormulaError:
         return pointing(self.formula, token.start, token.end, message)
 
-    def spend(self, terms: int) -> None:
-        self.made += terms
-        if self.made > MOST_MADE:
+    def count_terms(self, terms: int) -> None:
+        self.generated += terms
+        if self.generated > MOST_GENERATED_TERMS:
             raise _too_many()
 
     def peek(self) -> str:
@@ -73,16 +77,16 @@ class _Parser:
         self.place += 1
         return self.tokens[self.place - 1]
 
-    def expression(self, looser: int) -> Terms:
+    def expression(self, min_precedence: int) -> Terms:
         left = self.operand()
-        while BINDING.get(self.peek(), 0) > looser:
+        while PRECEDENCE.get(self.peek(), 0) > min_precedence:
             operator = self.take()
             if operator.kind == "**":
                 left = self.power(left, operator)
             elif operator.kind in "+-":
                 left = _summed(left, operator.kind, self.expression(1))
             else:
-                left = self.product(left, operator, self.expression(BINDING[operator.kind]))
+                left = self.product(left, operator, self.expression(PRECEDENCE[operator.kind]))
         return left
 
     def operand(self) -> Terms:
@@ -93,7 +97,7 @@ class _Parser:
             return Terms({}, token.text == "1", literal=True)
         if token.kind in ("factor", "dot"):
             terms = self.atom(token)
-            self.spend(len(terms.terms))
+            self.count_terms(len(terms.terms))
             return terms
         if token.kind == "number":
             advice = "For arithmetic, wrap the term in I(), as in I(2 * x)."
@@ -107,11 +111,11 @@ class _Parser:
         return inner
 
     def signed(self, sign: Token) -> Terms:
-        """A leading sign binds as loosely as a sum does."""
+        """Parse a unary + or -, which has the same precedence as the binary one."""
         self.signs += 1
         if self.signs > MOST_BRACKETS:
             raise self.error(sign, f"The formula has more than {MOST_BRACKETS} nested signs.")
-        inner = self.expression(BINDING[sign.kind])
+        inner = self.expression(PRECEDENCE[sign.kind])
         self.signs -= 1
         if sign.kind == "+":
             return replace(inner, literal=False)
@@ -120,17 +124,19 @@ class _Parser:
         return Terms({}, not inner.intercept)
 
     def product(self, left: Terms, operator: Token, right: Terms) -> Terms:
+        """Expand a:b, a*b (which is a + b + a:b) or a/b (which is a + a:b)."""
         if left.intercept or right.intercept:
             raise self.error(operator, "The intercept cannot interact. For arithmetic, use I().")
         firsts, seconds = list(left.terms.values()), list(right.terms.values())
         alone = {":": [], "*": firsts + seconds, "/": firsts}[operator.kind]
         if operator.kind == "/":
             firsts = [tuple(factor for term in firsts for factor in term)]
-        self.spend(len(firsts) * len(seconds))
+        self.count_terms(len(firsts) * len(seconds))
         crossed = terms_of(first + second for first in firsts for second in seconds)
         return terms_of([*alone, *crossed.terms.values()])
 
     def power(self, base: Terms, operator: Token) -> Terms:
+        """Expand (a + b + c)**n into all interactions of up to n of the terms."""
         exponent = self.take()
         whole = exponent.kind == "number" and exponent.text.isdigit() and len(exponent.text) < 9
         if len(base.terms) == 1 and exponent.text != "1":
@@ -148,7 +154,7 @@ class _Parser:
 
 
 def _summed(left: Terms, sign: str, right: Terms) -> Terms:
-    """A sum or a difference. It reuses the left side's dict, so a long sum takes linear time."""
+    """Add or remove terms. The left dict is updated in place, so a long sum takes linear time."""
     for key, term in right.terms.items():
         if sign == "+":
             left.terms.setdefault(key, term)

@@ -18,9 +18,10 @@ MOST_POLY_LEVELS = 95
 
 @dataclass(frozen=True)
 class Contrast:
-    """A (levels, columns) matrix with a suffix for each column's name.
+    """A (levels, columns) contrast matrix, with a suffix for each column's name.
 
-    Indicators need no matrix, which would be large: they are every level but `reference`.
+    For dummy coding `matrix` is None, because it would be large. There is then one indicator column
+    for every level except the reference level, or for every level if `reference` is None.
     """
 
     suffixes: tuple[str, ...]
@@ -33,7 +34,7 @@ class Contrast:
 
     @property
     def indicated(self) -> list[int]:
-        """The level of each indicator."""
+        """The code of the level that each indicator column stands for."""
         count = self.width + (self.reference is not None)
         return [code for code in range(count) if code != self.reference]
 
@@ -52,9 +53,10 @@ class Contrast:
 def contrasts_for(
     name: str, levels: Sequence[Any], asked: Any, declared: Sequence[Any], lenient: bool
 ) -> tuple[Contrast, Contrast]:
-    """The reduced and the full coding of these levels, given the contrast that C() asked for.
+    """Return the reduced-rank and the full-rank coding for the contrast that C() asked for.
 
-    `declared` holds the levels with no rows too. If `lenient`, the reference may be one of those.
+    `declared` also includes the levels that have no rows. If `lenient`, a reference level with no
+    rows is replaced by the first level instead of raising an error.
     """
     asked = patsy.Treatment() if asked is None else asked() if callable(asked) else asked
     if type(asked) is patsy.Treatment:
@@ -68,11 +70,11 @@ def contrasts_for(
         if isinstance(asked, patsy.Poly) and len(levels) > MOST_POLY_LEVELS:
             raise ValueError(f"Poly is not accurate past {MOST_POLY_LEVELS} levels; use a spline")
         reduced_code, full_code = asked.code_without_intercept, asked.code_with_intercept
-        return _copied(reduced_code(list(levels))), _copied(full_code(list(levels)))
+        return _from_patsy(reduced_code(list(levels))), _from_patsy(full_code(list(levels)))
     if not isinstance(asked, patsy.ContrastMatrix):
         matrix = np.asarray(asked, float)
         asked = patsy.ContrastMatrix(matrix, [f"[custom{k}]" for k in range(matrix.shape[1])])
-    fixed = _copied(asked)
+    fixed = _from_patsy(asked)
     if len(asked.matrix) == len(declared) > len(levels):
         fixed = Contrast(fixed.suffixes, fixed.dense()[[declared.index(v) for v in levels]])
     if len(fixed.dense()) != len(levels):
@@ -85,7 +87,7 @@ def level_text(level: Any) -> str:
     return level if isinstance(level, str) else repr(level)
 
 
-def _copied(coded: patsy.ContrastMatrix) -> Contrast:
+def _from_patsy(coded: patsy.ContrastMatrix) -> Contrast:
     matrix = np.array(coded.matrix, np.float64, order="C")
     if matrix.ndim != 2 or not np.isfinite(matrix).all():
         raise ValueError("a contrast must be a matrix of finite numbers")
@@ -97,16 +99,14 @@ def _reference(
 ) -> int:
     if wanted in levels:
         return levels.index(wanted)
-    # Patsy reads an integer that is no level as a position, which misleads if levels are numbers.
+    # Patsy reads an integer that is not a level as a position. When the levels are numbers, a
+    # positive integer was probably meant as a level, so it is not read that way.
     by_position = isinstance(wanted, int) and -len(levels) <= wanted < len(levels)
-    if by_position and wanted not in declared and (wanted <= 0 or not _numbered(levels)):
+    numeric = isinstance(levels[0], int | float)
+    if by_position and wanted not in declared and (wanted <= 0 or not numeric):
         return int(wanted % len(levels))
     if wanted is None or lenient:
         return 0
     raise DataError(
         f"The reference {wanted!r} of {name} has no rows. Choose from {listed(levels)}."
     )
-
-
-def _numbered(levels: list[Any]) -> bool:
-    return isinstance(levels[0], int | float)

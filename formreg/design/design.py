@@ -11,7 +11,7 @@ import numpy as np
 from formreg.data.columns import Labels, Numbers
 from formreg.data.sample import Piece
 from formreg.design.evaluation import Evaluator, check_finite
-from formreg.design.factors import Categorical, Factor, Numeric, not_finite
+from formreg.design.factors import Categorical, Factor, Numeric, count_not_finite
 from formreg.design.formula import Formula
 from formreg.design.inspection import text_for_numbers
 from formreg.design.layout import Layout, Part
@@ -23,70 +23,74 @@ from formreg.numerics.arrays import Array, Floats, Ints, Mask
 from formreg.numerics.blocks import Block, Cells
 from formreg.numerics.rows import Batch
 
-BLOCK_ROWS = 32_008  # at a power of two, the columns would compete for the same cache lines
-BLOCK_CELLS = 2_000_000  # fewer rows where that many dense columns would crowd the cache
+BLOCK_ROWS = 32_008  # not a power of two, at which the columns would compete for cache lines
+BLOCK_CELLS = 2_000_000  # a wide design gets fewer rows per block, so that a block stays in cache
 HELD = {"number": "numbers", "text": "text", "bool": "True and False", "time": "dates or durations"}
 
 
 @dataclass(frozen=True)
 class Design:
-    """A formula with all that was learned from the rows. It holds no row."""
+    """A formula with what was learned from the data, such as levels and knots. It keeps no rows."""
 
     formula: Formula
     states: Mapping[str, State]
     factors: Mapping[str, Factor]
-    kinds: Mapping[str, str]  # of each column used
+    kinds: Mapping[str, str]  # the kind of each column used, such as "number" or "text"
     response: Response
     layout: Layout
 
     def encode(self, piece: Piece, *, with_response: bool = False, strict: bool = True) -> Encoded:
-        """Evaluate the factors. Unless `strict`, a level never seen is flagged and not refused."""
+        """Evaluate the factors. An unseen level is an error if `strict`, or else is flagged."""
         for name in self.formula.inputs:
             self._check_kind(name, piece)
         evaluator = Evaluator(piece, self.formula.env, self.states)
         values: dict[str, _Values] = {}
-        unseen: list[Mask | None] = []
+        masks: list[Mask | None] = []
         for name, factor in self.factors.items():
-            node = self.formula.factors[name]
             if isinstance(factor, Categorical):
-                found = evaluator.factor(name, node)
+                found = evaluator.factor(name, self.formula.factors[name])
                 labels = found if isinstance(found, Labels) else found[0].labels()
-                codes, flags, strangers = recode(labels, factor.levels)
-                if strict and strangers:
-                    raise _unseen(
-                        name, strangers, factor.levels, 'Pass unseen="nan" to predict NaN'
-                    )
+                codes, mask, unseen = recode(labels, factor.levels)
+                if strict and unseen:
+                    advice = 'Pass unseen="nan" to predict NaN'
+                    raise _unseen_error(name, unseen, factor.levels, advice)
                 values[name] = _Values([codes], None)
-                unseen.append(flags)
+                masks.append(mask)
             else:
                 values[name] = self.numbers(name, evaluator)
         y = None
         if with_response:
-            name = self.response.name
-            y, flags, strangers = self.response.values(
-                evaluator.factor(name, self.formula.factors[name])
-            )
-            if strict and strangers:
-                raise _unseen(
-                    f"The response {name}", strangers, self.response.classes, "There is no score"
-                )
-            unseen.append(flags)
-        flagged = [flags for flags in unseen if flags is not None]
-        anywhere = np.logical_or.reduce(flagged) if flagged else None
+            name, classes = self.response.name, self.response.classes
+            found = evaluator.factor(name, self.formula.factors[name])
+            y, mask, unseen = self.response.values(found)
+            if strict and unseen:
+                raise _unseen_error(f"The response {name}", unseen, classes, "There is no score")
+            masks.append(mask)
+        flagged = [mask for mask in masks if mask is not None]
+        unseen_rows = np.logical_or.reduce(flagged) if flagged else None
         offset = total_offset(self.formula, evaluator)
-        return Encoded(self.layout, piece, values, y, offset, anywhere, evaluator.beyond)
+        return Encoded(self.layout, piece, values, y, offset, unseen_rows, evaluator.beyond)
 
     def numbers(self, name: str, evaluator: Evaluator) -> _Values:
-        """The checked values of a numeric factor."""
+        """Evaluate a numeric factor, and check that it is finite and has its fitted width."""
         factor = self.factors[name]
         assert isinstance(factor, Numeric)
-        return _numeric(name, len(factor.centre), evaluator, self.formula)
+        found, positions = numeric_source(name, evaluator, self.formula)
+        if isinstance(found, Labels):
+            if found.levels.dtype.kind not in "biuf":
+                raise text_for_numbers(name, found)
+            found = [Numbers(found.levels.to_numpy(np.float64)[found.values])]
+        if len(found) != (width := len(factor.centre)):
+            raise DataError(f"{name} gives {len(found)} columns here, but gave {width} in the fit.")
+        check_finite(name, count_not_finite(found, positions))
+        return _Values([column.values for column in found], positions)
 
     def _check_kind(self, name: str, piece: Piece) -> None:
         fitted, found = self.kinds.get(name, "number"), piece.chunk.columns[name].kind
         if fitted == "number" and found in ("text", "time"):
             raise text_for_numbers(name, piece.column(name).labels())
-        # A changed label is an unseen level, but an expression would take it in silence.
+        # In a plain factor, a change of type shows up as an unseen level. An expression such as
+        # x == "1" would silently give other values, so its columns are checked here.
         kinds = {fitted, found}
         changed = len(kinds) > 1 and "category" not in kinds and kinds != {"number", "bool"}
         if changed and name in self.formula.computed_from:
@@ -98,7 +102,7 @@ class Design:
 
 @dataclass(frozen=True)
 class _Values:
-    """A factor's columns. With `positions` they are the chunk's own, and were not copied."""
+    """A factor's columns. If they are the chunk's uncopied arrays, `positions` picks the rows."""
 
     columns: Sequence[Array]
     positions: Ints | None
@@ -106,14 +110,18 @@ class _Values:
     def at(self, index: int, rows: slice | Ints) -> Array:
         column = self.columns[index]
         places = rows if self.positions is None else self.positions[rows]
-        # take is quicker than indexing, but would first copy a whole column that has strides.
+        # `take` is faster than indexing, but it first copies a column that is not contiguous.
         plain = isinstance(places, slice) or not column.flags.c_contiguous
         return column[places] if plain else column.take(np.asarray(places))
 
 
 @dataclass(frozen=True)
 class Encoded:
-    """A piece's evaluated factors, from which blocks are cut as they are needed."""
+    """The evaluated factors of a piece, from which blocks of the design are built on demand.
+
+    `unseen` flags the rows with an unseen level. `beyond` counts, for each spline, the rows outside
+    the range that it was fitted on.
+    """
 
     layout: Layout
     piece: Piece
@@ -124,15 +132,13 @@ class Encoded:
     beyond: Mapping[str, int]
 
     def cuts(self, most: int | None = None) -> list[slice]:
-        """The rows of each block."""
-        width = self.layout.coding.width
-        rows = min(
-            BLOCK_ROWS, most or BLOCK_ROWS, max(BLOCK_CELLS // self.layout.dense_width, 2 * width)
-        )
+        """Split the rows into one slice per block, of at most `most` rows each."""
+        cached_rows = max(BLOCK_CELLS // self.layout.dense_width, 2 * self.layout.coding.width)
+        rows = min(BLOCK_ROWS, most or BLOCK_ROWS, cached_rows)
         return [slice(start, start + rows) for start in range(0, self.piece.size, rows)]
 
     def block(self, rows: slice | Ints, shifted: bool = False) -> Block:
-        """Some of the piece's rows as a block."""
+        """Build the block of these rows. With `shifted`, numeric columns are roughly centred."""
         count = len(range(self.piece.size)[rows]) if isinstance(rows, slice) else len(rows)
         dense = np.empty((self.layout.dense_width, count))
         dense[0] = 1.0
@@ -158,7 +164,7 @@ class Encoded:
         return Block(dense, tuple(cells))
 
     def batch(self, rows: slice, shifted: bool = False, tags: Any = None) -> Batch:
-        """Some of the piece's rows as a block, with all that belongs to them."""
+        """The block of these rows, with their response, weights, tags and offset."""
         per_row = (self.y, self.piece.weights, self.piece.counts, tags, self.offset)
         cut: list[Any] = [None if values is None else values[..., rows] for values in per_row]
         return Batch(self.block(rows, shifted), *cut)
@@ -209,28 +215,18 @@ def extrapolation_notes(beyond: Mapping[str, int]) -> list[Note]:
 def numeric_source(
     name: str, evaluator: Evaluator, formula: Formula
 ) -> tuple[Labels | list[Numbers], Ints | None]:
-    """A factor's values, with the positions to pick from them if it is a plain numeric column."""
+    """Return a factor's values, and the positions of the piece's rows in them if needed.
+
+    A plain numeric column is returned whole, with positions, to avoid copying it.
+    """
     node, piece = formula.factors[name], evaluator.piece
     if node.kind == "column" and isinstance(column := piece.chunk.columns[node.name], Numbers):
         return [column], piece.positions
     return evaluator.factor(name, node), None
 
 
-def _numeric(name: str, width: int, evaluator: Evaluator, formula: Formula) -> _Values:
-    found, positions = numeric_source(name, evaluator, formula)
-    if isinstance(found, Labels):
-        if found.levels.dtype.kind not in "biuf":
-            raise text_for_numbers(name, found)
-        found = [Numbers(found.levels.to_numpy(np.float64)[found.values])]
-    if len(found) != width:
-        raise DataError(f"{name} gives {len(found)} columns here, but gave {width} in the fit.")
-    flaws = [flags for column in found if (flags := not_finite(column, positions)) is not None]
-    check_finite(name, int(np.logical_or.reduce(flaws).sum()) if flaws else 0)
-    return _Values([column.values for column in found], positions)
-
-
-def _unseen(name: str, strangers: list[Any], levels: Sequence[Any], advice: str) -> DataError:
+def _unseen_error(name: str, unseen: list[Any], levels: Sequence[Any], advice: str) -> DataError:
     return DataError(
-        f"{name} has the level {listed(strangers)}, which the fit never saw. "
+        f"{name} has the level {listed(unseen)}, which the fit never saw. "
         f"It knows {listed(levels)}. {advice} for those rows."
     )

@@ -1,4 +1,4 @@
-"""Functions of NumPy and pandas, less the options under which a row depends on the other rows."""
+"""NumPy and pandas functions, without the options that make one row depend on the others."""
 
 from __future__ import annotations
 
@@ -18,16 +18,16 @@ def cut(x: Any, bins: Any, *, right: bool = True, labels: Any = None, **options:
 
 
 def vander(x: Any, N: int, increasing: bool = False) -> Any:
-    return np.vander(x, _few(N), increasing)
+    return np.vander(x, _limited(N), increasing)
 
 
 def to_datetime(x: Any, format: str = "ISO8601") -> Any:
-    """Pandas would guess the order of day and month from whichever row came first."""
+    """Parse with a fixed format, since pandas would guess the format from the first row."""
     return pd.to_datetime(x, format=format)
 
 
 def replace(x: pd.Series, old: Any, *new: Any) -> pd.Series:
-    """Without a new value, pandas 2 would copy the row above."""
+    """Replace values by lookup. Given no new value, pandas 2 would copy the previous row."""
     if not isinstance(old, Mapping):
         if len(new) != 1:
             raise ValueError("replace needs a dict, or an old and a new value")
@@ -38,7 +38,7 @@ def replace(x: pd.Series, old: Any, *new: Any) -> pd.Series:
 
 
 def astype(x: pd.Series, dtype: Any) -> pd.Series:
-    """Whole numbers are written without ".0", so that the column's dtype changes no label."""
+    """Convert the dtype. As text, 1.0 becomes "1", so float and integer columns give one label."""
     if dtype in (str, "str", "string") and x.dtype.kind == "f":
         return x.astype(str).str.removesuffix(".0")
     return x.astype(dtype)
@@ -46,15 +46,15 @@ def astype(x: pd.Series, dtype: Any) -> pd.Series:
 
 def arange(*bounds: float) -> Any:
     start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
-    _few((stop - start) / step)
+    _limited((stop - start) / step)
     return np.arange(start, stop, step)
 
 
 def linspace(start: float, stop: float, num: int = 50) -> Any:
-    return np.linspace(start, stop, _few(num))
+    return np.linspace(start, stop, _limited(num))
 
 
-def _few(count: Any) -> Any:
+def _limited(count: Any) -> Any:
     if count > MOST_VALUES:
         raise ValueError(f"it would have more than {MOST_VALUES:,} values")
     return count

@@ -1,4 +1,4 @@
-"""Run a checked expression on rows."""
+"""Evaluate a checked expression on rows of data."""
 
 from __future__ import annotations
 
@@ -24,8 +24,8 @@ from formreg.numerics.arrays import Floats
 
 
 @contextmanager
-def blaming(term: str, error_type: type[FormregError] = FormulaError) -> Iterator[None]:
-    """Turn whatever goes wrong in the user's expression into an error that names the term."""
+def blaming(term: str) -> Iterator[None]:
+    """Turn any error in the user's expression into one that names the term."""
     try:
         with np.errstate(all="ignore"):  # values that are not finite are counted afterwards
             yield
@@ -33,12 +33,16 @@ def blaming(term: str, error_type: type[FormregError] = FormulaError) -> Iterato
         raise
     except Exception as error:
         cause = str(error).rstrip(".") or type(error).__name__
-        raise error_type(f"{term} cannot be computed: {cause}.") from error
+        raise FormulaError(f"{term} cannot be computed: {cause}.") from error
 
 
 @dataclass(frozen=True)
 class Evaluator:
-    """Evaluates factors on one piece. `beyond` counts the rows past each spline's range."""
+    """Evaluates factors on one piece.
+
+    `beyond` counts the rows outside each spline's fitted range. With `whole_numbers`, integers are
+    not converted to float64, which shows the dtype that patsy would have computed.
+    """
 
     piece: Piece
     env: Mapping[str, Any]
@@ -66,7 +70,7 @@ class Evaluator:
         if labels.levels.dtype.kind != "f":
             return labels
         check_finite(name, int(np.isinf(labels.levels.to_numpy())[labels.values].sum()))
-        return labels if inner.kind == "column" else self._typed(inner, labels)
+        return labels if inner.kind == "column" else self._with_integer_levels(inner, labels)
 
     def arguments(self, node: Node) -> list[Floats]:
         """The columns that a transform is applied to."""
@@ -85,7 +89,7 @@ class Evaluator:
         if node.kind in ("constant", "env"):
             return node.name if node.kind == "constant" else self.env[node.name]
         if node.kind == "transform":
-            return _boxed(self._transformed(node))
+            return _as_series(self._transformed(node))
         given = [self.value(argument) for argument in node.arguments]
         options = {key: self.value(option) for key, option in node.options}
         match node.kind:
@@ -106,7 +110,7 @@ class Evaluator:
             case _:
                 member = reduce(getattr, node.name.split("."), given[0])
                 result = member if node.kind == "property" else member(*given[1:], **options)
-        return _boxed(result) if node.per_row else result
+        return _as_series(result) if node.per_row else result
 
     def _series(self, column: Column) -> pd.Series:
         if self.whole_numbers and isinstance(column, Numbers):
@@ -132,44 +136,47 @@ class Evaluator:
         return function(*given, **options)
 
     def _operation(self, node: Node, given: list[Any]) -> Any:
-        operation, truths = words.OPERATORS[node.name], [_kind(value) == "b" for value in given]
+        booleans = [_dtype_kind(value) == "b" for value in given]
         texts = [_is_text(value) for value in given]
         if any(texts) and not (all(texts) and node.name in (*words.COMPARISONS, ast.Add)):
-            self._refuse_mixed(node, given, node.name in (ast.Eq, ast.NotEq))
+            self._refuse_mixed(node, given)
         if node.name in words.COMPARISONS and node.per_row:
             _refuse_undefined(node, given)
         if node.name in (ast.BitAnd, ast.BitOr):
             given = [_condition(value) for value in given]
-        # As in patsy, a product of conditions is a condition. A sum of them is a count.
-        if node.name in (*words.ARITHMETIC, ast.USub) and not (
-            all(truths) and node.name is ast.Mult
-        ):
+        # As in patsy, a product of booleans stays boolean. A sum of them is a count.
+        stays_boolean = all(booleans) and node.name is ast.Mult
+        if node.name in (*words.ARITHMETIC, ast.USub) and not stays_boolean:
             given = [self._number(value) for value in given]
         if len(given) == 2 and {np.ndim(value) for value in given} == {1, 2}:
             given = [np.asarray(value).reshape(self.piece.size, -1) for value in given]
-        result = operation(*given)
+        result = words.OPERATORS[node.name](*given)
         whole = not node.per_row and isinstance(result, float) and result.is_integer()
         return int(result) if whole and abs(result) < 2**53 else result
 
-    def _refuse_mixed(self, node: Node, given: list[Any], equality: bool) -> None:
-        """Text meets something else. Comparing it with a date is the one use for that."""
-        if any(_kind(value) in "Mm" for value in given) and node.name not in words.ARITHMETIC:
+    def _refuse_mixed(self, node: Node, given: list[Any]) -> None:
+        """Refuse an operation between text and another type.
+
+        Text may be compared with a date, or tested for equality with a column of mixed objects.
+        """
+        if any(_dtype_kind(value) in "Mm" for value in given) and node.name not in words.ARITHMETIC:
             return
+        equality = node.name in (ast.Eq, ast.NotEq)
         for argument, value in zip(node.arguments, given, strict=True):
-            mixed = isinstance(value, pd.Series) and value.dtype == object and equality
-            if mixed and pd.api.types.infer_dtype(value) != "string":
+            is_object = isinstance(value, pd.Series) and value.dtype == object
+            if is_object and equality and pd.api.types.infer_dtype(value) != "string":
                 return
             self._refuse_labels(argument, value)
         raise TypeError("it mixes text with numbers")
 
     def _refuse_labels(self, node: Node, value: Any) -> None:
-        if node.per_row and (_is_text(value) or _kind(value) in "Mm"):
+        if node.per_row and (_is_text(value) or _dtype_kind(value) in "Mm"):
             name = next(iter(node.named("column")))
             raise text_for_numbers(name, read_column(name, value).labels())
 
     def _number(self, value: Any) -> Any:
-        """Truths and integers as float64, in which nothing overflows or wraps round."""
-        if _kind(value) not in "biu" or (self.whole_numbers and _kind(value) != "b"):
+        """Convert booleans and integers to float64, so that arithmetic cannot wrap around."""
+        if _dtype_kind(value) not in "biu" or (self.whole_numbers and _dtype_kind(value) != "b"):
             return value
         return value.astype(np.float64) if hasattr(value, "astype") else np.float64(value)
 
@@ -180,13 +187,15 @@ class Evaluator:
             return [read_column(name, pd.Series(value))]
         return [numbers(column) for column in np.asarray(value, np.float64).T.copy()]
 
-    def _typed(self, node: Node, labels: Labels) -> Labels:
-        """Levels computed from integers are integers, as in patsy, though the sums were floats."""
-        probe = replace(
-            self, piece=self.piece.take(np.zeros(1, int)), whole_numbers=True, beyond={}
-        )
+    def _with_integer_levels(self, node: Node, labels: Labels) -> Labels:
+        """Make the levels integers if patsy would, so that the column names match patsy's.
+
+        Arithmetic is done in float64, so one row is evaluated again with integers to find out.
+        """
+        first_row = self.piece.take(np.zeros(1, int))
+        probe = replace(self, piece=first_row, whole_numbers=True, beyond={})
         whole = False
-        # Integers cannot do all that floats can, such as take a negative power.
+        # Some operations fail on integers, such as a negative power. The levels then stay floats.
         with suppress(FormregError), blaming(""):
             levels = read_column("", pd.Series(probe.value(node))).labels().levels
             whole = levels.dtype.kind in "iu"
@@ -205,24 +214,24 @@ def check_finite(term: str, rows: int) -> None:
 
 
 def _refuse_undefined(node: Node, given: list[Any]) -> None:
-    """A comparison with NaN is False, which would hide the log of a negative number."""
+    """Refuse to compare NaN. The result is False, which would hide an error such as log(-1)."""
     for argument, value in zip(node.arguments, given, strict=True):
-        if argument.per_row and argument.kind != "column" and _kind(value) == "f":
+        if argument.per_row and argument.kind != "column" and _dtype_kind(value) == "f":
             term = f"What is compared for {listed(argument.named('column'))}"
             check_finite(term, int(np.isnan(np.asarray(value)).sum()))
 
 
 def _condition(value: Any) -> Any:
-    """A column of 0 and 1 as integers, which & and | accept."""
-    if _kind(value) != "f":
+    """Convert a float column of 0 and 1 to integers, which & and | accept."""
+    if _dtype_kind(value) != "f":
         return value
     if not np.isin(value, (0, 1)).all():
         raise TypeError("& and | join conditions, each in brackets, or columns of 0 and 1")
     return value.astype(np.int64)
 
 
-def _boxed(value: Any) -> Any:
-    """One value per row as a Series with a plain index, so that operations go by position."""
+def _as_series(value: Any) -> Any:
+    """Wrap one value per row in a Series with a default index, so pandas aligns by position."""
     if isinstance(value, pd.Series):
         return value.reset_index(drop=True)
     if isinstance(value, pd.DataFrame):
@@ -232,11 +241,11 @@ def _boxed(value: Any) -> Any:
     return pd.Series(value) if np.ndim(value) == 1 else value
 
 
-def _kind(value: Any) -> str:
+def _dtype_kind(value: Any) -> str:
     if isinstance(value, bool | int | float):
         return "b" if isinstance(value, bool) else "i" if isinstance(value, int) else "f"
     return str(getattr(getattr(value, "dtype", None), "kind", "?"))
 
 
 def _is_text(value: Any) -> bool:
-    return isinstance(value, str) or (isinstance(value, pd.Series) and _kind(value) in "OUT")
+    return isinstance(value, str) or (isinstance(value, pd.Series) and _dtype_kind(value) in "OUT")

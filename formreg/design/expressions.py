@@ -1,4 +1,4 @@
-"""Check a factor's Python, and turn it into a small tree of row-wise operations.
+"""Check a factor's Python code, and turn it into a small tree of row-wise operations.
 
 Nothing runs here, and nothing is ever passed to `eval`.
 """
@@ -20,11 +20,14 @@ MOST_DEPTH = 200
 
 @dataclass(frozen=True)
 class Node:
-    """One operation. What `name` holds depends on the kind:
+    """One operation in an expression. What `name` holds depends on `kind`:
 
-    column, env, call (of a function in env), function, method, property: a name. constant: the
-    value. operator: its `ast` type.
-    transform: the call's text, which is the key of its state. Others: nothing.
+    - "column", "env", "function", "method", "property": the name of that thing.
+    - "call": the name of a user's function in `env`.
+    - "constant": the value.
+    - "operator": the operator's `ast` type.
+    - "transform", "C": the text of the call. A transform's learned state is stored under it.
+    - "list", "dict", "pick" (as in basis[:, 0]): None.
     """
 
     kind: str
@@ -48,7 +51,7 @@ class Node:
 
 
 def read_expression(code: str, columns: Collection[str], env: Mapping[str, Any]) -> Node:
-    """The tree of a factor's code, or a `FormulaError` if it is more than row-wise."""
+    """Parse a factor's code into a tree. Raise `FormulaError` if it does not work row by row."""
     if code in columns and code.isidentifier():
         return Node("column", code)
     try:
@@ -133,7 +136,7 @@ class _Reader:
         return Node("operator", type(op), nodes)
 
     def operand(self, syntax: ast.expr, depth: int) -> Node:
-        """A value that meets the rows one for one, so a column or a scalar."""
+        """Read a value that is combined with the rows elementwise: a column or a scalar."""
         node = self.read(syntax, depth + 1)
         value = self.env[node.name] if node.kind == "env" else ""
         table = node.kind == "function" and node.name in words.TABLES and not node.per_row
@@ -164,7 +167,7 @@ class _Reader:
         raise self.refusal(ast.unparse(syntax))
 
     def refusal(self, name: str, called: str = "") -> FormulaError:
-        """The error for a function or an attribute that is not on the list."""
+        """The error for a function or an attribute that formulas do not allow."""
         root, dot, _ = name.partition(".")
         if dot and root in self.env and root not in (*self.columns, "np", "pd", "patsy"):
             advice = f"Pass it under a plain name, as in env={{'f': {name}}}."
@@ -186,7 +189,7 @@ class _Reader:
         raise FormulaError(f"Indexing is not allowed in a formula. {words.advice_for('')}")
 
     def characters(self, text: ast.expr, index: ast.expr, depth: int) -> Node:
-        """x.str[0] or x.str[:2]."""
+        """Read string indexing, such as x.str[0] or x.str[:2]."""
         name, given = "str.get", [index]
         if isinstance(index, ast.Slice):
             ends = (index.lower, index.upper, index.step)
@@ -194,7 +197,7 @@ class _Reader:
         return Node("method", name, (self.operand(text, depth), *self.constants(given, depth)))
 
     def module_path(self, syntax: ast.expr) -> str:
-        """ "np.log" for np.log or numpy.log, a plain name for itself, or else nothing."""
+        """Return "np.log" for np.log or numpy.log, a plain name as it is, and otherwise ""."""
         match syntax:
             case ast.Name(id=name):
                 return name
@@ -212,15 +215,14 @@ class _Reader:
             return self.quoted(syntax)
         names = [str(option.arg) for option in syntax.keywords]
         values = [option.value for option in syntax.keywords]
-        if path in self.env and (
-            not words.is_builtin(path) or words.overrides(path, self.env[path])
-        ):
+        builtin = words.is_builtin(path)
+        if path in self.env and (not builtin or words.overrides(path, self.env[path])):
             nodes = [self.read(value, depth + 1) for value in (*given, *values)]
             options = tuple(zip(names, nodes[len(given) :], strict=True))
             return Node("call", path, tuple(nodes[: len(given)]), options)
         if not path and isinstance(syntax.func, ast.Attribute):
             return self.method(syntax, *_member(syntax.func), depth)
-        if not words.is_builtin(path):
+        if not builtin:
             raise self.refusal(ast.unparse(syntax.func), "()")
         options = tuple(zip(names, self.constants(values, depth), strict=True))
         if path in words.FUNCTIONS:
@@ -256,7 +258,7 @@ class _Reader:
                 "Compute a column first."
             )
         if path in words.TABLES:
-            if path.endswith("array"):  # which leaves a column as it is
+            if path.endswith("array"):  # np.array(x) may also wrap a column
                 return tuple(self.read(argument, depth + 1) for argument in syntax.args)
             return self.constants(syntax.args, depth)
         count = 1 if path in words.ONE_COLUMN else len(syntax.args)

@@ -1,9 +1,10 @@
-"""What is seen of a factor in the rows, and what the design keeps of it."""
+"""Mergeable summaries of a factor's values, and the factors that are learned from them."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from numbers import Real
@@ -29,7 +30,7 @@ class Numeric:
 
 @dataclass(frozen=True)
 class Categorical:
-    """A categorical factor, with its coding beside an intercept and its coding without one."""
+    """A categorical factor, with its reduced-rank coding and its full-rank coding."""
 
     levels: tuple[Any, ...]
     reduced: Contrast
@@ -40,7 +41,11 @@ Factor: TypeAlias = Numeric | Categorical
 
 
 class SeenNumbers(NamedTuple):
-    """Sums from which a typical value follows, and the count of values that are not finite."""
+    """A mergeable summary of numeric columns.
+
+    `centres / rows` is a typical value of each column. `broken` counts the rows that are not
+    finite.
+    """
 
     rows: int
     centres: Floats
@@ -48,7 +53,11 @@ class SeenNumbers(NamedTuple):
 
 
 class SeenLabels(NamedTuple):
-    """The rows of each level, with each chunk's kind, level type and order of categories."""
+    """A mergeable summary of a categorical column.
+
+    `counts` has the number of rows of each level. Chunks can differ in type, so the rest records
+    their kinds, whether any had float levels, and the order of each one's categories.
+    """
 
     counts: dict[Any, float]
     kinds: frozenset[str]
@@ -67,47 +76,46 @@ class SeenLabels(NamedTuple):
             return levels
         if len(self.orders) == 1 and len(only := next(iter(self.orders))) == len(levels):
             return list(only)
-        return _reconciled(levels, self.orders)
+        return _merged_order(levels, self.orders)
 
 
 def see_numbers(name: str, columns: Sequence[Numbers], positions: Ints | None) -> SeenNumbers:
     """Summarise numeric columns, of which only the rows at `positions` count."""
     rows = len(columns[0].values if positions is None else positions)
     every = slice(None, None, rows // SAMPLED_ROWS + 1)
-    centres, broken = np.empty(len(columns)), None
+    centres = np.empty(len(columns))
     for index, column in enumerate(columns):
-        # The median of a few rows is near enough to the middle, and no far point drags it away.
+        # The median of a small sample is close enough to the centre, and is robust to outliers.
         few = np.sort(column.values[every if positions is None else positions[every]])
         centres[index], largest = few[len(few) // 2], max(abs(float(few[0])), abs(float(few[-1])))
-        if (flaws := not_finite(column, positions)) is not None:
-            broken = flaws if broken is None else broken | flaws
-        elif largest > EXTREME or 0 < largest < 1 / EXTREME:
+        extreme = largest > EXTREME or 0 < largest < 1 / EXTREME
+        if extreme and not count_not_finite([column], positions):
             raise DataError(f"{name} has values near {largest:.0e}. Give it units nearer to 1.")
-    return SeenNumbers(rows, centres * rows, 0 if broken is None else int(broken.sum()))
+    return SeenNumbers(rows, centres * rows, count_not_finite(columns, positions))
 
 
-def not_finite(column: Numbers, positions: Ints | None) -> Floats | None:
-    """Which of the rows at `positions` are not finite, or None if all are."""
-    if not column.infinite and (column.missing is None or positions is not None):
-        return None
-    flaws = ~np.isfinite(column.values if positions is None else column.values[positions])
-    return flaws if flaws.any() else None
+def count_not_finite(columns: Sequence[Numbers], positions: Ints | None = None) -> int:
+    """Count the rows at `positions` in which any of the columns is not finite."""
+    # Most columns are known to be finite. Rows with missing values are never among `positions`.
+    masks = [
+        ~np.isfinite(column.values if positions is None else column.values[positions])
+        for column in columns
+        if column.infinite or (column.missing is not None and positions is None)
+    ]
+    return int(np.count_nonzero(reduce(np.logical_or, masks))) if masks else 0
 
 
 def see_labels(labels: Labels, weights: Floats | None, most: int) -> SeenLabels:
-    """Count the rows of each level. Past `most` levels, enough is known to refuse."""
+    """Count the rows of each level. It stops at `most` + 1 levels, enough to report too many."""
     counts = np.bincount(labels.values, weights, len(labels.levels))
     present = np.flatnonzero(counts)[: most + 1]
     levels = labels.levels.tolist() if len(labels.levels) <= 10 * most else None
     found = [levels[code] for code in present] if levels else labels.levels[present].tolist()
     order = [tuple(levels or found)] if labels.kind == "category" else []
     found = [level.item() if isinstance(level, np.generic) else level for level in found]
-    return SeenLabels(
-        dict(zip(found, counts[present].tolist(), strict=True)),
-        frozenset([labels.kind]),
-        labels.levels.dtype.kind == "f",
-        frozenset(order),
-    )
+    by_level = dict(zip(found, counts[present].tolist(), strict=True))
+    floating = labels.levels.dtype.kind == "f"
+    return SeenLabels(by_level, frozenset([labels.kind]), floating, frozenset(order))
 
 
 def in_order(levels: Iterable[Any]) -> list[Any]:
@@ -121,7 +129,7 @@ def in_order(levels: Iterable[Any]) -> list[Any]:
         return sorted(numeric) + sorted(others, key=lambda v: (type(v).__name__, str(v)))
 
 
-def _reconciled(levels: list[Any], orders: Iterable[tuple[Any, ...]]) -> list[Any]:
+def _merged_order(levels: list[Any], orders: Iterable[tuple[Any, ...]]) -> list[Any]:
     """One order that agrees with every chunk's categories, or sorted order if none does."""
     rank = {level: place for place, level in enumerate(levels)}
     sorter: TopologicalSorter[int] = TopologicalSorter(dict.fromkeys(rank.values(), ()))

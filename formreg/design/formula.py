@@ -23,11 +23,13 @@ class Formula:
     factors : dict
         The expression of the response, of each factor in the terms and of each offset, by name.
     offsets : tuple of str
-        The factors that enter with a coefficient of 1: each `offset()`, and the arguments
-        `offset=` and `exposure=` under those very names.
-    mentioned, undotted : tuple of str
-        The columns that the formula names, with the dot written out, and those of them that the
-        dot leaves out. With `text` and `env`, they are enough to parse it again.
+        The factors whose coefficient is fixed at 1: each `offset()` term, and the arguments
+        `offset=` and `exposure=`, which are named "offset=" and "exposure=".
+    mentioned : tuple of str
+        The columns that the formula uses, including those that the dot stands for.
+    undotted : tuple of str
+        The mentioned columns that the dot leaves out. With `text`, `env` and `mentioned`, this is
+        enough to parse the formula again without the data.
     """
 
     text: str
@@ -57,14 +59,14 @@ class Formula:
 
     @cached_property
     def computed_from(self) -> frozenset[str]:
-        """The columns that predictors compute with, as against those taken as they are."""
+        """The columns that are used inside an expression, rather than as a factor on their own."""
         nodes = (self.factors[name] for name in self.predictors + self.offsets)
         inner = (node.arguments[0] if node.kind == "C" else node for node in nodes)
         return frozenset(name for n in inner if n.kind != "column" for name in n.named("column"))
 
     @property
     def offset_arguments(self) -> dict[str, str]:
-        """The column behind "offset=" and behind "exposure=", where those were given."""
+        """The column that was given as `offset=` and as `exposure=`, if any."""
         return {name: self.factors[name].name for name in self.offsets if name.endswith("=")}
 
     def with_offset(self, argument: str, column: str) -> Formula:
@@ -109,7 +111,7 @@ def parse(
     factors = {name: reader.factors[name] for name in (response, *predictors, *offsets)}
     nodes = [node for factor in reader.factors.values() for node in factor.walk()]
     named = {node.name for node in nodes if node.kind == "column"}
-    used = {n.name: _kept(reader.env[n.name]) for n in nodes if n.kind in ("env", "call")}
+    used = {n.name: _copied(reader.env[n.name]) for n in nodes if n.kind in ("env", "call")}
     mentioned = tuple(name for name in reader.columns if name in named)
     left_out = tuple(name for name in mentioned if name in reader.undotted)
     return Formula(
@@ -118,7 +120,7 @@ def parse(
 
 
 class _Factors:
-    """Collects the factors. A column keeps the name it first had, however it is quoted later."""
+    """Collects a formula's factors. A column that is quoted in two ways keeps its first name."""
 
     def __init__(
         self, text: str, columns: Collection[str], env: Mapping[str, Any], undotted: set[str]
@@ -140,7 +142,7 @@ class _Factors:
 
     def atom(self, token: Token) -> Terms:
         if token.kind == "dot":
-            return Terms(dict(self.dot.terms))  # a copy, as a sum changes its left side
+            return Terms(dict(self.dot.terms))  # a copy, because sums work in place
         try:
             node = read_expression(token.code, self.columns, self.env)
         except FormulaError as error:
@@ -158,8 +160,8 @@ class _Factors:
         return name
 
 
-def _kept(value: Any) -> Any:
-    """A copy of a table of constants, so that a later edit changes no prediction."""
+def _copied(value: Any) -> Any:
+    """Copy a collection from `env`, so that editing it later cannot change predictions."""
     return copy.copy(value) if isinstance(value, Collection) else value
 
 

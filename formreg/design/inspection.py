@@ -1,4 +1,4 @@
-"""Notice labels that were meant to be something else: numbers, dates, or one another."""
+"""Detect text columns that were probably meant as numbers or dates, and misspelled labels."""
 
 from __future__ import annotations
 
@@ -17,29 +17,29 @@ _NUMBER = re.compile(rf"[{_SIGNS}]*[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?[\s$€�
 _MEASURE = re.compile(r"\s*[-+]?\d[\d.,]*\s?[^\W\d]{1,6}\s*|\s*[A-Z]{3}\s[-+]?\d[\d.,]*\s*")
 _DATE = re.compile(r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\w{1,3}[-/.]\d\d(\d\d)?)([ T].*)?\s*")
 _TOTAL = re.compile(r"\s*(grand |sub-?)?totals?:?\s*", re.IGNORECASE)
-RARE = 0.05  # the share of rows up to which a label may be a stray line of the file
+RARE = 0.05  # a label in at most this share of the rows may be a repeated header line
 MOST_INSPECTED = 100_000
-MANY_LABELS = 20  # a few labels such as "36 months" are categories, and many are measurements
+MANY_LABELS = 20  # with more levels than this, labels such as "36 months" count as numbers
 
 
 def check_bare_labels(name: str, kind: str, counts: Mapping[Any, float]) -> None:
     """Refuse labels used without C() that are really numbers or dates."""
     if kind == "time":
-        raise _dates(name, next(iter(counts)))
+        raise _dates_error(name, next(iter(counts)))
     if kind != "text":
         return
     if _mostly(counts, _DATE):
-        raise _dates(name, next(iter(counts)))
-    if _numerals(counts):
+        raise _dates_error(name, next(iter(counts)))
+    if _mostly_numbers(counts):
         raise DataError(
-            f"Column {name!r} is text, but mostly numbers. {_conversion(name, list(counts))} "
-            f"If its values are categories, write C({_written(name)})."
+            f"Column {name!r} is text, but mostly numbers. {_how_to_convert(name, list(counts))} "
+            f"If its values are categories, write C({_quoted(name)})."
         )
 
 
 def check_computed_labels(term: str, kind: str, counts: Mapping[Any, float]) -> None:
-    """The same for an expression, whose remedy lies in the formula."""
-    if kind == "time" or (kind == "text" and (_mostly(counts, _DATE) or _numerals(counts))):
+    """Refuse an expression whose labels are really numbers or dates."""
+    if kind == "time" or (kind == "text" and (_mostly(counts, _DATE) or _mostly_numbers(counts))):
         raise DataError(
             f"{term} gives labels such as {listed(map(str, list(counts)[:3]))}. Make it a number, "
             f"as with .astype(float) or .dt.days, or write C({term}) for a level per value."
@@ -47,7 +47,11 @@ def check_computed_labels(term: str, kind: str, counts: Mapping[Any, float]) -> 
 
 
 def check_repeated_header(columns: Mapping[str, Mapping[Any, float]]) -> None:
-    """Refuse text columns that all hold their own name, equally seldom. One alone may be chance."""
+    """Refuse data whose header line is repeated among the rows.
+
+    The sign is that every text column holds its own name in the same small number of rows. In a
+    single column that could be chance, so at least two are needed.
+    """
     rows = {counts.get(name, 0) for name, counts in columns.items()}
     if len(columns) < 2 or len(rows) > 1:
         return
@@ -56,12 +60,12 @@ def check_repeated_header(columns: Mapping[str, Mapping[Any, float]]) -> None:
         raise DataError(
             f"Columns {listed(list(columns))} hold their own names, so the header seems to be "
             f"repeated among the rows. Keep df[df[{name!r}] != {name!r}], and convert any numbers "
-            f"with pd.to_numeric. If these are true labels, write C({_written(name)})."
+            f"with pd.to_numeric. If these are true labels, write C({_quoted(name)})."
         )
 
 
-def totals(name: str, counts: Mapping[Any, float]) -> list[Note]:
-    """Warn of a label on a single row that seems to sum the others."""
+def total_row_notes(name: str, counts: Mapping[Any, float]) -> list[Note]:
+    """Warn of a label such as "Total" in a single row, which probably sums the other rows."""
     text = "{} has the label {!r} in one row. If that row sums the others, drop it."
     return [
         Note(DataWarning, text.format(name, level))
@@ -72,15 +76,16 @@ def totals(name: str, counts: Mapping[Any, float]) -> list[Note]:
 
 def text_for_numbers(name: str, labels: Labels) -> DataError:
     """The error for labels where numbers are needed."""
-    # The stray text that spoiled the column may be in a row that was dropped, so see every label.
+    # The value that made the column text may be in a dropped row, so look at all the levels.
     levels = labels.levels[:MOST_INSPECTED].tolist()
     if labels.kind == "time":
-        return _dates(name, levels[0])
+        return _dates_error(name, levels[0])
     held = "is categorical" if labels.kind == "category" else "holds text"
-    return DataError(f"Column {name!r} {held}, but numbers are needed. {_conversion(name, levels)}")
+    advice = _how_to_convert(name, levels)
+    return DataError(f"Column {name!r} {held}, but numbers are needed. {advice}")
 
 
-def lookalikes(name: str, levels: Sequence[Any]) -> list[Note]:
+def similar_label_notes(name: str, levels: Sequence[Any]) -> list[Note]:
     """Warn of labels that look alike, and of blank ones."""
     spellings = defaultdict(list)
     for level in levels:
@@ -105,8 +110,8 @@ def why_absent(name: str, columns: Collection[str]) -> str:
     """A sentence with the nearest column, or with how a CSV file seems to have been misread."""
     names = list(columns)
     whole = [other for other in names if not re.search("[;\t|]", other)]
-    titled = len(names) == 1 or 2 * sum(n.startswith("Unnamed: ") for n in names) >= len(names)
-    if not titled and (nearest := suggestion(name, whole)):
+    has_title = len(names) == 1 or 2 * sum(n.startswith("Unnamed: ") for n in names) >= len(names)
+    if not has_title and (nearest := suggestion(name, whole)):
         return nearest
     for mark in (";", "\t", "|", ","):
         if joined := [other for other in names if mark in other and name in other]:
@@ -114,7 +119,7 @@ def why_absent(name: str, columns: Collection[str]) -> str:
             return f" One column is named {joined[0]!r}: read the file with sep={mark!r}{commas}."
     if not names:
         return " The data has no columns."
-    if titled or len(names) == 2:
+    if has_title or len(names) == 2:
         return (
             f" The columns start with {names[0]!r}: if that is a title, read with skiprows=, "
             f"and if it is the whole header, with sep=.{suggestion(name, whole)}"
@@ -122,7 +127,7 @@ def why_absent(name: str, columns: Collection[str]) -> str:
     return f" The columns are {listed(names, 12)}."
 
 
-def _numerals(counts: Mapping[Any, float]) -> bool:
+def _mostly_numbers(counts: Mapping[Any, float]) -> bool:
     return _mostly(counts, _NUMBER) or (len(counts) > MANY_LABELS and _mostly(counts, _MEASURE))
 
 
@@ -137,37 +142,37 @@ def _mostly(counts: Mapping[Any, float], pattern: re.Pattern[str]) -> bool:
     return 2 * len(matched) > len(counts) or 2 * sum(matched) > sum(counts.values())
 
 
-def _conversion(name: str, levels: Sequence[Any]) -> str:
+def _how_to_convert(name: str, levels: Sequence[Any]) -> str:
     """Show the values that are not plain numbers, with the remedy that suits them."""
-    odd = [level for level in levels if not _plain_number(level)] or list(levels)
+    unparsed = [level for level in levels if not _plain_number(level)] or list(levels)
     column = f"df[{name!r}]"
     remedy = f"Convert it with pd.to_numeric({column}, errors='coerce'), which drops other text"
-    if name in odd and any(map(_plain_number, levels)):
+    if name in unparsed and any(map(_plain_number, levels)):
         remedy = f"The header seems to be repeated: drop those rows and use pd.to_numeric({column})"
-    elif any("," in str(level) and _NUMBER.fullmatch(str(level)[:60]) for level in odd):
+    elif any("," in str(level) and _NUMBER.fullmatch(str(level)[:60]) for level in unparsed):
         remedy = (
             "Read the file with decimal=',' or thousands=',' as fits, or remove the marks and "
             f"use pd.to_numeric({column})"
         )
-    elif any(re.fullmatch(r"-?\d{1,3}(\.\d{3}){2,}", str(level)) for level in odd):
-        # pd.to_numeric would lose these, and take "1.234" for a little over one.
+    elif any(re.fullmatch(r"-?\d{1,3}(\.\d{3}){2,}", str(level)) for level in unparsed):
+        # pd.to_numeric would make these NaN, and would read "1.234" as a decimal fraction.
         remedy = "Read the file with thousands='.' and decimal=','"
-    elif any(_dressed_number(str(level)) for level in odd):
+    elif any(_formatted_number(str(level)) for level in unparsed):
         remedy = f"Remove the signs and units with .str.replace, then use pd.to_numeric({column})"
-    return f"It has values such as {listed(odd[:3])}. {remedy}."
+    return f"It has values such as {listed(unparsed[:3])}. {remedy}."
 
 
-def _dressed_number(text: str) -> bool:
-    """Whether this is a number with a sign or a unit, as against a word or an error code."""
-    dressed = _NUMBER.fullmatch(text[:60]) or _MEASURE.fullmatch(text[:60])
-    return bool(dressed) and not _plain_number(text.strip())
+def _formatted_number(text: str) -> bool:
+    """Whether the text is a number with a currency sign, separators or a unit."""
+    matched = _NUMBER.fullmatch(text[:60]) or _MEASURE.fullmatch(text[:60])
+    return bool(matched) and not _plain_number(text.strip())
 
 
 def _plain_number(level: Any) -> bool:
     return bool(re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", str(level)))
 
 
-def _dates(name: str, example: Any) -> DataError:
+def _dates_error(name: str, example: Any) -> DataError:
     column = f"df[{name!r}]"
     if "timedelta" in type(example).__name__.lower():
         number = f"{column}.dt.total_seconds()"
@@ -175,9 +180,9 @@ def _dates(name: str, example: Any) -> DataError:
         number = f"(pd.to_datetime({column}) - pd.Timestamp('2020-01-01')).dt.days"
     return DataError(
         f"Column {name!r} holds dates or durations, such as {str(example)!r}. Make it a number, "
-        f"as with {number}, or write C({_written(name)}) for a level per value."
+        f"as with {number}, or write C({_quoted(name)}) for a level per value."
     )
 
 
-def _written(name: str) -> str:
+def _quoted(name: str) -> str:
     return name if name.isidentifier() else f"`{name}`"

@@ -1,4 +1,4 @@
-"""The columns of a design, under patsy's names and in patsy's order, and how blocks hold them."""
+"""The design matrix's columns, named and ordered as in patsy, and how a block stores them."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations, product
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,21 +22,23 @@ from formreg.numerics.arrays import Floats
 from formreg.numerics.rows import Coding
 
 MOST_COEFFICIENTS = 10_000
-FEW_COLUMNS = 8  # up to here, a factor is quicker as dense columns than as codes
+FEW_COLUMNS = 8  # a factor with at most this many columns is faster dense than as codes
 MOST_CROSSED = 14  # categorical factors in one term
-SMALL_CODING = 40_000  # entries up to which a dense matrix is quicker than a sparse one
-_FIRST = np.zeros(1, np.intp)
+SMALL_CODING = 40_000  # a matrix with at most this many entries is faster dense than sparse
+_FIRST_COLUMN = np.zeros(1, np.intp)
 
 
 @dataclass(frozen=True)
 class Part:
-    """Columns that are a product of numeric columns, times a coding of some factors' cells.
+    """A group of design columns: a product of numeric columns times a categorical coding.
 
-    If `table` is given, its (columns, cells) entries are looked up to make dense columns.
-    Otherwise the cells stay codes, or there are no categorical factors at all.
+    A cell is one combination of the categorical factors' levels. If `table` is given, each row's
+    cell is looked up in that (columns, cells) array to make dense columns. Otherwise the block
+    stores the cell codes themselves, or the part has no categorical factor. `shift` is a typical
+    value, which can be subtracted to centre the column.
     """
 
-    numbers: tuple[tuple[str, int], ...]
+    numbers: tuple[tuple[str, int], ...]  # each numeric factor with the index of its column
     labels: tuple[tuple[str, int], ...]  # each factor with its count of levels
     table: Floats | None
     shift: float = 0.0
@@ -74,7 +77,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class _Subterm:
-    """A term's factors that take part, each with its contrast or, if numeric, with None."""
+    """Patsy's subterm: some of a term's factors, each with its contrast, or None if numeric."""
 
     term: Term
     codings: Mapping[str, Contrast | None]
@@ -92,7 +95,7 @@ def term_name(term: Term) -> str:
 
 def lay_out(terms: Sequence[Term], factors: Mapping[str, Factor], most: int) -> Layout:
     """Choose each term's coding so that no column is redundant by construction, as patsy does."""
-    check_least_width(terms, {name: _least(factor) for name, factor in factors.items()}, most)
+    check_least_width(terms, {name: _least_width(factor) for name, factor in factors.items()}, most)
     subterms, spans, start = [], {}, 0
     for term, found in _subterms(terms, factors):
         subterms += [subterm for subterm in found if subterm.width]
@@ -101,7 +104,7 @@ def lay_out(terms: Sequence[Term], factors: Mapping[str, Factor], most: int) -> 
             _check_width({term: span.stop - span.start for term, span in spans.items()}, most)
     if not subterms:
         raise DataError("The formula gives no columns, as each of its factors has one level.")
-    pieces = tuple(column for subterm in subterms for column in _pieces(subterm))
+    pieces = tuple(column for subterm in subterms for column in _name_parts(subterm))
     names = tuple(":".join(name + end for name, end in column) or "Intercept" for column in pieces)
     if len(set(names)) < len(names):
         repeated = [name for name, count in Counter(names).items() if count > 1]
@@ -110,7 +113,10 @@ def lay_out(terms: Sequence[Term], factors: Mapping[str, Factor], most: int) -> 
 
 
 def check_least_width(terms: Sequence[Term], least: Mapping[str, int], most: int) -> None:
-    """Refuse early, from each factor's fewest columns. Contrasts and codings can be costly."""
+    """Refuse a design that must be too wide, before any time is spent on its contrasts.
+
+    `least` has the smallest number of columns that each factor can give.
+    """
     _check_width({term: math.prod(least.get(name, 1) for name in term) for term in terms}, most)
 
 
@@ -133,7 +139,7 @@ def too_wide(term: str, most: int) -> DataError:
 
 
 def too_many_terms(count: int, most: int) -> DataError:
-    """The error for a design that is too wide though no one term is to blame."""
+    """The error for a design that is too wide when no single term gives most of the columns."""
     return DataError(
         f"The model would have more than {most:,} coefficients, from {count:,} terms. "
         f"Leave out columns or the deeper interactions{_or_penalty(most)}."
@@ -141,11 +147,11 @@ def too_many_terms(count: int, most: int) -> DataError:
 
 
 def _or_penalty(most: int) -> str:
-    """Only a penalised model has a higher limit, and it needs no such advice."""
+    """Suggest a penalty, unless the limit shows that the model already has one."""
     return ", or use a penalty" if most <= MOST_COEFFICIENTS else ""
 
 
-def _least(factor: Factor) -> int:
+def _least_width(factor: Factor) -> int:
     return len(factor.centre) if isinstance(factor, Numeric) else factor.reduced.width
 
 
@@ -160,7 +166,7 @@ def _check_width(widths: Mapping[Term, int], most: int) -> None:
 def _subterms(
     terms: Sequence[Term], factors: Mapping[str, Factor]
 ) -> Iterator[tuple[Term, list[_Subterm]]]:
-    """Terms are grouped by their numeric factors, and the simpler ones in a group come first."""
+    """Yield each term's subterms in patsy's order: by numeric factors, then by degree."""
     groups: dict[frozenset[str], list[Term]] = {frozenset(): []}
     for term in terms:
         numeric = frozenset(name for name in term if isinstance(factors[name], Numeric))
@@ -168,22 +174,23 @@ def _subterms(
     for numeric, group in groups.items():
         covered: set[frozenset[str]] = set()
         for term in sorted(group, key=len):
-            labelled = [name for name in term if name not in numeric]
-            if len(labelled) > MOST_CROSSED:
+            categorical = [name for name in term if name not in numeric]
+            if len(categorical) > MOST_CROSSED:
                 raise FormulaError(f"{term_name(term)} crosses more than {MOST_CROSSED} factors.")
-            yield term, [_subterm(term, full, factors) for full in _codings(labelled, covered)]
+            yield term, [_subterm(term, full, factors) for full in _codings(categorical, covered)]
 
 
-def _codings(labelled: list[str], covered: set[frozenset[str]]) -> list[dict[str, bool]]:
-    """For each subterm, its categorical factors and whether each is coded in full.
+def _codings(categorical: list[str], covered: set[frozenset[str]]) -> list[dict[str, bool]]:
+    """For each subterm, map its categorical factors to whether they get full-rank coding.
 
-    The term must span every subset of its factors that no earlier term covers. A subset and the
-    next one that adds a single factor join into one, with that factor coded in full.
+    This is patsy's algorithm. The term must span every subset of its factors that no earlier term
+    covers. Each such subset starts as a subterm with reduced-rank coding. Two subterms that differ
+    by one factor are then merged, and that factor gets full-rank coding.
     """
-    if not labelled and not covered:
+    if not categorical and not covered:
         covered.add(frozenset())
         return [{}]
-    subsets = [s for size in range(len(labelled) + 1) for s in combinations(labelled, size)]
+    subsets = [s for size in range(len(categorical) + 1) for s in combinations(categorical, size)]
     fresh = [subset for subset in subsets if frozenset(subset) not in covered]
     covered.update(map(frozenset, fresh))
     slots: list[frozenset[tuple[str, bool]] | None] = [
@@ -195,13 +202,13 @@ def _codings(labelled: list[str], covered: set[frozenset[str]]) -> list[dict[str
         short = slots[place := waiting.pop()]
         if short is None:
             continue
-        longer = [(places.get(short | {(name, False)}, -1), name) for name in labelled]
+        longer = [(places.get(short | {(name, False)}, -1), name) for name in categorical]
         if joins := [(other, name) for other, name in longer if other > place]:
             other, name = min(joins)
             joined = short | {(name, True)}
             del places[short], places[slots[other]]
             slots[place], slots[other], places[joined] = None, joined, other
-            # The new subterm may suit an earlier one that had no partner, which then goes first.
+            # An earlier subterm may now be able to merge with the new one, so revisit those first.
             earlier = [places.get(joined - {pair}, place) for pair in joined if not pair[1]]
             waiting += sorted((at for at in earlier if at < place), reverse=True)
     return [dict(slot) for slot in slots if slot is not None]
@@ -220,7 +227,7 @@ def _subterm(term: Term, full: dict[str, bool], factors: Mapping[str, Factor]) -
     return _Subterm(term, codings, tuple(widths))
 
 
-def _pieces(subterm: _Subterm) -> Iterator[tuple[tuple[str, str], ...]]:
+def _name_parts(subterm: _Subterm) -> Iterator[tuple[tuple[str, str], ...]]:
     """Each column's factors with their suffixes. The first factor varies fastest."""
     choices = []
     for (name, contrast), width in zip(subterm.codings.items(), subterm.widths, strict=True):
@@ -232,7 +239,8 @@ def _pieces(subterm: _Subterm) -> Iterator[tuple[tuple[str, str], ...]]:
 def _blocks(
     subterms: list[_Subterm], factors: Mapping[str, Factor], width: int
 ) -> tuple[tuple[Part, ...], int, Coding]:
-    constant = _constant(subterms[0], width)
+    """Return a block's parts, its number of dense columns, and its map to the design's columns."""
+    constant = _constant_coefficients(subterms[0], width)
     placed, start = [], 0
     for subterm in subterms:
         for part, columns, contrasts in _parts(subterm, factors, constant is not None):
@@ -240,39 +248,36 @@ def _blocks(
         start += subterm.width
     placed.sort(key=lambda entry: entry[0].coded)
     shift, raw, dense_width = np.zeros(width), 1, 1
-    rows, across, entries = [], [], []
+    rows, coding_columns, entries = [], [], []
     for part, columns, contrasts in placed:
         if contrasts is None:
             first = raw if part.numbers or part.labels else 0  # the intercept is the row of ones
             rows.append(first + np.arange(len(columns)))
-            across.append(columns)
+            coding_columns.append(columns)
             entries.append(np.ones(len(columns)))
             shift[columns] = part.shift
             dense_width = raw = raw + (len(columns) if first else 0)
         else:
             rows.append(raw + contrasts.row)
-            across.append(columns[contrasts.col])
+            coding_columns.append(columns[contrasts.col])
             entries.append(contrasts.data)
             raw += part.cells
-    matrix = _matrix(
-        np.concatenate(entries), np.concatenate(rows), np.concatenate(across), raw, width
-    )
+    indices = np.concatenate(rows), np.concatenate(coding_columns)
+    matrix = _matrix(np.concatenate(entries), indices, (raw, width))
     parts = tuple(part for part, _, _ in placed if part.numbers or part.labels)
     return parts, dense_width, Coding(matrix, shift, constant)
 
 
-def _matrix(
-    entries: Floats, rows: Floats, columns: Floats, height: int, width: int
-) -> Floats | sparse.csr_array:
-    if height * width > SMALL_CODING:
-        return sparse.csr_array((entries, (rows, columns)), (height, width))
-    matrix = np.zeros((height, width))
-    matrix[rows, columns] = entries
+def _matrix(entries: Floats, indices: Any, shape: tuple[int, int]) -> Floats | sparse.csr_array:
+    if math.prod(shape) > SMALL_CODING:
+        return sparse.csr_array((entries, indices), shape)
+    matrix = np.zeros(shape)
+    matrix[indices] = entries
     return matrix
 
 
-def _constant(first: _Subterm, width: int) -> Floats | None:
-    """The intercept, or a full set of indicators, adds up to one."""
+def _constant_coefficients(first: _Subterm, width: int) -> Floats | None:
+    """Coefficients that give a column of ones, from the intercept or a full set of indicators."""
     codings = first.codings.values()
     if all(c is not None and c.matrix is None and c.reference is None for c in codings):
         return np.asarray(np.arange(width) < first.width, float)
@@ -294,13 +299,12 @@ def _parts(
         kron = reduce(lambda fast, slow: sparse.kron(slow, fast), (c.sparse() for c in codings))
         contrasts = sparse.coo_array(kron)
     elif codings:
-        table = reduce(
-            lambda fast, slow: np.kron(slow, fast), (c.dense() for c in codings)
-        ).T.copy()
-    if subterm.width == 1 and not labels:  # the usual term, of which there may be thousands
+        kron = reduce(lambda fast, slow: np.kron(slow, fast), (c.dense() for c in codings))
+        table = kron.T.copy()
+    if subterm.width == 1 and not labels:  # a fast path, as there may be thousands of these
         typical = math.prod(float(centre[0]) for centre in centres.values())
         plain = tuple((name, 0) for name in centres)
-        yield Part(plain, (), None, typical if shifted and plain else 0.0), _FIRST, None
+        yield Part(plain, (), None, typical if shifted and plain else 0.0), _FIRST_COLUMN, None
         return
     grid = np.arange(subterm.width).reshape(subterm.widths, order="F")
     for picks in product(*(range(len(centre)) for centre in centres.values())):

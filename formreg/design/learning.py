@@ -1,6 +1,7 @@
-"""Learn a design from the rows: the transforms' numbers, the factors' levels, the response.
+"""Learn a design from the data: each transform's state, each factor's levels, and the response.
 
-That takes one pass, and one more for each transform that feeds another or feeds a category.
+This takes one pass over the data. Another is needed whenever a transform's output is the input of
+another transform or of a categorical factor.
 """
 
 from __future__ import annotations
@@ -14,8 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from formreg.data.columns import Labels
-from formreg.data.sample import Piece, Sample, Tally, describe_gaps, no_rows
-from formreg.design import vocabulary
+from formreg.data.sample import Piece, Sample, Tally, describe_missing, no_rows
+from formreg.design import inspection, vocabulary
 from formreg.design.contrasts import contrasts_for
 from formreg.design.design import Design, numeric_source
 from formreg.design.evaluation import Evaluator, blaming, check_finite
@@ -30,13 +31,6 @@ from formreg.design.factors import (
     see_numbers,
 )
 from formreg.design.formula import Formula
-from formreg.design.inspection import (
-    check_bare_labels,
-    check_computed_labels,
-    check_repeated_header,
-    lookalikes,
-    totals,
-)
 from formreg.design.layout import (
     MOST_COEFFICIENTS,
     check_least_width,
@@ -66,7 +60,7 @@ class _Seen(NamedTuple):
     transforms: dict[str, Any]
     numbers: dict[str, SeenNumbers]
     labels: dict[str, SeenLabels]
-    offsets: dict[str, int]  # the rows in which each is not finite
+    offsets: dict[str, int]  # the number of rows in which each offset is not finite
     response: SeenResponse | None
 
 
@@ -75,22 +69,26 @@ def learn(spec: DesignSpec, sample: Sample) -> tuple[Design, Tally, list[Note]]:
     formula = spec.formula
     if len(formula.terms) > spec.most_columns:
         raise too_many_terms(len(formula.terms), spec.most_columns)
-    lenient = bool(sample.choice.filters)  # a training set may lack a level that was named
+    # A subset of the rows, such as a training fold, may lack a level that the formula names.
+    lenient = bool(sample.choice.filters)
     calls = {n.name: n for f in formula.factors.values() for n in f.walk() if n.kind == "transform"}
     states: dict[str, State] = {}
     factors: dict[str, Factor] = {}
     notes: list[Note] = []
     waiting = list(formula.factors)
     while waiting:
+        # Each pass learns the transforms and the factors whose inner transforms are all known.
         due = [n for n in calls.values() if n.name not in states and _can_run(n.arguments, states)]
         ready = [name for name in waiting if not calls or _can_run([formula.factors[name]], states)]
-        look = partial(_look, spec, dict(states), due, ready, sample.in_memory)
-        tally, seen = sample.survey(look)
+        observe_piece = partial(_observe, spec, dict(states), due, ready, sample.in_memory)
+        tally, seen = sample.survey(observe_piece)
         _check_rows(spec, tally)
         if seen is None:
             raise no_rows(tally)
         kinds = {name: _one_kind(name, found) for name, found in seen.kinds.items()}
-        states |= {node.name: _state(node, seen.transforms[node.name], formula) for node in due}
+        states |= {
+            node.name: _learn_state(node, seen.transforms[node.name], formula) for node in due
+        }
         for name, numbers in seen.numbers.items():
             check_finite(name, numbers.broken)
             factors[name] = Numeric(numbers.centres / numbers.rows)
@@ -99,7 +97,7 @@ def learn(spec: DesignSpec, sample: Sample) -> tuple[Design, Tally, list[Note]]:
             waiting.remove(name)
         _check_labels(spec, seen.labels, lenient)
         if not lenient:
-            check_repeated_header(_bare_text(formula, seen))
+            inspection.check_repeated_header(_bare_text(formula, seen))
         for name, labels in seen.labels.items():
             factors[name] = _categorical(name, labels, spec, lenient, notes)
         if seen.response is not None:
@@ -112,11 +110,8 @@ def learn(spec: DesignSpec, sample: Sample) -> tuple[Design, Tally, list[Note]]:
         waiting = [name for name in waiting if name not in factors]
     factors = {name: factors[name] for name in formula.predictors}
     layout = lay_out(formula.terms, factors, spec.most_columns)
-    return (
-        Design(formula, states, factors, kinds, response, layout),
-        tally,
-        lost_rows(tally) + notes,
-    )
+    design = Design(formula, states, factors, kinds, response, layout)
+    return design, tally, lost_rows(tally) + notes
 
 
 def lost_rows(tally: Tally) -> list[Note]:
@@ -125,14 +120,15 @@ def lost_rows(tally: Tally) -> list[Note]:
         return []
     total = tally.rows + tally.incomplete + tally.weightless
     text = f"Dropped {tally.incomplete:,} of {total:,} rows with missing values"
-    return [Note(DataWarning, f"{text} ({describe_gaps(tally)}).")]
+    return [Note(DataWarning, f"{text} ({describe_missing(tally)}).")]
 
 
 def _can_run(nodes: Any, states: Mapping[str, State]) -> bool:
+    """Whether every transform in these expressions has been learned."""
     return all(name in states for node in nodes for name in node.named("transform"))
 
 
-def _look(
+def _observe(
     spec: DesignSpec,
     states: Mapping[str, State],
     due: list[Node],
@@ -140,6 +136,7 @@ def _look(
     exact: bool,
     piece: Piece,
 ) -> _Seen:
+    """Summarise one piece for the transforms that are `due` and the factors that are `ready`."""
     formula = spec.formula
     evaluator = Evaluator(piece, formula.env, states)
     kinds = {name: frozenset([piece.chunk.columns[name].kind]) for name in formula.columns}
@@ -171,7 +168,7 @@ def _check_rows(spec: DesignSpec, tally: Tally) -> None:
     if spec.missing == "raise" and tally.incomplete:
         raise DataError(
             f"There are missing values in {counted(tally.incomplete, 'row')} "
-            f'({describe_gaps(tally)}). Fill them, or pass missing="drop".'
+            f'({describe_missing(tally)}). Fill them, or pass missing="drop".'
         )
 
 
@@ -192,7 +189,7 @@ def _constants(node: Node, formula: Formula) -> tuple[list[Any], dict[str, Any]]
     return given, {key: evaluator.value(option) for key, option in node.options}
 
 
-def _state(node: Node, summary: Any, formula: Formula) -> State:
+def _learn_state(node: Node, summary: Any, formula: Formula) -> State:
     with blaming(node.name):
         given, options = _constants(node, formula)
         return TRANSFORMS[node.name.partition("(")[0]].learn(summary, *given, **options)
@@ -201,7 +198,10 @@ def _state(node: Node, summary: Any, formula: Formula) -> State:
 def _known_from_states(
     names: list[str], formula: Formula, states: Mapping[str, State]
 ) -> dict[str, Factor]:
-    """Transforms, and arithmetic on them, are numbers near zero. No pass is needed to see that."""
+    """The factors that need no further pass: transforms, and arithmetic on transforms.
+
+    These are numeric, their width is known from their state, and zero serves as their centre.
+    """
     known: dict[str, Factor] = {}
     for name in names:
         node = formula.factors[name]
@@ -223,7 +223,7 @@ def _plain_arithmetic(node: Node) -> bool:
 
 
 def _bare_text(formula: Formula, seen: _Seen) -> dict[str, Mapping[Any, float]]:
-    """The rows of each label, in each text column that is used as it is."""
+    """The count of each label, for each text column that is a factor on its own."""
     labels = dict(seen.labels)
     if seen.response and seen.response.labels:
         labels[formula.response] = seen.response.labels
@@ -240,12 +240,12 @@ def _check_labels(spec: DesignSpec, labels: Mapping[str, SeenLabels], lenient: b
     for name, seen in labels.items():
         node = spec.formula.factors[name]
         if node.kind == "column" and not lenient:
-            check_bare_labels(node.name, seen.kind, seen.counts)
+            inspection.check_bare_labels(node.name, seen.kind, seen.counts)
         elif node.kind != "C" and not lenient:
-            check_computed_labels(name, seen.kind, seen.counts)
+            inspection.check_computed_labels(name, seen.kind, seen.counts)
         if len(seen.counts) > spec.most_columns:
             raise too_wide(name, spec.most_columns)
-        # A contrast that is written out, or comes from env, may have as few columns as it likes.
+        # A contrast matrix that is written out, or comes from env, may have only one column.
         custom = any(inner.kind in ("env", "call", "list") for inner in node.walk())
         least[name] = min(len(seen.counts) - 1, 1) if custom else len(seen.counts) - 1
     check_least_width(spec.formula.terms, least, spec.most_columns)
@@ -260,11 +260,12 @@ def _categorical(
         contrast, declared = _options_of_c(*given, **options)
         declared = seen.declared() if declared is None else declared
         allowed = set(declared)
-        if strangers := [level for level in seen.counts if level not in allowed]:
-            raise DataError(f"{name} has the level {listed(strangers)}, which levels= leaves out.")
+        if undeclared := [level for level in seen.counts if level not in allowed]:
+            raise DataError(f"{name} has the level {listed(undeclared)}, which levels= leaves out.")
         levels = tuple(level for level in declared if level in seen.counts)
         factor = Categorical(levels, *contrasts_for(name, levels, contrast, declared, lenient))
-    notes += lookalikes(name, levels) + totals(name, seen.counts)
+    notes += inspection.similar_label_notes(name, levels)
+    notes += inspection.total_row_notes(name, seen.counts)
     if len(levels) == 1:
         text = f"{name} has only the level {levels[0]!r} in the rows fitted, so it has no effect."
         notes.append(Note(DataWarning, text))

@@ -21,7 +21,7 @@ from formreg.numerics.merging import merge
 def with_offsets(
     formula: Formula, source: Source, offset: Any, exposure: Any
 ) -> tuple[Formula, Source]:
-    """The formula and the source with `offset=` and `exposure=`, each a name or values."""
+    """Add `offset=` and `exposure=` to the formula and source. Each is a column name or values."""
     for argument, values in (("offset=", offset), ("exposure=", exposure)):
         if values is not None:
             source, column = source.with_column(argument[:-1], values)
@@ -33,9 +33,8 @@ def check_given(formula: Formula, available: Collection[str]) -> None:
     """Refuse new data that lacks an offset which the fit was given as an argument."""
     for argument, column in formula.offset_arguments.items():
         if column not in available:
-            remedy = (
-                "fit with a column's name" if column[0] == "(" else f"add the column {column!r}"
-            )
+            was_array = column[0] == "("  # values passed directly are named like "(offset)"
+            remedy = "fit with a column's name" if was_array else f"add the column {column!r}"
             raise DataError(
                 f"The model was fitted with {argument}, so new rows need it too. Pass {argument} "
                 f"to predict(), get_prediction() or evaluate(), or {remedy}."
@@ -43,7 +42,7 @@ def check_given(formula: Formula, available: Collection[str]) -> None:
 
 
 def offset_values(name: str, formula: Formula, evaluator: Evaluator) -> Floats:
-    """One offset. It is not finite where an exposure is not positive."""
+    """Evaluate one offset. An exposure is logged, so it is not finite where it is not positive."""
     found = evaluator.factor(name, formula.factors[name])
     if isinstance(found, Labels):
         raise text_for_numbers(formula.factors[name].named("column")[0], found)

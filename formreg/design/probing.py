@@ -1,4 +1,4 @@
-"""Checks on an expression that need rows: would new rows get the same treatment as these?"""
+"""Check on a few rows that an expression will treat new data as it treats the fitted data."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ ORDERED = (*ORDERINGS, "between", "clip")
 
 
 def check_expression(name: str, node: Node, evaluator: Evaluator) -> None:
-    """Refuse an expression whose value for a row could change in other company."""
+    """Refuse an expression whose value for one row could depend on the other rows."""
     for inner in node.walk():
         if inner.kind == "call" and inner.per_row:
             _check_row_wise(name, inner, evaluator)
@@ -28,7 +28,10 @@ def check_expression(name: str, node: Node, evaluator: Evaluator) -> None:
 
 
 def _check_order(name: str, operands: tuple[Node, ...], evaluator: Evaluator) -> None:
-    """Labels compare by value, as new data need not carry a Categorical's order."""
+    """Refuse to compare a Categorical whose categories are not in sorted order.
+
+    Labels are compared by value, because new data may not carry the categories' order.
+    """
     for operand in (operand for operand in operands if operand.kind == "column"):
         column = evaluator.piece.chunk.columns[operand.name]
         if isinstance(column, Labels) and column.kind == "category":
@@ -42,30 +45,31 @@ def _check_order(name: str, operands: tuple[Node, ...], evaluator: Evaluator) ->
 
 
 def _check_row_wise(name: str, call: Node, evaluator: Evaluator) -> None:
-    """Run a user's function on a few rows, and again on parts of them."""
+    """Check that a user's function gives the same values on a few rows and on subsets of them."""
     rows = np.unique(np.linspace(0, evaluator.piece.size - 1, PROBED_ROWS).astype(int))
 
-    def on(part: slice) -> Array:
+    def evaluate(part: slice) -> Array:
         few = replace(evaluator, piece=evaluator.piece.take(rows[part]), beyond={})
         with blaming(name):
             return np.atleast_1d(np.asarray(few.value(call)))
 
-    # One half lacks the largest value, and some pair lacks it even if it is a common one.
-    middle, among = len(rows) // 2, on(slice(None))
+    # A function such as x / x.max() changes only on a subset that lacks the maximum. One of the
+    # halves usually lacks it, and if the maximum is a common value, one of the pairs should.
+    middle, together = len(rows) // 2, evaluate(slice(None))
     pairs = [slice(start, start + 2) for start in range(0, len(rows), PROBED_ROWS // 8)]
     parts = [slice(middle + 1), slice(middle, None), *pairs]
-    if not all(_same(among[part], on(part)) for part in parts):
+    if not all(_same(together[part], evaluate(part)) for part in parts):
         raise FormulaError(
             f"{call.name}() in {name} does not work row by row: its value for a row depends "
             "on the other rows. Use center(x) or standardize(x), or compute a column first."
         )
 
 
-def _same(among: Array, alone: Array) -> bool:
-    if among.shape != alone.shape:
+def _same(together: Array, alone: Array) -> bool:
+    if together.shape != alone.shape:
         return False
-    if among.dtype.kind in "biuf" and alone.dtype.kind in "biuf":
-        among, alone = among.astype(float), alone.astype(float)
+    if together.dtype.kind in "biuf" and alone.dtype.kind in "biuf":
+        together, alone = together.astype(float), alone.astype(float)
         size = np.abs(alone[np.isfinite(alone)]).max(initial=0)
-        return np.allclose(among, alone, 1e-9, 1e-12 * size, equal_nan=True)
-    return np.array_equal(among.astype(str), alone.astype(str))
+        return np.allclose(together, alone, 1e-9, 1e-12 * size, equal_nan=True)
+    return np.array_equal(together.astype(str), alone.astype(str))

@@ -1,4 +1,4 @@
-"""The response: numbers, an event and its opposite, or several classes."""
+"""The response, which is numeric, binary, a proportion, or one of several classes."""
 
 from __future__ import annotations
 
@@ -9,8 +9,14 @@ import numpy as np
 
 from formreg.data.columns import Labels, Numbers
 from formreg.design.evaluation import check_finite
-from formreg.design.factors import SeenLabels, SeenNumbers, not_finite, see_labels, see_numbers
-from formreg.design.inspection import lookalikes, text_for_numbers
+from formreg.design.factors import (
+    SeenLabels,
+    SeenNumbers,
+    count_not_finite,
+    see_labels,
+    see_numbers,
+)
+from formreg.design.inspection import similar_label_notes, text_for_numbers
 from formreg.errors import DataError, FormulaError, Note, listed
 from formreg.numerics.arrays import Array, Floats, Mask
 from formreg.numerics.merging import Span
@@ -20,10 +26,10 @@ MOST_CLASSES = 1000
 
 @dataclass(frozen=True)
 class ResponseSpec:
-    """What a model wants of its response.
+    """The kind of response that a model needs.
 
-    The kind is "numbers", "shares" (two classes, or proportions), "event" (two classes),
-    "classes", or "either" (an event if there are two classes).
+    `kind` is "numbers", "shares" (two classes, or proportions), "event" (two classes), "classes",
+    or "either" (treated as "event" if there are two classes, and otherwise as "classes").
     """
 
     kind: str
@@ -33,14 +39,14 @@ class ResponseSpec:
 
 @dataclass(frozen=True)
 class Response:
-    """A learned response. Its rows are floats, but class codes if the kind is "classes".
+    """A learned response. Its values are floats, or class codes if the kind is "classes".
 
     Attributes
     ----------
     kind : str
-        "numbers", "event" (0 or 1), "shares" (between them), or "classes".
+        "numbers", "event" (0 or 1), "shares" (proportions), or "classes".
     base : int
-        The code of the class that the others are compared with. Of two, the other is the event.
+        The code of the reference class. With two classes, the other one is the event.
     totals : array
         The weight of each class.
     """
@@ -67,21 +73,17 @@ class Response:
         return self.classes if self.kind == "classes" else None
 
     def values(self, found: Labels | list[Numbers]) -> tuple[Array, Mask | None, list[Any]]:
-        """The rows' values, with which rows have a class that was never seen, and those classes."""
+        """Return the values, a mask of the rows with an unseen class, and the unseen classes."""
         if self.kind in ("numbers", "shares"):
             column = _numbers(self.name, found)
-            flaws = not_finite(column, None)
-            check_finite(self.name, 0 if flaws is None else int(flaws.sum()))
+            check_finite(self.name, count_not_finite([column]))
             values = column.values.astype(np.float64, copy=False)
             if self.kind == "shares" and not 0 <= values.min() <= values.max() <= 1:
                 raise DataError(f"The response {self.name} must lie between 0 and 1.")
             return (1 - values if self.kind == "shares" and self.base else values), None, []
-        codes, unseen, strangers = recode(_labels(self.name, found), self.classes)
-        return (
-            (np.asarray(codes == self.event, float) if self.binary else codes),
-            unseen,
-            strangers,
-        )
+        codes, mask, unseen = recode(_labels(self.name, found), self.classes)
+        values = np.asarray(codes == self.event, float) if self.binary else codes
+        return values, mask, unseen
 
     def observed(self, y: Array) -> Floats:
         """The rows' values in the shape of predictions: (1, rows), or an indicator per class."""
@@ -94,14 +96,18 @@ class Response:
         return self.by_class(self.observed(y))
 
     def by_class(self, values: Floats) -> Floats:
-        """Values in the shape of predictions, with the event's joined by its opposite's."""
+        """Give each class a row. For a binary response, p becomes p and 1 - p in class order."""
         if not self.binary:
             return values
         return np.concatenate([1 - values, values][:: 1 if self.event else -1])
 
 
 class SeenResponse(NamedTuple):
-    """What one chunk shows of a response. Numbers may yet turn out to be classes."""
+    """A mergeable summary of the response.
+
+    A numeric response may be summarised as labels too, because only the whole data shows whether
+    its values are classes or proportions.
+    """
 
     numbers: SeenNumbers | None
     labels: SeenLabels | None
@@ -110,7 +116,11 @@ class SeenResponse(NamedTuple):
 
 
 def recode(labels: Labels, levels: tuple[Any, ...]) -> tuple[Array, Mask | None, list[Any]]:
-    """Match labels to learned levels by value. Rows with any other label get code 0 and a flag."""
+    """Match labels to the fitted levels by value.
+
+    Returns the codes, a mask of the rows with an unseen level (which get code 0), and the unseen
+    levels.
+    """
     known = {level: code for code, level in enumerate(levels)}
     found = labels.levels.tolist()
     lookup = [known.get(level, -1) for level in found]
@@ -141,7 +151,10 @@ def see_response(
 def learn_response(
     name: str, spec: ResponseSpec, seen: SeenResponse, weight: float, lenient: bool
 ) -> tuple[Response, list[Note]]:
-    """The response, or an error if it does not suit the model. `lenient` excuses an absent base."""
+    """Learn the response, or raise an error if it does not suit the model.
+
+    If `lenient`, a base class that has no rows is replaced by the default one.
+    """
     if seen.numbers:
         check_finite(name, seen.numbers.broken)
     if seen.labels is None:
@@ -150,17 +163,17 @@ def learn_response(
     counts = seen.labels.counts
     classes = tuple(level for level in seen.labels.declared() if level in counts)
     if seen.span and 0 <= seen.span.low <= seen.span.high <= 1 and set(classes) - {0, 1}:
-        base = 1 - _chosen(name, "event", spec.event, (0, 1), 1)
+        base = 1 - _class_code(name, "event", spec.event, (0, 1), 1)
         totals = np.array([weight - seen.total, seen.total])
         return Response(name, "shares", (0, 1), base, totals), []
-    notes = lookalikes(f"The response {name}", classes)
+    notes = similar_label_notes(f"The response {name}", classes)
     _check_classes(name, spec, classes, " ".join(note.text for note in notes))
     totals = np.array([counts[level] for level in classes], float)
     wanted = None if lenient and spec.base not in classes else spec.base
-    base = _chosen(name, "base", wanted, classes, 0)
+    base = _class_code(name, "base", wanted, classes, 0)
     if spec.kind == "classes" or len(classes) > 2:
         return Response(name, "classes", classes, base, totals), notes
-    event = _chosen(name, "event", spec.event, classes, 1 - base)
+    event = _class_code(name, "event", spec.event, classes, 1 - base)
     if wanted is not None and event == base:
         raise DataError(f"{spec.base!r} cannot be both the event and the base.")
     return Response(name, "event", classes, 1 - event, totals), notes
@@ -186,7 +199,7 @@ def _check_classes(name: str, spec: ResponseSpec, classes: tuple[Any, ...], rema
         )
 
 
-def _chosen(name: str, role: str, wanted: Any, classes: tuple[Any, ...], default: int) -> int:
+def _class_code(name: str, role: str, wanted: Any, classes: tuple[Any, ...], default: int) -> int:
     if wanted is None:
         return default
     if wanted not in classes:
@@ -198,8 +211,7 @@ def _labels(name: str, found: Labels | list[Numbers]) -> Labels:
     if isinstance(found, Labels):
         return found
     column = _numbers(name, found)
-    flaws = not_finite(column, None)
-    check_finite(name, 0 if flaws is None else int(flaws.sum()))
+    check_finite(name, count_not_finite([column]))
     return column.labels()
 
 

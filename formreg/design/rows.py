@@ -1,8 +1,8 @@
-"""A design on a sample: the passes that solvers run."""
+"""Run the solvers' passes over the rows of a design."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from typing import Any
@@ -18,8 +18,8 @@ from formreg.numerics.merging import merge
 from formreg.numerics.rows import Batch, Coding, Summary
 from formreg.numerics.threads import in_threads
 
-KEPT_CELLS = 4_000_000  # up to here, blocks are kept from one pass to the next
-THINNING = 16
+MOST_CACHED_CELLS = 4_000_000  # the blocks of a design up to this size are cached between passes
+THINNING = 16  # a subsample has at most one row in this many
 LEAST_THINNED, MOST_THINNED = 4000, 250_000
 
 Tagger = Callable[[Piece], Any]
@@ -27,7 +27,10 @@ Tagger = Callable[[Piece], Any]
 
 @dataclass(frozen=True)
 class DesignRows:
-    """Runs passes over a sample. In memory it keeps the evaluated factors, so keep it briefly."""
+    """Runs passes over a sample.
+
+    For data in memory it caches the evaluated factors, which are large, so do not keep it long.
+    """
 
     design: Design
     sample: Sample
@@ -52,7 +55,7 @@ class DesignRows:
         return self.sample.in_memory
 
     def fresh(self) -> DesignRows:
-        """The same rows without anything that was kept for speed."""
+        """The same rows with empty caches."""
         return replace(self)
 
     def intercept_only(self) -> DesignRows:
@@ -61,7 +64,7 @@ class DesignRows:
         return replace(self, design=replace(self.design, factors={}, layout=layout))
 
     def encoded(self, purpose: str) -> Encoded:
-        """All the rows at once, for a purpose that cannot do with less."""
+        """Encode all rows at once. If the data is read in chunks, the error names `purpose`."""
         if not self._encoded:
             self._encoded.append(self.design.encode(self.sample.piece(purpose), with_response=True))
         return self._encoded[0]
@@ -73,20 +76,27 @@ class DesignRows:
         shifted: bool = False,
         tag: Tagger | None = None,
     ) -> Summary:
-        """Summarise each batch and merge. `tag` gives an array with a piece's rows last."""
+        """Summarise each batch, and merge the summaries.
+
+        `tag` computes extra values from a piece, as an array whose last axis is the rows. Each
+        batch gets its slice of that array.
+        """
         if not self.sample.in_memory:
             return self.sample.reduce(partial(_reduce_piece, self.design, summarise, shifted, tag))
         progress.begin_pass()
         encoded = self.encoded("")
-        if tag or self.size * self.design.layout.dense_width > KEPT_CELLS:
+        if tag or self.size * self.design.layout.dense_width > MOST_CACHED_CELLS:
             return reduce_blocks(encoded, summarise, shifted, tag, counting=True)
         if shifted not in self._kept:
             self._kept[shifted] = reduce_blocks(encoded, lambda batch: [batch], shifted)
         progress.advance(self.size)
-        return _merged(summarise, self._kept[shifted])
+        return reduce(merge, in_threads(summarise, self._kept[shifted]))
 
     def thinned(self) -> DesignRows | None:
-        """One row from each run of sixteen or more, since the data may be sorted."""
+        """A small subsample, or None if the data is read in chunks or has too few rows.
+
+        It takes one row from each run of consecutive rows, because the data may be sorted.
+        """
         count = min(self.size // THINNING, MOST_THINNED)
         if not self.sample.in_memory or count < max(LEAST_THINNED, 20 * self.coding.width):
             return None
@@ -125,7 +135,7 @@ def reduce_blocks(
 def per_row(
     encoded: Encoded, compute: Callable[[Batch], Floats], most: int | None = None
 ) -> Floats:
-    """Join what `compute` gives for each block, of at most `most` rows, along the last axis."""
+    """Run `compute` on each block of at most `most` rows, and concatenate on the last axis."""
     parts = list(in_threads(lambda rows: compute(encoded.batch(rows)), encoded.cuts(most)))
     return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
 
@@ -138,7 +148,3 @@ def _reduce_piece(
     piece: Piece,
 ) -> Summary:
     return reduce_blocks(design.encode(piece, with_response=True), summarise, shifted, tag)
-
-
-def _merged(summarise: Callable[[Batch], Summary], batches: Sequence[Batch]) -> Summary:
-    return reduce(merge, in_threads(summarise, batches))

@@ -1,4 +1,4 @@
-"""Spline bases. Knots are learned here by patsy's rules, and the bases come from patsy or SciPy."""
+"""Spline bases. Knots are learned by patsy's rules, and patsy or SciPy evaluates the basis."""
 
 from __future__ import annotations
 
@@ -30,12 +30,12 @@ class BSplineBasis:
 
     def apply(self, x: Floats) -> Floats:
         count = len(self.knots) - self.degree - 1
-        # Knots piled on an end make empty intervals there, whose basis functions are zero.
-        low, high = (
-            int((self.knots == self.knots[end]).sum()) - self.degree - 1 for end in (0, -1)
-        )
-        picks = np.eye(count)[low : count - high, count - self.width :]
-        return np.asarray(BSpline(self.knots[low : len(self.knots) - high], picks, self.degree)(x))
+        # Inner knots that equal a boundary knot make empty intervals, whose basis functions are 0.
+        low = int((self.knots == self.knots[0]).sum()) - self.degree - 1
+        high = int((self.knots == self.knots[-1]).sum()) - self.degree - 1
+        coefficients = np.eye(count)[low : count - high, count - self.width :]
+        knots = self.knots[low : len(self.knots) - high]
+        return np.asarray(BSpline(knots, coefficients, self.degree)(x))
 
 
 @dataclass(frozen=True)
@@ -101,15 +101,15 @@ def bs(
     lower_bound: float | None = None,
     upper_bound: float | None = None,
 ) -> BSplineBasis:
-    """Knots at the quantiles of the rows."""
+    """Learn a B-spline basis, with its inner knots at quantiles of the data."""
     check_count("degree", degree, 0)
     if degree > 20:
         raise ValueError("the degree can be at most 20")
-    shares = _shares(df, knots, -degree - bool(include_intercept))
-    inner = quantiles(sketch.points(), sketch.weights[0], shares) if knots is None else knots
+    probabilities = _knot_probabilities(df, knots, -degree - bool(include_intercept))
+    inner = quantiles(sketch.points(), sketch.weights[0], probabilities) if knots is None else knots
     low, *inner, high = _with_ends(inner, sketch, lower_bound, upper_bound)
-    every = np.r_[[low] * (degree + 1), inner, [high] * (degree + 1)]
-    return BSplineBasis(every, int(degree), bool(include_intercept))
+    all_knots = np.r_[[low] * (degree + 1), inner, [high] * (degree + 1)]
+    return BSplineBasis(all_knots, int(degree), bool(include_intercept))
 
 
 def cr(sketch: Sketch, *arguments: Any, **options: Any) -> CubicBasis:
@@ -122,8 +122,8 @@ def cc(sketch: Sketch, *arguments: Any, **options: Any) -> CubicBasis:
 
 def te(sums: tuple[Floats, float], constraints: Any = None) -> Tensor:
     total, count = sums
-    rules = (total / count)[None] if _centred(constraints) else _rules(constraints)
-    return Tensor(len(total), rules)
+    matrix = (total / count)[None] if _centred(constraints) else _constraint_matrix(constraints)
+    return Tensor(len(total), matrix)
 
 
 def _cubic(
@@ -135,29 +135,28 @@ def _cubic(
     upper_bound: float | None = None,
     constraints: Any = None,
 ) -> CubicBasis:
-    """Knots at the quantiles of the distinct values."""
+    """Learn a cubic regression spline, with its knots at quantiles of the distinct values."""
     centred, points = _centred(constraints), sketch.points()
-    rules = None if centred else _rules(constraints)
+    matrix = None if centred else _constraint_matrix(constraints)
     knots = None if knots is None else np.unique(knots)
-    shares = _shares(df, knots, cyclic + centred + _count(rules) - 2)
+    probabilities = _knot_probabilities(df, knots, cyclic + centred + _count(matrix) - 2)
     if knots is None:
         low, high = _with_ends([], sketch, lower_bound, upper_bound)
         inside = (low <= points) & (points <= high)
-        # A coarse bin stands for many distinct values, nearly as many as it has rows.
+        # If the sketch has binned the values, a bin's row count estimates its distinct values.
         counts = sketch.weights[0] if sketch.dropped_bits else np.ones(len(points))
-        knots = quantiles(points[inside], counts[inside], shares)
-    every = _with_ends(knots, sketch, lower_bound, upper_bound)
-    if not np.diff(every).all():
+        knots = quantiles(points[inside], counts[inside], probabilities)
+    all_knots = _with_ends(knots, sketch, lower_bound, upper_bound)
+    if not np.diff(all_knots).all():
         raise ValueError("its knots are not distinct")
     if centred:
-        rules = np.average(CubicBasis(every, cyclic, None).apply(points), 0, sketch.weights[0])[
-            None
-        ]
-    return CubicBasis(every, cyclic, rules)
+        basis = CubicBasis(all_knots, cyclic, None).apply(points)
+        matrix = np.average(basis, 0, sketch.weights[0])[None]
+    return CubicBasis(all_knots, cyclic, matrix)
 
 
-def _shares(df: int | None, knots: Any, extra: int) -> Floats:
-    """The quantiles at which the df + extra inner knots go."""
+def _knot_probabilities(df: int | None, knots: Any, extra: int) -> Floats:
+    """The evenly spaced probabilities whose quantiles are the df + extra inner knots."""
     if df is None:
         if knots is None:
             raise ValueError("it needs df= or knots=")
@@ -172,19 +171,19 @@ def _shares(df: int | None, knots: Any, extra: int) -> Floats:
 
 def _with_ends(inner: Any, sketch: Sketch, low: float | None, high: float | None) -> Floats:
     low, high = sketch.span.low if low is None else low, sketch.span.high if high is None else high
-    every: Floats = np.r_[low, np.sort(np.asarray(inner, float).ravel()), high]
-    if not (np.isfinite(every).all() and low < high):
+    all_knots: Floats = np.r_[low, np.sort(np.asarray(inner, float).ravel()), high]
+    if not (np.isfinite(all_knots).all() and low < high):
         raise ValueError(f"it needs a range of values, but they run from {low:g} to {high:g}")
-    if (np.diff(every) < 0).any():
+    if (np.diff(all_knots) < 0).any():
         raise ValueError(f"a knot lies outside the range {low:g} to {high:g}; set the bounds")
-    return every
+    return all_knots
 
 
 def _centred(constraints: Any) -> bool:
     return isinstance(constraints, str) and constraints == "center"
 
 
-def _rules(constraints: Any) -> Floats | None:
+def _constraint_matrix(constraints: Any) -> Floats | None:
     return None if constraints is None else np.atleast_2d(np.asarray(constraints, float))
 
 

@@ -31,7 +31,7 @@ _TOKEN = re.compile(
 class Token:
     """An operator, a number, the dot, or a factor, with its place in the formula.
 
-    A factor's `code` is Python, in which every awkward column name is wrapped in `Q`.
+    A factor's `code` is Python, in which `Q` wraps each column name that Python cannot read.
     """
 
     kind: str
@@ -60,7 +60,7 @@ def tokenise(formula: str, columns: Collection[str]) -> list[Token]:
 
 
 def _runs(formula: str, columns: Collection[str]) -> Iterator[Token | list[Token]]:
-    """Each operator, and the parts of each factor."""
+    """Yield each formula operator as a token, and each factor as the list of its tokens."""
     parts: list[Token] = []
     depth = inside = 0
     for part in _parts(formula, columns):
@@ -88,7 +88,7 @@ def _parts(formula: str, columns: Collection[str]) -> Iterator[Token]:
         kind, text, (start, end) = str(match.lastgroup), match.group(), match.span()
         if kind == "quoted":
             yield Token("column", text, start, end, f"Q({text[1:-1]!r})")
-        elif kind == "name" and not after_dot and (name := _awkward_column(text, columns)):
+        elif kind == "name" and not after_dot and (name := _column_to_quote(text, columns)):
             yield Token("column", name, start, start + len(name), f"Q({name!r})")
             if name != text:
                 yield Token("name", text[len(name) :], start + len(name), end)
@@ -100,7 +100,7 @@ def _parts(formula: str, columns: Collection[str]) -> Iterator[Token]:
         after_dot = text == "."
 
 
-def _awkward_column(dotted: str, columns: Collection[str]) -> str | None:
+def _column_to_quote(dotted: str, columns: Collection[str]) -> str | None:
     """The column that a dotted name starts with, if Python would not read it as that name."""
     while dotted and dotted not in columns:
         dotted = dotted.rpartition(".")[0]
@@ -114,16 +114,18 @@ def _factor(formula: str, parts: list[Token]) -> Token:
         return Token("number" if first.kind == "number" else "dot", first.text, start, end)
     if len(parts) == 1 and "." not in (first.text if first.kind == "name" else ""):
         return Token("factor", first.text.strip("`"), start, end, first.code or first.text)
-    awkward = [part for part in parts if part.kind == "column"]
+    # Patsy normalises the spacing, but it reads only Python. So each column name that needs
+    # quoting is swapped for a placeholder first, and put back afterwards.
+    quoted = [part for part in parts if part.kind == "column"]
     marker = "_column" + "_" * (formula[start:end].count("_") + 1)
     pieces, done = [], start
-    for number, part in enumerate(awkward):
+    for number, part in enumerate(quoted):
         pieces += [formula[done : part.start], f" {marker}{number} "]
         done = part.end
     try:
         spaced = EvalFactor(re.sub(r"[\r\n]", " ", "".join(pieces) + formula[done:end]).strip())
     except Exception as error:  # Python's tokenizer has several ways to fail
         raise pointing(formula, start, end, "This is not a valid expression.") from error
-    name = re.sub(rf"{marker}(\d+)", lambda found: awkward[int(found[1])].text, spaced.name())
-    code = re.sub(rf"{marker}(\d+)", lambda found: awkward[int(found[1])].code, spaced.name())
+    name = re.sub(rf"{marker}(\d+)", lambda found: quoted[int(found[1])].text, spaced.name())
+    code = re.sub(rf"{marker}(\d+)", lambda found: quoted[int(found[1])].code, spaced.name())
     return Token("factor", name, start, end, code)

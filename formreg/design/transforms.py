@@ -1,4 +1,4 @@
-"""Transforms that learn from the rows, under patsy's names. What they learn is plain numbers."""
+"""Patsy's stateful transforms, such as center and bs. Their learned state is plain numbers."""
 
 from __future__ import annotations
 
@@ -69,7 +69,11 @@ State: TypeAlias = Scaling | Polynomial | Powers | BSplineBasis | CubicBasis | T
 
 
 class Transform(NamedTuple):
-    """`observe(values, counts, exact)` summarises rows, and `learn(summary, *options)` finishes."""
+    """The two steps of learning a transform.
+
+    `observe(values, counts, exact)` gives a mergeable summary of some rows. Then `learn(summary,
+    *options)` turns the merged summary into the transform's state.
+    """
 
     observe: Callable[[list[Floats], Floats | None, bool], Any]
     learn: Callable[..., State]
@@ -77,7 +81,7 @@ class Transform(NamedTuple):
 
 @dataclass(frozen=True)
 class _Measure:
-    """Weighted points that integrate polynomials exactly as the rows do."""
+    """A discrete measure: weighted points with the same polynomial moments as the data."""
 
     origin: float
     points: Floats
@@ -88,7 +92,7 @@ class _Measure:
         return _measure(self.origin, points, np.r_[self.weights, other.weights])
 
     def recurrence(self, degree: int) -> tuple[Floats, Floats]:
-        """Stieltjes' procedure."""
+        """The orthogonal polynomials' recurrence coefficients, by the Stieltjes procedure."""
         centres, norms = [], [np.sqrt(self.weights.sum())]
         before, current = np.zeros(len(self.points)), np.sqrt(self.weights) / norms[0]
         for _ in range(degree):
@@ -104,7 +108,7 @@ def _measure(origin: float, points: Floats, weights: Floats | None) -> _Measure:
     measure = _Measure(origin, points, np.bincount(which, weights).astype(float))
     if len(points) <= MOST_POINTS:
         return measure
-    # Gauss quadrature: a few points with the same moments, up to twice the highest degree.
+    # Compress to a Gauss quadrature rule, which keeps the moments up to twice the highest degree.
     centres, norms = measure.recurrence(MOST_DEGREE + 1)
     nodes, vectors = eigh_tridiagonal(centres, norms[1:-1])
     return _Measure(origin, nodes, (norms[0] * vectors[0]) ** 2)

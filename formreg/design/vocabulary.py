@@ -1,4 +1,4 @@
-"""The short list of names that a formula may use. Each works row by row, or learns its state."""
+"""The names that a formula may use. Each works row by row, or is a stateful transform."""
 
 from __future__ import annotations
 
@@ -21,7 +21,8 @@ _ELEMENTWISE = {
 }
 _ABOUT_MISSING = ("isnan", "isnat", "isna", "isnull", "notna", "notnull", "fillna", "nan_to_num")
 
-# Each function comes with the most arguments it takes by position. A ufunc's next one is `out`.
+# Each function is listed with the number of positional arguments that it may be given. The limit
+# matters because a ufunc's next argument is `out`, which would overwrite a column.
 FUNCTIONS: dict[str, tuple[Any, int]] = {
     **{f"np.{n}": (f, f.nin) for n, f in _ELEMENTWISE.items() if n not in _ABOUT_MISSING},
     **{n: (_ELEMENTWISE[n], 1) for n in ("log", "log2", "log10", "log1p", "exp", "expm1", "sqrt")},
@@ -49,9 +50,10 @@ FUNCTIONS: dict[str, tuple[Any, int]] = {
 }
 KEYWORDS = {"a_min", "a_max", "decimals", "bins", "right", "labels", "include_lowest", "format"}
 KEYWORDS |= {"N", "increasing", "num", "weeks", "days", "hours", "minutes", "seconds"}
-# These make a table of constants, such as knots, which must never meet the rows one for one.
+# These make an array of constants, such as knots. It must not be combined elementwise with a
+# column, because the result would depend on the position of each row.
 TABLES = ("np.array", "np.asarray", "np.arange", "range", "np.linspace")
-# In these, the arguments after the first are tables or options.
+# Only the first argument of these may be a column. The others must be constants.
 ONE_COLUMN = ("np.isin", "np.digitize", "np.interp", "np.vander", "pd.cut")
 CONTRASTS: dict[str, Any] = {
     name: getattr(patsy, name)
@@ -136,13 +138,13 @@ def is_builtin(name: str) -> bool:
 
 
 def overrides(name: str, value: Any) -> bool:
-    """Whether an entry of `env` is a function of the user's, and no import of one that is here."""
+    """Whether an entry of `env` is the user's own function, not an import of the built-in one."""
     theirs = (getattr(patsy.builtins, name, None), FUNCTIONS.get(name, (None,))[0])
     return callable(value) and all(value is not function for function in theirs)
 
 
 def advice_for(name: str) -> str:
-    """What to do in place of a function or method that is not on the list."""
+    """Suggest what to write in place of a function or method that is not allowed."""
     prefix, _, last = name.rpartition(".")
     if prefix.startswith("patsy") and is_builtin(last):
         return f"Write {last}, with no prefix."
