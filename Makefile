@@ -1,7 +1,7 @@
 # Each target sets up the virtual environment that it needs.
 PYTHON ?= python3
 NEWEST_PYTHON ?= 3.15
-PIP_INSTALL = -m pip install --quiet --no-compile --disable-pip-version-check
+PIP_INSTALL = -m pip install --quiet --disable-pip-version-check
 
 PYTEST = -m pytest -q -n auto --dist loadgroup
 QUICK = -m "not slow"

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from formreg.design import vocabulary as words
+from formreg.design.advice import advice_for
 from formreg.design.inspection import why_absent
 from formreg.design.transforms import TRANSFORMS
 from formreg.errors import FormulaError, suggestion
@@ -106,7 +107,7 @@ class _Reader:
                 return self.operation(op, [operand], depth)
             case ast.BoolOp() | ast.Compare():
                 raise FormulaError("Join conditions with & and |, as in I((x > 0) & (x < 1)).")
-        raise FormulaError(f"{ast.unparse(syntax)} is not allowed. {words.advice_for('')}")
+        raise FormulaError(f"{ast.unparse(syntax)} is not allowed. {advice_for('')}")
 
     def name(self, name: str) -> Node:
         if name in self.columns:
@@ -172,7 +173,7 @@ class _Reader:
         if dot and root in self.env and root not in (*self.columns, "np", "pd", "patsy"):
             advice = f"Pass it under a plain name, as in env={{'f': {name}}}."
         else:
-            advice = words.advice_for(name)
+            advice = advice_for(name)
         nearest = "" if dot else suggestion(name, [*TRANSFORMS, *self.env, "C", "np.log"])
         return FormulaError(f"{name}{called} is not allowed in a formula.{nearest} {advice}")
 
@@ -186,7 +187,7 @@ class _Reader:
             case ast.Tuple(elts=[ast.Slice(None, None, None), ast.Constant(value=int() as index)]):
                 basis = self.read(syntax.value, depth + 1)
                 return Node("pick", None, (basis, Node("constant", index)))
-        raise FormulaError(f"Indexing is not allowed in a formula. {words.advice_for('')}")
+        raise FormulaError(f"Indexing is not allowed in a formula. {advice_for('')}")
 
     def characters(self, text: ast.expr, index: ast.expr, depth: int) -> Node:
         """Read string indexing, such as x.str[0] or x.str[:2]."""

@@ -19,12 +19,12 @@ _ELEMENTWISE = {
     for name, function in vars(np).items()
     if isinstance(function, np.ufunc) and function.signature is None and function.nout == 1
 }
-_ABOUT_MISSING = ("isnan", "isnat", "isna", "isnull", "notna", "notnull", "fillna", "nan_to_num")
+ABOUT_MISSING = ("isnan", "isnat", "isna", "isnull", "notna", "notnull", "fillna", "nan_to_num")
 
 # Each function is listed with the number of positional arguments that it may be given. The limit
 # matters because a ufunc's next argument is `out`, which would overwrite a column.
 FUNCTIONS: dict[str, tuple[Any, int]] = {
-    **{f"np.{n}": (f, f.nin) for n, f in _ELEMENTWISE.items() if n not in _ABOUT_MISSING},
+    **{f"np.{n}": (f, f.nin) for n, f in _ELEMENTWISE.items() if n not in ABOUT_MISSING},
     **{n: (_ELEMENTWISE[n], 1) for n in ("log", "log2", "log10", "log1p", "exp", "expm1", "sqrt")},
     **{n: (_ELEMENTWISE[n], 1) for n in ("abs", "sin", "cos", "tan", "floor", "ceil")},
     "np.where": (lambda condition, yes, no: np.where(condition, yes, no), 3),
@@ -115,22 +115,6 @@ OPERATORS: dict[type[ast.AST], Any] = {
 OPERATOR_METHODS = {f.__name__: op for op, f in (ARITHMETIC | COMPARISONS).items()}
 OPERATOR_METHODS["div"] = ast.Div
 
-_INSTEAD = {
-    ("cat", "codes", "factorize"): (
-        "Codes change with the levels present. Give scores, as in x.map({'low': 1})."
-    ),
-    ("select", "piecewise", "ifelse", "case_when"): (
-        "Use np.where, nested for more conditions, as in np.where(a, 1, np.where(b, 2, 0))."
-    ),
-    ("get_dummies", "factor"): "Write C(x), which gives a column for each level.",
-    ("qcut",): "Quantiles change with the rows. Give the edges, as in pd.cut(x, [0, 10, 20]).",
-    ("max", "min", "pmax", "pmin"): (
-        "For each row's larger or smaller value, write np.maximum(x, 0) or np.minimum(x, 0). "
-        "For that of a whole column, compute a column first or pass the number through env=."
-    ),
-    ("ns",): "For a natural spline, write cr(x, df=4, constraints='center').",
-}
-
 
 def is_builtin(name: str) -> bool:
     """Whether a formula can call this name with no help from `env`."""
@@ -141,19 +125,3 @@ def overrides(name: str, value: Any) -> bool:
     """Whether an entry of `env` is the user's own function, not an import of the built-in one."""
     theirs = (getattr(patsy.builtins, name, None), FUNCTIONS.get(name, (None,))[0])
     return callable(value) and all(value is not function for function in theirs)
-
-
-def advice_for(name: str) -> str:
-    """Suggest what to write in place of a function or method that is not allowed."""
-    prefix, _, last = name.rpartition(".")
-    if prefix.startswith("patsy") and is_builtin(last):
-        return f"Write {last}, with no prefix."
-    for names, advice in _INSTEAD.items():
-        if last in names:
-            return advice
-    if last in _ABOUT_MISSING:
-        return "Rows with missing values go before the formula runs, so fill or flag them first."
-    return (
-        "A formula works row by row, so that new rows get the same treatment. Use center(x) or "
-        "standardize(x), compute a column first, or pass a function through env=."
-    )

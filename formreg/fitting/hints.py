@@ -41,7 +41,9 @@ KEYWORDS = {"subset", "drop_cols", "eval_env"}
 
 def no_attribute(owner: str, name: str) -> AttributeError:
     """The usual error for a missing attribute, with a hint if there is one."""
-    return AttributeError(f"{owner} has no attribute {name!r}. {HINTS.get(name, '')}".rstrip())
+    return AttributeError(
+        f"{owner} has no attribute {name!r}" + (f". {HINTS[name]}" if name in HINTS else "")
+    )
 
 
 def hinting(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
