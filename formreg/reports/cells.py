@@ -11,8 +11,8 @@ from typing import Literal
 
 Row = tuple[str, ...]
 
-NUMBER = re.compile(r"[(<]?-?\d[\d,]*(?P<tail>(\.\d*)?(e[-+]\d+)?\)?\**)")
-UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+NUMBER = re.compile(r"[(<]?[-+]?\d[\d,]*(?P<tail>(\.\d*)?(e[-+]\d+)?\)?\**)")
+UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
 
 @dataclass(frozen=True)

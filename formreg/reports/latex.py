@@ -4,44 +4,16 @@ from __future__ import annotations
 
 import re
 import textwrap
-import unicodedata
 from dataclasses import replace
 from itertools import pairwise
 
 from formreg.reports.cells import NUMBER, Grid, Row, Sheet
+from formreg.reports.latex_text import escaped
 
 PAGE_LINES, FEWEST_LINES = 38, 16
 LINE_CHARACTERS = 76  # about what fits across an article's page in small type
 MOST_CHARACTERS = 95  # and in the smallest type
 NARROWEST_LABELS = 22
-
-SPECIALS = {char: "\\" + char for char in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    '"': r"\texttt{\char34}",
-    "'": r"\textquotesingle{}",
-    "`": r"\textasciigrave{}",
-    "×": r"$\times$",
-    "−": "$-$",
-    "≤": r"$\leq$",
-    "≥": r"$\geq$",
-    "≠": r"$\neq$",
-    "≈": r"$\approx$",
-    "∞": r"$\infty$",
-    "ο": "o",
-}
-# pdflatex has Greek letters only as mathematics, under their names.
-GREEK = {
-    char: unicodedata.name(char).split()[-1].lower().replace("lamda", "lambda")
-    for char in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
-}
-ESCAPES = str.maketrans(
-    SPECIALS | {c: f"$\\{name.title() if c.isupper() else name}$" for c, name in GREEK.items()}
-)
 
 
 def as_latex(sheet: Sheet) -> str:
@@ -59,18 +31,11 @@ def as_latex(sheet: Sheet) -> str:
     for index, grids in enumerate(pages):
         lines = [r"\begin{table}[htbp]", r"\centering"]
         if sheet.title and not index:
-            lines += [rf"\caption{{{_escaped(sheet.title)}}}", r"\smallskip"]
+            lines += [rf"\caption{{{escaped(sheet.title)}}}", r"\smallskip"]
         lines += [_type_size(widest), "\n\\par\\medskip\n".join(map(_tabular, grids))]
         lines += _notes(sheet.notes if index == len(pages) - 1 else ("Continued.",), widest)
         tables.append("\n".join([*lines, "\\end{table}\n"]))
     return "\\clearpage\n".join(tables)
-
-
-def _escaped(text: str) -> str:
-    """Text that LaTeX sets as it is written."""
-    text = re.sub(r"-(?=-)", "-{}", text.translate(ESCAPES))
-    text = text.replace(r" \textasciitilde{} ", r" $\sim$ ")  # a formula's tilde is no accent
-    return "{}" + text if text.lstrip().startswith(("[", "*")) else text  # else `\\` reads them
 
 
 def _pages(leading: list[Grid], panels: list[Grid], most: int) -> list[list[Grid]]:
@@ -166,19 +131,19 @@ def _wrap_labels(rows: tuple[Row, ...], room: int) -> list[Row]:
 def _head(grid: Grid) -> list[str]:
     above, rules, start = [""], "", 2
     for text, width in grid.spanners:
-        above.append(rf"\multicolumn{{{width}}}{{c}}{{{_escaped(text)}}}")
+        above.append(rf"\multicolumn{{{width}}}{{c}}{{{escaped(text)}}}")
         rules += rf"\cmidrule(lr){{{start}-{start + width - 1}}}"
         start += width
     lines = [_line(above), rules] if rules else []
     below = [
-        rf"\multicolumn{{1}}{{c}}{{{_escaped(text)}}}" if index else _escaped(text)
+        rf"\multicolumn{{1}}{{c}}{{{escaped(text)}}}" if index else escaped(text)
         for index, text in enumerate(grid.header)
     ]
     return [*lines, _line(below), r"\midrule"] if below else []
 
 
 def _row(row: Row, pads: Row, wraps: bool) -> str:
-    label = _escaped(row[0])
+    label = escaped(row[0])
     if len(row) == 1:
         return rf"\addlinespace \multicolumn{{{len(pads)}}}{{l}}{{\textbf{{{label}}}}} \\"
     cells = [
@@ -190,7 +155,7 @@ def _row(row: Row, pads: Row, wraps: bool) -> str:
 
 def _cell(text: str) -> str:
     ends = text.removeprefix("[").removesuffix("]").split(", ")
-    return _number(text) if all(map(NUMBER.fullmatch, ends)) else _escaped(text)
+    return _number(text) if all(map(NUMBER.fullmatch, ends)) else escaped(text)
 
 
 def _number(text: str) -> str:
@@ -208,4 +173,4 @@ def _notes(notes: tuple[str, ...], grid: Grid) -> list[str]:
         return []
     share = min(max(_characters(grid) / LINE_CHARACTERS, 0.6), 1)
     opening = rf"\par\smallskip\begin{{minipage}}{{{share:.2f}\linewidth}}\footnotesize\raggedright"
-    return [opening, *(_escaped(note) + r"\par" for note in notes), r"\end{minipage}"]
+    return [opening, *(escaped(note) + r"\par" for note in notes), r"\end{minipage}"]

@@ -17,7 +17,7 @@ GAP = "  "
 # does a bracket that cannot be part of a link.
 MARKUP = re.compile(r"[\\`*|$~^{]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(\[]")
 # Where a spreadsheet would run a label as a formula, an apostrophe keeps it text.
-FORMULA_START = re.compile(r"^(?=[=+@\t\r]|-(?!(inf|[\d.,]+(e[-+]?\d+)?)[*%]*$))")
+FORMULA_START = re.compile(r"^(?=[=@\t\r]|[-+](?!(inf|[\d.,]+(e[-+]?\d+)?)[*%]*$))")
 BLOCK_START = re.compile(r"^(\d+(?=[.)] )|(?=[-+#=\[]))")
 
 
@@ -36,17 +36,19 @@ def as_markdown(sheet: Sheet) -> str:
 
 def as_csv(sheet: Sheet) -> str:
     """The tables' cells, with an empty line between tables."""
-    written = io.StringIO()
-    for index, grid in enumerate(sheet.grids):
-        written.write("\n" if index else "")
-        rows = ([FORMULA_START.sub("'", cell) for cell in row] for row in cells_of(grid))
-        csv.writer(written, lineterminator="\n").writerows(rows)
-    return written.getvalue()
+    return "\n".join("".join(map(_csv_line, cells_of(grid))) for grid in sheet.grids)
 
 
 def cells_of(grid: Grid) -> list[list[str]]:
     """The cells as a list of rows, the header first."""
     return [list(row) for row in (grid.flat_header(), *grid.filled()) if row]
+
+
+def _csv_line(row: Sequence[str]) -> str:
+    """The writer quotes only the line breaks that are in its line ending, so it is given both."""
+    written = io.StringIO()
+    csv.writer(written, lineterminator="\r\n").writerow(FORMULA_START.sub("'", c) for c in row)
+    return written.getvalue().removesuffix("\r\n") + "\n"
 
 
 def _text_table(grid: Grid) -> str:

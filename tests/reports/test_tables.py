@@ -1,5 +1,6 @@
 """Each format is read back by a parser that knows nothing of formreg."""
 
+import csv
 import io
 import re
 import shutil
@@ -26,6 +27,14 @@ MARKUP = [
     "[link](page) &amp;",
     "β -- \"é\" 'q'",
 ]
+LETTERS = {
+    "ΚΡΗΤΗ": r"$\mathrm{K}$$\mathrm{P}$$\mathrm{H}$$\mathrm{T}$$\mathrm{H}$",
+    "πώς": r"$\pi$$\acute{\omega}$$\varsigma$",
+    "NOₓ m⁻³": r"NO\textsubscript{x} m\textsuperscript{$-$}³",
+    "Dębica": r"D{\fontencoding{T1}\selectfont ę}bica",
+    "Hue\u0301 Lǐ": r"Hué L\v{\i}",
+    "a ≠ √b": r"a $\neq$ $\surd$b",
+}
 
 
 @pytest.fixture
@@ -115,12 +124,15 @@ def test_control_characters_break_no_row(tmp_path):
         assert [row[0] for row in table[-2:]] == ["g: b c", r"g: d\x07"]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_the_latex_compiles_and_fits_its_pages(marked, wide, tmp_path):
     long = fr.ols("amount ~ C(k)", rows(300).assign(k=np.arange(300) % 90)).fit()
     classes = fr.mnlogit("colour ~ x", rows()).fit()
     together = fr.summary_col([marked, classes], stars=True, caption="[50% & up]", notes=MARKUP)
+    lettered = fr.summary_col([classes], notes=[*LETTERS, "«Þórður» „Đăk” Ąžuolų ǎ ș ΐ Ά µ ½ €"])
     tables = [marked.summary(), marked.summary().tables[1], long.summary(), together, wide]
+    tables.append(lettered)
     body = "\n".join(table.as_latex() for table in tables)
     source = (
         rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}"
@@ -199,3 +211,19 @@ def test_a_label_is_not_a_formula_in_csv(crime):
     assert list(table.index) == ["Intercept", "'=1+1", "'-2+3", "'@a"]
     assert fit.params.min() < 0
     assert list(table["coef"]) == pytest.approx(list(fit.params), rel=1e-3)
+
+
+def test_latex_spells_out_the_letters_that_pdflatex_lacks(marked):
+    latex = fr.summary_col([marked], notes=list(LETTERS)).as_latex()
+    assert [text for text in LETTERS.values() if text not in latex] == []
+
+
+@pytest.mark.parametrize("level", ["b\rc", "b\r\nc", "b\n", 'b,"c"'])
+def test_csv_keeps_a_label_in_its_cell(level):
+    summary = fr.ols("amount ~ g", rows(60).assign(g=["a", level] * 30)).fit().summary()
+    read = list(csv.reader(io.StringIO(summary.as_csv(), newline="")))
+    assert read == [*summary.tables[0].data, [], *summary.tables[1].data]
+
+
+def test_a_signed_number_is_a_number_in_csv(marked):
+    assert f"Intercept,{marked.params.iloc[0]:+.2f}" in fr.summary_col(marked, "%+.2f").as_csv()
