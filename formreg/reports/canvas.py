@@ -22,6 +22,7 @@ PLAIN = {"parse_math": False, "usetex": False}
 GUIDE = {"color": GREY, "linewidth": 0.8, "linestyle": "--", "zorder": 1}
 SIZE = (4.6, 3.6)  # inches: narrow enough to be read on a phone
 NBSP = "\N{NO-BREAK SPACE}"
+REMARK = "_formreg remark"  # the label by which a later plot finds a remark
 LINE_HEIGHT = 0.19  # the height of a line of small text, in inches
 
 
@@ -68,6 +69,10 @@ def paint(plot: Plot, ax: Any, *, titled: bool = True) -> None:
     if not titled:
         return
     title, _, remark = plot.caption
+    for earlier in [text for text in ax.texts if text.get_label() == REMARK]:
+        said = one_line(earlier.get_text())
+        remark = said if remark in said else f"{said} Later plot: {remark}"
+        earlier.remove()
     inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
     unbroken = remark.replace(" = ", f"{NBSP}={NBSP}")  # a value stays on the line of its name
     remark = wrapped(unbroken, max(int(15 * inches), 30), 10).replace(NBSP, " ")
@@ -75,6 +80,7 @@ def paint(plot: Plot, ax: Any, *, titled: bool = True) -> None:
     ax.set_title(wrapped(title, 36), loc="left", pad=6 + 10.5 * lines, **PLAIN)
     if remark:
         options = {"xycoords": "axes fraction", "xytext": (0, 4), "textcoords": "offset points"}
+        options |= {"label": REMARK}
         ax.annotate(remark, (0, 1), va="bottom", fontsize=8, color=GREY, **options, **PLAIN)
 
 
@@ -85,7 +91,18 @@ def name_axes(ax: Any, x: str, y: str) -> None:
 
 
 def add_legend(ax: Any, handles: Sequence[Any], texts: Sequence[str], title: str = "") -> None:
-    """A legend under the axes, where it hides no data, if the figure will make room for it."""
+    """A legend under the axes, where it hides no data, if the figure will make room for it.
+
+    The entries of an earlier legend come first.
+    """
+    kept, looks = [], []
+    if (earlier := ax.get_legend()) is not None:
+        handles, entries = [*earlier.legend_handles, *handles], earlier.get_texts()
+        kept = [one_line(entry.get_text()) for entry in entries]
+        looks = [{"parse_math": e.get_parse_math(), "usetex": e.get_usetex()} for e in entries]
+        if (heading := earlier.get_title().get_text()) != wrapped(title, 40):
+            kept, texts, title = _under(heading, kept), _under(title, texts), ""
+    texts, looks = [*kept, *texts], looks + [PLAIN] * len(texts)
     options: dict[str, Any] = {"loc": "best"}
     if ax.figure.figure.get_layout_engine() is not None:
         shift = require("matplotlib.transforms", "report").ScaledTranslation
@@ -96,8 +113,8 @@ def add_legend(ax: Any, handles: Sequence[Any], texts: Sequence[str], title: str
     options |= {"fontsize": "small", "title_fontsize": "small"}
     # matplotlib drops an entry that starts with an underscore, so the texts are set afterwards.
     legend = ax.legend(handles, ["entry"] * len(texts), title=wrapped(title, 40) or None, **options)
-    for entry, text in zip(legend.get_texts(), texts, strict=True):
-        entry.set(text=wrapped(text, 40), **PLAIN)
+    for entry, text, look in zip(legend.get_texts(), texts, looks, strict=True):
+        entry.set(text=wrapped(text, 40), **look)
     legend.get_title().set(**PLAIN)
 
 
@@ -131,6 +148,11 @@ def wrapped(text: str, width: int, most: int = 2) -> str:
     if len(lines) > most:
         lines[most - 1 :] = ["…" + one_line(text)[1 - width :]]
     return "\n".join(lines)
+
+
+def _under(title: str, texts: Sequence[str]) -> list[str]:
+    """Entries that carry their title, for a legend in which it does not hold for all."""
+    return [f"{title}: {text}" if title else text for text in texts]
 
 
 def _legend_columns(texts: Sequence[str]) -> int:

@@ -10,10 +10,11 @@ import numpy as np
 from formreg.metrics.sums import mean_auc
 from formreg.numerics.arrays import Floats
 from formreg.numerics.sketch import Sketch
-from formreg.reports import canvas
+from formreg.reports import canvas, overlay
 from formreg.reports.canvas import Caption
 
 MOST_POINTS = 2000
+MOST_BINS = 2**53  # float64 cannot tell finer shares apart
 SQUARE_HEIGHT = 4.0  # the height that makes the axes about square
 
 
@@ -42,7 +43,7 @@ class RocPlot:
 
     def draw(self, ax: Any) -> None:
         handles = []
-        for index, ranking in enumerate(self.rankings.values()):
+        for ranking, index in zip(self.rankings.values(), overlay.free_styles(ax), strict=False):
             handles += ax.plot(*_roc(ranking), canvas.dashes(index), color=canvas.colour(index))
         ax.plot([0, 1], [0, 1], **canvas.GUIDE)
         ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
@@ -73,7 +74,7 @@ class CalibrationPlot:
 
     def draw(self, ax: Any) -> None:
         curves, handles = [_binned(ranking, self.bins) for ranking in self.rankings.values()], []
-        for index, curve in enumerate(curves):
+        for curve, index in zip(curves, overlay.free_styles(ax), strict=False):
             style = canvas.marker(index) + canvas.dashes(index)
             handles += ax.plot(*curve, style, color=canvas.colour(index), ms=4.5, linewidth=1.2)
         points = np.hstack(curves)
@@ -98,7 +99,9 @@ def _roc(ranking: Sketch) -> Floats:
 def _binned(ranking: Sketch, count: int) -> Floats:
     """(2, bins): the mean score and the share inside the class. Tied scores share a bin."""
     weights = ranking.weights.sum(axis=0)
-    bins = ((np.cumsum(weights) - weights / 2) / weights.sum() * count).astype(np.intp)
+    shares = (np.cumsum(weights) - weights / 2) / weights.sum()
+    # Only the bins that hold a score are numbered, as there may be far more bins than rows.
+    bins = np.unique(np.floor(shares * min(count, MOST_BINS)), return_inverse=True)[1]
     totals = np.bincount(bins, weights)
     summands = (weights * ranking.points(), ranking.weights[1])
     sums = np.array([np.bincount(bins, values) for values in summands])

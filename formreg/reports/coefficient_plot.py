@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from formreg.errors import DataError, check_count
 from formreg.numerics.arrays import Floats
-from formreg.reports import canvas, numbers
+from formreg.reports import canvas, numbers, overlay
 from formreg.reports.canvas import Caption
 from formreg.reports.labels import picked, reference_notes
+from formreg.reports.ranking import Spreads, prominence
 from formreg.reports.summary import Description
 
 USUAL_TOP = 25
@@ -31,9 +33,13 @@ class CoefficientPlot:
 
     @classmethod
     def of(
-        cls, model: Description, terms: Sequence[str] | None = None, top: int | None = USUAL_TOP
+        cls,
+        model: Description,
+        spreads: Spreads,
+        terms: Sequence[str] | None = None,
+        top: int | None = USUAL_TOP,
     ) -> CoefficientPlot:
-        indices, remarks = _chosen(model, terms, top)
+        indices, remarks = _chosen(model, spreads, terms, top)
         labels = [model.labels[i] for i in indices]
         values = model.tidy[["estimate", "conf_low", "conf_high"]].to_numpy()
         scale = f"Log-{model.ratio}" if model.ratio else "Estimate"
@@ -55,28 +61,26 @@ class CoefficientPlot:
 
     @property
     def size(self) -> tuple[float, float]:
-        lines = max(len(label.splitlines()) for label in self._ticks)
+        lines = max(len(label.splitlines()) for label in _ticks(self.labels))
         row = max(0.04 + 0.16 * lines, 0.08 + 0.1 * len(self.classes))
         height = min(1.5 + row * max(len(self.labels), 3), MOST_HEIGHT)
         return 4.9, canvas.size_with_legend(self.classes, height)[1]
 
-    @property
-    def _ticks(self) -> list[str]:
-        return [canvas.wrapped(label, 24) for label in self.labels]
-
     def draw(self, ax: Any) -> None:
-        rows, count, handles = np.arange(len(self.labels)), len(self.values), []
+        (rows, names), handles = overlay.places(ax.yaxis, self.labels), []
+        styles = list(islice(overlay.free_styles(ax), len(self.values)))
         ax.axvline(0, **canvas.GUIDE)
-        for index, (estimates, low, high) in enumerate(self.values.swapaxes(1, 2)):
-            heights = rows + 0.7 * (index - (count - 1) / 2) / count
-            colour = canvas.colour(index)
+        series = zip(styles, overlay.dodges(styles, 0.7), self.values.swapaxes(1, 2), strict=True)
+        for index, dodge, (estimates, low, high) in series:
+            heights, colour = rows + dodge, canvas.colour(index)
             if (known := np.isfinite(low)).any():
                 ax.hlines(heights[known], low[known], high[known], colour, linewidth=1.5)
             handles += ax.plot(estimates, heights, canvas.marker(index), color=colour, ms=4.5)
         for row in rows[np.isnan(self.values[:, :, 0]).all(axis=0)]:
             ax.text(0, row, " aliased", va="center", fontsize="small", color=canvas.GREY)
-        ax.set_yticks(rows, self._ticks, fontsize=9, **canvas.PLAIN)
-        ax.set_ylim(len(rows) - 0.5, -0.5)
+        ax.set_yticks(range(len(names)), _ticks(names), fontsize=9, **canvas.PLAIN)
+        overlay.remember(ax.yaxis, names)
+        ax.set_ylim(len(names) - 0.5, -0.5)
         ax.tick_params(axis="y", length=0)
         ax.grid(axis="y", color=canvas.FAINT, linewidth=0.4)
         ax.set_axisbelow(True)
@@ -86,16 +90,12 @@ class CoefficientPlot:
             canvas.add_legend(ax, handles, self.classes)
 
 
-def prominence(model: Description) -> Floats:
-    """Each column's largest absolute test statistic, or absolute estimate if there are no tests."""
-    tidy = model.tidy
-    tested = model.statistic and tidy["statistic"].notna().any()
-    sizes = np.nan_to_num(tidy["statistic" if tested else "estimate"].abs().to_numpy(), nan=-1)
-    return np.asarray(sizes.reshape(-1, len(model.labels)).max(axis=0))
+def _ticks(labels: Sequence[str]) -> list[str]:
+    return [canvas.wrapped(label, 24) for label in labels]
 
 
 def _chosen(
-    model: Description, terms: Sequence[str] | None, top: int | None
+    model: Description, spreads: Spreads, terms: Sequence[str] | None, top: int | None
 ) -> tuple[list[int], list[str]]:
     """The columns to draw, and a remark if they are not all that were asked for."""
     if terms is None:  # an intercept is on another scale, and would flatten the rest
@@ -106,8 +106,8 @@ def _chosen(
         check_count("top", top, 1)
     if top is None or len(indices) <= top:
         return indices, []
-    sizes = prominence(model)[indices]
+    found = prominence(model, spreads)
+    sizes = found.sizes[indices]
     largest = np.argsort(-sizes, kind="stable")[: min(top, np.count_nonzero(sizes) or top)]
-    by = "most standard errors" if model.statistic else "farthest"
-    remark = f"The {len(largest)} of {len(indices):,} that lie {by} from zero."
+    remark = f"The {len(largest)} of {len(indices):,} that are largest {found.measure}."
     return [indices[i] for i in np.sort(largest)], [remark]

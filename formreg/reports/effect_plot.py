@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from formreg.numerics.arrays import Array, Floats
-from formreg.reports import canvas
+from formreg.reports import canvas, overlay
 from formreg.reports.canvas import Caption
 
 MOST_TICKS = 25
@@ -48,7 +50,8 @@ class EffectPlot:
 
     @property
     def size(self) -> tuple[float, float]:
-        return canvas.size_with_legend(self._names, canvas.SIZE[1] + 0.7 * self._crowded)
+        crowded = isinstance(self.along, tuple) and _crowded(self.along)
+        return canvas.size_with_legend(self._names, canvas.SIZE[1] + 0.7 * crowded)
 
     @property
     def _names(self) -> list[str]:
@@ -56,27 +59,27 @@ class EffectPlot:
             return [f"{name}, {group}" for name in self.classes for group in self.groups]
         return list(self.classes or self.groups)
 
-    @property
-    def _crowded(self) -> bool:
-        return isinstance(self.along, tuple) and len(self.along) * max(map(len, self.along)) > 40
-
     def draw(self, ax: Any) -> None:
+        series = list(np.ndindex(self.values.shape[:2]))
+        styles = list(islice(overlay.free_styles(ax), len(series)))
         handles = []
-        for index, (class_, group) in enumerate(np.ndindex(self.values.shape[:2])):
-            colour = canvas.colour(class_ if self.classes else group)
-            style = group if self.groups else class_
+        for (class_, group), dodge in zip(series, overlay.dodges(styles, 0.5), strict=True):
+            colour = canvas.colour(styles[class_ if self.classes else group])
+            style, values = styles[group if self.groups else class_], self.values[class_, group]
             if isinstance(self.along, tuple):
-                handles += self._points(ax, self.values[class_, group], index, colour, style)
+                x = overlay.places(ax.xaxis, self.along)[0] + dodge
+                handles += _points(ax, x, values, colour, style)
             else:
-                handles += self._line(ax, self.values[class_, group], colour, style)
+                handles += self._line(ax, values, colour, style)
         if isinstance(self.along, tuple):
-            self._name_levels(ax, self.along)
+            _name_levels(ax, overlay.places(ax.xaxis, self.along)[1])
         elif self.along.dtype.kind == "f":
             ax.locator_params(axis="x", nbins=6)
         else:
             ax.tick_params(axis="x", labelrotation=30, labelsize="small")
         if self.probabilities:
-            ax.set_ylim(np.array([-0.02, 1.02]) * min(1.1 * np.nanmax(self.values) or 1, 1))
+            top = min(1.1 * np.nanmax(self.values) or 1, 1)
+            overlay.cover(ax, "y", -0.02 * top, 1.02 * top)
         canvas.name_axes(ax, self.variable, self.scale)
         if self._names:
             canvas.add_legend(ax, handles, self._names, self.by)
@@ -87,18 +90,22 @@ class EffectPlot:
             ax.fill_between(self.along, low, high, color=colour, alpha=0.18, linewidth=0)
         return ax.plot(self.along, prediction, canvas.dashes(style), color=colour, linewidth=1.8)
 
-    def _points(self, ax: Any, values: Floats, index: int, colour: str, style: int) -> Any:
-        (prediction, low, high), count = values.T, max(len(self._names), 1)
-        x = np.arange(len(prediction)) + 0.5 * (index - (count - 1) / 2) / count
-        many = len(prediction) > MOST_TICKS
-        if (known := np.isfinite(low)).any():
-            width = 0.4 if many else 1.5
-            ax.vlines(x[known], low[known], high[known], colour, linewidth=width)
-        return ax.plot(x, prediction, canvas.marker(style), color=colour, ms=2 if many else 5)
 
-    def _name_levels(self, ax: Any, levels: tuple[str, ...]) -> None:
-        indices = range(0, len(levels), -(-len(levels) // MOST_TICKS))
-        texts = [canvas.wrapped(levels[i], 18 if self._crowded else 40, 1) for i in indices]
-        rotation = {"rotation": 90, "fontsize": "small"} if self._crowded else {}
-        ax.set_xticks(indices, texts, **rotation, **canvas.PLAIN)
-        ax.set_xlim(-0.5, len(levels) - 0.5)
+def _points(ax: Any, x: Floats, values: Floats, colour: str, style: int) -> Any:
+    (prediction, low, high), many = values.T, len(x) > MOST_TICKS
+    if (known := np.isfinite(low)).any():
+        ax.vlines(x[known], low[known], high[known], colour, linewidth=0.4 if many else 1.5)
+    return ax.plot(x, prediction, canvas.marker(style), color=colour, ms=2 if many else 5)
+
+
+def _name_levels(ax: Any, levels: Sequence[str]) -> None:
+    indices, crowded = range(0, len(levels), -(-len(levels) // MOST_TICKS)), _crowded(levels)
+    texts = [canvas.wrapped(levels[i], 18 if crowded else 40, 1) for i in indices]
+    rotation = {"rotation": 90, "fontsize": "small"} if crowded else {}
+    ax.set_xticks(indices, texts, **rotation, **canvas.PLAIN)
+    overlay.remember(ax.xaxis, levels)
+    ax.set_xlim(-0.5, len(levels) - 0.5)
+
+
+def _crowded(levels: Sequence[str]) -> bool:
+    return len(levels) * max(map(len, levels)) > 40

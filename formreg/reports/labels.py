@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,15 +10,27 @@ from typing import NamedTuple
 from formreg.errors import FormregError, listed, suggestion
 
 TIMES = " × "
+QUOTED = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`)"""
 
 
 class Part(NamedTuple):
-    """One factor of a column: as the formula has it, and as a reader would name it."""
+    """One factor of a column: as the formula has it, and as a reader would name it.
+
+    `columns` are those of the data that it is computed from.
+    """
 
     factor: str
     variable: str
+    columns: tuple[str, ...]
     level: str | None = None
     reference: str | None = None
+
+    def renamed(self, rename: Mapping[str, str]) -> str:
+        """The variable's new name, or its expression with the new names of its columns."""
+        for key in (self.factor, self.variable):
+            if key in rename:
+                return rename[key]
+        return _substituted(self.variable, {c: rename[c] for c in self.columns if c in rename})
 
 
 @dataclass(frozen=True)
@@ -50,37 +63,58 @@ class Label:
         return {self.name, self.term, self._plain_term, self._joined({})}
 
     @property
+    def uses(self) -> set[str]:
+        """The factors and the variables that this column is made of."""
+        return {name for p in self.parts for name in (p.factor, p.variable, *p.columns)}
+
+    @property
     def _plain_term(self) -> str:
         return ":".join(part.variable for part in self.parts) or self.term
 
     def _joined(self, rename: Mapping[str, str]) -> str:
         texts = (
-            _variable(part, rename) + ("" if part.level is None else f": {part.level}")
+            part.renamed(rename) + ("" if part.level is None else f": {part.level}")
             for part in self.parts
         )
         return TIMES.join(texts) or self.name
 
 
-def picked(option: str, labels: Sequence[Label], names: str | Iterable[str]) -> list[int]:
-    """The indices of the labels that the names pick, in the order of the names."""
+def picked(
+    option: str, labels: Sequence[Label], names: str | Iterable[str], *, narrowly: bool = False
+) -> list[int]:
+    """The indices of the labels that the names pick, in the order of the names.
+
+    A name picks its own column or term, and then the other columns that use it. With `narrowly`,
+    it picks those others only if it has none of its own.
+    """
     names = [names] if isinstance(names, str) else list(names)
-    spellings = [label.spellings for label in labels]
-    check_names(option, names, set().union(*spellings))
-    indices = (i for name in names for i, known in enumerate(spellings) if name in known)
-    return list(dict.fromkeys(indices))
+    spellings, uses = [label.spellings for label in labels], [label.uses for label in labels]
+    own = set().union(*spellings)
+    check_names(option, names, own.union(*uses))
+    places = {name: place for place, name in enumerate(dict.fromkeys(names))}
+    variables = places.keys() - own if narrowly else places.keys()
+    ranks = {}
+    for index, label in enumerate(labels):
+        if found := places.keys() & spellings[index]:
+            ranks[index] = (min(places[name] for name in found), 0)
+        elif found := variables & uses[index]:  # an interaction follows the last of its variables
+            ranks[index] = (max(places[name] for name in found), len(label.parts))
+    return sorted(ranks, key=ranks.__getitem__)
 
 
 def check_names(option: str, names: Iterable[str], known: set[str]) -> None:
     """Refuse an unknown name, which would otherwise be silently ignored."""
     if unknown := [name for name in names if name not in known]:
         advice = suggestion(str(unknown[0]), sorted(known))
-        raise FormregError(f"{option} has {listed(unknown)}, which is no term or column.{advice}")
+        raise FormregError(
+            f"{option} has {listed(unknown)}, which is no variable, term or column.{advice}"
+        )
 
 
 def reference_notes(labels: Iterable[Label], rename: Mapping[str, str] | None = None) -> list[str]:
     """A sentence that says what the levels are compared with, if any are."""
     references = dict.fromkeys(
-        f"{_variable(part, rename or {})} = {part.reference}"
+        f"{part.renamed(rename or {})} = {part.reference}"
         for label in labels
         for part in label.parts
         if part.reference is not None
@@ -89,5 +123,12 @@ def reference_notes(labels: Iterable[Label], rename: Mapping[str, str] | None = 
     return [f"Reference level{plural}: {', '.join(references)}."] if references else []
 
 
-def _variable(part: Part, rename: Mapping[str, str]) -> str:
-    return rename.get(part.factor, rename.get(part.variable, part.variable))
+def _substituted(expression: str, rename: Mapping[str, str]) -> str:
+    """New names for columns, but not for a function, an option or a text that is spelled alike."""
+    if not rename:
+        return expression
+    forms = ("{}", "`{}`", "Q({!r})", "Q('{}')", 'Q("{}")')
+    spelled = {form.format(old): new for old, new in rename.items() for form in forms}
+    names = "|".join(map(re.escape, sorted(spelled, key=len, reverse=True)))
+    pattern = rf"(?<![\w.])({names})(?![\w(]|=[^=])|{QUOTED}"
+    return re.sub(pattern, lambda found: spelled.get(found[1], found[0]), expression)

@@ -12,7 +12,7 @@ from scipy import special
 from formreg.errors import counted
 from formreg.numerics.arrays import Floats, Mask
 from formreg.numerics.sketch import Sketch
-from formreg.reports import canvas
+from formreg.reports import canvas, overlay
 from formreg.reports.canvas import Caption
 
 MOST_QUANTILES = 1000
@@ -53,11 +53,12 @@ class Panel:
 
     caption: Caption
     sample: Residuals
-    view: Callable[[Any, Residuals], None]
+    view: Callable[[Any, Residuals, int], None]
     size: tuple[float, float] = canvas.SIZE
 
     def draw(self, ax: Any) -> None:
-        self.view(ax, self.sample)
+        # Colours go in pairs, for points and trend, so that a fit has the same in every panel.
+        self.view(ax, self.sample, next(i for i in overlay.free_styles(ax) if i % 2 == 0))
         ax.locator_params(axis="x", nbins=6)
 
 
@@ -84,14 +85,14 @@ def diagnostic_panels(sample: Residuals) -> list[Panel]:
     ]
 
 
-def _residuals(ax: Any, sample: Residuals) -> None:
+def _residuals(ax: Any, sample: Residuals, style: int) -> None:
     ax.axhline(0, **canvas.GUIDE)
-    _rows(ax, sample, sample.fitted, sample.residuals)
-    _trend(ax, sample, sample.residuals)
+    _rows(ax, sample, sample.fitted, sample.residuals, style)
+    _trend(ax, sample, sample.residuals, style)
     canvas.name_axes(ax, "Fitted value", "Weighted residual" if sample.weighted else "Residual")
 
 
-def _quantiles(ax: Any, sample: Residuals) -> None:
+def _quantiles(ax: Any, sample: Residuals, style: int) -> None:
     ends = np.cumsum(sample.distribution.weights[0])
     count = round(ends[-1])
     if count <= MOST_QUANTILES:
@@ -101,23 +102,26 @@ def _quantiles(ax: Any, sample: Residuals) -> None:
         ranks = np.unique((special.ndtr(np.linspace(edge, -edge, MOST_QUANTILES)) * count) // 1)
     observed = sample.distribution.points()[np.searchsorted(ends, ranks, side="right")]
     ax.axline((0, 0), slope=1, **canvas.GUIDE)
-    _scatter(ax, special.ndtri((ranks + 0.5) / count), observed)
+    _scatter(ax, special.ndtri((ranks + 0.5) / count), observed, style)
     canvas.name_axes(ax, "Normal quantile", "Standardised residual")
 
 
-def _spread(ax: Any, sample: Residuals) -> None:
+def _spread(ax: Any, sample: Residuals, style: int) -> None:
     roots = np.sqrt(np.abs(sample.standardised))
-    _rows(ax, sample, sample.fitted, roots)
-    _trend(ax, sample, roots)
-    ax.set_ylim(bottom=0)
+    _rows(ax, sample, sample.fitted, roots, style)
+    _trend(ax, sample, roots, style)
+    overlay.cover(ax, "y", 0, 1.05 * roots[np.isfinite(roots)].max(initial=1))
     canvas.name_axes(ax, "Fitted value", "√|standardised residual|")
 
 
-def _leverage(ax: Any, sample: Residuals) -> None:
+def _leverage(ax: Any, sample: Residuals, style: int) -> None:
     ax.axhline(0, color=canvas.FAINT, linewidth=0.8, zorder=1)
-    _rows(ax, sample, sample.leverages, sample.standardised)
-    right = 1.08 * sample.leverages[np.isfinite(sample.standardised)].max()
-    ax.set(xlim=(0, right or 1), ylim=ax.get_ylim())
+    _rows(ax, sample, sample.leverages, sample.standardised, style)
+    known = np.isfinite(sample.standardised)
+    right, heights = 1.08 * sample.leverages[known].max(), np.r_[0, sample.standardised[known]]
+    margin = 0.05 * np.ptp(heights) or 1
+    overlay.cover(ax, "x", 0, right or 1)
+    overlay.cover(ax, "y", heights.min() - margin, heights.max() + margin)
     leverages = np.linspace(0, min(right or 1, 1), 200)[1:]
     limit = np.sqrt(COOKS_DISTANCE * sample.rank * (1 - leverages) / leverages)
     ax.plot(leverages, np.c_[limit, -limit], **canvas.GUIDE)
@@ -125,19 +129,19 @@ def _leverage(ax: Any, sample: Residuals) -> None:
     canvas.name_axes(ax, "Leverage", "Standardised residual")
 
 
-def _rows(ax: Any, sample: Residuals, x: Floats, y: Floats) -> None:
+def _rows(ax: Any, sample: Residuals, x: Floats, y: Floats, style: int) -> None:
     """Plot the rows. Influential ones get their own marker, or they would suggest heavy tails."""
-    _scatter(ax, x[sample.random], y[sample.random])
+    _scatter(ax, x[sample.random], y[sample.random], style)
     if (others := ~sample.random).any():
         ax.scatter(x[others], y[others], 20, canvas.GREY, marker="+", linewidths=0.9)
 
 
-def _scatter(ax: Any, x: Floats, y: Floats) -> None:
+def _scatter(ax: Any, x: Floats, y: Floats, style: int) -> None:
     size, alpha = (16, 0.6) if len(x) <= 500 else (8, 0.4)
-    ax.scatter(x, y, size, canvas.colour(0), alpha=alpha, linewidths=0)
+    ax.scatter(x, y, size, canvas.colour(style), alpha=alpha, linewidths=0)
 
 
-def _trend(ax: Any, sample: Residuals, values: Floats) -> None:
+def _trend(ax: Any, sample: Residuals, values: Floats, style: int) -> None:
     """Local means of the random rows. Rows with one fitted value stay in one bin."""
     usable = sample.random & np.isfinite(values)
     x, y, counts = sample.fitted[usable], values[usable], sample.counts[usable]
@@ -147,5 +151,5 @@ def _trend(ax: Any, sample: Residuals, values: Floats) -> None:
     rounded = np.round((x - x.min()) / (np.ptp(x) or 1), 9)
     bins = np.searchsorted(np.quantile(rounded, np.arange(1, count) / count), rounded)
     totals, x_sum, y_sum = (np.bincount(bins, counts * v) for v in (1, x, y))
-    used = totals > 0
-    ax.plot(x_sum[used] / totals[used], y_sum[used] / totals[used], color=canvas.colour(1), lw=1.8)
+    used, colour = totals > 0, canvas.colour(style + 1)
+    ax.plot(x_sum[used] / totals[used], y_sum[used] / totals[used], color=colour, lw=1.8)

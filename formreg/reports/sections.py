@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,12 +15,12 @@ from formreg.reports.labels import reference_notes
 from formreg.reports.summary import Description, readable_coefficients, readable_grid
 
 MOST_WITH_ZEROS = 30
-TEST_COLUMNS = {
-    "df": ("Df", numbers.count),
-    "F": ("F", numbers.number),
-    "chi2": ("Chi-squared", numbers.number),
-    "PR(>F)": ("p", numbers.published_p_value),
-    "PR(>chi2)": ("p", numbers.published_p_value),
+TEST_COLUMNS: dict[str, tuple[str, Callable[[pd.Series], Iterable[str]]]] = {
+    "df": ("Df", partial(map, numbers.count)),
+    "F": ("F", numbers.aligned),
+    "chi2": ("Chi-squared", numbers.aligned),
+    "PR(>F)": ("p", partial(map, numbers.published_p_value)),
+    "PR(>chi2)": ("p", partial(map, numbers.published_p_value)),
 }
 
 
@@ -51,7 +52,7 @@ def ratios(model: Description) -> Sheet:
     headings, level = {"estimate": f"{model.ratio} ratio".capitalize()}, numbers.level(model.alpha)
     if model.statistic:
         headings |= {"conf_low": f"{level} low", "conf_high": f"{level} high"}
-    columns = {text: map(numbers.odds_ratio, model.tidy[name]) for name, text in headings.items()}
+    columns = {text: numbers.aligned_ratios(model.tidy[name]) for name, text in headings.items()}
     reading = (
         f"The exponential of an estimate is the factor that multiplies the {model.ratio}. "
         "1 is no change."
@@ -74,7 +75,7 @@ def term_tests(model: Description, table: pd.DataFrame, kind: str) -> Sheet:
     """A row for each term of a type 2 analysis of variance or deviance."""
     names = {label.term: label.whole_term().text() for label in model.labels}
     columns = {
-        heading: list(map(written, table[name]))
+        heading: list(written(table[name]))
         for name, (heading, written) in TEST_COLUMNS.items()
         if name in table
     }
@@ -90,9 +91,8 @@ def scores(
 ) -> Sheet:
     """A row for each metric that has a value, and a column for each set of rows."""
     table = pd.DataFrame(dict(columns)).dropna(how="all")
-    body = tuple(
-        (headings[name], *map(numbers.number, values)) for name, *values in table.itertuples()
-    )
+    write = numbers.column(table.to_numpy().ravel())
+    body = tuple((headings[name], *map(write, values)) for name, *values in table.itertuples())
     reading = "Scores on the training rows flatter a model."
     if len(columns) > 1:
         reading += " Cross-validated scores come from rows left out of a refit, as new data is."

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
 from math import log
 from typing import Any
 
@@ -16,18 +15,20 @@ import pandas as pd
 from formreg.errors import FormregError
 from formreg.reports import numbers
 from formreg.reports.cells import Grid, Row, Sheet
-from formreg.reports.labels import Label, check_names, picked, reference_notes
+from formreg.reports.labels import Label, Part, check_names, picked, reference_notes
 from formreg.reports.summary import Description
 from formreg.reports.tables import Summary
 
 STARS = {0.1: "*", 0.05: "**", 0.01: "***"}  # statsmodels' levels
+
+FootCell = str | float  # a float is written as the estimates above it are
 
 
 @dataclass(frozen=True)
 class Look:
     """How the estimates are shown."""
 
-    number: Callable[[float], str]
+    float_format: str | None
     stars: bool
     intervals: bool
     odds_ratios: bool
@@ -45,7 +46,7 @@ class Arrangement:
 
 def side_by_side(
     models: Mapping[str, Description],
-    statistics: Mapping[str, Sequence[str]],
+    statistics: Mapping[str, Sequence[FootCell]],
     look: Look,
     arrangement: Arrangement,
     caption: str,
@@ -55,15 +56,21 @@ def side_by_side(
     if look.odds_ratios and not any(model.log_odds for model in models.values()):
         raise FormregError("odds_ratios needs a model whose coefficients are log-odds, as logit's.")
     labels = [label for model in models.values() for label in model.labels]
-    shown, hidden = _arranged(labels, {model.response for model in models.values()}, arrangement)
+    responses = {name for m in models.values() for name in (m.response, *m.response_columns)}
+    shown, hidden = _arranged(labels, responses, arrangement)
     models = {name: _renamed(model, arrangement.rename) for name, model in models.items()}
-    blocks = [[_column(m, tidy, look) for tidy in m.by_class()] for m in models.values()]
+    keys = set(map(_row_key, shown))
+    writers = [_writer(model, keys, look) for model in models.values()]
+    blocks = [
+        [_column(model, tidy, look, write) for tidy in model.by_class()]
+        for model, write in zip(models.values(), writers, strict=True)
+    ]
     body: list[Row] = []
     for key, text in _row_labels(shown, arrangement.rename).items():
         above, below = zip(*(c.get(key, ("", "")) for block in blocks for c in block), strict=True)
         body += [(text, *above), ("", *below)] if any(below) else [(text, *above)]
     widths = [len(block) for block in blocks]
-    footer = tuple((heading, *_padded(cells, widths)) for heading, cells in statistics.items())
+    footer = tuple((name, *_foot(cells, writers, widths)) for name, cells in statistics.items())
     header, spanners = _headings(models, widths)
     grid = Grid(header, tuple(body), footer, spanners, "centre" if look.intervals else "point")
     own = [_model_notes(model, shown, look, arrangement.rename) for model in models.values()]
@@ -82,7 +89,7 @@ def _row_key(label: Label) -> Hashable:
 
 
 def _renamed(model: Description, rename: Mapping[str, str]) -> Description:
-    response = rename.get(model.response, model.response)
+    response = Part(model.response, model.response, model.response_columns).renamed(rename)
     return replace(model, facts=model.facts | {"Response": response})
 
 
@@ -90,9 +97,9 @@ def _arranged(
     labels: list[Label], responses: set[str], how: Arrangement
 ) -> tuple[list[Label], list[str]]:
     """The labels to show, in order, and the names of those left out."""
-    factors = {name for label in labels for part in label.parts for name in part[:2]} | responses
-    check_names("rename", how.rename, factors.union(*(label.spellings for label in labels)))
-    first = [labels[i] for i in picked("regressor_order", labels, how.order)]
+    check_names("rename", how.rename, responses.union(*(x.spellings | x.uses for x in labels)))
+    ordered = picked("regressor_order", labels, how.order, narrowly=how.only_ordered)
+    first = [labels[i] for i in ordered]
     hidden = {_row_key(labels[i]) for i in picked("hide", labels, how.hide)}
     rest = [] if how.only_ordered and first else sorted(labels, key=lambda label: len(label.parts))
     shown = [label for label in first + rest if _row_key(label) not in hidden]
@@ -120,17 +127,31 @@ def _row_labels(labels: list[Label], rename: Mapping[str, str]) -> dict[Hashable
     return texts
 
 
-def _column(model: Description, tidy: pd.DataFrame, look: Look) -> dict[Hashable, tuple[str, str]]:
+def _writer(model: Description, keys: set[Hashable], look: Look) -> numbers.Writer:
+    """How to write a model's numbers: in the format asked for, or as suits the rows shown."""
+    if look.float_format is not None:
+        return partial(numbers.formatted, look.float_format)
+    shown = np.resize([_row_key(label) in keys for label in model.labels], len(model.tidy))
+    tidy, limits = model.tidy[shown], ["conf_low", "conf_high"] if look.intervals else []
+    values = tidy[["estimate", *limits]].to_numpy().ravel()
+    if look.odds_ratios and model.log_odds:
+        return numbers.for_ratios(numbers.four_decimals(numbers.exponentials(values)), values)
+    return numbers.four_decimals([*values, *([] if look.intervals else tidy["std_error"])])
+
+
+def _column(
+    model: Description, tidy: pd.DataFrame, look: Look, number: numbers.Writer
+) -> dict[Hashable, tuple[str, str]]:
     return {
-        _row_key(label): _cells(row, model, look)
+        _row_key(label): _cells(row, model, look, number)
         for label, row in zip(model.labels, tidy.itertuples(), strict=True)
     }
 
 
-def _cells(row: Any, model: Description, look: Look) -> tuple[str, str]:
+def _cells(row: Any, model: Description, look: Look, number: numbers.Writer) -> tuple[str, str]:
     """An estimate, and what goes under it."""
     ratios = look.odds_ratios and model.log_odds
-    write = partial(numbers.odds_ratio, write=look.number) if ratios else look.number
+    write = partial(numbers.odds_ratio, write=number) if ratios else number
     stars = [mark for level, mark in STARS.items() if look.stars and row.p_value < level]
     estimate = write(row.estimate) + "".join(stars[-1:])
     if not model.statistic or np.isnan(row.estimate):
@@ -138,14 +159,18 @@ def _cells(row: Any, model: Description, look: Look) -> tuple[str, str]:
     if look.intervals:
         return estimate, f"[{write(row.conf_low)}, {write(row.conf_high)}]"
     if ratios and row.std_error > 0:  # the delta method: the ratio times the error
-        return estimate, f"({numbers.exponential(row.estimate + log(row.std_error), look.number)})"
-    return estimate, f"({look.number(row.std_error)})"
+        return estimate, f"({numbers.exponential(row.estimate + log(row.std_error), number)})"
+    return estimate, f"({number(row.std_error)})"
 
 
-def _padded(cells: Sequence[str], widths: Sequence[int]) -> list[str]:
+def _foot(
+    cells: Sequence[FootCell], writers: Sequence[numbers.Writer], widths: Sequence[int]
+) -> list[str]:
     """Each model's cell under its first column."""
-    padded = ([cell] + [""] * (width - 1) for cell, width in zip(cells, widths, strict=True))
-    return list(chain.from_iterable(padded))
+    row = []
+    for cell, write, width in zip(cells, writers, widths, strict=True):
+        row += [cell if isinstance(cell, str) else write(cell)] + [""] * (width - 1)
+    return row
 
 
 def _headings(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import zip_longest
 
 import pandas as pd
@@ -27,6 +26,8 @@ class Description:
         The coefficients of one class after another, with intervals at the level 1 − alpha.
     labels, classes : tuple
         The labels of the design's columns, and the classes if each has its own coefficients.
+    response_columns : tuple of str
+        The columns of the data that the response is computed from.
     statistic : str or None
         "t" or "z", or None for a model without inference.
     ratio : str or None
@@ -40,6 +41,7 @@ class Description:
     tidy: pd.DataFrame
     labels: tuple[Label, ...]
     classes: tuple[str, ...]
+    response_columns: tuple[str, ...]
     alpha: float
     statistic: str | None
     ratio: str | None
@@ -118,10 +120,15 @@ def _columns(
     description: Description, headings: Sequence[str], write_p: Callable[[float], str]
 ) -> dict[str, list[str]]:
     """The estimates as text, followed by the tests and intervals if the model has them."""
-    number, tidy = numbers.number, description.tidy
-    names = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
-    writers: list[Callable[[float], str]]
-    writers = [number, number, partial(number, decimals=3), write_p, number, number]
-    columns = list(zip(headings, names, writers, strict=True))
-    shown = columns if description.statistic else columns[:1]
-    return {heading: list(map(write, tidy[name])) for heading, name, write in shown}
+    tidy = description.tidy
+    if not description.statistic:
+        return {headings[0]: numbers.aligned(tidy["estimate"])}
+    columns = (
+        numbers.aligned(tidy["estimate"]),
+        numbers.aligned(tidy["std_error"]),
+        numbers.aligned(tidy["statistic"], digits=3),
+        list(map(write_p, tidy["p_value"])),
+        numbers.aligned(tidy["conf_low"]),
+        numbers.aligned(tidy["conf_high"]),
+    )
+    return dict(zip(headings, columns, strict=True))

@@ -105,7 +105,7 @@ def _rankings(self: Result[Any], data: Any, purpose: str) -> tuple[dict[str, Ske
     }
     if not rankings:
         raise DataError("This plot needs rows of at least two classes, and these have one.")
-    return rankings, "On the fitted rows." if data is None else ""
+    return rankings, "On the fitted rows." if data is None else "On the rows given."
 
 
 def _check_threshold(self: Result[Any], threshold: float) -> None:

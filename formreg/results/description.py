@@ -68,25 +68,22 @@ def describe(
     remarks: list[str],
 ) -> Description:
     """The description of a fit, given its model's own facts, statistics and remarks."""
-    covariance = fit.covariance
+    covariance, formula = fit.covariance, fit.predictor.design.formula
     facts = _response_facts(fit.predictor) | _row_facts(record) | dict(facts)
     if covariance is not None:
         facts["Covariance"] = covariance_text(covariance)
-    shown = {
-        HEADINGS[name]: statistic_text(name, value)
-        for name, value in statistics.items()
-        if name in HEADINGS
-    }
+    shown = _statistics_text({name: v for name, v in statistics.items() if name in HEADINGS})
     if record.tally.weightless:
         remarks = [f"Left out {counted(record.tally.weightless, 'row')} of zero weight.", *remarks]
     return Description(
         title,
-        " ".join(fit.predictor.design.formula.text.split()),
+        " ".join(formula.text.split()),
         facts,
         shown,
         tidy,
         column_labels(fit.predictor.design),
         tuple(map(level_text, fit.predictor.outputs or ())),
+        formula.factors[formula.response].named("column"),
         alpha,
         None if covariance is None else "z" if covariance.df is None else "t",
         fit.predictor.family.ratio_name,
@@ -95,13 +92,17 @@ def describe(
     )
 
 
-def statistic_text(name: str, value: float) -> str:
-    """A statistic in the form that suits it."""
-    if name.endswith("pvalue"):
-        return numbers.p_value(value)
-    if isinstance(value, bool):
-        return str(value)
-    return numbers.count(value) if name in COUNTS else numbers.number(value)
+def _statistics_text(statistics: Mapping[str, float]) -> dict[str, str]:
+    """The statistics under their headings, as one column of numbers."""
+    p_values = {name for name in statistics if name.endswith("pvalue")}
+    write = numbers.column(statistics[name] for name in statistics.keys() - p_values - set(COUNTS))
+
+    def text(name: str, value: float) -> str:
+        if name in p_values and value < 0.001:
+            return numbers.p_value(value)
+        return numbers.count(value) if name in COUNTS else write(value)
+
+    return {HEADINGS[name]: text(name, value) for name, value in statistics.items()}
 
 
 def covariance_text(covariance: Covariance) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 
 from formreg.design.contrasts import level_text
 from formreg.design.design import Design
@@ -34,7 +35,7 @@ def column_labels(design: Design) -> tuple[Label, ...]:
     return tuple(  # two codings of one variable can read alike, and then keep patsy's names
         label
         if counts[label.text()] == 1
-        else replace(label, parts=(Part(label.term, label.name),))
+        else replace(label, parts=(Part(label.term, label.name, _columns(label)),))
         for label in labels
     )
 
@@ -44,25 +45,27 @@ def variable_name(design: Design, factor: str) -> str:
     return plain_column(design, factor) or factor
 
 
+def _columns(label: Label) -> tuple[str, ...]:
+    return tuple(column for part in label.parts for column in part.columns)
+
+
 def _parts(design: Design, name: str) -> dict[str, Part]:
     """A factor's part of a label, by the suffix in a column's name."""
-    factor, variable = design.factors[name], variable_name(design, name)
+    factor, columns = design.factors[name], design.formula.factors[name].named("column")
+    part = partial(Part, name, variable_name(design, name), columns)
     if not isinstance(factor, Categorical):
-        several = {
-            f"[{k}]": Part(name, variable, f"part {k + 1}") for k in range(len(factor.centre))
-        }
-        return several | {"": Part(name, variable)}
+        return {f"[{k}]": part(f"part {k + 1}") for k in range(len(factor.centre))} | {"": part()}
     parts: dict[str, Part] = {}
     levels = [level_text(level).strip() or repr(level) for level in factor.levels]
     if len(set(levels)) < len(levels):
         levels = list(map(repr, factor.levels))
     for contrast in (factor.full, factor.reduced):
         if contrast.matrix is not None:
-            parts |= {end: Part(name, variable, _contrast_text(end)) for end in contrast.suffixes}
+            parts |= {end: part(_contrast_text(end)) for end in contrast.suffixes}
             continue
         reference = None if contrast.reference is None else levels[contrast.reference]
         for end, code in zip(contrast.suffixes, contrast.indicated, strict=True):
-            parts[end] = Part(name, variable, levels[code], reference)
+            parts[end] = part(levels[code], reference)
     return parts
 
 

@@ -54,7 +54,10 @@ class PenalizedResult(Result[Tuning]):
         return [term for term in terms if term != "Intercept"]
 
     def plot_path(self, *, ax: Any = None) -> Any:
-        """Plot `path`, naming the largest coefficients, on `ax` or a new Axes, and return it."""
+        """Plot `path` on `ax` or a new Axes, and return it.
+
+        It names the coefficients that are largest for one standard deviation of their columns.
+        """
         return show(self._path_plot(), ax)
 
     def plot_cv(self, *, ax: Any = None) -> Any:
@@ -62,8 +65,8 @@ class PenalizedResult(Result[Tuning]):
         return show(self._loss_plot(), ax)
 
     def _path_plot(self) -> PathPlot:
-        tuning = self._fit.details
-        return PathPlot.of(self._description(), tuning.alphas, self.path.to_numpy(), tuning.chosen)
+        tuning, path = self._fit.details, self.path.to_numpy()
+        return PathPlot.of(self._description(), self._spreads, tuning.alphas, path, tuning.chosen)
 
     def _loss_plot(self) -> LossPlot:
         tuning = self._fit.details

@@ -27,13 +27,15 @@ def plot_coefficients(
     Parameters
     ----------
     terms : list of str, optional
-        Columns or whole terms. By default, all but the intercept.
+        Columns, whole terms, or variables with every row that uses them.
+        By default, all but the intercept.
     top : int or None
-        The most rows to draw: those with the largest test statistics, or else estimates.
+        The most rows to draw: those with the largest test statistics, or else the largest
+        estimates for one standard deviation of their columns.
     alpha : float
     ax : matplotlib Axes, optional
     """
-    return show(CoefficientPlot.of(self._description(alpha), terms, top), ax)
+    return show(CoefficientPlot.of(self._description(alpha), lambda: self._spreads, terms, top), ax)
 
 
 def plot_effect(

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import math
 import os
 import platform
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from numbers import Integral
@@ -22,13 +21,12 @@ from formreg.design.factors import Categorical
 from formreg.design.layout import term_name
 from formreg.errors import DataError, FormregError, Note, counted
 from formreg.fitting.model import no_rows_kept
-from formreg.numerics.merging import Span
 from formreg.prediction.typical import plain_column
 from formreg.reports import page, sections
 from formreg.reports.canvas import Plot
 from formreg.reports.cells import Sheet
-from formreg.reports.coefficient_plot import USUAL_TOP, CoefficientPlot, prominence
-from formreg.reports.labels import Label
+from formreg.reports.coefficient_plot import USUAL_TOP, CoefficientPlot
+from formreg.reports.ranking import prominence
 from formreg.reports.summary import Description
 from formreg.results.classifier import curves
 from formreg.results.description import METRICS
@@ -110,7 +108,8 @@ def _page(result: Result[Any], title: str | None, folds: Mapping[str, Any]) -> p
     if model.ratio:
         tables[f"{model.ratio.capitalize()} ratios"] = sections.ratios(model)
     top = int(np.clip(MOST_ESTIMATES // max(len(model.classes), 1), 1, USUAL_TOP))
-    draft = _Draft(list(model.warnings), tables, [CoefficientPlot.of(model, top=top)])
+    estimates = CoefficientPlot.of(model, lambda: result._spreads, top=top)
+    draft = _Draft(list(model.warnings), tables, [estimates])
     if model.statistic and any(label.parts for label in model.labels):
         with draft.part("Term tests"):
             table, kind, notes = _term_tests(result)
@@ -171,10 +170,7 @@ def _add_scores(draft: _Draft, result: Result[Any], folds: Mapping[str, Any]) ->
 
 def _add_effects(draft: _Draft, result: Result[Any], model: Description) -> None:
     """Effect plots of the variables whose coefficients stand out most."""
-    design, sizes = result._fit.predictor.design, prominence(model)
-    if not model.statistic:  # or the choice would depend on the variables' units
-        with suppress(DataError):  # if the rows have changed, each plot says so below
-            sizes = sizes * [_range_of(result._ranges, label) for label in model.labels]
+    design, sizes = result._fit.predictor.design, prominence(model, lambda: result._spreads).sizes
     terms = {term_name(term): term for term in design.layout.terms}
     ranked = dict.fromkeys(
         column
@@ -195,12 +191,6 @@ def _add_effects(draft: _Draft, result: Result[Any], model: Description) -> None
     if others := len(ranked.keys() - {*views, *views.values()}):
         reason = f"Only the {MOST_EFFECTS} whose coefficients stand out most are drawn."
         draft.left_out[reason] = [f"Effect plots of {counted(others, 'more variable')}"]
-
-
-def _range_of(ranges: Mapping[str, Span], label: Label) -> float:
-    """About how far a column ranges. An indicator or a computed column counts as 1."""
-    spans = (ranges.get(part.variable) for part in label.parts if part.level is None)
-    return math.prod(span.high - span.low for span in spans if span is not None)
 
 
 def _interacting_factor(design: Design, variable: str) -> str | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 
@@ -18,6 +19,7 @@ from formreg.errors import DataError, DataWarning, Note, warn
 from formreg.fitting.fit import Details, Fit, Record
 from formreg.fitting.model import Model, Origin, no_rows_kept
 from formreg.inference.parameters import Parameters
+from formreg.numerics.arrays import Floats
 from formreg.numerics.merging import Span
 from formreg.prediction import outputs
 from formreg.prediction.checking import check_source, fitted_ranges
@@ -37,6 +39,7 @@ from formreg.results.description import describe
 from formreg.results.members import RESULT_TYPES, for_classifiers, missing_member, unavailable
 from formreg.results.report import PlotMakers, write_report
 from formreg.results.saving import Measured, document_of, restore
+from formreg.results.spreads import fitted_spreads, guessed_spreads
 from formreg.selection.held_out import Candidate
 from formreg.selection.shortcuts import least_squares_shortcut
 from formreg.selection.validation import CrossValidation, cross_validate
@@ -355,6 +358,17 @@ class Result(Generic[Details]):
         return fitted_ranges(self._predictor.design, self._rows("check_data()").sample)
 
     @cached_property
+    def _spreads(self) -> Floats | None:
+        """Each design column's standard deviation, or None if nothing tells it."""
+        if self._saved and self._saved.spreads is not None:
+            return self._saved.spreads
+        if self._origin is None:
+            return guessed_spreads(self._predictor, self._ranges)
+        with suppress(DataError, OSError):  # the estimates can be drawn though the rows changed
+            return fitted_spreads(self._rows(""))
+        return None
+
+    @cached_property
     def _variables(self) -> Mapping[str, Variable]:
         if self._origin is None:
             return remembered_variables(self._predictor.design, self._ranges)
@@ -364,7 +378,8 @@ class Result(Generic[Details]):
         measured = self._saved
         if self._origin is not None:
             try:
-                measured = Measured(self._metrics, self._ranges)
+                spreads = self._spreads if self._fit.covariance is None else None
+                measured = Measured(self._metrics, self._ranges, spreads)
             except (DataError, OSError) as error:  # the estimates must not be lost with the rows
                 warn(Note(DataWarning, f"Saved without its metrics and ranges. {error}"))
         name = next(c.__name__ for c in type(self).__mro__ if "_titles" in vars(c))

@@ -9,11 +9,12 @@ from types import SimpleNamespace
 from typing import Any
 
 from formreg.fitting.fit import Fit, Record
+from formreg.numerics.arrays import Floats
 from formreg.numerics.merging import Span
 from formreg.prediction.predictor import Predictor
 from formreg.results.members import RESULT_TYPES
 from formreg.storage import codec, schema
-from formreg.storage.consistency import check_estimates, require
+from formreg.storage.consistency import check_estimates, has_shape, require
 from formreg.storage.designs import SavedDesign
 from formreg.storage.files import check_version, reading, stamped
 from formreg.storage.migrations import migrated
@@ -25,6 +26,7 @@ class Measured:
 
     metrics: Mapping[str, float]
     ranges: Mapping[str, Span]
+    spreads: Floats | None  # each column's standard deviation, for a model without tests
 
 
 def document_of(
@@ -50,6 +52,8 @@ def restore(document: dict[str, Any], env: Mapping[str, Any], where: str = "The 
         check_estimates(predictor, saved.covariance)
         require(saved.record.model in kind._titles, "model")
         _check_record(saved.record)
+        if saved.measured and saved.measured.spreads is not None:
+            require(has_shape(saved.measured.spreads, len(saved.coefficients)), "spreads")
         fit = Fit(predictor, saved.details, saved.notes, saved.covariance)
         result = kind(fit, saved.record, None, saved.measured)
         str(result.summary())  # uses each model's own details, so that damaged ones fail here

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
 from formreg.errors import FormregError, check_choice, check_share, counted, listed
 from formreg.reports import numbers
-from formreg.reports.side_by_side import Arrangement, Look, side_by_side
+from formreg.reports.side_by_side import Arrangement, FootCell, Look, side_by_side
 from formreg.reports.tables import Summary
 from formreg.results.comparison import check_fits
-from formreg.results.description import COUNTS, HEADINGS, METRICS, statistic_text
+from formreg.results.description import COUNTS, HEADINGS, METRICS
 from formreg.results.result import Result
 
 USUAL = ("nobs", "rsquared", "rsquared_adj", "prsquared", "alpha")
@@ -43,7 +42,8 @@ def summary_col(
     ----------
     results : list of results, or a dict of them by name
     float_format : str, optional
-        Such as ``"%.2f"``. By default, four decimals. A number too small for it gets an exponent.
+        Such as ``"%.2f"``, for every number but counts. By default, four decimals. A number too
+        small for it gets an exponent.
     model_names : list of str
         By default (1), (2) and so on.
     stars : bool
@@ -52,13 +52,14 @@ def summary_col(
         More rows at the foot: a heading, and a function of a fit. The cell is empty for a fit
         that lacks an attribute which the function asks for.
     regressor_order : list of str
-        Columns (``"species[T.Gentoo]"``) or whole terms (``"species"``) to put first.
+        Columns (``"species[T.Gentoo]"``), whole terms or variables to put first. A variable
+        stands for every row that uses it, in a function, a spline or an interaction too.
     drop_omitted : bool
-        Show only those.
+        Show only those. As in statsmodels, a name that is a term then keeps that term alone.
     rename : dict, optional
         New labels for columns, terms, variables or responses.
     hide : list of str
-        Columns or terms to leave out. A note names them.
+        Columns, terms or variables to leave out. A note names them.
     intervals : bool, optional
         Show 1 − alpha intervals in place of standard errors. The default for odds ratios.
     alpha : float
@@ -76,24 +77,24 @@ def summary_col(
         It prints as text, and has `as_html()`, `as_latex()`, `as_markdown()` and `save(path)`.
     """
     fits = _named(results, [str(name) for name in _several(model_names)])
-    numbers.check_form(float_format)
+    if float_format is not None:
+        numbers.check_form(float_format)
     check_share("alpha", alpha)
     if not isinstance(rename, Mapping | None):
         raise FormregError('rename must be a dict, as in {"age": "Age in years"}.')
     if not isinstance(info_dict, Mapping | None):
         raise FormregError('info_dict must be a dict, as in {"SSR": lambda fit: fit.ssr}.')
-    number = partial(numbers.formatted, float_format)
     foot = {}
     for name in _several(statistics):
         check_choice("statistics", name, STATISTICS)
-        foot[STATISTICS[name]] = [_statistic(fit, name, float_format) for fit in fits.values()]
+        foot[STATISTICS[name]] = [_statistic(fit, name) for fit in fits.values()]
     for heading, find in (info_dict or {}).items():
-        foot[str(heading)] = [_info(fit, heading, find, number) for fit in fits.values()]
+        foot[str(heading)] = [_info(fit, heading, find) for fit in fits.values()]
     renamed = {name: str(text) for name, text in (rename or {}).items()}
     return side_by_side(
         {name: fit._description(alpha) for name, fit in fits.items()},
-        {heading: cells for heading, cells in foot.items() if any(cells)},
-        Look(number, stars, odds_ratios if intervals is None else intervals, odds_ratios),
+        {heading: cells for heading, cells in foot.items() if set(cells) != {""}},
+        Look(float_format, stars, odds_ratios if intervals is None else intervals, odds_ratios),
         Arrangement(_several(regressor_order), drop_omitted, _several(hide), renamed),
         str(caption or ""),
         [str(note) for note in _several(notes)],
@@ -118,16 +119,18 @@ def _named(results: Any, names: list[str]) -> dict[str, Result[Any]]:
     }
 
 
-def _statistic(fit: Result[Any], name: str, form: str | None) -> str:
+def _statistic(fit: Result[Any], name: str) -> FootCell:
     values = fit._metrics if name in METRICS else {"nobs": fit.nobs, **fit._statistics()}
     if name not in values:
         return ""
-    if name in COUNTS or name == "converged" or name.endswith("pvalue"):
-        return statistic_text(name, values[name])
-    return numbers.formatted(form, values[name])
+    if name == "converged":
+        return str(values[name])
+    if name.endswith("pvalue") and values[name] < numbers.SMALLEST_P:  # it may have underflowed
+        return numbers.p_value(values[name])
+    return numbers.count(values[name]) if name in COUNTS else float(values[name])
 
 
-def _info(fit: Result[Any], heading: str, find: Any, number: Callable[[float], str]) -> str:
+def _info(fit: Result[Any], heading: str, find: Any) -> FootCell:
     if not callable(find):
         raise FormregError(f"info_dict needs a function of a fit for {heading!r}, not {find!r}.")
     try:
@@ -135,5 +138,5 @@ def _info(fit: Result[Any], heading: str, find: Any, number: Callable[[float], s
     except AttributeError:
         return ""
     if isinstance(value, Real) and not isinstance(value, Integral):
-        return number(float(value))
+        return float(value)
     return "" if value is None else str(value)

@@ -18,12 +18,14 @@ def migrated(document: Document) -> Document:
 
 
 def _from_format_1(document: Document) -> None:
-    """Format 1 had no family, offsets or null log-likelihood, and `special` in place of `base`."""
+    """Format 1 had no family, offsets, spreads or `llnull`, and `special` in place of `base`."""
     response = document["design"]["response"]
     special, count = response.pop("special"), len(response["classes"])
     binary = response["kind"] in ("event", "shares")
     response["base"] = 1 - special if binary else special
     document["design"]["offsets"] = {}
+    if document["measured"] is not None:
+        document["measured"]["spreads"] = None
     family: Document
     if not document["probabilistic"]:
         family = {

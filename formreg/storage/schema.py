@@ -98,7 +98,11 @@ RECORD = dict(
     fit_options=mapping(LABEL),
     versions=mapping(TEXT),
 )
-MEASURED = dict(metrics=mapping(FLOAT), ranges=mapping(record(Span, low=FLOAT, high=FLOAT)))
+MEASURED = dict(
+    metrics=mapping(FLOAT),
+    ranges=mapping(record(Span, low=FLOAT, high=FLOAT)),
+    spreads=optional(ARRAY),
+)
 FIT = dict(
     design=DESIGN,
     family=FAMILY,

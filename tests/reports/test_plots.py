@@ -158,6 +158,13 @@ def test_calibration_bins():
     assert_allclose(fit.plot_calibration(bins=6, ax=axes()).lines[0].get_data(), expected[::-1])
 
 
+@pytest.mark.parametrize("bins", [10**12, 10**400], ids=["many", "beyond_floats"])
+def test_more_bins_than_rows_give_a_point_for_each(bins):
+    fit = fr.logit("answer ~ x", DATA).fit()
+    x = fit.plot_calibration(bins=bins, ax=axes()).lines[0].get_xdata()
+    assert_allclose(x, np.sort(fit.predict()))
+
+
 def test_the_path_and_the_search():
     fit = fr.lasso("amount ~ x + u", DATA).fit(cv=3)
     ax = fit.plot_path(ax=axes())
@@ -227,3 +234,8 @@ def test_an_effect_says_what_the_others_are_held_at(tmp_path):
     for rule, fit in rules.items():
         said = remark(fit.plot_effect("x1", at={"x2": 3}, ax=axes()))
         assert said.endswith(f"Held at x2 = 3. 28 other variables held at the {rule}.")
+
+
+def test_terms_finds_a_variable_wherever_it_is_used():
+    fit = fr.ols("amount ~ u + np.log(x) + u:x", DATA).fit()
+    assert ticks(fit.plot_coefficients("x", ax=axes()).yaxis) == ["np.log(x)", "u × x"]

@@ -143,3 +143,42 @@ def test_a_response_can_be_renamed(fits, penguins):
     assert "Linear regression of Mass (g)." in str(
         fr.summary_col(fits, rename={"body_mass_g": "Mass (g)"})
     )
+
+
+def labels(formula, data=None, **options):
+    fit = fr.ols(formula, rows() if data is None else data).fit()
+    return list(cells(fr.summary_col(fit, statistics=[], **options)))
+
+
+def test_a_variable_is_found_in_functions_splines_and_interactions():
+    formula = "amount ~ w + u + np.log(x) + poly(x, 2) + w:x + I(u**2)"
+    of_x = ["np.log(x)", "poly(x, 2): part 1", "poly(x, 2): part 2", "w × x"]
+    assert labels(formula, hide=["x", "u"]) == ["Intercept", "w"]
+    assert labels(formula, regressor_order=["x"])[:4] == of_x
+    assert labels(formula, regressor_order=["x", "w"])[3:5] == ["w", "w × x"]
+    assert labels(formula, regressor_order=["x", "u"], drop_omitted=True) == [*of_x, "u"]
+
+
+@pytest.mark.parametrize(
+    ("term", "old", "label"),
+    [
+        ("I(x * xx)", "x", r"I(N\1 * xx)"),
+        ("np.log(log)", "log", r"np.log(N\1)"),
+        ("center(center)", "center", r"center(N\1)"),
+        ("bs(df, df=3)", "df", r"bs(N\1, df=3): part 3"),
+        ("I(g == 'g')", "g", r"I(N\1 == 'g'): True"),
+        ("np.log(Q('a b'))", "a b", r"np.log(N\1)"),
+        ("np.log(`a b`):u", "a b", r"np.log(N\1) × u"),
+    ],
+)
+def test_rename_changes_only_the_variable(term, old, label):
+    data = rows().assign(g=["g", "h"] * 150)
+    data = data.assign(**dict.fromkeys(["xx", "log", "center", "df", "a b"], data["w"]))
+    assert labels(f"amount ~ {term}", data, rename={old: r"N\1"})[-1] == label
+
+
+def test_rename_reaches_a_computed_response_and_the_notes():
+    fit = fr.ols("np.log(cost) ~ C(x > 50)", rows()).fit()
+    notes = fr.summary_col(fit, rename={"cost": "Cost", "x": "Age"}).notes
+    assert "Linear regression of np.log(Cost)." in notes
+    assert "Reference level: C(Age > 50) = False." in notes
