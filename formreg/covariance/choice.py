@@ -6,25 +6,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
+from formreg.covariance.cautions import exact_fit_notes, robust_notes, weight_notes
 from formreg.covariance.clusters import cluster_meat
 from formreg.covariance.covariance import Covariance
 from formreg.covariance.sandwich import row_meat
 from formreg.covariance.solution import Solution
-from formreg.errors import DataError, DataWarning, FormregError, Note, check_choice
+from formreg.errors import DataError, FormregError, Note, check_choice
+from formreg.numerics.arrays import Floats
 
 KINDS = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster")
-NEGATIVE_VARIANCE = Note(
-    DataWarning,
-    "The two-way clustered covariance has a negative variance, whose standard error is NaN. "
-    "That happens with few clusters: cluster by one grouping.",
-)
-NO_VARIANCE = Note(
-    DataWarning,
-    "Some robust standard errors are zero but for rounding, so their tests mean nothing. That "
-    "happens to a coefficient that rests on one cluster or row, as when the groups are a term.",
-)
 
 
 @dataclass(frozen=True)
@@ -65,6 +55,7 @@ def chosen_covariance(
     """
     count, root = solution.rows.tally.observations, solution.inverse_root
     df, meat = count - len(root), None
+    meats: list[Floats] = []
     clusters: tuple[int, ...] = ()
     if choice.kind != "nonrobust" and solution.firth:
         raise FormregError(
@@ -73,7 +64,7 @@ def chosen_covariance(
     if choice.kind != "nonrobust" and df <= 0:
         raise DataError("Robust errors need more rows than coefficients.")
     if choice.kind == "cluster":
-        meat, clusters = cluster_meat(solution)
+        meat, meats, clusters = cluster_meat(solution)
         meat, df = meat * ((count - 1) / df if row_factor else 1), min(clusters) - 1
     elif choice.kind != "nonrobust":
         meat = row_meat(solution, choice.kind) * (count / df if choice.kind == "HC1" else 1)
@@ -81,11 +72,7 @@ def chosen_covariance(
     meat = None if meat is None else root.T @ meat @ root
     df_t = float(df) if use_t else None
     covariance = replace(classical, df=df_t, kind=choice.kind, meat=meat, clusters=clusters)
-    return covariance, () if meat is None else _notes(covariance)
-
-
-def _notes(robust: Covariance) -> tuple[Note, ...]:
-    root = robust.root[~robust.undefined]
-    errors, classical = robust.errors(root), replace(robust, meat=None).errors(root)
-    faults = {NEGATIVE_VARIANCE: np.isnan(errors), NO_VARIANCE: errors < 1e-7 * classical}
-    return tuple(note for note, flags in faults.items() if flags.any())
+    notes = exact_fit_notes(solution, covariance)
+    if meat is not None and not notes:
+        notes = robust_notes(solution, covariance, [root.T @ m @ root for m in meats] or [meat])
+    return covariance, (*weight_notes(solution, covariance), *notes)

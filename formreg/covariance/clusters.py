@@ -40,15 +40,18 @@ class _ClusterSums:
         return _ClusterSums(codes, sums, self.products + other.products, self.closed + other.closed)
 
 
-def cluster_meat(solution: Solution) -> tuple[Floats, tuple[int, ...]]:
-    """The meat in the basis, with the count of clusters. Two ways give V₁ + V₂ − V₁₂."""
+def cluster_meat(solution: Solution) -> tuple[Floats, list[Floats], tuple[int, ...]]:
+    """The meat in the basis, with each grouping's own and its count of clusters.
+
+    Two ways give V₁ + V₂ − V₁₂."""
     sample = solution.rows.sample
     groupings = [Grouping.of(sample, column) for column in sample.groups]
     counts = tuple(len(grouping.labels) for grouping in groupings)
     if min(counts) < 2:
         raise DataError("`groups` has only one cluster in the rows fitted. It needs at least two.")
-    meat = sum(_one_way(solution, [grouping]) for grouping in groupings)
-    return np.asarray(meat - _one_way(solution, groupings) if len(counts) == 2 else meat), counts
+    meats = [_one_way(solution, [grouping]) for grouping in groupings]
+    both = _one_way(solution, groupings) if len(counts) == 2 else 0
+    return np.sum(meats, axis=0) - both, meats, counts
 
 
 def _one_way(solution: Solution, groupings: Sequence[Grouping]) -> Floats:

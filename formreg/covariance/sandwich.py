@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from formreg.covariance.solution import Solution
-from formreg.errors import DataError, FormregError, counted
+from formreg.errors import FormregError
 from formreg.numerics.arrays import Floats, weighted
 from formreg.numerics.blocks import Gram
 from formreg.numerics.losses import Loss, output_pairs
@@ -26,25 +26,20 @@ def row_meat(solution: Solution, kind: str) -> Floats:
             "Use HC0, HC1 or cluster."
         )
     middle = solution.inverse_information if power else None
-    grams, exact = solution.reduce(
+    grams = solution.reduce(
         partial(_row_sums, solution.family, solution.coefficients, middle, power)
     )
-    if exact:
-        raise DataError(
-            f"{kind} divides by 1 − leverage, and the leverage is 1 in {counted(exact, 'row')}, "
-            "as for the only row of a level. Join rare levels, or use HC1."
-        )
     return paired([solution.basis.gram(gram) for gram in grams], solution.family.outputs)
 
 
 def _row_sums(
     loss: Loss, coefficients: Floats, middle: Floats | None, power: int, batch: Batch
-) -> tuple[tuple[Gram, ...], int]:
-    _, scores, hessian = loss.derivatives(batch.linear(coefficients), batch.y, middle is not None)
-    scores, exact = weighted(scores, batch.precisions), 0
+) -> tuple[Gram, ...]:
+    _, gradient, hessian = loss.derivatives(batch.linear(coefficients), batch.y, middle is not None)
+    scores = weighted(gradient, batch.precisions)
     if middle is not None:
         complement = 1 - weighted(hessian[0] * batch.x.quadratic(middle), batch.precisions)
-        exact = int((complement < 1e-9).sum())
-        scores = scores / np.maximum(complement, 1e-9) ** (power / 2)
-    products = [weighted(scores[k] * scores[j], batch.counts) for k, j in output_pairs(len(scores))]
-    return batch.x.grams(products), exact
+        # A row of leverage 1 has no residual, so it adds nothing, as under HC0.
+        scores = scores / np.where(complement < 1e-9, np.inf, complement) ** (power / 2)
+    pairs = output_pairs(len(scores))
+    return batch.x.grams([weighted(scores[k] * scores[j], batch.counts) for k, j in pairs])

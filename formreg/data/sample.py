@@ -14,7 +14,7 @@ from formreg.data.columns import Column, Labels
 from formreg.data.frames import FrameSource
 from formreg.data.source import Chunk, Source
 from formreg.errors import DataError, counted
-from formreg.numerics.arrays import Floats, Ints, Mask
+from formreg.numerics.arrays import Floats, Ints, Mask, weighted
 from formreg.numerics.rows import Summary
 
 
@@ -29,6 +29,7 @@ class Piece:
     positions: Ints | None = None
     precisions: Floats | None = None
     counts: Floats | None = None
+    folds: Ints | None = None  # set once each row's copies have been shared out among folds
 
     @classmethod
     def empty(cls) -> Piece:
@@ -56,8 +57,8 @@ class Piece:
 
     def take(self, rows: Ints | Mask) -> Piece:
         """Some of these rows, given by their place among them."""
-        precisions, counts = (w if w is None else w[rows] for w in (self.precisions, self.counts))
-        return Piece(self.chunk, self.places[rows], precisions, counts)
+        per_row = (v if v is None else v[rows] for v in (self.precisions, self.counts, self.folds))
+        return Piece(self.chunk, self.places[rows], *per_row)
 
     def compact(self) -> Piece:
         """The same rows as a chunk of their own."""
@@ -70,7 +71,7 @@ class Piece:
         return replace(self, chunk=replace(self.chunk, columns=columns))
 
 
-Filter = Callable[[Piece], Ints | Mask]
+Filter = Callable[[Piece], Ints | Mask | Piece]  # gives the rows to keep, or the new piece itself
 
 
 class Tally(NamedTuple):
@@ -83,6 +84,7 @@ class Tally(NamedTuple):
     incomplete: int  # rows dropped for a missing value
     weightless: int  # rows dropped for a weight of zero
     missing: dict[str, int]  # missing values by column
+    fractional: int = 0  # rows whose `weights` are not whole numbers
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,7 @@ class Choice:
     precisions: str | None = None
     counts: str | None = None
     filters: tuple[Filter, ...] = ()
+    trials: Callable[[Piece], Floats] | None = None  # multiplies the precisions
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -108,14 +111,18 @@ class Choice:
         complete = piece.size
         precisions = _weights(piece, self.precisions, "weights")
         counts = _weights(piece, self.counts, "freq_weights")
+        if self.trials is not None and piece.size:
+            precisions = weighted(self.trials(piece), precisions)
         piece = Piece(chunk, piece.positions, precisions, counts)
         if (weights := piece.weights) is not None and not weights.all():
             piece = piece.take(weights > 0)
         lost = (chunk.size - complete, complete - piece.size)
         for choose in self.filters:
-            piece = piece.take(choose(piece)) if piece.size else piece
+            chosen = choose(piece) if piece.size else piece
+            piece = chosen if isinstance(chosen, Piece) else piece.take(chosen)
         missing_counts = {name: int(np.count_nonzero(mask)) for name, mask in missing.items()}
-        return piece, Tally(*_totals(piece), *lost, missing_counts)
+        fractional = 0 if piece.precisions is None else np.count_nonzero(piece.precisions % 1)
+        return piece, Tally(*_totals(piece), *lost, missing_counts, int(fractional))
 
 
 @dataclass(frozen=True)
@@ -207,7 +214,11 @@ class Sample:
 
 
 def sample_of(
-    source: Source, required: Sequence[str], weights: Any = None, freq_weights: Any = None
+    source: Source,
+    required: Sequence[str],
+    weights: Any = None,
+    freq_weights: Any = None,
+    trials: Callable[[Piece], Floats] | None = None,
 ) -> Sample:
     """The rows that are complete in the required columns and in the weights."""
     precisions = counts = None
@@ -215,7 +226,7 @@ def sample_of(
         source, precisions = source.with_column("weights", weights)
     if freq_weights is not None:
         source, counts = source.with_column("freq_weights", freq_weights)
-    return Sample(source, Choice(tuple(required), precisions, counts))
+    return Sample(source, Choice(tuple(required), precisions, counts, trials=trials))
 
 
 def describe_missing(tally: Tally) -> str:

@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
+import ast
+import re
+from collections.abc import Collection, Sequence
+
+from formreg.design.tokens import Token
 from formreg.design.vocabulary import ABOUT_MISSING, is_builtin
 
+R_CONSTANTS = {"TRUE": "True", "FALSE": "False", "NULL": "None", "Inf": "np.inf"}
 _INSTEAD = {
     ("cat", "codes", "factorize"): (
         "Codes change with the levels present. Give scores, as in x.map({'low': 1})."
@@ -11,12 +17,26 @@ _INSTEAD = {
     ("select", "piecewise", "ifelse", "case_when"): (
         "Use np.where, nested for more conditions, as in np.where(a, 1, np.where(b, 2, 0))."
     ),
-    ("get_dummies", "factor"): "Write C(x), which gives a column for each level.",
+    ("get_dummies", "factor", "ordered"): "Write C(x), which gives a column for each level.",
     ("qcut",): "Quantiles change with the rows. Give the edges, as in pd.cut(x, [0, 10, 20]).",
     ("max", "min", "pmax", "pmin"): (
         "For each row's larger or smaller value, write np.maximum(x, 0) or np.minimum(x, 0). "
         "For that of a whole column, compute a column first or pass the number through env=."
     ),
+    ("relevel", "fct_relevel", "ref"): (
+        "To choose the reference level, write C(x, Treatment('b'))."
+    ),
+    ("shift", "lag", "lead", "diff", "pct_change", "cumsum", "rolling", "rank", "groupby"): (
+        "It depends on other rows, so compute it as a column first, as in "
+        "data.assign(previous=data.groupby('id')['x'].shift())."
+    ),
+    ("ln",): "Write np.log(x).",
+    ("c",): "Write a list, as in [1, 2].",
+    ("s", "rcs"): "For a smooth curve, write a spline such as bs(x, df=5).",
+    ("interaction",): "Write a:b.",
+    ("numeric", "integer"): "Write x.astype(float).",
+    ("cbind",): "It is for the response of a binomial model. On the right, write a + b.",
+    ("Surv",): "formreg has no survival models.",
     ("ns",): "For a natural spline, write cr(x, df=4, constraints='center').",
 }
 
@@ -35,3 +55,38 @@ def advice_for(name: str) -> str:
         "A formula works row by row, so that new rows get the same treatment. Use center(x) or "
         "standardize(x), compute a column first, or pass a function through env=."
     )
+
+
+def prefix_advice(prefix: str, column: str) -> str:
+    """What to write for `prefix.column`, which is Stata's notation or a frame's name."""
+    if prefix == "i":
+        return f"For a factor, write C({column})."
+    if base := re.fullmatch(r"i?b(\d+)", prefix):
+        return f"For a factor with that reference level, write C({column}, Treatment({base[1]}))."
+    if re.fullmatch(r"[LFDlf]\d*|D\d*", prefix):
+        return f"A formula has no lags or differences. {advice_for('shift')}"
+    return f"Write {column}, as a formula reads the columns of `data` by name."
+
+
+def unquoted_columns(text: str, columns: Collection[str]) -> list[str]:
+    """A sentence for each column whose name is in the formula, but would be read as several."""
+    unquoted = re.sub(r"""`[^`]*`|"[^"]*"|'[^']*'""", "", text)
+    return [
+        f"To use the column {name!r}, put it in backticks: `{name}`."
+        for name in columns
+        if not name.replace(".", "_").isidentifier() and name.strip() and name in unquoted
+        if re.search(r"[^\W\d]", name)
+        and re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", unquoted)
+        if re.search(r"[ -\-/:-@\[-^`{-~]|^\d", name)
+    ]
+
+
+def bare_bars(tokens: Sequence[Token]) -> list[str]:
+    """A sentence for each factor with a | outside any bracket, where others put fixed effects."""
+    return [
+        f"In {token.text}, | is a logical or, and absorbs no fixed effects. For those, write "
+        f"+ C(...). If you mean the logical or, write I({token.text})."
+        for token in tokens
+        if "|" in token.code and token.kind == "factor"
+        if isinstance(getattr(ast.parse(token.code, mode="eval").body, "op", None), ast.BitOr)
+    ]

@@ -41,8 +41,13 @@ def terms_of(terms: Iterable[Term]) -> Terms:
     return Terms(distinct)
 
 
-def expand(formula: str, tokens: Sequence[Token], atom: Callable[[Token], Terms]) -> Terms:
-    """Expand one side of a formula. `atom` gives the terms of a single factor or of the dot."""
+def expand(
+    formula: str, tokens: Sequence[Token], atom: Callable[[Token], Terms]
+) -> tuple[Terms, list[str]]:
+    """Expand one side of a formula. `atom` gives the terms of a single factor or of the dot.
+
+    The sentences that come with the terms are about operators that look like arithmetic.
+    """
     parser = _Parser(formula, tokens, atom)
     terms = parser.expression(0)
     if parser.place < len(tokens):
@@ -50,7 +55,7 @@ def expand(formula: str, tokens: Sequence[Token], atom: Callable[[Token], Terms]
         if formula[token.start] == "^":
             raise parser.error(token, "Write (a + b)**2 to cross terms, and I(x**2) for a power.")
         raise parser.error(token, "An operator such as + is missing, or a bracket is extra.")
-    return terms
+    return terms, list(dict.fromkeys(parser.pitfalls))
 
 
 class _Parser:
@@ -59,6 +64,7 @@ class _Parser:
     def __init__(self, formula: str, tokens: Sequence[Token], atom: Callable[[Token], Terms]):
         self.formula, self.tokens, self.atom = formula, tokens, atom
         self.place = self.generated = self.signs = 0
+        self.pitfalls: list[str] = []
 
     def error(self, token: Token, message: str) -> FormulaError:
         return pointing(self.formula, token.start, token.end, message)
@@ -84,10 +90,30 @@ class _Parser:
             if operator.kind == "**":
                 left = self.power(left, operator)
             elif operator.kind in "+-":
-                left = _summed(left, operator.kind, self.expression(1))
+                right = self.expression(1)
+                self.note_arithmetic(left, operator.kind, right)
+                left = _summed(left, operator.kind, right)
             else:
-                left = self.product(left, operator, self.expression(PRECEDENCE[operator.kind]))
+                right = self.expression(PRECEDENCE[operator.kind])
+                self.note_arithmetic(left, operator.kind, right)
+                left = self.product(left, operator, right)
         return left
+
+    def note_arithmetic(self, left: Terms, operator: str, right: Terms) -> None:
+        """Note an operator that changes no term, since it was most likely meant as arithmetic."""
+        if operator == "+" or len(right.terms) != 1:
+            return
+        [(key, term)] = right.terms.items()
+        name, dotted = ":".join(term), any(token.kind == "dot" for token in self.tokens)
+        if operator == "-" and key not in left.terms and not dotted:
+            self.pitfalls.append(
+                f"- {name} removes nothing, as it is not among the terms before it. "
+                f"For a difference, write I(x - {name})."
+            )
+        elif operator in "*:" and left.terms.keys() == {key}:
+            self.pitfalls.append(
+                f"{name}{operator}{name} is just {name}. For its square, write I({name}**2)."
+            )
 
     def operand(self) -> Terms:
         token = self.take()

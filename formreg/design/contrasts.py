@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import patsy
 from scipy import sparse
 
-from formreg.errors import DataError, listed
+from formreg.errors import DataError, DataWarning, Note, listed
 from formreg.numerics.arrays import Floats
 
 MOST_POLY_LEVELS = 95
@@ -87,6 +88,32 @@ def level_text(level: Any) -> str:
     return level if isinstance(level, str) else repr(level)
 
 
+def find_level(levels: Sequence[Any], wanted: Any) -> int | None:
+    """The code of a level. A date, a period or an interval may be given as the text it prints."""
+    if wanted in levels:
+        return levels.index(wanted)
+    for code, level in enumerate(levels if isinstance(wanted, str) else ()):
+        if not isinstance(level, str | Real) and wanted in (
+            str(level),
+            str(level).removesuffix(" 00:00:00"),
+        ):
+            return code
+    return None
+
+
+def position_notes(name: str, levels: Sequence[Any], asked: Any) -> list[Note]:
+    """The warning for a number that is no level, and so was read as a position among numbers."""
+    wanted = asked.reference if type(asked) is patsy.Treatment else None
+    if not isinstance(wanted, int) or wanted in levels or not isinstance(levels[0], Real):
+        return []
+    text = (
+        f"{name} has no level {wanted}, so as in patsy the number is read as a position, and the "
+        f"reference level is {levels[wanted % len(levels)]!r}. Name one of the levels: "
+        f"{listed(levels, 12)}."
+    )
+    return [Note(DataWarning, text)]
+
+
 def _from_patsy(coded: patsy.ContrastMatrix) -> Contrast:
     matrix = np.array(coded.matrix, np.float64, order="C")
     if matrix.ndim != 2 or not np.isfinite(matrix).all():
@@ -97,8 +124,8 @@ def _from_patsy(coded: patsy.ContrastMatrix) -> Contrast:
 def _reference(
     name: str, levels: list[Any], wanted: Any, declared: Sequence[Any], lenient: bool
 ) -> int:
-    if wanted in levels:
-        return levels.index(wanted)
+    if (code := find_level(levels, wanted)) is not None:
+        return code
     # Patsy reads an integer that is not a level as a position. When the levels are numbers, a
     # positive integer was probably meant as a level, so it is not read that way.
     by_position = isinstance(wanted, int) and -len(levels) <= wanted < len(levels)

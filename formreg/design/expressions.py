@@ -7,11 +7,12 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Collection, Iterator, Mapping, Sized
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from formreg.design import vocabulary as words
-from formreg.design.advice import advice_for
+from formreg.design.advice import R_CONSTANTS, advice_for, prefix_advice
 from formreg.design.inspection import why_absent
 from formreg.design.transforms import TRANSFORMS
 from formreg.errors import FormulaError, suggestion
@@ -71,6 +72,17 @@ def read_expression(code: str, columns: Collection[str], env: Mapping[str, Any])
     return node
 
 
+def call_arguments(code: str) -> list[str]:
+    """The code of each argument of a call. It is empty if this is no plain call."""
+    with suppress(SyntaxError):
+        if isinstance(call := ast.parse(code, mode="eval").body, ast.Call):
+            return [
+                ast.unparse(argument)
+                for argument in (*call.args, *(k.value for k in call.keywords))
+            ]
+    return []
+
+
 @dataclass(frozen=True)
 class _Reader:
     columns: Collection[str]
@@ -119,6 +131,8 @@ class _Reader:
         raise self.unknown(name)
 
     def unknown(self, name: str) -> FormulaError:
+        if name in R_CONSTANTS:
+            return FormulaError(f"Write {R_CONSTANTS[name]} for {name}, as in Python.")
         advice = why_absent(name, self.columns)
         return FormulaError(
             f"{name!r} is not a column of the data.{advice} "
@@ -164,13 +178,17 @@ class _Reader:
         if member in words.PROPERTIES:
             return Node("property", member, (self.read(owner, depth + 1),))
         if isinstance(owner, ast.Name) and owner.id not in self.columns and member in self.columns:
-            raise FormulaError(f"Write {member}, as a formula reads the columns of `data` by name.")
+            raise FormulaError(prefix_advice(owner.id, member))
         raise self.refusal(ast.unparse(syntax))
 
     def refusal(self, name: str, called: str = "") -> FormulaError:
         """The error for a function or an attribute that formulas do not allow."""
         root, dot, _ = name.partition(".")
-        if dot and root in self.env and root not in (*self.columns, "np", "pd", "patsy"):
+        if (
+            dot
+            and root in self.env
+            and root not in (*self.columns, "np", "numpy", "math", "pd", "patsy")
+        ):
             advice = f"Pass it under a plain name, as in env={{'f': {name}}}."
         else:
             advice = advice_for(name)
@@ -226,6 +244,8 @@ class _Reader:
         if not builtin:
             raise self.refusal(ast.unparse(syntax.func), "()")
         options = tuple(zip(names, self.constants(values, depth), strict=True))
+        if path == "C" and (unknown := set(names) - {"contrast", "levels"}):
+            raise FormulaError(f"C() has no {min(unknown)}=. {advice_for('relevel')}")
         if path in words.FUNCTIONS:
             return Node("function", path, self.function_arguments(path, syntax, depth), options)
         if path in words.CONTRASTS:

@@ -8,10 +8,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from formreg.design.advice import bare_bars, unquoted_columns
 from formreg.design.algebra import Term, Terms, expand, terms_of
-from formreg.design.expressions import Node, read_expression
+from formreg.design.expressions import Node, call_arguments, read_expression
 from formreg.design.tokens import Token, pointing, tokenise
-from formreg.errors import FormulaError
+from formreg.design.trials import Trials
+from formreg.design.watched import WatchedFunction
+from formreg.errors import DataWarning, FormulaError, Note
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,10 @@ class Formula:
     undotted : tuple of str
         The mentioned columns that the dot leaves out. With `text`, `env` and `mentioned`, this is
         enough to parse the formula again without the data.
+    trials : Trials or None
+        The two counts of a response such as `cbind(successes, failures)`.
+    notes : tuple of Note
+        Warnings about parts that may not mean what their writer thought.
     """
 
     text: str
@@ -41,6 +48,8 @@ class Formula:
     env: Mapping[str, Any]
     mentioned: tuple[str, ...]
     undotted: tuple[str, ...]
+    trials: Trials | None = None
+    notes: tuple[Note, ...] = ()
 
     @cached_property
     def variables(self) -> tuple[str, ...]:
@@ -69,6 +78,11 @@ class Formula:
         """The column that was given as `offset=` and as `exposure=`, if any."""
         return {name: self.factors[name].name for name in self.offsets if name.endswith("=")}
 
+    @property
+    def with_arguments(self) -> str:
+        """The text, followed by any offset that was given as an argument."""
+        return ", ".join([self.text, *(k + column for k, column in self.offset_arguments.items())])
+
     def with_offset(self, argument: str, column: str) -> Formula:
         """The formula with a column as its "offset=" or its "exposure="."""
         factors = {**self.factors, argument: Node("column", column)}
@@ -90,14 +104,25 @@ def parse(
     if not isinstance(env, Mapping | None):
         raise FormulaError("env must be a dict of the functions and constants the formula uses.")
     reader = _Factors(text, dict.fromkeys(columns), env or {}, set(undotted))
+    try:
+        return _parsed(reader)
+    except FormulaError as error:
+        # A column's name that needs backticks is the likely cause, whatever went wrong with it.
+        raise FormulaError(
+            "\n".join([*unquoted_columns(text, reader.columns), str(error)])
+        ) from None
+
+
+def _parsed(reader: _Factors) -> Formula:
+    text = reader.text
     left, right = _sides(text, tokenise(text, reader.columns))
-    response = _response(text, left, expand(text, left, reader.response))
+    response, counts = _response(reader, left)
     reader.undotted.update(reader.factors[response].named("column"))
     for token in right:  # the dot leaves out an offset's columns, wherever the offset is written
         if token.code.startswith("offset("):
             [[name]] = reader.atom(token).terms.values()
             reader.undotted.update(reader.factors[name].named("column") * (name in reader.offsets))
-    found = expand(text, right, reader.atom)
+    found, pitfalls = expand(text, right, reader.atom)
     terms = ([] if found.intercept is False else [()]) + list(found.terms.values())
     offsets = tuple(term[0] for term in terms if len(term) == 1 and term[0] in reader.offsets)
     terms = [term for term in terms if not (len(term) == 1 and term[0] in offsets)]
@@ -111,11 +136,16 @@ def parse(
     factors = {name: reader.factors[name] for name in (response, *predictors, *offsets)}
     nodes = [node for factor in reader.factors.values() for node in factor.walk()]
     named = {node.name for node in nodes if node.kind == "column"}
-    used = {n.name: _copied(reader.env[n.name]) for n in nodes if n.kind in ("env", "call")}
+    used = {n.name: _copied(reader.env[n.name]) for n in nodes if n.kind == "env"}
+    called = {node.name for node in nodes if node.kind == "call"}
+    used |= {name: WatchedFunction(name, reader.env[name]) for name in called}
     mentioned = tuple(name for name in reader.columns if name in named)
     left_out = tuple(name for name in mentioned if name in reader.undotted)
+    parts = (response, tuple(terms), factors, predictors, offsets)
+    pitfalls += unquoted_columns(text, reader.columns) + bare_bars(right)
+    notes = tuple(Note(DataWarning, pitfall) for pitfall in pitfalls)
     return Formula(
-        text, response, tuple(terms), factors, predictors, offsets, used, mentioned, left_out
+        text, *parts, used, mentioned, left_out, counts and replace(counts, env=used), notes
     )
 
 
@@ -129,11 +159,6 @@ class _Factors:
         self.factors: dict[str, Node] = {}
         self.bare: dict[str, str] = {}
         self.offsets: set[str] = set()
-
-    def response(self, token: Token) -> Terms:
-        if token.kind == "dot":
-            raise pointing(self.text, token.start, token.end, "The dot belongs on the right.")
-        return self.atom(token)
 
     @cached_property
     def dot(self) -> Terms:
@@ -172,9 +197,26 @@ def _sides(text: str, tokens: list[Token]) -> tuple[list[Token], list[Token]]:
     return tokens[: tildes[0]], tokens[tildes[0] + 1 :]
 
 
-def _response(text: str, tokens: list[Token], found: Terms) -> str:
-    names = [name for term in found.terms.values() for name in term]
-    if len(names) != 1 or sum(token.kind not in "()" for token in tokens) != 1:
-        message = "The response must be one variable. For arithmetic, wrap it in I()."
-        raise pointing(text, tokens[0].start, tokens[-1].end, message)
-    return names[0]
+def _response(reader: _Factors, tokens: list[Token]) -> tuple[str, Trials | None]:
+    """The response's name and, if it is written as successes and failures, those counts."""
+    text, start, end = reader.text, tokens[0].start, tokens[-1].end
+    parts = [token for token in tokens if token.kind not in "()"]
+    kinds = [token.kind for token in parts]
+    if "dot" in kinds:
+        raise pointing(text, start, end, "The dot belongs on the right.")
+    if kinds == ["factor", "+", "factor"]:
+        name, codes = f"{parts[0].text} + {parts[2].text}", [parts[0].code, parts[2].code]
+    elif kinds != ["factor"]:
+        raise pointing(
+            text, start, end, "The response must be one variable. For arithmetic, wrap it in I()."
+        )
+    elif parts[0].code.startswith("cbind(") and "cbind" not in reader.env:
+        name, codes = parts[0].text, call_arguments(parts[0].code)
+    else:
+        [[name]] = expand(text, tokens, reader.atom)[0].terms.values()
+        return name, None
+    if len(codes) != 2:
+        raise pointing(text, start, end, "Write cbind(successes, failures), with those two counts.")
+    successes, failures = (read_expression(code, reader.columns, reader.env) for code in codes)
+    trials = Trials(successes, failures, {})
+    return reader.add(name, trials.share), trials

@@ -17,7 +17,7 @@ import numpy as np
 from formreg.data.columns import Labels
 from formreg.data.sample import Piece, Sample, Tally, describe_missing, no_rows
 from formreg.design import inspection, vocabulary
-from formreg.design.contrasts import contrasts_for
+from formreg.design.contrasts import contrasts_for, position_notes
 from formreg.design.design import Design, numeric_source
 from formreg.design.evaluation import Evaluator, blaming, check_finite
 from formreg.design.expressions import Node
@@ -264,6 +264,7 @@ def _categorical(
             raise DataError(f"{name} has the level {listed(undeclared)}, which levels= leaves out.")
         levels = tuple(level for level in declared if level in seen.counts)
         factor = Categorical(levels, *contrasts_for(name, levels, contrast, declared, lenient))
+    notes += position_notes(name, levels, contrast)
     notes += inspection.similar_label_notes(name, levels)
     notes += inspection.total_row_notes(name, seen.counts)
     if len(levels) == 1:

@@ -24,6 +24,11 @@ def with_offsets(
     """Add `offset=` and `exposure=` to the formula and source. Each is a column name or values."""
     for argument, values in (("offset=", offset), ("exposure=", exposure)):
         if values is not None:
+            if isinstance(values, str) and "(" in values and values not in source.names:
+                raise FormulaError(
+                    f"{argument} takes a column's name. For an expression, add offset(...) to the "
+                    "formula."
+                )
             source, column = source.with_column(argument[:-1], values)
             formula = formula.with_offset(argument, column)
     return formula, source

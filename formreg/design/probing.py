@@ -11,6 +11,7 @@ from formreg.design.evaluation import Evaluator, blaming
 from formreg.design.expressions import Node
 from formreg.design.factors import in_order
 from formreg.design.vocabulary import ORDERINGS
+from formreg.design.watched import same_values
 from formreg.errors import FormulaError, listed
 from formreg.numerics.arrays import Array
 
@@ -58,18 +59,8 @@ def _check_row_wise(name: str, call: Node, evaluator: Evaluator) -> None:
     middle, together = len(rows) // 2, evaluate(slice(None))
     pairs = [slice(start, start + 2) for start in range(0, len(rows), PROBED_ROWS // 8)]
     parts = [slice(middle + 1), slice(middle, None), *pairs]
-    if not all(_same(together[part], evaluate(part)) for part in parts):
+    if not all(same_values(together[part], evaluate(part)) for part in parts):
         raise FormulaError(
             f"{call.name}() in {name} does not work row by row: its value for a row depends "
             "on the other rows. Use center(x) or standardize(x), or compute a column first."
         )
-
-
-def _same(together: Array, alone: Array) -> bool:
-    if together.shape != alone.shape:
-        return False
-    if together.dtype.kind in "biuf" and alone.dtype.kind in "biuf":
-        together, alone = together.astype(float), alone.astype(float)
-        size = np.abs(alone[np.isfinite(alone)]).max(initial=0)
-        return np.allclose(together, alone, 1e-9, 1e-12 * size, equal_nan=True)
-    return np.array_equal(together.astype(str), alone.astype(str))

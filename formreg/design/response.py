@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from formreg.data.columns import Labels, Numbers
+from formreg.design.contrasts import find_level
 from formreg.design.evaluation import check_finite
 from formreg.design.factors import (
     SeenLabels,
@@ -30,11 +31,14 @@ class ResponseSpec:
 
     `kind` is "numbers", "shares" (two classes, or proportions), "event" (two classes), "classes",
     or "either" (treated as "event" if there are two classes, and otherwise as "classes").
+    `trials` is "weights" if those are given, or "counts" if the response is written as successes
+    and failures.
     """
 
     kind: str
     event: Any = None
     base: Any = None
+    trials: str | None = None
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,8 @@ class Response:
         The code of the reference class. With two classes, the other one is the event.
     totals : array
         The weight of each class.
+    trials : bool
+        Whether each proportion stands for the single trials that its weight counts.
     """
 
     name: str
@@ -57,6 +63,7 @@ class Response:
     base: int = 0
     totals: Floats | None = None
     centre: float = 0.0
+    trials: bool = False
 
     @property
     def binary(self) -> bool:
@@ -162,14 +169,15 @@ def learn_response(
         return Response(name, "numbers", centre=seen.numbers.centres[0] / seen.numbers.rows), []
     counts = seen.labels.counts
     classes = tuple(level for level in seen.labels.declared() if level in counts)
-    if seen.span and 0 <= seen.span.low <= seen.span.high <= 1 and set(classes) - {0, 1}:
+    shares = set(classes) - {0, 1} or (spec.trials == "counts" and len(classes) == 2)
+    if seen.span and 0 <= seen.span.low <= seen.span.high <= 1 and shares:
         base = 1 - _class_code(name, "event", spec.event, (0, 1), 1)
         totals = np.array([weight - seen.total, seen.total])
-        return Response(name, "shares", (0, 1), base, totals), []
+        return Response(name, "shares", (0, 1), base, totals, trials=bool(spec.trials)), []
     notes = similar_label_notes(f"The response {name}", classes)
     _check_classes(name, spec, classes, " ".join(note.text for note in notes))
     totals = np.array([counts[level] for level in classes], float)
-    wanted = None if lenient and spec.base not in classes else spec.base
+    wanted = None if lenient and find_level(classes, spec.base) is None else spec.base
     base = _class_code(name, "base", wanted, classes, 0)
     if spec.kind == "classes" or len(classes) > 2:
         return Response(name, "classes", classes, base, totals), notes
@@ -191,10 +199,13 @@ def _check_classes(name: str, spec: ResponseSpec, classes: tuple[Any, ...], rema
             f"The response {name} has too many distinct values to be classes, such as "
             f"{listed(classes[:3])}. For a numeric response, use ols."
         )
+    if len(classes) > 2 and spec.kind == "shares" and all(type(c) is int for c in classes):
+        remarks += " For counts of successes, write cbind(successes, failures) as the response."
     if len(classes) > 2 and (spec.kind in ("event", "shares") or spec.event is not None):
         raise DataError(
             f"The response {name} has {len(classes)} classes ({listed(classes)}), but an event "
-            f'needs two. Use mnlogit or family="multinomial", or compare with one class, as in '
+            f'needs two. Use mnlogit (in a penalised model, family="multinomial"), or '
+            f"compare with one class, as in "
             f"I({name} == {classes[-1]!r}). {remarks}".rstrip()
         )
 
@@ -202,9 +213,9 @@ def _check_classes(name: str, spec: ResponseSpec, classes: tuple[Any, ...], rema
 def _class_code(name: str, role: str, wanted: Any, classes: tuple[Any, ...], default: int) -> int:
     if wanted is None:
         return default
-    if wanted not in classes:
+    if (code := find_level(classes, wanted)) is None:
         raise DataError(f"{role}={wanted!r} is not among the classes of {name}: {listed(classes)}.")
-    return classes.index(wanted)
+    return code
 
 
 def _labels(name: str, found: Labels | list[Numbers]) -> Labels:

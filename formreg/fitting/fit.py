@@ -10,18 +10,15 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 import pandas as pd
 
-from formreg.covariance.choice import (
-    NEGATIVE_VARIANCE,
-    NO_VARIANCE,
-    CovarianceChoice,
-    chosen_covariance,
-)
+from formreg.covariance.choice import CovarianceChoice, chosen_covariance
 from formreg.covariance.covariance import Covariance
 from formreg.covariance.solution import Solution
 from formreg.data.sample import Tally
+from formreg.design.design import Design
+from formreg.design.factors import Numeric
 from formreg.design.layout import Layout
 from formreg.design.rows import DesignRows
-from formreg.errors import CollinearityWarning, Note, listed
+from formreg.errors import CollinearityWarning, DataWarning, Note, listed
 from formreg.numerics.arrays import Floats
 from formreg.numerics.basis import Basis
 from formreg.prediction.predictor import Predictor
@@ -44,14 +41,15 @@ class Fit(Generic[Details]):
     notes: tuple[Note, ...] = ()
     covariance: Covariance | None = None
     solution: Solution | None = None
+    covariance_notes: tuple[Note, ...] = ()  # those of `notes` that go with the covariance
 
     def with_covariance(self, choice: CovarianceChoice, rows: DesignRows, row_factor: bool) -> Self:
         """The same estimates with the chosen covariance. See `chosen_covariance`."""
         assert self.covariance is not None and self.solution is not None
         solution = replace(self.solution, rows=rows)
         covariance, notes = chosen_covariance(self.covariance, solution, choice, row_factor)
-        earlier = tuple(note for note in self.notes if note not in (NEGATIVE_VARIANCE, NO_VARIANCE))
-        return replace(self, covariance=covariance, notes=earlier + notes)
+        earlier = tuple(note for note in self.notes if note not in self.covariance_notes)
+        return replace(self, covariance=covariance, notes=earlier + notes, covariance_notes=notes)
 
 
 Estimator = Callable[[DesignRows], Fit[Any]]
@@ -84,6 +82,20 @@ def history_frame(history: Floats) -> pd.DataFrame:
     """An optimiser's history under its labels."""
     steps = pd.DataFrame(history, columns=["loss", "gradient_norm"], copy=True)
     return steps.rename_axis("iteration")
+
+
+def formula_notes(design: Design) -> list[Note]:
+    """The formula's own warnings, and one for each a/b of two numbers, which is no ratio."""
+    notes, text = list(design.formula.notes), "".join(design.formula.text.split())
+    for term in design.formula.terms if "/" in text else ():
+        numeric = len(term) == 2 and all(isinstance(design.factors[name], Numeric) for name in term)
+        if numeric and "".join("/".join(term).split()) in text:
+            top, bottom = term
+            advice = f"For a ratio, write I({top} / {bottom})."
+            notes.append(
+                Note(DataWarning, f"{top}/{bottom} means {top} + {top}:{bottom}. {advice}")
+            )
+    return notes
 
 
 def collinearity_notes(layout: Layout, basis: Basis) -> tuple[Note, ...]:

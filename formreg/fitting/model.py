@@ -21,9 +21,9 @@ from formreg.design.learning import DesignSpec, learn
 from formreg.design.offsets import check_offsets, with_offsets
 from formreg.design.response import ResponseSpec
 from formreg.design.rows import DesignRows
-from formreg.errors import DataError, Note, check_choice, warn
+from formreg.errors import DataError, FormulaError, Note, check_choice, warn
 from formreg.families.family import Family
-from formreg.fitting.fit import Estimator, Fit, Record, covariance_options, described
+from formreg.fitting.fit import Estimator, Fit, Record, covariance_options, described, formula_notes
 from formreg.fitting.hints import no_attribute
 from formreg.numerics.arrays import Array, Floats
 from formreg.numerics.threads import blas_held
@@ -89,9 +89,17 @@ class Model:
         check_offsets(formula, family)
         self._name, self._family = name, family
         self._options = {role: described(values) for role, values in given.items()} | dict(options)
-        self._spec = DesignSpec(formula, response, inputs.missing, most_columns)
+        if formula.trials and response.kind != "shares":
+            raise FormulaError(
+                f"The response {formula.response} gives successes and failures, which need a "
+                "binomial model such as logit. For the sum of two columns, wrap it in I()."
+            )
+        trials = "counts" if formula.trials else "weights" if "weights" in given else None
+        self._spec = DesignSpec(
+            formula, replace(response, trials=trials), inputs.missing, most_columns
+        )
         weights = (inputs.weights, inputs.freq_weights)
-        self._sample: Sample | None = sample_of(source, formula.columns, *weights)
+        self._sample: Sample | None = sample_of(source, formula.columns, *weights, formula.trials)
         self._design: Design | None = None
 
     @classmethod
@@ -166,7 +174,9 @@ class Model:
                 fit = fit.with_covariance(choice, rows, row_factor) if choice else fit
         rows = rows.fresh()
         solution = fit.solution and replace(fit.solution, rows=rows)
-        fit = replace(fit, notes=(*notes, *fit.notes), solution=solution)
+        fit = replace(
+            fit, notes=(*formula_notes(rows.design), *notes, *fit.notes), solution=solution
+        )
         warn(*fit.notes)
         fit_options = {**fit_options, **(covariance_options(choice) if choice else {})}
         record = Record(self._name, rows.tally, self._options, fit_options)

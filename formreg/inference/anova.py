@@ -177,6 +177,17 @@ def table_notes(
             f"{listed(factors)}. Use sum-to-zero contrasts, as in C(x, Sum), or typ=2."
         )
         notes.append(Note(DataWarning, text))
+    written = sorted((term for term in design.formula.terms if term), key=len)
+    if TYPES[typ] == 1 and (tested := [test.term for test in tests]) not in (
+        written,
+        [t for t in design.formula.terms if t],
+    ):
+        text = (
+            f"Type 1 tests add the terms in patsy's order, which is not the order written: "
+            f"{listed(map(term_name, tested), 12)}. For another order, pass nested fits to "
+            "anova_lm."
+        )
+        notes.append(Note(DataWarning, text))
     outcomes = [(test.term, chi2, df) for test, (chi2, df, _) in zip(tests, found, strict=True)]
     if short := [t for t, _, df in outcomes if df < max(_count(layout, parameters.kept, t), 1)]:
         text = f"Aliasing leaves {listed(map(term_name, short))} not estimable, in part or whole."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial, reduce
 
@@ -21,6 +22,7 @@ from formreg.numerics.rows import Batch
 
 FIRST_STEP = 1e-3 / np.pi  # of the range; irrational, so that it is no multiple of a period
 LEAST_STEP = 1e-7  # of the value
+PROBES = 64  # values across a variable's range, at which a factor is tried for steps
 SHRINKAGE = 16
 SMOOTH, NEARLY_SMOOTH = 1e-6, 1e-2
 
@@ -49,6 +51,28 @@ def slope_batch(design: Design, encoded: Encoded, variable: str, span: Span | No
         moved, still = (_block_with(encoded, name, values) for values in (slopes, 0 * slopes))
         blocks.append(_combined(np.subtract, moved, still))
     return Batch(reduce(partial(_combined, np.add), blocks), x, offset=offset)
+
+
+def step_factors(design: Design, piece: Piece, variable: str, span: Span) -> set[tuple[str, str]]:
+    """The numeric factors that change with the variable but have no slope, each paired with it."""
+    found, rows = set(), np.arange(PROBES) % piece.size
+    grid = span.low + (span.high - span.low) * (np.arange(PROBES) + 1 / np.pi) / PROBES
+    for name, factor in design.factors.items():
+        node = design.formula.factors[name]
+        if (
+            isinstance(factor, Numeric)
+            and node.kind != "column"
+            and variable in node.named("column")
+        ):
+            curve = partial(_factor_at, design, name, piece.take(rows).compact(), variable)
+            with suppress(DataError):  # the grid may pair values that no row has
+                there, back = (
+                    curve(np.arange(PROBES), x) for x in (grid, np.roll(grid, PROBES // 2))
+                )
+                slopes = derivative(curve, grid, span, len(factor.centre))
+                if (np.abs(there - back) > 0).any() and not np.nan_to_num(slopes).any():
+                    found.add((name, variable))
+    return found
 
 
 def derivative(curve: Curve, x: Floats, span: Span, columns: int) -> Floats:

@@ -24,7 +24,7 @@ from formreg.errors import (
     SeparationWarning,
     listed,
 )
-from formreg.inference.differentiation import slope_batch
+from formreg.inference.differentiation import slope_batch, step_factors
 from formreg.inference.parameters import Parameters, estimates_table
 from formreg.numerics.arrays import Floats, Ints
 from formreg.numerics.blocks import Block
@@ -34,6 +34,7 @@ from formreg.numerics.threads import in_threads
 from formreg.prediction.predictor import Predictor, class_index
 from formreg.prediction.scenarios import scenarios, set_to
 
+_Sums = tuple[Floats, float, dict[str, int], frozenset[tuple[str, str]]]
 PART_ROWS = 16_008
 
 
@@ -65,16 +66,19 @@ def marginal_effects(
     """The table of effects at each setting. It asks for the rows only if it must average."""
     design, tables = predictor.design, []
     (effects, notes), settings = _effects_of(design), scenarios(design, at)
+    contrasts = [text for effect in effects for text in _contrasts(effect)]
     for setting in settings:
         summarise = partial(_effect_sums, predictor, effects, ranges, setting)
         if setting.keys() >= set(design.formula.inputs):
-            sums, weight, beyond = summarise(Piece(Chunk(0, 1, {})))
+            sums, weight, beyond, steps = summarise(Piece(Chunk(0, 1, {})))
         else:
-            sums, weight, beyond = rows().sample.reduce(summarise)
+            sums, weight, beyond, steps = rows().sample.reduce(summarise)
         table, remarks = _effects_table(predictor, parameters, effects, sums / weight, alpha)
-        notes += remarks + extrapolation_notes(beyond)
+        notes += remarks + extrapolation_notes(beyond) + _step_notes(steps)
         shown_at = {f"at_{name}": value for name, value in setting.items() if len(settings) > 1}
-        tables.append(table.assign(**shown_at))
+        tables.append(
+            table.assign(**shown_at, contrast=contrasts * len(predictor.response.columns or [0]))
+        )
     return pd.concat(tables, ignore_index=True), list(dict.fromkeys(notes))
 
 
@@ -124,15 +128,15 @@ def _effect_sums(
     ranges: Mapping[str, Span],
     at: Mapping[str, Any],
     piece: Piece,
-) -> tuple[Floats, float, dict[str, int]]:
-    """A piece's weighted effects, its weight, and its rows beyond each spline.
+) -> _Sums:
+    """A piece's weighted effects, its weight, its rows beyond each spline, and any step factors.
 
     The effects are shaped (effects, classes, 1 + coefficients): each value, then its gradient.
     """
     starts = range(0, piece.size, PART_ROWS)
     parts = [np.arange(start, min(start + PART_ROWS, piece.size)) for start in starts]
 
-    def of_part(rows: Ints) -> tuple[Floats, float, dict[str, int]]:
+    def of_part(rows: Ints) -> _Sums:
         part = set_to(piece.take(rows).compact(), at)
         encoded = predictor.design.encode(part, strict=False)
         if encoded.unseen is not None and encoded.unseen.any():
@@ -147,7 +151,9 @@ def _effect_sums(
                 sums.append(_slope_sums(predictor, batch, linear, slope, weights))
             else:
                 sums.extend(_level_change_sums(predictor, effect, encoded, weights))
-        return np.array(sums), float(weights.sum()), dict(encoded.beyond)
+        slopes = [e.variable for e in effects if isinstance(e, Slope) and e.variable in ranges]
+        steps = (step_factors(predictor.design, part, name, ranges[name]) for name in slopes)
+        return np.array(sums), float(weights.sum()), dict(encoded.beyond), frozenset().union(*steps)
 
     return reduce(merge, in_threads(of_part, parts))
 
@@ -192,6 +198,23 @@ def _names(effect: Slope | LevelChange) -> list[str]:
         return [effect.variable]
     others = (level for code, level in enumerate(effect.levels) if code != effect.reference)
     return [f"{effect.factor}[T.{level_text(level)}]" for level in others]
+
+
+def _contrasts(effect: Slope | LevelChange) -> list[str]:
+    """What each row of the effect is: a slope, or a difference between two levels."""
+    if isinstance(effect, Slope):
+        return ["dY/dX"]
+    texts = list(map(level_text, effect.levels))
+    reference = texts.pop(effect.reference)
+    return [f"{text} - {reference}" for text in texts]
+
+
+def _step_notes(steps: frozenset[tuple[str, str]]) -> list[Note]:
+    text = (
+        "{0} changes only in steps, so the slope of {1} leaves it out. Make it a column of its "
+        "own, or wrap it in C() for the effect of each step."
+    )
+    return [Note(DataWarning, text.format(*pair)) for pair in sorted(steps)]
 
 
 def _level_change_sums(

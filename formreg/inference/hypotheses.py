@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +32,7 @@ class TTest:
     sd: Floats
     _null: Floats
     _covariance: Covariance
+    _labels: tuple[str, ...] = ()
 
     @property
     def statistic(self) -> Any:
@@ -57,12 +60,14 @@ class TTest:
         return np.column_stack([self.effect - margins, self.effect + margins])
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
-        """A row for each combination, under statsmodels' headings."""
+        """A row for each combination, under statsmodels' headings, labelled by its hypothesis."""
         letter, limits = "z" if self.df_denom is None else "t", self.conf_int(alpha)
         columns = {"coef": self.effect, "std err": self.sd, letter: self.statistic}
         columns |= {f"P>|{letter}|": self.pvalue}
         columns |= {"Conf. Int. Low": limits[:, 0], "Conf. Int. Upp.": limits[:, 1]}
-        return pd.DataFrame(columns, [f"c{row}" for row in range(len(self.effect))])
+        return pd.DataFrame(
+            columns, list(self._labels) or [f"c{row}" for row in range(len(self.effect))]
+        )
 
     def __repr__(self) -> str:
         return str(self.summary_frame().to_string())
@@ -113,6 +118,23 @@ def checked_hypothesis(parameters: Parameters, given: Any) -> tuple[Floats, Floa
         )
         warn(Note(CollinearityWarning, text))
     return matrix, null
+
+
+def hypothesis_labels(
+    parameters: Parameters, given: Any, matrix: Floats, null: Floats
+) -> tuple[str, ...]:
+    """Each row of a hypothesis in words, such as "a - 2 * b = 0". A bare matrix gets none."""
+    first = given[0] if isinstance(given, list | tuple) else given
+    if not isinstance(first, str | Mapping | pd.Series | pd.DataFrame):
+        return ()
+    names, labels = parameters.names(), []
+    for row, value in zip(matrix, null, strict=True):
+        parts = (
+            re.sub(r"^(.)(1 \* )?", r"\1 ", f"{row[at]:+g} * {names[at]}")
+            for at in np.flatnonzero(row)
+        )
+        labels.append(f"{' '.join(parts).removeprefix('+ ')} = {value + 0.0:g}")
+    return tuple(labels)
 
 
 def wald_chi2(parameters: Parameters, matrix: Floats, null: Floats) -> tuple[float, int]:

@@ -49,12 +49,17 @@ def f_steps(
     )
 
 
-def likelihood_steps(llf: Sequence[float], df_resid: Sequence[float]) -> pd.DataFrame:
-    """Likelihood-ratio tests of each fit against the one before."""
+def likelihood_steps(
+    llf: Sequence[float], df_resid: Sequence[float], llr: Sequence[float]
+) -> pd.DataFrame:
+    """Likelihood-ratio tests of each fit against the one before.
+
+    `llr` is twice `llf`, less a constant.
+    """
     table = pd.DataFrame({"df_resid": df_resid, "llf": llf})
     table["df_diff"] = 0 - table["df_resid"].diff().fillna(0)
     df = table["df_diff"].replace(0, np.nan)
-    table["chi2"] = (2 * table["llf"].diff() * np.sign(df)).clip(0)
+    table["chi2"] = (pd.Series(llr).diff() * np.sign(df)).clip(0)
     return table.assign(**{"PR(>chi2)": special.chdtrc(df.abs(), table["chi2"])})
 
 

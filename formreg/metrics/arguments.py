@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import math
 import reprlib
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from formreg.errors import DataError, counted, listed
+from formreg.errors import DataError, DataWarning, Note, counted, listed, warn
 from formreg.numerics.arrays import Array, Floats
 
+EVENT = "formreg event"  # the key in `Series.attrs`
 SUM_TOLERANCE = 1e-6  # float32 probabilities add up to one only this well
 
 
@@ -110,7 +112,7 @@ def labels(name: str, values: Any) -> Array:
 
 
 def class_scores(actual: Any, predicted: Any, classes: Any) -> tuple[Floats, Floats]:
-    """Indicators and scores, with a row per class. A single score is the second class's."""
+    """Indicators and scores, with a row per class. A single score is the event's."""
     classes = None if classes is None else list(classes)
     if isinstance(predicted, pd.DataFrame) and predicted.shape[1] > 1:
         if classes is None:
@@ -119,11 +121,40 @@ def class_scores(actual: Any, predicted: Any, classes: Any) -> tuple[Floats, Flo
             predicted = predicted[classes]
     scores = finite("predicted", matched_columns(actual, predicted))
     scores = np.r_[1 - scores, scores] if len(scores) == 1 else scores
+    classes = classes or _event_last(actual, predicted)
     if np.ndim(actual) == 1:
         return _indicators(actual, classes, len(scores)), scores
     shares = distributions("actual", finite("actual", actual))
     same_shape(shares, scores)
     return shares, scores
+
+
+def mark_event(predictions: pd.Series, event: Any) -> None:
+    """Record that these are the probabilities of a first class, where a second is assumed."""
+    predictions.attrs[EVENT] = (event, math.fsum(predictions.dropna()))
+
+
+def _event_last(actual: Any, predicted: Any) -> list[Any] | None:
+    """The two classes with the event last, if the predictions say which class they are for."""
+    event, total = getattr(predicted, "attrs", {}).get(EVENT, (None, None))
+    present = (
+        pd.unique(labels("actual", actual)) if total is not None and np.ndim(actual) == 1 else []
+    )
+    # `actual == event` has already made the event the second class.
+    if not any(
+        label == event and isinstance(label, bool | np.bool_) == isinstance(event, bool)
+        for label in present
+    ):
+        return None
+    if math.fsum(predicted) == total:
+        return [next((label for label in present if label != event), None), event]
+    # pandas hands the mark on to every derived Series, which may well be 1 − p.
+    text = (
+        f"predicted comes from a fit whose event is {event!r}, but has been cut or changed. It is "
+        "scored as the probability of the other class. Pass classes=, with its class last."
+    )
+    warn(Note(DataWarning, text))
+    return None
 
 
 def _indicators(actual: Any, classes: Any, count: int) -> Floats:

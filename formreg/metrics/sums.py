@@ -5,6 +5,7 @@ Arrays are shaped (columns, rows): one column for numbers or an event, or else o
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -71,10 +72,19 @@ class Agreement:
 
     @property
     def r2_corr(self) -> float:
-        """The mean over the columns whose actual values vary."""
-        denominators = self.actual.squares * self.predicted.squares
-        squared = ratio(self.cross**2, np.where(denominators > 0, denominators, np.nan))
-        return mean_or_nan(np.minimum(squared, 1.0)[self.actual.squares > 0])
+        return within_r2_corr([self])
+
+
+def within_r2_corr(parts: Sequence[Agreement]) -> float:
+    """The squared correlation about each part's own means, over the columns that vary.
+
+    The mean of the parts' own squared correlations would grow as they shrink, even for noise.
+    """
+    actual, predicted, cross = np.sum(
+        [(p.actual.squares, p.predicted.squares, p.cross) for p in parts], axis=0
+    )
+    squared = ratio(cross**2, np.where(actual * predicted > 0, actual * predicted, np.nan))
+    return mean_or_nan(np.minimum(squared, 1.0)[actual > 0])
 
 
 class Scores(NamedTuple):

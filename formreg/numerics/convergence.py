@@ -61,7 +61,9 @@ def _follow_divergence(objective: MeanLoss, loss: Likelihood, run: Run) -> Maxim
     run, separation = _continued(objective, run, 1e-7, STEPS_PER_BASIS, False), None
     for attempt in range(MOST_BASES):
         unsaturated_move, any_move = _moves(objective, loss, run.last)
-        if attempt and any_move < NEGLIGIBLE and run.last.decrement <= 100 * FINISHED:
+        settled = any_move < NEGLIGIBLE and run.last.decrement <= 100 * FINISHED
+        # An ill-conditioned Hessian gives short steps however far off the optimum is.
+        if attempt and settled and not run.last.ill_conditioned:
             return Maximum.at(objective, _continued(objective, run, 0.0, 1), converged=True)
         ended, kept = Maximum.at(objective, run, converged=False), objective.basis.aliasing.kept
         separation = find_separation(objective.rows, loss, ended.coefficients, kept) or separation

@@ -15,7 +15,15 @@ from formreg.data.sample import Choice, Piece
 from formreg.data.source import Chunk
 from formreg.design.design import Encoded, extrapolation_notes
 from formreg.design.offsets import check_given, check_offsets, with_offsets
-from formreg.errors import CollinearityWarning, DataError, FormregError, Note, check_choice, counted
+from formreg.errors import (
+    CollinearityWarning,
+    DataError,
+    FormregError,
+    Note,
+    check_choice,
+    counted,
+    listed,
+)
 from formreg.numerics.arrays import Floats, Mask
 from formreg.prediction.predictor import Predictor
 
@@ -119,12 +127,18 @@ def with_new_offsets(
         raise FormregError(
             "offset= and exposure= go with new data. The fitted rows keep their own."
         )
-    source = open_source(data, lasting=False)
+    formula, source = predictor.design.formula, open_source(data, lasting=False)
+    for argument, values in (("offset=", offset), ("exposure=", exposure)):
+        if values is not None and formula.offsets and argument not in formula.offsets:
+            raise FormregError(
+                f"The model was fitted with {listed(formula.offsets)}, and {argument} would count "
+                "on top of that. Give the new rows their values in the way that the fit had them."
+            )
     if isinstance(source, FrameSource):  # one number serves every row
         size = len(source.frame)
         offset, exposure = (
             np.full(size, v) if isinstance(v, Real) else v for v in (offset, exposure)
         )
-    formula, source = with_offsets(predictor.design.formula, source, offset, exposure)
+    formula, source = with_offsets(formula, source, offset, exposure)
     check_offsets(formula, predictor.family)
     return predictor.with_formula(formula), source

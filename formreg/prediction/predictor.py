@@ -14,6 +14,7 @@ from formreg.design.formula import Formula
 from formreg.design.response import Response
 from formreg.design.rows import per_row
 from formreg.families.family import Family
+from formreg.metrics.arguments import mark_event
 from formreg.numerics.aliasing import Aliasing
 from formreg.numerics.arrays import Floats, Ints, Mask
 from formreg.numerics.rows import Batch
@@ -90,4 +91,7 @@ def labelled(values: Floats, index: pd.Index, classes: Any = None) -> Any:
 
 def labelled_predictions(response: Response, values: Floats, index: pd.Index) -> Any:
     """Predictions or residuals in the shape that `predict` gives."""
-    return labelled(values, index, response.columns)
+    predictions = labelled(values, index, response.columns)
+    if response.binary and response.event == 0:
+        mark_event(predictions, response.classes[0])
+    return predictions

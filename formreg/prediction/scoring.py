@@ -92,6 +92,8 @@ def scores_of(
     losses = {name: float(weighted(v, weights).sum()) for name, v in forecast.losses.items()}
     if not response.classes:
         return Scores(agreement, losses)
+    if response.trials:
+        losses["brier"] = float(weighted(_brier_of_trials(forecast), weights).sum())
     hits = float(weighted(_hits(response, forecast), weights).sum())
     ranked = sums.rankings(actual, mean if exact else _spread_near_one(mean), weights, exact)
     return Scores(agreement, losses, hits, ranked)
@@ -119,7 +121,7 @@ def row_metrics(response: Response, forecast: Forecast) -> dict[str, Floats]:
         hits = _hits(response, forecast)
         values |= {"accuracy": hits, "zero_one_loss": 1 - hits}
         values |= {"brier": (residuals**2).sum(axis=0), "auc": np.nan}
-    values |= forecast.losses
+    values |= forecast.losses | ({"brier": _brier_of_trials(forecast)} if response.trials else {})
     return {name: np.where(forecast.scorable, value, np.nan) for name, value in values.items()}
 
 
@@ -140,6 +142,12 @@ def _scored(response: Response, forecast: Forecast) -> tuple[Floats, Floats]:
 
 def _hits(response: Response, forecast: Forecast) -> Floats:
     return sums.hits(response.by_class(forecast.actual), chosen_classes(response, forecast.mean))
+
+
+def _brier_of_trials(forecast: Forecast) -> Floats:
+    """The mean squared error of the single 0/1 trials behind each proportion."""
+    share, probability = forecast.actual[0], forecast.mean[0]
+    return np.asarray(share * (1 - probability) ** 2 + (1 - share) * probability**2)
 
 
 def _of_piece(

@@ -90,7 +90,7 @@ def anova_lm(*fits: Any, typ: int | str = 1) -> pd.DataFrame:
     df_resid = [fit.df_resid for fit in fits]
     if solutions[0].family.estimates_scale:
         return f_steps([fit._deviance for fit in fits], df_resid, [fit.scale for fit in fits])
-    return likelihood_steps([fit.llf for fit in fits], df_resid)
+    return likelihood_steps([fit.llf for fit in fits], df_resid, [-fit._deviance for fit in fits])
 
 
 def _check_nested(solutions: list[Solution]) -> None:
@@ -111,7 +111,9 @@ def _check_nested(solutions: list[Solution]) -> None:
     for pair in pairwise(aligned):
         smaller, larger = sorted(pair, key=lambda solution: solution.basis.rank)
         if not is_nested(smaller, larger):
-            first, second = (solution.rows.design.formula.text for solution in (smaller, larger))
+            first, second = (
+                solution.rows.design.formula.with_arguments for solution in (smaller, larger)
+            )
             raise DataError(f"{first!r} is not nested in {second!r}. Use formreg.compare instead.")
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from formreg.covariance.covariance import Covariance
 from formreg.design.contrasts import level_text
+from formreg.design.formula import Formula
 from formreg.errors import counted
 from formreg.fitting.fit import Fit, Record
 from formreg.prediction.predictor import Predictor
@@ -31,6 +32,8 @@ HEADINGS = {
     "llnull": "Null log-likelihood",
     "llr": "LR statistic",
     "llr_pvalue": "Prob (LR statistic)",
+    "wald": "Wald statistic",
+    "wald_pvalue": "Prob (Wald statistic)",
     "aic": "AIC",
     "bic": "BIC",
     "alpha": "Alpha",
@@ -69,7 +72,9 @@ def describe(
 ) -> Description:
     """The description of a fit, given its model's own facts, statistics and remarks."""
     covariance, formula = fit.covariance, fit.predictor.design.formula
-    facts = _response_facts(fit.predictor) | _row_facts(record) | dict(facts)
+    facts = (
+        _response_facts(fit.predictor) | _row_facts(record) | _offset_facts(formula) | dict(facts)
+    )
     if covariance is not None:
         facts["Covariance"] = covariance_text(covariance)
     shown = _statistics_text({name: v for name, v in statistics.items() if name in HEADINGS})
@@ -127,7 +132,17 @@ def _row_facts(record: Record) -> dict[str, str]:
     if lost := tally.incomplete + tally.weightless:
         facts["Rows dropped"] = numbers.count(lost)
     headings = {"weights": "Weights", "freq_weights": "Frequency weights"}
-    headings |= {"offset": "Offset", "exposure": "Exposure"}
     return facts | {
         text: record.options[key] for key, text in headings.items() if key in record.options
     }
+
+
+def _offset_facts(formula: Formula) -> dict[str, str]:
+    given = formula.offset_arguments
+    offsets = [
+        given.get(name, name.removeprefix("offset")[1:-1])
+        for name in formula.offsets
+        if name != "exposure="
+    ]
+    facts = {"Offset": " + ".join(offsets), "Exposure": given.get("exposure=", "")}
+    return {heading: text for heading, text in facts.items() if text}

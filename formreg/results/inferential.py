@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -24,6 +25,7 @@ from formreg.inference.hypotheses import (
     TTest,
     WaldTest,
     checked_hypothesis,
+    hypothesis_labels,
     joint_test,
     singular_text,
     wald_chi2,
@@ -95,7 +97,7 @@ class InferentialResult(Result[Details]):
     @property
     def bic(self) -> float:
         """The Bayesian information criterion."""
-        return -2 * self.llf + float(np.log(self.nobs)) * self._rank
+        return -2 * self.llf + math.log(self.nobs) * self._rank
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """The 1 − alpha Wald interval of each coefficient.
@@ -145,7 +147,13 @@ class InferentialResult(Result[Details]):
         """
         matrix, null = checked_hypothesis(self._parameters, r_matrix)
         errors = self._covariance.errors(matrix @ self._covariance.root)
-        return TTest(matrix @ self._parameters.values, errors, null, self._covariance)
+        return TTest(
+            matrix @ self._parameters.values,
+            errors,
+            null,
+            self._covariance,
+            hypothesis_labels(self._parameters, r_matrix, matrix, null),
+        )
 
     def f_test(self, r_matrix: Any) -> WaldTest:
         """Test a hypothesis, given as for `t_test`, as a whole by F."""
@@ -280,6 +288,19 @@ class InferentialResult(Result[Details]):
             return anova.chi2_table(tests, found), notes
         residual = (self._residual_squares, self.df_resid)
         return anova.f_table(tests, found, typ, parameters, residual), notes
+
+    def _model_chi2(self, constant: Floats | None) -> float:
+        """Wald's statistic of the hypothesis that the estimates are a multiple of `constant`."""
+        aliasing = self._predictor.aliasing
+        matrix: Floats = np.eye(len(aliasing.kept))
+        if constant is not None:
+            anchor = int(np.argmax(np.abs(constant) * aliasing.magnitude))
+            matrix[:, anchor] -= constant / constant[anchor]
+        matrix = matrix[aliasing.kept & matrix.any(axis=1)]
+        matrix = np.kron(np.eye(self._predictor.family.outputs), matrix)
+        if not len(matrix) or self._parameters.diverging.any():
+            return np.nan
+        return wald_chi2(self._parameters, matrix, np.zeros(len(matrix)))[0]
 
     def _solution(self, purpose: str) -> Solution:
         rows = self._rows(purpose)

@@ -10,7 +10,6 @@ from scipy import special
 
 from formreg.fitting.least_squares import Squares
 from formreg.inference.diagnostics import diagnostics_table
-from formreg.inference.hypotheses import wald_chi2
 from formreg.inference.influence import Influence, influence_of
 from formreg.numerics.arrays import ratio
 from formreg.reports.canvas import show_panels
@@ -75,13 +74,7 @@ class OLSResult(InferentialResult[Squares]):
         """The F statistic of all coefficients but the constant, under the chosen covariance."""
         if not self._covariance.robust or not self.df_model:
             return float(ratio(self.mse_model, self.scale))
-        kept, constant = self._predictor.aliasing.kept, self._fit.details.constant
-        matrix = np.eye(len(kept))
-        if constant is not None:  # the hypothesis is that the coefficients are a multiple of it
-            anchor = int(np.argmax(np.abs(constant) * self._predictor.aliasing.magnitude))
-            matrix[:, anchor] -= constant / constant[anchor]
-        matrix = matrix[kept & matrix.any(axis=1)]
-        return wald_chi2(self._parameters, matrix, np.zeros(len(matrix)))[0] / self.df_model
+        return self._model_chi2(self._fit.details.constant) / self.df_model
 
     @property
     def f_pvalue(self) -> float:

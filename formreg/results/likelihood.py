@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from formreg import progress
 from formreg.errors import FormregError, check_choice, counted
 from formreg.fitting.fit import history_frame
 from formreg.fitting.likelihood import MaximumLikelihood
+from formreg.inference.hypotheses import joint_test
 from formreg.inference.profiles import profile_limits
 from formreg.results.inferential import InferentialResult
 from formreg.results.members import only_if
@@ -41,8 +41,9 @@ class LikelihoodResult(InferentialResult[MaximumLikelihood]):
 
     @property
     def llr_pvalue(self) -> float:
-        """The p-value of `llr`."""
-        return float(special.chdtrc(self.df_model, max(self.llr, 0))) if self.df_model else np.nan
+        """The p-value of `llr`, by F if the scale is estimated. It ignores a robust covariance."""
+        df_denom = self.df_resid if self._predictor.family.estimates_scale else None
+        return joint_test(max(self.llr, 0), int(self.df_model), df_denom).pvalue
 
     @property
     def prsquared(self) -> float:
@@ -101,9 +102,27 @@ class LikelihoodResult(InferentialResult[MaximumLikelihood]):
             ratios, self._parameters.index(), ["odds_ratio", "conf_low", "conf_high"]
         )
 
+    @property
+    def _deviance(self) -> float:
+        """Up to a constant, which nested fits share."""
+        return -2 * self.llf
+
     def _statistics(self) -> dict[str, Any]:
         names = ("prsquared", "llnull", "llr", "llr_pvalue", "converged")
-        return {name: getattr(self, name) for name in names} | super()._statistics()
+        statistics = {name: getattr(self, name) for name in names} | super()._statistics()
+        if not self._covariance.robust:
+            return statistics
+        constant = self._predictor.design.layout.coding.constant
+        df = int(self.df_model) + self._predictor.family.outputs * (constant is None)
+        df_denom = self._covariance.df_denom(self.df_resid) if self.use_t else None
+        test = joint_test(self._model_chi2(constant), df, df_denom)
+        return statistics | {"wald": test.statistic, "wald_pvalue": test.pvalue}
+
+    def _printed_statistics(self) -> dict[str, Any]:
+        """The likelihood-ratio test needs the classical covariance, and a nested null model."""
+        nested = self._predictor.design.layout.coding.constant is not None
+        hidden = () if nested and not self._covariance.robust else ("llr", "llr_pvalue")
+        return {name: value for name, value in self._statistics().items() if name not in hidden}
 
     def _facts(self) -> dict[str, str]:
         details = self._fit.details

@@ -330,7 +330,7 @@ class Result(Generic[Details]):
         check_given(formula, source.names)
         names = [self._record.options.get(key) for key in ("weights", "freq_weights")]
         weights = [name if name in source.names else None for name in names]
-        return sample_of(source, formula.columns, *weights)
+        return sample_of(source, formula.columns, weights[0], weights[1], formula.trials)
 
     def _predicted(
         self, predictor: Predictor, data: Any, unseen: str, shape: outputs.Shape, purpose: str
@@ -389,6 +389,10 @@ class Result(Generic[Details]):
         """The model's own statistics, under the names of their attributes."""
         return {}
 
+    def _printed_statistics(self) -> dict[str, Any]:
+        """Those of them that a summary shows."""
+        return self._statistics()
+
     def _facts(self) -> dict[str, str]:
         """The model's own facts for a summary, under their headings."""
         return {}
@@ -402,7 +406,7 @@ class Result(Generic[Details]):
         return {}
 
     def _description(self, alpha: float = 0.05) -> Description:
-        parts = (self._facts(), self._statistics(), self._remarks())
+        parts = (self._facts(), self._printed_statistics(), self._remarks())
         return describe(self._title, self._fit, self._record, self.tidy(alpha), alpha, *parts)
 
 

@@ -91,7 +91,7 @@ def search(
     scheme, by_row = trainer.scheme(rows.design), _has_small_folds(rows, rounds)
     family = trainer.family(rows.design.response)
     dense = _needs_matrix(rows, family, scheme)
-    shared = None if by_row else _shared_design(rows, family, rounds, dense)
+    shared = None if by_row else _shared_design(rounds[0].over(rows), family, rounds, dense)
     whole = shared[0] if shared else _training(rows, family, dense)
     path = _with_squares(whole, _path(whole, scheme, rows, alphas, TOLERANCE))
 
@@ -204,7 +204,8 @@ def _has_small_folds(rows: DesignRows, rounds: Sequence[Folds]) -> bool:
     """
     folds = rounds[0]
     plain = len(rounds) == 1 and folds.training_rows is None
-    return plain and len(folds) < rows.tally.observations < FEW_ROWS * len(folds)
+    most = np.inf if folds.single_rows else FEW_ROWS * len(folds)
+    return plain and len(folds) < rows.tally.observations < most
 
 
 def _shared_design(
@@ -230,6 +231,7 @@ def _relearned_losses(
     trainer: Trainer, folds: Folds, fold: int, alphas: Floats, sample: Sample
 ) -> _FoldLosses:
     """Learn the design and fit the path on a fold's training rows, then score its test rows."""
+    sample = sample.where(folds.split) if folds.split else sample
     try:
         train = trainer.relearn(folds.training(sample, fold))
     except DataError as error:

@@ -16,13 +16,20 @@ import numpy as np
 import pandas as pd
 
 from formreg.data.groups import Grouping, grouped_by
-from formreg.data.sample import Piece, Sample
+from formreg.data.sample import Filter, Piece, Sample
 from formreg.design.design import Design
 from formreg.design.factors import Categorical
 from formreg.design.rows import DesignRows
 from formreg.errors import DataError, FormregError, check_count
-from formreg.numerics.arrays import Array, Ints, Mask, scrambled
+from formreg.numerics.arrays import Array, Floats, Ints, Mask, scrambled
 from formreg.prediction.scoring import response_values
+from formreg.selection.copies import (
+    MOST_COPIES,
+    CopySplit,
+    split_as_rows,
+    split_at_random,
+    without_one_copy,
+)
 
 Assign = Callable[[Piece], Ints]
 
@@ -34,17 +41,30 @@ class Folds:
     `assign` gives each row's fold, or -1 if the row is never held out. `training_rows` is None in
     the usual case, where each row is held out once and each fold trains on all the other rows.
     Otherwise it has the indices of the training rows of each fold that trains on something else.
+
+    With frequency weights, `split` first shares out each row's copies, and the folds are then
+    over the rows that `over` gives.
     """
 
     labels: pd.Index
     assign: Assign
     training_rows: Mapping[int, Ints] | None = None
     single_rows: bool = False
+    split: Filter | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
 
+    def over(self, rows: DesignRows) -> DesignRows:
+        """The rows that these folds divide."""
+        if self.split is None:
+            return rows
+        sample = rows.sample.where(self.split)
+        return DesignRows(rows.design, sample, sample.tally())
+
     def training(self, sample: Sample, fold: int) -> Sample:
+        if self.single_rows and sample.choice.counts is not None and self.split is None:
+            return sample.where(partial(without_one_copy, fold))
         if self.training_rows and fold in self.training_rows:
             return sample.where(partial(_fixed, self.training_rows[fold]))
         return sample.where(partial(_in_fold, self.assign, fold, False))
@@ -81,7 +101,7 @@ def make_folds(
             f'cv must be a count, "loo", a splitter or an array of folds, not {reprlib.repr(cv)}.'
         )
     if sample.in_memory:
-        rounds = [replace(f, assign=partial(_fixed, f.assign(sample.piece("")))) for f in rounds]
+        rounds = [_computed_once(folds, sample.piece("")) for folds in rounds]
     return sample, rounds
 
 
@@ -161,7 +181,35 @@ def _random_folds(sample: Sample, design: Design, count: int, seeds: list[int]) 
     ends = np.cumsum([counts[number] for number in sorted(counts)], axis=0)
     _check_enough(count, int(ends[-1].sum()), "rows")
     starts = {n: end - counts[n] for n, end in zip(sorted(counts), ends, strict=True)}
-    return [Folds(labels, partial(_by_class, design, starts, ends[-1], count, s)) for s in seeds]
+    assigns = [partial(_by_class, design, starts, ends[-1], count, seed) for seed in seeds]
+    if sample.choice.counts is None:
+        return [Folds(labels, assign) for assign in assigns]
+    splits = [partial(split_as_rows, assign, count) for assign in assigns]
+    if ends[-1].sum() > MOST_COPIES:
+        splits = [partial(split_at_random, count, seed) for seed in seeds]
+    return [Folds(labels, _of_split_rows, split=_Splitter(split)) for split in splits]
+
+
+@dataclass(frozen=True)
+class _Splitter:
+    """The filter that splits each piece in the way that `plan` gives for it."""
+
+    plan: Callable[[Piece], CopySplit]
+
+    def __call__(self, piece: Piece) -> Piece:
+        return self.plan(piece)(piece)
+
+
+def _of_split_rows(piece: Piece) -> Ints:
+    assert piece.folds is not None
+    return piece.folds
+
+
+def _computed_once(folds: Folds, piece: Piece) -> Folds:
+    """In memory there is one piece, so its folds need not be worked out at every pass."""
+    if isinstance(folds.split, _Splitter):
+        return replace(folds, split=folds.split.plan(piece))
+    return replace(folds, assign=partial(_fixed, folds.assign(piece)))
 
 
 def _check_enough(count: int, available: int, what: str) -> None:
@@ -169,8 +217,10 @@ def _check_enough(count: int, available: int, what: str) -> None:
         raise DataError(f"cv={count} needs at least {count} {what}, but there are {available}.")
 
 
-def _class_counts(design: Design, piece: Piece) -> dict[int, Ints]:
-    return {piece.chunk.number: np.bincount(_strata(design, piece), None, _count_strata(design))}
+def _class_counts(design: Design, piece: Piece) -> dict[int, Floats]:
+    return {
+        piece.chunk.number: np.bincount(_strata(design, piece), piece.counts, _count_strata(design))
+    }
 
 
 def _by_group(grouping: Grouping, folds: Ints, piece: Piece) -> Ints:
@@ -183,9 +233,9 @@ def _by_class(
     strata, folds = _strata(design, piece), np.empty(piece.size, np.intp)
     for stratum, start in enumerate(starts[piece.chunk.number]):
         rows = np.flatnonzero(strata == stratum)
-        indices = shuffled(start + np.arange(len(rows)), int(totals[stratum]), seed + stratum)
+        indices = shuffled(int(start) + np.arange(len(rows)), int(totals[stratum]), seed + stratum)
         # Each class starts at the fold where the last one stopped, which keeps fold sizes equal.
-        folds[rows] = (indices + totals[:stratum].sum()) % count
+        folds[rows] = (indices + int(totals[:stratum].sum())) % count
     return folds
 
 
@@ -210,8 +260,6 @@ def shuffled(indices: Ints, size: int, seed: int) -> Ints:
 
 
 def _leave_one_out(sample: Sample) -> Folds:
-    if sample.choice.counts is not None:
-        raise FormregError('cv="loo" cannot leave out one copy of a row with freq_weights.')
     if sample.groups:
         grouping = Grouping.of(sample, sample.groups[0])
         _check_enough(2, len(grouping.labels), "groups")
@@ -223,7 +271,15 @@ def _leave_one_out(sample: Sample) -> Folds:
 
 def _from_splitter(sample: Sample, design: Design, splitter: Any) -> list[Folds]:
     """A scikit-learn splitter's splits. A row that is held out again starts a new round."""
-    piece = sample.piece("A splitter")
+    piece, split = sample.piece("A splitter"), None
+    if piece.counts is not None:
+        if piece.counts.sum() > MOST_COPIES:
+            raise DataError(
+                f"A splitter sees each copy of a row, and freq_weights give over {MOST_COPIES:,}. "
+                "Pass a number of folds as cv."
+            )
+        split = CopySplit.into_copies(piece)
+        piece = split(piece)
     y = _strata(design, piece) if design.response.classes else response_values(design, piece)
     groups = [Grouping.of(sample, name).codes(piece) for name in sample.groups[:1]]
     rounds: list[tuple[Ints, dict[int, Ints]]] = []
@@ -236,7 +292,7 @@ def _from_splitter(sample: Sample, design: Design, splitter: Any) -> list[Folds]
             training_rows[fold] = train
     if not rounds:
         raise DataError("The splitter gave no splits.")
-    return [_explicit(folds, training_rows) for folds, training_rows in rounds]
+    return [replace(_explicit(*each), split=split) for each in rounds]
 
 
 def _splits(splitter: Any, y: Array, groups: list[Ints]) -> Iterator[tuple[Ints, Ints]]:

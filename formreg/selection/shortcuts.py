@@ -73,14 +73,14 @@ def _from_leverages(
     middle = basis.middle(np.eye(basis.rank) / rows.weight)
 
     def per_row(batch: Batch) -> list[Floats]:
-        weights = weighted(np.ones(len(batch.y)), batch.weights)
+        weights = weighted(np.ones(len(batch.y)), batch.precisions)  # of the one copy left out
         leverages = weights * batch.x.quadratic(middle)
         return [np.stack([batch.y, _residuals(coefficients, batch), leverages, weights])]
 
     y, residuals, leverages, weights = np.hstack(basis.reduce(rows, per_row))
     safe = leverages < 1 - LEAST_REMAINING
     held_out = residuals / np.where(safe, 1 - leverages, 1.0)
-    rss = weights @ residuals**2
+    rss = weighted(weights * residuals**2, rows.sample.piece("").counts).sum()
     rss_left = rss - weights * residuals * held_out
     safe &= rss_left >= LEAST_REMAINING * rss
     mean = (y - held_out)[None]

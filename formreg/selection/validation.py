@@ -15,15 +15,14 @@ from formreg.data.aligning import reduce_together
 from formreg.data.sample import Piece
 from formreg.design.response import Response
 from formreg.errors import DataError, DataWarning, Note, counted
-from formreg.metrics.sums import Scores, mean_or_nan
+from formreg.metrics.sums import Scores, mean_or_nan, within_r2_corr
 from formreg.numerics.arrays import Floats, Ints, Mask
 from formreg.numerics.merging import merge
 from formreg.prediction.predictor import labelled_predictions
 from formreg.prediction.scoring import Forecast, row_metrics, scores_of
+from formreg.selection.copies import joined
 from formreg.selection.folds import Assign, Folds, make_folds, with_groups
 from formreg.selection.held_out import Candidate, Forecaster, held_out_forecaster, rows_by_fold
-
-FOLD_MEANS = ("r2_corr", "auc")  # pooling distorts these, as each fold has its own intercept
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -33,7 +32,7 @@ class CrossValidation:
     Attributes
     ----------
     metrics : Series
-        Pooled over the held-out rows. `r2_corr` and `auc` are means over the folds.
+        Pooled over the held-out rows. `r2_corr` is pooled within folds, and `auc` is their mean.
     folds : DataFrame
         A row per fold, with the rows scored, those left out for an unseen level, and the metrics.
     """
@@ -82,12 +81,13 @@ def validate(
     candidates: Sequence[Candidate], rounds: Sequence[Folds]
 ) -> tuple[list[CrossValidation], list[Note]]:
     """Score every candidate on the held-out rows that all of them can predict."""
-    samples = [candidate.rows.sample for candidate in candidates]
     responses = [candidate.rows.design.response for candidate in candidates]
     fit_notes: list[list[Note]] = [[] for _ in candidates]
     totals = []
     for folds in rounds:
-        forecasters, warned = zip(*(held_out_forecaster(c, folds) for c in candidates), strict=True)
+        divided = [replace(c, rows=folds.over(c.rows)) for c in candidates]
+        samples = [candidate.rows.sample for candidate in divided]
+        forecasters, warned = zip(*(held_out_forecaster(c, folds) for c in divided), strict=True)
         fit_notes = [earlier + later for earlier, later in zip(fit_notes, warned, strict=True)]
         shape = (len(folds), folds.single_rows, samples[0].in_memory)
         score = partial(_score, responses, forecasters, folds.assign, *shape)
@@ -170,11 +170,16 @@ def _tabulated(
         table.insert(1, "left_out", (total.held_out - total.scored).astype(np.int64))
         tables.append(table)
         for forecast in total.forecasts[index]:
-            predictions.append(labelled_predictions(response, forecast.mean, sample.index("")))
-    every = (s._replace(rankings=None) for total in totals for s in total.scores[index].values())
+            mean = forecast.mean
+            mean = joined(mean, sample.where(folds.split).piece("")) if folds.split else mean
+            predictions.append(labelled_predictions(response, mean, sample.index("")))
+    every = [s._replace(rankings=None) for total in totals for s in total.scores[index].values()]
     metrics, folds_table = reduce(merge, every).metrics(), _stacked(tables)
-    for name in metrics.keys() & FOLD_MEANS:
-        metrics[name] = mean_or_nan(folds_table[name].dropna().to_numpy())
+    # Each fold has its own intercept, so these two compare only rows of the same fold.
+    single_rows = rounds[0].single_rows
+    metrics["r2_corr"] = np.nan if single_rows else within_r2_corr([s.agreement for s in every])
+    if "auc" in metrics:
+        metrics["auc"] = mean_or_nan(folds_table["auc"].dropna().to_numpy())
     return CrossValidation(pd.Series(metrics, dtype=float), folds_table, _stacked(predictions))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -70,12 +71,14 @@ class SavedDesign:
             formula = formula.with_offset(argument, column)
         self._check_parts()
         layout = lay_out(formula.terms, self.factors, len(self.columns))
+        # A transform's key is its code as Python prints it, which can differ between versions.
+        states = {ast.unparse(ast.parse(code)): state for code, state in self.transforms.items()}
         used = {name for node in formula.factors.values() for name in node.named("transform")}
         require((layout.names, formula.response) == (self.columns, self.response.name), "formula")
-        require(used == set(self.transforms), "transforms")
+        require(used == set(states), "transforms")
         require(set(formula.columns) == set(self.kinds), "kinds")
         factors = {name: self.factors[name] for name in formula.predictors}
-        return Design(formula, self.transforms, factors, self.kinds, self.response, layout)
+        return Design(formula, states, factors, self.kinds, self.response, layout)
 
     def _check_parts(self) -> None:
         require(set(self.kinds.values()) <= {"number", "text", "bool", "time", "category"}, "kinds")

@@ -23,7 +23,7 @@ def _from_format_1(document: Document) -> None:
     special, count = response.pop("special"), len(response["classes"])
     binary = response["kind"] in ("event", "shares")
     response["base"] = 1 - special if binary else special
-    document["design"]["offsets"] = {}
+    response["trials"], document["design"]["offsets"] = False, {}
     if document["measured"] is not None:
         document["measured"]["spreads"] = None
     family: Document

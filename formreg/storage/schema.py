@@ -63,7 +63,7 @@ DESIGN = record(
     offsets=mapping(TEXT),
     constants=mapping(LABEL),
     kinds=mapping(TEXT),
-    response=record(Response, name=TEXT, kind=TEXT, centre=FLOAT, **_CLASSES),
+    response=record(Response, name=TEXT, kind=TEXT, centre=FLOAT, trials=FLAG, **_CLASSES),
     factors=mapping(FACTOR),
     transforms=mapping(TRANSFORM),
 )

@@ -1,0 +1,153 @@
+"""Warnings about standard errors that can be computed, but cannot be trusted."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import compress
+
+import numpy as np
+
+from formreg.covariance.covariance import Covariance
+from formreg.covariance.solution import Solution
+from formreg.data.groups import Grouping
+from formreg.errors import DataWarning, Note, listed
+from formreg.numerics.arrays import EPSILON, Floats, Mask, weighted
+from formreg.numerics.blocks import Gram
+from formreg.numerics.losses import Loss
+from formreg.numerics.objective import paired
+from formreg.numerics.rows import Batch
+from formreg.numerics.triangles import cholesky
+
+SINGULAR = 1e-9  # an eigenvalue of a whitened meat, relative to the largest, that counts as zero
+LOST_SHARE = 0.1  # of a coefficient's variance, above which its robust error is too small to use
+
+
+def weight_notes(solution: Solution, covariance: Covariance) -> list[Note]:
+    """Warn where classical errors take weights or proportions for counts that they are not."""
+    choice, response = solution.rows.sample.choice, solution.rows.design.response
+    if solution.family.estimates_scale:
+        return []
+    untried = response.kind == "shares" and not response.trials
+    advice = "Give the trials as weights=, or write cbind(successes, failures)."
+    if untried and choice.counts is not None:
+        text = f"freq_weights repeat each proportion, and do not make it one of trials. {advice}"
+    elif untried and not covariance.robust:
+        text = (
+            f"{response.name} holds proportions with no trials, so the standard errors take each "
+            f'for one trial. {advice} If there are none, use cov_type="HC1".'
+        )
+    elif solution.rows.tally.fractional and not covariance.robust:
+        text = (
+            "The weights are not whole numbers, but classical standard errors take them for "
+            "counts. "
+            'For sampling weights, use a robust covariance such as cov_type="HC1".'
+        )
+    else:
+        return []
+    return [Note(DataWarning, text)]
+
+
+def exact_fit_notes(solution: Solution, covariance: Covariance) -> list[Note]:
+    """Warn if the residuals are only rounding errors, as every test then is."""
+    if not solution.family.quadratic:
+        return []
+    rows, basis = solution.rows, solution.basis
+    rounding = 16 * EPSILON * (basis.aliasing.magnitude @ np.abs(solution.estimates[:, 0]))
+    if not covariance.scale * (rows.tally.observations - basis.rank) <= rounding**2 * rows.weight:
+        return []
+    text = (
+        "The fit is exact, so the standard errors and tests of "
+        f"{_named(solution, basis.aliasing.kept)} are rounding noise. Check that no term was "
+        f"computed from {rows.design.response.name}."
+    )
+    return [Note(DataWarning, text)]
+
+
+def robust_notes(solution: Solution, covariance: Covariance, meats: Sequence[Floats]) -> list[Note]:
+    """Name the coefficients whose robust variance is negative, or leaves out a part of itself.
+
+    `meats` has the whitened meat of each grouping, or of the rows.
+    """
+    known, notes = ~covariance.undefined, []
+    errors = covariance.errors(covariance.root)
+    if (negative := known & np.isnan(errors)).any():
+        text = (
+            f"The two-way clustered covariance gives {_named(solution, negative)} a negative "
+            "variance, and so a standard error of NaN. That happens with few clusters: cluster by "
+            "one grouping."
+        )
+        notes.append(Note(DataWarning, text))
+    classical = replace(covariance, meat=None).errors(covariance.root)
+    flags = errors < 1e-7 * classical
+    for way, meat in enumerate(meats):
+        flags |= _rests_on_one(solution, covariance, way, meat)
+    if (flags := flags & known).any():
+        unit = "cluster" if covariance.clusters else "row"
+        text = (
+            f"The robust standard error of {_named(solution, flags)} is too small, or zero, so its "
+            f"test means nothing. It rests on one {unit} that the model fits exactly, as with a "
+            f"dummy or a treatment for that {unit} alone. The other errors hold."
+        )
+        notes.append(Note(DataWarning, text))
+    return notes
+
+
+def _rests_on_one(solution: Solution, covariance: Covariance, way: int, meat: Floats) -> Mask:
+    """The coefficients that load on a combination of columns which is zero outside one cluster.
+
+    The scores are orthogonal to such a combination, so the meat is singular along it.
+    """
+    directions, clusters = _null_space(meat), covariance.clusters[way : way + 1]
+    if directions.size and clusters and clusters[0] <= len(meat):  # then any meat is singular
+        directions = _null_space(_spread_over_clusters(solution, way), 1.0)
+    root = covariance.root
+    flags = ((root @ directions) ** 2).sum(axis=1) > LOST_SHARE * (root**2).sum(axis=1)
+    # A dummy for every cluster is the usual way to write fixed effects, and nobody tests those.
+    layout, by_output = solution.rows.design.layout, flags.reshape(solution.family.outputs, -1)
+    for span in layout.terms.values() if clusters else ():
+        if len(span) >= max(clusters[0] - 1, 2) and by_output[:, span].mean() > 0.5:
+            by_output[:, [*span, *layout.terms.get((), ())]] = False
+    return np.asarray(flags)
+
+
+def _null_space(matrix: Floats, size: float | None = None) -> Floats:
+    least = SINGULAR * (size or matrix.diagonal().max())
+    if cholesky(matrix - least * np.eye(len(matrix))) is not None:
+        return np.empty((len(matrix), 0))
+    values, vectors = np.linalg.eigh(matrix)
+    return np.asarray(vectors[:, values <= least])
+
+
+def _spread_over_clusters(solution: Solution, way: int) -> Floats:
+    """A matrix that is singular along just the combinations that lie within single clusters.
+
+    Give each cluster its own number r, and let M(r) be the whitened information with the rows
+    weighted by r. Then M(r²) − M(r)² is a variance of r, which is zero only within a cluster.
+    """
+    sample = solution.rows.sample
+    grouping = Grouping.of(sample, sample.groups[way])
+    summarise = partial(
+        _numbered_grams, solution.family, solution.coefficients, len(grouping.labels)
+    )
+    root, outputs = solution.inverse_root, solution.family.outputs
+    first, second = (
+        root.T @ paired([solution.basis.gram(gram) for gram in grams], outputs) @ root
+        for grams in solution.reduce(summarise, tag=grouping.codes)
+    )
+    return np.asarray(second - first @ first)
+
+
+def _numbered_grams(
+    loss: Loss, coefficients: Floats, count: int, batch: Batch
+) -> tuple[tuple[Gram, ...], ...]:
+    hessian = loss.derivatives(batch.linear(coefficients), batch.y, True).hessian
+    numbers = [weighted((batch.tags / count) ** power, batch.weights) for power in (1, 2)]
+    grams = batch.x.grams([part * values for values in numbers for part in hessian])
+    return grams[: len(hessian)], grams[len(hessian) :]
+
+
+def _named(solution: Solution, flags: Mask) -> str:
+    names = solution.rows.design.layout.names
+    return listed(compress(names, flags.reshape(-1, len(names)).sum(axis=0)))
