@@ -20,7 +20,7 @@ MOST_THREADS = 8  # beyond this the passes wait on memory and on the interpreter
 
 _lock = threading.Lock()
 _holders = 0
-_found: list[int] = []
+_found: dict[Any, int] = {}  # the threads that each library had before the first holder came
 _this_thread = threading.local()
 
 
@@ -33,23 +33,45 @@ def _libraries() -> list[Any]:
 def blas_held() -> Iterator[int]:
     """Hold BLAS to one thread, and give the number it had.
 
-    The setting belongs to the process, so the first holder records it and the last restores it.
+    Most settings belong to the process, so the first holder records them and the last restores
+    them. With MKL or OpenMP each thread may have its own, which that thread has to restore.
     """
-    global _holders, _found
+    global _holders
     with _lock:
-        if not _holders:
-            _found = [library.num_threads or 1 for library in _libraries()]
-            for library in _libraries():
-                library.set_num_threads(1)
+        before = {library: library.num_threads or 1 for library in _libraries()}
+        held = [library for library, count in before.items() if count > 1]
+        for library in held:
+            _set_threads(library, 1)
+        own = {library: before[library] for library in held if _is_per_thread(library)}
+        _found.update({library: before[library] for library in held if library not in own})
+        counts = (before | _found).values()
         _holders += 1
     try:
-        yield min(*_found, MOST_THREADS) if _found else 1
+        yield min([*counts, MOST_THREADS]) if counts else 1
     finally:
         with _lock:
             _holders -= 1
+            for library, count in (own if _holders else own | _found).items():
+                if library.num_threads == 1:  # or the caller has chosen another number since
+                    _set_threads(library, count)
             if not _holders:
-                for library, count in zip(_libraries(), _found, strict=True):
-                    library.set_num_threads(count)
+                _found.clear()
+
+
+def _set_threads(library: Any, count: int) -> None:
+    """Change a library's setting, without claiming it for this thread.
+
+    From threadpoolctl 3.8, the first thread to call `set_num_threads` owns OpenBLAS for life, and
+    calls from other threads do nothing. That would disable the caller's own limits.
+    """
+    getattr(library, "_real_set_num_threads", library.set_num_threads)(count)
+
+
+@cache
+def _is_per_thread(library: Any) -> bool:
+    """Whether a library that this thread has just held to one is not held in a new thread."""
+    with ThreadPoolExecutor(1) as pool:
+        return bool(pool.submit(lambda: library.num_threads).result() != 1)
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from numerics_cases import MODELS, assert_same, table
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from formreg.design import design
-from formreg.numerics.threads import alone, check_wanted, in_threads
+from formreg.numerics.threads import alone, blas_held, check_wanted, in_threads
 
 
 def blas_threads():
@@ -80,3 +80,37 @@ def test_fits_in_several_threads_equal_those_in_one(monkeypatch):
     with threadpool_limits(1, "blas"):
         for fit, response in zip(fits, responses, strict=True):
             assert_same(fit, fitted(response), "params bse llf", 1e-13)
+
+
+def test_the_first_holder_may_leave_first():
+    first, second = blas_held(), blas_held()
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(first.__enter__).result()
+        assert second.__enter__() == 2
+        pool.submit(first.__exit__, None, None, None).result()
+        assert blas_threads() == {1}
+        second.__exit__(None, None, None)
+        assert blas_threads() == {2}
+
+
+def test_a_setting_that_the_caller_changed_meanwhile_is_kept():
+    with blas_held():
+        threadpool_limits(3, "blas")
+    assert blas_threads() == {3}
+
+
+def test_a_setting_of_each_thread_is_restored_by_that_thread(monkeypatch):
+    class Library(threading.local):
+        num_threads = 4
+
+        def set_num_threads(self, count):
+            self.num_threads = count
+
+    library, first = Library(), blas_held()
+    monkeypatch.setattr("formreg.numerics.threads._libraries", lambda: [library])
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(first.__enter__).result()
+        with blas_held() as count:
+            assert (count, library.num_threads) == (4, 1)
+            pool.submit(first.__exit__, None, None, None).result()
+        assert (library.num_threads, pool.submit(lambda: library.num_threads).result()) == (4, 4)
