@@ -57,6 +57,7 @@ def chosen_covariance(
     df, meat = count - len(root), None
     meats: list[Floats] = []
     clusters: tuple[int, ...] = ()
+    of_labels: tuple[Note, ...] = ()
     if choice.kind != "nonrobust" and solution.firth:
         raise FormregError(
             f"A Firth fit has no {choice.kind} covariance: it solves other equations."
@@ -64,7 +65,7 @@ def chosen_covariance(
     if choice.kind != "nonrobust" and df <= 0:
         raise DataError("Robust errors need more rows than coefficients.")
     if choice.kind == "cluster":
-        meat, meats, clusters = cluster_meat(solution)
+        meat, meats, clusters, of_labels = cluster_meat(solution)
         meat, df = meat * ((count - 1) / df if row_factor else 1), min(clusters) - 1
     elif choice.kind != "nonrobust":
         meat = row_meat(solution, choice.kind) * (count / df if choice.kind == "HC1" else 1)
@@ -75,4 +76,4 @@ def chosen_covariance(
     notes = exact_fit_notes(solution, covariance)
     if meat is not None and not notes:
         notes = robust_notes(solution, covariance, [root.T @ m @ root for m in meats] or [meat])
-    return covariance, (*weight_notes(solution, covariance), *notes)
+    return covariance, (*of_labels, *weight_notes(solution, covariance), *notes)

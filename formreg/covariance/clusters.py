@@ -12,7 +12,7 @@ from scipy.linalg import block_diag
 from formreg.covariance.solution import Solution
 from formreg.data.groups import Grouping
 from formreg.data.sample import Piece
-from formreg.errors import DataError
+from formreg.errors import DataError, Note
 from formreg.numerics.arrays import Floats, Ints, weighted
 from formreg.numerics.losses import Loss
 from formreg.numerics.rows import Batch
@@ -40,8 +40,10 @@ class _ClusterSums:
         return _ClusterSums(codes, sums, self.products + other.products, self.closed + other.closed)
 
 
-def cluster_meat(solution: Solution) -> tuple[Floats, list[Floats], tuple[int, ...]]:
-    """The meat in the basis, with each grouping's own and its count of clusters.
+def cluster_meat(
+    solution: Solution,
+) -> tuple[Floats, list[Floats], tuple[int, ...], tuple[Note, ...]]:
+    """The meat in the basis, with each grouping's own, its count of clusters and its warnings.
 
     Two ways give V₁ + V₂ − V₁₂."""
     sample = solution.rows.sample
@@ -51,7 +53,8 @@ def cluster_meat(solution: Solution) -> tuple[Floats, list[Floats], tuple[int, .
         raise DataError("`groups` has only one cluster in the rows fitted. It needs at least two.")
     meats = [_one_way(solution, [grouping]) for grouping in groupings]
     both = _one_way(solution, groupings) if len(counts) == 2 else 0
-    return np.sum(meats, axis=0) - both, meats, counts
+    notes = tuple(note for grouping in groupings for note in grouping.notes)
+    return np.sum(meats, axis=0) - both, meats, counts, notes
 
 
 def _one_way(solution: Solution, groupings: Sequence[Grouping]) -> Floats:

@@ -1,137 +1,92 @@
-"""Arrow tables and Parquet files as pandas frames. This is the only user of pyarrow."""
+"""One Arrow column as a pandas Series, sharing its memory where that is possible."""
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from formreg.data.columns import read_column
-from formreg.data.folders import data_files, partition_keys, partition_values
-from formreg.errors import DataError, listed
 from formreg.extras import require
 
-BATCH_CELLS = 4_000_000
-MOST_BATCH_ROWS = 262_144
-TEXT = ("str", "string")  # dtypes that pandas may record as "object"
+VIEWS = {"string_view": "large_string", "binary_view": "large_binary"}  # pandas cannot use these
 
 
-def frame_of_arrow(table: Any) -> pd.DataFrame:
-    """A table's or a record batch's columns, sharing their memory where that is possible."""
-    schema, hidden = table.schema, _index_columns(table.schema)
-    places = [at for at, name in enumerate(schema.names) if name not in hidden]
-    columns = {at: _values(table.column(at), schema[at]) for at in places}
-    frame = pd.DataFrame(columns, pd.RangeIndex(table.num_rows), copy=False)
-    frame.columns = [schema.names[at] for at in places]
-    return frame
+def arrow_series(column: Any, field: Any = None) -> pd.Series:
+    """Convert an array or a chunked array. Its `field` may say more of its type."""
+    arrow = require("pyarrow", "arrow")
+    column = arrow.chunked_array([column]) if isinstance(column, arrow.Array) else column
+    metadata = (field and field.metadata) or {}
+    if metadata.get(b"ARROW:extension:name", b"").startswith(b"pandas."):
+        column = _with_pandas_type(column, field)
+    values = _values(column)
+    # A Polars Categorical lists its levels in order of appearance, so they are sorted.
+    if any(key.startswith(b"_PL_CATEGORICAL") for key in metadata):
+        values = np.asarray(values, object)
+    return pd.Series(values, dtype=values.dtype, copy=False)
 
 
-def parquet_names(path: str) -> list[str]:
-    """The columns of all the files, including partition columns from the folder names."""
-    names: dict[str, None] = {}
-    for file in data_files(path):
-        with _opened(file) as opened:
-            schema = opened.schema_arrow
-        hidden = _index_columns(schema)
-        names |= {n: None for n in [*schema.names, *partition_keys(path, file)] if n not in hidden}
-    return list(names)
+def index_names(schema: Any) -> list[str]:
+    """The named levels of the pandas index that a table was made with."""
+    names = [level["name"] if isinstance(level, dict) else level for level in _index(schema)]
+    named = [name for name in names if isinstance(name, str) and not name.startswith("__")]
+    return [name for name in named if (name in schema.names) == (name in _index(schema))]
 
 
-def parquet_frames(path: str, names: Sequence[str]) -> Generator[pd.DataFrame, None, None]:
-    """Yield these columns in batches, indexed by each row's position in the whole data.
-
-    The files are read one by one. A pyarrow dataset would silently cast each to the first file's
-    types, and fill a column that a file lacks with nulls.
-    """
-    files, start = data_files(path), 0
-    keys = [partition_keys(path, file) for file in files]
-    partition = cache(partial(partition_values, keys))
-    for place, file in enumerate(files):
-        with _opened(file) as opened:
-            stored, types = set(opened.schema_arrow.names), _pandas_types(opened.schema_arrow)
-            others = [name for name in names if name not in stored]
-            if (absent := [n for n in others if n not in keys[place]]) and opened.metadata.num_rows:
-                raise DataError(f"{file} has no column {listed(absent)}.")
-            for table in _tables(opened, [name for name in names if name in stored]):
-                frame = _with_categories(frame_of_arrow(table), types)
-                frame.index = pd.RangeIndex(start, start := start + len(frame))
-                for name in others:
-                    values = partition(name, types.get(name, ""))
-                    frame[name] = values.array.take(np.full(len(frame), place))
-                yield frame
+def column_places(schema: Any) -> list[int]:
+    """The places of the columns that are not a stored pandas index."""
+    index = _index(schema)
+    return [place for place, name in enumerate(schema.names) if name not in index]
 
 
-def _tables(file: Any, names: list[str]) -> Iterator[Any]:
-    """Join small batches, since with a Categorical pyarrow ends a batch at each row group."""
-    if not file.metadata.num_rows:
-        return
-    join = require("pyarrow", "arrow").Table.from_batches
-    most = min(MOST_BATCH_ROWS, BATCH_CELLS // max(len(names), 1) + 1000)
-    held, rows = [], 0
-    for batch in file.iter_batches(most, columns=names):
-        held.append(batch)
-        if (rows := rows + batch.num_rows) >= most // 2:
-            yield join(held)
-            held, rows = [], 0
-    if held:
-        yield join(held)
+def index_ranges(schema: Any, rows: int) -> dict[str, range]:
+    """A named RangeIndex, which is stored as its bounds. They are void once rows are removed."""
+    levels = [level for level in _index(schema) if isinstance(level, dict)]
+    ranges = {v["name"]: range(v["start"], v["stop"], v["step"]) for v in levels}
+    return {name: ranges[name] for name in index_names(schema) if len(ranges.get(name, ())) == rows}
 
 
-def _with_categories(frame: pd.DataFrame, types: Mapping[str, str]) -> pd.DataFrame:
-    """Restore numeric Categoricals. Parquet returns plain numbers, which would get a slope."""
-    for name, dtype in frame.dtypes.items():
-        if types.get(name) == "categorical" and not isinstance(dtype, pd.CategoricalDtype):
-            labels = read_column(name, frame[name]).labels()
-            levels = labels.levels.dropna().sort_values()
-            codes = np.append(levels.get_indexer(labels.levels), -1)[labels.values]
-            frame[name] = pd.Categorical.from_codes(codes, levels)
-    return frame
-
-
-@contextmanager
-def _opened(path: str) -> Iterator[Any]:
-    options = {"pre_buffer": False, "buffer_size": 1 << 20, "page_checksum_verification": True}
-    try:
-        with require("pyarrow.parquet", "arrow").ParquetFile(path, **options) as file:
-            yield file
-    except (OSError, require("pyarrow", "arrow").ArrowException) as error:
-        raise DataError(f"{path} cannot be read as Parquet. {error}") from error
-
-
-def _pandas_types(schema: Any) -> dict[str, str]:
-    """Each column's pandas type, if the file was written from a pandas frame."""
-    columns = (schema.pandas_metadata or {}).get("columns", [])
-    return {
-        column["name"]: "unicode" if column["numpy_type"] in TEXT else column["pandas_type"]
-        for column in columns
-    }
-
-
-def _index_columns(schema: Any) -> list[Any]:
-    """The columns that store a pandas index, and so are not variables."""
+def _index(schema: Any) -> list[Any]:
     return list((schema.pandas_metadata or {}).get("index_columns", []))
 
 
-def _values(column: Any, field: Any) -> Any:
-    """Convert an Arrow column to an array that pandas can hold."""
+def _with_pandas_type(column: Any, field: Any) -> Any:
+    """Restore periods and intervals, which are bare numbers until pandas registers their types."""
     arrow = require("pyarrow", "arrow")
-    # A Polars Categorical lists its levels in order of appearance, so it is treated as text.
-    if any(key.startswith(b"_PL_CATEGORICAL") for key in field.metadata or {}):
-        column = column.cast(arrow.large_string())
+    arrow.array(pd.array([], "period[D]"))  # the first conversion registers them
+    kind = arrow.ipc.read_schema(arrow.schema([field]).serialize()).field(0).type
+    return column if kind == column.type else kind.wrap_array(column)
+
+
+def _values(column: Any) -> Any:
+    arrow = require("pyarrow", "arrow")
     kind, types = column.type, arrow.types
     if types.is_floating(kind) or (types.is_integer(kind) and not column.null_count):
-        return column.to_numpy(zero_copy_only=False)
+        return column.to_numpy()
     if types.is_dictionary(kind):
-        signed = arrow.dictionary(arrow.int32(), kind.value_type, kind.ordered)
-        return column.cast(signed).to_pandas().array
-    if types.is_timestamp(kind) or types.is_duration(kind) or isinstance(kind, arrow.ExtensionType):
+        return _categorical(column)
+    if types.is_run_end_encoded(kind):
+        return _values(require("pyarrow.compute", "arrow").run_end_decode(column))
+    if types.is_null(kind):
+        return np.full(len(column), None)
+    if types.is_timestamp(kind) or types.is_duration(kind):
         return column.to_pandas().array
-    if types.is_date(kind):
-        return column.to_pandas(date_as_object=False).array
-    if str(kind) == "string_view":
-        column = column.cast(arrow.large_string())
-    return pd.arrays.ArrowExtensionArray(column)
+    if isinstance(kind, arrow.BaseExtensionType):
+        if kind.extension_name.startswith("pandas."):
+            return column.to_pandas().array
+        return np.fromiter(column.to_pylist(), object, len(column))
+    return pd.arrays.ArrowExtensionArray(column.cast(VIEWS.get(str(kind), kind)))
+
+
+def _categorical(column: Any) -> pd.Categorical:
+    """Each chunk has a dictionary of its own, which may repeat a value or hold a null."""
+    arrow, kind = require("pyarrow", "arrow"), column.type
+    entries = arrow.chunked_array([chunk.dictionary for chunk in column.chunks], kind.value_type)
+    merged, levels = pd.factorize(arrow_series(entries))
+    if isinstance(levels.dtype, pd.ArrowDtype):
+        levels = pd.Index(levels.tolist())
+    parts, start = [merged[:0]], 0
+    for chunk in column.chunks:
+        own = np.append(merged[start : (start := start + len(chunk.dictionary))], -1)
+        parts.append(own[chunk.indices.cast(arrow.int32()).fill_null(-1).to_numpy()])
+    return pd.Categorical.from_codes(np.concatenate(parts), levels, kind.ordered)

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
-import pandas as pd
-
 from formreg import progress
 from formreg.data.columns import read_column
 from formreg.data.fingerprints import Fingerprint, Ledger
 from formreg.data.source import Chunk, locate
+from formreg.data.tables import Table
 from formreg.errors import DataError
 from formreg.numerics.rows import Summary
 
@@ -29,14 +28,16 @@ class Outcome(NamedTuple):
     failure: Failure | None
 
 
-Work = Callable[[int, pd.DataFrame], Outcome | None]
+Work = Callable[[int, Table], Outcome | None]
 
 
 class ChunkedSource:
     """A source that is read afresh in each pass. Two with the same `identity` are the same data."""
 
-    def __init__(self, names: Sequence[str], identity: Hashable) -> None:
-        self.names, self.identity, self._ledger = names, identity, Ledger()
+    indexed: Sequence[str] = ()
+
+    def __init__(self, names: Sequence[str], indexed: Sequence[str], identity: Hashable) -> None:
+        self.names, self.indexed, self.identity, self._ledger = names, indexed, identity, Ledger()
 
     def reduce(
         self, names: Sequence[str], summarise: Callable[[Chunk], Summary], *, in_order: bool = False
@@ -52,7 +53,7 @@ class ChunkedSource:
         return summary
 
     def run(self, names: Sequence[str], work: Work) -> Outcome | None:
-        """Call `work` on each numbered frame of these columns, and merge the results in order."""
+        """Call `work` on each numbered table of these columns, and merge the results in order."""
         raise NotImplementedError
 
     def with_column(self, role: str, values: Any) -> tuple[ChunkedSource, str]:
@@ -81,15 +82,14 @@ class Failure:
         return self
 
 
-def chunk_of(names: Sequence[str], number: int, frame: pd.DataFrame) -> Chunk:
-    """Read these columns of one frame into a chunk."""
-    labels = frame.columns.tolist()
+def chunk_of(names: Sequence[str], number: int, table: Table) -> Chunk:
+    """Read these columns of one table into a chunk."""
     try:
-        places = locate(labels, names)
+        found = table.series(names)
     except DataError as error:
         raise DataError(f"In chunk {number + 1}: {error}") from None
-    columns = {n: read_column(n, frame.iloc[:, at]) for n, at in zip(names, places, strict=True)}
-    return Chunk(number, len(frame), columns, frame.index)
+    columns = {name: read_column(name, series) for name, series in found.items()}
+    return Chunk(number, len(table), columns, table.frame.index)
 
 
 def _outcome(
@@ -97,11 +97,11 @@ def _outcome(
     summarise: Callable[[Chunk], Any],
     seen_before: bool,
     number: int,
-    frame: pd.DataFrame,
+    table: Table,
 ) -> Outcome | None:
-    if not len(frame):
+    if not len(table):
         return None
-    chunk = chunk_of(names, number, frame)
+    chunk = chunk_of(names, number, table)
     fingerprint = Fingerprint.of(chunk)
     try:
         return Outcome(fingerprint, summarise(chunk), None)

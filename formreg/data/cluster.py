@@ -12,6 +12,7 @@ import pandas as pd
 from formreg import progress
 from formreg.data.chunked import ChunkedSource, Outcome, Work
 from formreg.data.source import locate
+from formreg.data.tables import Table
 from formreg.extras import require
 from formreg.numerics.merging import merge
 from formreg.numerics.threads import alone
@@ -25,7 +26,8 @@ class DaskSource(ChunkedSource):
     def __init__(self, frame: Any) -> None:
         self.frame = frame.copy()  # assigning a column changes a Dask frame in place
         keys = tuple(map(str, frame.__dask_keys__()))
-        super().__init__([str(label) for label in frame.columns], keys)
+        empty = Table(frame._meta)
+        super().__init__(empty.names, empty.indexed, keys)
 
     def run(self, names: Sequence[str], work: Work) -> Outcome | None:
         delayed = require("dask", "dask").delayed
@@ -51,7 +53,8 @@ class DaskSource(ChunkedSource):
 
     def _select(self, names: Sequence[str]) -> Any:
         labels = list(self.frame.columns)
-        return self.frame[[labels[place] for place in locate(labels, names)]]
+        places = locate(labels, [name for name in names if name not in self.indexed])
+        return self.frame[[labels[place] for place in places]]
 
 
 class _Sealed:
@@ -77,7 +80,7 @@ class _Opaque:
 
 def _on_worker(work: Work, number: int, frame: pd.DataFrame) -> _Sealed:
     with alone():
-        return _Sealed(work(number, frame))
+        return _Sealed(work(number, Table(frame)))
 
 
 def _merged(*parts: _Sealed) -> _Sealed:

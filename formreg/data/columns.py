@@ -11,11 +11,14 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from formreg.data.digits import as_printed, has_long, is_narrow, number_levels
+from formreg.data.series import plain_series
+from formreg.data.times import TIMES, are_dates, midnights, time_levels
 from formreg.errors import DataError
 from formreg.numerics.arrays import Array, Ints, Mask
 
 NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal")
-TIMES = ("datetime", "datetime64", "date", "time", "timedelta", "timedelta64", "period")
+NONE = np.array([None])
 CHECKSUM_STRIDE = 1021  # a prime, so that a row that moves seldom stays in the same sum
 
 
@@ -28,20 +31,32 @@ class Numbers:
     infinite: bool = False  # whether any value may be infinite
     kind: str = "number"
     checksum: int | None = None  # set if the search for missing values computed it
+    objects: Array | None = None  # the Python numbers, if `values` may have rounded them
 
     def take(self, positions: Ints) -> Numbers:
-        missing = None if self.missing is None else self.missing[positions]
-        return Numbers(self.values[positions], missing, self.infinite)
+        missing, objects = (v if v is None else v[positions] for v in (self.missing, self.objects))
+        return Numbers(self.values[positions], missing, self.infinite, objects=objects)
 
-    def series(self) -> pd.Series:
+    def series(self, exact: bool = False) -> pd.Series:
+        """The values in float64, or with `exact` as they were written. See `digits`."""
+        if exact and self.objects is not None:
+            return self.labels().series(exact)
+        if exact and is_narrow(self.values.dtype):
+            return pd.Series(as_printed(self.values), copy=False)
         # The copy keeps a user's function from writing to the frame.
-        return pd.Series(self.values.astype(np.float64), copy=False)
+        return pd.Series(self.values.astype(_working_type(self.values, exact)), copy=False)
 
     def labels(self) -> Labels:
-        dtype = np.float64 if self.values.dtype.kind == "f" else self.values.dtype
-        codes, levels = pd.factorize(self.values.astype(dtype, copy=False))
+        values = self.values if self.objects is None else self.objects
+        codes, distinct = pd.factorize(values.astype(float) if values.dtype.kind == "f" else values)
         codes = codes if self.missing is None else np.where(self.missing, -1, codes)
-        return Labels(codes, pd.Index(levels), "number", self.missing)
+        if self.objects is not None:
+            merged, levels = pd.factorize(number_levels(distinct))  # 0.1 and Decimal("0.1") are one
+            return Labels(np.append(merged, -1)[codes], levels, "number", self.missing)
+        distinct = (
+            as_printed(distinct.astype(values.dtype)) if is_narrow(values.dtype) else distinct
+        )
+        return Labels(codes, pd.Index(distinct), "number", self.missing)
 
 
 @dataclass(frozen=True)
@@ -60,9 +75,16 @@ class Labels:
         missing = None if self.missing is None else self.missing[positions]
         return replace(self, values=self.values[positions], missing=missing)
 
-    def series(self) -> pd.Series:
+    def series(self, exact: bool = False) -> pd.Series:
+        """The values for an expression, with dates as instants and numbers as in `Numbers`."""
         levels = self.levels
         if levels.dtype.kind in "iuf":
+            levels = levels.astype(_working_type(levels, exact))
+        elif self.kind != "text" and are_dates(levels):
+            levels = midnights(levels)
+        elif self.kind == "category" and levels.inferred_type in NUMERIC_OBJECTS:
+            return replace(self, levels=number_levels(levels), kind="number").series(exact)
+        elif self.kind == "number" and not exact:
             levels = levels.astype(np.float64)
         return pd.Series(levels.take(self.values))
 
@@ -75,15 +97,12 @@ Column: TypeAlias = Numbers | Labels
 
 def read_column(name: str, series: pd.Series) -> Column:
     """Convert a Series to `Numbers` or `Labels`, sharing its memory where that is possible."""
+    series = plain_series(series)
     dtype = series.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
         return numbers(series.to_numpy())
     if isinstance(dtype, pd.CategoricalDtype):
         return _labels(series.array.codes, _plain(dtype.categories), "category")
-    if isinstance(dtype, pd.SparseDtype):
-        return read_column(name, series.sparse.to_dense())
-    if isinstance(dtype, pd.ArrowDtype) and dtype.type is pd.CategoricalDtype.type:
-        return read_column(name, series.array.__arrow_array__().to_pandas())
     content = types.infer_dtype(series, skipna=True) if types.is_object_dtype(dtype) else None
     if content in ("mixed", "mixed-integer"):
         content = _mixed_content(series.dropna()) or content
@@ -94,7 +113,7 @@ def read_column(name: str, series: pd.Series) -> Column:
         return _labels(codes, pd.Index([False, True]), "bool")
     if content in NUMERIC_OBJECTS or (content is None and types.is_numeric_dtype(dtype)):
         try:
-            return _nullable_numbers(series, content == "integer" or types.is_integer_dtype(dtype))
+            return _nullable_numbers(series, content)
         except OverflowError as error:
             raise DataError(f"Column {name!r} is too large for float64. Rescale it.") from error
     return _factorised(name, series)
@@ -157,37 +176,66 @@ def _mixed_content(present: pd.Series) -> str | None:
     return "integer" if all(issubclass(kind, Integral) for kind in found) else "floating"
 
 
-def _nullable_numbers(series: pd.Series, whole: bool) -> Numbers:
-    missing = series.isna().to_numpy()
-    if whole and np.abs(series[~missing].to_numpy(np.float64)).max(initial=0) < 2**63:
-        return Numbers(series.to_numpy(np.int64, na_value=0), _mask_or_none(missing))
-    values = np.full(len(series), np.nan)
-    values[~missing] = series[~missing].to_numpy(np.float64)
-    return numbers(values)
+def _nullable_numbers(series: pd.Series, content: str | None) -> Numbers:
+    """Numbers of an extension dtype, or objects with this content."""
+    missing, dtype = series.isna().to_numpy(), series.dtype
+    if dtype.kind in "iu":
+        return Numbers(series.to_numpy(f"{dtype.kind}8", na_value=0), _mask_or_none(missing))
+    if dtype.kind == "f":
+        return numbers(series.to_numpy(dtype.numpy_dtype, na_value=np.nan))
+    objects = series.to_numpy(object)
+    values, present = np.full(len(series), np.nan), objects[~missing]
+    values[~missing] = present.astype(np.float64)
+    if content == "integer" and np.abs(values[~missing]).max(initial=0) < 2**63:
+        return Numbers(np.where(missing, 0, objects).astype(np.int64), _mask_or_none(missing))
+    kinds = set(map(type, present))
+    if kinds == {np.float32}:
+        return numbers(values.astype(np.float32))
+    if kinds <= {float, np.float64}:
+        return numbers(values)
+    return replace(numbers(values), objects=np.where(missing, NONE, objects))
+
+
+def _working_type(values: Array | pd.Index, exact: bool) -> np.dtype:
+    keep = exact and values.dtype.kind in "iu" and has_long(values)
+    return values.dtype if keep else np.dtype(np.float64)
+
+
+def factorise(series: pd.Series) -> tuple[Ints, pd.Index]:
+    """The codes and the distinct values, as from `pd.factorize`."""
+    if series.dtype != object and getattr(series.dtype, "storage", "") != "python":
+        codes, levels = pd.factorize(series)
+        return codes, levels
+    # Given nothing but text, pandas 2 compares it as C does, and so only up to a NUL.
+    codes, distinct = pd.factorize(np.append(np.asarray(series, object), NONE))
+    return codes[:-1], pd.Index(distinct, dtype=object, tupleize_cols=False)
 
 
 def _factorised(name: str, series: pd.Series) -> Column:
     try:
-        codes, levels = pd.factorize(series)
+        codes, levels = factorise(series)
     except (TypeError, NotImplementedError) as error:
         example = series.dropna().iloc[0]
         raise DataError(
             f"Column {name!r} holds values such as {example!r}, which are neither numbers nor "
             "labels. Give each part a column of its own."
         ) from error
-    levels = _plain(levels)
-    content = levels.inferred_type
-    if content in NUMERIC_OBJECTS:  # numbers among several kinds of missing value
-        return numbers(np.r_[levels.to_numpy(np.float64), np.nan][codes])
-    codes = codes.astype(np.min_scalar_type(-len(levels) - 1))
-    return _labels(codes, levels, "time" if content in TIMES else "text")
+    if (plain := _plain(levels)) is not levels and not plain.is_unique:  # a date and its midnight
+        merged, plain = pd.factorize(plain)
+        codes = np.append(merged, -1)[codes]
+    if (content := plain.inferred_type) in NUMERIC_OBJECTS:  # among several kinds of missing value
+        return _nullable_numbers(pd.Series(np.append(plain.astype(object), NONE)[codes]), content)
+    codes = codes.astype(np.min_scalar_type(-len(plain) - 1))
+    return _labels(codes, plain, "time" if content in TIMES else "text")
 
 
 def _plain(levels: pd.Index) -> pd.Index:
-    """Levels without a nullable or Arrow dtype, so that they behave alike in expressions."""
-    if isinstance(levels.dtype, pd.ArrowDtype) or hasattr(levels.dtype, "numpy_dtype"):
-        return pd.Index(levels.tolist(), tupleize_cols=False)
-    return levels
+    """Levels without a nullable, narrow or Arrow dtype, so that they behave alike everywhere."""
+    if is_narrow(dtype := getattr(levels.dtype, "numpy_dtype", levels.dtype)):
+        return pd.Index(as_printed(levels.to_numpy(dtype)))
+    if hasattr(levels.dtype, "numpy_dtype"):
+        levels = pd.Index(levels.tolist(), tupleize_cols=False)
+    return time_levels(levels)
 
 
 def _labels(codes: Ints, levels: pd.Index, kind: str) -> Labels:

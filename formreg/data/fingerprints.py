@@ -10,8 +10,9 @@ import pandas as pd
 
 from formreg.data.columns import Column, Labels, checksum
 from formreg.data.source import Chunk
+from formreg.data.times import UNITS
 from formreg.errors import DataError, listed
-from formreg.numerics.arrays import Ints, scrambled
+from formreg.numerics.arrays import Array, Ints, scrambled
 
 MODULUS = 2**64
 
@@ -76,8 +77,21 @@ def _changed_error(how: str) -> DataError:
 def _bits(column: Column) -> Ints:
     """A 64-bit hash of each value. 1 and 1.0 hash alike, and every missing value hashes to 0."""
     if isinstance(column, Labels):
-        hashes = pd.util.hash_array(column.levels.astype(str).to_numpy(object), categorize=False)
-        return np.asarray(np.append(hashes, np.uint64(0))[column.values])
-    bits = column.values.astype(np.float64, copy=False).view(np.uint64)
-    bits = bits ^ (bits >> np.uint64(32))  # round numbers differ only in their high bits
+        return np.asarray(np.append(_level_bits(column.levels), np.uint64(0))[column.values])
+    bits = _number_bits(column.values)
     return bits if column.missing is None else np.where(column.missing, np.uint64(0), bits)
+
+
+def _level_bits(levels: pd.Index) -> Ints:
+    """Hash each level on its own. Pandas formats times to suit the others in their chunk."""
+    if levels.dtype.kind in "iuf":
+        return _number_bits(levels.to_numpy())
+    if isinstance(levels, pd.DatetimeIndex | pd.TimedeltaIndex):
+        return scrambled(levels.asi8.view(np.uint64) * np.uint64(UNITS[levels.unit]), 0)
+    texts = levels if levels.inferred_type == "string" else [str(level) for level in levels]
+    return np.asarray(pd.util.hash_array(np.asarray(texts, object), categorize=False))
+
+
+def _number_bits(values: Array) -> Ints:
+    bits = values.astype(np.float64, copy=False).view(np.uint64)
+    return bits ^ (bits >> np.uint64(32))  # round numbers differ only in their high bits

@@ -4,17 +4,23 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date, time
+from decimal import Decimal
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 import pandas as pd
 
+from formreg.data.series import as_series
 from formreg.errors import DataError
 
 IGNORED_SUFFIXES = (".md", ".txt", ".json", ".yaml", ".yml", ".log", ".html", ".crc")
 NULL = "__HIVE_DEFAULT_PARTITION__"
 INTEGER = r"-?(0|[1-9]\d*)"  # a leading zero marks a code, such as a postcode
+TEXT = ("str", "string", "unicode")
+PARSERS: dict[str, Any] = {"decimal": Decimal, "time": time.fromisoformat, "bytes": str.encode}
 
 
 def data_files(path: str) -> list[str]:
@@ -43,30 +49,57 @@ def partition_keys(path: str, file: str) -> dict[str, str | None]:
 
 
 def partition_values(
-    keys: Sequence[Mapping[str, str | None]], name: str, written_as: str
+    keys: Sequence[Mapping[str, str | None]], name: str, written: Mapping[str, Any]
 ) -> pd.Series:
-    """A partition column's value for each file, in the dtype that pandas recorded or a guess."""
+    """A partition column's value for each file, in the type that pandas recorded or a guess."""
     text = pd.Series([each.get(name) for each in keys], dtype=object)
-    if written_as.startswith("float"):
-        return text.astype(float)
-    values = text if written_as == "unicode" else _parsed(text)
-    return values.astype("category") if written_as == "categorical" else values
+    kind, dtype = written.get("pandas_type", ""), written.get("numpy_type", "")
+    if kind in TEXT or dtype in TEXT:
+        return text
+    if kind.startswith("float"):
+        return text.astype(kind)
+    if kind in PARSERS:
+        return _each(PARSERS[kind], text)
+    values = _parsed(text)
+    if kind == "categorical":  # the type of its levels is not recorded
+        padded = values.dtype.kind == "f" and text.str.fullmatch(r".*\.\d+0").any()
+        return (text if padded else values).astype("category")
+    if (unit := re.match(r"(?:timedelta64|duration)\[(\w+)", dtype)) and values.dtype.kind in "if":
+        return _each(lambda count: pd.Timedelta(int(count), unit[1]), text)
+    zone = (written.get("metadata") or {}).get("timezone")
+    return values.dt.tz_convert(zone) if zone and getattr(values.dtype, "tz", None) else values
 
 
 def _parsed(text: pd.Series) -> pd.Series:
+    """The values that the text spells, unless that would join two of them, such as 1.1 and 1.10."""
+    try:
+        values = _guessed(text)
+    except ValueError:
+        return text
+    return values if values.nunique() == text.nunique() else text
+
+
+def _guessed(text: pd.Series) -> pd.Series:
     def all_match(pattern: str) -> bool:
         return all(re.fullmatch(pattern, value, re.IGNORECASE) for value in text.dropna())
 
     if all_match("true|false"):
-        return text.map(lambda value: value.lower() == "true", "ignore").astype("boolean")
+        return _each(lambda value: value.lower() == "true", text).astype("boolean")
     if all_match(r"-?(0|[1-9]\d{0,17})"):
-        return pd.Series([None if value is None else int(value) for value in text], dtype="Int64")
-    if all_match(rf"{INTEGER}(\.\d+)?(e[-+]\d+)?") and not all_match(INTEGER):
+        return _each(int, text).astype("Int64")
+    if all_match(INTEGER):
+        return _each(int, text)
+    if all_match(rf"{INTEGER}(\.\d+)?(e[-+]\d+)?"):
         return text.astype(float)
+    if all_match(r"\d{4}-\d\d-\d\d"):
+        return _each(date.fromisoformat, text)
     if all_match(r"\d{4}-\d\d-\d\d([ T][\d:.]+Z?)?"):
-        times = pd.to_datetime(text, format="ISO8601", errors="coerce")
-        return times if times.count() == text.count() else text
+        return pd.to_datetime(text, format="ISO8601")
     return text
+
+
+def _each(parse: Callable[[str], Any], text: pd.Series) -> pd.Series:
+    return as_series([None if value is None else parse(value) for value in text])
 
 
 def _hidden(name: str) -> bool:

@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from formreg.data.columns import Column, Labels, Numbers, checksum, read_column
+from formreg.data.series import aligned, as_series, is_foreign, plain_series
 from formreg.data.source import Chunk, locate
+from formreg.data.tables import Deferred, Table
 from formreg.errors import DataError, listed
 from formreg.numerics.arrays import Ints
 from formreg.numerics.rows import Summary
@@ -19,21 +22,33 @@ THREADED_ROWS = 100_000
 
 
 class FrameSource:
-    """A pandas frame, plus any columns that were passed separately, such as an array of weights.
+    """A table in memory, plus any columns that were passed separately, such as an array of weights.
 
     A `lasting` source is kept by a result and read again later. It stores checksums, so that it can
     tell if the frame was edited in the meantime.
     """
 
-    def __init__(self, frame: pd.DataFrame, *, lasting: bool = True) -> None:
+    _deferred: tuple[Deferred, ...] = ()  # a pickle of format 1 has none
+
+    def __init__(
+        self, frame: pd.DataFrame, deferred: tuple[Deferred, ...] = (), *, lasting: bool = True
+    ) -> None:
         self.frame = frame.copy(deep=False) if lasting else frame
-        self.lasting, self._labels = lasting, frame.columns.tolist()
+        self.lasting, self._deferred = lasting, deferred
         self._beside: dict[str, pd.Series] = {}
         self._read: dict[str, tuple[Column, int]] = {}
 
     @property
+    def table(self) -> Table:
+        return Table(self.frame, self._deferred)
+
+    @property
     def names(self) -> Sequence[str]:
-        return [*map(str, self._labels), *self._beside]
+        return [*self.table.names, *self._beside]
+
+    @property
+    def indexed(self) -> Sequence[str]:
+        return self.table.indexed
 
     def chunk(self, names: Sequence[str]) -> Chunk:
         """The whole frame's chunk of these columns."""
@@ -54,14 +69,15 @@ class FrameSource:
         name = f"({role})"
         while name in self.names:
             name = f"({name})"
-        source = FrameSource(self.frame, lasting=self.lasting)
+        source = FrameSource(self.frame, self._deferred, lasting=self.lasting)
         source._read = dict(self._read)
         source._beside = self._beside | {name: self._aligned(role, values)}
         return source, name
 
     def take(self, places: Ints) -> FrameSource:
         """A source with only these rows, of the frame and of the separately passed columns."""
-        source = FrameSource(self.frame.take(places), lasting=False)
+        table = self.table.take(places)
+        source = FrameSource(table.frame, table.deferred, lasting=False)
         source._beside = {name: values.take(places) for name, values in self._beside.items()}
         return source
 
@@ -81,9 +97,7 @@ class FrameSource:
         return self.frame
 
     def _series(self, names: Sequence[str]) -> dict[str, pd.Series]:
-        labels, own = self._labels, [n for n in names if n not in self._beside]
-        places = zip(own, locate(labels, own), strict=True)
-        series = {name: self.frame[labels[place]] for name, place in places}
+        series = self.table.series([name for name in names if name not in self._beside])
         return series | {name: self._beside[name] for name in names if name in self._beside}
 
     def _read_with_checksum(self, named: tuple[str, pd.Series]) -> tuple[str, tuple[Column, int]]:
@@ -96,19 +110,22 @@ class FrameSource:
         index = self.frame.index
         if isinstance(values, pd.Series):
             if values.index.equals(index):
-                return values.copy(deep=False)
+                return plain_series(values).copy(deep=False)
             if not values.index.is_unique or not index.isin(values.index).any():
                 raise DataError(
                     f"The index of `{role}` does not match the data's, so it cannot be aligned. "
                     "Pass a column name, or `.to_numpy()` to match rows by position."
                 )
-            return values.reindex(index)
+            return aligned(values, index)
+        values = as_series(values) if is_foreign(values) else values
         if np.ndim(values) != 1 or len(values) != len(index):
             raise DataError(
                 f"`{role}` must be a column name, a Series, or an array with a value for each of "
                 f"the data's {len(index):,} rows, but its shape is {np.shape(values)}."
             )
-        return pd.Series(values if isinstance(values, pd.Categorical | list) else np.array(values))
+        if not isinstance(values, list | tuple | pd.Series | pd.Index | ExtensionArray):
+            values = np.asanyarray(values)
+        return plain_series(as_series(values)).copy()
 
 
 def _fingerprint(column: Column) -> tuple[int, int, list[Any]]:

@@ -9,23 +9,29 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from formreg.data.columns import NUMERIC_OBJECTS
+from formreg.data.digits import has_long
+from formreg.data.lookalikes import similar_label_notes
 from formreg.data.sample import Piece, Sample
-from formreg.errors import DataError, counted
+from formreg.errors import DataError, Note, counted
 from formreg.numerics.arrays import Ints
 
 
 @dataclass(frozen=True)
 class Grouping:
-    """The distinct labels of a column, in sorted order."""
+    """The distinct labels of a column, in sorted order, with warnings of any that look alike."""
 
     column: str
     labels: pd.Index
+    notes: tuple[Note, ...] = ()
 
     @classmethod
     def of(cls, sample: Sample, column: str, role: str = "groups") -> Grouping:
         labels = sample.reduce(partial(_distinct, column, role)).labels
-        order = np.argsort(labels.astype(str)) if labels.dtype == object else labels.argsort()
-        return cls(column, labels.take(order))
+        mixed = labels.dtype == object and labels.inferred_type not in ("string", *NUMERIC_OBJECTS)
+        keys = np.array([str(label) for label in labels], object) if mixed else labels
+        labels = labels.take(keys.argsort())
+        return cls(column, labels, tuple(similar_label_notes(_described(column, role), labels)))
 
     def codes(self, piece: Piece) -> Ints:
         """The position of each row's label in `labels`."""
@@ -42,7 +48,14 @@ class _Distinct:
     labels: pd.Index
 
     def __add__(self, other: _Distinct) -> _Distinct:
-        return _Distinct(self.labels.append(other.labels).unique())
+        parts = [self.labels, other.labels]
+        long = any(part.dtype.kind in "iu" and has_long(part) for part in parts)
+        if long and parts[0].dtype != parts[1].dtype:  # their common type would be float64
+            parts = [part.astype(object) for part in parts]
+        if any(part.dtype == object for part in parts):
+            distinct = dict.fromkeys([*parts[0].tolist(), *parts[1].tolist()])
+            return _Distinct(pd.Index(list(distinct), dtype=object, tupleize_cols=False))
+        return _Distinct(parts[0].append(parts[1]).unique())
 
 
 def grouped_by(sample: Sample, groups: Any) -> Sample:
@@ -70,12 +83,16 @@ def _each_grouping(groups: Any) -> list[Any]:
     return [groups]
 
 
+def _described(column: str, role: str) -> str:
+    return f"`{role}`" if column.strip("()") == role else f"`{role}` (column {column!r})"
+
+
 def _distinct(column: str, role: str, piece: Piece) -> _Distinct:
     labels = piece.column(column).labels()
     if labels.missing is not None and labels.missing.any():
-        where = "" if column.strip("()") == role else f" (column {column!r})"
+        rows = counted(labels.missing.sum(), "fitted row")
         raise DataError(
-            f"`{role}`{where} is missing in {counted(labels.missing.sum(), 'fitted row')}. "
+            f"{_described(column, role)} is missing in {rows}. "
             "It never changes which rows are fitted, so fill it, or drop those rows first."
         )
     return _Distinct(labels.levels[np.bincount(labels.values, minlength=len(labels.levels)) > 0])

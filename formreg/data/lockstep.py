@@ -91,6 +91,10 @@ class _SharedSource:
     def names(self) -> Sequence[str]:
         return self.source.names
 
+    @property
+    def indexed(self) -> Sequence[str]:
+        return self.source.indexed
+
     def reduce(
         self, names: Sequence[str], summarise: Callable[[Chunk], Summary], *, in_order: bool = False
     ) -> Summary | None:

@@ -3,27 +3,31 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 from formreg.data.chunked import ChunkedSource
 from formreg.data.cluster import DaskSource
 from formreg.data.frames import FrameSource
+from formreg.data.series import is_from
 from formreg.data.source import Source
 from formreg.data.streams import FunctionSource, ParquetSource
-from formreg.data.tables import as_frame, is_from
+from formreg.data.tables import as_table
 from formreg.errors import DataError
 
 TEXT_SUFFIXES = {".csv", ".tsv", ".txt"}
 
 
-def open_source(data: Any, *, lasting: bool = True) -> Source:
-    """The source for `data`. A `lasting` one is kept, and read again later."""
+def open_source(data: Any, *, lasting: bool = True, wanted: Collection[str] = ()) -> Source:
+    """The source for `data`. A `lasting` one is kept, and read again later.
+
+    `wanted` names the columns to be read, which tell whether a Series is a row or a column.
+    """
     if isinstance(data, FrameSource | ChunkedSource):
         return data
-    if (frame := as_frame(data)) is not None:
-        return FrameSource(frame, lasting=lasting)
+    if (table := as_table(data, wanted)) is not None:
+        return FrameSource(table.frame, table.deferred, lasting=lasting)
     if isinstance(data, str | os.PathLike):
         return ParquetSource(_parquet_path(data))
     if is_from(data, "dask.dataframe", "DataFrame"):
@@ -40,8 +44,9 @@ def open_source(data: Any, *, lasting: bool = True) -> Source:
             "`data` is a LazyFrame. Call .collect(), or pass lambda: data.collect_batches()."
         )
     raise DataError(
-        "`data` must be a DataFrame, a dict of columns, an Arrow table, the path of Parquet data, "
-        f"or a function that returns an iterator of frames, not {type(data).__name__}."
+        "`data` must be a DataFrame, a dict of columns, a list of dicts, an Arrow table, the path "
+        "of Parquet data, or a function that returns an iterator of frames, "
+        f"not {type(data).__name__}."
     )
 
 

@@ -27,7 +27,11 @@ class Source(Protocol):
 
     @property
     def names(self) -> Sequence[str]:
-        """The names of its columns, as text."""
+        """The names of its columns, as text. The named levels of its index are among them."""
+
+    @property
+    def indexed(self) -> Sequence[str]:
+        """The names that are levels of the index, which a formula's dot leaves out."""
 
     def reduce(
         self, names: Sequence[str], summarise: Callable[[Chunk], Summary], *, in_order: bool = False

@@ -2,31 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import Any
 
 import pandas as pd
 
 from formreg import progress
-from formreg.data.arrow import parquet_frames, parquet_names
 from formreg.data.chunked import ChunkedSource, Outcome, Work
-from formreg.data.tables import as_frame
+from formreg.data.parquet import parquet_names, parquet_tables
+from formreg.data.tables import Table, as_table
 from formreg.errors import DataError
 from formreg.numerics.merging import merge
 
-Frames = Generator[pd.DataFrame, None, None]
+Frames = Generator[Table, None, None]
 
 
 class ParquetSource(ChunkedSource):
     """A Parquet file or folder, of which only the columns in use are read."""
 
     def __init__(self, path: str) -> None:
-        super().__init__(parquet_names(path), path)
+        columns, indexed = parquet_names(path)
+        super().__init__(columns + indexed, indexed, path)
         self.path = path
 
     def run(self, names: Sequence[str], work: Work) -> Outcome | None:
-        return _run_sequentially(parquet_frames(self.path, names), work)
+        return _run_sequentially(parquet_tables(self.path, names), work)
 
 
 class FunctionSource(ChunkedSource):
@@ -35,11 +36,11 @@ class FunctionSource(ChunkedSource):
     def __init__(self, function: Callable[[], Iterable[Any]]) -> None:
         # One frame is read here for its column names. The first pass reuses it and reads on.
         self.function, frames = function, _frames(function)
-        first = next((frame for frame in frames if len(frame.columns)), None)
+        first = next((frame for frame in frames if frame.names), None)
         if first is None:
             raise DataError("The data has no rows: its function gave no frames.")
         self._begun = [_resumed([first], frames)]
-        super().__init__([str(label) for label in first.columns], function)
+        super().__init__(first.names, first.indexed, function)
 
     def run(self, names: Sequence[str], work: Work) -> Outcome | None:
         return _run_sequentially(self._begun.pop() if self._begun else _frames(self.function), work)
@@ -59,7 +60,7 @@ def _run_sequentially(frames: Frames, work: Work) -> Outcome | None:
     return total
 
 
-def _resumed(taken: list[pd.DataFrame], rest: Frames) -> Frames:
+def _resumed(taken: list[Table], rest: Frames) -> Frames:
     with closing(rest):
         yield taken.pop()
         yield from rest
@@ -67,7 +68,7 @@ def _resumed(taken: list[pd.DataFrame], rest: Frames) -> Frames:
 
 def _frames(function: Callable[[], Iterable[Any]]) -> Frames:
     chunks = function()
-    is_table = isinstance(chunks, Mapping) or as_frame(chunks) is not None
+    is_table = not isinstance(chunks, list | tuple) and as_table(chunks) is not None
     if is_table or not isinstance(chunks, Iterable):
         raise DataError(
             f"The function given as `data` must return an iterator of frames, not a "
@@ -82,7 +83,7 @@ def _frames(function: Callable[[], Iterable[Any]]) -> Frames:
         getattr(iterator, "close", lambda: None)()
 
 
-def _checked(chunk: Any) -> pd.DataFrame:
-    if isinstance(chunk, pd.Series) or (frame := as_frame(chunk)) is None:
+def _checked(chunk: Any) -> Table:
+    if isinstance(chunk, pd.Series) or (table := as_table(chunk)) is None:
         raise DataError(f"Each chunk of `data` must be a frame, not a {type(chunk).__name__}.")
-    return frame
+    return table

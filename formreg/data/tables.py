@@ -1,50 +1,180 @@
-"""Any table in memory as a pandas frame."""
+"""Any table in memory, of which a column is converted only when it is asked for."""
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
+from pandas.api.types import is_scalar
 
-from formreg.data.arrow import frame_of_arrow
+from formreg.data.arrow import arrow_series, column_places, index_names, index_ranges
+from formreg.data.series import aligned, as_series, is_from, plain_series
+from formreg.data.source import locate
 from formreg.errors import DataError
-from formreg.extras import require
+from formreg.numerics.arrays import Ints
 
 
-def is_from(data: Any, module: str, *classes: str) -> bool:
-    """Whether data is of one of these classes, without importing a module that is not in use."""
-    loaded = sys.modules.get(module)
-    return loaded is not None and isinstance(data, tuple(getattr(loaded, c) for c in classes))
+class Deferred(NamedTuple):
+    """A column that is not yet a Series. It is `indexed` if it is a level of a stored index."""
+
+    label: Hashable
+    convert: Callable[[], pd.Series]
+    indexed: bool = False
 
 
-def as_frame(data: Any) -> pd.DataFrame | None:
-    """The frame of a table or of one row, or None if `data` is neither."""
+@dataclass(frozen=True)
+class Table:
+    """A pandas frame, or the columns of another container with an empty frame for their index.
+
+    A named level of the index can be read like a column, unless a column has that name.
+    """
+
+    frame: pd.DataFrame
+    deferred: tuple[Deferred, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @property
+    def names(self) -> list[str]:
+        """Everything that can be read: the columns, and then the levels of the index."""
+        labels = [*self.frame.columns.tolist(), *(column.label for column in self.deferred)]
+        names = [str(label) for label in labels]
+        return names + [n for n in self.frame.index.names if isinstance(n, str) and n not in names]
+
+    @property
+    def indexed(self) -> list[str]:
+        """The names that are levels of the index."""
+        stored = [str(column.label) for column in self.deferred if column.indexed]
+        return stored + self.names[self.frame.shape[1] + len(self.deferred) :]
+
+    def series(self, names: Sequence[str]) -> dict[str, pd.Series]:
+        """These columns. Their rows are in order, but their own index means nothing."""
+        labels, found = self.frame.columns.tolist(), {}
+        for name, place in zip(names, locate(self.names, names), strict=True):
+            if place < len(labels):
+                series = self.frame[labels[place]]
+                found[name] = series if series.ndim == 1 else self.frame.iloc[:, place]
+            elif place < len(labels) + len(self.deferred):
+                found[name] = self.deferred[place - len(labels)].convert()
+            else:
+                found[name] = _level(self.frame.index, name)
+        return found
+
+    def take(self, places: Ints) -> Table:
+        """Only these rows."""
+        deferred = tuple(c._replace(convert=partial(_taken, c, places)) for c in self.deferred)
+        try:
+            return Table(self.frame.take(places), deferred)
+        except (ValueError, NotImplementedError):  # as for a big-endian or string_view column
+            plain = [plain_series(series) for _, series in self.frame.items()]
+            return Table(_frame(plain, self.frame.columns, self.frame.index).take(places), deferred)
+
+    def whole(self) -> pd.DataFrame:
+        """A frame of all the columns."""
+        if not (columns := [column for column in self.deferred if not column.indexed]):
+            return self.frame
+        return _frame([c.convert() for c in columns], [c.label for c in columns], self.frame.index)
+
+
+def as_table(data: Any, wanted: Collection[str] = ()) -> Table | None:
+    """The table of `data`, or None if it is not one. `wanted` names the columns to be read."""
     if isinstance(data, pd.DataFrame):
-        return data
+        return Table(data)
     if isinstance(data, pd.Series):
-        label = 0 if data.name is None else data.name
-        return pd.DataFrame({name: [value] for name, value in data.items()}, pd.Index([label]))
+        return Table(data.to_frame()) if _is_column(data, wanted) else _of_row(data)
     if isinstance(data, Mapping):
         return _of_columns(data)
+    if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
+        names = dict.fromkeys(name for row in data for name in row)
+        return _of_columns({name: [row.get(name) for row in data] for name in names})
     if is_from(data, "polars", "DataFrame"):
-        return _of_polars(data)
-    return frame_of_arrow(data) if is_from(data, "pyarrow", "Table", "RecordBatch") else None
+        columns = (Deferred(s.name, partial(as_series, s)) for s in data.clone().get_columns())
+        return Table(pd.DataFrame(index=pd.RangeIndex(len(data))), tuple(columns))
+    return _of_arrow(data) if is_from(data, "pyarrow", "Table", "RecordBatch") else None
 
 
-def _of_columns(columns: Mapping[Any, Any]) -> pd.DataFrame:
-    if all(pd.api.types.is_scalar(value) for value in columns.values()):
-        columns = {name: [value] for name, value in columns.items()}
+def _is_column(series: pd.Series, wanted: Collection[str]) -> bool:
+    """A row has the variables' names as its index, and a column has one as its name."""
+    if wanted:
+        return series.name in wanted and not set(wanted) <= set(map(str, series.index[:10_000]))
+    return isinstance(series.name, str) and series.index.inferred_type != "string"
+
+
+def _of_row(row: pd.Series) -> Table:
+    index = pd.Index([0 if row.name is None else row.name])
+    cells = zip(row.index, row.array, strict=True)  # unlike `items`, this keeps a float32
+    columns = tuple(Deferred(name, partial(as_series, [value])) for name, value in cells)
+    return Table(pd.DataFrame(index=index), columns)
+
+
+def _of_columns(given: Mapping[Any, Any]) -> Table:
+    """As in `pd.DataFrame`, Series are aligned by their index, and a scalar fills its column."""
+    columns = {name: _kept(values) for name, values in given.items()}
+    indexes = [values.index for values in columns.values() if isinstance(values, pd.Series)]
+    sizes = {len(v) for v in columns.values() if not (is_scalar(v) or isinstance(v, pd.Series))}
+    index = pd.RangeIndex(max(sizes, default=1 if columns else 0))
     try:
-        return pd.DataFrame(dict(columns), copy=False)
+        if indexes:
+            index = pd.DataFrame({at: pd.Series(0, own) for at, own in enumerate(indexes)}).index
     except (ValueError, TypeError) as error:
         raise DataError(f"The dict does not make a table: {error}.") from error
+    if sizes - {len(index)}:
+        raise DataError("The dict does not make a table: its columns must have the same length.")
+    deferred = (Deferred(name, partial(_filled, name, v, index)) for name, v in columns.items())
+    return Table(pd.DataFrame(index=index), tuple(deferred))
 
 
-def _of_polars(frame: Any) -> pd.DataFrame:
-    """Convert a Polars frame. A Categorical's order is arbitrary, unlike an Enum's, so use text."""
-    require("pyarrow", "arrow")
-    polars = sys.modules["polars"]
-    categorical = [name for name, kind in frame.schema.items() if kind == polars.Categorical]
-    return frame_of_arrow(frame.cast(dict.fromkeys(categorical, polars.String)).to_arrow())
+def _kept(values: Any) -> Any:
+    """A dict's column as a scalar or something with a length, safe from later edits to a list."""
+    if isinstance(values, Mapping | pd.Series):
+        return pd.Series(values).copy(deep=False)
+    if isinstance(values, np.ndarray) and not values.ndim:
+        return values[()]
+    if isinstance(values, set | frozenset):
+        raise DataError("The dict does not make a table: a set has no order.")
+    if is_scalar(values) or hasattr(values, "__array__"):
+        return values
+    return list(values) if pd.api.types.is_list_like(values) else pd.Series([values]).iloc[0]
+
+
+def _filled(name: Hashable, values: Any, index: pd.Index) -> pd.Series:
+    if isinstance(values, pd.Series):
+        return aligned(values, index)
+    if is_scalar(values):
+        return as_series([values]).repeat(len(index))
+    if len(shape := getattr(values, "shape", ())) > 1:
+        raise DataError(f"Column {name!r} has the shape {shape}. Give each part a name of its own.")
+    return as_series(values)
+
+
+def _of_arrow(table: Any) -> Table:
+    schema, names = table.schema, table.schema.names
+    levels = [names.index(name) for name in index_names(schema) if name in names]
+    columns = [
+        Deferred(names[at], partial(arrow_series, table.column(at), schema[at]), at in levels)
+        for at in [*column_places(schema), *levels]
+    ]
+    ranges = index_ranges(schema, table.num_rows)
+    columns += [Deferred(name, partial(as_series, ranges[name]), True) for name in ranges]
+    return Table(pd.DataFrame(index=pd.RangeIndex(table.num_rows)), tuple(columns))
+
+
+def _level(index: pd.Index, name: str) -> pd.Series:
+    if isinstance(index, pd.MultiIndex):  # `get_level_values` makes floats of integers with gaps
+        at = index.names.index(name)
+        return aligned(pd.Series(index.levels[at]), pd.Index(index.codes[at]))
+    return index.to_series()
+
+
+def _taken(column: Deferred, places: Ints) -> pd.Series:
+    return plain_series(column.convert()).take(places)
+
+
+def _frame(columns: Sequence[pd.Series], labels: Any, index: pd.Index) -> pd.DataFrame:
+    joined = pd.concat([series.reset_index(drop=True) for series in columns], axis=1)
+    return joined.set_axis(labels, axis=1).set_axis(index)

@@ -12,13 +12,14 @@ from formreg.data.columns import Labels, Numbers
 from formreg.data.sample import Piece
 from formreg.design.evaluation import Evaluator, check_finite
 from formreg.design.factors import Categorical, Factor, Numeric, count_not_finite
+from formreg.design.forms import Form, new_zone_notes
 from formreg.design.formula import Formula
 from formreg.design.inspection import text_for_numbers
 from formreg.design.layout import Layout, Part
 from formreg.design.offsets import total_offset
 from formreg.design.response import Response, recode
 from formreg.design.transforms import State
-from formreg.errors import DataError, ExtrapolationWarning, Note, counted, listed
+from formreg.errors import DataError, ExtrapolationWarning, Note, counted, listed, warn
 from formreg.numerics.arrays import Array, Floats, Ints, Mask
 from formreg.numerics.blocks import Block, Cells
 from formreg.numerics.rows import Batch
@@ -38,12 +39,17 @@ class Design:
     kinds: Mapping[str, str]  # the kind of each column used, such as "number" or "text"
     response: Response
     layout: Layout
+    forms: Mapping[str, Form] | None = None  # format 1 did not record them
+
+    def evaluator(self, piece: Piece) -> Evaluator:
+        """What evaluates the factors on these rows as on the fitted ones."""
+        return Evaluator(piece, self.formula.env, self.states, self.forms)
 
     def encode(self, piece: Piece, *, with_response: bool = False, strict: bool = True) -> Encoded:
         """Evaluate the factors. An unseen level is an error if `strict`, or else is flagged."""
         for name in self.formula.inputs:
             self._check_kind(name, piece)
-        evaluator = Evaluator(piece, self.formula.env, self.states)
+        evaluator = self.evaluator(piece)
         values: dict[str, _Values] = {}
         masks: list[Mask | None] = []
         for name, factor in self.factors.items():
@@ -98,6 +104,8 @@ class Design:
                 f"Column {name!r} held {HELD[fitted]} in the fit, but holds {HELD[found]} here. "
                 "Convert it as the fitted data was."
             )
+        if self.forms and name in self.forms and name in self.formula.computed_from:
+            warn(*new_zone_notes(name, piece.chunk.columns[name], self.forms[name]))
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from formreg.data.columns import factorise
+from formreg.data.digits import has_long
+
 MOST_VALUES = 10_000  # in a list of levels, knots or edges
 
 
@@ -42,6 +45,21 @@ def astype(x: pd.Series, dtype: Any) -> pd.Series:
     if dtype in (str, "str", "string") and x.dtype.kind == "f":
         return x.astype(str).str.removesuffix(".0")
     return x.astype(dtype)
+
+
+def text_method(name: str, x: pd.Series, /, *given: Any, **options: Any) -> pd.Series:
+    """A `.str` method by Python's rules. Arrow has others for case and for regular expressions."""
+    codes, distinct = factorise(x)
+    texts = pd.Series([*distinct.tolist(), *[np.nan] * bool((codes < 0).any())], dtype=object)
+    return getattr(texts.str, name)(*given, **options).take(codes)
+
+
+def isin(x: Any, values: Any) -> Any:
+    """Look long integers up as they are. NumPy would compare some of them as floats."""
+    if np.ndim(x) != 1:
+        return np.isin(x, values)
+    x, values = pd.Series(x), list(values) if pd.api.types.is_list_like(values) else [values]
+    return (x.astype(object) if x.dtype.kind in "iu" and has_long(x) else x).isin(values)
 
 
 def arange(*bounds: float) -> Any:

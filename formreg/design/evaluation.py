@@ -7,15 +7,20 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from numbers import Number
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from formreg.data.columns import Column, Labels, Numbers, numbers, read_column
+from formreg.data.columns import NUMERIC_OBJECTS, Column, Labels, Numbers, numbers, read_column
+from formreg.data.digits import has_long, is_narrow
 from formreg.data.sample import Piece
+from formreg.data.times import are_dates
+from formreg.design import comparing
 from formreg.design import vocabulary as words
 from formreg.design.expressions import Node
+from formreg.design.forms import Form, in_form
 from formreg.design.inspection import text_for_numbers
 from formreg.design.splines import BSplineBasis, CubicBasis
 from formreg.design.transforms import State
@@ -40,13 +45,26 @@ def blaming(term: str) -> Iterator[None]:
 class Evaluator:
     """Evaluates factors on one piece.
 
-    `beyond` counts the rows outside each spline's fitted range. With `whole_numbers`, integers are
-    not converted to float64, which shows the dtype that patsy would have computed.
+    Attributes
+    ----------
+    forms : dict or None
+        How columns were stored in the fit. A model of format 1 has None.
+    exact : bool
+        Whether numbers are read as they were written, as inside a label or a comparison.
+    counted : bool
+        Whether times are put in their fitted unit, as inside `pd.to_numeric`.
+    whole_numbers : bool
+        Whether integers stay integers, which shows the dtype that patsy would have computed.
+    beyond : dict
+        The count of rows outside each spline's fitted range.
     """
 
     piece: Piece
     env: Mapping[str, Any]
     states: Mapping[str, State]
+    forms: Mapping[str, Form] | None = field(default_factory=dict)
+    exact: bool = False
+    counted: bool = False
     whole_numbers: bool = False
     beyond: dict[str, int] = field(default_factory=dict)
 
@@ -54,10 +72,11 @@ class Evaluator:
         """A factor's labels, or its columns of numbers, for the piece's rows."""
         inner = node.arguments[0] if node.kind == "C" else node
         if inner.kind == "column":
-            columns = [self.piece.column(inner.name)]
+            columns = [self._column(inner.name)]
         else:
             with blaming(name):
-                columns = self._columns(name, self.value(inner))
+                reader = replace(self, exact=True) if node.kind == "C" else self
+                columns = self._columns(name, reader.value(inner))
         first = columns[0]
         if isinstance(first, Numbers) and node.kind != "C":
             return [column for column in columns if isinstance(column, Numbers)]
@@ -85,13 +104,12 @@ class Evaluator:
     def value(self, node: Node) -> Any:
         """A Series, a (rows, columns) array or a constant."""
         if node.kind == "column":
-            return self._series(self.piece.column(node.name))
+            return self._series(self._column(node.name))
         if node.kind in ("constant", "env"):
             return node.name if node.kind == "constant" else self.env[node.name]
         if node.kind == "transform":
-            return _as_series(self._transformed(node))
-        given = [self.value(argument) for argument in node.arguments]
-        options = {key: self.value(option) for key, option in node.options}
+            return _as_series(replace(self, exact=False)._transformed(node))
+        given, options = self._operands(node)
         match node.kind:
             case "list":
                 return given
@@ -108,14 +126,66 @@ class Evaluator:
             case "method" if node.name in words.OWN_METHODS:
                 result = words.OWN_METHODS[node.name](*given, **options)
             case _:
-                member = reduce(getattr, node.name.split("."), given[0])
+                path = words.RENAMED.get(node.name, node.name).split(".")
+                member = reduce(getattr, path, given[0])
                 result = member if node.kind == "property" else member(*given[1:], **options)
         return _as_series(result) if node.per_row else result
+
+    def _column(self, name: str) -> Column:
+        column = self.piece.column(name)
+        if self.forms is None:  # format 1 learned its levels and thresholds from widened floats
+            widen = isinstance(column, Numbers) and is_narrow(column.values.dtype)
+            return replace(column, values=column.values.astype(np.float64)) if widen else column
+        form = self.forms.get(name)
+        return column if form is None else in_form(column, form, counted=self.counted)
 
     def _series(self, column: Column) -> pd.Series:
         if self.whole_numbers and isinstance(column, Numbers):
             return pd.Series(column.values)
-        return column.series()
+        return column.series(self.exact)
+
+    def _operands(self, node: Node) -> tuple[list[Any], dict[str, Any]]:
+        """Evaluate an operation's arguments and options, in the form that it needs."""
+        reader = replace(self, exact=True) if comparing.jumps(node) else self
+        reader = replace(reader, counted=True) if comparing.counts(node) else reader
+        given = [reader.value(argument) for argument in node.arguments]
+        options = {key: reader.value(option) for key, option in node.options}
+        if node.kind == "call" or node.name == "apply" or any(map(callable, given[1:2])):
+            return list(map(self._as_the_user_has_it, node.arguments, given)), options
+        if node.per_row:
+            given = [comparing.as_instants(value) for value in given]
+        if node.name not in comparing.TAKING_LONG:
+            given = [v.astype(np.float64) if _is_python_numbers(v) else v for v in given]
+        if node.per_row and node.name in comparing.COMPARING:
+            return self._comparable(node, given, options)
+        return given, options
+
+    def _as_the_user_has_it(self, node: Node, value: Any) -> Any:
+        """Give the user's own function its dates as dates, which it may look up in a set."""
+        column = self.piece.chunk.columns[node.name] if node.kind == "column" else None
+        if isinstance(column, Labels) and not self.counted and are_dates(column.levels):
+            return value.dt.date
+        return value
+
+    def _comparable(
+        self, node: Node, given: list[Any], options: dict[str, Any]
+    ) -> tuple[list[Any], dict[str, Any]]:
+        """Put the constants that a column is compared with in that column's terms."""
+        at = next((at for at, a in enumerate(node.arguments) if a.per_row), 0)
+        if not isinstance(subject := given[at], pd.Series):
+            return given, options
+        stored = {self._column(n).values.dtype for n in node.arguments[at].named("column")}
+        narrow = min(stored) if stored and all(map(is_narrow, stored)) else None
+        last = 2 if node.name in (*comparing.LOOKUPS, "pd.cut") else len(given)
+        for place, argument in enumerate(node.arguments[:last]):
+            if not argument.per_row:
+                given[place] = comparing.comparable(given[place], subject, narrow)
+        for key, option in node.options:
+            if key in ("bins", "left", "right", "values") and not option.per_row:
+                options[key] = comparing.comparable(options[key], subject, narrow)
+        if node.name in ("isin", "np.isin") and len(given) == 2:
+            comparing.check_members(subject, given[1])
+        return given, options
 
     def _transformed(self, node: Node) -> Floats:
         state, values = self.states[node.name], self.arguments(node)
@@ -132,6 +202,7 @@ class Evaluator:
             for argument, value in zip(node.arguments, given, strict=True):
                 self._refuse_labels(argument, value)
             logical = node.name.startswith(("np.logical", "np.bitwise", "np.invert"))
+            logical = logical or node.name in comparing.COMPARING_UFUNCS
             given = given if logical else [self._number(value) for value in given]
         return function(*given, **options)
 
@@ -146,11 +217,14 @@ class Evaluator:
             given = [_condition(value) for value in given]
         # As in patsy, a product of booleans stays boolean. A sum of them is a count.
         stays_boolean = all(booleans) and node.name is ast.Mult
+        unrounded = given
         if node.name in (*words.ARITHMETIC, ast.USub) and not stays_boolean:
             given = [self._number(value) for value in given]
         if len(given) == 2 and {np.ndim(value) for value in given} == {1, 2}:
             given = [np.asarray(value).reshape(self.piece.size, -1) for value in given]
         result = words.OPERATORS[node.name](*given)
+        if self.exact or comparing.jumps(node):
+            result = comparing.whole_result(node.name, unrounded, result)
         whole = not node.per_row and isinstance(result, float) and result.is_integer()
         return int(result) if whole and abs(result) < 2**53 else result
 
@@ -200,7 +274,7 @@ class Evaluator:
             levels = read_column("", pd.Series(probe.value(node))).labels().levels
             whole = levels.dtype.kind in "iu"
         values = labels.levels.to_numpy()
-        whole = whole and (values == np.round(values)).all() and np.abs(values).max() < 2**63
+        whole = whole and (values == np.round(values)).all() and not has_long(values)
         return replace(labels, levels=labels.levels.astype(np.int64)) if whole else labels
 
 
@@ -244,7 +318,16 @@ def _as_series(value: Any) -> Any:
 def _dtype_kind(value: Any) -> str:
     if isinstance(value, bool | int | float):
         return "b" if isinstance(value, bool) else "i" if isinstance(value, int) else "f"
+    if _is_python_numbers(value):
+        return "i"
     return str(getattr(getattr(value, "dtype", None), "kind", "?"))
+
+
+def _is_python_numbers(value: Any) -> bool:
+    """Whether this is a column of numbers that no NumPy type can hold."""
+    if not isinstance(value, pd.Series) or value.dtype != object or not len(value):
+        return False
+    return isinstance(value.iloc[0], Number) and pd.api.types.infer_dtype(value) in NUMERIC_OBJECTS
 
 
 def _is_text(value: Any) -> bool:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from formreg.data.columns import Labels, Numbers
+from formreg.data.digits import LONG
 from formreg.design.contrasts import Contrast
 from formreg.errors import DataError
 from formreg.numerics.arrays import Floats, Ints
@@ -71,7 +72,7 @@ class SeenLabels(NamedTuple):
     def declared(self) -> list[Any]:
         """Every level in order, with any categories that have no rows."""
         every = dict.fromkeys([*self.counts, *(level for order in self.orders for level in order)])
-        levels = in_order(float(v) if self.floating and type(v) is int else v for v in every)
+        levels = in_order(map(_as_float, every) if self.floating else every)
         if not self.orders:
             return levels
         if len(self.orders) == 1 and len(only := next(iter(self.orders))) == len(levels):
@@ -127,6 +128,10 @@ def in_order(levels: Iterable[Any]) -> list[Any]:
         numeric = [level for level in levels if isinstance(level, Real)]
         others = [level for level in levels if not isinstance(level, Real)]
         return sorted(numeric) + sorted(others, key=lambda v: (type(v).__name__, str(v)))
+
+
+def _as_float(level: Any) -> Any:
+    return float(level) if type(level) is int and abs(level) < LONG else level
 
 
 def _merged_order(levels: list[Any], orders: Iterable[tuple[Any, ...]]) -> list[Any]:

@@ -1,10 +1,8 @@
-"""Detect text columns that were probably meant as numbers or dates, and misspelled labels."""
+"""Detect text columns that were probably meant as numbers or dates, and misread files."""
 
 from __future__ import annotations
 
 import re
-import unicodedata
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from numbers import Number
 from typing import Any
@@ -85,27 +83,6 @@ def text_for_numbers(name: str, labels: Labels) -> DataError:
     return DataError(f"Column {name!r} {held}, but numbers are needed. {advice}")
 
 
-def similar_label_notes(name: str, levels: Sequence[Any]) -> list[Note]:
-    """Warn of labels that look alike, and of blank ones."""
-    spellings = defaultdict(list)
-    for level in levels:
-        if isinstance(level, str):
-            spellings[unicodedata.normalize("NFKC", level).strip().casefold()].append(level)
-    texts = []
-    if blanks := spellings.pop("", None):
-        texts.append(
-            f"{name} has the blank label {listed(blanks)}, which is kept as a level. "
-            "If it means missing, replace it with None."
-        )
-    if alike := [level for same in spellings.values() if len(same) > 1 for level in same]:
-        texts.append(
-            f"{name} has labels that differ only in case or outer spaces, or in Unicode form: "
-            f"{listed(alike, 12)}. They are kept apart. To join them, use "
-            ".str.normalize('NFKC').str.strip().str.lower()."
-        )
-    return [Note(DataWarning, text) for text in texts]
-
-
 def why_absent(name: str, columns: Collection[str]) -> str:
     """A sentence with the nearest column, or with how a CSV file seems to have been misread."""
     names = list(columns)
@@ -159,6 +136,8 @@ def _how_to_convert(name: str, levels: Sequence[Any]) -> str:
         remedy = "Read the file with thousands='.' and decimal=','"
     elif any(_formatted_number(str(level)) for level in unparsed):
         remedy = f"Remove the signs and units with .str.replace, then use pd.to_numeric({column})"
+    elif not any(_plain_number(str(level).strip()) for level in levels):
+        remedy = f"Give each label a score, as with {column}.map({{{unparsed[0]!r}: 1, ...}})"
     return f"It has values such as {listed(unparsed[:3])}. {remedy}."
 
 

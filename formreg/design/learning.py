@@ -13,10 +13,13 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from pandas.api.types import is_hashable, is_list_like
 
 from formreg.data.columns import Labels
+from formreg.data.lookalikes import near_miss_note, near_misses, similar_label_notes
 from formreg.data.sample import Piece, Sample, Tally, describe_missing, no_rows
-from formreg.design import inspection, vocabulary
+from formreg.data.times import UNITS
+from formreg.design import comparing, inspection, vocabulary
 from formreg.design.contrasts import contrasts_for, position_notes
 from formreg.design.design import Design, numeric_source
 from formreg.design.evaluation import Evaluator, blaming, check_finite
@@ -30,6 +33,7 @@ from formreg.design.factors import (
     see_labels,
     see_numbers,
 )
+from formreg.design.forms import Form, chunk_zone_notes, common_form, count_note, form_of
 from formreg.design.formula import Formula
 from formreg.design.layout import (
     MOST_COEFFICIENTS,
@@ -38,6 +42,7 @@ from formreg.design.layout import (
     too_many_terms,
     too_wide,
 )
+from formreg.design.matching import respelled
 from formreg.design.offsets import check_offset, offset_values
 from formreg.design.probing import check_expression
 from formreg.design.response import ResponseSpec, SeenResponse, learn_response, see_response
@@ -57,6 +62,8 @@ class DesignSpec:
 
 class _Seen(NamedTuple):
     kinds: dict[str, frozenset[str]]
+    forms: dict[str, frozenset[Form]]
+    near_misses: dict[str, frozenset[str]]
     transforms: dict[str, Any]
     numbers: dict[str, SeenNumbers]
     labels: dict[str, SeenLabels]
@@ -75,17 +82,24 @@ def learn(spec: DesignSpec, sample: Sample) -> tuple[Design, Tally, list[Note]]:
     states: dict[str, State] = {}
     factors: dict[str, Factor] = {}
     notes: list[Note] = []
+    forms: dict[str, Form] = {}
     waiting = list(formula.factors)
     while waiting:
         # Each pass learns the transforms and the factors whose inner transforms are all known.
         due = [n for n in calls.values() if n.name not in states and _can_run(n.arguments, states)]
         ready = [name for name in waiting if not calls or _can_run([formula.factors[name]], states)]
-        observe_piece = partial(_observe, spec, dict(states), due, ready, sample.in_memory)
+        observe_piece = partial(_observe, spec, dict(states), forms, due, ready, sample.in_memory)
         tally, seen = sample.survey(observe_piece)
         _check_rows(spec, tally)
         if seen is None:
             raise no_rows(tally)
         kinds = {name: _one_kind(name, found) for name, found in seen.kinds.items()}
+        if seen.forms and not forms:
+            forms = {name: common_form(name, found) for name, found in seen.forms.items()}
+            notes += _form_notes(formula, seen.forms, forms)
+            if any(len(seen.forms[name]) > 1 for name in formula.computed_from & set(forms)):
+                continue  # the chunks were evaluated in different forms
+        notes += [near_miss_note(name, found) for name, found in seen.near_misses.items() if found]
         states |= {
             node.name: _learn_state(node, seen.transforms[node.name], formula) for node in due
         }
@@ -110,7 +124,7 @@ def learn(spec: DesignSpec, sample: Sample) -> tuple[Design, Tally, list[Note]]:
         waiting = [name for name in waiting if name not in factors]
     factors = {name: factors[name] for name in formula.predictors}
     layout = lay_out(formula.terms, factors, spec.most_columns)
-    design = Design(formula, states, factors, kinds, response, layout)
+    design = Design(formula, states, factors, kinds, response, layout, forms)
     return design, tally, lost_rows(tally) + notes
 
 
@@ -131,6 +145,7 @@ def _can_run(nodes: Any, states: Mapping[str, State]) -> bool:
 def _observe(
     spec: DesignSpec,
     states: Mapping[str, State],
+    forms: Mapping[str, Form],
     due: list[Node],
     ready: list[str],
     exact: bool,
@@ -138,9 +153,12 @@ def _observe(
 ) -> _Seen:
     """Summarise one piece for the transforms that are `due` and the factors that are `ready`."""
     formula = spec.formula
-    evaluator = Evaluator(piece, formula.env, states)
+    evaluator = Evaluator(piece, formula.env, states, forms)
     kinds = {name: frozenset([piece.chunk.columns[name].kind]) for name in formula.columns}
-    seen = _Seen(kinds, {}, {}, {}, {}, None)
+    stored = ((name, form_of(piece.chunk.columns[name])) for name in formula.columns)
+    seen = _Seen(
+        kinds, {name: frozenset([form]) for name, form in stored if form}, {}, {}, {}, {}, {}, None
+    )
     for node in due:
         for argument in node.arguments:
             check_expression(node.name, argument, evaluator)
@@ -149,6 +167,7 @@ def _observe(
             seen.transforms[node.name] = observe(evaluator.arguments(node), piece.counts, exact)
     for name in ready:
         check_expression(name, formula.factors[name], evaluator)
+        seen.near_misses[name] = _near_misses(name, formula.factors[name], evaluator)
         if name == formula.response:
             found = evaluator.factor(name, formula.factors[name])
             seen = seen._replace(response=see_response(name, spec.response, found, piece.weights))
@@ -162,6 +181,32 @@ def _observe(
         else:
             seen.numbers[name] = see_numbers(name, found, positions)
     return seen
+
+
+def _near_misses(name: str, node: Node, evaluator: Evaluator) -> frozenset[str]:
+    """The labels that a test such as sex == "female" passes over, though they look the same."""
+    named: dict[str, set[str]] = {}
+    for column, constant in comparing.compared_labels(node):
+        with blaming(name):
+            value = evaluator.value(constant)
+        values = value if is_list_like(value) else [value]
+        named.setdefault(column, set()).update(v for v in values if isinstance(v, str))
+    found: frozenset[str] = frozenset()
+    for column, words in named.items():
+        if words and isinstance(labels := evaluator.piece.column(column), Labels):
+            present = np.flatnonzero(np.bincount(labels.values))[: inspection.MOST_INSPECTED]
+            found |= near_misses(labels.levels[present].tolist(), words)
+    return found
+
+
+def _form_notes(
+    formula: Formula, seen: Mapping[str, frozenset[Form]], forms: Mapping[str, Form]
+) -> list[Note]:
+    notes = [n for c in seen if c in formula.computed_from for n in chunk_zone_notes(c, seen[c])]
+    for term, node in formula.factors.items():
+        names = [name for name in comparing.counted_columns(node) if name in forms]
+        notes += [count_note(term, n, forms[n]) for n in names[:1] if forms[n].precision in UNITS]
+    return notes
 
 
 def _check_rows(spec: DesignSpec, tally: Tally) -> None:
@@ -258,19 +303,28 @@ def _categorical(
     with blaming(name):
         given, options = _constants(node, spec.formula) if node.kind == "C" else ([], {})
         contrast, declared = _options_of_c(*given, **options)
-        declared = seen.declared() if declared is None else declared
+        declared = seen.declared() if declared is None else respelled(declared, list(seen.counts))
+        contrast = _with_respelled_level(contrast, list(seen.counts))
         allowed = set(declared)
         if undeclared := [level for level in seen.counts if level not in allowed]:
             raise DataError(f"{name} has the level {listed(undeclared)}, which levels= leaves out.")
         levels = tuple(level for level in declared if level in seen.counts)
         factor = Categorical(levels, *contrasts_for(name, levels, contrast, declared, lenient))
     notes += position_notes(name, levels, contrast)
-    notes += inspection.similar_label_notes(name, levels)
+    notes += similar_label_notes(name, levels)
     notes += inspection.total_row_notes(name, seen.counts)
     if len(levels) == 1:
         text = f"{name} has only the level {levels[0]!r} in the rows fitted, so it has no effect."
         notes.append(Note(DataWarning, text))
     return factor
+
+
+def _with_respelled_level(contrast: Any, levels: list[Any]) -> Any:
+    """Let the level in Treatment() or Sum() be stored in another way than the column's."""
+    for name, key in (("Treatment", "reference"), ("Sum", "omit")):
+        if type(contrast) is vocabulary.CONTRASTS[name] and is_hashable(getattr(contrast, key)):
+            return type(contrast)(*respelled([getattr(contrast, key)], levels))
+    return contrast
 
 
 def _options_of_c(contrast: Any = None, levels: Any = None) -> tuple[Any, list[Any] | None]:

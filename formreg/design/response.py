@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from formreg.data.columns import Labels, Numbers
+from formreg.data.lookalikes import similar_label_notes
 from formreg.design.contrasts import find_level
 from formreg.design.evaluation import check_finite
 from formreg.design.factors import (
@@ -17,7 +18,8 @@ from formreg.design.factors import (
     see_labels,
     see_numbers,
 )
-from formreg.design.inspection import similar_label_notes, text_for_numbers
+from formreg.design.inspection import text_for_numbers
+from formreg.design.matching import level_codes
 from formreg.errors import DataError, FormulaError, Note, listed
 from formreg.numerics.arrays import Array, Floats, Mask
 from formreg.numerics.merging import Span
@@ -128,9 +130,8 @@ def recode(labels: Labels, levels: tuple[Any, ...]) -> tuple[Array, Mask | None,
     Returns the codes, a mask of the rows with an unseen level (which get code 0), and the unseen
     levels.
     """
-    known = {level: code for code, level in enumerate(levels)}
     found = labels.levels.tolist()
-    lookup = [known.get(level, -1) for level in found]
+    lookup = level_codes(found, levels)
     if lookup == list(range(len(lookup))):
         return labels.values, None, []
     codes = np.array(lookup, np.min_scalar_type(-len(levels) - 1)).take(labels.values)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import operator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ FUNCTIONS: dict[str, tuple[Any, int]] = {
     "pow": (np.power, 2),
     "np.interp": (np.interp, 3),
     "np.vander": (elementwise.vander, 3),
-    "np.isin": (np.isin, 2),
+    "np.isin": (elementwise.isin, 2),
     "np.digitize": (np.digitize, 3),
     "np.sinc": (np.sinc, 1),
     **dict.fromkeys(("np.array", "np.asarray"), (np.array, 1)),
@@ -63,19 +64,26 @@ CONSTANTS: dict[str, Any] = {"np.pi": np.pi, "np.e": np.e, "np.inf": np.inf, "np
 TYPES: dict[str, Any] = {"int": np.int64, "float": float, "bool": bool, "str": str}
 CONSTANTS |= {"np.float64": np.float64, "np.int64": np.int64}
 
+_TEXT_METHODS = ("lower", "upper", "strip", "title", "casefold", "len", "slice", "get")
+_TEXT_METHODS_WITH_PATTERNS = ("startswith", "endswith", "contains", "replace")
 OWN_METHODS: dict[str, Any] = {
     "astype": elementwise.astype,
     "replace": elementwise.replace,
+    "isin": elementwise.isin,
     "apply": lambda x, function: x.map(function),  # given a name, `apply` would run any method
     "to_numpy": lambda x: x,
+    **{
+        f"str.{name}": partial(elementwise.text_method, name)
+        for name in _TEXT_METHODS + _TEXT_METHODS_WITH_PATTERNS
+    },
 }
 METHODS_OF_COLUMNS = ("between", "clip", "where", "mask")  # whose arguments may be columns
-METHODS = frozenset(
-    [*OWN_METHODS, *METHODS_OF_COLUMNS, "isin", "abs", "round", "map", "dt.total_seconds"]
-    + [f"str.{name}" for name in ("lower", "upper", "strip", "title", "casefold", "len", "slice")]
-    + [f"str.{name}" for name in ("startswith", "endswith", "contains", "replace", "get")]
-    + ["dt.day_name", "dt.month_name", "dt.normalize"]
-)
+METHODS = frozenset([*OWN_METHODS, *METHODS_OF_COLUMNS, "abs", "round", "map"]) | {
+    f"dt.{name}" for name in ("total_seconds", "day_name", "month_name", "normalize")
+}
+# Pandas has deprecated these spellings.
+RENAMED = dict.fromkeys(("dt.dayofweek", "dt.weekday"), "dt.day_of_week")
+RENAMED["dt.dayofyear"] = "dt.day_of_year"
 PROPERTIES = frozenset(
     f"dt.{name}"
     for names in (

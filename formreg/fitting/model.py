@@ -84,7 +84,11 @@ class Model:
         given = {role: v for role in COLUMN_ROLES if (v := getattr(inputs, role)) is not None}
         named = (getattr(values, "name", values) for values in given.values())
         undotted = [name for name in named if isinstance(name, str)]
-        formula = parse(inputs.formula, source.names, inputs.env, undotted)
+        names = source.names
+        if indexed := source.indexed:  # a name in `env` comes before a level of the index
+            taken = set(indexed) & set(inputs.env if isinstance(inputs.env, Mapping) else ())
+            names = [name for name in names if name not in taken]
+        formula = parse(inputs.formula, names, inputs.env, [*undotted, *indexed])
         formula, source = with_offsets(formula, source, inputs.offset, inputs.exposure)
         check_offsets(formula, family)
         self._name, self._family = name, family

@@ -101,6 +101,7 @@ def estimate(
         notes = [
             replace(n, text=f"In choosing alpha: {n.text}") for n in left_out_notes(curve.left_out)
         ]
+        notes += rounds[0].notes
     family = trainer.family(design.response)
     coefficients = unshifted(design, family, path.coefficients)
     predictor = Predictor(design, family, coefficients[chosen], Aliasing.none(rows.coding.width))

@@ -12,7 +12,6 @@ import numpy as np
 from formreg.data.columns import Numbers
 from formreg.data.sample import Piece
 from formreg.design.design import Design, Encoded
-from formreg.design.evaluation import Evaluator
 from formreg.design.factors import Numeric
 from formreg.errors import DataError
 from formreg.numerics.arrays import EPSILON, Floats, Ints
@@ -131,7 +130,7 @@ def _factor_at(
 ) -> Floats:
     some = piece if len(rows) == piece.size else piece.take(rows).compact()
     moved = some.with_values(variable, Numbers(values))
-    evaluator = Evaluator(moved, design.formula.env, design.states)
+    evaluator = design.evaluator(moved)
     found = evaluator.factor(name, design.formula.factors[name])  # may hold NaN, unlike a block
     columns = found if isinstance(found, list) else [found]
     return np.array([column.series() for column in columns], np.float64)

@@ -13,7 +13,6 @@ from formreg.data.columns import Column, Labels, Numbers
 from formreg.data.sample import Choice, Piece, Sample
 from formreg.data.source import Chunk, Source
 from formreg.design.design import Design
-from formreg.design.evaluation import Evaluator
 from formreg.design.factors import Categorical, in_order
 from formreg.design.response import recode
 from formreg.errors import DataError, FormregError, listed
@@ -148,7 +147,7 @@ def _beyond(column: Column, fitted: str, span: Span | None) -> Mask | None:
 def _check_factor(design: Design, name: str, piece: Piece) -> _Problems:
     if not piece.size:
         return _Problems()
-    evaluator = Evaluator(piece, design.formula.env, design.states)
+    evaluator = design.evaluator(piece)
     try:
         if not isinstance(factor := design.factors[name], Categorical):
             design.numbers(name, evaluator)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -99,9 +100,9 @@ def undetermined_notes(count: int) -> list[Note]:
     return [Note(CollinearityWarning, text)] if count else []
 
 
-def frame_source(data: Any, purpose: str) -> FrameSource:
+def frame_source(data: Any, purpose: str, wanted: Collection[str] = ()) -> FrameSource:
     """New data for a purpose that needs it in memory."""
-    source = open_source(data, lasting=False)
+    source = open_source(data, lasting=False, wanted=wanted)
     if not isinstance(source, FrameSource):
         raise DataError(f"{purpose} needs all rows in memory. Pass a pandas DataFrame.")
     return source
@@ -111,7 +112,7 @@ def read_new(
     predictor: Predictor, data: Any, purpose: str, unseen: str = "raise"
 ) -> tuple[NewRows, pd.Index]:
     """The predictors of new data in memory, with its index."""
-    source = frame_source(data, purpose)
+    source = frame_source(data, purpose, predictor.design.formula.inputs)
     check_given(predictor.design.formula, source.names)
     chunk = source.chunk(predictor.design.formula.inputs)
     return NewRows.of(predictor, chunk, unseen), source.frame.index.view()
@@ -127,7 +128,8 @@ def with_new_offsets(
         raise FormregError(
             "offset= and exposure= go with new data. The fitted rows keep their own."
         )
-    formula, source = predictor.design.formula, open_source(data, lasting=False)
+    formula = predictor.design.formula
+    source = open_source(data, lasting=False, wanted=formula.variables)
     for argument, values in (("offset=", offset), ("exposure=", exposure)):
         if values is not None and formula.offsets and argument not in formula.offsets:
             raise FormregError(

@@ -33,7 +33,7 @@ def predicted(predictor: Predictor, data: Any, unseen: str, shape: Shape) -> Any
     inputs = predictor.design.formula.inputs
     if row := plain_row(data, inputs):
         return _labelled(predictor, shape, NewRows.of(predictor, row, unseen), row.index)
-    if isinstance(source := open_source(data, lasting=False), FrameSource):
+    if isinstance(source := open_source(data, lasting=False, wanted=inputs), FrameSource):
         return _predicted_frame(predictor, unseen, shape, source)
     check_given(predictor.design.formula, source.names)
     nothing = np.empty((len(predictor.response.columns or [0]), 0))
@@ -93,8 +93,9 @@ def design_frame(predictor: Predictor, data: Any) -> pd.DataFrame:
 
 def augmented(predictor: Predictor, data: Any) -> pd.DataFrame:
     """The data with its predictions and, if it has the response, its residuals."""
-    source, response = frame_source(data, "augment()"), predictor.response
-    formula, frame = predictor.design.formula, source.frame
+    formula, response = predictor.design.formula, predictor.response
+    source = frame_source(data, "augment()", formula.inputs)
+    frame = source.table.whole()
     mean = predicted(predictor, source, "raise", lambda values, _: values)
     parts = {"fitted": mean}
     if set(formula.columns) <= set(source.names):

@@ -10,7 +10,6 @@ import numpy as np
 
 from formreg.data.sample import Piece, Sample, no_rows
 from formreg.design.design import Design, extrapolation_notes
-from formreg.design.evaluation import Evaluator
 from formreg.design.learning import lost_rows
 from formreg.design.response import Response
 from formreg.errors import DataError, Note
@@ -51,7 +50,7 @@ class Forecast(NamedTuple):
 def response_values(design: Design, piece: Piece) -> Array:
     """The response of rows that the design was learned on."""
     name, formula = design.response.name, design.formula
-    found = Evaluator(piece, formula.env, design.states).factor(name, formula.factors[name])
+    found = design.evaluator(piece).factor(name, formula.factors[name])
     return design.response.values(found)[0]
 
 

@@ -223,7 +223,7 @@ class InferentialResult(Result[Details]):
             sample = self._rows("get_prediction() without data").sample
             data = sample.as_source("get_prediction() without data")
             weights = sample.choice.precisions if weights is None else weights
-        source = frame_source(data, "get_prediction()")
+        source = frame_source(data, "get_prediction()", self._predictor.design.formula.inputs)
         new, index = read_new(predictor, source, "get_prediction()", unseen)
         warn(*new.notes())
         if weights is None and self._record.options.get("weights") in source.names:

@@ -20,7 +20,7 @@ from formreg.data.sample import Filter, Piece, Sample
 from formreg.design.design import Design
 from formreg.design.factors import Categorical
 from formreg.design.rows import DesignRows
-from formreg.errors import DataError, FormregError, check_count
+from formreg.errors import DataError, FormregError, Note, check_count
 from formreg.numerics.arrays import Array, Floats, Ints, Mask, scrambled
 from formreg.prediction.scoring import response_values
 from formreg.selection.copies import (
@@ -51,6 +51,7 @@ class Folds:
     training_rows: Mapping[int, Ints] | None = None
     single_rows: bool = False
     split: Filter | None = None
+    notes: tuple[Note, ...] = ()  # of labels of folds or groups that look alike
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -95,7 +96,7 @@ def make_folds(
         given = Grouping.of(sample, column, "cv")
         if len(given.labels) < 2:
             raise DataError("`cv` puts every row in the same fold. It needs at least two.")
-        rounds = [Folds(given.labels, given.codes)]
+        rounds = [Folds(given.labels, given.codes, notes=given.notes)]
     else:
         raise FormregError(
             f'cv must be a count, "loo", a splitter or an array of folds, not {reprlib.repr(cv)}.'
@@ -176,7 +177,8 @@ def _random_folds(sample: Sample, design: Design, count: int, seeds: list[int]) 
         grouping = Grouping.of(sample, sample.groups[0])
         _check_enough(count, size := len(grouping.labels), "groups")
         assignments = [shuffled(np.arange(size), size, seed) % count for seed in seeds]
-        return [Folds(labels, partial(_by_group, grouping, folds)) for folds in assignments]
+        assigns = (partial(_by_group, grouping, folds) for folds in assignments)
+        return [Folds(labels, assign, notes=grouping.notes) for assign in assigns]
     counts = sample.reduce(partial(_class_counts, design))
     ends = np.cumsum([counts[number] for number in sorted(counts)], axis=0)
     _check_enough(count, int(ends[-1].sum()), "rows")
@@ -263,7 +265,7 @@ def _leave_one_out(sample: Sample) -> Folds:
     if sample.groups:
         grouping = Grouping.of(sample, sample.groups[0])
         _check_enough(2, len(grouping.labels), "groups")
-        return Folds(grouping.labels, grouping.codes)
+        return Folds(grouping.labels, grouping.codes, notes=grouping.notes)
     size = sample.piece('cv="loo"').size
     _check_enough(2, size, "rows")
     return Folds(pd.RangeIndex(size), partial(_fixed, np.arange(size)), single_rows=True)
@@ -281,7 +283,8 @@ def _from_splitter(sample: Sample, design: Design, splitter: Any) -> list[Folds]
         split = CopySplit.into_copies(piece)
         piece = split(piece)
     y = _strata(design, piece) if design.response.classes else response_values(design, piece)
-    groups = [Grouping.of(sample, name).codes(piece) for name in sample.groups[:1]]
+    groupings = [Grouping.of(sample, name) for name in sample.groups[:1]]
+    groups = [grouping.codes(piece) for grouping in groupings]
     rounds: list[tuple[Ints, dict[int, Ints]]] = []
     for train, test in _splits(splitter, y, groups):
         if not rounds or (rounds[-1][0][test] >= 0).any():
@@ -292,7 +295,8 @@ def _from_splitter(sample: Sample, design: Design, splitter: Any) -> list[Folds]
             training_rows[fold] = train
     if not rounds:
         raise DataError("The splitter gave no splits.")
-    return [replace(_explicit(*each), split=split) for each in rounds]
+    notes = groupings[0].notes if groupings else ()
+    return [replace(_explicit(*each), split=split, notes=notes) for each in rounds]
 
 
 def _splits(splitter: Any, y: Array, groups: list[Ints]) -> Iterator[tuple[Ints, Ints]]:

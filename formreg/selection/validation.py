@@ -101,7 +101,7 @@ def validate(
     notes = left_out_notes(sum((total.held_out - total.scored).sum() for total in totals))
     for candidate, own in zip(candidates, fit_notes, strict=True):
         notes += _merged_notes(own, candidate.whose)
-    return results, notes
+    return results, [*rounds[0].notes, *notes]
 
 
 def left_out_notes(count: float) -> list[Note]:

@@ -9,10 +9,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from formreg.covariance.covariance import Covariance
+from formreg.data.times import UNITS
 from formreg.design.contrasts import Contrast
 from formreg.design.factors import Factor, Numeric
+from formreg.design.forms import NARROW, Form
 from formreg.design.response import Response
 from formreg.design.splines import BSplineBasis, CubicBasis, Tensor
 from formreg.design.transforms import MOST_DEGREE, Polynomial, Powers, Scaling, State
@@ -51,6 +54,15 @@ def valid_factor(factor: Factor) -> bool:
         return has_shape(factor.centre, factor.centre.size)
     codings = (factor.reduced, factor.full)
     return _distinct(factor.levels) and all(_codes(c, len(factor.levels)) for c in codings)
+
+
+def valid_form(form: Form) -> bool:
+    """Whether the precision and the zone are ones that exist."""
+    try:
+        pd.Timestamp(0, tz=form.zone or None)
+    except (KeyError, ValueError):
+        return False
+    return form.precision in (*UNITS, *NARROW)
 
 
 def valid_state(state: State) -> bool:

@@ -10,12 +10,19 @@ from typing import Any
 from formreg.design.design import Design
 from formreg.design.expressions import Node
 from formreg.design.factors import Factor
+from formreg.design.forms import Form
 from formreg.design.formula import Formula, parse
 from formreg.design.layout import lay_out
 from formreg.design.response import Response
 from formreg.design.transforms import State
 from formreg.errors import ModelFileError, listed
-from formreg.storage.consistency import require, valid_factor, valid_response, valid_state
+from formreg.storage.consistency import (
+    require,
+    valid_factor,
+    valid_form,
+    valid_response,
+    valid_state,
+)
 from formreg.storage.labels import UnsavableError, write_label
 
 
@@ -31,6 +38,7 @@ class SavedDesign:
     constants: Mapping[str, Any]
     required: tuple[str, ...]
     kinds: Mapping[str, str]
+    forms: Mapping[str, Form] | None
     response: Response
     factors: Mapping[str, Factor]
     transforms: Mapping[str, State]
@@ -51,6 +59,7 @@ class SavedDesign:
             constants,
             tuple(name for name in needed if name not in constants),
             design.kinds,
+            design.forms,
             design.response,
             design.factors,
             design.states,
@@ -78,10 +87,11 @@ class SavedDesign:
         require(used == set(states), "transforms")
         require(set(formula.columns) == set(self.kinds), "kinds")
         factors = {name: self.factors[name] for name in formula.predictors}
-        return Design(formula, states, factors, self.kinds, self.response, layout)
+        return Design(formula, states, factors, self.kinds, self.response, layout, self.forms)
 
     def _check_parts(self) -> None:
         require(set(self.kinds.values()) <= {"number", "text", "bool", "time", "category"}, "kinds")
+        require(all(map(valid_form, (self.forms or {}).values())), "forms")
         require(valid_response(self.response), "response")
         for name, factor in self.factors.items():
             require(valid_factor(factor), name)

@@ -24,6 +24,7 @@ def _from_format_1(document: Document) -> None:
     binary = response["kind"] in ("event", "shares")
     response["base"] = 1 - special if binary else special
     response["trials"], document["design"]["offsets"] = False, {}
+    document["design"]["forms"] = None
     if document["measured"] is not None:
         document["measured"]["spreads"] = None
     family: Document

@@ -11,6 +11,7 @@ from formreg.covariance.covariance import Covariance
 from formreg.data.sample import Tally
 from formreg.design.contrasts import Contrast
 from formreg.design.factors import Categorical, Numeric
+from formreg.design.forms import Form
 from formreg.design.response import Response
 from formreg.design.splines import BSplineBasis, CubicBasis, Tensor
 from formreg.design.transforms import Polynomial, Powers, Scaling
@@ -63,6 +64,7 @@ DESIGN = record(
     offsets=mapping(TEXT),
     constants=mapping(LABEL),
     kinds=mapping(TEXT),
+    forms=optional(mapping(record(Form, precision=TEXT, zone=TEXT))),
     response=record(Response, name=TEXT, kind=TEXT, centre=FLOAT, trials=FLAG, **_CLASSES),
     factors=mapping(FACTOR),
     transforms=mapping(TRANSFORM),

@@ -10,7 +10,7 @@ from model_table import rows
 from sources import as_folder, cut
 
 import formreg as fr
-from formreg.data.arrow import parquet_frames
+from formreg.data.parquet import parquet_tables
 
 DATA = rows().reset_index(drop=True)
 COPIES = DATA["copies"]
@@ -70,7 +70,7 @@ def test_numbered_files_are_read_in_their_order(tmp_path):
 def test_small_row_groups_are_read_together(tmp_path):
     data = DATA.astype({"g": pd.CategoricalDtype(["c", "a", "b"])}).sort_values("g")
     data.to_parquet(tmp_path / "rows.parquet", row_group_size=7)
-    assert [len(frame) for frame in parquet_frames(str(tmp_path), ["x", "g"])] == [len(data)]
+    assert [len(frame) for frame in parquet_tables(str(tmp_path), ["x", "g"])] == [len(data)]
     assert_same_params("amount ~ x + g", tmp_path, data)
 
 
