@@ -19,6 +19,8 @@ from formreg.numerics.arrays import Array, Ints, Mask
 
 NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal")
 NONE = np.array([None])
+# Pandas 2 compares text as C does, and so only up to a NUL.
+STOPS_AT_NUL = len(pd.factorize(np.array(["a", "a\0"], object))[1]) == 1
 CHECKSUM_STRIDE = 1021  # a prime, so that a row that moves seldom stays in the same sum
 
 
@@ -203,10 +205,11 @@ def _working_type(values: Array | pd.Index, exact: bool) -> np.dtype:
 
 def factorise(series: pd.Series) -> tuple[Ints, pd.Index]:
     """The codes and the distinct values, as from `pd.factorize`."""
-    if series.dtype != object and getattr(series.dtype, "storage", "") != "python":
+    python_text = series.dtype == object or getattr(series.dtype, "storage", "") == "python"
+    if not (python_text and STOPS_AT_NUL):
         codes, levels = pd.factorize(series)
         return codes, levels
-    # Given nothing but text, pandas 2 compares it as C does, and so only up to a NUL.
+    # One value that is not text makes pandas compare them all as Python does.
     codes, distinct = pd.factorize(np.append(np.asarray(series, object), NONE))
     return codes[:-1], pd.Index(distinct, dtype=object, tupleize_cols=False)
 

@@ -52,6 +52,8 @@ def near_miss_note(term: str, labels: Collection[str]) -> Note:
 
 def _spelling(label: str) -> str:
     """What is left of a label without the differences that a reader would overlook."""
+    if label.isascii() and label.isalnum():  # as most identifiers are, and there may be millions
+        return label.lower()
     if label.isascii() and label.isprintable():
         text = label.lower()
     else:

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from formreg.data.digits import as_printed
+from formreg.data.digits import LONG, as_printed
 from formreg.data.times import MIDNIGHT
 
 
 def level_codes(labels: Iterable[Any], levels: Sequence[Any]) -> list[int]:
     """The place of each label among the levels, or -1 if it is not there."""
     known = {level: code for code, level in enumerate(levels)}
-    return [known[label] if label in known else _by_twin(label, known) for label in labels]
+    return [known[label] if label in known else _by_twin(label, known, levels) for label in labels]
 
 
 def respelled(labels: Sequence[Any], levels: Sequence[Any]) -> list[Any]:
@@ -28,7 +28,10 @@ def respelled(labels: Sequence[Any], levels: Sequence[Any]) -> list[Any]:
     ]
 
 
-def _by_twin(label: Any, known: dict[Any, int]) -> int:
+def _by_twin(label: Any, known: dict[Any, int], levels: Sequence[Any]) -> int:
+    if type(label) is int and LONG <= abs(label) < 1e308:  # only a float level can be its rounding
+        code = known.get(float(label), -1)
+        return code if isinstance(levels[code], float) else -1
     return next((known[twin] for twin in _twins(label) if twin in known), -1)
 
 

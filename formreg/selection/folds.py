@@ -177,7 +177,7 @@ def _random_folds(sample: Sample, design: Design, count: int, seeds: list[int]) 
         grouping = Grouping.of(sample, sample.groups[0])
         _check_enough(count, size := len(grouping.labels), "groups")
         assignments = [shuffled(np.arange(size), size, seed) % count for seed in seeds]
-        assigns = (partial(_by_group, grouping, folds) for folds in assignments)
+        assigns = [partial(_by_group, grouping, folds) for folds in assignments]
         return [Folds(labels, assign, notes=grouping.notes) for assign in assigns]
     counts = sample.reduce(partial(_class_counts, design))
     ends = np.cumsum([counts[number] for number in sorted(counts)], axis=0)

@@ -60,6 +60,15 @@ def test_an_expression_keeps_long_labels_apart(term):
     assert_allclose(fit.params, wanted.params)
 
 
+def test_long_labels_find_the_floats_that_a_fit_knows_them_by():
+    data = DATA.assign(k=2**60 + 1 + 5000 * CODES)
+    with pytest.warns(fr.DataWarning, match="too long for a float"):
+        fit = fr.ols("amount ~ C(k)", data.astype({"k": float})).fit()
+    assert_allclose(fit.predict(data), fit.predict())
+    with pytest.raises(fr.DataError, match="never saw"):
+        fr.ols("amount ~ C(k)", DATA.assign(k=LONG)).fit().predict({"k": 2**60 + 7})
+
+
 def test_decimals_that_differ_beyond_a_float_are_levels():
     data = DATA.assign(k=[Decimal(f"0.1000000000000000000{code}") for code in CODES])
     assert len(fr.ols("amount ~ C(k)", data).fit().params) == 6
