@@ -29,6 +29,7 @@ def weight_notes(solution: Solution, covariance: Covariance) -> list[Note]:
     choice, response = solution.rows.sample.choice, solution.rows.design.response
     if solution.family.estimates_scale:
         return []
+    robust = 'cov_type="HC1"' + ' without method="firth"' * bool(solution.firth)
     untried = response.kind == "shares" and not response.trials
     advice = "Give the trials as weights=, or write cbind(successes, failures)."
     if untried and choice.counts is not None:
@@ -36,13 +37,12 @@ def weight_notes(solution: Solution, covariance: Covariance) -> list[Note]:
     elif untried and not covariance.robust:
         text = (
             f"{response.name} holds proportions with no trials, so the standard errors take each "
-            f'for one trial. {advice} If there are none, use cov_type="HC1".'
+            f"for one trial. {advice} If there are none, use {robust}."
         )
     elif solution.rows.tally.fractional and not covariance.robust:
         text = (
             "The weights are not whole numbers, but classical standard errors take them for "
-            "counts. "
-            'For sampling weights, use a robust covariance such as cov_type="HC1".'
+            f"counts. For sampling weights, use a robust covariance such as {robust}."
         )
     else:
         return []
@@ -86,9 +86,9 @@ def robust_notes(solution: Solution, covariance: Covariance, meats: Sequence[Flo
     if (flags := flags & known).any():
         unit = "cluster" if covariance.clusters else "row"
         text = (
-            f"The robust standard error of {_named(solution, flags)} is too small, or zero, so its "
-            f"test means nothing. It rests on one {unit} that the model fits exactly, as with a "
-            f"dummy or a treatment for that {unit} alone. The other errors hold."
+            f"The robust standard errors are too small, or zero, for {_named(solution, flags)}, so "
+            f"those tests mean nothing. Each rests on one {unit} that the model fits exactly, as "
+            f"with a dummy or a treatment for that {unit} alone. The other errors hold."
         )
         notes.append(Note(DataWarning, text))
     return notes

@@ -31,7 +31,8 @@ _INSTEAD = {
         "data.assign(previous=data.groupby('id')['x'].shift())."
     ),
     ("ln",): "Write np.log(x).",
-    ("c",): "Write a list, as in [1, 2].",
+    ("c",): "Write a list, as in [1, 2]. For a binomial response, write cbind(a, b).",
+    ("trials",): "For a binomial response, write cbind(successes, failures).",
     ("s", "rcs"): "For a smooth curve, write a spline such as bs(x, df=5).",
     ("interaction",): "Write a:b.",
     ("numeric", "integer"): "Write x.astype(float).",
@@ -55,6 +56,15 @@ def advice_for(name: str) -> str:
         "A formula works row by row, so that new rows get the same treatment. Use center(x) or "
         "standardize(x), compute a column first, or pass a function through env=."
     )
+
+
+def syntax_advice(code: str) -> str:
+    """What to write in place of a factor that Python cannot parse, which may be R's."""
+    if converter := re.search(r"\bas\.(factor|ordered|numeric|integer)\(", code):
+        return advice_for(converter[1])
+    if re.search(r"%\s*in\s*%", code):
+        return "For nested terms, write b/a. To test for membership, write a.isin([...])."
+    return "Put backticks around a column name that has spaces."
 
 
 def prefix_advice(prefix: str, column: str) -> str:
@@ -85,7 +95,7 @@ def bare_bars(tokens: Sequence[Token]) -> list[str]:
     """A sentence for each factor with a | outside any bracket, where others put fixed effects."""
     return [
         f"In {token.text}, | is a logical or, and absorbs no fixed effects. For those, write "
-        f"+ C(...). If you mean the logical or, write I({token.text})."
+        f"+ C(...). There are no random effects. For the logical or, write I({token.text})."
         for token in tokens
         if "|" in token.code and token.kind == "factor"
         if isinstance(getattr(ast.parse(token.code, mode="eval").body, "op", None), ast.BitOr)

@@ -104,7 +104,8 @@ def find_level(levels: Sequence[Any], wanted: Any) -> int | None:
 def position_notes(name: str, levels: Sequence[Any], asked: Any) -> list[Note]:
     """The warning for a number that is no level, and so was read as a position among numbers."""
     wanted = asked.reference if type(asked) is patsy.Treatment else None
-    if not isinstance(wanted, int) or wanted in levels or not isinstance(levels[0], Real):
+    numbers = isinstance(levels[0], Real) and not isinstance(levels[0], bool)
+    if not isinstance(wanted, int) or wanted in levels or not numbers:
         return []
     text = (
         f"{name} has no level {wanted}, so as in patsy the number is read as a position, and the "

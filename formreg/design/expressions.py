@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from formreg.design import vocabulary as words
-from formreg.design.advice import R_CONSTANTS, advice_for, prefix_advice
+from formreg.design.advice import R_CONSTANTS, advice_for, prefix_advice, syntax_advice
 from formreg.design.inspection import why_absent
 from formreg.design.transforms import TRANSFORMS
 from formreg.errors import FormulaError, suggestion
@@ -59,9 +59,9 @@ def read_expression(code: str, columns: Collection[str], env: Mapping[str, Any])
     try:
         syntax = ast.parse(code, mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        raise FormulaError(
-            "This is not a valid expression. Put backticks around a column name that has spaces."
-        ) from error
+        raise FormulaError(f"This is not a valid expression. {syntax_advice(code)}") from error
+    if isinstance(syntax, ast.Tuple):
+        raise FormulaError("Join terms with +, not with commas.")
     node = _Reader(columns, env).read(syntax, 0)
     if not node.per_row:
         raise FormulaError("This term uses no column of the data. Add its values as a column.")

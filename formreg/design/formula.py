@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,7 +15,7 @@ from formreg.design.expressions import Node, call_arguments, read_expression
 from formreg.design.tokens import Token, pointing, tokenise
 from formreg.design.trials import Trials
 from formreg.design.watched import WatchedFunction
-from formreg.errors import DataWarning, FormulaError, Note
+from formreg.errors import DataError, DataWarning, FormulaError, Note
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,16 @@ class Formula:
     def with_arguments(self) -> str:
         """The text, followed by any offset that was given as an argument."""
         return ", ".join([self.text, *(k + column for k, column in self.offset_arguments.items())])
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Put the notes before an error about the data, since a misread formula may cause it."""
+        try:
+            yield
+        except (DataError, FormulaError) as error:
+            if not self.notes:
+                raise
+            raise type(error)("\n".join([*(n.text for n in self.notes), str(error)])) from error
 
     def with_offset(self, argument: str, column: str) -> Formula:
         """The formula with a column as its "offset=" or its "exposure="."""
@@ -207,9 +218,11 @@ def _response(reader: _Factors, tokens: list[Token]) -> tuple[str, Trials | None
     if kinds == ["factor", "+", "factor"]:
         name, codes = f"{parts[0].text} + {parts[2].text}", [parts[0].code, parts[2].code]
     elif kinds != ["factor"]:
-        raise pointing(
-            text, start, end, "The response must be one variable. For arithmetic, wrap it in I()."
-        )
+        advice = "For arithmetic, wrap it in I()."
+        if kinds == ["factor", "/", "factor"]:
+            top, bottom = parts[0].text, parts[2].text
+            advice += f" For successes out of trials, write cbind({top}, {bottom} - {top})."
+        raise pointing(text, start, end, f"The response must be one variable. {advice}")
     elif parts[0].code.startswith("cbind(") and "cbind" not in reader.env:
         name, codes = parts[0].text, call_arguments(parts[0].code)
     else:

@@ -201,7 +201,7 @@ def _check_classes(name: str, spec: ResponseSpec, classes: tuple[Any, ...], rema
             f"{listed(classes[:3])}. For a numeric response, use ols."
         )
     if len(classes) > 2 and spec.kind == "shares" and all(type(c) is int for c in classes):
-        remarks += " For counts of successes, write cbind(successes, failures) as the response."
+        remarks = "For counts of successes, write cbind(successes, failures) as the response."
     if len(classes) > 2 and (spec.kind in ("event", "shares") or spec.event is not None):
         raise DataError(
             f"The response {name} has {len(classes)} classes ({listed(classes)}), but an event "

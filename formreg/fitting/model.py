@@ -152,7 +152,8 @@ class Model:
         if self._sample is None:
             raise no_rows_kept("This")
         if self._design is None:
-            self._design, self._tally, self._notes = learn(self._spec, self._sample)
+            with self._spec.formula.explaining():
+                self._design, self._tally, self._notes = learn(self._spec, self._sample)
         else:
             self._sample.verify()
         return DesignRows(self._design, self._sample, self._tally), self._notes

@@ -14,13 +14,14 @@ import pandas as pd
 from formreg.covariance.covariance import Covariance
 from formreg.data.frames import FrameSource
 from formreg.data.sample import Choice
+from formreg.design.response import Response
 from formreg.design.rows import per_row
 from formreg.errors import FormregError
 from formreg.families.links import Link
 from formreg.numerics.arrays import Floats
 from formreg.numerics.rows import Batch
 from formreg.prediction.new_rows import NewRows
-from formreg.prediction.predictor import Predictor, class_index, labelled
+from formreg.prediction.predictor import Predictor, class_index, labelled, labelled_predictions
 
 SIDES = ("lower", "upper")
 MOST_CELLS = 1_000_000  # rows times coefficients that are worked on at once
@@ -42,11 +43,12 @@ class Prediction:
     _covariance: Covariance
     _link: Link
     _heading: str  # "mean" or "predicted", since statsmodels' headings differ by model
+    _response: Response
 
     @property
     def predicted_mean(self) -> Any:
         """The predictions, shaped like `predict()`. Also `predicted`."""
-        return self._labelled(self._link.mean(self._centres))
+        return labelled_predictions(self._response, self._link.mean(self._centres), self._index)
 
     @property
     def se_mean(self) -> Any:
@@ -110,7 +112,8 @@ def prediction_of(
     variance = family.prediction_variance(covariance.scale)
     noise = None if variance is None else variance / np.asarray(precisions(), float)
     centres, errors = np.split(both, 2)
-    return Prediction(centres, errors, noise, index, classes, covariance, family.link, heading)
+    parts = (covariance, family.link, heading, predictor.response)
+    return Prediction(centres, errors, noise, index, classes, *parts)
 
 
 def new_precisions(source: FrameSource, weights: Any) -> Floats | float:

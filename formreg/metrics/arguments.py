@@ -137,21 +137,21 @@ def mark_event(predictions: pd.Series, event: Any) -> None:
 def _event_last(actual: Any, predicted: Any) -> list[Any] | None:
     """The two classes with the event last, if the predictions say which class they are for."""
     event, total = getattr(predicted, "attrs", {}).get(EVENT, (None, None))
-    present = (
-        pd.unique(labels("actual", actual)) if total is not None and np.ndim(actual) == 1 else []
-    )
-    # `actual == event` has already made the event the second class.
-    if not any(
-        label == event and isinstance(label, bool | np.bool_) == isinstance(event, bool)
-        for label in present
-    ):
+    if total is None or np.ndim(actual) != 1:
         return None
-    if math.fsum(predicted) == total:
+    present = list(pd.unique(labels("actual", actual)))
+    flags = all(isinstance(label, bool | np.bool_) for label in present)
+    if event not in present or (flags and not isinstance(event, bool)):
+        return None  # `actual == event` has already made the event the second class
+    if set(present) <= {0, 1}:
+        doubt = "but actual may hold either that response or flags of the event"
+    elif math.fsum(predicted) != total:
+        doubt = "but has been cut or changed"  # pandas hands the mark on, even to 1 − p
+    else:
         return [next((label for label in present if label != event), None), event]
-    # pandas hands the mark on to every derived Series, which may well be 1 − p.
     text = (
-        f"predicted comes from a fit whose event is {event!r}, but has been cut or changed. It is "
-        "scored as the probability of the other class. Pass classes=, with its class last."
+        f"predicted comes from a fit whose event is {event!r}, {doubt}. It is scored as the "
+        "probability of the other class. Pass classes=, with its class last."
     )
     warn(Note(DataWarning, text))
     return None

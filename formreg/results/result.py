@@ -214,7 +214,9 @@ class Result(Generic[Details]):
 
     def glance(self) -> pd.DataFrame:
         """One row with the fit's statistics and its metrics."""
-        return pd.DataFrame([{"nobs": self.nobs, **self._statistics(), **self._metrics}])
+        row = {"nobs": self.nobs, **self._statistics(), **self._metrics}
+        # Only robust fits have these, so they come last and move no other column.
+        return pd.DataFrame([dict(sorted(row.items(), key=lambda item: item[0][:4] == "wald"))])
 
     def augment(self, data: Any = None) -> pd.DataFrame:
         """A copy of `data`, or of the fitted rows, with predictions and residuals added.

@@ -16,7 +16,7 @@ from formreg.data.sample import Piece, Sample
 from formreg.design.design import Design
 from formreg.design.rows import DesignRows
 from formreg.errors import DataError, DataWarning, FormregError, Note, check_choice, listed
-from formreg.numerics.arrays import Array
+from formreg.numerics.arrays import Array, Floats
 from formreg.prediction.predictor import class_index
 from formreg.prediction.scoring import response_values
 from formreg.selection.folds import make_folds, with_groups
@@ -53,7 +53,7 @@ def compare_candidates(
     if not sample.in_memory:
         candidates = [_with_sample(candidate, sample) for candidate in candidates]
     results, fold_notes = validate(candidates, rounds)
-    table = _ranked(dict(zip(named, results, strict=True)), metric)
+    table = _ranked(dict(zip(named, results, strict=True)), metric, rounds[0].single_rows)
     if mixed:
         table.loc[list(compress(named, continuous)), "cross_entropy"] = np.nan
     if not same_family:
@@ -151,7 +151,7 @@ def _with_sample(candidate: Candidate, sample: Sample) -> Candidate:
     return replace(candidate, rows=rows, shortcut=candidate.shortcut if same else None)
 
 
-def _ranked(results: Mapping[Any, CrossValidation], metric: str) -> pd.DataFrame:
+def _ranked(results: Mapping[Any, CrossValidation], metric: str, single_rows: bool) -> pd.DataFrame:
     table = pd.DataFrame(
         [result.metrics for result in results.values()], class_index(results, "model")
     )
@@ -164,6 +164,18 @@ def _ranked(results: Mapping[Any, CrossValidation], metric: str) -> pd.DataFrame
     folds = [results[name].folds for name in table.index]
     differences = [own.reindex(columns=[metric])[metric] - folds[0][metric] for own in folds]
     table.insert(0, "nobs", folds[0]["nobs"].sum())
-    with np.errstate(invalid="ignore"):
-        errors = [difference.sem() for difference in differences]
+    # Leaving out one row gives a line of the table to all of its copies, each of which is a fold.
+    copies = folds[0]["nobs"].to_numpy(float) if single_rows else np.ones(len(folds[0]))
+    errors = [_standard_error(difference.to_numpy(), copies) for difference in differences]
     return table.assign(difference=table[metric] - table[metric].iloc[0], std_error=errors)
+
+
+def _standard_error(values: Floats, copies: Floats) -> float:
+    """That of the mean of the values that are not NaN, each repeated by its copies."""
+    known = ~np.isnan(values)
+    values, copies, count = values[known], copies[known], copies[known].sum()
+    if count < 2:
+        return np.nan
+    with np.errstate(invalid="ignore"):
+        squares = copies @ (values - copies @ values / count) ** 2
+    return float(np.sqrt(squares / (count - 1) / count))

@@ -263,3 +263,13 @@ def test_the_scoring_pass_could_travel_to_a_worker_without_the_rows(name, monkey
     names = {value for _, value, _ in pickletools.genops(sent[0]) if isinstance(value, str)}
     assert "Predictor" in names
     assert not names & {"Sample", "Rows", "Piece", "DataFrame"}
+
+
+def test_r2_corr_does_not_grow_as_folds_shrink():
+    noise = pd.DataFrame(np.random.default_rng(3).normal(size=(240, 4)), columns=list("abcy"))
+    folds = np.arange(240) % 80
+    found = fr.ols("y ~ .", noise).fit().cross_validate(folds)
+    pairs = pd.DataFrame({"y": noise["y"], "predicted": found.predictions})
+    within = pairs - pairs.groupby(folds).transform("mean")
+    assert found.metrics["r2_corr"] == pytest.approx(within.corr().iloc[0, 1] ** 2)
+    assert found.metrics["r2_corr"] < 0.05 < 0.4 < found.folds["r2_corr"].mean()

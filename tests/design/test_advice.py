@@ -1,0 +1,134 @@
+"""Formulas in other programs' notation work, or the message says what to write."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+
+import formreg as fr
+
+RNG = np.random.default_rng(8)
+SHOPS = pd.DataFrame(
+    {
+        "sales": RNG.normal(size=60),
+        "price": RNG.uniform(1, 5, 60),
+        "staff": RNG.uniform(1, 5, 60),
+        "floor-area": RNG.uniform(1, 5, 60),
+        "town": np.resize(["Ayr", "Ely", "Rye"], 60),
+        "lead": np.resize([-4, -2, 1, 3], 60),
+        "open": RNG.integers(0, 2, 60),
+        "sale": RNG.integers(0, 2, 60),
+    }
+)
+
+
+def fit_of(terms, data=SHOPS, **options):
+    return fr.ols(f"sales ~ {terms}", data, **options).fit()
+
+
+@pytest.mark.parametrize(
+    ("terms", "advice"),
+    [
+        ("floor-area", "`floor-area`"),
+        ("relevel(town, 'Ely')", "Treatment("),
+        ("C(town, base='Ely')", "Treatment("),
+        ("as.factor(lead)", "C(x)"),
+        ("as.numeric(town)", "astype(float)"),
+        ("price %in% town", "b/a"),
+        ("poly(price, 2, raw=TRUE)", "Write True"),
+        ("price, staff", "Join terms with +"),
+        ("i.lead", "C(lead)"),
+        ("ib3.lead", "C(lead, Treatment(3))"),
+        ("town##price", "a*b"),
+        ("L.price", "compute it as a column"),
+        ("price.diff()", "compute it as a column"),
+        ("ln(price)", "np.log(x)"),
+        ("s(price)", "bs(x, df=5)"),
+        ("price | town", "absorbs no fixed effects"),
+        ("price + (price | town)", "no random effects"),
+    ],
+)
+def test_the_error_says_what_to_write(terms, advice):
+    with pytest.raises(fr.FormregError, match=re.escape(advice)) as error:
+        fit_of(terms)
+    assert "center(" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("terms", "meant", "advice"),
+    [
+        ("price - staff", "price", "I(x - staff)"),
+        ("price * price", "price", "I(price**2)"),
+        ("price / staff", "price + price:staff", "I(price / staff)"),
+        ("open | sale", "I(open | sale)", "absorbs no fixed effects"),
+        ("C(lead, Treatment(-1))", "C(lead, Treatment(3))", "the reference level is 3"),
+    ],
+)
+def test_a_likely_slip_keeps_patsys_meaning_and_warns(terms, meant, advice):
+    with pytest.warns(fr.DataWarning, match=re.escape(advice)):
+        fit = fit_of(terms)
+    assert_allclose(fit.params, smf.ols(f"sales ~ {meant}", SHOPS).fit().params)
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "price * staff - price:staff",
+        ". - town",
+        "town / price",
+        "I(open | sale)",
+        "`floor-area`",
+        "C(lead, Treatment(-2))",
+        "C(town, Treatment(-1))",
+        "C(price > 2, Treatment(-1))",
+    ],
+)
+def test_the_usual_uses_of_the_same_operators_do_not_warn(terms):
+    fit_of(terms)
+
+
+@pytest.mark.parametrize(
+    ("levels", "text"),
+    [
+        (pd.period_range("2023-01", periods=3, freq="M"), "2023-02"),
+        (pd.date_range("2023-01-01", periods=3), "2023-01-02"),
+        (pd.interval_range(0, 3), "(1, 2]"),
+    ],
+)
+def test_a_level_can_be_named_by_the_text_it_prints(levels, text):
+    fit = fit_of(f"C(when, Treatment('{text}'))", SHOPS.assign(when=levels.repeat(20)))
+    assert_allclose(fit.params["Intercept"], SHOPS["sales"][20:40].mean())
+
+
+def test_a_function_that_changes_after_the_fit_is_refused():
+    settings = {"cap": 3}
+    fit = fit_of("capped(price)", env={"capped": lambda x: np.minimum(x, settings["cap"])})
+    before, settings["cap"] = fit.predict(SHOPS), 2
+    with pytest.raises(fr.DataError, match=r"capped\(\) from env gives other values"):
+        fit.predict(SHOPS)
+    settings["cap"] = 3
+    assert_allclose(fit.predict(SHOPS), before)
+
+
+def test_type_1_tests_warn_when_they_are_not_in_the_order_written():
+    with pytest.warns(fr.DataWarning, match="not the order written: 'town', 'price'"):
+        moved = fit_of("price + town").anova(1)
+    pd.testing.assert_frame_equal(moved, fit_of("town + price").anova(1))
+
+
+def test_effects_say_what_they_are_and_what_they_leave_out():
+    table = fit_of("town + open").marginal_effects()
+    assert list(table["contrast"]) == ["Ely - Ayr", "Rye - Ayr", "dY/dX"]
+    with pytest.warns(fr.DataWarning, match=r"floor\(price\) changes only in steps"):
+        fit_of("np.floor(price)").marginal_effects()
+    fit_of("np.maximum(price, 2)").marginal_effects()
+
+
+def test_the_rows_of_a_t_test_are_named_by_their_hypotheses():
+    fit = fit_of("price + staff")
+    table = fit.t_test("price = 2 * staff, staff = 1.5").summary_frame()
+    assert list(table.index) == ["price - 2 * staff = 0", "staff = 1.5"]
+    assert list(fit.t_test(np.eye(3)[1:]).summary_frame().index) == ["c0", "c1"]
