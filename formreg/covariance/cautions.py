@@ -21,6 +21,7 @@ from formreg.numerics.rows import Batch
 from formreg.numerics.triangles import cholesky
 
 SINGULAR = 1e-9  # an eigenvalue of a whitened meat, relative to the largest, that counts as zero
+CLOSE_FIT = 1e-4  # only a fit as close as this is worth a pass to measure its offset
 LOST_SHARE = 0.1  # of a coefficient's variance, above which its robust error is too small to use
 
 
@@ -54,8 +55,11 @@ def exact_fit_notes(solution: Solution, covariance: Covariance) -> list[Note]:
     if not solution.family.quadratic:
         return []
     rows, basis = solution.rows, solution.basis
-    rounding = 16 * EPSILON * (basis.aliasing.magnitude @ np.abs(solution.estimates[:, 0]))
-    if not covariance.scale * (rows.tally.observations - basis.rank) <= rounding**2 * rows.weight:
+    size = basis.aliasing.magnitude @ np.abs(solution.estimates[:, 0])
+    mean_square = covariance.scale * (rows.tally.observations - basis.rank) / rows.weight
+    if rows.design.formula.offsets and mean_square <= (CLOSE_FIT * size) ** 2:
+        size += np.sqrt(solution.reduce(_offset_squares) / rows.weight)
+    if not mean_square <= (16 * EPSILON * size) ** 2:
         return []
     text = (
         "The fit is exact, so the standard errors and tests of "
@@ -63,6 +67,10 @@ def exact_fit_notes(solution: Solution, covariance: Covariance) -> list[Note]:
         f"computed from {rows.design.response.name}."
     )
     return [Note(DataWarning, text)]
+
+
+def _offset_squares(batch: Batch) -> float:
+    return float(weighted((batch.y - batch.target) ** 2, batch.weights).sum())
 
 
 def robust_notes(solution: Solution, covariance: Covariance, meats: Sequence[Floats]) -> list[Note]:

@@ -37,8 +37,16 @@ _INSTEAD = {
     ("interaction",): "Write a:b.",
     ("numeric", "integer"): "Write x.astype(float).",
     ("cbind",): "It is for the response of a binomial model. On the right, write a + b.",
+    ("weights",): "Pass the weights to the model, as weights= or freq_weights=.",
+    ("cluster",): 'Fit with cov_type="cluster" and groups=.',
     ("Surv",): "formreg has no survival models.",
     ("ns",): "For a natural spline, write cr(x, df=4, constraints='center').",
+}
+_OTHER_SYNTAX = {
+    r"%\s*in\s*%": "For nested terms, write b/a. To test for membership, write a.isin([...]).",
+    r"!(?!=)|&\s*&|\|\s*\|": "For not, and and or, write ~, & and | inside I(), as in I(~a & b).",
+    r"\[\s*[afip]w\w*\s*=": "Pass the weights to the model, as weights= or freq_weights=.",
+    r"\bif\b": "To fit some of the rows, pass data[mask].",
 }
 
 
@@ -62,8 +70,9 @@ def syntax_advice(code: str) -> str:
     """What to write in place of a factor that Python cannot parse, which may be R's."""
     if converter := re.search(r"\bas\.(factor|ordered|numeric|integer)\(", code):
         return advice_for(converter[1])
-    if re.search(r"%\s*in\s*%", code):
-        return "For nested terms, write b/a. To test for membership, write a.isin([...])."
+    for pattern, advice in _OTHER_SYNTAX.items():
+        if re.search(pattern, code):
+            return advice
     return "Put backticks around a column name that has spaces."
 
 

@@ -25,6 +25,10 @@ _TOKEN = re.compile(
     |(?P<symbol>\*\*|//|\S)""",
     re.VERBOSE,
 )
+_FOREIGN_SYMBOLS = {
+    "#": "For Stata's a#b write a:b, and for a##b write a*b. ",
+    "$": "For R's data$x write x. ",
+}
 
 
 @dataclass(frozen=True)
@@ -94,11 +98,7 @@ def _parts(formula: str, columns: Collection[str]) -> Iterator[Token]:
                 yield Token("name", text[len(name) :], start + len(name), end)
         elif kind == "symbol" and text in "#;\\'\"`$?":
             advice = "Put backticks around a column name with unusual characters."
-            advice = (
-                f"For Stata's a#b write a:b, and for a##b write a*b. {advice}"
-                if text == "#"
-                else advice
-            )
+            advice = _FOREIGN_SYMBOLS.get(text, "") + advice
             raise pointing(formula, start, end, f"{text} is out of place here. {advice}")
         else:
             yield Token(kind, text, start, end)

@@ -119,6 +119,13 @@ def test_an_exact_fit_warns_and_a_nearly_exact_one_does_not(unit, kind):
     fr.ols("total ~ dose + age", near).fit(cov_type=kind)
 
 
+def test_an_exact_fit_is_seen_beneath_a_large_offset():
+    data = DATA.assign(base=1e5 * DATA["age"]).eval("total = base + dose / 3")
+    with pytest.warns(fr.DataWarning, match="fit is exact"):
+        fr.ols("total ~ dose", data, offset="base").fit()
+    fr.ols("I(total + 1e-6 * score) ~ dose", data, offset="base").fit()
+
+
 @pytest.mark.parametrize("response", ["cured", "ward", "calls"])
 def test_a_robust_summary_tests_the_model_by_wald(response):
     classical = model_of(response, "dose + age").fit()

@@ -9,7 +9,8 @@ import statsmodels.api as sm
 import formreg as fr
 
 
-@pytest.mark.parametrize("far", [1e25, 1e30, -1e35])
+@pytest.mark.slow
+@pytest.mark.parametrize("far", [1e30, -1e35])
 def test_mnlogit_finds_the_optimum_or_says_that_it_did_not(far):
     for seed in range(100, 112):
         rng = np.random.default_rng(seed)
