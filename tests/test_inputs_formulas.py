@@ -88,7 +88,7 @@ def test_common_functions_need_no_import(kind, data):
         ("pd.get_dummies(group)", r"C\(x\)"),
         ("pd.qcut(x, 4)", r"pd.cut\(x, \["),
         ("factor(count)", r"C\(x\)"),
-        ("ns(x, 3)", r"cr\(x"),
+        ("rcs(x, 3)", r"ns\(x"),
         ("max(x, 0)", "np.maximum"),
         ("I(x if flag else 0)", "np.where"),
         ("x + (1 | group)", r"random effects.*C\(group\)"),

@@ -33,14 +33,14 @@ _INSTEAD = {
     ("ln",): "Write np.log(x).",
     ("c",): "Write a list, as in [1, 2]. For a binomial response, write cbind(a, b).",
     ("trials",): "For a binomial response, write cbind(successes, failures).",
-    ("s", "rcs"): "For a smooth curve, write a spline such as bs(x, df=5).",
+    ("s",): "For a smooth curve, write a spline such as bs(x, df=5).",
+    ("rcs",): "For a restricted cubic spline, write ns(x, df=4).",
     ("interaction",): "Write a:b.",
     ("numeric", "integer"): "Write x.astype(float).",
     ("cbind",): "It is for the response of a binomial model. On the right, write a + b.",
     ("weights",): "Pass the weights to the model, as weights= or freq_weights=.",
     ("cluster",): 'Fit with cov_type="cluster" and groups=.',
     ("Surv",): "formreg has no survival models.",
-    ("ns",): "For a natural spline, write cr(x, df=4, constraints='center').",
 }
 _OTHER_SYNTAX = {
     r"%\s*in\s*%": "For nested terms, write b/a. To test for membership, write a.isin([...]).",

@@ -22,7 +22,7 @@ from formreg.design import vocabulary as words
 from formreg.design.expressions import Node
 from formreg.design.forms import Form, in_form
 from formreg.design.inspection import text_for_numbers
-from formreg.design.splines import BSplineBasis, CubicBasis
+from formreg.design.splines import BSplineBasis, CubicBasis, NaturalBasis
 from formreg.design.transforms import State
 from formreg.errors import DataError, FormregError, FormulaError, counted, listed
 from formreg.numerics.arrays import Floats
@@ -189,7 +189,8 @@ class Evaluator:
 
     def _transformed(self, node: Node) -> Floats:
         state, values = self.states[node.name], self.arguments(node)
-        if isinstance(state, BSplineBasis) or (isinstance(state, CubicBasis) and not state.cyclic):
+        cyclic = isinstance(state, CubicBasis) and state.cyclic
+        if isinstance(state, BSplineBasis | NaturalBasis | CubicBasis) and not cyclic:
             outside = (values[0] < state.knots[0]) | (values[0] > state.knots[-1])
             self.beyond.update({node.name: int(outside.sum())} if outside.any() else {})
         return state.apply(*values)

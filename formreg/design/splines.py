@@ -1,4 +1,4 @@
-"""Spline bases. Knots are learned by patsy's rules, and patsy or SciPy evaluates the basis."""
+"""Spline bases. Knots are learned by patsy's or R's rules, and patsy or SciPy evaluates them."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 import patsy
 from scipy.interpolate import BSpline
 
-from formreg.errors import check_count
+from formreg.errors import check_choice, check_count
 from formreg.numerics.arrays import Floats, weighted
 from formreg.numerics.sketch import Sketch, quantiles
 
@@ -36,6 +36,33 @@ class BSplineBasis:
         coefficients = np.eye(count)[low : count - high, count - self.width :]
         knots = self.knots[low : len(self.knots) - high]
         return np.asarray(BSpline(knots, coefficients, self.degree)(x))
+
+
+@dataclass(frozen=True)
+class NaturalBasis:
+    """R's `splines::ns`: cubic between the first and the last knot, and straight beyond them."""
+
+    knots: Floats
+    intercept: bool
+
+    @property
+    def width(self) -> int:
+        return len(self.knots) - 1 + self.intercept
+
+    def apply(self, x: Floats) -> Floats:
+        spline, nearest = self._spline(), np.clip(x, self.knots[0], self.knots[-1])
+        basis, beyond = spline(nearest), x != nearest
+        basis[beyond] += (x - nearest)[beyond, None] * spline(nearest[beyond], nu=1)
+        return np.asarray(basis)
+
+    def _spline(self) -> BSpline:
+        """The combinations of cubic B-splines that have no curvature at either end."""
+        knots = np.pad(self.knots, 3, mode="edge")
+        kept = np.eye(len(knots) - 4)[:, int(not self.intercept) :]
+        curvatures = BSpline(knots, kept, 3)(self.knots[[0, -1]], nu=2)
+        # Any basis of this null space gives the same fit. Householder's gives R's coefficients.
+        null_space = np.linalg.qr(curvatures.T, mode="complete")[0][:, 2:]
+        return BSpline(knots, kept @ null_space, 3)
 
 
 @dataclass(frozen=True)
@@ -112,6 +139,30 @@ def bs(
     return BSplineBasis(all_knots, int(degree), bool(include_intercept))
 
 
+def ns(
+    sketch: Sketch,
+    df: int | None = None,
+    knots: Any = None,
+    intercept: bool = False,
+    lower_bound: float | None = None,
+    upper_bound: float | None = None,
+) -> NaturalBasis:
+    """Learn a natural spline, with its inner knots at quantiles of the data within its bounds."""
+    check_choice("intercept", intercept, (True, False))
+    knots = None if knots is None else np.ravel(knots)
+    probabilities = _knot_probabilities(df, knots, -1 - bool(intercept))
+    if knots is None:
+        low, high = _with_ends([], sketch, lower_bound, upper_bound)
+        knots = _off_ends(_quantiles_within(sketch, low, high, probabilities), low, high)
+    all_knots = _with_ends(knots, sketch, lower_bound, upper_bound)
+    if np.isin(knots, all_knots[[0, -1]]).any():
+        raise ValueError(
+            f"its knots must lie strictly between the bounds, {all_knots[0]:g} and "
+            f"{all_knots[-1]:g}; give other knots="
+        )
+    return NaturalBasis(all_knots, bool(intercept))
+
+
 def cr(sketch: Sketch, *arguments: Any, **options: Any) -> CubicBasis:
     return _cubic(False, sketch, *arguments, **options)
 
@@ -167,6 +218,22 @@ def _knot_probabilities(df: int | None, knots: Any, extra: int) -> Floats:
     if knots is not None and len(knots) != df + extra:
         raise ValueError(f"df={df} implies {df + extra} knots, but {len(knots)} are given")
     return np.linspace(0, 1, df + extra + 2)[1:-1]
+
+
+def _quantiles_within(sketch: Sketch, low: float, high: float, probabilities: Floats) -> Floats:
+    points = sketch.points()
+    if not (inside := (low <= points) & (points <= high)).any():
+        raise ValueError(f"no value lies between the bounds, {low:g} and {high:g}")
+    return quantiles(points[inside], sketch.weights[0][inside], probabilities)
+
+
+def _off_ends(knots: Floats, low: float, high: float) -> Floats:
+    """Move knots that tie with a bound an eighth of the way to the next knot, as R does."""
+    for end in (low, high):
+        if len(others := knots[knots != end]):
+            nearest = others[np.abs(others - end).argmin()]
+            knots = np.where(knots == end, end + (nearest - end) / 8, knots)
+    return knots
 
 
 def _with_ends(inner: Any, sketch: Sketch, low: float | None, high: float | None) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import eigh_tridiagonal
 
 from formreg.design import splines
-from formreg.design.splines import BSplineBasis, CubicBasis, Tensor
+from formreg.design.splines import BSplineBasis, CubicBasis, NaturalBasis, Tensor
 from formreg.errors import check_count
 from formreg.numerics.arrays import Floats, ratio
 from formreg.numerics.merging import Moments
@@ -65,7 +65,7 @@ class Powers:
         return x[:, None] ** np.arange(1, self.width + 1)
 
 
-State: TypeAlias = Scaling | Polynomial | Powers | BSplineBasis | CubicBasis | Tensor
+State: TypeAlias = Scaling | Polynomial | Powers | BSplineBasis | NaturalBasis | CubicBasis | Tensor
 
 
 class Transform(NamedTuple):
@@ -155,6 +155,7 @@ TRANSFORMS = {
     "scale": Transform(_observe_moments, _standardize),
     "poly": Transform(_observe_measure, _poly),
     "bs": Transform(splines.observe_distribution, splines.bs),
+    "ns": Transform(splines.observe_distribution, splines.ns),
     "cr": Transform(splines.observe_distribution, splines.cr),
     "cc": Transform(splines.observe_distribution, splines.cc),
     "te": Transform(splines.observe_tensor, splines.te),

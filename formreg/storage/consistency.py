@@ -17,7 +17,7 @@ from formreg.design.contrasts import Contrast
 from formreg.design.factors import Factor, Numeric
 from formreg.design.forms import NARROW, Form
 from formreg.design.response import Response
-from formreg.design.splines import BSplineBasis, CubicBasis, Tensor
+from formreg.design.splines import BSplineBasis, CubicBasis, NaturalBasis, Tensor
 from formreg.design.transforms import MOST_DEGREE, Polynomial, Powers, Scaling, State
 from formreg.errors import FormregError
 from formreg.numerics.arrays import Array
@@ -77,7 +77,7 @@ def valid_state(state: State) -> bool:
         case Tensor():
             rules = state.constraints
             return state.width > 0 and (rules is None or has_shape(rules, len(rules), state.size))
-        case BSplineBasis() | CubicBasis():
+        case BSplineBasis() | NaturalBasis() | CubicBasis():
             knots = state.knots
             ordered = np.isfinite(knots).all() and (np.diff(knots) >= 0).all()
             if not (has_shape(knots, knots.size) and ordered and 0 < state.width <= knots.size):

@@ -13,7 +13,7 @@ from formreg.design.contrasts import Contrast
 from formreg.design.factors import Categorical, Numeric
 from formreg.design.forms import Form
 from formreg.design.response import Response
-from formreg.design.splines import BSplineBasis, CubicBasis, Tensor
+from formreg.design.splines import BSplineBasis, CubicBasis, NaturalBasis, Tensor
 from formreg.design.transforms import Polynomial, Powers, Scaling
 from formreg.errors import Note
 from formreg.families import FAMILIES
@@ -52,6 +52,7 @@ TRANSFORM = one_of(
         "Polynomial": (Polynomial, dict(origin=FLOAT, centres=ARRAY, norms=ARRAY)),
         "Powers": (Powers, dict(width=INTEGER)),
         "BSplineBasis": (BSplineBasis, dict(knots=ARRAY, degree=INTEGER, include_intercept=FLAG)),
+        "NaturalBasis": (NaturalBasis, dict(knots=ARRAY, intercept=FLAG)),
         "CubicBasis": (CubicBasis, dict(knots=ARRAY, cyclic=FLAG, constraints=optional(ARRAY))),
         "Tensor": (Tensor, dict(size=INTEGER, constraints=optional(ARRAY))),
     }
