@@ -1,4 +1,4 @@
-"""Linear, logistic and multinomial regression from a formula and a DataFrame.
+"""Regression from a formula and a DataFrame.
 
 >>> import formreg as fr
 >>> fit = fr.ols("murder ~ poverty + single", fr.datasets.load("statecrime")).fit()
@@ -33,8 +33,12 @@ from formreg.models.lda import LDAResult, lda
 from formreg.models.linear_classifier import LinearClassifierResult, linear_classifier
 from formreg.models.logit import LogitResult, logit
 from formreg.models.mnlogit import MNLogitResult, mnlogit
+from formreg.models.negativebinomial import NegativeBinomialResult, negativebinomial
 from formreg.models.ols import ols
+from formreg.models.ordinal import OrdinalResult, ordinal
 from formreg.models.penalized import elastic_net, lasso, ridge
+from formreg.models.poisson import PoissonResult, poisson
+from formreg.models.probit import ProbitResult, probit
 from formreg.reports.tables import Summary, Table
 from formreg.results.comparison import anova_lm, compare
 from formreg.results.glm import GLMResult
@@ -65,10 +69,14 @@ __all__ = [
     "LogitResult",
     "MNLogitResult",
     "ModelFileError",
+    "NegativeBinomialResult",
     "OLSResult",
+    "OrdinalResult",
     "PenalizedClassifierResult",
     "PenalizedResult",
+    "PoissonResult",
     "Prediction",
+    "ProbitResult",
     "Result",
     "SeparationWarning",
     "Summary",
@@ -88,7 +96,11 @@ __all__ = [
     "logit",
     "metrics",
     "mnlogit",
+    "negativebinomial",
     "ols",
+    "ordinal",
+    "poisson",
+    "probit",
     "ridge",
     "summary_col",
     "wls",

@@ -6,22 +6,25 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import compress
+from typing import cast
 
 import numpy as np
+from scipy import special
 
 from formreg.covariance.covariance import Covariance
 from formreg.covariance.solution import Solution
 from formreg.data.groups import Grouping
 from formreg.errors import DataWarning, Note, listed
+from formreg.families.exponential import ExponentialFamily
 from formreg.numerics.arrays import EPSILON, Floats, Mask, weighted
-from formreg.numerics.blocks import Gram
 from formreg.numerics.losses import Loss
-from formreg.numerics.objective import paired
+from formreg.numerics.objective import Products, hessian_sums
 from formreg.numerics.rows import Batch
 from formreg.numerics.triangles import cholesky
 
 SINGULAR = 1e-9  # an eigenvalue of a whitened meat, relative to the largest, that counts as zero
 CLOSE_FIT = 1e-4  # only a fit as close as this is worth a pass to measure its offset
+OVERDISPERSED = 1.25  # a dispersion that makes standard errors a tenth too small
 LOST_SHARE = 0.1  # of a coefficient's variance, above which its robust error is too small to use
 
 
@@ -48,6 +51,25 @@ def weight_notes(solution: Solution, covariance: Covariance) -> list[Note]:
     else:
         return []
     return [Note(DataWarning, text)]
+
+
+def dispersion_notes(solution: Solution, covariance: Covariance) -> list[Note]:
+    """Warn if the response varies more than classical errors take it to."""
+    dispersion, df = solution.dispersion, solution.rows.tally.observations - solution.basis.rank
+    assumed = not (covariance.robust or solution.family.estimates_scale) and covariance.scale == 1
+    if not (assumed and is_overdispersed(dispersion, df)):
+        return []
+    advice = cast(ExponentialFamily, solution.family).overdispersion_advice
+    text = (
+        f"Overdispersion: the dispersion is {dispersion:.2f}, where the model takes it to be 1, so "
+        f"the standard errors are too small by a factor of about {dispersion**0.5:.2f}. {advice}"
+    )
+    return [Note(DataWarning, text)] if advice else []
+
+
+def is_overdispersed(dispersion: float, df: float) -> bool:
+    """Whether Pearson's dispersion is above 1 by enough to matter, and by more than chance."""
+    return bool(dispersion > OVERDISPERSED and special.chdtrc(df, dispersion * df) < 0.01)
 
 
 def exact_fit_notes(solution: Solution, covariance: Covariance) -> list[Note]:
@@ -136,26 +158,24 @@ def _spread_over_clusters(solution: Solution, way: int) -> Floats:
     """
     sample = solution.rows.sample
     grouping = Grouping.of(sample, sample.groups[way])
-    summarise = partial(
-        _numbered_grams, solution.family, solution.coefficients, len(grouping.labels)
-    )
+    summarise = partial(_numbered_sums, solution.loss, solution.coefficients, len(grouping.labels))
     root, outputs = solution.inverse_root, solution.family.outputs
     first, second = (
-        root.T @ paired([solution.basis.gram(gram) for gram in grams], outputs) @ root
-        for grams in solution.reduce(summarise, tag=grouping.codes)
+        root.T @ products.matrix(solution.basis, outputs) @ root
+        for products in solution.reduce(summarise, tag=grouping.codes)
     )
     return np.asarray(second - first @ first)
 
 
-def _numbered_grams(
+def _numbered_sums(
     loss: Loss, coefficients: Floats, count: int, batch: Batch
-) -> tuple[tuple[Gram, ...], ...]:
-    hessian = loss.derivatives(batch.linear(coefficients), batch.y, True).hessian
-    numbers = [weighted((batch.tags / count) ** power, batch.weights) for power in (1, 2)]
-    grams = batch.x.grams([part * values for values in numbers for part in hessian])
-    return grams[: len(hessian)], grams[len(hessian) :]
+) -> tuple[Products, ...]:
+    found = loss.derivatives(batch.linear(coefficients), batch.y, True)
+    numbers = (weighted((batch.tags / count) ** power, batch.weights) for power in (1, 2))
+    return tuple(hessian_sums(found, batch.x, values) for values in numbers)
 
 
 def _named(solution: Solution, flags: Mask) -> str:
     names = solution.rows.design.layout.names
-    return listed(compress(names, flags.reshape(-1, len(names)).sum(axis=0)))
+    by_output = flags[: solution.estimates.size].reshape(-1, len(names))
+    return listed(compress(names, by_output.sum(axis=0))) or "the ancillary parameters"

@@ -6,7 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from formreg.covariance.cautions import exact_fit_notes, robust_notes, weight_notes
+from formreg.covariance.cautions import (
+    dispersion_notes,
+    exact_fit_notes,
+    robust_notes,
+    weight_notes,
+)
 from formreg.covariance.clusters import cluster_meat
 from formreg.covariance.covariance import Covariance
 from formreg.covariance.sandwich import row_meat
@@ -76,4 +81,5 @@ def chosen_covariance(
     notes = exact_fit_notes(solution, covariance)
     if meat is not None and not notes:
         notes = robust_notes(solution, covariance, [root.T @ m @ root for m in meats] or [meat])
+    notes += dispersion_notes(solution, covariance)
     return covariance, (*of_labels, *weight_notes(solution, covariance), *notes)

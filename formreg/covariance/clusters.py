@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from formreg.covariance.solution import Solution
 from formreg.data.groups import Grouping
@@ -70,7 +69,7 @@ def _one_way(solution: Solution, groupings: Sequence[Grouping]) -> Floats:
     found = solution.reduce(summarise, tag=codes)
     present = found.closed + len(found.codes)
     products = found.products + found.sums.T @ found.sums
-    to_raw = block_diag(*[basis.coefficients(np.eye(basis.rank))] * solution.family.outputs)
+    to_raw = solution.each_output(basis.coefficients(np.eye(basis.rank)))
     return np.asarray(to_raw.T @ products @ to_raw * present / (present - 1))
 
 
@@ -89,12 +88,14 @@ def _cluster_sums(
     loss: Loss, coefficients: Floats, count: int, layout: str, batch: Batch
 ) -> _ClusterSums:
     """The summed scores of each cluster, or of those in the batch if its rows are sorted."""
-    gradient = loss.derivatives(batch.linear(coefficients), batch.y, False).gradient
+    _, gradient, _, ancillary = loss.derivatives(batch.linear(coefficients), batch.y, False)
     codes, local = np.arange(count if layout == "any" else 0), batch.tags
     if layout != "any":
         first = np.r_[True, batch.tags[1:] != batch.tags[:-1]]
         codes, local = batch.tags[first], np.cumsum(first) - 1
     parts = [batch.x.grouped(weighted(g, batch.weights), local, len(codes)) for g in gradient]
+    for scores in weighted(ancillary.gradient, batch.weights) if ancillary else ():
+        parts.append(np.bincount(local, scores, len(codes))[:, None])
     sums = parts[0] if len(parts) == 1 else np.hstack(parts)
     if layout != "whole" or len(codes) < 3:
         return _ClusterSums(codes, sums)

@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from formreg.covariance.covariance import Covariance
 from formreg.design.rows import DesignRows, Tagger
+from formreg.families.exponential import Expected, ExponentialFamily
 from formreg.families.family import Family
 from formreg.numerics.arrays import Floats, Mask
 from formreg.numerics.basis import Basis
 from formreg.numerics.firth import FirthLoss
+from formreg.numerics.losses import Loss
 from formreg.numerics.objective import MeanLoss, Objective
+from formreg.numerics.optimisers import Step
 from formreg.numerics.rows import Batch, Summary
+from formreg.numerics.triangles import inverse
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,12 @@ class Solution:
         Times its transpose, it is the bread: the inverse of the information, in the basis.
     unit : float
         The natural size of the loss, as in `MeanLoss`.
+    null : (columns, outputs) array or None
+        The coefficients of a safe start for any submodel, or None for zeros.
+    expected : bool
+        Whether the information is the expected one, where that differs from the observed.
+    dispersion : float
+        Pearson's estimate, if it was measured.
     """
 
     rows: DesignRows
@@ -39,17 +51,40 @@ class Solution:
     inverse_root: Floats
     unit: float = 1.0
     firth: bool = False
+    null: Floats | None = None
+    expected: bool = False
+    dispersion: float = np.nan
 
     @cached_property
     def position(self) -> Floats:
-        """The estimates in the basis, one output after another."""
-        return self.basis.position(self.estimates)
+        """The estimates in the basis, one output after another, and then any ancillary ones."""
+        return self.mean_loss.position(self.estimates)
+
+    @property
+    def mean_loss(self) -> MeanLoss:
+        return MeanLoss(self.rows, self.basis, self.family, self.unit)
 
     @property
     def objective(self) -> Objective:
         """What the fit minimised."""
-        plain = MeanLoss(self.rows, self.basis, self.family, self.unit)
-        return FirthLoss(plain) if self.firth else plain
+        return FirthLoss(self.mean_loss) if self.firth else self.mean_loss
+
+    @property
+    def loss(self) -> Loss:
+        """The loss whose Hessian is the information behind `inverse_root`."""
+        return Expected(cast(ExponentialFamily, self.family)) if self.expected else self.family
+
+    @property
+    def to_params(self) -> Floats:
+        """Turns a position into the coefficients of every output and the ancillary parameters."""
+        return self.each_output(self.basis.to_params)
+
+    def each_output(self, matrix: Floats) -> Floats:
+        """A map of one output's coordinates as one of a whole position."""
+        outputs, ancillary = self.family.outputs, len(self.family.ancillary)
+        if outputs == 1 and not ancillary:
+            return matrix
+        return np.asarray(block_diag(*[matrix] * outputs, np.eye(ancillary)))
 
     @property
     def weight(self) -> float:
@@ -59,7 +94,7 @@ class Solution:
     @property
     def coefficients(self) -> Floats:
         """The estimates as coefficients of a working block."""
-        return self.basis.coefficients(self.position.reshape(self.family.outputs, -1).T)
+        return self.basis.coefficients(self.mean_loss.coordinates(self.position))
 
     @property
     def inverse_information(self) -> Floats:
@@ -68,10 +103,20 @@ class Solution:
 
     def classical(self, scale: float, undefined: Mask) -> Covariance:
         """The covariance that holds if the model does."""
-        roots = np.split(self.inverse_root, self.family.outputs)
         df = self.rows.tally.observations - len(self.inverse_root)
-        root = np.vstack([self.basis.to_params @ root for root in roots])
+        root = self.to_params @ self.inverse_root
         return Covariance(root, scale, undefined, df if self.family.estimates_scale else None)
+
+    def as_glm(self) -> Solution:
+        """The same estimates as R's `glm` has them: with the expected information, and with any
+        ancillary parameter held fixed."""
+        family = cast(ExponentialFamily, self.family.in_submodels)
+        if self.expected or family.link.name == family.canonical:
+            return self
+        fixed = replace(self, family=family, expected=True)
+        objective = replace(fixed.mean_loss, loss=fixed.loss)
+        factor = Step.at(objective(fixed.position, True)).factor
+        return replace(fixed, inverse_root=inverse(factor) / np.sqrt(self.weight))
 
     def reduce(self, summarise: Callable[[Batch], Summary], tag: Tagger | None = None) -> Summary:
         """Run a pass over the working blocks."""

@@ -72,6 +72,7 @@ class Labels:
     levels: pd.Index
     kind: str
     missing: Mask | None = None
+    ordered: bool = False  # whether that order is one of size, as in an ordered Categorical
 
     def take(self, positions: Ints) -> Labels:
         missing = None if self.missing is None else self.missing[positions]
@@ -104,7 +105,8 @@ def read_column(name: str, series: pd.Series) -> Column:
     if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
         return numbers(series.to_numpy())
     if isinstance(dtype, pd.CategoricalDtype):
-        return _labels(series.array.codes, _plain(dtype.categories), "category")
+        labels = _labels(series.array.codes, _plain(dtype.categories), "category")
+        return replace(labels, ordered=bool(dtype.ordered))
     content = types.infer_dtype(series, skipna=True) if types.is_object_dtype(dtype) else None
     if content in ("mixed", "mixed-integer"):
         content = _mixed_content(series.dropna()) or content

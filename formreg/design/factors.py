@@ -64,6 +64,7 @@ class SeenLabels(NamedTuple):
     kinds: frozenset[str]
     floating: bool
     orders: frozenset[tuple[Any, ...]]
+    unordered: int = 0  # the chunks that were not ordered Categoricals
 
     @property
     def kind(self) -> str:
@@ -116,7 +117,8 @@ def see_labels(labels: Labels, weights: Floats | None, most: int) -> SeenLabels:
     found = [level.item() if isinstance(level, np.generic) else level for level in found]
     by_level = dict(zip(found, counts[present].tolist(), strict=True))
     floating = labels.levels.dtype.kind == "f"
-    return SeenLabels(by_level, frozenset([labels.kind]), floating, frozenset(order))
+    kinds = frozenset([labels.kind])
+    return SeenLabels(by_level, kinds, floating, frozenset(order), int(not labels.ordered))
 
 
 def in_order(levels: Iterable[Any]) -> list[Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,7 +33,8 @@ class ResponseSpec:
     """The kind of response that a model needs.
 
     `kind` is "numbers", "shares" (two classes, or proportions), "event" (two classes), "classes",
-    or "either" (treated as "event" if there are two classes, and otherwise as "classes").
+    "either" (treated as "event" if there are two classes, and otherwise as "classes"), or "ordered"
+    (classes in the order of `levels`, or in their own).
     `trials` is "weights" if those are given, or "counts" if the response is written as successes
     and failures.
     """
@@ -41,6 +43,7 @@ class ResponseSpec:
     event: Any = None
     base: Any = None
     trials: str | None = None
+    levels: tuple[Any, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,10 @@ class Response:
         The weight of each class.
     trials : bool
         Whether each proportion stands for the single trials that its weight counts.
+    ordered : bool
+        Whether the classes run from low to high.
+    empty : tuple
+        The ordered classes that were declared, but had no rows.
     """
 
     name: str
@@ -66,6 +73,8 @@ class Response:
     totals: Floats | None = None
     centre: float = 0.0
     trials: bool = False
+    ordered: bool = False
+    empty: tuple[Any, ...] = ()
 
     @property
     def binary(self) -> bool:
@@ -177,6 +186,8 @@ def learn_response(
         return Response(name, "shares", (0, 1), base, totals, trials=bool(spec.trials)), []
     notes = similar_label_notes(f"The response {name}", classes)
     _check_classes(name, spec, classes, " ".join(note.text for note in notes))
+    if spec.kind == "ordered":
+        return _ordered_response(name, spec.levels, seen.labels, classes), notes
     totals = np.array([counts[level] for level in classes], float)
     wanted = None if lenient and find_level(classes, spec.base) is None else spec.base
     base = _class_code(name, "base", wanted, classes, 0)
@@ -186,6 +197,27 @@ def learn_response(
     if wanted is not None and event == base:
         raise DataError(f"{spec.base!r} cannot be both the event and the base.")
     return Response(name, "event", classes, 1 - event, totals), notes
+
+
+def _ordered_response(
+    name: str, levels: tuple[Any, ...] | None, seen: SeenLabels, classes: tuple[Any, ...]
+) -> Response:
+    if levels is None and not seen.unordered:
+        levels = tuple(seen.declared())
+    elif levels is None and all(isinstance(level, Real) for level in classes):
+        levels = tuple(sorted(classes))
+    elif levels is None:
+        raise DataError(
+            f"The classes of {name} have no order: {listed(classes)}. Give them from low to high "
+            "as levels=[...], or make the column an ordered Categorical."
+        )
+    places = level_codes(list(classes), levels)
+    if unknown := [level for level, place in zip(classes, places, strict=True) if place < 0]:
+        raise DataError(f"levels lacks {listed(unknown)}, which the response {name} has.")
+    classes = tuple(classes[at] for at in np.argsort(places))
+    totals = np.array([seen.counts[level] for level in classes], float)
+    empty = tuple(level for place, level in enumerate(levels) if place not in places)
+    return Response(name, "classes", classes, 0, totals, ordered=True, empty=empty)
 
 
 def _check_classes(name: str, spec: ResponseSpec, classes: tuple[Any, ...], remarks: str) -> None:

@@ -8,8 +8,12 @@ import numpy as np
 from scipy import special
 
 from formreg.families.exponential import ExponentialFamily
+from formreg.families.links import LOG, LOGIT, PROBABILITY
+from formreg.families.tails import lower_tail, upper_tail
 from formreg.numerics.arrays import Array, Floats
 from formreg.numerics.losses import Derivatives
+
+RATIOS = {"logit": "odds", "log": "risk", "cloglog": "hazard"}
 
 
 class Binomial(ExponentialFamily):
@@ -19,30 +23,72 @@ class Binomial(ExponentialFamily):
     """
 
     name = "binomial"
-    links = ("logit",)
+    links = ("logit", "probit", "cloglog", "log", "identity", "sqrt")
+    canonical = "logit"
+    means = PROBABILITY
     response = "shares"
 
     def variance(self, mean: Floats) -> Floats:
         return np.asarray(mean * (1 - mean))
 
+    @property
+    def ratio_name(self) -> str | None:
+        return RATIOS.get(self.link.name)
+
+    @np.errstate(all="ignore")
     def derivatives(self, linear: Floats, y: Array, with_hessian: bool) -> Derivatives:
-        # Working with the less likely outcome keeps small probabilities from rounding to zero.
-        log_odds = linear[0]
-        odds = np.exp(-np.abs(log_odds))
-        likely = 1 / (1 + odds)
-        unlikely, against = odds * likely, (~np.signbit(log_odds)) - y
-        gradient = against - np.copysign(unlikely, log_odds)
-        hessian = [unlikely * likely] if with_hessian else []
-        return Derivatives(np.log1p(odds) + against * log_odds, gradient[None], hessian)
+        if self.link is LOGIT:
+            return _logistic(linear[0], y, with_hessian)
+        tails = zip(lower_tail(self.link, linear[0]), upper_tail(self.link, linear[0]), strict=True)
+        loss, gradient, hessian = (-y * event - (1 - y) * other for event, other in tails)
+        loss = self._inside(linear, loss, np.inf)
+        return Derivatives(loss, gradient[None], [hessian] if with_hessian else [])
+
+    def information(self, linear: Floats) -> Floats:
+        event, other = lower_tail(self.link, linear[0]), upper_tail(self.link, linear[0])
+        return np.asarray(-event.gradient * other.gradient)
+
+    @np.errstate(all="ignore")
+    def pearson_residuals(self, linear: Floats, y: Array) -> Floats:
+        log_odds = lower_tail(self.link, linear[0]).log - upper_tail(self.link, linear[0]).log
+        root_odds = LOG.mean(log_odds / 2)
+        return np.asarray(y / root_odds - (1 - y) * root_odds)
 
     def log_density(self, linear: Floats, y: Array) -> Floats:
         return -self.derivatives(linear, y, False).loss
 
+    def cumulative(self, linear: Floats, y: Array, trials: Any) -> tuple[Floats, Floats]:
+        event, other = self.link.mean(linear[0]), np.exp(upper_tail(self.link, linear[0]).log)
+        successes, failures = y * trials, (1 - y) * trials
+        below = np.where(y > 0, 1 - special.betainc(successes, failures + 1, event), 0)
+        return below, np.where(y < 1, special.betainc(failures, successes + 1, other), 1)
+
     def deviances(self, linear: Floats, y: Array) -> Floats:
-        saturated = -special.entr(y) - special.entr(1 - y)
-        return np.asarray(np.maximum(2 * (saturated - self.log_density(linear, y)), 0))
+        saturated = special.entr(y) + special.entr(1 - y)
+        return np.asarray(np.maximum(2 * (self.derivatives(linear, y, False).loss - saturated), 0))
 
     def log_likelihood(self, linear: Floats, y: Array, precisions: Any) -> Floats:
         successes, failures = precisions * y, precisions * (1 - y)
         ways = -special.betaln(successes + 1, failures + 1) - np.log1p(precisions)
         return np.asarray(ways + precisions * self.log_density(linear, y))
+
+
+class QuasiBinomial(Binomial):
+    """The binomial's variance times an estimated dispersion. It has no likelihood."""
+
+    name = "quasibinomial"
+    estimates_scale = True
+
+    def log_density(self, linear: Floats, y: Array) -> Floats:
+        return np.full(len(y), np.nan)
+
+
+def _logistic(log_odds: Floats, y: Array, with_hessian: bool) -> Derivatives:
+    """The most common case, with one exponential and one logarithm for each row."""
+    # Working with the less likely outcome keeps small probabilities from rounding to zero.
+    odds = np.exp(-np.abs(log_odds))
+    likely = 1 / (1 + odds)
+    unlikely, against = odds * likely, (~np.signbit(log_odds)) - y
+    gradient = against - np.copysign(unlikely, log_odds)
+    hessian = [unlikely * likely] if with_hessian else []
+    return Derivatives(np.log1p(odds) + against * log_odds, gradient[None], hessian)

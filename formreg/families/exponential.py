@@ -4,23 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from formreg.errors import DataError, counted
 from formreg.families.family import Family
-from formreg.numerics.arrays import Array, Floats, Mask
-from formreg.numerics.losses import SATURATED_LOG_ODDS, Derivatives, Margin
-
-RATIOS = {"log": "mean", "logit": "odds"}
+from formreg.families.links import ANY, LOG, POSITIVE
+from formreg.numerics.arrays import Array, Floats, Mask, ratio
+from formreg.numerics.losses import SATURATED_LOG_ODDS, Derivatives, Loss, Margin
 
 
 @dataclass(frozen=True)
 class ExponentialFamily(Family):
     """A family whose variance is `dispersion` times a function of the mean.
 
-    A subclass sets `name` and `links`, and writes the four methods that come first here.
+    A subclass sets `name`, `links` and `means`, and writes the four methods that come first here.
 
     Attributes
     ----------
@@ -34,8 +34,12 @@ class ExponentialFamily(Family):
     with_deviance: bool = False
 
     links: ClassVar[tuple[str, ...]]  # the names of those that suit the family, the default first
+    means: ClassVar[tuple[float, float]] = POSITIVE  # the open interval that a mean lies in
     response: ClassVar[str] = "numbers"  # or "shares", for two classes or proportions
     support: ClassVar[str] = "finite"  # completes "The response must be ..."
+    alternative: ClassVar[str] = ""  # what to use for a response outside the support
+    canonical: ClassVar[str] = ""  # the link under which the observed Hessian is the expected one
+    counts: ClassVar[bool] = False  # whether the response is a count
 
     def variance(self, mean: Floats) -> Floats:
         """The variance function."""
@@ -50,7 +54,7 @@ class ExponentialFamily(Family):
         raise NotImplementedError
 
     def log_pdf(self, y: Array, mean: Floats, dispersion: Any) -> Floats:
-        """The log of the density or probability, with every constant."""
+        """The textbook's log-density or log-probability, with every constant."""
         raise NotImplementedError
 
     def in_support(self, y: Array) -> Mask:
@@ -59,7 +63,25 @@ class ExponentialFamily(Family):
 
     @property
     def ratio_name(self) -> str | None:
-        return RATIOS.get(self.link.name)
+        return "mean" if self.link is LOG else None
+
+    @property
+    def overdispersion_advice(self) -> str:
+        """What to use if the response varies more than the family allows, if that is a risk."""
+        return ""
+
+    def for_indicator(self) -> Self:
+        """The family for a response that turns out to be only 0 and 1."""
+        return self
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def bounds(self) -> tuple[float, float]:
+        means = np.clip(self.means, *self.link.means)
+        if np.isinf(means).all():
+            return ANY
+        low, high = np.sort(self.link.linear(means)).tolist()
+        return low, high
 
     @np.errstate(all="ignore")  # a trial step may leave the range of the mean, and is then refused
     def derivatives(self, linear: Floats, y: Array, with_hessian: bool) -> Derivatives:
@@ -70,7 +92,18 @@ class ExponentialFamily(Family):
             change = self.link.hessian(linear[0]) / variance
             change -= factor**2 * self.variance_gradient(mean)
             hessian = [factor * slope - residual * change]
-        return Derivatives(self.unit_deviance(y, mean) / 2, -(residual * factor)[None], hessian)
+        loss = self._inside(linear, self.unit_deviance(y, mean) / 2, np.inf)
+        return Derivatives(loss, -(residual * factor)[None], hessian)
+
+    @np.errstate(all="ignore")
+    def information(self, linear: Floats) -> Floats:
+        """The expected value of each row's Hessian, which is the weight that R's `glm` gives it."""
+        slope = self.link.gradient(linear[0])
+        return np.asarray(slope * (slope / self.variance(self.link.mean(linear[0]))))
+
+    def working_residuals(self, linear: Floats, y: Array) -> Floats:
+        """Each residual on the scale of the link."""
+        return np.asarray(ratio(y - self.link.mean(linear[0]), self.link.gradient(linear[0])))
 
     @np.errstate(all="ignore")
     def margins(self, linear: Floats, y: Array) -> Iterator[Margin]:
@@ -82,7 +115,7 @@ class ExponentialFamily(Family):
     @np.errstate(all="ignore")
     def deviances(self, linear: Floats, y: Array) -> Floats:
         """Each row's unit deviance."""
-        return np.maximum(self.unit_deviance(y, self.link.mean(linear[0])), 0)
+        return np.asarray(np.maximum(2 * self.derivatives(linear, y, False).loss, 0))
 
     def deviance_residuals(self, linear: Floats, y: Array) -> Floats:
         """The root of each unit deviance, with the sign of the residual."""
@@ -98,7 +131,8 @@ class ExponentialFamily(Family):
 
     @np.errstate(all="ignore")
     def log_density(self, linear: Floats, y: Array) -> Floats:
-        return self.log_pdf(y, self.link.mean(linear[0]), self.dispersion)
+        densities = self.log_pdf(y, self.link.mean(linear[0]), self.dispersion)
+        return self._inside(linear, densities, -np.inf)
 
     @np.errstate(all="ignore")
     def log_likelihood(self, linear: Floats, y: Array, precisions: Any) -> Floats:
@@ -117,5 +151,23 @@ class ExponentialFamily(Family):
         if outside:
             raise DataError(
                 f"The response fails in {counted(outside, 'row')}: "
-                f"for the {self.name} family it must be {self.support}."
+                f"for the {self.name} family it must be {self.support}. {self.alternative}".strip()
             )
+
+    def _inside(self, linear: Floats, values: Floats, otherwise: float) -> Floats:
+        """The values, but only for the rows that have a valid mean."""
+        if self.bounds == ANY:
+            return values
+        low, high = self.bounds
+        return np.where((low < linear[0]) & (linear[0] < high), values, otherwise)
+
+
+@dataclass(frozen=True)
+class Expected(Loss):
+    """A family's loss with the expected Hessian in place of the observed one."""
+
+    family: ExponentialFamily
+
+    def derivatives(self, linear: Floats, y: Array, with_hessian: bool) -> Derivatives:
+        hessian = [self.family.information(linear)] if with_hessian else []
+        return self.family.derivatives(linear, y, False)._replace(hessian=hessian)

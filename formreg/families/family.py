@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from formreg.families.links import Link
 from formreg.numerics.arrays import Array, Floats
-from formreg.numerics.losses import Derivatives, Margin
+from formreg.numerics.losses import Likelihood
 
 
 @dataclass(frozen=True)
-class Family:
+class Family(Likelihood):
     """How a response depends on the linear predictor.
 
     `linear` is shaped (outputs, rows). A mean is shaped like a prediction: (1, rows) for numbers
@@ -27,6 +26,7 @@ class Family:
     name: ClassVar[str]
     estimates_scale: ClassVar[bool] = False  # if so, tests use t and F
     probabilistic: ClassVar[bool] = True  # False if predictions for classes are only scores
+    ordered: ClassVar[bool] = False  # whether the response is one of ordered classes
 
     @property
     def outputs(self) -> int:
@@ -48,17 +48,28 @@ class Family:
         """What the exponential of a coefficient is a ratio of, such as "odds", if anything."""
         return None
 
-    def derivatives(self, linear: Floats, y: Array, with_hessian: bool) -> Derivatives:
-        """The loss, which is the negative log-likelihood up to a constant, and its derivatives."""
-        raise NotImplementedError
+    @property
+    def settings(self) -> dict[str, str]:
+        """What a summary says of the family beyond its name. Nested fits must share it."""
+        return {"Link": self.link.name}
 
-    def margins(self, linear: Floats, y: Array) -> Iterator[Margin]:
-        """The directions in which each row's loss could fall for ever."""
-        raise NotImplementedError
+    @property
+    def interval_link(self) -> Link:
+        """The link on whose scale the interval of a mean is made."""
+        return self.link
+
+    @property
+    def in_submodels(self) -> Family:
+        """The family that a test of a term refits, which may hold an ancillary parameter fixed."""
+        return self
 
     def log_density(self, linear: Floats, y: Array) -> Floats:
         """The log of each response's density or probability. It is NaN if there is none."""
         return np.full(len(y), np.nan)
+
+    def cumulative(self, linear: Floats, y: Array, trials: Any) -> tuple[Floats, Floats] | None:
+        """If the response is discrete, the probabilities of less than each y, and of y at most."""
+        return None
 
     def losses(self, linear: Floats, y: Array) -> dict[str, Floats]:
         """Each row's value of the metrics that depend on the family."""
@@ -69,7 +80,10 @@ class Family:
         return self.link.mean(linear)
 
     def mean_gradient(self, linear: Floats) -> Floats:
-        """The derivative of each mean in each output, shaped (means, outputs, rows)."""
+        """The derivative of each mean in each output, and then in each ancillary parameter.
+
+        It is shaped (means, outputs + ancillary, rows).
+        """
         return self.link.gradient(linear)[None]
 
     def mean_hessian(self, linear: Floats, direction: Floats) -> Floats:
@@ -77,7 +91,7 @@ class Family:
         return np.asarray(self.link.hessian(linear) * direction)[None]
 
     def on_link_scale(self, linear: Floats) -> tuple[Floats, Floats]:
-        """The link of each mean, which intervals are made on, and its gradient in the outputs."""
+        """The `interval_link` of each mean, and its gradient, shaped like `mean_gradient`."""
         return linear, np.ones((1, 1, linear.shape[1]))
 
     def prediction_variance(self, scale: float) -> float | None:

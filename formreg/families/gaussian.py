@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from formreg.families.exponential import ExponentialFamily
-from formreg.families.links import IDENTITY
+from formreg.families.links import ANY, IDENTITY, POWER_LINKS
 from formreg.numerics.arrays import Array, Floats
 
 
@@ -15,7 +15,9 @@ class Gaussian(ExponentialFamily):
     """Any real numbers. With the identity link, the fit is least squares."""
 
     name = "gaussian"
-    links = ("identity",)
+    links = POWER_LINKS
+    canonical = "identity"
+    means = ANY
     estimates_scale = True
 
     def variance(self, mean: Floats) -> Floats:

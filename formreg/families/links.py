@@ -24,6 +24,7 @@ class Link:
     mean: Function  # this and the rest are functions of the linear predictor
     gradient: Function
     hessian: Function
+    means: tuple[float, float]  # the open interval of means that it can give
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A link travels to a worker by name, since its functions cannot be pickled."""
@@ -45,14 +46,65 @@ def _logistic_density(linear: Floats) -> Floats:
     return np.asarray(special.expit(linear) * special.expit(-linear))
 
 
-IDENTITY = Link("identity", np.positive, np.positive, np.ones_like, np.zeros_like)
-LOG = Link("log", np.log, _exp, _exp, _exp)
+def _normal_density(linear: Floats) -> Floats:
+    return np.asarray(np.exp(-(linear**2) / 2) / np.sqrt(2 * np.pi))
+
+
+def _gumbel_density(linear: Floats) -> Floats:
+    return np.asarray(np.exp(linear - _exp(linear)))
+
+
+def _power(name: str, power: float) -> Link:
+    """The link that raises the mean to a power. Only a positive linear predictor has a mean."""
+
+    def derivative(factor: float, exponent: float) -> Function:
+        quiet = np.errstate(divide="ignore", over="ignore")
+        return quiet(lambda linear: factor * np.where(linear < 0, np.nan, linear) ** exponent)
+
+    root = 1 / power
+    inverses = derivative(1, root), derivative(root, root - 1)
+    return Link(
+        name, derivative(1, power), *inverses, derivative(root * (root - 1), root - 2), POSITIVE
+    )
+
+
+ANY, POSITIVE, PROBABILITY = (-np.inf, np.inf), (0.0, np.inf), (0.0, 1.0)
+
+IDENTITY = Link("identity", np.positive, np.positive, np.ones_like, np.zeros_like, ANY)
+LOG = Link("log", np.log, _exp, _exp, _exp, POSITIVE)
 LOGIT = Link(
     "logit",
     special.logit,
     special.expit,
     _logistic_density,
     lambda linear: -np.tanh(linear / 2) * _logistic_density(linear),
+    PROBABILITY,
 )
+PROBIT = Link(
+    "probit",
+    special.ndtri,
+    special.ndtr,
+    _normal_density,
+    lambda linear: -linear * _normal_density(linear),
+    PROBABILITY,
+)
+CLOGLOG = Link(
+    "cloglog",
+    lambda mean: np.log(-np.log1p(-mean)),
+    lambda linear: -np.expm1(-_exp(linear)),
+    _gumbel_density,
+    lambda linear: (1 - _exp(linear)) * _gumbel_density(linear),
+    PROBABILITY,
+)
+INVERSE = Link(
+    "inverse",
+    lambda mean: np.divide(1.0, mean),
+    lambda linear: np.divide(1.0, linear),
+    lambda linear: -1 / linear**2,
+    lambda linear: 2 / linear**3,
+    ANY,
+)
+POWERS = (IDENTITY, LOG, INVERSE, _power("inverse_squared", -2.0), _power("sqrt", 0.5))
 
-LINKS = {link.name: link for link in (IDENTITY, LOG, LOGIT)}
+LINKS = {link.name: link for link in (*POWERS, LOGIT, PROBIT, CLOGLOG)}
+POWER_LINKS = tuple(link.name for link in POWERS)

@@ -2,21 +2,33 @@
 
 from __future__ import annotations
 
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
-from scipy.special import gammaln, xlogy
+from scipy.special import gammaincc, gammaln, xlogy
 
 from formreg.families.exponential import ExponentialFamily
+from formreg.families.links import LOG
 from formreg.numerics.arrays import Array, Floats, Mask
+from formreg.numerics.losses import Derivatives
 
 
+@dataclass(frozen=True)
 class Poisson(ExponentialFamily):
-    """Counts. Numbers that are not whole are fitted too, but have no likelihood."""
+    """Counts. Numbers that are not whole are fitted too, but have no likelihood.
+
+    `risks` says that the response is 0 or 1 with no offset, so that its mean is a risk.
+    """
+
+    risks: bool = False
 
     name = "poisson"
-    links = ("log",)
+    links = ("log", "identity", "sqrt", "inverse", "inverse_squared")
+    canonical = "log"
+    counts = True
     support = "zero or more"
+    alternative = 'For numbers of either sign, use ols or family="gaussian".'
 
     def in_support(self, y: Array) -> Mask:
         return y >= 0
@@ -28,11 +40,47 @@ class Poisson(ExponentialFamily):
         return np.ones_like(mean)
 
     def unit_deviance(self, y: Array, mean: Floats) -> Floats:
-        return np.where(mean > 0, 2 * (xlogy(y, y / mean) - (y - mean)), np.inf)
+        return np.asarray(2 * (y * np.log(np.where(y > 0, y, mean) / mean) - (y - mean)))
 
     def log_pdf(self, y: Array, mean: Floats, dispersion: Any) -> Floats:
         return np.where(y == np.round(y), xlogy(y, mean) - mean - gammaln(y + 1), np.nan)
 
     @property
     def ratio_name(self) -> str | None:
-        return "rate" if self.link.name == "log" else None
+        return None if self.link is not LOG else "risk" if self.risks else "rate"
+
+    @property
+    def overdispersion_advice(self) -> str:
+        return (
+            'Use glm with family="quasipoisson" or "negative_binomial", or robust errors such as '
+            'cov_type="HC1".'
+        )
+
+    def for_indicator(self) -> Self:
+        return replace(self, risks=True)
+
+    def cumulative(self, linear: Floats, y: Array, trials: Any) -> tuple[Floats, Floats]:
+        mean = self.link.mean(linear[0])
+        return np.where(y > 0, self.cdf(y - 1, mean), 0), self.cdf(y, mean)
+
+    def cdf(self, y: Array, mean: Floats) -> Floats:
+        """The probability of a count of y at most."""
+        return np.asarray(gammaincc(y + 1, mean))
+
+    @np.errstate(all="ignore")
+    def derivatives(self, linear: Floats, y: Array, with_hessian: bool) -> Derivatives:
+        if self.link is not LOG:
+            return super().derivatives(linear, y, with_hessian)
+        mean = LOG.mean(linear[0])  # the canonical link leaves much less to compute
+        hessian = [mean] if with_hessian else []
+        return Derivatives(self.unit_deviance(y, mean) / 2, (mean - y)[None], hessian)
+
+
+class QuasiPoisson(Poisson):
+    """A variance that is the mean times an estimated dispersion. It has no likelihood."""
+
+    name = "quasipoisson"
+    estimates_scale = True
+
+    def log_pdf(self, y: Array, mean: Floats, dispersion: Any) -> Floats:
+        return np.full(len(y), np.nan)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from formreg.covariance.solution import Solution
 from formreg.design.rows import DesignRows
 from formreg.families.exponential import ExponentialFamily
 from formreg.fitting.fit import Fit
@@ -18,35 +19,77 @@ from formreg.numerics.arrays import Floats, ratio, weighted
 from formreg.numerics.likelihood import Search
 from formreg.numerics.rows import Batch
 
+Scale = str | float | None  # as `fit(scale=)` takes it
+
+
+class Sums(NamedTuple):
+    """What a generalised linear model measures at its estimates."""
+
+    deviance: float
+    pearson_chi2: float
+    llf: float
+    not_binary: int  # the rows whose response is neither 0 nor 1
+
 
 def generalised_linear(
-    family: ExponentialFamily, search: Search, rows: DesignRows
+    family: ExponentialFamily, search: Search, rows: DesignRows, scale: Scale = None
 ) -> Fit[MaximumLikelihood]:
-    """The fit with its scale, which is Pearson's if the family has one to estimate."""
+    """The fit as R's `glm` has it."""
     fit = _linear(family, rows) if family.quadratic else maximum_likelihood(family, search, rows)
+    return with_deviances(with_expected_information(fit), scale)
+
+
+def with_expected_information(fit: Fit[MaximumLikelihood]) -> Fit[MaximumLikelihood]:
+    """The fit with the covariance of `Solution.as_glm`."""
     assert fit.solution is not None and fit.covariance is not None
-    solution, count = fit.solution, rows.tally.observations
-    measure = partial(_sums, coefficients=solution.coefficients)
-    deviance, pearson, llf = solution.reduce(partial(measure, family)).tolist()
-    gain, scale = fit.details.llf - fit.details.llnull, 1.0  # half of the deviance explained
+    if (solution := fit.solution.as_glm()) is fit.solution:
+        return fit
+    covariance = solution.classical(1.0, fit.covariance.undefined[: len(solution.estimates)])
+    predictor = replace(fit.predictor, family=solution.family)
+    return replace(fit, predictor=predictor, covariance=covariance, solution=solution)
+
+
+def with_deviances(fit: Fit[MaximumLikelihood], given: Scale = None) -> Fit[MaximumLikelihood]:
+    """The fit with its deviances, its whole log-likelihood and its scale."""
+    assert fit.solution is not None and fit.covariance is not None
+    solution, family = fit.solution, cast(ExponentialFamily, fit.solution.family)
+    rows, sums = solution.rows, measured(solution, family)
+    count = rows.tally.observations
+    df = count - solution.basis.rank or np.nan
+    estimates: dict[Scale, float] = {"X2": sums.pearson_chi2 / df, "dev": sums.deviance / df}
+    estimates[None] = estimates["X2"] if family.estimates_scale else 1.0
+    scale = estimates[given] if given in estimates else float(cast(float, given))
+    gain, llf = fit.details.llf - fit.details.llnull, sums.llf  # half of the deviance explained
     llnull = llf - gain
     if family.estimates_scale:
-        df = count - solution.basis.rank
-        scale = pearson / df if df else np.nan
-        llf = solution.reduce(partial(measure, replace(family, dispersion=scale)))[2]
+        llf = measured(solution, replace(family, dispersion=scale)).llf
         llnull, dispersion = llf - float(ratio(gain, scale)), scale
         if family.quadratic:  # like ols and statsmodels, use the variance that maximises it
-            dispersion = pearson / count
-            llf = solution.reduce(partial(measure, replace(family, dispersion=dispersion)))[2]
+            dispersion = sums.pearson_chi2 / count
+            llf = measured(solution, replace(family, dispersion=dispersion)).llf
         # The metrics take weights for shares of the rows, so this is for a row of mean weight.
         family = replace(family, dispersion=dispersion * count / rows.weight)
-    statistics = (deviance, deviance + 2 * gain, pearson)
-    search_record = (fit.details.method, fit.details.converged, fit.details.history)
+    if not sums.not_binary and not rows.design.formula.offsets:
+        family = family.for_indicator()
     return replace(
         fit,
         predictor=replace(fit.predictor, family=family),
-        details=MaximumLikelihood(float(llf), float(llnull), *search_record, *statistics),
+        details=replace(with_sums(fit.details, sums), llf=llf, llnull=llnull),
         covariance=replace(fit.covariance, scale=scale),
+        solution=replace(solution, dispersion=estimates["X2"]),
+    )
+
+
+def measured(solution: Solution, family: ExponentialFamily) -> Sums:
+    """Take the sums in one pass."""
+    return solution.reduce(partial(_sums, family, solution.coefficients))
+
+
+def with_sums(details: MaximumLikelihood, sums: Sums) -> MaximumLikelihood:
+    """The details with the deviances and Pearson's chi-squared."""
+    null = sums.deviance + 2 * (details.llf - details.llnull)
+    return replace(
+        details, deviance=sums.deviance, null_deviance=null, pearson_chi2=sums.pearson_chi2
     )
 
 
@@ -61,13 +104,15 @@ def _linear(family: ExponentialFamily, rows: DesignRows) -> Fit[MaximumLikelihoo
     return replace(fit, details=details)
 
 
-def _sums(family: ExponentialFamily, batch: Batch, coefficients: Floats) -> Floats:
-    """The deviance, Pearson's chi-squared and the log-likelihood."""
+def _sums(family: ExponentialFamily, coefficients: Floats, batch: Batch) -> Sums:
     linear, y = batch.linear(coefficients), batch.y
     precisions = 1.0 if batch.precisions is None else batch.precisions
-    squares = [family.deviances(linear, y), family.pearson_residuals(linear, y) ** 2]
-    series = [
-        *(precisions * part for part in squares),
-        family.log_likelihood(linear, y, precisions),
-    ]
-    return np.array([weighted(values, batch.counts).sum() for values in series])
+    deviance, pearson, llf = (
+        float(weighted(values, batch.counts).sum())
+        for values in (
+            precisions * family.deviances(linear, y),
+            precisions * family.pearson_residuals(linear, y) ** 2,
+            family.log_likelihood(linear, y, precisions),
+        )
+    )
+    return Sums(deviance, pearson, llf, int(np.count_nonzero(y * (1 - y))))

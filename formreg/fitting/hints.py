@@ -28,11 +28,9 @@ HINTS = {
     "subset": "Filter the frame first, as in data[mask].",
     "drop_cols": "Remove the terms from the formula, as in 'y ~ . - id'.",
     "eval_env": "Pass functions and constants through env={...}.",
-    "poisson": 'Use glm(..., family="poisson").',
-    "probit": "Use logit, or statsmodels for a probit link.",
     "mixedlm": 'Use ols(...).fit(cov_type="cluster", groups=...), or else statsmodels.',
     **dict.fromkeys(
-        ("negativebinomial", "quantreg", "gls", "glsar", "rlm", "gee", "phreg"),
+        ("quantreg", "gls", "glsar", "rlm", "gee", "phreg"),
         "formreg does not have this model. Use statsmodels for it.",
     ),
 }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
@@ -28,13 +28,15 @@ from formreg.errors import (
 from formreg.families.family import Family
 from formreg.fitting.fit import Fit, collinearity_notes
 from formreg.fitting.model import Model, wants_progress
-from formreg.fitting.null_model import null_model
+from formreg.fitting.null_model import NullModel, null_model
 from formreg.numerics.arrays import Floats
+from formreg.numerics.boundary import is_bounded, rows_on_boundary
 from formreg.numerics.likelihood import TOLERANCE, Search, maximise
 from formreg.numerics.maximum import Maximum
 from formreg.prediction.predictor import Predictor
 
 Fitted = TypeVar("Fitted")
+SYNONYMS = {"bfgs": "lbfgs", "IRLS": "newton"}  # statsmodels' names, which reach the same estimates
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ class LikelihoodModel(Model, Generic[Fitted]):
         groups: Any = None,
         cov_kwds: Mapping[str, Any] | None = None,
         use_t: bool | None = None,
+        scale: str | float | None = None,
         progress: bool | None = None,
         disp: bool | int | None = None,
     ) -> Fitted:
@@ -87,26 +90,32 @@ class LikelihoodModel(Model, Generic[Fitted]):
         start_params : array, Series or DataFrame, optional
             Where to start, shaped like `params`.
         cov_type, groups, cov_kwds
-            As for `ols`. `mnlogit` has no "HC2" or "HC3".
+            As for `ols`. `mnlogit`, `ordinal` and `negativebinomial` have no "HC2" or "HC3".
         use_t : bool, optional
             True gives t in place of z.
+        scale : {"X2", "dev"} or float, optional
+            For `glm`, the dispersion behind classical errors, in place of the family's own:
+            Pearson's, the deviance's, or a number.
         progress : bool, optional
             Whether to show a progress bar. By default, only on a terminal or in a notebook, and
             after two seconds. `disp` is a synonym.
 
         Returns
         -------
-        LogitResult or MNLogitResult
+        Result
+            Of the model's own type, such as `LogitResult`.
         """
         check_choice("method", method, self._methods)
         if not isinstance(tol, Real) or not 0 < tol < np.inf:
             raise FormregError(f"tol must be a positive number, not {tol!r}.")
         if maxiter is not None:
             check_count("maxiter", maxiter, 0)
-        search = Search("lbfgs" if method == "bfgs" else method, tol, maxiter, start_params)
+        search = Search(SYNONYMS.get(method, method), tol, maxiter, start_params)
         choice = CovarianceChoice.of(cov_type, groups, cov_kwds, use_t)
         options = {"method": method, "tol": tol, "maxiter": maxiter}
         estimator = partial(self._estimate, self._family, search)
+        if scale is not None:
+            estimator, options["scale"] = self._with_scale(estimator, scale), scale
         return self._result_type(
             *self._fit(estimator, options, wants_progress(progress, disp), choice)
         )
@@ -115,25 +124,35 @@ class LikelihoodModel(Model, Generic[Fitted]):
     def _estimate(family: Any, search: Search, rows: DesignRows) -> Fit[MaximumLikelihood]:
         return maximum_likelihood(family, search, rows)
 
+    def _with_scale(self, estimator: partial[Any], scale: str | float) -> partial[Any]:
+        raise FormregError(f"scale= is for glm, and {self._name} has no dispersion to set.")
+
 
 def maximum_likelihood(family: Family, search: Search, rows: DesignRows) -> Fit[MaximumLikelihood]:
     """The fit, with log-likelihoods that leave out whatever the family's loss does."""
-    design = rows.design
-    # A training set can have other columns than the start was written for.
-    given = None if rows.sample.choice.filters else search.start
-    search = replace(search, start=None if given is None else _start(given, design, family.outputs))
-    null = null_model(rows, family)
+    start = given_start(search, rows, rows.design.layout.names, family.outputs)
+    return fit_from(null_model(rows, family), family, replace(search, start=start), rows)
+
+
+def fit_from(
+    null: NullModel, family: Family, search: Search, rows: DesignRows
+) -> Fit[MaximumLikelihood]:
+    """The same, given the null model, and a search whose start is checked."""
     best = maximise(rows, family, search, null.start, null.unit)
-    basis, firth = best.objective.basis, search.method == "firth"
-    solution = Solution(rows, basis, family, best.coefficients, best.root, null.unit, firth)
-    undefined = np.tile(~basis.aliasing.kept, family.outputs)
+    design, basis, firth = rows.design, best.objective.basis, search.method == "firth"
+    family = family.with_ancillary(best.ancillary)
+    solution = Solution(
+        rows, basis, family, best.coefficients, best.root, null.unit, firth, null.start
+    )
+    undefined = ~np.tile(basis.aliasing.padded(len(best.ancillary)).kept, family.outputs)
     if best.separation is not None:
-        undefined |= best.separation.diverging.T.ravel()
+        undefined |= np.r_[best.separation.diverging.T.ravel(), best.separation.ancillary]
     history = np.array(best.history)
+    notes = convergence_notes(design, best) or _boundary_notes(family, best)
     return Fit(
         Predictor(design, family, solution.estimates, basis.aliasing),
         MaximumLikelihood(-best.loss, -null.loss, search.method, best.converged, history),
-        collinearity_notes(design.layout, basis) + convergence_notes(design, best),
+        collinearity_notes(design.layout, basis) + notes,
         solution.classical(1.0, undefined),
         solution,
     )
@@ -147,21 +166,44 @@ def convergence_notes(design: Design, best: Maximum) -> tuple[Note, ...]:
             "the estimates are not to be trusted. Raise maxiter, or simplify the model."
         )
         return () if best.converged else (Note(ConvergenceWarning, text),)
-    layout, separation = design.layout, best.separation
+    layout, separation, response = design.layout, best.separation, design.response
     terms = layout.terms_with(separation.sufficient.any(axis=1))
     terms = [term for term in terms if term != "Intercept"] or terms
     diverging = [layout.names[at] for at in np.flatnonzero(separation.diverging.any(axis=1))]
-    remedy = 'logit(...).fit(method="firth") (Firth) or ' if design.response.binary else ""
+    remedy = 'logit(...).fit(method="firth") (Firth) or ' if response.binary else ""
+    remedy = f"Use {remedy}a penalty such as ridge, or join rare levels."
+    if response.ordered:  # its users see cutpoints, and no intercept
+        diverging = [name for name in diverging if name != "Intercept"]
+        remedy = "Join rare levels or neighbouring classes."
+    cases = "in some or all rows" if response.classes else "in rows where it is zero"
     text = (
-        f"Separation: {listed(terms)} can predict {design.response.name} perfectly in some or all "
-        f"rows, so the fit did not converge. There is no finite estimate or p-value for "
-        f"{listed(diverging)}. Use {remedy}a penalty such as ridge, or join rare levels."
+        f"Separation: {listed(terms)} can predict {response.name} perfectly {cases}, so the fit "
+        f"did not converge. There is no finite estimate or p-value for {listed(diverging)}. "
+        f"{remedy}"
     )
     return (Note(SeparationWarning, text),)
 
 
-def _start(given: Any, design: Design, outputs: int) -> Floats:
-    names = list(design.layout.names)
+def _boundary_notes(family: Family, best: Maximum) -> tuple[Note, ...]:
+    if not is_bounded(family) or not (count := rows_on_boundary(best, family)):
+        return ()
+    text = (
+        f"The optimum is on the boundary: the mean of {counted(count, 'row')} is at the limit of "
+        f"what the {family.name} family allows under the {family.link.name} link. The estimates "
+        "hold, but their standard errors and tests do not. Use another link, or for risk ratios "
+        'a Poisson model with cov_type="HC1".'
+    )
+    return (Note(ConvergenceWarning, text),)
+
+
+def given_start(
+    search: Search, rows: DesignRows, names: Sequence[str], outputs: int = 1
+) -> Floats | None:
+    """The user's `start_params` for parameters of these names, shaped (names, outputs)."""
+    given, names = search.start, list(names)
+    # A training set can have other columns than the start was written for.
+    if given is None or rows.sample.choice.filters:
+        return None
     if isinstance(given, pd.Series | pd.DataFrame) and set(given.index) == set(names):
         given = given.loc[names]
     try:

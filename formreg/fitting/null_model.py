@@ -12,13 +12,16 @@ from formreg.design.rows import DesignRows
 from formreg.errors import DataError
 from formreg.families.exponential import ExponentialFamily
 from formreg.families.family import Family
+from formreg.families.links import LOG, LOGIT
+from formreg.numerics import least_squares
 from formreg.numerics.arrays import Floats, weighted
-from formreg.numerics.basis import find_basis
-from formreg.numerics.convergence import FINISHED, MOST_STEPS
-from formreg.numerics.maximum import Maximum
+from formreg.numerics.boundary import is_bounded
+from formreg.numerics.likelihood import Search, maximise
+from formreg.numerics.merging import Span
 from formreg.numerics.objective import MeanLoss
-from formreg.numerics.optimisers import newton
 from formreg.numerics.rows import Batch
+
+WIDEST_LOG_OFFSET = 200.0  # no two exposures differ by a factor of exp(200)
 
 
 class NullModel(NamedTuple):
@@ -30,32 +33,77 @@ class NullModel(NamedTuple):
 
 
 def null_model(rows: DesignRows, family: Family) -> NullModel:
-    """Fit it. Without an offset, the totals of the classes are enough to do so."""
+    """Fit it. For log-odds without an offset, the totals of the classes are enough."""
     totals = rows.design.response.totals
-    if totals is not None and not rows.design.formula.offsets:
+    if totals is not None and family.link is LOGIT and not rows.design.formula.offsets:
         return NullModel(-float(special.xlogy(totals, totals / totals.sum()).sum()))
     assert isinstance(family, ExponentialFamily)
-    bare = rows.intercept_only()
-    outside, sums = bare.reduce(partial(_sums, family))
+    outside, sums, offsets = rows.intercept_only().reduce(partial(_sums, family))
     family.check_support(outside)
-    mean, mean_square, mean_at_offset = sums / rows.weight
+    mean, mean_square, mean_offset, exposure = sums / rows.weight
     with np.errstate(all="ignore"):
-        intercept = family.link.linear(mean) - family.link.linear(mean_at_offset)
+        level = float(family.link.linear(mean))
         unit = float(mean_square / family.variance(mean))
-    if not np.isfinite(intercept):
+    if not np.isfinite(level):
         raise DataError(
             f"The response {rows.design.response.name} averages {mean:g}, which no mean can be "
             f"under the {family.link.name} link."
         )
-    objective = MeanLoss(bare, find_basis(bare), family, unit if 0 < unit < np.inf else 1.0)
-    start = objective(objective.basis.position(np.array([[intercept]])), True)
-    best = Maximum.at(objective, newton(objective, start, FINISHED, MOST_STEPS), converged=True)
+    if family.link is LOG:
+        _check_log_offset(offsets)
+    intercept = level - (np.log(exposure) if family.link is LOG else mean_offset)
+    intercept = _within_bounds(family, intercept, level, offsets)
+    return fitted_null(rows, family, intercept, unit if 0 < unit < np.inf else 1.0)
+
+
+def fitted_null(rows: DesignRows, family: Family, intercept: float, unit: float = 1.0) -> NullModel:
+    """Fit it from this intercept, which must give every row a valid mean."""
+    best = maximise(rows.intercept_only(), family, Search(), np.array([[intercept]]), unit)
     constant = rows.coding.constant
-    coefficients = None if constant is None else np.outer(constant, best.coefficients)
-    return NullModel(best.loss, coefficients, objective.unit)
+    if constant is None and is_bounded(family):
+        constant = _nearest_constant(rows, family, float(best.coefficients[0, 0]), unit)
+    start = None if constant is None else np.outer(constant, best.coefficients)
+    return NullModel(best.loss, start, unit)
 
 
-def _sums(family: ExponentialFamily, batch: Batch) -> tuple[int, Floats]:
-    at_offset = family.link.mean(batch.linear(np.zeros((1, 1)))[0])
-    series = weighted(np.stack([batch.y, batch.y**2, at_offset]), batch.weights)
-    return int((~family.in_support(batch.y)).sum()), series.sum(axis=1)
+def _sums(family: ExponentialFamily, batch: Batch) -> tuple[int, Floats, Span]:
+    offset = batch.linear(np.zeros((1, 1)))[0]
+    series = weighted(np.stack([batch.y, batch.y**2, offset, LOG.mean(offset)]), batch.weights)
+    return int((~family.in_support(batch.y)).sum()), series.sum(axis=1), Span.of(offset)
+
+
+def _check_log_offset(offsets: Span) -> None:
+    if max(offsets.high, 0) - min(offsets.low, 0) > WIDEST_LOG_OFFSET:
+        raise DataError(
+            f"The offset runs from {offsets.low:g} to {offsets.high:g}, but under a log link it "
+            "must be a logarithm. Give a time or a size as exposure=, which takes its log."
+        )
+
+
+def _within_bounds(family: Family, intercept: float, level: float, offsets: Span) -> float:
+    """Move the intercept, if need be, so that no offset takes a row outside the family's bounds."""
+    low, high = family.bounds
+    least, most = low - offsets.low, high - offsets.high
+    if not least < most:
+        raise DataError(
+            f"The offset runs from {offsets.low:g} to {offsets.high:g}, which is too far apart "
+            f"for every row to have a valid mean under the {family.link.name} link."
+        )
+    margin = min(level - low, high - level, most - least) / 2
+    return intercept if np.isinf(margin) else min(max(intercept, least + margin), most - margin)
+
+
+def _nearest_constant(rows: DesignRows, family: Family, intercept: float, unit: float) -> Floats:
+    """The mix of the columns that comes nearest to a constant, for a design that has none."""
+    found = least_squares.solve(rows, _ones, 0.0, "normal")
+    objective = MeanLoss(rows, found.basis, family, unit)
+    if not objective(objective.position(intercept * found.coefficients), False).loss < np.inf:
+        raise DataError(
+            f"No start was found that gives every row a valid mean under the {family.link.name} "
+            "link. Add an intercept, or use another link."
+        )
+    return found.coefficients[:, 0]
+
+
+def _ones(batch: Batch) -> Floats:
+    return np.ones((1, len(batch.y)))

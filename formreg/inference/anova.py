@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import linalg
 
 from formreg.covariance.solution import Solution
 from formreg.design.algebra import Term
@@ -75,7 +74,7 @@ def wald_tests(
                 - inner @ np.linalg.lstsq(weighted_inner @ inner, weighted_inner @ axes, None)[0]
             )
         gaps = axes.T @ position
-        diverging = _count(layout, parameters.diverging, test.term)
+        diverging = _count(layout, parameters, parameters.diverging, test.term)
         chi2 = np.nan if diverging else wald_statistic(covariance, axes, gaps)
         found.append((chi2, len(gaps), float(gaps @ gaps)))
     return found[::-1]
@@ -112,13 +111,15 @@ def ratio_tests(
     solution: Solution, scale: float, tests: Sequence[TermTest]
 ) -> list[tuple[float, int, float]]:
     """Each term's likelihood-ratio statistic, degrees of freedom and deviance, by refitting."""
-    layout, basis = solution.rows.design.layout, solution.basis
-    to_params = linalg.block_diag(*[basis.to_params] * solution.family.outputs)
+    if solution.family.in_submodels is not solution.family:
+        solution = solution.as_glm()
+    layout, to_params = solution.rows.design.layout, solution.to_params
+    aliasing = solution.basis.aliasing.padded(len(solution.family.ancillary))
     fitted: dict[frozenset[Term], tuple[float, int]] = {}
 
     def submodel(terms: Sequence[Term]) -> tuple[float, int]:
         if (key := frozenset(terms)) not in fitted:
-            fixed = _dropped(layout, basis.aliasing, to_params, terms)
+            fixed = _dropped(layout, aliasing, to_params, terms)
             fitted[key] = least_loss(solution, fixed), fixed.shape[1]
         return fitted[key]
 
@@ -189,7 +190,8 @@ def table_notes(
         )
         notes.append(Note(DataWarning, text))
     outcomes = [(test.term, chi2, df) for test, (chi2, df, _) in zip(tests, found, strict=True)]
-    if short := [t for t, _, df in outcomes if df < max(_count(layout, parameters.kept, t), 1)]:
+    kept = partial(_count, layout, parameters, parameters.kept)
+    if short := [term for term, _, df in outcomes if df < max(kept(term), 1)]:
         text = f"Aliasing leaves {listed(map(term_name, short))} not estimable, in part or whole."
         notes.append(Note(CollinearityWarning, text))
     failed = [term for term, chi2, df in outcomes if df and np.isnan(chi2)]
@@ -203,7 +205,7 @@ def _failure_notes(layout: Layout, parameters: Parameters, failed: Sequence[Term
         text = f"A submodel did not converge, so {listed(map(term_name, failed))} is NaN."
         # Least squares fails only with no residual variance, which its summary reports.
         return [Note(ConvergenceWarning, text)] if failed and covariance.scale > 0 else []
-    if diverging := [term for term in failed if _count(layout, parameters.diverging, term)]:
+    if diverging := [t for t in failed if _count(layout, parameters, parameters.diverging, t)]:
         text = f"Under separation, {listed(map(term_name, diverging))} has no Wald test."
         notes.append(Note(SeparationWarning, text))
     if singular := [term_name(term) for term in failed if term not in diverging]:
@@ -211,9 +213,9 @@ def _failure_notes(layout: Layout, parameters: Parameters, failed: Sequence[Term
     return notes
 
 
-def _count(layout: Layout, flags: Mask, term: Term) -> int:
+def _count(layout: Layout, parameters: Parameters, flags: Mask, term: Term) -> int:
     """How many of a term's coefficients are flagged, over all classes."""
-    return int(flags.reshape(-1, len(layout.names))[:, layout.terms[term]].sum())
+    return int(flags.reshape(-1, len(parameters.terms))[:, layout.terms[term]].sum())
 
 
 def _uncentred_in_interactions(design: Design) -> list[str]:
@@ -241,6 +243,6 @@ def _dropped(
     if not aliasing.kept.all():
         axes, overlaps, _ = np.linalg.svd(aliasing.unit_null()[columns])
         combinations = axes[:, int((overlaps > 1e-10).sum()) :].T * aliasing.magnitude[columns]
-    by_class = to_params.reshape(-1, len(layout.names), to_params.shape[1])
+    by_class = to_params.reshape(-1, len(aliasing.kept), to_params.shape[1])
     normals = (combinations @ by_class[:, columns]).reshape(-1, to_params.shape[1])
     return np.asarray(np.linalg.qr(normals.T)[0])

@@ -18,8 +18,8 @@ def inflation_table(layout: Layout, parameters: Parameters) -> pd.DataFrame:
         raise DataError("vif() needs a model with an intercept, as it compares centred columns.")
     if parameters.diverging.any():
         raise DataError("vif() needs finite estimates, and this fit has separation.")
-    columns = np.arange(len(parameters.values)) % len(layout.names)
-    slopes = parameters.kept & (columns > 0)
+    columns = np.arange(len(parameters.values)) % len(parameters.terms)
+    slopes = parameters.kept & (columns > 0) & (columns < len(layout.names))
     root, columns = parameters.covariance.root[slopes], columns[slopes]
     root = root / np.linalg.norm(root, axis=1, keepdims=True)
     inverse_root = inverse(np.asarray(np.linalg.qr(root.T, mode="r")))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -17,6 +18,8 @@ from formreg.numerics.arrays import EPSILON, Floats, weighted
 from formreg.numerics.blocks import Gram
 from formreg.numerics.rows import Batch
 
+Finding = tuple[float, float, float, str]  # a statistic, its df and p-value, and a reading
+
 LEVEL = 0.05
 READINGS = {
     "Breusch-Pagan": (
@@ -26,6 +29,10 @@ READINGS = {
     "Jarque-Bera": (
         "No sign that the errors are other than normal.",
         "The errors are not normal. That matters in small samples, and for prediction intervals.",
+    ),
+    "Parallel slopes": (
+        "No sign that a slope differs between the cutpoints.",
+        "Some slopes differ between the cutpoints. See parallel_test(), and consider mnlogit.",
     ),
     "RESET": (
         "No sign of curvature that the model misses.",
@@ -71,14 +78,16 @@ def diagnostics_table(solution: Solution, ssr: float, constant: bool) -> pd.Data
         "Jarque-Bera": _jarque_bera(sums.powers),
         "RESET": _reset(solution, sums),
     }
-    rows: dict[str, tuple[float, float, float, str]] = {
-        name: (t.statistic, t.df_num, t.pvalue, _reading(name, t)) for name, t in tests.items()
-    }
-    kept = solution.basis.aliasing.kept
+    rows = {name: finding_of(name, test) for name, test in tests.items()}
     rows["Durbin-Watson"] = _durbin_watson(sums.differences.squares / sums.powers[2], count)
-    rows["Condition number"] = _condition(*condition_numbers(solution.basis.to_params[kept]))
+    rows["Condition number"] = condition_row(solution)
     order = ["Breusch-Pagan", "Jarque-Bera", "Durbin-Watson", "RESET", "Condition number"]
-    return pd.DataFrame([rows[n] for n in order], order, ["statistic", "df", "p_value", "reading"])
+    return diagnostics_frame({name: rows[name] for name in order})
+
+
+def diagnostics_frame(rows: Mapping[str, Finding]) -> pd.DataFrame:
+    """The findings as the table that `diagnostics()` gives."""
+    return pd.DataFrame(list(rows.values()), list(rows), ["statistic", "df", "p_value", "reading"])
 
 
 def _sums(coefficients: Floats, centre: float, sigma: float, batch: Batch) -> _Sums:
@@ -124,27 +133,34 @@ def _jarque_bera(powers: Floats) -> WaldTest:
 
 def _reset(solution: Solution, sums: _Sums) -> WaldTest:
     """The F test of adding the square and the cube of the fitted values."""
-    sizes = np.sqrt(sums.curve_products.diagonal()[:2]) + 1e-150
-    shares = solution.basis.cross(sums.curve_cross) / sizes
-    own = (
-        sums.curve_products[:2, :2] / sizes / sizes[:, None]
-        - shares.T @ shares / solution.rows.weight
-    )
-    variances, axes = np.linalg.eigh(own)
+    products = sums.curve_products
+    gain, added = score_gain(solution, sums.curve_cross, products[:2, :2], products[2, :2])
+    df = sums.powers[0] - solution.basis.rank - added
+    return joint_test(gain / max(products[2, 2] - gain, 1e-300) * df, added * (df > 0), df)
+
+
+def score_gain(
+    solution: Solution, cross: Floats, products: Floats, scores: Floats
+) -> tuple[float, int]:
+    """The score statistic at scale 1 for adding some columns, and how many of them are new.
+
+    It takes their weighted products with a working block, with each other, and with the residuals.
+    """
+    sizes = np.sqrt(products.diagonal()) + 1e-150
+    shares = solution.inverse_root.T @ solution.basis.cross(cross) / sizes
+    variances, axes = np.linalg.eigh(products / sizes / sizes[:, None] - shares.T @ shares)
     new = variances > 1e-11
-    gain = ((sums.curve_products[2, :2] / sizes @ axes[:, new]) ** 2 / variances[new]).sum()
-    df = sums.powers[0] - solution.basis.rank - new.sum()
-    left = max(sums.curve_products[2, 2] - gain, 1e-300)
-    return joint_test(gain / left * df, int(new.sum()) * (df > 0), df)
+    return float(((scores / sizes @ axes[:, new]) ** 2 / variances[new]).sum()), int(new.sum())
 
 
-def _reading(name: str, test: WaldTest) -> str:
-    if np.isnan(test.pvalue):
-        return "This test does not apply to this model."
-    return READINGS[name][test.pvalue < LEVEL]
+def finding_of(name: str, test: WaldTest) -> Finding:
+    """The finding of one of the tests in `READINGS`."""
+    reading = READINGS[name][test.pvalue < LEVEL]
+    reading = "This test does not apply to this model." if np.isnan(test.pvalue) else reading
+    return test.statistic, test.df_num, test.pvalue, reading
 
 
-def _durbin_watson(statistic: float, count: float) -> tuple[float, float, float, str]:
+def _durbin_watson(statistic: float, count: float) -> Finding:
     reading = "No sign that neighbouring rows have related errors."
     # Its standard deviation is about 2 / √n, and a correlation under 0.05 hardly matters.
     if abs(statistic - 2) > max(4 / np.sqrt(count), 0.1):
@@ -155,7 +171,9 @@ def _durbin_watson(statistic: float, count: float) -> tuple[float, float, float,
     return statistic, np.nan, np.nan, reading
 
 
-def _condition(given: float, scaled: float) -> tuple[float, float, float, str]:
+def condition_row(solution: Solution) -> Finding:
+    """The condition number of the weighted design."""
+    given, scaled = condition_numbers(solution.basis.to_params[solution.basis.aliasing.kept])
     verdict = "so some columns, the intercept included, overlap strongly. See vif()."
     verdict = verdict if scaled > 30 else "so the columns are well apart."
     return (

@@ -245,6 +245,7 @@ def _slope_sums(
     """By the chain rule. The coefficients move both the linear predictor and its slope."""
     family, direction = predictor.family, slope.linear(predictor.raw)
     gradient = family.mean_gradient(linear) * weights
+    gradient[:, family.outputs :] = 0  # the ancillary parameters do not move that slope
     gradients = _gradients(predictor, slope.x, gradient)
     if not family.quadratic:
         gradients += _gradients(
@@ -254,6 +255,10 @@ def _slope_sums(
 
 
 def _gradients(predictor: Predictor, block: Block, values: Floats) -> Floats:
-    """Σ value × row for each class and output, shaped (classes, coefficients)."""
-    cross = predictor.design.layout.coding.contrasts.T @ block.cross(values.reshape(-1, block.rows))
-    return np.asarray(cross.T.reshape(len(values), -1))
+    """Σ value × row for each class and output, and Σ value for each ancillary parameter.
+
+    It is shaped (classes, parameters).
+    """
+    own, ancillary = np.split(values, [predictor.family.outputs], axis=1)
+    cross = predictor.design.layout.coding.contrasts.T @ block.cross(own.reshape(-1, block.rows))
+    return np.hstack([cross.T.reshape(len(values), -1), ancillary.sum(axis=2)])

@@ -106,7 +106,10 @@ def checked_hypothesis(parameters: Parameters, given: Any) -> tuple[Floats, Floa
     if not matrix.any(axis=1).all():
         raise DataError("A row of the hypothesis involves no coefficient.")
     if (diverging := matrix.any(axis=0) & parameters.diverging).any():
-        raise DataError(f"{parameters.named(diverging)} has no finite estimate under separation.")
+        raise DataError(
+            f"{parameters.named(diverging)} has no test: it has no finite estimate under "
+            "separation, or is at its limit."
+        )
     involved = np.asarray(matrix[~parameters.estimable(matrix)].any(axis=0))
     if (aliased := involved & ~parameters.kept).any():
         raise DataError(f"The hypothesis is not estimable: {parameters.named(aliased)} is aliased.")

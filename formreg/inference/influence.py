@@ -1,15 +1,17 @@
-"""How much each row influences a least-squares fit, with no refitting and no n × n matrix."""
+"""How much each row influences a fit, with no refitting and no n × n matrix."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from formreg.covariance.solution import Solution
+from formreg.families.exponential import ExponentialFamily
 from formreg.numerics.arrays import Floats, ratio, weighted
 from formreg.numerics.rows import Batch
 
@@ -20,14 +22,20 @@ class Influence:
 
     They rest on the classical covariance. With frequency weights they are those of one copy of
     a row. A row of leverage 1 has NaN.
+
+    For a generalised linear model, the residuals are Pearson's, the leverages come from the
+    expected information, and a row's deletion is approximated by one step.
     """
 
     _solution: Solution
     _index: pd.Index
     _leverages: Floats
-    _residuals: Floats  # times the root of each row's precision
-    _roots: Floats  # those roots
+    _residuals: Floats  # Pearson's
+    _deviance_residuals: Floats
+    _roots: Floats  # of each row's weight in the information, with the sign of the link's slope
     _scale: float
+    _deviance: float
+    _least_squares: bool
 
     @property
     def hat_matrix_diag(self) -> pd.Series:
@@ -43,8 +51,10 @@ class Influence:
 
     @property
     def resid_studentized_external(self) -> pd.Series:
-        """Each residual over its standard error as estimated without that row."""
-        return self._series(ratio(self._residuals, self._sigmas * np.sqrt(self._complement)))
+        """Each residual over its standard error as estimated without that row, as R's rstudent."""
+        added = self._leverages * self._residuals**2 / self._complement
+        change = np.copysign(np.sqrt(self._deviance_residuals**2 + added), self._residuals)
+        return self._series(ratio(change, self._sigmas))
 
     @property
     def cooks_distance(self) -> tuple[pd.Series, pd.Series]:
@@ -71,7 +81,9 @@ class Influence:
         unit_root = ratio(root, np.linalg.norm(root, axis=1, keepdims=True))
         directions = basis.coefficients(solution.inverse_root @ np.nan_to_num(unit_root).T)
         changes = np.hstack(solution.reduce(lambda batch: [batch.x.times(directions)]))
-        changes = ratio(changes * (self._roots * self._residuals), self._complement * self._sigmas)
+        # As in statsmodels, only least squares uses the standard errors without the row.
+        sigmas = self._sigmas if self._least_squares else np.sqrt(self._scale)
+        changes = ratio(changes * (self._roots * self._residuals), self._complement * sigmas)
         changes[~basis.aliasing.kept] = np.nan
         return pd.DataFrame(changes.T, self._index, list(solution.rows.design.layout.names))
 
@@ -104,30 +116,46 @@ class Influence:
     @property
     def _sigmas(self) -> Floats:
         """The residual standard error without each row."""
-        squares = np.maximum(self._scale * self._df - self._residuals**2 / self._complement, 0)
+        if not self._solution.family.estimates_scale:
+            return np.full(len(self._index), np.sqrt(self._scale))
+        squares = np.maximum(self._deviance - self._deviance_residuals**2 / self._complement, 0)
         return np.asarray(np.sqrt(squares / (self._df - 1 if self._df > 1 else np.nan)))
 
     def _series(self, values: Floats) -> pd.Series:
         return pd.Series(values, self._index, copy=True)
 
 
-def leverages_and_residuals(coefficients: Floats, middle: Floats, batch: Batch) -> Floats:
-    """(3, rows): leverages, weighted residuals, and the roots of the precisions."""
-    weights = weighted(np.ones(len(batch.y)), batch.precisions)
-    residuals = (batch.y - batch.linear(coefficients)[0]) * np.sqrt(weights)
+def leverages_and_residuals(
+    family: ExponentialFamily, coefficients: Floats, middle: Floats, batch: Batch
+) -> Floats:
+    """(4, rows): the first four arrays of an `Influence`."""
+    linear, precisions = (
+        batch.linear(coefficients),
+        weighted(np.ones(len(batch.y)), batch.precisions),
+    )
+    weights = precisions * family.information(linear)
     return np.stack(
-        [np.clip(weights * batch.x.quadratic(middle), 0, 1), residuals, np.sqrt(weights)]
+        [
+            np.clip(weights * batch.x.quadratic(middle), 0, 1),
+            family.pearson_residuals(linear, batch.y) * np.sqrt(precisions),
+            family.deviance_residuals(linear, batch.y) * np.sqrt(precisions),
+            np.copysign(np.sqrt(weights), family.link.gradient(linear[0])),
+        ]
     )
 
 
-def influence_of(solution: Solution, scale: float) -> Influence:
-    """Take each row's leverage and residual, in one pass."""
-    index = solution.rows.sample.index("get_influence()")
-    summarise = partial(_per_row, solution.coefficients, solution.inverse_information)
-    leverages, residuals, roots = np.hstack(solution.reduce(summarise))
+def influence_of(
+    solution: Solution, scale: float, deviance: float, least_squares: bool = False
+) -> Influence:
+    """Take each row's leverage and residuals, in one pass."""
+    index, solution = solution.rows.sample.index("get_influence()"), solution.as_glm()
+    parts = (solution.family, solution.coefficients, solution.inverse_information)
+    leverages, residuals, deviances, roots = np.hstack(solution.reduce(partial(_per_row, *parts)))
     solution = replace(solution, rows=solution.rows.fresh())  # keep no blocks alive
-    return Influence(solution, index, leverages, residuals, roots, scale)
+    return Influence(
+        solution, index, leverages, residuals, deviances, roots, scale, deviance, least_squares
+    )
 
 
-def _per_row(coefficients: Floats, middle: Floats, batch: Batch) -> list[Floats]:
-    return [leverages_and_residuals(coefficients, middle, batch)]
+def _per_row(family: Any, coefficients: Floats, middle: Floats, batch: Batch) -> list[Floats]:
+    return [leverages_and_residuals(family, coefficients, middle, batch)]

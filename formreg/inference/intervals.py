@@ -18,6 +18,7 @@ from formreg.design.response import Response
 from formreg.design.rows import per_row
 from formreg.errors import FormregError
 from formreg.families.links import Link
+from formreg.inference.parameters import Parameters
 from formreg.numerics.arrays import Floats
 from formreg.numerics.rows import Batch
 from formreg.prediction.new_rows import NewRows
@@ -104,15 +105,16 @@ def prediction_of(
     family, classes = predictor.family, predictor.response.columns
     both = np.full((2 * len(classes or [0]), rows.size), np.nan)
     if rows.encoded is not None:
-        contrasts = predictor.design.layout.coding.contrasts
-        roots = np.hstack([contrasts @ root for root in np.split(covariance.root, family.outputs)])
+        contrasts, size = predictor.design.layout.coding.contrasts, predictor.coefficients.size
+        by_output = np.split(covariance.root[:size], family.outputs)
+        roots = np.hstack([contrasts @ root for root in by_output])
         compute = partial(_with_errors, predictor, covariance, roots)
-        most = max(MOST_CELLS // roots.shape[1], 1)
+        most = max(MOST_CELLS // (covariance.root.shape[1] * len(classes or [0])), 1)
         both = rows.spread(per_row(rows.encoded, compute, most), rows.unusable)
     variance = family.prediction_variance(covariance.scale)
     noise = None if variance is None else variance / np.asarray(precisions(), float)
     centres, errors = np.split(both, 2)
-    parts = (covariance, family.link, heading, predictor.response)
+    parts = (covariance, family.interval_link, heading, predictor.response)
     return Prediction(centres, errors, noise, index, classes, *parts)
 
 
@@ -135,14 +137,17 @@ def _with_errors(
 ) -> Floats:
     """The link of each mean, and under those their standard errors by the delta method."""
     centres, gradient = predictor.family.on_link_scale(batch.linear(predictor.raw))
-    by_output = batch.x.times(roots).reshape(predictor.family.outputs, -1, batch.x.rows)
-    combined = np.einsum("mor,okr->mrk", gradient, by_output)
+    outputs, ancillary = predictor.family.outputs, covariance.root[predictor.coefficients.size :]
+    by_output = batch.x.times(roots).reshape(outputs, -1, batch.x.rows)
+    combined = np.einsum("mor,okr->mrk", gradient[:, :outputs], by_output)
+    if len(ancillary):
+        combined += gradient[:, outputs:].swapaxes(1, 2) @ ancillary
     return np.vstack([centres, _errors(predictor, covariance, combined)])
 
 
 def _errors(predictor: Predictor, covariance: Covariance, roots: Floats) -> Floats:
-    errors, kept = covariance.errors(roots), predictor.aliasing.kept
-    if covariance.meat is None or not (covariance.undefined.reshape(-1, len(kept)) & kept).any():
+    errors = covariance.errors(roots)
+    if covariance.meat is None or not Parameters.of(predictor, covariance).diverging.any():
         return errors
     # Separated rows have no residuals, so a sandwich would call their log-odds certain.
     classical = np.linalg.norm(roots, axis=-1)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
 
@@ -36,18 +37,47 @@ def estimates_table(
 
 @dataclass(frozen=True)
 class Parameters:
-    """The coefficients of one output after another, with zeros where they are aliased."""
+    """The coefficients of one output after another, with zeros where they are aliased.
+
+    The last `ancillary` values are no coefficients, but such as cutpoints.
+    """
 
     values: Floats
     terms: tuple[str, ...]
     classes: list[Any] | None
     aliasing: Aliasing
     _covariance: Covariance | None
+    ancillary: int = 0
 
     @classmethod
     def of(cls, predictor: Predictor, covariance: Covariance | None) -> Parameters:
-        values, terms = predictor.coefficients.T.ravel(), predictor.design.layout.names
-        return cls(values, terms, predictor.outputs, predictor.aliasing, covariance)
+        """The parameters as they were solved for, which is how predictions depend on them."""
+        extra = predictor.family.ancillary
+        values = np.concatenate([predictor.coefficients.T.ravel(), extra])
+        terms = (*predictor.design.layout.names, *["ancillary"] * len(extra))
+        aliasing = predictor.aliasing.padded(len(extra))
+        return cls(values, terms, predictor.outputs, aliasing, covariance, len(extra))
+
+    def reported(
+        self, columns: slice, ancillary: Mapping[str, float], gradient: Floats, undefined: Mask
+    ) -> Parameters:
+        """Some of the coefficients, and then other parameters, as the users of a model know them.
+
+        `gradient` has a row for each of the others, with its derivatives in these parameters.
+        """
+        old, covariance, count = self.aliasing, self.covariance, len(ancillary)
+        aliasing = Aliasing(old.kept[columns], old.null[columns], old.magnitude[columns])
+        null = np.vstack([aliasing.null, gradient @ old.null])
+        root = np.vstack([covariance.root[columns], gradient @ covariance.root])
+        undefined = np.r_[covariance.undefined[columns], undefined]
+        return Parameters(
+            np.r_[self.values[columns], list(ancillary.values())],
+            (*self.terms[columns], *ancillary),
+            None,
+            replace(aliasing.padded(count), null=null),
+            replace(covariance, root=root, undefined=undefined),
+            count,
+        )
 
     @property
     def covariance(self) -> Covariance:
@@ -90,10 +120,18 @@ class Parameters:
         """A value for each coefficient, in the shape of `params`."""
         return labelled(values.reshape(-1, len(self.terms)), pd.Index(self.terms), self.classes)
 
-    def tidy(self, alpha: float) -> pd.DataFrame:
+    def tidy(self, alpha: float, exponentiate: bool = False) -> pd.DataFrame:
         errors = self._covariance.standard_errors() if self._covariance else None
         labels = self.index().to_frame(index=False).rename(columns={0: "term"})
-        return estimates_table(labels, self.estimates, errors, self._covariance, alpha)
+        table = estimates_table(labels, self.estimates, errors, self._covariance, alpha)
+        if exponentiate:
+            cells = (
+                table.index[: len(table) - self.ancillary],
+                ["estimate", "conf_low", "conf_high"],
+            )
+            with np.errstate(over="ignore"):
+                table.loc[cells] = np.exp(table.loc[cells])
+        return table
 
     def estimable(self, matrix: Floats) -> Mask:
         """Whether each row of combinations is estimable in every class."""

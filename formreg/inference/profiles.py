@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy import linalg, special
+from scipy import special
 
 from formreg.covariance.solution import Solution
 from formreg.errors import check_share
-from formreg.numerics.arrays import Floats, Mask
-from formreg.numerics.objective import Point, restricted
+from formreg.numerics.arrays import Floats, Ints, Mask
+from formreg.numerics.boundary import barrier_stages, is_bounded
+from formreg.numerics.objective import Objective, Point, restricted
 from formreg.numerics.optimisers import newton
 
 TOLERANCE = 1e-7  # the loss is then right to its square
@@ -20,20 +21,27 @@ def least_loss(solution: Solution, fixed: Floats) -> float:
     """The least mean loss with the position at zero along these orthonormal axes."""
     if not fixed.shape[1]:
         return solution.objective(solution.position, False).loss
-    # The quadratic approximation gives a start, unless zero is a better one.
+    # The quadratic approximation gives a start, unless the null model is a better one.
     spread = solution.inverse_root @ (solution.inverse_root.T @ fixed)
     guess = (
         solution.position
         - spread @ np.linalg.lstsq(fixed.T @ spread, fixed.T @ solution.position, None)[0]
     )
     free = _complement(fixed)
-    return _lowest(solution, 0 * guess, free, [free.T @ guess, np.zeros(free.shape[1])]).loss
+    safe = solution.mean_loss.position(solution.null)
+    loss = _lowest(solution.objective, 0 * guess, free, [free.T @ guess, free.T @ safe]).loss
+    if np.isnan(loss) and is_bounded(solution.family):  # the steps have jammed against a bound
+        position = free.T @ safe
+        for stage, _ in barrier_stages(solution.mean_loss, solution.family, safe):
+            position = _lowest(stage, 0 * guess, free, [position]).position
+        loss = solution.objective(free @ position, False).loss
+    return loss if loss < np.inf else np.nan
 
 
-def profile_limits(solution: Solution, wanted: Mask, alpha: float) -> Floats:
-    """For each wanted coefficient, where the profile likelihood falls by half of χ²(1 − alpha)."""
+def profile_limits(solution: Solution, rows: Ints, wanted: Mask, alpha: float) -> Floats:
+    """Where the profile likelihood falls by half of χ²(1 − alpha), for the wanted of these rows."""
     check_share("alpha", alpha)
-    to_params = linalg.block_diag(*[solution.basis.to_params] * solution.family.outputs)
+    to_params = solution.to_params[rows]
     best, target = solution.objective(solution.position, False).loss, -special.ndtri(alpha / 2)
     limits = np.full((len(wanted), 2), np.nan)
     for row in np.flatnonzero(wanted):
@@ -54,7 +62,7 @@ def _distance(
     distance, others = target, np.zeros(free.shape[1])
     for _ in range(MOST_TRIALS):
         origin = solution.position + distance * direction
-        point = _lowest(solution, origin, free, [others])
+        point = _lowest(solution.objective, origin, free, [others])
         if np.isnan(point.loss):
             break
         height = np.sqrt(2 * solution.weight * max(point.loss - best, 0))
@@ -69,9 +77,9 @@ def _distance(
     return np.nan
 
 
-def _lowest(solution: Solution, origin: Floats, free: Floats, starts: list[Floats]) -> Point:
+def _lowest(whole: Objective, origin: Floats, free: Floats, starts: list[Floats]) -> Point:
     """The minimum on a plane, from the best of the starts. Its loss is NaN if it is not reached."""
-    objective = restricted(solution.objective, origin, free)
+    objective = restricted(whole, origin, free)
     start = min((objective(position, True) for position in starts), key=lambda point: point.loss)
     if not np.isfinite(start.loss) or not free.shape[1]:
         return start

@@ -3,33 +3,59 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
+from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from formreg.design.response import ResponseSpec
-from formreg.errors import FormregError, check_choice
-from formreg.families import FAMILIES
-from formreg.families.links import LINKS
-from formreg.fitting.deviance import generalised_linear
+from formreg.design.rows import DesignRows
+from formreg.errors import FormregError
+from formreg.families.exponential import ExponentialFamily
+from formreg.families.naming import family_named
+from formreg.families.negative_binomial import NegativeBinomial
+from formreg.fitting.deviance import Scale, generalised_linear
+from formreg.fitting.fit import Fit, described
 from formreg.fitting.hints import hinting
-from formreg.fitting.likelihood import LikelihoodModel
+from formreg.fitting.likelihood import LikelihoodModel, MaximumLikelihood
 from formreg.fitting.model import Inputs
+from formreg.models.negativebinomial import negative_binomial_glm
+from formreg.numerics.likelihood import Search
 from formreg.results.glm import GLMResult
 
 
 class GLM(LikelihoodModel[GLMResult]):
     """A generalised linear model, ready to be fitted."""
 
+    _methods = (*LikelihoodModel._methods, "IRLS")
     _result_type = GLMResult
-    _estimate = staticmethod(generalised_linear)
+
+    @staticmethod
+    def _estimate(
+        family: ExponentialFamily, search: Search, rows: DesignRows, scale: Scale = None
+    ) -> Fit[MaximumLikelihood]:
+        if isinstance(family, NegativeBinomial) and family.estimated:
+            return negative_binomial_glm(family, search, rows, scale)
+        return generalised_linear(family, search, rows, scale)
+
+    def _with_scale(self, estimator: partial[Any], scale: str | float) -> partial[Any]:
+        names = {"x2": "X2", "dev": "dev"}
+        if isinstance(scale, str) and scale.lower() in names:
+            return partial(estimator, scale=names[scale.lower()])
+        if not isinstance(scale, Real) or not 0 < scale < np.inf:
+            raise FormregError(f'scale must be "X2", "dev" or a positive number, not {scale!r}.')
+        return partial(estimator, scale=scale)
 
 
 @hinting
 def glm(
     formula: str,
     data: Any,
-    family: str = "gaussian",
+    family: Any = "gaussian",
     *,
     link: str | None = None,
+    power: float | None = None,
     offset: Any = None,
     exposure: Any = None,
     event: Any = None,
@@ -46,9 +72,14 @@ def glm(
     formula, data, offset, weights, freq_weights, missing, env
         As for `ols`. `var_weights` is statsmodels' name for `weights`.
     family : str
-        The distribution of the response, such as "gaussian", "binomial" or "poisson".
+        The distribution of the response: "gaussian", "binomial", "poisson", "gamma",
+        "inverse_gaussian", "quasibinomial", "quasipoisson", "tweedie" or "negative_binomial".
+        A statsmodels family works too.
     link : str, optional
-        By default the family's usual one, as in R.
+        "identity", "log", "logit", "probit", "cloglog", "inverse", "inverse_squared" or "sqrt".
+        By default the family's usual one, as in R, and "log" for Tweedie.
+    power : float, optional
+        Tweedie's variance is the mean to this power. Between 1 and 2, it allows exact zeros.
     exposure : str, Series or array, optional
         The time or the size that each count was taken over. Its log is an offset, so that the
         model is one of rates.
@@ -60,15 +91,12 @@ def glm(
     GLM
         Call its `fit()`.
     """
-    check_choice("family", family, FAMILIES)
-    kind = FAMILIES[family]
-    check_choice("link", link := link or kind.links[0], kind.links)
-    if event is not None and kind.response == "numbers":
+    chosen = family_named(family, link, power)
+    if event is not None and chosen.response == "numbers":
         raise FormregError('event= needs family="binomial".')
     if weights is not None and var_weights is not None:
         raise FormregError("var_weights is another name for weights. Give one of them.")
     weights = var_weights if weights is None else weights
     inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset, exposure)
-    options = {"family": family, "link": link, "event": event}
-    chosen = kind(LINKS[link], with_deviance=True)
-    return GLM("glm", inputs, ResponseSpec(kind.response, event), options, chosen)
+    options = {"family": described(family), "link": link, "power": power, "event": event}
+    return GLM("glm", inputs, ResponseSpec(chosen.response, event), options, chosen)

@@ -26,7 +26,7 @@ from formreg.numerics import least_squares
 from formreg.numerics.arrays import Array, Floats
 from formreg.numerics.convergence import FINISHED
 from formreg.numerics.likelihood import Search, maximise
-from formreg.numerics.losses import Derivatives
+from formreg.numerics.losses import Derivatives, Loss
 from formreg.numerics.objective import MeanLoss
 from formreg.numerics.optimisers import newton
 from formreg.numerics.rows import Batch
@@ -149,10 +149,8 @@ def _indicators(response: Response, batch: Batch) -> Floats:
     return response.observed(batch.y)
 
 
-class SquaredSigmoid:
+class SquaredSigmoid(Loss):
     """The squared error of a sigmoid. It is not convex, so its Hessian can be negative."""
-
-    outputs = 1
 
     def derivatives(self, linear: Floats, y: Array, with_hessian: bool) -> Derivatives:
         event, other = special.expit(linear[0]), special.expit(-linear[0])

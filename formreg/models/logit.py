@@ -11,10 +11,10 @@ from formreg.families.links import LOGIT
 from formreg.fitting.hints import hinting
 from formreg.fitting.likelihood import LikelihoodModel
 from formreg.fitting.model import Inputs
-from formreg.results.likelihood import LikelihoodResult
+from formreg.results.deviance import DevianceResult
 
 
-class LogitResult(LikelihoodResult):
+class LogitResult(DevianceResult):
     """A fitted logistic regression."""
 
     _titles = {"logit": "Logistic regression"}

@@ -38,6 +38,13 @@ class Aliasing:
     def none(cls, width: int) -> Aliasing:
         return cls(np.ones(width, bool), np.zeros((width, 0)), np.ones(width))
 
+    def padded(self, count: int) -> Aliasing:
+        """The same with this many ancillary parameters after the columns. None is aliased."""
+        if not count:
+            return self
+        null = np.vstack([self.null, np.zeros((count, self.null.shape[1]))])
+        return Aliasing(np.r_[self.kept, [True] * count], null, np.r_[self.magnitude, [1] * count])
+
     def unit_null(self) -> Floats:
         """The null vectors with length one, for coefficients of columns of size one."""
         scaled = self.null * self.magnitude[:, None]

@@ -66,7 +66,8 @@ def _follow_divergence(objective: MeanLoss, loss: Likelihood, run: Run) -> Maxim
         if attempt and settled and not run.last.ill_conditioned:
             return Maximum.at(objective, _continued(objective, run, 0.0, 1), converged=True)
         ended, kept = Maximum.at(objective, run, converged=False), objective.basis.aliasing.kept
-        separation = find_separation(objective.rows, loss, ended.coefficients, kept) or separation
+        fitted = loss.with_ancillary(ended.ancillary)
+        separation = find_separation(objective.rows, fitted, ended.coefficients, kept) or separation
         if separation and unsaturated_move < NEGLIGIBLE:
             break
         rewhitened, step = _rewhitened(objective, run.last)
@@ -87,15 +88,20 @@ def _moves(objective: MeanLoss, loss: Likelihood, step: Step) -> tuple[float, fl
         objective.basis.coefficients(objective.coordinates(vector))
         for vector in (step.point.position, step.change)
     )
-    spans = objective.basis.reduce(objective.rows, partial(_row_moves, loss, at, change))
+    loss = loss.with_ancillary(step.point.position[objective.size :])
+    summarise = partial(_row_moves, loss, at, change, step.change[objective.size :])
+    spans = objective.basis.reduce(objective.rows, summarise)
     return spans[0].high, spans[1].high
 
 
-def _row_moves(loss: Likelihood, at: Floats, change: Floats, batch: Batch) -> tuple[Span, Span]:
+def _row_moves(
+    loss: Likelihood, at: Floats, change: Floats, ancillary_change: Floats, batch: Batch
+) -> tuple[Span, Span]:
     linear, shifts = batch.linear(at), batch.x.times(change)
-    signs, saturated = map(np.array, zip(*loss.margins(linear, batch.y), strict=True))
-    moves = np.abs((signs * shifts).sum(axis=1)) / np.abs((signs * linear).sum(axis=1)).clip(1)
-    return Span.of(moves * ~saturated), Span.of(moves)
+    margins = list(loss.margins(linear, batch.y))
+    sizes = np.abs([margin.value(linear, loss.ancillary) for margin in margins]).clip(1)
+    moves = np.abs([margin.value(shifts, ancillary_change) for margin in margins]) / sizes
+    return Span.of(moves * ~np.array([margin.saturated for margin in margins])), Span.of(moves)
 
 
 def _rewhitened(objective: MeanLoss, step: Step) -> tuple[MeanLoss, Step]:
@@ -104,12 +110,13 @@ def _rewhitened(objective: MeanLoss, step: Step) -> tuple[MeanLoss, Step]:
     Rows that are already fitted perfectly then stop dominating the Hessian's condition number.
     """
     basis, coordinates = objective.basis.rewriting(), objective.coordinates(step.point.position)
-    summarise = partial(_curvature_gram, objective.loss, coordinates)
+    ancillary = step.point.position[objective.size :]
+    summarise = partial(_curvature_gram, objective.loss.with_ancillary(ancillary), coordinates)
     gram = basis.reduce(objective.rows, summarise).matrix() / objective.weight
     # The ridge limits the stretch, which would also magnify the rounding errors of outlying rows.
     basis, factor = basis.whitened(gram + (1e-8 * gram.max() + 1e-30) * np.eye(basis.rank))
     objective = replace(objective, basis=basis)
-    return objective, Step.at(objective((factor @ coordinates).T.ravel(), True))
+    return objective, Step.at(objective(np.r_[(factor @ coordinates).T.ravel(), ancillary], True))
 
 
 def _curvature_gram(loss: Loss, coordinates: Floats, batch: Batch) -> Gram:

@@ -10,6 +10,7 @@ import numpy as np
 from formreg.errors import DataError
 from formreg.numerics.arrays import Floats
 from formreg.numerics.basis import find_basis, full_rank_basis
+from formreg.numerics.boundary import follow_barrier, is_bounded
 from formreg.numerics.convergence import FINISHED, finish
 from formreg.numerics.firth import maximise_firth
 from formreg.numerics.losses import Likelihood
@@ -21,6 +22,7 @@ from formreg.numerics.warm_start import warm_run
 
 TOLERANCE = 1e-6
 MOST_ITERATIONS = {"newton": 200, "firth": 1000, "lbfgs": 2000, "gd": 5000}
+STEPS_BEFORE_BARRIER = 15
 HOPELESS_LOSS = 100.0  # a start whose mean loss is this far above the null model's is ignored
 
 
@@ -49,18 +51,23 @@ def maximise(
     if basis.rank == 0:
         raise DataError("Every column of the design is zero, so there is nothing to fit.")
     objective = MeanLoss(rows, basis, loss, unit)
-    safe = np.zeros(objective.size) if null is None else basis.position(null)
+    safe = objective.position(null)
     start = safe if search.start is None else _usable(objective, search.start, safe)
 
     if search.method == "firth":
         return maximise_firth(objective, loss, start, tol, maxiter)
+    # Steps that have jammed against a bound are costly and lead nowhere, so few are tried.
+    bounded = is_bounded(loss) and maxiter > STEPS_BEFORE_BARRIER
     if search.method == "newton":
+        steps = STEPS_BEFORE_BARRIER if bounded else maxiter
         warm = warm_run(objective, sample, safe, maxiter) if sample and start is safe else None
         run = warm or newton(
-            objective, objective(start, True), tol, maxiter, while_well_conditioned=True
+            objective, objective(start, True), tol, steps, while_well_conditioned=True
         )
     else:
         run = first_order(search.method, objective, safe, start, tol, maxiter)
+    if bounded and (run.last.ill_conditioned or not run.last.decrement <= tol):
+        return follow_barrier(objective, loss, safe)
     best = finish(objective, loss, run)
     if run.iterations >= maxiter and run.last.decrement > tol and best.separation is None:
         return Maximum.at(objective, run, converged=False)
@@ -70,7 +77,7 @@ def maximise(
 def _usable(objective: MeanLoss, start: Floats, safe: Floats) -> Floats:
     """The position of the user's start, or the safe one if theirs would lead nowhere."""
     with np.errstate(over="ignore", invalid="ignore"):
-        position = objective.basis.position(start)
+        position = objective.position(start)
     if not np.abs(position).max() < 1e100:
         return safe
     excess = objective(position, False).loss - objective(safe, False).loss

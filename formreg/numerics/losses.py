@@ -1,18 +1,30 @@
 """What a solver asks of a loss. The families provide it.
 
 The linear predictor is called `linear`, and is shaped (outputs, rows). Most models have one output.
+Ancillary parameters are those that are estimated with the coefficients but multiply no column,
+such as cutpoints. Most models have none.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import combinations_with_replacement
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Self
+
+import numpy as np
 
 from formreg.numerics.arrays import Array, Floats, Mask
 
 # A row is saturated once the odds against its outcome are below exp(-7), about one in a thousand.
 SATURATED_LOG_ODDS = 7.0
+
+
+class AncillaryDerivatives(NamedTuple):
+    """The derivatives that involve the ancillary parameters of a loss with one output."""
+
+    gradient: Floats  # (ancillary, rows)
+    mixed: Floats  # (ancillary, rows): the derivative of that in the linear predictor
+    hessian: Callable[[Floats | None], Floats]  # its sum over the rows, given their weights
 
 
 class Derivatives(NamedTuple):
@@ -21,6 +33,7 @@ class Derivatives(NamedTuple):
     loss: Floats  # (rows,)
     gradient: Floats  # (outputs, rows)
     hessian: list[Floats]  # (rows,) for each of `output_pairs`, or empty if it was not asked for
+    ancillary: AncillaryDerivatives | None = None
 
 
 class Margin(NamedTuple):
@@ -32,24 +45,47 @@ class Margin(NamedTuple):
 
     signs: Floats  # (outputs, rows)
     saturated: Mask
+    ancillary: Floats | None = None  # (ancillary, rows): the signs of those parameters
+
+    def value(self, linear: Floats, ancillary: Floats) -> Floats:
+        """Each row's margin."""
+        own = np.asarray((self.signs * linear).sum(axis=0))
+        return own if self.ancillary is None else own + ancillary @ self.ancillary
 
 
-class Loss(Protocol):
+class Loss:
     """A loss that can be minimised by Newton's method."""
 
     @property
     def outputs(self) -> int:
         """The number of linear predictors for each row."""
+        return 1
+
+    @property
+    def ancillary(self) -> Floats:
+        """The values of the ancillary parameters."""
+        return np.empty(0)
+
+    def with_ancillary(self, values: Floats) -> Self:
+        """The same loss at other values of them."""
+        return self
 
     def derivatives(self, linear: Floats, y: Array, with_hessian: bool) -> Derivatives:
         """The loss and its derivatives. It is not finite where `linear` gives no valid mean."""
+        raise NotImplementedError
 
 
-class Likelihood(Loss, Protocol):
-    """A negative log-likelihood, which can be checked for separation."""
+class Likelihood(Loss):
+    """A negative log-likelihood up to a constant, which can be checked for separation."""
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The open interval of linear predictors that give a valid mean."""
+        return -np.inf, np.inf
 
     def margins(self, linear: Floats, y: Array) -> Iterator[Margin]:
         """A margin for each outcome that competes with a row's own."""
+        raise NotImplementedError
 
 
 def output_pairs(outputs: int) -> list[tuple[int, int]]:

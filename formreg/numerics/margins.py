@@ -16,7 +16,7 @@ from scipy import sparse
 
 from formreg.numerics.arrays import Floats, Mask, weighted
 from formreg.numerics.blocks import Block
-from formreg.numerics.losses import Likelihood
+from formreg.numerics.losses import Likelihood, Margin
 from formreg.numerics.merging import merge
 from formreg.numerics.rows import Batch, Coding, Rows, Summary
 
@@ -25,7 +25,8 @@ from formreg.numerics.rows import Batch, Coding, Rows, Summary
 class Margins:
     """The margins as rows to pass over. Saturated ones have a weight of zero, and the rest of one.
 
-    Their columns are the kept, shifted ones: all of the first output's, then the next's.
+    Their columns are the kept, shifted ones: all of the first output's, then the next's, and
+    last one for each ancillary parameter.
     """
 
     rows: Rows
@@ -43,6 +44,9 @@ class Margins:
         each_output = sparse.identity(loss.outputs)
         parts = [sparse.kron(each_output, columns[low:high]) for low, high in pairwise((0, *ends))]
         contrasts = sparse.csr_array(sparse.vstack(parts))
+        if count := len(loss.ancillary):  # their raw columns come first
+            blocks = [[None, sparse.identity(count)], [contrasts, None]]
+            contrasts = sparse.csr_array(sparse.bmat(blocks))
         coding = Coding(contrasts, np.zeros(contrasts.shape[1]), None)
         return cls(rows, loss, design.contrasts @ design.shifted(coefficients), coding)
 
@@ -70,18 +74,23 @@ def _over_margins(
     loss: Likelihood, fitted: Floats, summarise: Callable[[Batch], Summary], batch: Batch
 ) -> Summary:
     batches = (
-        Batch(_signed(batch.x, signs), batch.y, (~saturated).astype(float))
-        for signs, saturated in loss.margins(batch.linear(fitted), batch.y)
+        Batch(_signed(batch.x, margin), batch.y, (~margin.saturated).astype(float))
+        for margin in loss.margins(batch.linear(fitted), batch.y)
     )
     return reduce(merge, map(summarise, batches))
 
 
-def _signed(block: Block, signs: Floats) -> Block:
-    """Each part of the block times each of the (outputs, rows) signs."""
+def _signed(block: Block, margin: Margin) -> Block:
+    """Each part of the block times each of the margin's (outputs, rows) signs."""
     cells = [
-        replace(part, values=weighted(sign, part.values)) for part in block.cells for sign in signs
+        replace(part, values=weighted(sign, part.values))
+        for part in block.cells
+        for sign in margin.signs
     ]
-    return Block((signs[:, None] * block.dense).reshape(-1, block.rows), tuple(cells))
+    dense = (margin.signs[:, None] * block.dense).reshape(-1, block.rows)
+    if margin.ancillary is not None:
+        dense = np.vstack([margin.ancillary, dense])
+    return Block(dense, tuple(cells))
 
 
 def _part_ends(batch: Batch) -> frozenset[tuple[int, ...]]:

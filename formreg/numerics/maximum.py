@@ -35,6 +35,10 @@ class Maximum:
         return cls(objective, position, root, loss, run.history, converged)
 
     @property
+    def ancillary(self) -> Floats:
+        return self.position[self.objective.size :]
+
+    @property
     def coefficients(self) -> Floats:
         """(columns, outputs), with zeros for aliased columns."""
         return self.objective.basis.to_params @ self.objective.coordinates(self.position)

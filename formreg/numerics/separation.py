@@ -33,6 +33,7 @@ class Separation:
 
     diverging: Mask  # the coefficients that have no finite estimate
     sufficient: Mask  # a few that are enough to separate the rows
+    ancillary: Mask  # the ancillary parameters that have no finite estimate
 
 
 def find_separation(
@@ -48,11 +49,16 @@ def find_separation(
     gram = coding.gram(rows.reduce(_plain_gram, shifted=True).matrix())
     sizes = sizes_of(gram / rows.size, coding).spread
     directions = (null / cone.units) @ cone.free
-    scaled = directions * np.tile(sizes[kept], loss.outputs)[:, None]
+    own, ones = kept.sum() * loss.outputs, np.ones(len(loss.ancillary))
+    scaled = directions * np.r_[np.tile(sizes[kept], loss.outputs), ones][:, None]
     constant = np.zeros(len(kept)) if coding.constant is None else coding.constant
-    mix = _fewest_columns(margins, null, cone, scaled, np.tile(constant[kept] != 0, loss.outputs))
+    constants = np.r_[np.tile(constant[kept], loss.outputs), ones] != 0
+    mix = _fewest_columns(margins, null, cone, scaled, constants)
     involved = partial(_involved, coding, kept, sizes)
-    return Separation(involved(directions), involved(directions @ mix))
+    moving = np.abs(scaled[own:]) > 1e-7 * np.abs(scaled).max(axis=0)
+    return Separation(
+        involved(directions[:own]), involved(directions[:own] @ mix), moving.any(axis=1)
+    )
 
 
 @dataclass(frozen=True)

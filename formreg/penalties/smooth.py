@@ -104,7 +104,7 @@ class WideLoss:
         coefficients = position.reshape(self.loss.outputs, -1)
         active = np.flatnonzero(coefficients.any(axis=0))
         linear = coefficients[:, active] @ self.columns[active] + self.offset
-        losses, row_gradients, row_hessians = self.loss.derivatives(linear, self.y, True)
+        losses, row_gradients, row_hessians, _ = self.loss.derivatives(linear, self.y, True)
         gradient = (self.columns @ (row_gradients * self.shares).T).T.ravel()
         hessian = partial(self.hessian, row_hessians)
         return Local(position, float(losses @ self.shares), gradient, hessian)
@@ -139,9 +139,9 @@ class TallLoss:
         outputs, weight = self.loss.outputs, self.rows.weight
         raw = self.to_raw @ position.reshape(outputs, -1).T
         summarise = partial(loss_sums, self.loss, raw, True)
-        total, cross, grams = self.rows.reduce(summarise, shifted=self.shifted)
+        total, cross, _, products = self.rows.reduce(summarise, shifted=self.shifted)
         gradient = (self.to_raw.T @ cross).T.ravel() / weight
-        return Local(position, total / weight, gradient, partial(self.hessian, grams))
+        return Local(position, total / weight, gradient, partial(self.hessian, products.grams))
 
     def hessian(self, grams: tuple[Gram, ...], members: Ints) -> Floats:
         parts = [self.to_raw.T @ gram.matrix() @ self.to_raw for gram in grams]

@@ -128,6 +128,11 @@ def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
+def graded_colours(count: int) -> list[Any]:
+    """Colours from dark to light, for ordered classes. Their order survives a print in grey."""
+    return list(require("matplotlib", "report").colormaps["viridis"](np.linspace(0.1, 0.9, count)))
+
+
 def marker(index: int) -> str:
     return MARKERS[index % len(MARKERS)]
 

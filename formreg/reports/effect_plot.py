@@ -28,6 +28,8 @@ class EffectPlot:
         Each prediction with its two limits, which are NaN if there are none.
     classes, groups : tuple of str
         Empty where there is only one.
+    stacked : bool
+        Whether the classes are ordered, and their probabilities are drawn on top of each other.
     """
 
     variable: str
@@ -39,11 +41,14 @@ class EffectPlot:
     scale: str
     probabilities: bool
     remark: str
+    stacked: bool = False
 
     @property
     def caption(self) -> Caption:
         reading = f"What the model predicts as {self.variable} alone changes."
-        if np.isfinite(self.values[..., 1]).any():
+        if self.stacked:
+            reading += " The height of each colour is the probability of its class."
+        elif np.isfinite(self.values[..., 1]).any():
             marks = "Bars" if isinstance(self.along, tuple) else "Bands"
             reading += f" {marks} show the uncertainty of that average, not the spread of cases."
         return Caption(f"Effect of {self.variable}", reading, self.remark)
@@ -60,6 +65,21 @@ class EffectPlot:
         return list(self.classes or self.groups)
 
     def draw(self, ax: Any) -> None:
+        handles = self._stack(ax) if self.stacked else self._curves(ax)
+        if isinstance(self.along, tuple):
+            _name_levels(ax, overlay.places(ax.xaxis, self.along)[1])
+        elif self.along.dtype.kind == "f":
+            ax.locator_params(axis="x", nbins=6)
+        else:
+            ax.tick_params(axis="x", labelrotation=30, labelsize="small")
+        if self.probabilities:
+            top = 1 if self.stacked else min(1.1 * np.nanmax(self.values) or 1, 1)
+            overlay.cover(ax, "y", -0.02 * top, 1.02 * top)
+        canvas.name_axes(ax, self.variable, self.scale)
+        if self._names:
+            canvas.add_legend(ax, handles, self._names, self.by)
+
+    def _curves(self, ax: Any) -> list[Any]:
         series = list(np.ndindex(self.values.shape[:2]))
         styles = list(islice(overlay.free_styles(ax), len(series)))
         handles = []
@@ -71,18 +91,19 @@ class EffectPlot:
                 handles += _points(ax, x, values, colour, style)
             else:
                 handles += self._line(ax, values, colour, style)
-        if isinstance(self.along, tuple):
-            _name_levels(ax, overlay.places(ax.xaxis, self.along)[1])
-        elif self.along.dtype.kind == "f":
-            ax.locator_params(axis="x", nbins=6)
-        else:
-            ax.tick_params(axis="x", labelrotation=30, labelsize="small")
-        if self.probabilities:
-            top = min(1.1 * np.nanmax(self.values) or 1, 1)
-            overlay.cover(ax, "y", -0.02 * top, 1.02 * top)
-        canvas.name_axes(ax, self.variable, self.scale)
-        if self._names:
-            canvas.add_legend(ax, handles, self._names, self.by)
+        return handles
+
+    def _stack(self, ax: Any) -> list[Any]:
+        shares, handles = self.values[:, 0, :, 0], []
+        colours = canvas.graded_colours(len(shares))
+        for share, top, colour in zip(shares, shares.cumsum(axis=0), colours, strict=True):
+            if isinstance(self.along, tuple):
+                x = overlay.places(ax.xaxis, self.along)[0]
+                handles.append(ax.bar(x, share, 0.7, top - share, color=colour, edgecolor="white"))
+            else:
+                handles.append(ax.fill_between(self.along, top - share, top, color=colour))
+                ax.plot(self.along, top, color="white", linewidth=0.8)
+        return handles
 
     def _line(self, ax: Any, values: Floats, colour: str, style: int) -> Any:
         prediction, low, high = values.T

@@ -40,6 +40,7 @@ class Label:
     name: str
     term: str
     parts: tuple[Part, ...]
+    ancillary: bool = False  # true of a parameter that has no column, such as a cutpoint
 
     def text(self, rename: Mapping[str, str] | None = None) -> str:
         """The readable label. `rename` has new names for columns, whole terms or variables."""

@@ -1,4 +1,4 @@
-"""The four diagnostic plots of a linear regression."""
+"""The four diagnostic plots of a regression."""
 
 from __future__ import annotations
 
@@ -18,6 +18,10 @@ from formreg.reports.canvas import Caption
 MOST_QUANTILES = 1000
 TREND_BINS, LEAST_IN_BIN = 10, 50
 COOKS_DISTANCE = 0.5
+FAMILY_READING = (
+    "If the family suits the response, the points lie near the line. Ends that bend away from it "
+    "mean that the response varies more, or less, than the family allows."
+)
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class Residuals:
     """Some of a fit's rows, and the distribution of the standardised residuals of all.
 
     `random` flags the rows that were drawn at random. The others are the most influential.
+    `name` and `along` say what `residuals` and `fitted` are. `linear` is true of least squares.
     """
 
     fitted: Floats
@@ -36,7 +41,13 @@ class Residuals:
     distribution: Sketch
     rows: int
     rank: int
-    weighted: bool
+    name: str
+    along: str
+    linear: bool
+
+    @property
+    def standardised_name(self) -> str:
+        return self.name if self.name == "Quantile residual" else "Standardised residual"
 
     @property
     def remark(self) -> str:
@@ -74,22 +85,24 @@ def diagnostic_panels(sample: Residuals) -> list[Panel]:
         "Rows to the right have unusual predictors. If dashed curves (a Cook's distance of "
         f"{COOKS_DISTANCE}) are in view, a row beyond them moves the fit markedly by itself.",
     )
+    quantiles = readings[1] if sample.linear else FAMILY_READING
     ranked = f"Quantiles of all {sample.rows:,} rows." if sample.remark else ""
-    return [
+    panels = [
         Panel(
             Caption("Residuals and fitted values", readings[0], sample.remark), sample, _residuals
         ),
-        Panel(Caption("Normal quantiles", readings[1], ranked), sample, _quantiles),
+        Panel(Caption("Normal quantiles", quantiles, ranked), sample, _quantiles),
         Panel(Caption("Spread of the residuals", readings[2], sample.remark), sample, _spread),
         Panel(Caption("Leverage and influence", readings[3], sample.remark), sample, _leverage),
     ]
+    return panels if sample.leverages.any() else panels[:-1]
 
 
 def _residuals(ax: Any, sample: Residuals, style: int) -> None:
     ax.axhline(0, **canvas.GUIDE)
     _rows(ax, sample, sample.fitted, sample.residuals, style)
     _trend(ax, sample, sample.residuals, style)
-    canvas.name_axes(ax, "Fitted value", "Weighted residual" if sample.weighted else "Residual")
+    canvas.name_axes(ax, sample.along, sample.name)
 
 
 def _quantiles(ax: Any, sample: Residuals, style: int) -> None:
@@ -103,7 +116,7 @@ def _quantiles(ax: Any, sample: Residuals, style: int) -> None:
     observed = sample.distribution.points()[np.searchsorted(ends, ranks, side="right")]
     ax.axline((0, 0), slope=1, **canvas.GUIDE)
     _scatter(ax, special.ndtri((ranks + 0.5) / count), observed, style)
-    canvas.name_axes(ax, "Normal quantile", "Standardised residual")
+    canvas.name_axes(ax, "Normal quantile", sample.standardised_name)
 
 
 def _spread(ax: Any, sample: Residuals, style: int) -> None:
@@ -111,7 +124,7 @@ def _spread(ax: Any, sample: Residuals, style: int) -> None:
     _rows(ax, sample, sample.fitted, roots, style)
     _trend(ax, sample, roots, style)
     overlay.cover(ax, "y", 0, 1.05 * roots[np.isfinite(roots)].max(initial=1))
-    canvas.name_axes(ax, "Fitted value", "√|standardised residual|")
+    canvas.name_axes(ax, sample.along, f"√|{sample.standardised_name.lower()}|")
 
 
 def _leverage(ax: Any, sample: Residuals, style: int) -> None:
@@ -126,7 +139,7 @@ def _leverage(ax: Any, sample: Residuals, style: int) -> None:
     limit = np.sqrt(COOKS_DISTANCE * sample.rank * (1 - leverages) / leverages)
     ax.plot(leverages, np.c_[limit, -limit], **canvas.GUIDE)
     ax.ticklabel_format(axis="x", scilimits=(-3, 4))
-    canvas.name_axes(ax, "Leverage", "Standardised residual")
+    canvas.name_axes(ax, "Leverage", sample.standardised_name)
 
 
 def _rows(ax: Any, sample: Residuals, x: Floats, y: Floats, style: int) -> None:

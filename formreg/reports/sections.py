@@ -33,8 +33,10 @@ def coefficients(model: Description) -> Sheet:
             what = f"the score of {model.response} = {model.facts['Event']}"
         if model.log_odds and model.classes:
             what = f"a class's log-odds against {model.facts['Base class']}"
-        elif model.log_odds:
-            what = f"the log-odds of {model.response} = {model.facts['Event']}"
+        elif model.ratio:
+            what = f"the log-{model.ratio} of {model.response} = {model.facts['Event']}"
+    elif "Classes" in model.facts:
+        what = f"the {'log-odds' if model.log_odds else 'score'} of a higher {model.response}"
     reading = (
         f"An estimate is the change in {what} for one unit more of a variable, or for a level "
         "against its reference, with the other columns held still."
@@ -49,6 +51,8 @@ def coefficients(model: Description) -> Sheet:
 
 def ratios(model: Description) -> Sheet:
     """The exponentiated estimates, in their own table so that the intervals are unambiguous."""
+    if count := sum(label.ancillary for label in model.labels):
+        model = replace(model, tidy=model.tidy[:-count], labels=model.labels[:-count])
     headings, level = {"estimate": f"{model.ratio} ratio".capitalize()}, numbers.level(model.alpha)
     if model.statistic:
         headings |= {"conf_low": f"{level} low", "conf_high": f"{level} high"}

@@ -31,7 +31,7 @@ class Look:
     float_format: str | None
     stars: bool
     intervals: bool
-    odds_ratios: bool
+    ratios: bool
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,10 @@ def side_by_side(
     notes: Sequence[str],
 ) -> Summary:
     """A column for each model, or for each of its classes. `statistics` has a cell per model."""
-    if look.odds_ratios and not any(model.log_odds for model in models.values()):
-        raise FormregError("odds_ratios needs a model whose coefficients are log-odds, as logit's.")
+    if look.ratios and not any(model.ratio for model in models.values()):
+        raise FormregError(
+            "odds_ratios and exponentiate need coefficients that are log-odds or logs of ratios."
+        )
     labels = [label for model in models.values() for label in model.labels]
     responses = {name for m in models.values() for name in (m.response, *m.response_columns)}
     shown, hidden = _arranged(labels, responses, arrangement)
@@ -85,7 +87,8 @@ def _row_key(label: Label) -> Hashable:
 
     A level that is compared with a different reference level gets a different key.
     """
-    return frozenset(part._replace(factor="") for part in label.parts)
+    parts = frozenset(part._replace(factor="") for part in label.parts)
+    return label.name if label.ancillary else parts
 
 
 def _renamed(model: Description, rename: Mapping[str, str]) -> Description:
@@ -101,7 +104,8 @@ def _arranged(
     ordered = picked("regressor_order", labels, how.order, narrowly=how.only_ordered)
     first = [labels[i] for i in ordered]
     hidden = {_row_key(labels[i]) for i in picked("hide", labels, how.hide)}
-    rest = [] if how.only_ordered and first else sorted(labels, key=lambda label: len(label.parts))
+    rest = sorted(labels, key=lambda label: (label.ancillary, len(label.parts)))
+    rest = [] if how.only_ordered and first else rest
     shown = [label for label in first + rest if _row_key(label) not in hidden]
     kept = set(map(_row_key, shown))
     terms = {label.term for label in shown}
@@ -134,7 +138,7 @@ def _writer(model: Description, keys: set[Hashable], look: Look) -> numbers.Writ
     shown = np.resize([_row_key(label) in keys for label in model.labels], len(model.tidy))
     tidy, limits = model.tidy[shown], ["conf_low", "conf_high"] if look.intervals else []
     values = tidy[["estimate", *limits]].to_numpy().ravel()
-    if look.odds_ratios and model.log_odds:
+    if look.ratios and model.ratio:
         return numbers.for_ratios(numbers.four_decimals(numbers.exponentials(values)), values)
     return numbers.four_decimals([*values, *([] if look.intervals else tidy["std_error"])])
 
@@ -143,14 +147,16 @@ def _column(
     model: Description, tidy: pd.DataFrame, look: Look, number: numbers.Writer
 ) -> dict[Hashable, tuple[str, str]]:
     return {
-        _row_key(label): _cells(row, model, look, number)
+        _row_key(label): _cells(row, model, look, number, label)
         for label, row in zip(model.labels, tidy.itertuples(), strict=True)
     }
 
 
-def _cells(row: Any, model: Description, look: Look, number: numbers.Writer) -> tuple[str, str]:
+def _cells(
+    row: Any, model: Description, look: Look, number: numbers.Writer, label: Label
+) -> tuple[str, str]:
     """An estimate, and what goes under it."""
-    ratios = look.odds_ratios and model.log_odds
+    ratios = look.ratios and model.ratio and not label.ancillary
     write = partial(numbers.odds_ratio, write=number) if ratios else number
     stars = [mark for level, mark in STARS.items() if look.stars and row.p_value < level]
     estimate = write(row.estimate) + "".join(stars[-1:])
@@ -199,9 +205,10 @@ def _model_notes(
     model: Description, shown: list[Label], look: Look, rename: Mapping[str, str]
 ) -> list[str]:
     notes = [model.sentence()]
-    if look.odds_ratios and model.log_odds:
+    if look.ratios and model.ratio:
         delta = model.statistic and not look.intervals
-        notes.append(f"Odds ratios{', with delta-method standard errors' if delta else ''}.")
+        errors = ", with delta-method standard errors" if delta else ""
+        notes.append(f"{model.ratio.capitalize()} ratios{errors}.")
     if model.statistic:
         notes.append(f"Covariance: {model.facts['Covariance']}.")
     visible = set(shown)

@@ -71,7 +71,9 @@ def anova_lm(*fits: Any, typ: int | str = 1) -> pd.DataFrame:
         the likelihood ratio.
     """
     check_fits("anova_lm", list(fits))
-    kinds = {(type(fit), fit._predictor.family.name, fit._predictor.family.link) for fit in fits}
+    kinds = {
+        (type(f), f._predictor.family.name, *f._predictor.family.settings.values()) for f in fits
+    }
     if not isinstance(fits[0], InferentialResult) or len(kinds) > 1:
         raise FormregError(
             "anova_lm needs unpenalised fits of one model, family and link, such as all ols."

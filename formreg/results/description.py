@@ -5,17 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-import pandas as pd
-
 from formreg.covariance.covariance import Covariance
 from formreg.design.contrasts import level_text
 from formreg.design.formula import Formula
 from formreg.errors import counted
 from formreg.fitting.fit import Fit, Record
+from formreg.inference.parameters import Parameters
 from formreg.prediction.predictor import Predictor
 from formreg.reports import numbers
 from formreg.reports.summary import Description
-from formreg.results.labels import column_labels, variable_name
+from formreg.results.labels import parameter_labels, variable_name
 
 HEADINGS = {
     "rsquared": "R-squared",
@@ -37,6 +36,7 @@ HEADINGS = {
     "aic": "AIC",
     "bic": "BIC",
     "alpha": "Alpha",
+    "theta": "Theta (1 / alpha)",
     "l1_ratio": "L1 ratio",
     "nonzero": "Nonzero coefficients",
 }
@@ -64,7 +64,7 @@ def describe(
     title: str,
     fit: Fit[Any],
     record: Record,
-    tidy: pd.DataFrame,
+    parameters: Parameters,
     alpha: float,
     facts: Mapping[str, str],
     statistics: Mapping[str, Any],
@@ -85,8 +85,8 @@ def describe(
         " ".join(formula.text.split()),
         facts,
         shown,
-        tidy,
-        column_labels(fit.predictor.design),
+        parameters.tidy(alpha),
+        parameter_labels(fit.predictor.design, parameters),
         tuple(map(level_text, fit.predictor.outputs or ())),
         formula.factors[formula.response].named("column"),
         alpha,
@@ -121,6 +121,8 @@ def _response_facts(predictor: Predictor) -> dict[str, str]:
     facts = {"Response": variable_name(predictor.design, response.name)}
     if response.binary:
         facts["Event"] = level_text(response.classes[response.event])
+    elif response.ordered:
+        facts["Classes"] = " < ".join(map(level_text, response.classes))
     elif len(predictor.outputs or ()) == len(response.classes) - 1:
         facts["Base class"] = level_text(response.classes[response.base])
     return facts

@@ -15,6 +15,7 @@ from formreg.design.contrasts import level_text
 from formreg.errors import DataError, FormregError, Note, check_share, counted, listed
 from formreg.fitting.fit import Fit
 from formreg.inference.intervals import prediction_of
+from formreg.inference.parameters import Parameters
 from formreg.numerics.arrays import Floats
 from formreg.prediction.new_rows import NewRows, read_new
 from formreg.prediction.predictor import Predictor
@@ -50,9 +51,10 @@ def effect_plot(
     values = _with_limits(fit, rows, index, alpha)
     if np.isnan(values[..., 0]).all():
         raise DataError("No prediction is estimable at these values. Choose others with at=.")
-    if np.isfinite(values[..., 1]).any():
-        remarks.append(f"{numbers.level(alpha)} intervals.")
     response = predictor.response
+    stacked = response.ordered and by is None
+    if np.isfinite(values[..., 1]).any() and not stacked:
+        remarks.append(f"{numbers.level(alpha)} intervals.")
     plot = EffectPlot(
         variable,
         _axis(along),
@@ -63,6 +65,7 @@ def effect_plot(
         _scale(predictor),
         bool(response.classes) and predictor.family.probabilistic,
         " ".join(remarks + _held_text(held)),
+        stacked,
     )
     return plot, rows.notes()
 
@@ -106,8 +109,7 @@ def _with_limits(fit: Fit[Any], rows: NewRows, index: pd.Index, alpha: float) ->
     predictor, covariance = fit.predictor, fit.covariance
     middle = predictor.family.mean(rows.linear(predictor))
     limits = np.full((2, *middle.shape), np.nan)
-    kept = np.tile(predictor.aliasing.kept, predictor.coefficients.shape[1])
-    if covariance is not None and not covariance.undefined[kept].any():
+    if covariance is not None and not Parameters.of(predictor, covariance).diverging.any():
         found = prediction_of(predictor, covariance, rows, index).conf_int(alpha)
         limits = found.to_numpy().T.reshape(limits.shape)
     return np.stack([middle, *limits], axis=-1)

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from formreg.families.exponential import ExponentialFamily
-from formreg.numerics.arrays import Floats, ratio
+from formreg.families.negative_binomial import NegativeBinomial
+from formreg.numerics.arrays import ratio
 from formreg.prediction.predictor import labelled_predictions
-from formreg.results.likelihood import LikelihoodResult
+from formreg.results.deviance import DevianceResult
+from formreg.results.members import unavailable
 
 
-class GLMResult(LikelihoodResult):
+class GLMResult(DevianceResult):
     """A fitted generalised linear model."""
 
     _titles = {"glm": "Generalised linear model"}
-    _needs = "the variance function of a generalised linear model"
+    _needs = "a fit by glm, poisson or negativebinomial"
     _prediction_heading = "mean"
 
     @property
@@ -29,68 +29,63 @@ class GLMResult(LikelihoodResult):
         return self._predicted(self._predictor, None, "raise", shape, "fittedvalues")
 
     @property
-    def deviance(self) -> float:
-        """Twice the gap between the log-likelihoods of a perfect fit and this one, at scale 1."""
-        return self._fit.details.deviance
-
-    @property
-    def null_deviance(self) -> float:
-        """The deviance of the model with only an intercept and any offset."""
-        return self._fit.details.null_deviance
-
-    @property
-    def pearson_chi2(self) -> float:
-        """The sum of the squared Pearson residuals."""
-        return self._fit.details.pearson_chi2
-
-    @property
-    def scale(self) -> float:
-        """The dispersion: `pearson_chi2` over `df_resid` if the family has one, and else 1."""
-        return self._covariance.scale
-
-    @property
     def llr(self) -> float:
         """The likelihood-ratio statistic against the model with only an intercept."""
         return float(ratio(self.null_deviance - self.deviance, self.scale))
 
     @property
-    def resid_response(self) -> pd.Series:
-        """The response less its mean, which `resid` is too."""
-        return self.resid
+    def theta(self) -> float:
+        """The negative binomial's 1 / alpha, as in R. It is infinite in the Poisson limit."""
+        if not isinstance(self._family, NegativeBinomial):
+            raise unavailable(self, "theta", "the negative binomial family")
+        return self._family.theta
 
     @property
-    def resid_pearson(self) -> pd.Series:
-        """Each residual over its standard deviation at scale 1."""
-        return self._residuals("resid_pearson", self._family.pearson_residuals)
+    def df_resid(self) -> float:
+        """The observations less the estimated coefficients."""
+        return float(self.nobs - self.df_model - 1)
 
     @property
-    def resid_deviance(self) -> pd.Series:
-        """The root of each row's share of the deviance, with the sign of its residual."""
-        return self._residuals("resid_deviance", self._family.deviance_residuals)
-
-    _deviance = deviance
+    def _estimates_alpha(self) -> bool:
+        return isinstance(self._family, NegativeBinomial) and self._family.estimated
 
     @property
-    def _family(self) -> ExponentialFamily:
-        return cast(ExponentialFamily, self._predictor.family)
+    def _estimated(self) -> int:
+        return int(self.df_model) + 1 + self._estimates_alpha
+
+    @property
+    def _deviance(self) -> float:
+        """Deviances at different values of alpha cannot be compared, but likelihoods can."""
+        return -2 * self.llf if self._estimates_alpha else self.deviance / self._fixed_scale
+
+    @property
+    def _fixed_scale(self) -> float:
+        return 1.0 if self._family.estimates_scale else self.scale
 
     @property
     def _title(self) -> str:
-        return f"{self._family.name.replace('_', ' ').capitalize()} regression"
-
-    def _residuals(self, purpose: str, of: Callable[[Floats, Any], Floats]) -> pd.Series:
-        rows = self._rows(purpose)
-        encoded = rows.encoded(purpose)
-        values, precisions = (
-            of(self._predictor.linear(encoded), encoded.y),
-            encoded.piece.precisions,
-        )
-        values = values if precisions is None else values * np.sqrt(precisions)
-        return pd.Series(values, rows.sample.index(purpose))
+        name = self._family.name.replace("_", " ").replace("quasi", "quasi-").capitalize()
+        return f"{name} regression".replace("poisson", "Poisson").replace("gaussian", "Gaussian")
 
     def _statistics(self) -> dict[str, Any]:
-        names = ("deviance", "null_deviance", "pearson_chi2", "scale")
+        names = ["deviance", "null_deviance", "pearson_chi2", "scale"]
+        names += ["theta"] * self._estimates_alpha
         return {name: getattr(self, name) for name in names} | super()._statistics()
 
+    def _printed_statistics(self) -> dict[str, Any]:
+        """Without a likelihood, all that rests on it is left out."""
+        statistics = super()._printed_statistics()
+        return {name: value for name, value in statistics.items() if not np.isnan(value)}
+
     def _facts(self) -> dict[str, str]:
-        return {"Link": self._family.link.name} | super()._facts()
+        return self._family.settings | super()._facts()
+
+    def _remarks(self) -> list[str]:
+        family, remarks = self._family, []
+        if family.ratio_name:
+            remarks.append(f"Exponentiated, the coefficients are {family.ratio_name} ratios.")
+        if family.ratio_name == "risk" and family.counts and not self._covariance.robust:
+            remarks.append('For a 0/1 response, these errors are too large. Use cov_type="HC1".')
+        if family.counts and not family.estimates_scale and np.isnan(self.llf):
+            remarks.append("Some counts are not whole numbers, so there is no likelihood.")
+        return remarks

@@ -16,7 +16,7 @@ from formreg.covariance.choice import CovarianceChoice
 from formreg.covariance.covariance import Covariance
 from formreg.covariance.solution import Solution
 from formreg.data.groups import grouped_by
-from formreg.errors import ConvergenceWarning, DataError, Note, warn
+from formreg.errors import DataError, Note, warn
 from formreg.fitting.fit import Details, covariance_options
 from formreg.inference import anova
 from formreg.inference.collinearity import inflation_table
@@ -92,12 +92,12 @@ class InferentialResult(Result[Details]):
     @property
     def aic(self) -> float:
         """Akaike's information criterion. As in statsmodels, a variance is not counted."""
-        return -2 * self.llf + 2 * self._rank
+        return -2 * self.llf + 2 * self._estimated
 
     @property
     def bic(self) -> float:
         """The Bayesian information criterion."""
-        return -2 * self.llf + math.log(self.nobs) * self._rank
+        return -2 * self.llf + math.log(self.nobs) * self._estimated
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """The 1 − alpha Wald interval of each coefficient.
@@ -229,7 +229,7 @@ class InferentialResult(Result[Details]):
         if weights is None and self._record.options.get("weights") in source.names:
             weights = self._record.options["weights"]
         precisions, heading = partial(new_precisions, source, weights), self._prediction_heading
-        return prediction_of(predictor, self._covariance, new, index, precisions, heading)
+        return prediction_of(predictor, self._solved.covariance, new, index, precisions, heading)
 
     def marginal_effects(self, at: Any = None, *, alpha: float = 0.05) -> pd.DataFrame:
         """How the predicted mean or probability changes with each variable, through the formula.
@@ -252,7 +252,7 @@ class InferentialResult(Result[Details]):
         rows = partial(self._rows, "marginal_effects(), unless at gives every variable,")
         with progress.showing("marginal effects"):
             table, notes = marginal_effects(
-                self._predictor, self._parameters, self._ranges, rows, at, alpha
+                self._predictor, self._solved, self._ranges, rows, at, alpha
             )
         warn(*notes)
         return table
@@ -267,15 +267,11 @@ class InferentialResult(Result[Details]):
             gvif^(1 / (2 df)), the factor by which standard errors grow. Aliased columns are left
             out, and a term with no others is infinite.
         """
-        return inflation_table(self._predictor.design.layout, self._parameters)
+        return inflation_table(self._predictor.design.layout, self._solved)
 
     def _term_tests(self, typ: int | str, refit: bool = True) -> tuple[pd.DataFrame, list[Note]]:
         """Without `refit`, Wald tests take the place of likelihood-ratio tests."""
-        design, family, parameters = (
-            self._predictor.design,
-            self._predictor.family,
-            self._parameters,
-        )
+        design, family, parameters = self._predictor.design, self._predictor.family, self._solved
         tests = anova.term_tests(design.layout, typ, with_intercept=family.quadratic)
         if refit and not (family.quadratic or self._covariance.robust):
             solution = self._optimum("A likelihood-ratio test")
@@ -298,9 +294,10 @@ class InferentialResult(Result[Details]):
             matrix[:, anchor] -= constant / constant[anchor]
         matrix = matrix[aliasing.kept & matrix.any(axis=1)]
         matrix = np.kron(np.eye(self._predictor.family.outputs), matrix)
-        if not len(matrix) or self._parameters.diverging.any():
+        if not len(matrix) or self._solved.diverging.any():
             return np.nan
-        return wald_chi2(self._parameters, matrix, np.zeros(len(matrix)))[0]
+        matrix = np.pad(matrix, ((0, 0), (0, self._solved.ancillary)))
+        return wald_chi2(self._solved, matrix, np.zeros(len(matrix)))[0]
 
     def _solution(self, purpose: str) -> Solution:
         rows = self._rows(purpose)
@@ -309,9 +306,13 @@ class InferentialResult(Result[Details]):
 
     def _optimum(self, purpose: str) -> Solution:
         """The solution, for a purpose that compares other likelihoods with its own."""
-        if any(note.category is ConvergenceWarning for note in self._fit.notes):
+        if self._stopped_short:
             raise DataError(f"{purpose} needs the maximum, and this fit did not converge.")
         return self._solution(purpose)
+
+    @property
+    def _stopped_short(self) -> bool:
+        return False
 
     @property
     def _covariance(self) -> Covariance:
@@ -325,6 +326,11 @@ class InferentialResult(Result[Details]):
     @property
     def _rank(self) -> int:
         return int(self._covariance.root.shape[1])
+
+    @property
+    def _estimated(self) -> int:
+        """The number of parameters that the information criteria count."""
+        return self._rank
 
     @property
     def _ratios(self) -> Floats:

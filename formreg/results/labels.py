@@ -10,6 +10,7 @@ from formreg.design.contrasts import level_text
 from formreg.design.design import Design
 from formreg.design.factors import Categorical
 from formreg.design.layout import term_name
+from formreg.inference.parameters import Parameters
 from formreg.prediction.typical import plain_column
 from formreg.reports.labels import Label, Part
 
@@ -18,6 +19,13 @@ CONTRASTS = {  # by the start of patsy's suffixes
     "[H.": "{} (Helmert)",
     "[D.": "step from {}",
 }
+
+
+def parameter_labels(design: Design, parameters: Parameters) -> tuple[Label, ...]:
+    """A label for each of a class's parameters. An ordinal model leaves out the first column."""
+    count = len(parameters.terms) - parameters.ancillary
+    ancillary = (Label(name, name, (), ancillary=True) for name in parameters.terms[count:])
+    return (*column_labels(design)[len(design.layout.names) - count :], *ancillary)
 
 
 def column_labels(design: Design) -> tuple[Label, ...]:

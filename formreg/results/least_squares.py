@@ -12,8 +12,8 @@ from formreg.fitting.least_squares import Squares
 from formreg.inference.diagnostics import diagnostics_table
 from formreg.inference.influence import Influence, influence_of
 from formreg.numerics.arrays import ratio
-from formreg.reports.canvas import show_panels
 from formreg.reports.residual_plots import Panel, diagnostic_panels
+from formreg.results import plots
 from formreg.results.inferential import InferentialResult
 from formreg.results.report import PlotMakers
 from formreg.results.residual_sample import sample_residuals
@@ -92,7 +92,7 @@ class OLSResult(InferentialResult[Squares]):
 
     def get_influence(self) -> Influence:
         """Leverages, studentised residuals, Cook's distances, DFFITS and DFBETAS."""
-        return influence_of(self._solution("get_influence()"), self.scale)
+        return influence_of(self._solution("get_influence()"), self.scale, self.ssr, True)
 
     def diagnostics(self) -> pd.DataFrame:
         """Breusch-Pagan, Jarque-Bera, Durbin-Watson, RESET and the condition number.
@@ -105,18 +105,7 @@ class OLSResult(InferentialResult[Squares]):
         constant = self._fit.details.constant is not None
         return diagnostics_table(self._solution("diagnostics()"), self.ssr, constant)
 
-    def plot_diagnostics(self, *, ax: Any = None) -> Any:
-        """Plot the residuals four ways, and return the Figure.
-
-        The panels show them against the fitted values, against normal quantiles, by their size,
-        and against leverage. Past 2,000 rows, the points are a sample that the plot describes.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, or up to four, optional
-            With fewer than four, the first panels are drawn.
-        """
-        return show_panels(self._panels(), ax)
+    plot_diagnostics = plots.plot_diagnostics
 
     def _panels(self) -> list[Panel]:
         return diagnostic_panels(sample_residuals(self._solution("plot_diagnostics()"), self.scale))

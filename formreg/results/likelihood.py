@@ -53,7 +53,7 @@ class LikelihoodResult(InferentialResult[MaximumLikelihood]):
     @property
     def df_model(self) -> float:
         """The number of estimated coefficients, less one for each class but the base."""
-        return float(self._rank - self._predictor.coefficients.shape[1])
+        return float((self._predictor.aliasing.kept.sum() - 1) * self._predictor.family.outputs)
 
     @property
     def converged(self) -> bool:
@@ -84,10 +84,12 @@ class LikelihoodResult(InferentialResult[MaximumLikelihood]):
         Returns
         -------
         DataFrame
-            `odds_ratio`, `conf_low` and `conf_high`, indexed like `conf_int()`.
+            `odds_ratio`, `conf_low` and `conf_high`, indexed like `conf_int()` but without
+            cutpoints.
         """
         check_choice("ci", ci, ("wald", "profile"))
-        limits = self.conf_int(alpha).to_numpy()
+        parameters, limits = self._parameters, self.conf_int(alpha).to_numpy()
+        count = len(limits) - parameters.ancillary
         if ci == "profile":
             if self._covariance.robust:
                 raise FormregError(
@@ -95,12 +97,17 @@ class LikelihoodResult(InferentialResult[MaximumLikelihood]):
                 )
             solution = self._optimum("A profile interval")
             with progress.showing("profiles"):
-                limits = profile_limits(solution, ~self._covariance.undefined, alpha)
+                # The coefficients that are reported are the last ones.
+                rows = np.arange(solution.estimates.size)[solution.estimates.size - count :]
+                limits = profile_limits(solution, rows, ~self._covariance.undefined[:count], alpha)
         with np.errstate(over="ignore"):
-            ratios = np.exp(np.column_stack([self._parameters.estimates, limits]))
-        return pd.DataFrame(
-            ratios, self._parameters.index(), ["odds_ratio", "conf_low", "conf_high"]
-        )
+            ratios = np.exp(np.column_stack([parameters.estimates[:count], limits[:count]]))
+        columns = ["odds_ratio", "conf_low", "conf_high"]
+        return pd.DataFrame(ratios, parameters.index()[:count], columns)
+
+    @property
+    def _stopped_short(self) -> bool:
+        return not self.converged and not self._solved.diverging.any()
 
     @property
     def _deviance(self) -> float:

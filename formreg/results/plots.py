@@ -1,4 +1,4 @@
-"""The plots that every result draws."""
+"""The plots that results draw."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from formreg.errors import warn
-from formreg.reports.canvas import show
+from formreg.reports.canvas import show, show_panels
 from formreg.reports.coefficient_plot import USUAL_TOP, CoefficientPlot
 from formreg.results.effect_plot import effect_plot
 
@@ -63,3 +63,20 @@ def plot_effect(
     plot, notes = effect_plot(self._fit, self._variables, variable, by, at, alpha)
     warn(*notes)
     return show(plot, ax)
+
+
+def plot_diagnostics(self: Any, *, ax: Any = None) -> Any:
+    """Plot the residuals four ways, and return the Figure.
+
+    The panels show them against the fitted values, against normal quantiles, by their size,
+    and against leverage. Past 2,000 rows, the points are a sample that the plot describes.
+
+    Counts and classes get randomised quantile residuals, which are normal if the model is right.
+    Other generalised linear models get deviance residuals.
+
+    Parameters
+    ----------
+    ax : matplotlib Axes, or up to four, optional
+        With fewer than four, the first panels are drawn.
+    """
+    return show_panels(self._panels(), ax)

@@ -175,7 +175,7 @@ def _add_effects(draft: _Draft, result: Result[Any], model: Description) -> None
     ranked = dict.fromkeys(
         column
         for at in np.argsort(-sizes, kind="stable")
-        for factor in terms[model.labels[at].term]
+        for factor in terms.get(model.labels[at].term, ())
         for column in design.formula.factors[factor].named("column")
     )
     views: dict[str, str | None] = {}

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
+from scipy import special
 
 from formreg.covariance.solution import Solution
 from formreg.data.sample import Piece
 from formreg.errors import DataError
+from formreg.families.links import IDENTITY
 from formreg.inference.influence import leverages_and_residuals
 from formreg.numerics.arrays import Floats, Ints, scrambled
 from formreg.numerics.rows import Batch
@@ -38,16 +41,23 @@ class _Smallest:
         return _Smallest(np.r_[self.keys, other.keys], values, self.most).trimmed()
 
 
-def sample_residuals(solution: Solution, scale: float) -> Residuals:
-    """A seeded sample of the rows, with the most influential ones, which a sample would miss."""
+def sample_residuals(solution: Solution, scale: float, quantiles: bool = False) -> Residuals:
+    """A seeded sample of the rows, with the most influential ones, which a sample would miss.
+
+    With `quantiles`, the residuals are Dunn and Smyth's randomised quantile residuals.
+    """
     if not scale > 0:
         raise DataError("The fit is exact, so there are no residuals to plot.")
-    summarise = partial(_of_batch, solution.coefficients, solution.inverse_information, scale)
+    rows, family = solution.rows, solution.family
+    middle = None if family.ordered else (solution := solution.as_glm()).inverse_information
+    trials = rows.design.response.trials if quantiles else None
+    summarise = partial(_of_batch, solution.family, solution.coefficients, middle, scale, trials)
     drawn, influential, distribution = solution.reduce(summarise, _random_keys)
     assert distribution is not None  # some row has a leverage under 1, or the fit would be exact
     others = influential.values[:, ~np.isin(influential.values[0], drawn.keys)]
     _, fitted, residuals, standardised, leverages, counts = np.c_[drawn.values, others]
-    rows = solution.rows
+    name = "Weighted residual" if rows.sample.choice.precisions is not None else "Residual"
+    name = "Quantile residual" if quantiles else name if family.quadratic else "Deviance residual"
     return Residuals(
         fitted,
         residuals,
@@ -58,7 +68,9 @@ def sample_residuals(solution: Solution, scale: float) -> Residuals:
         distribution,
         rows.size,
         solution.basis.rank,
-        rows.sample.choice.precisions is not None,
+        name,
+        "Fitted value" if family.link is IDENTITY else "Linear predictor",
+        family.quadratic,
     )
 
 
@@ -68,20 +80,37 @@ def _random_keys(piece: Piece) -> Ints:
 
 
 def _of_batch(
-    coefficients: Floats, middle: Floats, scale: float, batch: Batch
+    family: Any,
+    coefficients: Floats,
+    middle: Floats | None,
+    scale: float,
+    trials: bool | None,
+    batch: Batch,
 ) -> tuple[_Smallest, _Smallest, Sketch | None]:
-    leverages, residuals, roots = leverages_and_residuals(coefficients, middle, batch)
+    """`trials` is None unless quantile residuals are wanted. `middle` gives any leverages."""
+    linear = batch.linear(coefficients)
+    leverages, pearson, residuals = np.zeros((3, len(batch.y)))
+    if middle is not None:
+        leverages, pearson, residuals, _ = leverages_and_residuals(
+            family, coefficients, middle, batch
+        )
     complement = np.where(leverages < 1 - 1e-10, 1 - leverages, np.nan)
+    influence = np.nan_to_num(pearson**2 * leverages / complement**2)
     standardised = residuals / np.sqrt(scale * complement)
-    counts = np.ones(len(roots)) if batch.counts is None else batch.counts
-    fitted = batch.y - residuals / roots
-    values = np.stack([batch.tags, fitted, residuals, standardised, leverages, counts])
-    influence, known = (
-        np.nan_to_num(standardised**2 * leverages / complement),
-        np.isfinite(standardised),
-    )
+    if trials is not None:
+        residuals = standardised = _quantile_residuals(family, linear, trials, batch)
+    counts = np.ones(len(batch.y)) if batch.counts is None else batch.counts
+    values = np.stack([batch.tags, linear[0], residuals, standardised, leverages, counts])
+    known = np.isfinite(standardised)
     return (
         _Smallest(values[0], values, AT_RANDOM).trimmed(),
-        _Smallest(-influence, values, INFLUENTIAL).trimmed(),
+        _Smallest(-influence, values, 0 if middle is None else INFLUENTIAL).trimmed(),
         Sketch.of(standardised[known], counts[None, known], exact=False) if known.any() else None,
     )
+
+
+def _quantile_residuals(family: Any, linear: Floats, trials: bool, batch: Batch) -> Floats:
+    """A discrete response takes up a range of probability, so each row draws a point within it."""
+    low, high = family.cumulative(linear, batch.y, batch.precisions if trials else 1.0)
+    uniform = (scrambled(batch.tags.astype(np.int64), 1) >> np.uint64(11)) / 2.0**53
+    return np.asarray(special.ndtri(np.clip(low + uniform * (high - low), 1e-16, 1 - 1e-16)))

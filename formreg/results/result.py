@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 
@@ -208,9 +209,13 @@ class Result(Generic[Details]):
         matrix = rows.encoded("design_matrix()").matrix()
         return pd.DataFrame(matrix, rows.sample.index(""), self._columns, copy=False)
 
-    def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
-        """A row per coefficient, with its test and 1 − alpha interval where the model has them."""
-        return self._parameters.tidy(alpha)
+    def tidy(self, alpha: float = 0.05, *, exponentiate: bool = False) -> pd.DataFrame:
+        """A row per coefficient, with its test and 1 − alpha interval where the model has them.
+
+        With `exponentiate`, the estimates and limits are ratios, such as odds or rate ratios.
+        Standard errors stay on the log scale, and cutpoints and `alpha` stay as they are.
+        """
+        return self._parameters.tidy(alpha, exponentiate)
 
     def glance(self) -> pd.DataFrame:
         """One row with the fit's statistics and its metrics."""
@@ -296,8 +301,18 @@ class Result(Generic[Details]):
         return self._fit.predictor
 
     @cached_property
-    def _parameters(self) -> Parameters:
+    def _solved(self) -> Parameters:
         return Parameters.of(self._predictor, self._fit.covariance)
+
+    @property
+    def _parameters(self) -> Parameters:
+        """What `params` holds, which for most models is what was solved for."""
+        return self._solved
+
+    @property
+    def _details(self) -> Details:
+        """The details, with any that are measured only when they are wanted."""
+        return self._fit.details
 
     @property
     def _columns(self) -> pd.Index:
@@ -377,15 +392,16 @@ class Result(Generic[Details]):
         return observed_variables(self._predictor.design, self._rows("plot_effect()").sample)
 
     def _document(self) -> dict[str, Any]:
-        measured = self._saved
+        fit, measured = self._fit, self._saved
         if self._origin is not None:
             try:
                 spreads = self._spreads if self._fit.covariance is None else None
                 measured = Measured(self._metrics, self._ranges, spreads)
+                fit = replace(fit, details=self._details)
             except (DataError, OSError) as error:  # the estimates must not be lost with the rows
                 warn(Note(DataWarning, f"Saved without its metrics and ranges. {error}"))
         name = next(c.__name__ for c in type(self).__mro__ if "_titles" in vars(c))
-        return document_of(name, self._fit, self._record, measured)
+        return document_of(name, fit, self._record, measured)
 
     def _statistics(self) -> dict[str, Any]:
         """The model's own statistics, under the names of their attributes."""
@@ -409,7 +425,7 @@ class Result(Generic[Details]):
 
     def _description(self, alpha: float = 0.05) -> Description:
         parts = (self._facts(), self._printed_statistics(), self._remarks())
-        return describe(self._title, self._fit, self._record, self.tidy(alpha), alpha, *parts)
+        return describe(self._title, self._fit, self._record, self._parameters, alpha, *parts)
 
 
 def _score(predictor: Predictor, sample: Sample) -> tuple[dict[str, float], list[Note]]:

@@ -32,6 +32,7 @@ def summary_col(
     intervals: bool | None = None,
     alpha: float = 0.05,
     odds_ratios: bool = False,
+    exponentiate: bool = False,
     statistics: Sequence[str] = USUAL,
     caption: str = "",
     notes: Sequence[str] = (),
@@ -61,10 +62,11 @@ def summary_col(
     hide : list of str
         Columns, terms or variables to leave out. A note names them.
     intervals : bool, optional
-        Show 1 − alpha intervals in place of standard errors. The default for odds ratios.
+        Show 1 − alpha intervals in place of standard errors. The default for ratios.
     alpha : float
-    odds_ratios : bool
-        Exponentiate the coefficients of the models in which they are log-odds.
+    odds_ratios, exponentiate : bool
+        Two names for one option: show odds, risk, rate or mean ratios, for the models whose
+        coefficients are the logs of such.
     statistics : list of str
         The rows at the foot, named as in `glance()`. One that no model has is left out.
     caption : str
@@ -91,10 +93,11 @@ def summary_col(
     for heading, find in (info_dict or {}).items():
         foot[str(heading)] = [_info(fit, heading, find) for fit in fits.values()]
     renamed = {name: str(text) for name, text in (rename or {}).items()}
+    ratios = odds_ratios or exponentiate
     return side_by_side(
         {name: fit._description(alpha) for name, fit in fits.items()},
         {heading: cells for heading, cells in foot.items() if set(cells) != {""}},
-        Look(float_format, stars, odds_ratios if intervals is None else intervals, odds_ratios),
+        Look(float_format, stars, ratios if intervals is None else intervals, ratios),
         Arrangement(_several(regressor_order), drop_omitted, _several(hide), renamed),
         str(caption or ""),
         [str(note) for note in _several(notes)],

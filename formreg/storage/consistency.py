@@ -107,18 +107,14 @@ def check_estimates(predictor: Predictor, covariance: Covariance | None) -> None
     width, outputs = len(predictor.design.layout.names), family.outputs
     require(has_shape(predictor.coefficients, width, outputs), "coefficients")
     means = len(family.mean(np.ones((outputs, 1))))
-    require(
-        means == len(response.columns or [0]) and bool(predictor.outputs) == bool(response.columns),
-        "family",
-    )
+    by_class = bool(predictor.outputs) or family.ordered
+    require(means == len(response.columns or [0]) and by_class == bool(response.columns), "family")
     require(has_shape(aliasing.kept, width, dtype=bool), "aliasing")
     kept = int(aliasing.kept.sum())
     require(has_shape(aliasing.null, width, width - kept), "aliasing")
     require(has_shape(aliasing.magnitude, width), "aliasing")
-    require(
-        not covariance or _valid_covariance(covariance, width * outputs, kept * outputs),
-        "covariance",
-    )
+    size, rank = (count * outputs + len(family.ancillary) for count in (width, kept))
+    require(not covariance or _valid_covariance(covariance, size, rank), "covariance")
 
 
 def _valid_covariance(covariance: Covariance, size: int, rank: int) -> bool:

@@ -18,13 +18,13 @@ def migrated(document: Document) -> Document:
 
 
 def _from_format_1(document: Document) -> None:
-    """Format 1 had no family, offsets, spreads or `llnull`, and `special` in place of `base`."""
+    """Format 1 had no family, offsets, spreads, deviances or `llnull`, and `special` for `base`."""
     response = document["design"]["response"]
     special, count = response.pop("special"), len(response["classes"])
     binary = response["kind"] in ("event", "shares")
     response["base"] = 1 - special if binary else special
-    response["trials"], document["design"]["offsets"] = False, {}
-    document["design"]["forms"] = None
+    response |= {"trials": False, "ordered": False, "empty": []}
+    document["design"] |= {"offsets": {}, "forms": None}
     if document["measured"] is not None:
         document["measured"]["spreads"] = None
     family: Document
@@ -45,6 +45,7 @@ def _from_format_1(document: Document) -> None:
     if "llf" in document["details"]:
         totals = np.array(response["totals"]["values"], float)
         document["details"]["llnull"] = float(xlogy(totals, totals / totals.sum()).sum())
+        document["details"] |= dict.fromkeys(("deviance", "null_deviance", "pearson_chi2"), "nan")
     if document["record"]["model"] == "ridge":
         del document["record"]["options"]["l1_ratio"]
 

@@ -17,9 +17,11 @@ from formreg.design.splines import BSplineBasis, CubicBasis, NaturalBasis, Tenso
 from formreg.design.transforms import Polynomial, Powers, Scaling
 from formreg.errors import Note
 from formreg.families import FAMILIES
+from formreg.families.cumulative import Cumulative
 from formreg.families.linear_probability import LinearProbability
 from formreg.families.links import LINKS
 from formreg.families.multinomial import Multinomial
+from formreg.families.negative_binomial import JointNegativeBinomial
 from formreg.numerics.aliasing import Aliasing
 from formreg.numerics.merging import Span
 from formreg.storage.codec import (
@@ -58,6 +60,7 @@ TRANSFORM = one_of(
     }
 )
 _CLASSES = dict(classes=sequence(LABEL), base=INTEGER, totals=optional(ARRAY))
+_CLASSES |= dict(ordered=FLAG, empty=sequence(LABEL))
 DESIGN = record(
     SavedDesign,
     **dict.fromkeys(("columns", "mentioned", "undotted", "required"), NAMES),
@@ -73,9 +76,19 @@ DESIGN = record(
 
 LINK = named(LINKS)
 _EXPONENTIAL = dict(link=LINK, dispersion=FLOAT, with_deviance=FLAG)
+_POISSON = dict(_EXPONENTIAL, risks=FLAG)
+_NEGATIVE_BINOMIAL = dict(_POISSON, alpha=FLOAT, estimated=FLAG)
+_OWN_KEYS = {
+    "poisson": _POISSON,
+    "quasipoisson": _POISSON,
+    "tweedie": dict(_EXPONENTIAL, power=FLOAT),
+    "negative_binomial": _NEGATIVE_BINOMIAL,
+}
 FAMILY = one_of(
     {
-        **{name: (kind, _EXPONENTIAL) for name, kind in FAMILIES.items()},
+        **{name: (kind, _OWN_KEYS.get(name, _EXPONENTIAL)) for name, kind in FAMILIES.items()},
+        "joint_negative_binomial": (JointNegativeBinomial, _NEGATIVE_BINOMIAL),
+        "cumulative": (Cumulative, dict(link=LINK, later=sequence(FLOAT))),
         "multinomial": (Multinomial, dict(link=LINK, classes=INTEGER, base=optional(INTEGER))),
         "linear_probability": (LinearProbability, dict(link=LINK, classes=optional(INTEGER))),
     }
@@ -117,12 +130,13 @@ FIT = dict(
 
 _DESCENT = dict(converged=FLAG, history=ARRAY)
 _LIKELIHOOD = dict(llf=FLOAT, llnull=FLOAT, method=TEXT, **_DESCENT)
+_DEVIANCE = dict(_LIKELIHOOD, deviance=FLOAT, null_deviance=FLOAT, pearson_chi2=FLOAT)
 _TUNING = dict(alphas=ARRAY, path=ARRAY, chosen=INTEGER, held_out=optional(ARRAY))
 DETAILS = {  # by the type of result
     "OLSResult": dict(residual=FLOAT, total=FLOAT, constant=optional(ARRAY), by_qr=FLAG),
-    "LogitResult": _LIKELIHOOD,
-    "MNLogitResult": _LIKELIHOOD,
-    "GLMResult": dict(**_LIKELIHOOD, deviance=FLOAT, null_deviance=FLOAT, pearson_chi2=FLOAT),
+    **dict.fromkeys(("MNLogitResult", "OrdinalResult"), _LIKELIHOOD),
+    **dict.fromkeys(("LogitResult", "ProbitResult", "GLMResult"), _DEVIANCE),
+    **dict.fromkeys(("PoissonResult", "NegativeBinomialResult"), _DEVIANCE),
     "PenalizedResult": _TUNING,
     "PenalizedClassifierResult": _TUNING,
     "LinearClassifierResult": _DESCENT,

@@ -1,0 +1,64 @@
+"""The gamma and inverse Gaussian distributions: positive amounts that are skewed, such as costs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from formreg.families.exponential import ExponentialFamily
+from formreg.families.stirling import stirling_error
+from formreg.numerics.arrays import Array, Floats, Mask
+
+
+class Gamma(ExponentialFamily):
+    """Positive numbers whose standard deviation is in proportion to their mean."""
+
+    name = "gamma"
+    links = ("inverse", "log", "identity", "sqrt", "inverse_squared")
+    canonical = "inverse"
+    estimates_scale = True
+    support = "positive"
+    alternative = (
+        'For amounts with exact zeros, use family="tweedie" with power=1.5, and for negative '
+        'ones family="gaussian".'
+    )
+
+    def in_support(self, y: Array) -> Mask:
+        return y > 0
+
+    def variance(self, mean: Floats) -> Floats:
+        return mean**2
+
+    def variance_gradient(self, mean: Floats) -> Floats:
+        return 2 * mean
+
+    def unit_deviance(self, y: Array, mean: Floats) -> Floats:
+        return np.asarray(2 * (y / mean - 1 - np.log(y / mean)))
+
+    def log_pdf(self, y: Array, mean: Floats, dispersion: Any) -> Floats:
+        return self._saddlepoint(y, mean, dispersion) - stirling_error(np.divide(1, dispersion))
+
+    def _saddlepoint(self, y: Array, mean: Floats, dispersion: Any) -> Floats:
+        spread = np.log(2 * np.pi * dispersion * self.variance(y))
+        return np.asarray(-(spread + self.unit_deviance(y, mean) / dispersion) / 2)
+
+
+class InverseGaussian(Gamma):
+    """Positive numbers with a longer tail than the gamma's. The variance is the mean cubed."""
+
+    name = "inverse_gaussian"
+    links = ("inverse_squared", "inverse", "log", "identity", "sqrt")
+    canonical = "inverse_squared"
+
+    def variance(self, mean: Floats) -> Floats:
+        return mean**3
+
+    def variance_gradient(self, mean: Floats) -> Floats:
+        return np.asarray(3 * mean**2)
+
+    def unit_deviance(self, y: Array, mean: Floats) -> Floats:
+        return np.asarray((y / mean - 1) ** 2 / y)
+
+    def log_pdf(self, y: Array, mean: Floats, dispersion: Any) -> Floats:
+        return self._saddlepoint(y, mean, dispersion)  # which is exact for this family

@@ -1,0 +1,43 @@
+"""The family that a user names, in words or as one of statsmodels' objects."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from formreg.errors import FormregError, check_choice
+from formreg.families import FAMILIES
+from formreg.families.exponential import ExponentialFamily
+from formreg.families.links import LINKS
+from formreg.families.tweedie import Tweedie
+
+POWERS = {1: "identity", 0: "log", -1: "inverse", -2: "inverse_squared", 0.5: "sqrt"}
+
+
+def family_named(family: Any, link: str | None, power: float | None = None) -> ExponentialFamily:
+    """The family and link for `family=`, `link=` and `power=`."""
+    settings: dict[str, Any] = {} if power is None else {"power": power}
+    if hasattr(family, "variance") and not isinstance(family, str):
+        if link is not None or settings or isinstance(family, type):
+            raise FormregError(
+                "A statsmodels family is given with its own link and power, as in "
+                "family=sm.families.Gamma(sm.families.links.Log())."
+            )
+        family, link, settings = _read_statsmodels(family)
+    check_choice("family", family, FAMILIES)
+    kind = FAMILIES[family]
+    if ("power" in settings) != (kind is Tweedie):
+        raise FormregError('family="tweedie" and power= go together, as in power=1.5.')
+    check_choice("link", link := link or kind.links[0], kind.links)
+    return kind(LINKS[link], with_deviance=True, **settings)
+
+
+def _read_statsmodels(family: Any) -> tuple[str, str, dict[str, Any]]:
+    """Its names and settings. They are read from the object, so statsmodels is not imported."""
+    name = re.sub(r"(?<=.)(?=[A-Z])", "_", type(family).__name__).lower()
+    link = type(family.link).__name__.lower()
+    if hasattr(family.link, "power"):
+        link = POWERS.get(family.link.power, f"power {family.link.power}")
+    if name == "negative_binomial":
+        return name, link, {"alpha": float(family.alpha), "estimated": False}
+    return name, link, {"power": float(family.var_power)} if name == "tweedie" else {}
