@@ -79,20 +79,17 @@ class Label:
         return TIMES.join(texts) or self.name
 
 
-def picked(
-    option: str, labels: Sequence[Label], names: str | Iterable[str], *, narrowly: bool = False
-) -> list[int]:
+def picked(option: str, labels: Sequence[Label], names: str | Iterable[str]) -> list[int]:
     """The indices of the labels that the names pick, in the order of the names.
 
-    A name picks its own column or term, and then the other columns that use it. With `narrowly`,
-    it picks those others only if it has none of its own.
+    A name picks its own column or term. A variable that has neither picks the columns that use it.
     """
     names = [names] if isinstance(names, str) else list(names)
     spellings, uses = [label.spellings for label in labels], [label.uses for label in labels]
     own = set().union(*spellings)
     check_names(option, names, own.union(*uses))
     places = {name: place for place, name in enumerate(dict.fromkeys(names))}
-    variables = places.keys() - own if narrowly else places.keys()
+    variables = places.keys() - own
     ranks = {}
     for index, label in enumerate(labels):
         if found := places.keys() & spellings[index]:

@@ -98,8 +98,7 @@ def _arranged(
 ) -> tuple[list[Label], list[str]]:
     """The labels to show, in order, and the names of those left out."""
     check_names("rename", how.rename, responses.union(*(x.spellings | x.uses for x in labels)))
-    ordered = picked("regressor_order", labels, how.order, narrowly=how.only_ordered)
-    first = [labels[i] for i in ordered]
+    first = [labels[i] for i in picked("regressor_order", labels, how.order)]
     hidden = {_row_key(labels[i]) for i in picked("hide", labels, how.hide)}
     rest = [] if how.only_ordered and first else sorted(labels, key=lambda label: len(label.parts))
     shown = [label for label in first + rest if _row_key(label) not in hidden]

@@ -27,7 +27,7 @@ def plot_coefficients(
     Parameters
     ----------
     terms : list of str, optional
-        Columns, whole terms, or variables with every row that uses them.
+        Columns, whole terms, or variables that are no term, as in a spline.
         By default, all but the intercept.
     top : int or None
         The most rows to draw: those with the largest test statistics, or else the largest

@@ -53,9 +53,9 @@ def summary_col(
         that lacks an attribute which the function asks for.
     regressor_order : list of str
         Columns (``"species[T.Gentoo]"``), whole terms or variables to put first. A variable
-        stands for every row that uses it, in a function, a spline or an interaction too.
+        with no term of its own stands for every row that uses it, as in a spline.
     drop_omitted : bool
-        Show only those. As in statsmodels, a name that is a term then keeps that term alone.
+        Show only those.
     rename : dict, optional
         New labels for columns, terms, variables or responses.
     hide : list of str

@@ -239,3 +239,4 @@ def test_an_effect_says_what_the_others_are_held_at(tmp_path):
 def test_terms_finds_a_variable_wherever_it_is_used():
     fit = fr.ols("amount ~ u + np.log(x) + u:x", DATA).fit()
     assert ticks(fit.plot_coefficients("x", ax=axes()).yaxis) == ["np.log(x)", "u × x"]
+    assert ticks(fit.plot_coefficients("u", ax=axes()).yaxis) == ["u"]

@@ -153,10 +153,16 @@ def labels(formula, data=None, **options):
 def test_a_variable_is_found_in_functions_splines_and_interactions():
     formula = "amount ~ w + u + np.log(x) + poly(x, 2) + w:x + I(u**2)"
     of_x = ["np.log(x)", "poly(x, 2): part 1", "poly(x, 2): part 2", "w × x"]
-    assert labels(formula, hide=["x", "u"]) == ["Intercept", "w"]
+    assert labels(formula, hide=["x"]) == ["Intercept", "w", "u", "I(u ** 2)"]
     assert labels(formula, regressor_order=["x"])[:4] == of_x
-    assert labels(formula, regressor_order=["x", "w"])[3:5] == ["w", "w × x"]
+    assert labels(formula, regressor_order=["w", "x"])[:5] == ["w", *of_x]
     assert labels(formula, regressor_order=["x", "u"], drop_omitted=True) == [*of_x, "u"]
+
+
+def test_a_variable_that_is_a_term_finds_that_term_alone():
+    formula = "amount ~ u + x + I(x**2) + u:x"
+    assert labels(formula, hide=["x"]) == ["Intercept", "u", "I(x ** 2)", "u × x"]
+    assert labels(formula, regressor_order=["x"]) == ["x", "Intercept", "u", "I(x ** 2)", "u × x"]
 
 
 @pytest.mark.parametrize(
