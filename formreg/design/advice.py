@@ -10,6 +10,7 @@ from formreg.design.tokens import Token
 from formreg.design.vocabulary import ABOUT_MISSING, is_builtin
 
 R_CONSTANTS = {"TRUE": "True", "FALSE": "False", "NULL": "None", "Inf": "np.inf"}
+ABOUT_GAPS = "Rows with missing values go before the formula runs, so fill or flag them first."
 _INSTEAD = {
     ("cat", "codes", "factorize"): (
         "Codes change with the levels present. Give scores, as in x.map({'low': 1})."
@@ -17,7 +18,10 @@ _INSTEAD = {
     ("select", "piecewise", "ifelse", "case_when"): (
         "Use np.where, nested for more conditions, as in np.where(a, 1, np.where(b, 2, 0))."
     ),
-    ("get_dummies", "factor", "ordered"): "Write C(x), which gives a column for each level.",
+    ("get_dummies", "factor", "ordered", "i", "fe"): (
+        "Write C(x), which gives a column for each level."
+    ),
+    ("cut",): "Write pd.cut with the edges, as in pd.cut(x, [0, 10, 20]).",
     ("qcut",): "Quantiles change with the rows. Give the edges, as in pd.cut(x, [0, 10, 20]).",
     ("max", "min", "pmax", "pmin"): (
         "For each row's larger or smaller value, write np.maximum(x, 0) or np.minimum(x, 0). "
@@ -47,6 +51,10 @@ _OTHER_SYNTAX = {
     r"!(?!=)|&\s*&|\|\s*\|": "For not, and and or, write ~, & and | inside I(), as in I(~a & b).",
     r"\[\s*[afip]w\w*\s*=": "Pass the weights to the model, as weights= or freq_weights=.",
     r"\bif\b": "To fit some of the rows, pass data[mask].",
+    r"[‘’“”–—−×]": "Retype its typeset quotes, dashes or × as plain ', - or *.",
+    r"[²³]": "For a power, write I(x**2).",
+    r"[<>=]=?\s*$": "Wrap a comparison in I(), as in I(x > -1).",
+    r"\bis\.na\(": ABOUT_GAPS,
 }
 
 
@@ -55,11 +63,13 @@ def advice_for(name: str) -> str:
     prefix, _, last = name.rpartition(".")
     if prefix.startswith("patsy") and is_builtin(last):
         return f"Write {last}, with no prefix."
+    if prefix == "contr":
+        return "Write C(x, Treatment), C(x, Sum), C(x, Helmert) or C(x, Poly)."
     for names, advice in _INSTEAD.items():
         if last in names:
             return advice
     if last in ABOUT_MISSING:
-        return "Rows with missing values go before the formula runs, so fill or flag them first."
+        return ABOUT_GAPS
     return (
         "A formula works row by row, so that new rows get the same treatment. Use center(x) or "
         "standardize(x), compute a column first, or pass a function through env=."
@@ -74,6 +84,20 @@ def syntax_advice(code: str) -> str:
         if re.search(pattern, code):
             return advice
     return "Put backticks around a column name that has spaces."
+
+
+def extra_argument_advice(function: str) -> str:
+    """What to write in place of a call with an argument that the function does not take."""
+    if function in ("log", "np.log"):
+        return "For another base, write log2(x), log10(x) or I(log(x) / log(5))."
+    return "To test for equality, write ==." if function == "I" else "Compute a column first."
+
+
+def constant_advice(value: object, columns: Collection[str]) -> str:
+    """What to write in place of a term that uses no column, which may be one's name in quotes."""
+    if isinstance(value, str) and value in columns:
+        return f"Quotes make text. For the column, write `{value}`."
+    return "Add its values as a column."
 
 
 def prefix_advice(prefix: str, column: str) -> str:

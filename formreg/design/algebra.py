@@ -106,9 +106,12 @@ class _Parser:
         [(key, term)] = right.terms.items()
         name, dotted = ":".join(term), any(token.kind == "dot" for token in self.tokens)
         if operator == "-" and key not in left.terms and not dotted:
+            advice = f"For a difference, write I(x - {name})."
+            if name.startswith("offset("):
+                advice = "To subtract an offset, write + offset(-x)."
             self.pitfalls.append(
-                f"- {name} removes nothing, as it is not among the terms before it. "
-                f"For a difference, write I(x - {name})."
+                f"- {name} removes nothing, as it is not among the terms before it."
+                + f" {advice}" * (len(term) == 1)
             )
         elif operator in "*:" and left.terms.keys() == {key}:
             self.pitfalls.append(
@@ -126,7 +129,10 @@ class _Parser:
             self.count_terms(len(terms.terms))
             return terms
         if token.kind == "number":
-            advice = "For arithmetic, wrap the term in I(), as in I(2 * x)."
+            advice = (
+                "For arithmetic, wrap the term in I(), as in I(2 * x). "
+                f"For a column of that name, write `{token.text}`."
+            )
             raise self.error(token, f"The only numbers that are terms are 0 and 1. {advice}")
         if token.kind != "(":
             raise self.error(token, f"A term was expected before {token.text}.")

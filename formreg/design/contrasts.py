@@ -15,6 +15,7 @@ from formreg.errors import DataError, DataWarning, Note, listed
 from formreg.numerics.arrays import Floats
 
 MOST_POLY_LEVELS = 95
+NAMED_LEVEL = {patsy.Treatment: "reference", patsy.Sum: "omit"}  # where each holds its level
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,8 @@ def contrasts_for(
             raise ValueError(f"Poly is not accurate past {MOST_POLY_LEVELS} levels; use a spline")
         reduced_code, full_code = asked.code_without_intercept, asked.code_with_intercept
         return _from_patsy(reduced_code(list(levels))), _from_patsy(full_code(list(levels)))
+    if isinstance(asked, str | Real):
+        raise ValueError(f"to choose the reference level, write Treatment({asked!r})")
     if not isinstance(asked, patsy.ContrastMatrix):
         matrix = np.asarray(asked, float)
         asked = patsy.ContrastMatrix(matrix, [f"[custom{k}]" for k in range(matrix.shape[1])])
@@ -103,14 +106,15 @@ def find_level(levels: Sequence[Any], wanted: Any) -> int | None:
 
 def position_notes(name: str, levels: Sequence[Any], asked: Any) -> list[Note]:
     """The warning for a number that is no level, and so was read as a position among numbers."""
-    wanted = asked.reference if type(asked) is patsy.Treatment else None
+    role = NAMED_LEVEL.get(type(asked), "")
+    wanted = getattr(asked, role, None)
     numbers = isinstance(levels[0], Real) and not isinstance(levels[0], bool)
     if not isinstance(wanted, int) or wanted in levels or not numbers:
         return []
     text = (
         f"{name} has no level {wanted}, so as in patsy the number is read as a position, and the "
-        f"reference level is {levels[wanted % len(levels)]!r}. Name one of the levels: "
-        f"{listed(levels, 12)}."
+        f"{'omitted' if role == 'omit' else role} level is {levels[wanted % len(levels)]!r}. "
+        f"Name one of the levels: {listed(levels, 12)}."
     )
     return [Note(DataWarning, text)]
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from formreg.data.columns import Labels, Numbers
+from formreg.data.digits import LONG
 from formreg.data.sample import Piece
 from formreg.design.evaluation import Evaluator, check_finite
 from formreg.design.factors import Categorical, Factor, Numeric, count_not_finite
@@ -234,6 +235,8 @@ def numeric_source(
 
 
 def _unseen_error(name: str, unseen: list[Any], levels: Sequence[Any], advice: str) -> DataError:
+    if any(isinstance(label, float) and abs(label) >= LONG for label in unseen):
+        advice = f"A float rounds so long a label: keep it as an integer or as text. {advice}"
     return DataError(
         f"{name} has the level {listed(unseen)}, which the fit never saw. "
         f"It knows {listed(levels)}. {advice} for those rows."

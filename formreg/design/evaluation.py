@@ -216,6 +216,8 @@ class Evaluator:
             _refuse_undefined(node, given)
         if node.name in (ast.BitAnd, ast.BitOr):
             given = [_condition(value) for value in given]
+        if node.name is ast.Invert and _dtype_kind(given[0]) in "fiu":
+            given = [_condition(self._number(given[0])) == 1]
         # As in patsy, a product of booleans stays boolean. A sum of them is a count.
         stays_boolean = all(booleans) and node.name is ast.Mult
         unrounded = given
@@ -301,7 +303,7 @@ def _condition(value: Any) -> Any:
     if _dtype_kind(value) != "f":
         return value
     if not np.isin(value, (0, 1)).all():
-        raise TypeError("& and | join conditions, each in brackets, or columns of 0 and 1")
+        raise TypeError("&, | and ~ take conditions, each in brackets, or columns of 0 and 1")
     return value.astype(np.int64)
 
 

@@ -12,7 +12,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from formreg.design import vocabulary as words
-from formreg.design.advice import R_CONSTANTS, advice_for, prefix_advice, syntax_advice
+from formreg.design.advice import (
+    R_CONSTANTS,
+    advice_for,
+    constant_advice,
+    extra_argument_advice,
+    prefix_advice,
+    syntax_advice,
+)
 from formreg.design.inspection import why_absent
 from formreg.design.transforms import TRANSFORMS
 from formreg.errors import FormulaError, suggestion
@@ -64,7 +71,8 @@ def read_expression(code: str, columns: Collection[str], env: Mapping[str, Any])
         raise FormulaError("Join terms with +, not with commas.")
     node = _Reader(columns, env).read(syntax, 0)
     if not node.per_row:
-        raise FormulaError("This term uses no column of the data. Add its values as a column.")
+        advice = constant_advice(node.name if node.kind == "constant" else None, columns)
+        raise FormulaError(f"This term uses no column of the data. {advice}")
     for inner in list(node.walk())[1:]:
         if inner.kind == "C" or (inner.kind, inner.name) == ("function", "offset"):
             call = "C" if inner.kind == "C" else inner.name
@@ -276,7 +284,7 @@ class _Reader:
         if len(syntax.args) > words.FUNCTIONS[path][1] or unknown:
             raise FormulaError(
                 f"{path}() has an extra argument here, such as `out`, which is not allowed. "
-                "Compute a column first."
+                + extra_argument_advice(path)
             )
         if path in words.TABLES:
             if path.endswith("array"):  # np.array(x) may also wrap a column

@@ -20,7 +20,7 @@ from formreg.data.lookalikes import near_miss_note, near_misses, similar_label_n
 from formreg.data.sample import Piece, Sample, Tally, describe_missing, no_rows
 from formreg.data.times import UNITS
 from formreg.design import comparing, inspection, vocabulary
-from formreg.design.contrasts import contrasts_for, position_notes
+from formreg.design.contrasts import NAMED_LEVEL, contrasts_for, position_notes
 from formreg.design.design import Design, numeric_source
 from formreg.design.evaluation import Evaluator, blaming, check_finite
 from formreg.design.expressions import Node
@@ -321,10 +321,10 @@ def _categorical(
 
 def _with_respelled_level(contrast: Any, levels: list[Any]) -> Any:
     """Let the level in Treatment() or Sum() be stored in another way than the column's."""
-    for name, key in (("Treatment", "reference"), ("Sum", "omit")):
-        if type(contrast) is vocabulary.CONTRASTS[name] and is_hashable(getattr(contrast, key)):
-            return type(contrast)(*respelled([getattr(contrast, key)], levels))
-    return contrast
+    key = NAMED_LEVEL.get(type(contrast))
+    if key is None or not is_hashable(wanted := getattr(contrast, key)):
+        return contrast
+    return type(contrast)(*respelled([wanted], levels))
 
 
 def _options_of_c(contrast: Any = None, levels: Any = None) -> tuple[Any, list[Any] | None]:

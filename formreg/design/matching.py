@@ -16,7 +16,13 @@ from formreg.data.times import MIDNIGHT
 def level_codes(labels: Iterable[Any], levels: Sequence[Any]) -> list[int]:
     """The place of each label among the levels, or -1 if it is not there."""
     known = {level: code for code, level in enumerate(levels)}
-    return [known[label] if label in known else _by_twin(label, known, levels) for label in labels]
+    # A float that a long whole number rounds to may have been any of its neighbours.
+    lost = {float(v) for v in levels if _is_long(v) and float(v) != v}
+    lost -= {level for level in levels if isinstance(level, float)}
+    return [
+        -1 if isinstance(label, float) and label in lost else _code(label, known, levels)
+        for label in labels
+    ]
 
 
 def respelled(labels: Sequence[Any], levels: Sequence[Any]) -> list[Any]:
@@ -28,8 +34,14 @@ def respelled(labels: Sequence[Any], levels: Sequence[Any]) -> list[Any]:
     ]
 
 
-def _by_twin(label: Any, known: dict[Any, int], levels: Sequence[Any]) -> int:
-    if type(label) is int and LONG <= abs(label) < 1e308:  # only a float level can be its rounding
+def _is_long(label: Any) -> bool:
+    return type(label) is int and LONG <= abs(label) < 1e308
+
+
+def _code(label: Any, known: dict[Any, int], levels: Sequence[Any]) -> int:
+    if label in known:
+        return known[label]
+    if _is_long(label):  # only a float level can be its rounding
         code = known.get(float(label), -1)
         return code if isinstance(levels[code], float) else -1
     return next((known[twin] for twin in _twins(label) if twin in known), -1)

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from formreg.errors import DataError
+from formreg.data.lookalikes import similar_label_notes
+from formreg.errors import DataError, warn
 from formreg.metrics import sums
 from formreg.metrics.arguments import aligned, class_scores, distributions, labels
 
@@ -31,6 +32,7 @@ def accuracy(actual: Any, predicted: Any, *, weights: Any = None) -> float:
         raise DataError("predicted holds fractions, but must hold labels. Use predict_class().")
     if isinstance(truth[0], str) != isinstance(guess[0], str) and known.isdisjoint(guess):
         raise DataError(f"Labels such as {truth[0]!r} and {guess[0]!r} can never be equal.")
+    warn(*similar_label_notes("The scored data", known.union(guess)))
     return float(np.average(truth == guess, weights=weights))
 
 

@@ -130,8 +130,10 @@ def test_a_column_means_the_same_in_every_container_and_role(kind, holder, tmp_p
 
     values, test = (TYPES | NOT_IN_ARROW)[kind]
     env = {"second": {value: int(at == 1) for at, value in enumerate(values)}}
-    fit = fr.ols(f"amount ~ x:I({test})", data, env=env).fit(cov_type="cluster", groups="k")
-    wanted = fr.ols("amount ~ x:I(k == 1)", plain).fit(cov_type="cluster", groups="k")
+    # The test picks one cluster, so it shares a column with x to keep the errors meaningful.
+    terms, clustered = "amount ~ I(x + 5 * ({}))", {"cov_type": "cluster", "groups": "k"}
+    fit = fr.ols(terms.format(test), data, env=env).fit(**clustered)
+    wanted = fr.ols(terms.format("k == 1"), plain).fit(**clustered)
     assert_close([fit.params, fit.bse], [wanted.params, wanted.bse])
     assert_close(fit.predict(frame), wanted.predict())
 

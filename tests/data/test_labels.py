@@ -153,3 +153,18 @@ def test_a_comparison_warns_of_a_lookalike_that_it_misses():
 def test_text_is_not_looked_for_among_numbers(term):
     with pytest.raises(fr.FormulaError, match="mixes text with numbers"):
         fr.ols(f"amount ~ {term}", DATA).fit()
+
+
+def test_a_float_never_picks_one_of_the_long_labels_that_round_to_it():
+    data = pd.DataFrame({"y": np.arange(12.0) ** 2, "x": np.sqrt(np.arange(12))})
+    data["firm"] = 2**60 + np.arange(12) % 3
+    fit = fr.ols("y ~ x + C(firm)", data).fit()
+    row = data.iloc[1]  # pandas gives a row one type, here float64
+    with pytest.raises(fr.DataError, match="A float rounds so long a label"):
+        fit.predict(row)
+    assert fit.predict(row, unseen="nan").isna().all()
+
+
+def test_accuracy_warns_of_labels_that_look_alike():
+    with pytest.warns(fr.DataWarning, match="'North', 'north '"):
+        assert fr.metrics.accuracy(["North", "South"], ["north ", "South"]) == 0.5

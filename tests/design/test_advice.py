@@ -54,6 +54,20 @@ def fit_of(terms, data=SHOPS, **options):
         ("s(price)", "bs(x, df=5)"),
         ("price | town", "absorbs no fixed effects"),
         ("price + (price | town)", "no random effects"),
+        ("C(town, 'Ely')", "Treatment('Ely')"),
+        ("C(town, contr.sum)", "C(x, Sum)"),
+        ("C(town, Treatment(“Ely”))", "Retype"),
+        ("price – staff", "Retype"),
+        ("price + price²", "I(x**2)"),
+        ("price > -1", "I(x > -1)"),
+        ("i(lead)", "C(x)"),
+        ("cut(price, 3)", "pd.cut(x, [0, 10, 20])"),
+        ("is.na(price)", "fill or flag"),
+        ("log(price, 10)", "log10(x)"),
+        ("I(town = 'Ely')", "=="),
+        ("'floor-area'", "`floor-area`"),
+        ("price + 2019", "`2019`"),
+        ("I(~price)", "columns of 0 and 1"),
     ],
 )
 def test_the_error_says_what_to_write(terms, advice):
@@ -70,6 +84,8 @@ def test_the_error_says_what_to_write(terms, advice):
         ("price / staff", "price + price:staff", "I(price / staff)"),
         ("open | sale", "I(open | sale)", "absorbs no fixed effects"),
         ("C(lead, Treatment(-1))", "C(lead, Treatment(3))", "the reference level is 3"),
+        ("C(lead, Sum(0))", "C(lead, Sum(-4))", "the omitted level is -4"),
+        ("price - offset(staff)", "price", "+ offset(-x)"),
     ],
 )
 def test_a_likely_slip_keeps_patsys_meaning_and_warns(terms, meant, advice):
@@ -106,6 +122,11 @@ def test_the_usual_uses_of_the_same_operators_do_not_warn(terms):
 def test_a_level_can_be_named_by_the_text_it_prints(levels, text):
     fit = fit_of(f"C(when, Treatment('{text}'))", SHOPS.assign(when=levels.repeat(20)))
     assert_allclose(fit.params["Intercept"], SHOPS["sales"][20:40].mean())
+
+
+def test_a_tilde_negates_a_column_of_zeros_and_ones():
+    assert_allclose(fit_of("I(~open & sale)").params, fit_of("I((1 - open) * sale)").params)
+    assert_allclose(fit_of("C(~open)").params, fit_of("I(1 - open)").params)
 
 
 def test_a_function_that_changes_after_the_fit_is_refused():

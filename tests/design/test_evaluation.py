@@ -48,7 +48,7 @@ def test_a_function_cannot_write_to_the_frame():
         ("group.replace('west')", "old and a new"),
         ("x.apply('cumsum')", "cannot be computed"),
         ("I(x + np.arange(240))", "many values"),
-        ("I(x & flag)", "join conditions"),
+        ("I(x & flag)", "take conditions"),
         ("I(count.astype(str))", r"astype\(float\).*C\(I"),
         ("np.log(group)", "'group' holds text"),
         ("I(x == 'a')", "mixes text with numbers"),
