@@ -68,15 +68,11 @@ def _model(state: State) -> State:
 
 
 def _prediction(state: State) -> State:
-    if (response := state.get("_response")) is None:
+    if "_link" in state:
         return state
+    response = state["_response"]
     link, heading = (LOGIT, "predicted") if response.classes else (IDENTITY, "mean")
-    return state | {
-        "_classes": response.columns,
-        "_link": link,
-        "_heading": heading,
-        "_response": None,
-    }
+    return state | {"_classes": response.columns, "_link": link, "_heading": heading}
 
 
 def _influence(state: State) -> State:

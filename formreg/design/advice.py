@@ -31,7 +31,7 @@ _INSTEAD = {
         "To choose the reference level, write C(x, Treatment('b'))."
     ),
     ("shift", "lag", "lead", "diff", "pct_change", "cumsum", "rolling", "rank", "groupby"): (
-        "It depends on other rows, so compute it as a column first, as in "
+        "It depends on other rows, so compute a column first, as in "
         "data.assign(previous=data.groupby('id')['x'].shift())."
     ),
     ("ln",): "Write np.log(x).",

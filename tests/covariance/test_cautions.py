@@ -9,6 +9,8 @@ from scipy import stats
 
 import formreg as fr
 
+pytestmark = pytest.mark.filterwarnings("error")  # even the one about fractional weights
+
 
 def clinics(count=12, visits=15):
     """Clinic 3 alone starts a programme, halfway through its visits."""

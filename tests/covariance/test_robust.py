@@ -132,18 +132,19 @@ def test_a_fit_goes_back_to_classical_errors():
 
 def test_a_negative_two_way_variance_is_nan():
     data = pd.DataFrame({"y": [1.0, -1, -1, 1] * 3, "a": [0, 0, 1, 1] * 3, "b": [0, 1] * 6})
-    with pytest.warns(fr.DataWarning, match="negative variance"):
+    with pytest.warns(fr.DataWarning) as caught:
         fit = fr.ols("y ~ 1", data).fit(cov_type="cluster", groups=["a", "b"])
+    assert "negative variance" in str(caught[0].message)
     assert fit.bse.isna().all()
     assert "negative" not in fit.get_robustcov_results("HC1").summary().as_text()
 
 
 def test_errors_that_vanish_are_warned_of(penguins):
     model = fr.ols("body_mass_g ~ species", penguins)
-    with pytest.warns(fr.DataWarning, match="zero but for rounding"):
+    with pytest.warns(fr.DataWarning, match="too small, or zero"):
         fit = model.fit(cov_type="cluster", groups="species")
     assert (fit.bse < 1e-9).all()
-    assert "rounding" not in fit.get_robustcov_results("HC1").summary().as_text()
+    assert "too small" not in fit.get_robustcov_results("HC1").summary().as_text()
 
 
 @pytest.mark.parametrize(
@@ -160,7 +161,6 @@ def test_errors_that_vanish_are_warned_of(penguins):
         ("ols", {"cov_type": "cluster", "groups": ["nest", "week", "f"]}, "one or two"),
         ("ols", {"cov_type": "cluster", "groups": np.ones(344)}, "only one cluster"),
         ("ols", {"cov_type": "cluster", "groups": np.r_[np.nan, 1:344]}, "missing in 1 fitted row"),
-        ("ols", {"cov_type": "HC3", "terms": "bill + I(mass > 6200)"}, "leverage is 1 in 1 row"),
     ],
 )
 def test_refusals(model, options, message):

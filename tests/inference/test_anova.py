@@ -52,6 +52,7 @@ def test_multinomial_terms_equal_nnet(variant):
     close(table["PR(>chi2)"], stats.chi2.sf(table["chi2"], 2))
 
 
+@pytest.mark.filterwarnings("ignore:Type 1 tests add the terms in patsy's order")
 @pytest.mark.parametrize("typ", [1, "II", np.int64(3)])
 @pytest.mark.parametrize(
     "terms", ["depth + C(species, Sum) * C(sex, Sum) * bill", "0 + sex + bill"]

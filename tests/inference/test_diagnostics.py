@@ -75,8 +75,10 @@ def test_reset_does_not_apply_to_group_means():
 
 def test_an_exact_fit_has_no_diagnostics():
     x = np.random.default_rng(0).normal(size=50)
+    with pytest.warns(fr.DataWarning, match="The fit is exact"):
+        fit = fr.ols("y ~ x", {"x": x, "y": 1 + 0.3 * x}).fit()
     with pytest.raises(fr.DataError, match="exact"):
-        fr.ols("y ~ x", {"x": x, "y": 1 + 0.3 * x}).fit().diagnostics()
+        fit.diagnostics()
 
 
 @each_variant

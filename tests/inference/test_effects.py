@@ -61,7 +61,7 @@ def check_level(table, fit, data, term, name, levels):
 def test_effects_go_through_the_formula(model, variant, at):
     fit = cached_fit(model, variant, CURVED).get_robustcov_results("HC1")
     table, data = fit.marginal_effects(at), written_out(variant).assign(**at or {})
-    assert list(table) == list(fit.tidy())
+    assert list(table) == [*fit.tidy(), "contrast"]
     assert set(table["term"]) == {"bill", "depth", "C(year)[T.2008]", "C(year)[T.2009]"}
     check_slope(table, fit, data, "bill")
     check_slope(table, fit, data, "depth")

@@ -103,7 +103,7 @@ def test_sigmoid_either_finds_a_minimum_or_warns(seed):
         fit = sigmoid("y ~ a + b", {"y": y, "a": x[:, 1], "b": x[:, 2]})
     assert fit.converged == (not caught)
     if fit.converged:
-        polished = least_squares(lambda b: expit(x @ b) - y, fit.params)
+        polished = least_squares(lambda b: expit(x @ b) - y, fit.params, "3-point")
         assert_allclose(fit.params, polished.x, rtol=1e-6)
         assert ((expit(x @ (1.01 * fit.params)) - y) ** 2).mean() > fit.metrics["brier"]
 

@@ -69,7 +69,8 @@ class TestRandomDesigns:
 
 def test_a_fit_too_large_for_extra_precision_matches_statsmodels():
     data, formula = table(20_000), "amount ~ x + income + C(many) + g * h"
-    assert_matches(fr.ols(formula, data).fit(), smf.ols(formula, data).fit(), data[:9])
+    reference = smf.ols(formula, data).fit(method="qr")  # its default is off by 2e-10 here
+    assert_matches(fr.ols(formula, data).fit(), reference, data[:9])
 
 
 def test_the_mean_alone_explains_nothing():

@@ -16,7 +16,7 @@ TERMS = ["x + z", "g + x", "g * h", "0 + x", "g * step", "C(many) + x", "C(g, Su
 def separated(response, terms, data, method="newton", **options):
     with pytest.warns(fr.SeparationWarning) as caught:
         fit = MODELS[response](f"{response} ~ {terms}", data, **options).fit(method=method)
-    [warning] = caught
+    [warning] = (each for each in caught if each.category is fr.SeparationWarning)
     assert not fit.converged
     return fit, str(warning.message)
 
@@ -73,8 +73,8 @@ class TestEveryMethod:
 
 def test_a_proportion_holds_both_classes():
     data = {"x": [0.0, 1, 2, 3], "event": [0, 0.5, 0.5, 1]}
-    assert fr.logit("event ~ x", data).fit().converged
-    fit, _ = separated("event", "x", data | {"event": [0, 0.5, 1, 1]})
+    assert fr.logit("event ~ x", data, weights=[2] * 4).fit().converged
+    fit, _ = separated("event", "x", data | {"event": [0, 0.5, 1, 1]}, weights=[2] * 4)
     assert_close(fit.predict(), [0, 0.5, 1, 1], 0, 1e-9)
 
 

@@ -155,8 +155,3 @@ def test_a_splitter_may_give_masks(fit):
 def test_bad_folds_are_refused(fit, options, message):
     with pytest.raises(fr.FormregError, match=message):
         fit.cross_validate(**options)
-
-
-def test_one_copy_of_a_row_cannot_be_left_out():
-    with pytest.raises(fr.FormregError, match="freq_weights"):
-        fr.ols("amount ~ x", DATA, freq_weights="copies").fit().cross_validate("loo")

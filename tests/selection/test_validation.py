@@ -99,21 +99,22 @@ def test_groups_reach_the_inner_search():
     assert_allclose(found, grouped.predict(data[inside]))
 
 
-def test_regression_metrics_are_pooled_but_r2_corr_is_a_mean():
+def test_regression_metrics_are_pooled_and_r2_corr_is_within_folds():
     result = fitted("ols", "x + g", DATA, weights="w").cross_validate(FOLDS)
     y, guess, w = DATA["amount"], result.predictions, DATA["w"]
-    surprises, correlations = np.empty(150), []
+    surprises, correlations, within = np.empty(150), [], np.zeros((2, 2))
     for inside in (fold == FOLDS for fold in range(3)):
         train = fitted("ols", "x + g", DATA[~inside], weights="w")
         sd = np.sqrt(train.ssr / w[~inside].sum())
         surprises[inside] = -stats.norm.logpdf(y[inside], guess[inside], sd)
-        c = np.cov(y[inside], guess[inside], aweights=w[inside])
+        c = np.cov(y[inside], guess[inside], aweights=w[inside], ddof=0)
+        within += c * w[inside].sum()
         correlations.append(c[0, 1] ** 2 / c[0, 0] / c[1, 1])
     expected = [
         metrics.root_mean_squared_error(y, guess, sample_weight=w),
         metrics.mean_absolute_error(y, guess, sample_weight=w),
         metrics.r2_score(y, guess, sample_weight=w),
-        np.mean(correlations),
+        within[0, 1] ** 2 / within[0, 0] / within[1, 1],
         np.average(surprises, weights=w),
     ]
     assert_allclose(result.metrics, expected)
