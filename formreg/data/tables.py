@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -116,7 +116,7 @@ def _of_columns(given: Mapping[Any, Any]) -> Table:
     """As in `pd.DataFrame`, Series are aligned by their index, and a scalar fills its column."""
     columns = {name: _kept(values) for name, values in given.items()}
     indexes = [values.index for values in columns.values() if isinstance(values, pd.Series)]
-    sizes = {len(v) for v in columns.values() if not (is_scalar(v) or isinstance(v, pd.Series))}
+    sizes = {len(v) for v in columns.values() if not (_is_one(v) or isinstance(v, pd.Series))}
     index = pd.RangeIndex(max(sizes, default=1 if columns else 0))
     try:
         if indexes:
@@ -142,10 +142,15 @@ def _kept(values: Any) -> Any:
     return list(values) if pd.api.types.is_list_like(values) else pd.Series([values]).iloc[0]
 
 
+def _is_one(values: Any) -> bool:
+    """Whether this is one value for every row. pandas takes a UUID or an Enum for no scalar."""
+    return is_scalar(values) or not isinstance(values, Sized)
+
+
 def _filled(name: Hashable, values: Any, index: pd.Index) -> pd.Series:
     if isinstance(values, pd.Series):
         return aligned(values, index)
-    if is_scalar(values):
+    if _is_one(values):
         return as_series([values]).repeat(len(index))
     if len(shape := getattr(values, "shape", ())) > 1:
         raise DataError(f"Column {name!r} has the shape {shape}. Give each part a name of its own.")

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import math
 import reprlib
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from formreg.data.columns import factorise
+from formreg.design.matching import level_codes
 from formreg.errors import DataError, DataWarning, Note, counted, listed, warn
-from formreg.numerics.arrays import Array, Floats
+from formreg.numerics.arrays import Floats, Ints
 
 EVENT = "formreg event"  # the key in `Series.attrs`
 SUM_TOLERANCE = 1e-6  # float32 probabilities add up to one only this well
@@ -101,14 +104,17 @@ def distributions(name: str, values: Floats) -> Floats:
     return values
 
 
-def labels(name: str, values: Any) -> Array:
-    """One label for each row."""
+def labels(name: str, values: Any) -> tuple[Ints, list[Any]]:
+    """Each row's code, and the distinct labels that the codes stand for."""
+    if isinstance(values, np.ndarray) and values.dtype.kind in "mM" and values.ndim == 1:
+        values = pd.Series(values)  # NumPy would turn nanoseconds into integers
     array = np.asarray(values, object)
     if array.ndim != 1:
         raise DataError(f"{name} must hold one label for each row.")
     if count := int(pd.isna(array).sum()):
         raise DataError(f"{name} has {counted(count, 'missing label')}. Drop those rows.")
-    return array
+    codes, found = factorise(pd.Series(array, dtype=object))
+    return codes, list(found)
 
 
 def class_scores(actual: Any, predicted: Any, classes: Any) -> tuple[Floats, Floats]:
@@ -130,19 +136,24 @@ def class_scores(actual: Any, predicted: Any, classes: Any) -> tuple[Floats, Flo
 
 
 def mark_event(predictions: pd.Series, event: Any) -> None:
-    """Record that these are the probabilities of a first class, where a second is assumed."""
-    predictions.attrs[EVENT] = (event, math.fsum(predictions.dropna()))
+    """Record whose probabilities these are, where the order of the labels would mislead."""
+    # pandas writes `attrs` to Parquet as JSON, which has no dates.
+    written = event if isinstance(event, str | int | float) else str(event)
+    predictions.attrs[EVENT] = (written, math.fsum(predictions.dropna()))
 
 
 def _event_last(actual: Any, predicted: Any) -> list[Any] | None:
     """The two classes with the event last, if the predictions say which class they are for."""
-    event, total = getattr(predicted, "attrs", {}).get(EVENT, (None, None))
+    written, total = getattr(predicted, "attrs", {}).get(EVENT, (None, None))
     if total is None or np.ndim(actual) != 1:
         return None
-    present = list(pd.unique(labels("actual", actual)))
+    present = labels("actual", actual)[1]
+    event = next((label for label in present if written in (label, str(label))), None)
     flags = all(isinstance(label, bool | np.bool_) for label in present)
-    if event not in present or (flags and not isinstance(event, bool)):
+    if event is None or (flags and not isinstance(written, bool)):
         return None  # `actual == event` has already made the event the second class
+    if len(present) == 2 and _classes(actual, present, 2)[1] == event:
+        return None
     if set(present) <= {0, 1}:
         doubt = "but actual may hold either that response or flags of the event"
     elif math.fsum(predicted) != total:
@@ -158,18 +169,17 @@ def _event_last(actual: Any, predicted: Any) -> list[Any] | None:
 
 
 def _indicators(actual: Any, classes: Any, count: int) -> Floats:
-    codes, found = pd.factorize(labels("actual", actual))
+    codes, found = labels("actual", actual)
     if classes is None:
-        classes = _classes(actual, list(found), count)
+        classes = _classes(actual, found, count)
     if not len(classes) == len(set(classes)) == count:
         raise DataError(f"predicted is for {count} different classes, not {listed(classes)}.")
-    indices = {label: index for index, label in enumerate(classes)}
-    if unknown := [label for label in found if label not in indices]:
+    places = np.array(level_codes(found, classes))
+    if unknown := list(compress(found, places < 0)):
         raise DataError(
-            f"actual has the label {listed(unknown)}, which is not among {listed(indices)}."
+            f"actual has the label {listed(unknown)}, which is not among {listed(classes)}."
         )
-    chosen = np.array([indices[label] for label in found])[codes]
-    return np.asarray(np.arange(len(indices))[:, None] == chosen, float)
+    return np.asarray(np.arange(count)[:, None] == places[codes], float)
 
 
 def _classes(actual: Any, found: list[Any], count: int) -> list[Any]:

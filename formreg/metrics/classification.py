@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from formreg.data.lookalikes import similar_label_notes
+from formreg.design.matching import level_codes
 from formreg.errors import DataError, warn
 from formreg.metrics import sums
 from formreg.metrics.arguments import aligned, class_scores, distributions, labels
@@ -26,14 +28,15 @@ def accuracy(actual: Any, predicted: Any, *, weights: Any = None) -> float:
     float
     """
     actual, predicted, weights = aligned(actual, predicted, weights)
-    truth, guess = labels("actual", actual), labels("predicted", predicted)
-    known = set(truth)
-    if any(isinstance(v, float) and not v.is_integer() and v not in known for v in set(guess)):
+    (truth, known), (guess, given) = labels("actual", actual), labels("predicted", predicted)
+    places = np.array(level_codes(given, known))
+    unknown = list(compress(given, places < 0))
+    if any(isinstance(label, float) and not label.is_integer() for label in unknown):
         raise DataError("predicted holds fractions, but must hold labels. Use predict_class().")
-    if isinstance(truth[0], str) != isinstance(guess[0], str) and known.isdisjoint(guess):
-        raise DataError(f"Labels such as {truth[0]!r} and {guess[0]!r} can never be equal.")
-    warn(*similar_label_notes("The scored data", known.union(guess)))
-    return float(np.average(truth == guess, weights=weights))
+    if isinstance(known[0], str) != isinstance(given[0], str) and (places < 0).all():
+        raise DataError(f"Labels such as {known[0]!r} and {given[0]!r} can never be equal.")
+    warn(*similar_label_notes("The scored data", known + unknown))
+    return float(np.average(truth == places[guess], weights=weights))
 
 
 def zero_one_loss(actual: Any, predicted: Any, *, weights: Any = None) -> float:

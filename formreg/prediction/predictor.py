@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from formreg.design.design import Design, Encoded
+from formreg.design.factors import in_order
 from formreg.design.formula import Formula
 from formreg.design.response import Response
 from formreg.design.rows import per_row
@@ -91,7 +92,7 @@ def labelled(values: Floats, index: pd.Index, classes: Any = None) -> Any:
 
 def labelled_predictions(response: Response, values: Floats, index: pd.Index) -> Any:
     """Predictions or residuals in the shape that `predict` gives."""
-    predictions = labelled(values, index, response.columns)
-    if response.binary and response.event == 0:
-        mark_event(predictions, response.classes[0])
+    predictions, classes = labelled(values, index, response.columns), response.classes
+    if response.binary and (response.event == 0 or in_order(classes) != list(classes)):
+        mark_event(predictions, classes[response.event])
     return predictions

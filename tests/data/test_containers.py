@@ -151,3 +151,21 @@ def test_a_column_names_classes_and_folds_and_survives_saving(kind, tmp_path):
     loaded = fr.load(tmp_path / "model.json")
     assert_close(loaded.predict([{"k": value} for value in frame["k"]]), fit.predict())
     assert_close(loaded.predict({"k": frame["k"][0]}), fit.predict()[:1])
+
+
+@pytest.mark.parametrize("kind", [*TYPES, *NOT_IN_ARROW])
+def test_the_metrics_find_a_fits_classes_in_the_column(kind):
+    frame = frame_of(kind)
+    fit = fr.lda("k ~ x", frame).fit()
+    for actual in (frame["k"], frame["k"].to_numpy()):
+        assert_close(fr.metrics.accuracy(actual, fit.predict_class()), fit.metrics["accuracy"])
+        assert_close(fr.metrics.auc(actual, fit.predict()), fit.metrics["auc"])
+
+
+def test_dates_are_scored_against_their_midnights():
+    assert fr.metrics.accuracy(pd.to_datetime(DAYS).as_unit("ns").to_numpy(), DAYS) == 1
+
+
+def test_a_dict_may_hold_any_object_that_the_formula_does_not_use():
+    fit = fr.ols("amount ~ x", DATA).fit()
+    assert_close(fit.predict({"x": DATA["x"], "note": object()}), fit.predict())

@@ -1,5 +1,7 @@
 """No score flips with `event=`."""
 
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -52,3 +54,21 @@ def test_flags_that_could_be_the_response_stay_flags_of_the_event_and_warn(respo
     with pytest.warns(fr.DataWarning, match="either that response or flags"):
         assert fr.metrics.auc((actual == event).astype(actual.dtype), chances) == expected
     assert fr.metrics.auc(actual, chances, classes=[1, 0]) == expected
+
+
+def test_the_order_of_categories_does_not_flip_a_score():
+    backwards = pd.Categorical(LOANS["end"], ["repaid", "default"])
+    chances = fr.logit("end ~ debt", LOANS.assign(end=backwards)).fit().predict()
+    expected = pytest.approx(roc_auc_score(BAD, chances))
+    assert fr.metrics.auc(LOANS["end"], chances) == expected
+    assert fr.metrics.auc(backwards, chances) == expected
+    assert fr.metrics.auc(backwards, 2 * chances) == expected
+
+
+def test_predictions_of_a_date_can_be_scored_and_stored(tmp_path):
+    first, second = date(2020, 1, 1), date(2021, 1, 1)
+    data = LOANS.assign(due=np.where(BAD, first, second))
+    chances = fr.logit("due ~ debt", data, event=first).fit().predict()
+    assert fr.metrics.auc(data["due"], chances) == pytest.approx(roc_auc_score(BAD, chances))
+    chances.to_frame("p").to_parquet(tmp_path / "chances.parquet")
+    assert list(pd.read_parquet(tmp_path / "chances.parquet")["p"]) == list(chances)
