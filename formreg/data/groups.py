@@ -51,7 +51,8 @@ class _Distinct:
         parts = [self.labels, other.labels]
         long = any(part.dtype.kind in "iu" and has_long(part) for part in parts)
         if long and parts[0].dtype != parts[1].dtype:  # their common type would be float64
-            parts = [part.astype(object) for part in parts]
+            # Of two equal labels the first is kept, and a float must stay to be warned of.
+            parts = [p.astype(object) for p in sorted(parts, key=lambda p: p.dtype.kind in "iu")]
         if any(part.dtype == object for part in parts):
             distinct = dict.fromkeys([*parts[0].tolist(), *parts[1].tolist()])
             return _Distinct(pd.Index(list(distinct), dtype=object, tupleize_cols=False))

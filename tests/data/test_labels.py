@@ -168,3 +168,10 @@ def test_a_float_never_picks_one_of_the_long_labels_that_round_to_it():
 def test_accuracy_warns_of_labels_that_look_alike():
     with pytest.warns(fr.DataWarning, match="'North', 'north '"):
         assert fr.metrics.accuracy(["North", "South"], ["north ", "South"]) == 0.5
+
+
+def test_long_clusters_that_one_chunk_holds_as_floats_are_warned_of():
+    data = pd.DataFrame({"y": np.arange(12.0) ** 2, "firm": 2**60 + np.arange(12) % 3})
+    chunks = [data, data.astype({"firm": float})]
+    with pytest.warns(fr.DataWarning, match="too long for a float"):
+        fr.ols("y ~ 1", lambda: iter(chunks)).fit(cov_type="cluster", groups="firm")

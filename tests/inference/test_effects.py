@@ -39,7 +39,7 @@ def by_hand(fit, low, high, weights, span=1.0):
 
     # In whitened coordinates one step suits every coefficient.
     stacked, root = fit.params.to_numpy().ravel("F"), np.linalg.cholesky(fit.cov_params())
-    step = 1.0 if isinstance(fit, fr.OLSResult) else 1e-3  # any step is exact on a plane
+    step = 1.0 if isinstance(fit, fr.OLSResult) else 3e-3  # any step is exact on a plane
     slopes = approx_fprime(0 * stacked, lambda z: effect(stacked + root @ z), step, centered=True)
     errors = np.linalg.norm(slopes.reshape(-1, len(stacked)), axis=1)
     return np.column_stack([effect(stacked), errors])
