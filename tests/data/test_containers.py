@@ -130,8 +130,10 @@ def test_a_column_means_the_same_in_every_container_and_role(kind, holder, tmp_p
 
     values, test = (TYPES | NOT_IN_ARROW)[kind]
     env = {"second": {value: int(at == 1) for at, value in enumerate(values)}}
-    fit = fr.ols(f"amount ~ x:I({test})", data, env=env).fit(cov_type="cluster", groups="k")
-    wanted = fr.ols("amount ~ x:I(k == 1)", plain).fit(cov_type="cluster", groups="k")
+    # The test picks one cluster, so it shares a column with x to keep the errors meaningful.
+    terms, clustered = "amount ~ I(x + 5 * ({}))", {"cov_type": "cluster", "groups": "k"}
+    fit = fr.ols(terms.format(test), data, env=env).fit(**clustered)
+    wanted = fr.ols(terms.format("k == 1"), plain).fit(**clustered)
     assert_close([fit.params, fit.bse], [wanted.params, wanted.bse])
     assert_close(fit.predict(frame), wanted.predict())
 
@@ -149,3 +151,21 @@ def test_a_column_names_classes_and_folds_and_survives_saving(kind, tmp_path):
     loaded = fr.load(tmp_path / "model.json")
     assert_close(loaded.predict([{"k": value} for value in frame["k"]]), fit.predict())
     assert_close(loaded.predict({"k": frame["k"][0]}), fit.predict()[:1])
+
+
+@pytest.mark.parametrize("kind", [*TYPES, *NOT_IN_ARROW])
+def test_the_metrics_find_a_fits_classes_in_the_column(kind):
+    frame = frame_of(kind)
+    fit = fr.lda("k ~ x", frame).fit()
+    for actual in (frame["k"], frame["k"].to_numpy()):
+        assert_close(fr.metrics.accuracy(actual, fit.predict_class()), fit.metrics["accuracy"])
+        assert_close(fr.metrics.auc(actual, fit.predict()), fit.metrics["auc"])
+
+
+def test_dates_are_scored_against_their_midnights():
+    assert fr.metrics.accuracy(pd.to_datetime(DAYS).as_unit("ns").to_numpy(), DAYS) == 1
+
+
+def test_a_dict_may_hold_any_object_that_the_formula_does_not_use():
+    fit = fr.ols("amount ~ x", DATA).fit()
+    assert_close(fit.predict({"x": DATA["x"], "note": object()}), fit.predict())
