@@ -7,7 +7,12 @@ from scipy.special import expit, softmax
 from formreg.selection import alpha_search
 
 FAMILIES = ("gaussian", "binomial", "multinomial")
+POWERS = {"poisson": 1, "tweedie": 1.5, "gamma": 2}  # of the families with a log link
 ROUTES = ("tall", "wide")
+
+
+def family_options(family):
+    return {"family": family} | ({"power": POWERS[family]} if family == "tweedie" else {})
 
 
 def take_route(monkeypatch, route):
@@ -25,6 +30,10 @@ def problem(family, rows=80, columns=5, seed=0, classes=3):
     signal = x[:, 0] - 0.7 * x[:, 1 % columns] + 0.8 * (g == 1)
     if family == "gaussian":
         y = 3 + signal + random.normal(size=rows)
+    elif family in POWERS:
+        mean = np.exp(0.5 + signal / 2)
+        counts, amounts = random.poisson(mean), random.gamma(3, 1 / 3, rows)
+        y = {"poisson": counts, "tweedie": counts * amounts, "gamma": mean * amounts}[family]
     else:
         slopes = np.linspace(-1, 1, 2 if family == "binomial" else classes)
         y = (np.outer(signal, slopes) + random.gumbel(size=(rows, len(slopes)))).argmax(axis=1)
@@ -52,6 +61,7 @@ def violation(
     frame,
     *,
     family="gaussian",
+    power=None,
     l1_ratio=1.0,
     standardize=True,
     unpenalized=(),
@@ -74,7 +84,7 @@ def violation(
     groups = [terms == term for term in terms[held].unique()] if group_terms else []
     worst = 0.0
     for alpha, w in zip(fit.path.index, path_of(fit), strict=True):
-        slope = centred.T @ (shares[:, None] * _misses(family, x @ w, y))
+        slope = centred.T @ (shares[:, None] * _misses(family, power, x @ w, y))
         slope += alpha * (1 - l1_ratio) * scales[:, None] ** 2 * w
         bound = alpha * l1_ratio * scales[:, None]
         gaps = np.where(w == 0, np.abs(slope) - bound, np.abs(slope + bound * np.sign(w)))
@@ -87,7 +97,9 @@ def violation(
     return worst / (y.std() if family == "gaussian" else 1.0)
 
 
-def _misses(family, scores, y):
+def _misses(family, power, scores, y):
+    if family in POWERS:
+        return (np.exp(scores) - y[:, None]) * np.exp(scores * (1 - (power or POWERS[family])))
     if family == "multinomial":
         return softmax(scores, axis=1) - (y[:, None] == np.unique(y))
     return (expit(scores) if family == "binomial" else scores) - y[:, None]

@@ -20,10 +20,12 @@ from formreg.families.links import LOGIT
 from formreg.families.multinomial import Multinomial
 from formreg.fitting.fit import Fit
 from formreg.fitting.model import relearned
+from formreg.fitting.null_model import null_model
 from formreg.numerics.aliasing import Aliasing
 from formreg.numerics.arrays import Floats, weighted
 from formreg.numerics.rows import Batch
 from formreg.numerics.threads import blas_held
+from formreg.penalties.calibration import has_log_link
 from formreg.penalties.scaling import Scheme
 from formreg.penalties.training import Path
 from formreg.prediction.predictor import Predictor
@@ -89,6 +91,8 @@ def estimate(
 ) -> Fit[Tuning]:
     """Fit the path, and take the coefficients at the chosen alpha. No family means classes."""
     design = rows.design
+    if has_log_link(family):
+        null_model(rows, family)  # refuses the responses and offsets that glm refuses
     trainer = Trainer(partial(_family, family), penalty.scheme, partial(relearned, spec))
     chosen, held_out, notes = 0, None, []
     if options.cv is None:

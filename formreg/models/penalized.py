@@ -18,6 +18,8 @@ from formreg.families.binomial import Binomial
 from formreg.families.exponential import ExponentialFamily
 from formreg.families.gaussian import Gaussian
 from formreg.families.links import IDENTITY, LOGIT
+from formreg.families.naming import family_named
+from formreg.families.tweedie import Tweedie
 from formreg.fitting.fit import described
 from formreg.fitting.hints import hinting
 from formreg.fitting.model import Inputs, Model, wants_progress
@@ -25,11 +27,12 @@ from formreg.fitting.penalized import AlphaOptions, PenaltyOptions, estimate
 from formreg.results.penalized import PenalizedClassifierResult, PenalizedResult
 
 # The multinomial family is made once the classes are known.
-PENALIZED_FAMILIES: dict[str, ExponentialFamily | None] = {
+PLAIN_FAMILIES: dict[str, ExponentialFamily | None] = {
     "gaussian": Gaussian(IDENTITY),
     "binomial": Binomial(LOGIT),
     "multinomial": None,
 }
+LOG_FAMILIES = ("poisson", "gamma", "tweedie")
 MOST_PENALIZED_COLUMNS = 100_000
 
 
@@ -41,13 +44,14 @@ class Penalized(Model):
         name: str,
         inputs: Inputs,
         family: str,
+        power: float | None,
         event: Any,
         l1_ratio: float,
         standardize: bool,
         unpenalized: Sequence[str],
         group_terms: bool,
     ) -> None:
-        check_choice("family", family, PENALIZED_FAMILIES)
+        chosen = _family(family, power)
         check_share("l1_ratio", l1_ratio, ends=True)
         check_choice("standardize", standardize, (True, False))
         check_choice("group_terms", group_terms, (True, False))
@@ -59,7 +63,8 @@ class Penalized(Model):
         options |= {"unpenalized": names, "group_terms": group_terms, "event": event}
         if name == "ridge":
             del options["l1_ratio"]  # it takes no such argument
-        chosen = PENALIZED_FAMILIES[family]
+        if isinstance(chosen, Tweedie):
+            options["power"] = float(chosen.power)
         response = ResponseSpec(chosen.response if chosen else "classes", event)
         super().__init__(name, inputs, response, options, chosen, MOST_PENALIZED_COLUMNS)
         formula = self._spec.formula
@@ -137,12 +142,14 @@ def lasso(
     data: Any,
     *,
     family: str = "gaussian",
+    power: float | None = None,
     l1_ratio: float = 1.0,
     standardize: bool = True,
     unpenalized: Sequence[str] = (),
     group_terms: bool = False,
     event: Any = None,
     offset: Any = None,
+    exposure: Any = None,
     weights: Any = None,
     freq_weights: Any = None,
     missing: str = "drop",
@@ -152,13 +159,17 @@ def lasso(
 
         mean loss + alpha * (l1_ratio * ‖w‖₁ + (1 − l1_ratio) / 2 * ‖w‖₂²)
 
-    The loss is half the squared error, or the cross-entropy. The intercept is not penalised.
+    The loss is half the squared error, the cross-entropy of classes, or else half the deviance.
+    The intercept is not penalised.
 
     Parameters
     ----------
     formula, data, offset, weights, freq_weights, missing, env
         As for `ols`.
-    family : {"gaussian", "binomial", "multinomial"}
+    family : {"gaussian", "binomial", "multinomial", "poisson", "gamma", "tweedie"}
+        The last three have a log link.
+    power : float, optional
+        For the Tweedie family, the power of the mean that the variance is in proportion to.
     l1_ratio : float
         From 0, a ridge, to 1, a lasso.
     standardize : bool
@@ -170,15 +181,17 @@ def lasso(
         Whether the columns of a factor or a spline enter and leave together.
     event : optional
         As for `logit`.
+    exposure : str, Series or array, optional
+        As for `glm`. It needs a family with a log link.
 
     Returns
     -------
     Penalized
         Call its `fit()`.
     """
-    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset)
+    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset, exposure)
     return Penalized(
-        "lasso", inputs, family, event, l1_ratio, standardize, unpenalized, group_terms
+        "lasso", inputs, family, power, event, l1_ratio, standardize, unpenalized, group_terms
     )
 
 
@@ -188,19 +201,23 @@ def ridge(
     data: Any,
     *,
     family: str = "gaussian",
+    power: float | None = None,
     standardize: bool = True,
     unpenalized: Sequence[str] = (),
     group_terms: bool = False,
     event: Any = None,
     offset: Any = None,
+    exposure: Any = None,
     weights: Any = None,
     freq_weights: Any = None,
     missing: str = "drop",
     env: Mapping[str, Any] | None = None,
 ) -> Penalized:
     """Set up a ridge regression: `lasso` with `l1_ratio` 0, and its other parameters."""
-    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset)
-    return Penalized("ridge", inputs, family, event, 0.0, standardize, unpenalized, group_terms)
+    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset, exposure)
+    return Penalized(
+        "ridge", inputs, family, power, event, 0.0, standardize, unpenalized, group_terms
+    )
 
 
 @hinting
@@ -209,21 +226,30 @@ def elastic_net(
     data: Any,
     *,
     family: str = "gaussian",
+    power: float | None = None,
     l1_ratio: float = 0.5,
     standardize: bool = True,
     unpenalized: Sequence[str] = (),
     group_terms: bool = False,
     event: Any = None,
     offset: Any = None,
+    exposure: Any = None,
     weights: Any = None,
     freq_weights: Any = None,
     missing: str = "drop",
     env: Mapping[str, Any] | None = None,
 ) -> Penalized:
     """Set up an elastic net: `lasso` with `l1_ratio` 0.5 by default, and its other parameters."""
-    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset)
-    options = (family, event, l1_ratio, standardize, unpenalized, group_terms)
+    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset, exposure)
+    options = (family, power, event, l1_ratio, standardize, unpenalized, group_terms)
     return Penalized("elastic_net", inputs, *options)
+
+
+def _family(name: str, power: float | None) -> ExponentialFamily | None:
+    check_choice("family", name, (*PLAIN_FAMILIES, *LOG_FAMILIES))
+    if name in LOG_FAMILIES or power is not None:
+        return family_named(name, "log", power)
+    return PLAIN_FAMILIES[name]
 
 
 def _is_alpha(value: Any) -> bool:

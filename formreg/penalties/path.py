@@ -19,7 +19,7 @@ PATH_LENGTH = 100
 STOP_RATIO, MOST_STOPS = 0.75, 80  # intermediate alphas reach 0.75⁸⁰ = 1e-10 of the largest
 MOST_STEPS = 100
 MOST_STALLS = 3  # a step stalls if its subproblem is unsolved and the violation does not halve
-MOST_HALVINGS = 40
+MOST_HALVINGS = 200  # under a log link, a first step can be as long as the response is large
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,10 @@ class Smooth(Protocol):
     def at(self, position: Floats) -> Local: ...
 
 
-def null_fit(smooth: Smooth, penalty: Penalty, tol: float) -> Local:
+def null_fit(smooth: Smooth, penalty: Penalty, start: Local, tol: float) -> Local:
     """The fit of the unpenalised variables alone."""
-    zeros = np.zeros(len(penalty.l1))
-    barrier = Penalty(np.where(penalty.free, 0.0, 1e100), zeros, None)
-    return minimise(smooth, barrier, smooth.at(zeros), tol)[0]
+    barrier = Penalty(np.where(penalty.free, 0.0, 1e100), np.zeros(len(penalty.l1)), None)
+    return minimise(smooth, barrier, start, tol)[0]
 
 
 def default_alphas(null: Local, penalty: Penalty, curvatures: Floats, fraction: float) -> Floats:
@@ -129,18 +128,19 @@ def minimise(
     The working set has the nonzero variables, and those whose gradient is at least `screen` times
     their L1 weight.
     """
-    solve, tol = solve_lasso if penalty.groups is None else solve_groups, tol * smooth.unit
+    solve = solve_lasso if penalty.groups is None else solve_groups
     stalls, violation = 0, penalty.violation(local.position, local.gradient)
     for _ in range(MOST_STEPS):
         position, gradient = local.position, local.gradient
+        allowed = _allowance(smooth, local, tol)
         # Large coefficients that cancel leave this much rounding error in the gradient.
-        if violation <= tol + EPSILON * np.abs(position).sum():
+        if violation <= allowed + EPSILON * np.abs(position).sum():
             return local, True
         near = penalty.norms(gradient) >= screen * penalty.l1
         working = np.flatnonzero(near | (penalty.norms(position) > 0))
         hessian, target = local.hessian(working), position.copy()
         target[working], solved = solve(
-            hessian, gradient[working], position[working], penalty.on(working), tol / 2
+            hessian, gradient[working], position[working], penalty.on(working), allowed / 2
         )
         trial = _line_search(smooth, penalty, local, target)
         if trial is None:
@@ -150,7 +150,12 @@ def minimise(
         stalls += not solved and violation > before / 2
         if stalls == MOST_STALLS:
             break
-    return local, violation <= 100 * tol
+    return local, violation <= 100 * _allowance(smooth, local, tol)
+
+
+def _allowance(smooth: Smooth, local: Local, tol: float) -> float:
+    """The violation to accept. With no intercept, a log link's gradient can dwarf its unit."""
+    return tol * float(np.abs(local.gradient).max(initial=smooth.unit))
 
 
 def _line_search(smooth: Smooth, penalty: Penalty, local: Local, target: Floats) -> Local | None:

@@ -9,9 +9,9 @@ import numpy as np
 
 from formreg.numerics.arrays import Array, Floats, Ints
 from formreg.numerics.blocks import Gram
-from formreg.numerics.losses import Loss, output_pairs
-from formreg.numerics.objective import loss_sums, paired
-from formreg.numerics.rows import Rows
+from formreg.numerics.losses import Derivatives, Loss, output_pairs
+from formreg.numerics.objective import Products, loss_sums, paired
+from formreg.numerics.rows import Batch, Rows
 from formreg.penalties.active_set import DenseQuadratic
 from formreg.penalties.path import Local
 
@@ -94,17 +94,20 @@ class WideLoss:
 
     columns: Floats
     y: Array
-    shares: Floats  # each row's share of the total weight
+    shares: Floats  # each row's share of the total weight, over the size of the loss
     offset: Floats
     loss: Loss
     unit: float = 1.0
     quadratic: bool = False
 
+    @np.errstate(over="ignore", invalid="ignore")  # a trial step may overflow, and is then refused
     def at(self, position: Floats) -> Local:
         coefficients = position.reshape(self.loss.outputs, -1)
         active = np.flatnonzero(coefficients.any(axis=0))
         linear = coefficients[:, active] @ self.columns[active] + self.offset
-        losses, row_gradients, row_hessians, _ = self.loss.derivatives(linear, self.y, True)
+        losses, row_gradients, row_hessians, _ = _Convex(self.loss).derivatives(
+            linear, self.y, True
+        )
         gradient = (self.columns @ (row_gradients * self.shares).T).T.ravel()
         hessian = partial(self.hessian, row_hessians)
         return Local(position, float(losses @ self.shares), gradient, hessian)
@@ -125,24 +128,50 @@ class WideLoss:
 class TallLoss:
     """A non-quadratic loss that takes one pass over the rows for each evaluation.
 
-    `to_raw` maps a position to the coefficients of the raw columns that the blocks hold.
+    `to_raw` maps a position to the coefficients of the raw columns that the blocks hold. The mean
+    loss is divided by `size`.
     """
 
     rows: Rows
     shifted: bool
     to_raw: Floats
     loss: Loss
+    size: float
     unit: float = 1.0
     quadratic: bool = False
 
+    @np.errstate(over="ignore", invalid="ignore")
     def at(self, position: Floats) -> Local:
-        outputs, weight = self.loss.outputs, self.rows.weight
+        outputs, weight = self.loss.outputs, self.rows.weight * self.size
         raw = self.to_raw @ position.reshape(outputs, -1).T
-        summarise = partial(loss_sums, self.loss, raw, True)
+        summarise = partial(_trial_sums, self.loss, raw)
         total, cross, _, products = self.rows.reduce(summarise, shifted=self.shifted)
         gradient = (self.to_raw.T @ cross).T.ravel() / weight
         return Local(position, total / weight, gradient, partial(self.hessian, products.grams))
 
     def hessian(self, grams: tuple[Gram, ...], members: Ints) -> Floats:
         parts = [self.to_raw.T @ gram.matrix() @ self.to_raw for gram in grams]
-        return _submatrix(paired(parts, self.loss.outputs), members) / self.rows.weight
+        return _submatrix(paired(parts, self.loss.outputs), members) / (
+            self.rows.weight * self.size
+        )
+
+
+@dataclass(frozen=True)
+class _Convex(Loss):
+    """A loss with no negative curvature in any row, as the active set's Cholesky factor needs.
+
+    Only a Tweedie power above 2 has any. Leaving it out shortens the steps, but keeps the optimum.
+    """
+
+    loss: Loss
+
+    def derivatives(self, linear: Floats, y: Array, with_hessian: bool) -> Derivatives:
+        found = self.loss.derivatives(linear, y, with_hessian)
+        if self.loss.outputs > 1:
+            return found
+        return found._replace(hessian=[np.maximum(part, 0) for part in found.hessian])
+
+
+@np.errstate(over="ignore", invalid="ignore")  # set again, since another thread may run this
+def _trial_sums(loss: Loss, raw: Floats, batch: Batch) -> tuple[float, Floats, Floats, Products]:
+    return loss_sums(_Convex(loss), raw, True, batch)

@@ -1,6 +1,6 @@
 """Training rows in each of the forms that a penalised fit can use, and the path fitted to them.
 
-Columns are shifted if the model has an intercept, and a numeric response is then shifted too.
+Columns are shifted if the model has an intercept, and a Gaussian response is then shifted too.
 """
 
 from __future__ import annotations
@@ -11,12 +11,20 @@ from functools import partial
 
 import numpy as np
 
+from formreg.errors import DataError
 from formreg.families.family import Family
 from formreg.numerics.arrays import EPSILON, Array, Floats, Ints, Mask
 from formreg.numerics.basis import SAFE_INFLATION, block_gram
 from formreg.numerics.fold_sums import Sums
 from formreg.numerics.rank import block_triangle
-from formreg.numerics.rows import Coding, Rows
+from formreg.numerics.rows import Batch, Coding, Rows
+from formreg.penalties.calibration import (
+    SQUARES,
+    Calibration,
+    has_log_link,
+    log_link_calibration,
+    response_sums,
+)
 from formreg.penalties.path import Local, Smooth, default_alphas, follow, null_fit, with_stops
 from formreg.penalties.penalty import Penalty
 from formreg.penalties.scaling import Scaling, Scheme, axes_of_gram, axes_of_rows, scaling_of
@@ -42,19 +50,21 @@ class Problem:
     scaling: Scaling
     smooth: Smooth
     outputs: int
+    calibration: Calibration = SQUARES
 
     @property
     def penalty(self) -> Penalty:
         groups = np.tile(self.scaling.groups, self.outputs)
         grouped = self.scheme.terms is not None
         l1, l2 = (np.tile(values, self.outputs) for values in (self.scaling.l1, self.scaling.l2))
-        return Penalty(l1, l2, groups if grouped and len(set(groups)) < len(groups) else None)
+        penalty = Penalty(l1, l2, groups if grouped and len(set(groups)) < len(groups) else None)
+        return penalty.times(1 / self.calibration.size)
 
     def path(self, alphas: Sequence[float] | Floats | None, wide: bool, tol: float) -> Path:
         """Fit each alpha, from the largest down. None asks for the default ones."""
-        penalty = self.penalty
-        null = null_fit(self.smooth, penalty, tol)
-        row_hessian = 1.0 if self.smooth.quadratic else 0.25  # the largest for one row's loss
+        penalty, start = self.penalty, self._start()
+        null = null_fit(self.smooth, penalty, start, tol)
+        row_hessian = self.calibration.curvature * self.calibration.size
         curvatures = row_hessian * self.scaling.curvatures
         default = default_alphas(null, penalty, curvatures, 1e-2 if wide else 1e-4)
         wanted = default if alphas is None else np.asarray(alphas, float)
@@ -63,8 +73,17 @@ class Problem:
         positions, last, converged = follow(self.smooth, penalty, null, visited, tol)
         shape = (len(visited), self.outputs, len(self.scaling.l1))
         stacked = np.reshape(positions, shape)[np.isin(visited, wanted)]
-        separated = self._separated(last, penalty.times(wanted[-1]).free)
+        separated = self._separated(start, last, penalty.times(wanted[-1]).free)
         return Path(wanted, self._coefficients(wanted, stacked), converged, separated)
+
+    def _start(self) -> Local:
+        position = np.zeros(len(self.scaling.l1) * self.outputs)
+        if self.scheme.intercept:
+            position[0] = self.calibration.intercept
+        start = self.smooth.at(position)
+        if not (np.isfinite(start.loss) and np.isfinite(start.gradient).all()):
+            raise DataError("The loss overflows before the fit starts. Rescale the response.")
+        return start
 
     def _coefficients(self, alphas: Floats, positions: Floats) -> Floats:
         flat = self.scaling.coefficients(np.concatenate(positions).T)
@@ -84,14 +103,13 @@ class Problem:
             return np.where(free, mean, np.median(path, axis=2, keepdims=True))
         return np.where(free | (alphas == 0)[:, None, None], mean, 0.0)
 
-    def _separated(self, local: Local, free: Mask) -> bool:
-        """Whether unpenalised columns separate the classes, which makes their Hessian singular."""
+    def _separated(self, start: Local, local: Local, free: Mask) -> bool:
+        """Whether unpenalised columns separate classes or zeros, and so lose their curvature."""
         if self.smooth.quadratic or free.sum() <= self.outputs * self.scheme.intercept:
             return False
         members = np.flatnonzero(free)
         flat = np.linalg.eigvalsh(local.hessian(members)) < 1e-8
-        at_zero = self.smooth.at(0 * local.position).hessian(members)
-        return bool(flat.sum() > (np.linalg.eigvalsh(at_zero) < 1e-8).sum())
+        return bool(flat.sum() > (np.linalg.eigvalsh(start.hessian(members)) < 1e-8).sum())
 
 
 @dataclass(frozen=True)
@@ -127,8 +145,14 @@ class Tall:
     def problem(self, scheme: Scheme) -> Problem:
         raw = self.rows.reduce(block_gram, shifted=scheme.intercept).matrix() / self.rows.weight
         scaling, to_raw = _scaled(scheme, self.rows.coding, raw)
-        smooth = TallLoss(self.rows, scheme.intercept, to_raw, self.family)
-        return Problem(scheme, scaling, smooth, self.family.outputs)
+        calibration = self._calibration()
+        smooth = TallLoss(self.rows, scheme.intercept, to_raw, self.family, calibration.size)
+        return Problem(scheme, scaling, smooth, self.family.outputs, calibration)
+
+    def _calibration(self) -> Calibration:
+        if not has_log_link(family := self.family):
+            return Calibration()
+        return log_link_calibration(family, self.rows.reduce(_response_sums))
 
 
 @dataclass(frozen=True)
@@ -159,8 +183,9 @@ class Wide:
             scaling = scaling.rotated(columns)
             columns = scaling.columns(given)
         if not self.family.quadratic:
-            smooth = WideLoss(columns, self.y, shares, self.offset, self.family)
-            return Problem(scheme, scaling, smooth, self.family.outputs)
+            calibration = self._calibration()
+            smooth = WideLoss(columns, self.y, shares / calibration.size, self.offset, self.family)
+            return Problem(scheme, scaling, smooth, self.family.outputs, calibration)
         y_variance = (self.y - scheme.intercept * (self.y @ shares)) ** 2 @ shares
         columns *= np.sqrt(shares)
         y, unit = self.y * np.sqrt(shares), _unit(y_variance, self.y**2 @ shares)
@@ -174,6 +199,11 @@ class Wide:
         linear = as_matrix(coefficients).T @ self.columns + self.offset
         return row_losses(self.family, linear, self.y) @ self.weights, float(self.weights.sum())
 
+    def _calibration(self) -> Calibration:
+        if not has_log_link(family := self.family):
+            return Calibration()
+        return log_link_calibration(family, response_sums(self.y, self.weights, self.offset))
+
 
 def as_matrix(coefficients: Floats) -> Floats:
     """(alphas, columns, outputs) coefficients as (columns, alphas × outputs)."""
@@ -181,11 +211,20 @@ def as_matrix(coefficients: Floats) -> Floats:
 
 
 def row_losses(family: Family, linear: Floats, y: Array) -> Floats:
-    """The (alphas, rows) squared errors or cross-entropies of several linear predictors."""
+    """The (alphas, rows) squared errors, deviances or cross-entropies of linear predictors."""
     if family.quadratic:
         return np.asarray((linear - y) ** 2)
     by_alpha = linear.reshape(-1, family.outputs, len(y))
+    if has_log_link(family):
+        return np.array([family.deviances(each, y) for each in by_alpha])
     return np.array([family.derivatives(each, y, False).loss for each in by_alpha])
+
+
+def loss_name(family: Family) -> str:
+    """What the mean of `row_losses` is called."""
+    if family.quadratic:
+        return "squared error"
+    return "mean deviance" if has_log_link(family) else "cross-entropy"
 
 
 def needs_rows(scheme: Scheme, rows: Rows) -> bool:
@@ -214,6 +253,10 @@ def collinear_columns(scheme: Scheme, rows: Rows) -> Ints:
             if variances.min() < 1e-10:
                 return np.asarray(kept)
     return np.empty(0, int)
+
+
+def _response_sums(batch: Batch) -> Floats:
+    return response_sums(batch.y, batch.weights, batch.offset)
 
 
 def _moments(coding: Coding, raw: Floats) -> tuple[Floats, Floats]:

@@ -9,6 +9,8 @@ import pandas as pd
 
 from formreg.errors import DataError
 from formreg.fitting.penalized import Tuning
+from formreg.penalties.calibration import has_log_link
+from formreg.penalties.training import loss_name
 from formreg.reports import numbers
 from formreg.reports.canvas import show
 from formreg.reports.penalty_plots import LossPlot, PathPlot
@@ -40,7 +42,8 @@ class PenalizedResult(Result[Tuning]):
     def cv_results(self) -> pd.DataFrame | None:
         """At each alpha, the held-out `loss`, its `std_error`, and the `nonzero` coefficients.
 
-        The loss is the mean squared error, or the cross-entropy. None if alpha was given.
+        The loss is the mean squared error, the cross-entropy of classes, or else the mean deviance.
+        None if alpha was given.
         """
         if (held_out := self._fit.details.held_out) is None:
             return None
@@ -81,9 +84,7 @@ class PenalizedResult(Result[Tuning]):
 
     @property
     def _loss_name(self) -> str:
-        return (
-            f"Held-out {'squared error' if self._predictor.family.quadratic else 'cross-entropy'}"
-        )
+        return f"Held-out {loss_name(self._predictor.family)}"
 
     @property
     def _alphas(self) -> pd.Index:
@@ -103,7 +104,9 @@ class PenalizedResult(Result[Tuning]):
 
     def _facts(self) -> dict[str, str]:
         options, fit_options = self._record.options, self._record.fit_options
-        facts = {"Family": options["family"], "Alpha chosen": "as given"}
+        family = self._predictor.family
+        settings = family.settings if has_log_link(family) else {}
+        facts = {"Family": options["family"], **settings, "Alpha chosen": "as given"}
         if (held_out := self._fit.details.held_out) is not None:
             facts["Alpha chosen"] = f"by cross-validation, rule {fit_options['rule']}"
             facts[self._loss_name] = numbers.number(held_out[0, self._fit.details.chosen])

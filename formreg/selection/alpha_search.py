@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -22,6 +23,7 @@ from formreg.numerics import fold_sums
 from formreg.numerics.arrays import Floats, weighted
 from formreg.numerics.rows import Batch
 from formreg.numerics.threads import in_threads
+from formreg.penalties.calibration import has_log_link
 from formreg.penalties.scaling import Scheme
 from formreg.penalties.training import (
     Path,
@@ -97,7 +99,8 @@ def search(
 
     def shared_losses(split: _Split, fold: int) -> _FoldLosses:
         train, test = split(fold)
-        fitted = _path(train, scheme, rows, path.alphas, FOLD_TOLERANCE)
+        with _naming_fold(rounds[0], fold):
+            fitted = _path(train, scheme, rows, path.alphas, _fold_tolerance(family))
         return _FoldLosses(*test.losses(fitted.coefficients))
 
     every = [(folds, fold) for folds in rounds for fold in range(len(folds))]
@@ -232,17 +235,28 @@ def _relearned_losses(
 ) -> _FoldLosses:
     """Learn the design and fit the path on a fold's training rows, then score its test rows."""
     sample = sample.where(folds.split) if folds.split else sample
-    try:
+    with _naming_fold(folds, fold):
         train = trainer.relearn(folds.training(sample, fold))
+        family = trainer.family(train.design.response)
+        path = fit_path(trainer, train, alphas, _fold_tolerance(family))
+    raw = train.coding.contrasts @ as_matrix(unshifted(train.design, family, path.coefficients))
+    return folds.testing(sample, fold).reduce(partial(_piece_losses, train.design, family, raw))
+
+
+def _fold_tolerance(family: Family) -> float:
+    """The deviance of a large count magnifies any error in the log of its mean."""
+    return FOLD_TOLERANCE / 100 if has_log_link(family) else FOLD_TOLERANCE
+
+
+@contextmanager
+def _naming_fold(folds: Folds, fold: int) -> Iterator[None]:
+    try:
+        yield
     except DataError as error:
         raise DataError(
             f"alpha cannot be chosen, as the training rows of fold {folds.labels[fold]} cannot be "
             f"fitted. {error}"
         ) from error
-    path = fit_path(trainer, train, alphas, FOLD_TOLERANCE)
-    family = trainer.family(train.design.response)
-    raw = train.coding.contrasts @ as_matrix(unshifted(train.design, family, path.coefficients))
-    return folds.testing(sample, fold).reduce(partial(_piece_losses, train.design, family, raw))
 
 
 def _piece_losses(design: Design, family: Family, raw: Floats, piece: Piece) -> _FoldLosses:

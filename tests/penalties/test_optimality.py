@@ -1,8 +1,20 @@
 """The optimality conditions of the documented objective, along whole paths and on both routes."""
 
+from functools import partial
+
 import numpy as np
 import pytest
-from penalty_cases import FAMILIES, ROUTES, formula, path_of, problem, take_route, violation
+from penalty_cases import (
+    FAMILIES,
+    POWERS,
+    ROUTES,
+    family_options,
+    formula,
+    path_of,
+    problem,
+    take_route,
+    violation,
+)
 
 import formreg as fr
 
@@ -24,7 +36,7 @@ AWKWARD = {
     "units": lambda d, noise: d.assign(x0=d.x0 * 1e12, x1=d.x1 * 1e-12, x2=d.x2 + 1e5),
 }
 
-each_family = pytest.mark.parametrize("family", FAMILIES)
+each_family = pytest.mark.parametrize("family", [*FAMILIES, *POWERS])
 each_penalty = pytest.mark.parametrize("options", OPTIONS.values(), ids=OPTIONS)
 
 
@@ -33,7 +45,8 @@ def route(request, monkeypatch):
     take_route(monkeypatch, request.param)
 
 
-def worst(frame, more, alphas=ALPHAS, **options):
+def worst(frame, more, alphas=ALPHAS, *, family, **options):
+    options |= family_options(family)
     model = fr.lasso(formula(frame, more), frame, **options)
     return max(violation(model.fit(alpha=alpha), frame, **options) for alpha in alphas)
 
@@ -70,7 +83,7 @@ def test_no_intercept(route, family, standardize):
 @each_family
 @pytest.mark.parametrize("name", ["lasso", "groups"])
 def test_whole_path_and_its_exact_top(route, family, name):
-    frame, options = problem(family, 60, 3, seed=5), OPTIONS[name] | {"family": family}
+    frame, options = problem(family, 60, 3, seed=5), OPTIONS[name] | family_options(family)
     model = fr.lasso(formula(frame), frame, **options)
     top = model.fit(cv=2)
     assert violation(top, frame, **options) < 1e-9
@@ -82,7 +95,9 @@ def test_whole_path_and_its_exact_top(route, family, name):
 @each_family
 def test_wide_fit_far_below_the_path(family):
     frame = problem(family, 12, 40, seed=6)
-    fit = fr.lasso(formula(frame, ""), frame, family=family).fit(alphas=[1e-6, 0.1], cv=3)
+    fit = fr.lasso(formula(frame, ""), frame, **family_options(family)).fit(
+        alphas=[1e-6, 0.1], cv=3
+    )
     assert fit.path.index.tolist() == [0.1, 1e-6]
     assert violation(fit, frame, family=family) < 1e-9
 
@@ -91,9 +106,11 @@ def test_wide_fit_far_below_the_path(family):
 @each_penalty
 def test_alpha_zero_is_the_unpenalised_fit(route, family, options):
     frame = problem(family, 150, 3, seed=7)
-    plain = {"gaussian": fr.ols, "binomial": fr.logit, "multinomial": fr.mnlogit}[family]
+    options = options | family_options(family)
+    glm = partial(fr.glm, link="log", **family_options(family))
+    plain = {"gaussian": fr.ols, "binomial": fr.logit, "multinomial": fr.mnlogit}.get(family, glm)
     weights = {key: value for key, value in options.items() if "weights" in key}
-    found = fr.lasso(formula(frame), frame, family=family, **options).fit(alpha=0).params
+    found = fr.lasso(formula(frame), frame, **options).fit(alpha=0).params
     if family == "multinomial":
         found = found.sub(found[0], axis=0).drop(columns=0)
     np.testing.assert_allclose(
