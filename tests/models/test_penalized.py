@@ -290,7 +290,7 @@ def test_a_path_whose_parts_disagree_is_refused(chosen, length, held_out):
 @pytest.mark.parametrize(
     ("options", "fit_options", "message"),
     [
-        ({"family": "poisson"}, {}, "family must be"),
+        ({"family": "quasipoisson"}, {}, "family must be"),
         ({"l1_ratio": 1.5}, {}, "l1_ratio must be"),
         ({"event": 1}, {}, "binomial"),
         ({"group_terms": True, "standardize": False}, {}, "standardize=True"),

@@ -114,5 +114,5 @@ def test_alpha_zero_is_the_unpenalised_fit(route, family, options):
     if family == "multinomial":
         found = found.sub(found[0], axis=0).drop(columns=0)
     np.testing.assert_allclose(
-        found, plain(formula(frame), frame, **weights).fit().params, atol=1e-8
+        found, plain(formula(frame), frame, **weights).fit(cov_type="HC0").params, atol=1e-8
     )
