@@ -1,10 +1,11 @@
-"""The examples, the docs' code and the docstrings' code all run, and the docs' links lead on."""
+"""The examples, the docs' code and the docstrings' code give what they show, and links lead on."""
 
 import doctest
 import importlib
 import pkgutil
 import re
 import runpy
+import warnings
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,8 @@ pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+# A block of code, and the block of text straight after it, if any, which shows what it prints.
+BLOCK = re.compile(r"^```python\n(.*?)^```(?:\n\n```text\n(.*?)^```)?", re.MULTILINE | re.DOTALL)
 
 
 def text_of(page):
@@ -24,6 +26,17 @@ def text_of(page):
 
 def each_of(paths):
     return pytest.mark.parametrize("path", paths, ids=lambda path: path.name)
+
+
+def run_aloud(code, namespace):
+    """Run the code, and print formreg's warnings and errors where a reader would see them."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", fr.FormregWarning)
+        warnings.showwarning = lambda message, kind, *_: print(f"{kind.__name__}: {message}")
+        try:
+            exec(code, namespace)
+        except fr.FormregError as error:
+            print(f"{type(error).__name__}: {error}")
 
 
 @pytest.fixture(autouse=True)
@@ -38,12 +51,15 @@ def test_the_example_fits_all_three_models(capsys):
 
 
 @each_of([page for page in PAGES if BLOCK.search(text_of(page))])
-def test_the_code_on_a_page_runs(path):
+def test_the_code_on_a_page_runs_and_prints_what_is_shown(path, capsys):
     text, namespace = text_of(path), {"__name__": "__main__"}
     for block in BLOCK.finditer(text):
         # The blank lines make a traceback point at the page's own line.
         source = "\n" * text.count("\n", 0, block.start(1)) + block[1]
-        exec(compile(source, str(path), "exec"), namespace)
+        code, shown = compile(source, str(path), "exec"), block[2]
+        (exec if shown is None else run_aloud)(code, namespace)
+        printed = capsys.readouterr().out
+        assert shown is None or printed.split() == shown.split(), printed
 
 
 @each_of(PAGES)
