@@ -72,7 +72,7 @@ def _joint(samples: Sequence[Sample]) -> Sample:
             raise DataError("Models on data that is read in chunks must share the same `data`.")
         if replace(sample.choice, required=()) != replace(first.choice, required=()):
             raise DataError(
-                "The models differ in their weights. Give every model the same weights."
+                "The models differ in their weights or subset. Give every model the same."
             )
     required = tuple(dict.fromkeys(name for s in samples for name in s.choice.required))
     grouped = next((sample for sample in samples if sample.groups), first)

@@ -1,4 +1,4 @@
-"""Choose the rows to use: those that are complete, have positive weight and pass any filters."""
+"""Choose the rows to use: those of the subset that are complete, have weight and pass filters."""
 
 from __future__ import annotations
 
@@ -85,6 +85,7 @@ class Tally(NamedTuple):
     weightless: int  # rows dropped for a weight of zero
     missing: dict[str, int]  # missing values by column
     fractional: int = 0  # rows whose `weights` are not whole numbers
+    excluded: int = 0  # rows outside the subset
 
 
 @dataclass(frozen=True)
@@ -96,18 +97,24 @@ class Choice:
     counts: str | None = None
     filters: tuple[Filter, ...] = ()
     trials: Callable[[Piece], Floats] | None = None  # multiplies the precisions
+    subset: str | None = None  # rows outside it are not even counted as dropped
 
     @property
     def names(self) -> tuple[str, ...]:
-        weights = [name for name in (self.precisions, self.counts) if name is not None]
-        return tuple(dict.fromkeys([*self.required, *weights]))
+        others = [name for name in (self.precisions, self.counts, self.subset) if name is not None]
+        return tuple(dict.fromkeys([*self.required, *others]))
 
     def pick(self, chunk: Chunk) -> tuple[Piece, Tally]:
+        piece = Piece(chunk, None if self.subset is None else _members(chunk, self.subset))
         masks = {name: chunk.columns[name].missing for name in self.names}
         missing = {name: mask for name, mask in masks.items() if mask is not None}
-        piece = Piece(chunk)
+        if piece.positions is not None:
+            within = {name: mask[piece.positions] for name, mask in missing.items()}
+            missing = {name: mask for name, mask in within.items() if mask.any()}
+        wanted = piece.size
         if missing:
-            piece = Piece(chunk, np.flatnonzero(~reduce(np.logical_or, missing.values())))
+            kept = np.flatnonzero(~reduce(np.logical_or, missing.values()))
+            piece = Piece(chunk, kept) if piece.positions is None else piece.take(kept)
         complete = piece.size
         precisions = _weights(piece, self.precisions, "weights")
         counts = _weights(piece, self.counts, "freq_weights")
@@ -116,13 +123,15 @@ class Choice:
         piece = Piece(chunk, piece.positions, precisions, counts)
         if (weights := piece.weights) is not None and not weights.all():
             piece = piece.take(weights > 0)
-        lost = (chunk.size - complete, complete - piece.size)
+        lost = (wanted - complete, complete - piece.size)
         for choose in self.filters:
             chosen = choose(piece) if piece.size else piece
             piece = chosen if isinstance(chosen, Piece) else piece.take(chosen)
         missing_counts = {name: int(np.count_nonzero(mask)) for name, mask in missing.items()}
         fractional = 0 if piece.precisions is None else np.count_nonzero(piece.precisions % 1)
-        return piece, Tally(*_totals(piece), *lost, missing_counts, int(fractional))
+        return piece, Tally(
+            *_totals(piece), *lost, missing_counts, int(fractional), chunk.size - wanted
+        )
 
 
 @dataclass(frozen=True)
@@ -245,7 +254,7 @@ def no_rows(tally: Tally) -> DataError:
     if tally.weightless:
         causes.append(f"{counted(tally.weightless, 'row')} of zero weight")
     if not causes:
-        return DataError("The data has no rows.")
+        return DataError(f"{'`subset` chooses' if tally.excluded else 'The data has'} no rows.")
     return DataError(f"No rows are left after dropping {' and '.join(causes)}.")
 
 
@@ -263,6 +272,14 @@ def _totals(piece: Piece) -> tuple[int, float, float, float]:
     log_precision = float(logs.sum() if counts is None else (logs * counts).sum())
     weight = float(piece.size if weights is None else weights.sum())
     return piece.size, observations, weight, log_precision
+
+
+def _members(chunk: Chunk, name: str) -> Ints:
+    """The rows in which a column is true. As in R and pandas, a missing value is not."""
+    labels = chunk.columns[name].labels()
+    if others := [level for level in labels.levels.tolist() if level not in (False, True)]:
+        raise DataError(f"`subset` (column {name!r}) must be True or False, not {others[0]!r}.")
+    return np.flatnonzero(np.append(np.asarray(labels.levels, bool), False)[labels.values])
 
 
 def _weights(piece: Piece, name: str | None, role: str) -> Floats | None:

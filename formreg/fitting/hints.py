@@ -25,7 +25,6 @@ HINTS = {
     "mle_retvals": "Use converged and history.",
     "outlier_test": "Use get_influence().resid_studentized_external.",
     "fit_regularized": "Use formreg.lasso, formreg.ridge or formreg.elastic_net.",
-    "subset": "Filter the frame first, as in data[mask].",
     "drop_cols": "Remove the terms from the formula, as in 'y ~ . - id'.",
     "eval_env": "Pass functions and constants through env={...}.",
     "mixedlm": 'Use ols(...).fit(cov_type="cluster", groups=...), or else statsmodels.',
@@ -34,7 +33,7 @@ HINTS = {
         "formreg does not have this model. Use statsmodels for it.",
     ),
 }
-KEYWORDS = {"subset", "drop_cols", "eval_env"}
+KEYWORDS = {"drop_cols", "eval_env"}
 
 
 def no_attribute(owner: str, name: str) -> AttributeError:

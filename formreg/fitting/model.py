@@ -14,6 +14,7 @@ from formreg.covariance.choice import CovarianceChoice
 from formreg.data.groups import grouped_by
 from formreg.data.opening import open_source
 from formreg.data.sample import Sample, sample_of
+from formreg.data.subsets import restricted_to
 from formreg.design.design import Design
 from formreg.design.formula import parse
 from formreg.design.layout import MOST_COEFFICIENTS
@@ -44,6 +45,7 @@ class Inputs(NamedTuple):
     env: Mapping[str, Any] | None
     offset: Any = None
     exposure: Any = None
+    subset: Any = None
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ class Model:
         source = open_source(inputs.data)
         given = {role: v for role in COLUMN_ROLES if (v := getattr(inputs, role)) is not None}
         named = (getattr(values, "name", values) for values in given.values())
-        undotted = [name for name in named if isinstance(name, str)]
+        undotted = [name for name in (*named, inputs.subset) if isinstance(name, str)]
         names = source.names
         if indexed := source.indexed:  # a name in `env` comes before a level of the index
             taken = set(indexed) & set(inputs.env if isinstance(inputs.env, Mapping) else ())
@@ -93,6 +95,8 @@ class Model:
         check_offsets(formula, family)
         self._name, self._family = name, family
         self._options = {role: described(values) for role, values in given.items()} | dict(options)
+        if inputs.subset is not None:
+            self._options["subset"] = described(inputs.subset)
         if formula.trials and response.kind != "shares":
             raise FormulaError(
                 f"The response {formula.response} gives successes and failures, which need a "
@@ -103,7 +107,8 @@ class Model:
             formula, replace(response, trials=trials), inputs.missing, most_columns
         )
         weights = (inputs.weights, inputs.freq_weights)
-        self._sample: Sample | None = sample_of(source, formula.columns, *weights, formula.trials)
+        sample = sample_of(source, formula.columns, *weights, formula.trials)
+        self._sample: Sample | None = restricted_to(sample, inputs.subset)
         self._design: Design | None = None
 
     @classmethod

@@ -64,12 +64,13 @@ def glm(
     freq_weights: Any = None,
     missing: str = "drop",
     env: Mapping[str, Any] | None = None,
+    subset: Any = None,
 ) -> GLM:
     """Set up a generalised linear model.
 
     Parameters
     ----------
-    formula, data, offset, weights, freq_weights, missing, env
+    formula, data, offset, weights, freq_weights, missing, env, subset
         As for `ols`. `var_weights` is statsmodels' name for `weights`.
     family : str
         The distribution of the response: "gaussian", "binomial", "poisson", "gamma",
@@ -97,6 +98,8 @@ def glm(
     if weights is not None and var_weights is not None:
         raise FormregError("var_weights is another name for weights. Give one of them.")
     weights = var_weights if weights is None else weights
-    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset, exposure)
+    inputs = Inputs(
+        formula, data, weights, freq_weights, missing, env, offset, exposure, subset=subset
+    )
     options = {"family": described(family), "link": link, "power": power, "event": event}
     return GLM("glm", inputs, ResponseSpec(chosen.response, event), options, chosen)

@@ -146,12 +146,13 @@ def lda(
     freq_weights: Any = None,
     missing: str = "drop",
     env: Mapping[str, Any] | None = None,
+    subset: Any = None,
 ) -> LDA:
     """Set up a linear discriminant analysis: Gaussian classes, and Bayes' rule.
 
     Parameters
     ----------
-    formula, data, weights, freq_weights, missing, env
+    formula, data, weights, freq_weights, missing, env, subset
         As for `ols`.
     covariance : {"pooled", "identity"}
         The covariance that the classes share. The pooled one divides by n − K.
@@ -170,7 +171,7 @@ def lda(
         by_label = isinstance(priors, Mapping | pd.Series)
         priors = dict(priors.items()) if by_label else np.ravel(priors).tolist()
     options = {"covariance": covariance, "priors": priors, "event": event, "base": base}
-    inputs = Inputs(formula, data, weights, freq_weights, missing, env)
+    inputs = Inputs(formula, data, weights, freq_weights, missing, env, subset=subset)
     model = LDA("lda", inputs, ResponseSpec("either", event, base), options)
     if () not in model._spec.formula.terms:
         raise FormulaError("lda needs the intercept, which carries the priors and the class means.")

@@ -109,12 +109,13 @@ def linear_classifier(
     freq_weights: Any = None,
     missing: str = "drop",
     env: Mapping[str, Any] | None = None,
+    subset: Any = None,
 ) -> LinearClassifier:
     """Set up a classifier that minimises a squared error.
 
     Parameters
     ----------
-    formula, data, event, weights, freq_weights, missing, env
+    formula, data, event, weights, freq_weights, missing, env, subset
         As for `logit`.
     loss : {"squared", "sigmoid"}
         "squared" is least squares on 0/1 indicators of two or more classes. Its scores are not
@@ -126,7 +127,7 @@ def linear_classifier(
         Call its `fit()`.
     """
     check_choice("loss", loss, ("squared", "sigmoid"))
-    inputs = Inputs(formula, data, weights, freq_weights, missing, env)
+    inputs = Inputs(formula, data, weights, freq_weights, missing, env, subset=subset)
     response = ResponseSpec("either" if loss == "squared" else "event", event)
     return LinearClassifier("linear_classifier", inputs, response, {"loss": loss, "event": event})
 

@@ -38,12 +38,13 @@ def logit(
     freq_weights: Any = None,
     missing: str = "drop",
     env: Mapping[str, Any] | None = None,
+    subset: Any = None,
 ) -> Logit:
     """Set up a logistic regression of two classes, or of proportions.
 
     Parameters
     ----------
-    formula, data, offset, freq_weights, missing, env
+    formula, data, offset, freq_weights, missing, env, subset
         As for `ols`.
     event : optional
         The class whose probability is modelled. By default the last level: 1 of 0/1, True, or
@@ -56,7 +57,7 @@ def logit(
     Logit
         Call its `fit()`.
     """
-    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset)
+    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset, subset=subset)
     return Logit(
         "logit", inputs, ResponseSpec("shares", event=event), {"event": event}, Binomial(LOGIT)
     )

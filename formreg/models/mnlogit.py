@@ -46,12 +46,13 @@ def mnlogit(
     freq_weights: Any = None,
     missing: str = "drop",
     env: Mapping[str, Any] | None = None,
+    subset: Any = None,
 ) -> MNLogit:
     """Set up a multinomial (softmax) regression.
 
     Parameters
     ----------
-    formula, data, weights, freq_weights, missing, env
+    formula, data, weights, freq_weights, missing, env, subset
         As for `logit`.
     base : optional
         The class that the others are compared with. By default the first level.
@@ -61,5 +62,5 @@ def mnlogit(
     MNLogit
         Call its `fit()`.
     """
-    inputs = Inputs(formula, data, weights, freq_weights, missing, env)
+    inputs = Inputs(formula, data, weights, freq_weights, missing, env, subset=subset)
     return MNLogit("mnlogit", inputs, ResponseSpec("classes", base=base), {"base": base})

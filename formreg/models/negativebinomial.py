@@ -94,6 +94,7 @@ def negativebinomial(
     freq_weights: Any = None,
     missing: str = "drop",
     env: Mapping[str, Any] | None = None,
+    subset: Any = None,
 ) -> NegativeBinomialModel:
     """Set up a regression of counts that vary more than a Poisson model allows.
 
@@ -102,7 +103,7 @@ def negativebinomial(
 
     Parameters
     ----------
-    formula, data, offset, exposure, weights, freq_weights, missing, env
+    formula, data, offset, exposure, weights, freq_weights, missing, env, subset
         As for `glm`.
 
     Returns
@@ -110,7 +111,9 @@ def negativebinomial(
     NegativeBinomialModel
         Call its `fit()`.
     """
-    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset, exposure)
+    inputs = Inputs(
+        formula, data, weights, freq_weights, missing, env, offset, exposure, subset=subset
+    )
     family = NegativeBinomial(LOG, with_deviance=True)
     return NegativeBinomialModel("negativebinomial", inputs, ResponseSpec("numbers"), {}, family)
 

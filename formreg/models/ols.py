@@ -71,6 +71,7 @@ def ols(
     freq_weights: Any = None,
     missing: str = "drop",
     env: Mapping[str, Any] | None = None,
+    subset: Any = None,
 ) -> OLS:
     """Set up a linear regression.
 
@@ -91,6 +92,8 @@ def ols(
         What to do with rows that lack a value in a column that is used.
     env : dict, optional
         Functions and constants for the formula, which never reads the caller's variables.
+    subset : str, mask or index labels, optional
+        The rows to fit. For data that is read in chunks, the name of a column of True and False.
 
     Returns
     -------
@@ -104,5 +107,5 @@ def ols(
     >>> round(fit.rsquared, 2)
     0.79
     """
-    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset)
+    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset, subset=subset)
     return OLS("ols", inputs, ResponseSpec("numbers"), {}, Gaussian(IDENTITY))

@@ -147,12 +147,13 @@ def ordinal(
     freq_weights: Any = None,
     missing: str = "drop",
     env: Mapping[str, Any] | None = None,
+    subset: Any = None,
 ) -> Ordinal:
     """Set up a regression of ordered classes, such as ratings.
 
     Parameters
     ----------
-    formula, data, offset, weights, freq_weights, missing, env
+    formula, data, offset, weights, freq_weights, missing, env, subset
         As for `logit`.
     link : {"logit", "probit", "cloglog"}
         The logit gives the proportional odds model.
@@ -166,7 +167,7 @@ def ordinal(
     """
     check_choice("link", link, ORDINAL_LINKS)
     order = None if levels is None else _checked_levels(levels)
-    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset)
+    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset, subset=subset)
     response, options = ResponseSpec("ordered", levels=order), {"link": link, "levels": order}
     model = Ordinal("ordinal", inputs, response, options, Cumulative(LINKS[link]))
     if () not in model._spec.formula.terms:

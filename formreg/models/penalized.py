@@ -147,6 +147,7 @@ def lasso(
     freq_weights: Any = None,
     missing: str = "drop",
     env: Mapping[str, Any] | None = None,
+    subset: Any = None,
 ) -> Penalized:
     """Set up a penalised regression, which minimises
 
@@ -156,7 +157,7 @@ def lasso(
 
     Parameters
     ----------
-    formula, data, offset, weights, freq_weights, missing, env
+    formula, data, offset, weights, freq_weights, missing, env, subset
         As for `ols`.
     family : {"gaussian", "binomial", "multinomial"}
     l1_ratio : float
@@ -176,7 +177,7 @@ def lasso(
     Penalized
         Call its `fit()`.
     """
-    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset)
+    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset, subset=subset)
     return Penalized(
         "lasso", inputs, family, event, l1_ratio, standardize, unpenalized, group_terms
     )
@@ -197,9 +198,10 @@ def ridge(
     freq_weights: Any = None,
     missing: str = "drop",
     env: Mapping[str, Any] | None = None,
+    subset: Any = None,
 ) -> Penalized:
     """Set up a ridge regression: `lasso` with `l1_ratio` 0, and its other parameters."""
-    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset)
+    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset, subset=subset)
     return Penalized("ridge", inputs, family, event, 0.0, standardize, unpenalized, group_terms)
 
 
@@ -219,9 +221,10 @@ def elastic_net(
     freq_weights: Any = None,
     missing: str = "drop",
     env: Mapping[str, Any] | None = None,
+    subset: Any = None,
 ) -> Penalized:
     """Set up an elastic net: `lasso` with `l1_ratio` 0.5 by default, and its other parameters."""
-    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset)
+    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset, subset=subset)
     options = (family, event, l1_ratio, standardize, unpenalized, group_terms)
     return Penalized("elastic_net", inputs, *options)
 

@@ -42,12 +42,13 @@ def poisson(
     freq_weights: Any = None,
     missing: str = "drop",
     env: Mapping[str, Any] | None = None,
+    subset: Any = None,
 ) -> PoissonModel:
     """Set up a Poisson regression of counts or rates.
 
     Parameters
     ----------
-    formula, data, offset, exposure, weights, freq_weights, missing, env
+    formula, data, offset, exposure, weights, freq_weights, missing, env, subset
         As for `glm`.
 
     Returns
@@ -55,6 +56,8 @@ def poisson(
     PoissonModel
         Call its `fit()`.
     """
-    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset, exposure)
+    inputs = Inputs(
+        formula, data, weights, freq_weights, missing, env, offset, exposure, subset=subset
+    )
     family = Poisson(LOG, with_deviance=True)
     return PoissonModel("poisson", inputs, ResponseSpec("numbers"), {}, family)

@@ -37,6 +37,7 @@ def probit(
     freq_weights: Any = None,
     missing: str = "drop",
     env: Mapping[str, Any] | None = None,
+    subset: Any = None,
 ) -> Probit:
     """Set up a probit regression of two classes, or of proportions.
 
@@ -45,7 +46,7 @@ def probit(
 
     Parameters
     ----------
-    formula, data, event, offset, weights, freq_weights, missing, env
+    formula, data, event, offset, weights, freq_weights, missing, env, subset
         As for `logit`.
 
     Returns
@@ -53,6 +54,6 @@ def probit(
     Probit
         Call its `fit()`.
     """
-    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset)
+    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset, subset=subset)
     family = Binomial(PROBIT, with_deviance=True)
     return Probit("probit", inputs, ResponseSpec("shares", event), {"event": event}, family)

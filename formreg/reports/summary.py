@@ -67,7 +67,15 @@ class Description:
 
     def sentence(self) -> str:
         """The kind of model, with its response, event or base, and weights."""
-        headings = ("Event", "Base class", "Weights", "Frequency weights", "Offset", "Exposure")
+        headings = (
+            "Event",
+            "Base class",
+            "Weights",
+            "Frequency weights",
+            "Offset",
+            "Exposure",
+            "Subset",
+        )
         extras = [f"{key.lower()}: {self.facts[key]}" for key in headings if key in self.facts]
         return f"{self.title} of {self.response}{' (' + '; '.join(extras) + ')' if extras else ''}."
 

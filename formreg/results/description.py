@@ -133,9 +133,9 @@ def _row_facts(record: Record) -> dict[str, str]:
     facts = {"Observations": numbers.count(tally.observations)}
     if lost := tally.incomplete + tally.weightless:
         facts["Rows dropped"] = numbers.count(lost)
-    headings = {"weights": "Weights", "freq_weights": "Frequency weights"}
+    headings = {"weights": "Weights", "freq_weights": "Frequency weights", "subset": "Subset"}
     return facts | {
-        text: record.options[key] for key, text in headings.items() if key in record.options
+        text: str(record.options[key]) for key, text in headings.items() if key in record.options
     }
 
 

@@ -61,8 +61,8 @@ def test_names_left_out_say_what_to_write(crime):
         with pytest.raises(AttributeError, match=f"{name}.*{hint}"):
             getattr(owner, name)
     for build in (fr.ols, fr.logit, fr.mnlogit):
-        with pytest.raises(TypeError, match=r"subset.*Filter"):
-            build("murder ~ poverty", crime, subset=crime["urban"] > 50)
+        with pytest.raises(TypeError, match=r"drop_cols.*Remove"):
+            build("murder ~ poverty", crime, drop_cols=["urban"])
 
 
 def set_a_cell(column, value):
