@@ -154,6 +154,7 @@ def lasso(
     freq_weights: Any = None,
     missing: str = "drop",
     env: Mapping[str, Any] | None = None,
+    subset: Any = None,
 ) -> Penalized:
     """Set up a penalised regression, which minimises
 
@@ -164,7 +165,7 @@ def lasso(
 
     Parameters
     ----------
-    formula, data, offset, weights, freq_weights, missing, env
+    formula, data, offset, weights, freq_weights, missing, env, subset
         As for `ols`.
     family : {"gaussian", "binomial", "multinomial", "poisson", "gamma", "tweedie"}
         The last three have a log link.
@@ -189,7 +190,7 @@ def lasso(
     Penalized
         Call its `fit()`.
     """
-    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset, exposure)
+    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset, exposure, subset)
     return Penalized(
         "lasso", inputs, family, power, event, l1_ratio, standardize, unpenalized, group_terms
     )
@@ -212,9 +213,10 @@ def ridge(
     freq_weights: Any = None,
     missing: str = "drop",
     env: Mapping[str, Any] | None = None,
+    subset: Any = None,
 ) -> Penalized:
     """Set up a ridge regression: `lasso` with `l1_ratio` 0, and its other parameters."""
-    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset, exposure)
+    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset, exposure, subset)
     return Penalized(
         "ridge", inputs, family, power, event, 0.0, standardize, unpenalized, group_terms
     )
@@ -238,9 +240,10 @@ def elastic_net(
     freq_weights: Any = None,
     missing: str = "drop",
     env: Mapping[str, Any] | None = None,
+    subset: Any = None,
 ) -> Penalized:
     """Set up an elastic net: `lasso` with `l1_ratio` 0.5 by default, and its other parameters."""
-    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset, exposure)
+    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset, exposure, subset)
     options = (family, power, event, l1_ratio, standardize, unpenalized, group_terms)
     return Penalized("elastic_net", inputs, *options)
 
