@@ -27,6 +27,7 @@ from formreg.fitting.hints import no_attribute as _no_attribute
 from formreg.inference.hypotheses import TTest, WaldTest
 from formreg.inference.influence import Influence
 from formreg.inference.intervals import Prediction
+from formreg.inference.wild_bootstrap import WildBootstrap
 from formreg.loading import load
 from formreg.models.glm import glm
 from formreg.models.lda import LDAResult, lda
@@ -83,6 +84,7 @@ __all__ = [
     "TTest",
     "Table",
     "WaldTest",
+    "WildBootstrap",
     "__version__",
     "anova_lm",
     "compare",

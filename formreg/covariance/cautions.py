@@ -55,7 +55,7 @@ def weight_notes(solution: Solution, covariance: Covariance) -> list[Note]:
 
 def dispersion_notes(solution: Solution, covariance: Covariance) -> list[Note]:
     """Warn if the response varies more than classical errors take it to."""
-    dispersion, df = solution.dispersion, solution.rows.tally.observations - solution.basis.rank
+    dispersion, df = solution.dispersion, solution.df_resid
     assumed = not (covariance.robust or solution.family.estimates_scale) and covariance.scale == 1
     if not (assumed and is_overdispersed(dispersion, df)):
         return []
@@ -78,7 +78,7 @@ def exact_fit_notes(solution: Solution, covariance: Covariance) -> list[Note]:
         return []
     rows, basis = solution.rows, solution.basis
     size = basis.aliasing.magnitude @ np.abs(solution.estimates[:, 0])
-    mean_square = covariance.scale * (rows.tally.observations - basis.rank) / rows.weight
+    mean_square = covariance.scale * solution.df_resid / rows.weight
     if rows.design.formula.offsets and mean_square <= (CLOSE_FIT * size) ** 2:
         size += np.sqrt(solution.reduce(_offset_squares) / rows.weight)
     if not mean_square <= (16 * EPSILON * size) ** 2:
@@ -114,7 +114,7 @@ def robust_notes(solution: Solution, covariance: Covariance, meats: Sequence[Flo
     for way, meat in enumerate(meats):
         flags |= _rests_on_one(solution, covariance, way, meat)
     if (flags := flags & known).any():
-        unit = "cluster" if covariance.clusters else "row"
+        unit = covariance.unit
         text = (
             f"The robust standard errors are too small, or zero, for {_named(solution, flags)}, so "
             f"those tests mean nothing. Each rests on one {unit} that the model fits exactly, as "
@@ -159,9 +159,8 @@ def _spread_over_clusters(solution: Solution, way: int) -> Floats:
     sample = solution.rows.sample
     grouping = Grouping.of(sample, sample.groups[way])
     summarise = partial(_numbered_sums, solution.loss, solution.coefficients, len(grouping.labels))
-    root, outputs = solution.inverse_root, solution.family.outputs
     first, second = (
-        root.T @ products.matrix(solution.basis, outputs) @ root
+        solution.whitened(products.matrix(solution.basis, solution.family.outputs))
         for products in solution.reduce(summarise, tag=grouping.codes)
     )
     return np.asarray(second - first @ first)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from formreg.covariance.cautions import (
@@ -13,42 +13,78 @@ from formreg.covariance.cautions import (
     weight_notes,
 )
 from formreg.covariance.clusters import cluster_meat
-from formreg.covariance.covariance import Covariance
+from formreg.covariance.covariance import ALWAYS_T, Covariance
+from formreg.covariance.cr2 import cr2_meat
+from formreg.covariance.cr3 import cr3_meat
+from formreg.covariance.driscoll_kraay import driscoll_kraay_meat
+from formreg.covariance.hac import hac_meat
+from formreg.covariance.meat import Meat
 from formreg.covariance.sandwich import row_meat
 from formreg.covariance.solution import Solution
-from formreg.errors import DataError, FormregError, Note, check_choice
-from formreg.numerics.arrays import Floats
+from formreg.covariance.survey import survey_meat
+from formreg.errors import DataError, FormregError, Note, check_choice, check_count, listed
 
-KINDS = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster")
+OPTIONS: dict[str, tuple[str, ...]] = {  # what each kind takes in cov_kwds
+    **dict.fromkeys(("nonrobust", "HC0", "HC1", "HC2", "HC3"), ()),
+    **dict.fromkeys(("cluster", "CR2", "CR3"), ("groups",)),
+    "HAC": ("maxlags", "use_correction", "time", "panel"),
+    "driscoll-kraay": ("maxlags", "time"),
+    "survey": ("groups", "strata"),
+}
+COLUMNS = ("time", "panel", "strata")  # the options that are columns, apart from the groups
+CLUSTERED = ("cluster", "CR2", "CR3")
+WITH_LEVERAGE = ("HC2", "HC3", "CR2", "CR3")
 
 
 @dataclass(frozen=True)
 class CovarianceChoice:
-    """The covariance options of a fit."""
+    """The covariance options of a fit. `options` holds those of `cov_kwds` but the groups."""
 
     kind: str = "nonrobust"
     groups: Any = None
     use_t: bool | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(
         cls, kind: str, groups: Any, cov_kwds: Mapping[str, Any] | None, use_t: bool | None
     ) -> CovarianceChoice:
         kind = (
-            {k.lower(): k for k in KINDS}.get(kind.lower(), kind) if isinstance(kind, str) else kind
+            {k.lower(): k for k in OPTIONS}.get(kind.lower(), kind)
+            if isinstance(kind, str)
+            else kind
         )
-        check_choice("cov_type", kind, KINDS)
+        check_choice("cov_type", kind, OPTIONS)
         check_choice("use_t", use_t, (None, True, False))
         if not isinstance(cov_kwds, Mapping | None):
             raise FormregError('cov_kwds must be a dict, as in {"groups": "school"}.')
-        for key in (cov_kwds or {}).keys() - {"groups"}:
-            raise TypeError(f"cov_kwds takes only 'groups', not {key!r}.")
-        if cov_kwds and groups is not None:
+        options = {key: value for key, value in (cov_kwds or {}).items() if value is not None}
+        if "groups" in options and groups is not None:
             raise FormregError("Give groups once: as groups=, or in cov_kwds.")
-        groups = cov_kwds["groups"] if cov_kwds else groups
-        if (kind == "cluster") != (groups is not None):
-            raise FormregError('cov_type="cluster" and groups= go together. Give both or neither.')
-        return cls(kind, groups, use_t)
+        groups = options.pop("groups", groups)
+        _check_options(kind, groups, options)
+        return cls(kind, groups, use_t, options)
+
+
+def _check_options(kind: str, groups: Any, options: Mapping[str, Any]) -> None:
+    for key in options.keys() - set(OPTIONS[kind]):
+        taken = f"only {listed(OPTIONS[kind])}" if OPTIONS[kind] else "nothing"
+        raise TypeError(f'For cov_type="{kind}", cov_kwds takes {taken}, not {key!r}.')
+    if kind in CLUSTERED and groups is None:
+        raise FormregError(f'cov_type="{kind}" and groups= go together. Give both or neither.')
+    if "groups" not in OPTIONS[kind] and groups is not None:
+        raise FormregError(
+            'groups= and cov_type="cluster", "CR2", "CR3" or "survey" go together. '
+            + (
+                'For HAC errors, give "panel" in cov_kwds.'
+                if kind == "HAC"
+                else "Give both or neither."
+            )
+        )
+    if kind == "driscoll-kraay" and "time" not in options:
+        raise FormregError('Driscoll-Kraay errors need the times, as in cov_kwds={"time": "year"}.')
+    check_count("maxlags", options.get("maxlags", 0), 0)
+    check_choice("use_correction", options.get("use_correction", False), (True, False))
 
 
 def chosen_covariance(
@@ -56,30 +92,78 @@ def chosen_covariance(
 ) -> tuple[Covariance, tuple[Note, ...]]:
     """The covariance that was asked for. Any groups are those of the solution's sample.
 
-    `row_factor` says whether clustered errors have the factor (n − 1) / (n − k), as for `lm`.
+    `row_factor` chooses the conventions of R's `lm` over those of `glm`: clustered errors have the
+    factor (n − 1) / (n − k), and the working model of CR2 ignores the weights.
     """
-    count, root = solution.rows.tally.observations, solution.inverse_root
-    df, meat = count - len(root), None
-    meats: list[Floats] = []
-    clusters: tuple[int, ...] = ()
-    of_labels: tuple[Note, ...] = ()
-    if choice.kind != "nonrobust" and solution.firth:
-        raise FormregError(
-            f"A Firth fit has no {choice.kind} covariance: it solves other equations."
+    kind, meat = choice.kind, None
+    covariance = Covariance(classical.root, classical.scale, classical.undefined, None, kind)
+    if kind != "nonrobust":
+        _check_defined(solution, kind)
+        solution, options = _carrying(solution, choice)
+        meat = _meat(solution, kind, options, row_factor)
+        covariance = replace(
+            covariance,
+            meat=meat.matrix,
+            clusters=meat.clusters,
+            lags=meat.lags,
+            strata=meat.strata,
+            design_df=meat.design_df,
         )
-    if choice.kind != "nonrobust" and df <= 0:
-        raise DataError("Robust errors need more rows than coefficients.")
-    if choice.kind == "cluster":
-        meat, meats, clusters, of_labels = cluster_meat(solution)
-        meat, df = meat * ((count - 1) / df if row_factor else 1), min(clusters) - 1
-    elif choice.kind != "nonrobust":
-        meat = row_meat(solution, choice.kind) * (count / df if choice.kind == "HC1" else 1)
-    use_t = solution.family.estimates_scale if choice.use_t is None else choice.use_t
-    meat = None if meat is None else root.T @ meat @ root
-    df_t = float(df) if use_t else None
-    covariance = replace(classical, df=df_t, kind=choice.kind, meat=meat, clusters=clusters)
+    usually_t = solution.family.estimates_scale or kind in ALWAYS_T
+    if usually_t if choice.use_t is None else choice.use_t:
+        df = float(covariance.df_denom(solution.df_resid))
+        covariance = replace(covariance, df=df, satterthwaite=meat.satterthwaite if meat else None)
     notes = exact_fit_notes(solution, covariance)
-    if meat is not None and not notes:
-        notes = robust_notes(solution, covariance, [root.T @ m @ root for m in meats] or [meat])
+    if meat and not notes:
+        notes = robust_notes(solution, covariance, meat.plain or [meat.matrix])
     notes += dispersion_notes(solution, covariance)
-    return covariance, (*of_labels, *weight_notes(solution, covariance), *notes)
+    return covariance, (*(meat.notes if meat else ()), *weight_notes(solution, covariance), *notes)
+
+
+def _check_defined(solution: Solution, kind: str) -> None:
+    family = solution.family
+    if solution.firth:
+        raise FormregError(f"A Firth fit has no {kind} covariance: it solves other equations.")
+    if solution.df_resid <= 0:
+        raise DataError("Robust errors need more rows than coefficients.")
+    if kind in WITH_LEVERAGE and (family.output_classes is not None or len(family.ancillary)):
+        model = "of several classes" if family.output_classes else "with cutpoints or an alpha"
+        raise FormregError(
+            f"A model {model} has no {kind}, which needs one leverage for each row. "
+            "Use HC0, HC1 or cluster."
+        )
+    if kind != "cluster" and len(solution.rows.sample.groups) > 1:
+        raise FormregError(
+            f'cov_type="{kind}" takes one column of groups. Only "cluster" takes two.'
+        )
+
+
+def _carrying(solution: Solution, choice: CovarianceChoice) -> tuple[Solution, dict[str, Any]]:
+    """The solution with the columns that the options give, and the options with their names."""
+    sample, options = solution.rows.sample, dict(choice.options)
+    for role in (role for role in COLUMNS if role in options):
+        sample, options[role] = sample.carrying(role, options[role])
+    if choice.kind == "driscoll-kraay":  # its periods are its clusters
+        sample = replace(sample, groups=(options["time"],))
+    return solution if sample is solution.rows.sample else solution.on(sample), options
+
+
+def _meat(solution: Solution, kind: str, options: Mapping[str, Any], row_factor: bool) -> Meat:
+    lags = int(options["maxlags"]) if "maxlags" in options else None
+    match kind:
+        case "cluster":
+            meat, count = cluster_meat(solution), solution.rows.tally.observations
+            factor = (count - 1) / solution.df_resid if row_factor else 1
+            return replace(meat, matrix=meat.matrix * factor)
+        case "CR2":
+            return cr2_meat(solution, row_factor)
+        case "CR3":
+            return cr3_meat(solution)
+        case "HAC":
+            corrected = options.get("use_correction", False)
+            return hac_meat(solution, lags, corrected, options.get("time"), options.get("panel"))
+        case "driscoll-kraay":
+            return driscoll_kraay_meat(solution, lags, options["time"])
+        case "survey":
+            return survey_meat(solution, options.get("strata"))
+    return row_meat(solution, kind)

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
+from formreg.covariance.meat import Meat
 from formreg.covariance.solution import Solution
 from formreg.data.groups import Grouping
 from formreg.data.sample import Piece
-from formreg.errors import DataError, Note
+from formreg.design.rows import Tagger
+from formreg.errors import DataError
 from formreg.numerics.arrays import Floats, Ints, weighted
 from formreg.numerics.losses import Loss
 from formreg.numerics.rows import Batch
@@ -39,12 +41,8 @@ class _ClusterSums:
         return _ClusterSums(codes, sums, self.products + other.products, self.closed + other.closed)
 
 
-def cluster_meat(
-    solution: Solution,
-) -> tuple[Floats, list[Floats], tuple[int, ...], tuple[Note, ...]]:
-    """The meat in the basis, with each grouping's own, its count of clusters and its warnings.
-
-    Two ways give V₁ + V₂ − V₁₂."""
+def cluster_meat(solution: Solution) -> Meat:
+    """The meat for the groups of the solution's sample. Two ways give V₁ + V₂ − V₁₂."""
     sample = solution.rows.sample
     groupings = [Grouping.of(sample, column) for column in sample.groups]
     counts = tuple(len(grouping.labels) for grouping in groupings)
@@ -53,24 +51,29 @@ def cluster_meat(
     meats = [_one_way(solution, [grouping]) for grouping in groupings]
     both = _one_way(solution, groupings) if len(counts) == 2 else 0
     notes = tuple(note for grouping in groupings for note in grouping.notes)
-    return np.sum(meats, axis=0) - both, meats, counts, notes
+    return Meat(np.sum(meats, axis=0) - both, tuple(meats), counts, notes)
+
+
+def cluster_scores(solution: Solution, codes: Tagger, count: int) -> Floats:
+    """The (count, rank) summed scores of the clusters, in the coordinates of the root."""
+    summarise = partial(_cluster_sums, solution.family, solution.coefficients, count, "any")
+    return np.asarray(solution.reduce(summarise, tag=codes).sums @ solution.to_root)
 
 
 def _one_way(solution: Solution, groupings: Sequence[Grouping]) -> Floats:
-    rows, basis, codes = solution.rows, solution.basis, partial(_codes, groupings)
+    rows, codes = solution.rows, partial(_codes, groupings)
     count = int(np.prod([len(grouping.labels) for grouping in groupings]))
     # Pairs of labels are counted as they come, since not every pair need occur.
     many = count * solution.coefficients.size > FEW_SUMS or len(groupings) > 1
     if many:  # sorted by cluster, a block meets only a few of them
-        ordered = rows.sample.where(partial(_order, groupings))
-        solution = replace(solution, rows=replace(rows, sample=ordered))
+        solution = solution.on(rows.sample.where(partial(_order, groupings)))
     layout = "any" if not many else "whole" if rows.sample.in_memory else "sorted"
     summarise = partial(_cluster_sums, solution.family, solution.coefficients, count, layout)
     found = solution.reduce(summarise, tag=codes)
     present = found.closed + len(found.codes)
     products = found.products + found.sums.T @ found.sums
-    to_raw = solution.each_output(basis.coefficients(np.eye(basis.rank)))
-    return np.asarray(to_raw.T @ products @ to_raw * present / (present - 1))
+    to_root = solution.to_root
+    return np.asarray(to_root.T @ products @ to_root * present / (present - 1))
 
 
 def _codes(groupings: Sequence[Grouping], piece: Piece) -> Ints:

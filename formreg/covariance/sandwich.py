@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
+from formreg.covariance.meat import Meat
 from formreg.covariance.solution import Solution
-from formreg.errors import FormregError
 from formreg.numerics.arrays import Floats, weighted
 from formreg.numerics.losses import Loss, output_pairs
 from formreg.numerics.objective import Products
@@ -16,23 +16,20 @@ from formreg.numerics.rows import Batch
 LEVERAGE_POWERS = {"HC2": 1, "HC3": 2}
 
 
-def row_meat(solution: Solution, kind: str) -> Floats:
-    """The outer products of the rows' scores, in the basis."""
-    power, family = LEVERAGE_POWERS.get(kind, 0), solution.family
-    if power and (family.output_classes is not None or len(family.ancillary)):
-        model = "of several classes" if family.output_classes else "with cutpoints or an alpha"
-        raise FormregError(
-            f"A model {model} has no {kind}, which needs one leverage for each row. "
-            "Use HC0, HC1 or cluster."
-        )
+def row_meat(solution: Solution, kind: str) -> Meat:
+    """The outer products of the rows' scores."""
+    power = LEVERAGE_POWERS.get(kind, 0)
     middle = solution.inverse_information if power else None
-    summarise = partial(_row_sums, solution.loss, solution.coefficients, middle, power)
-    return solution.reduce(summarise).matrix(solution.basis, family.outputs)
+    summarise = partial(row_sums, solution.loss, solution.coefficients, middle, power)
+    matrix = solution.reduce(summarise).matrix(solution.basis, solution.family.outputs)
+    factor = solution.rows.tally.observations / solution.df_resid if kind == "HC1" else 1
+    return Meat(solution.whitened(matrix * factor))
 
 
-def _row_sums(
+def row_sums(
     loss: Loss, coefficients: Floats, middle: Floats | None, power: int, batch: Batch
 ) -> Products:
+    """The sums behind those of a batch, each over a power of 1 − leverage."""
     found = loss.derivatives(batch.linear(coefficients), batch.y, middle is not None)
     scores = weighted(found.gradient, batch.precisions)
     if middle is not None:

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from formreg.covariance.covariance import Covariance
+from formreg.data.sample import Sample
 from formreg.design.rows import DesignRows, Tagger
 from formreg.families.exponential import Expected, ExponentialFamily
 from formreg.families.family import Family
@@ -101,11 +102,29 @@ class Solution:
         """For one output, the matrix whose quadratic form of a working row gives its leverage."""
         return self.basis.middle(self.inverse_root @ self.inverse_root.T)
 
+    @property
+    def df_resid(self) -> float:
+        """The observations less the estimated parameters."""
+        return self.rows.tally.observations - len(self.inverse_root)
+
+    @property
+    def to_root(self) -> Floats:
+        """Turns the scores of a working block into the coordinates of the covariance's root."""
+        to_raw = self.basis.coefficients(np.eye(self.basis.rank))
+        return self.each_output(to_raw) @ self.inverse_root
+
+    def whitened(self, matrix: Floats) -> Floats:
+        """A meat in the basis as one in those coordinates."""
+        return np.asarray(self.inverse_root.T @ matrix @ self.inverse_root)
+
+    def on(self, sample: Sample) -> Solution:
+        """The same solution, where the rows carry more columns or come in another order."""
+        return replace(self, rows=replace(self.rows, sample=sample))
+
     def classical(self, scale: float, undefined: Mask) -> Covariance:
         """The covariance that holds if the model does."""
-        df = self.rows.tally.observations - len(self.inverse_root)
-        root = self.to_params @ self.inverse_root
-        return Covariance(root, scale, undefined, df if self.family.estimates_scale else None)
+        df = self.df_resid if self.family.estimates_scale else None
+        return Covariance(self.to_params @ self.inverse_root, scale, undefined, df)
 
     def as_glm(self) -> Solution:
         """The same estimates as R's `glm` has them: with the expected information, and with any

@@ -10,7 +10,7 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 import pandas as pd
 
-from formreg.covariance.choice import CovarianceChoice, chosen_covariance
+from formreg.covariance.choice import COLUMNS, CovarianceChoice, chosen_covariance
 from formreg.covariance.covariance import Covariance
 from formreg.covariance.solution import Solution
 from formreg.data.sample import Tally
@@ -75,7 +75,9 @@ def described(values: Any) -> Any:
 
 def covariance_options(choice: CovarianceChoice) -> dict[str, Any]:
     """The options to record."""
-    return {"cov_type": choice.kind, "groups": described(choice.groups), "use_t": choice.use_t}
+    others = {key: described(v) if key in COLUMNS else v for key, v in choice.options.items()}
+    options = {"cov_type": choice.kind, "groups": described(choice.groups), "use_t": choice.use_t}
+    return options | {"cov_kwds": others or None}
 
 
 def history_frame(history: Floats) -> pd.DataFrame:

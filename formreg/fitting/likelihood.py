@@ -90,7 +90,8 @@ class LikelihoodModel(Model, Generic[Fitted]):
         start_params : array, Series or DataFrame, optional
             Where to start, shaped like `params`.
         cov_type, groups, cov_kwds
-            As for `ols`. `mnlogit`, `ordinal` and `negativebinomial` have no "HC2" or "HC3".
+            As for `ols`. `mnlogit`, `ordinal` and `negativebinomial` have no "HC2", "HC3",
+            "CR2" or "CR3".
         use_t : bool, optional
             True gives t in place of z.
         scale : {"X2", "dev"} or float, optional

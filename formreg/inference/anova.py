@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ from formreg.errors import (
     check_choice,
     listed,
 )
-from formreg.inference.hypotheses import joint_test, singular_text, wald_statistic
+from formreg.inference.hypotheses import WaldTest, f_test, joint_test, singular_text, wald_statistic
 from formreg.inference.parameters import Parameters
 from formreg.inference.profiles import least_loss
 from formreg.numerics.aliasing import Aliasing
@@ -41,6 +41,18 @@ class TermTest:
     absent: tuple[Term, ...]
 
 
+class Outcome(NamedTuple):
+    """A term's chi-squared and degrees of freedom, with its sum of squares or its deviance.
+
+    A Wald test has its F test too, if `wald_tests` was given a `df_resid`.
+    """
+
+    chi2: float
+    df: int
+    squares: float
+    by_f: WaldTest | None = None
+
+
 def term_tests(layout: Layout, typ: Any, with_intercept: bool) -> list[TermTest]:
     """Type 1 drops the later terms, type 2 those that contain the term, and type 3 none."""
     check_choice("typ", typ, TYPES)
@@ -55,9 +67,9 @@ def term_tests(layout: Layout, typ: Any, with_intercept: bool) -> list[TermTest]
 
 
 def wald_tests(
-    layout: Layout, parameters: Parameters, tests: Sequence[TermTest]
-) -> list[tuple[float, int, float]]:
-    """Each term's chi-squared, its degrees of freedom, and for least squares its sum of squares."""
+    layout: Layout, parameters: Parameters, tests: Sequence[TermTest], df_resid: float | None
+) -> list[Outcome]:
+    """Each term's Wald test."""
     covariance, kept = parameters.covariance, parameters.kept
     # In these coordinates the information is the identity, so submodels are projections.
     sizes = np.linalg.norm(covariance.root[kept], axis=1)
@@ -76,7 +88,8 @@ def wald_tests(
         gaps = axes.T @ position
         diverging = _count(layout, parameters, parameters.diverging, test.term)
         chi2 = np.nan if diverging else wald_statistic(covariance, axes, gaps)
-        found.append((chi2, len(gaps), float(gaps @ gaps)))
+        by_f = None if df_resid is None else f_test(covariance, chi2, axes, df_resid)
+        found.append(Outcome(chi2, len(gaps), float(gaps @ gaps), by_f))
     return found[::-1]
 
 
@@ -107,9 +120,7 @@ def _tested_axes(
         yield test, inner, axes
 
 
-def ratio_tests(
-    solution: Solution, scale: float, tests: Sequence[TermTest]
-) -> list[tuple[float, int, float]]:
+def ratio_tests(solution: Solution, scale: float, tests: Sequence[TermTest]) -> list[Outcome]:
     """Each term's likelihood-ratio statistic, degrees of freedom and deviance, by refitting."""
     if solution.family.in_submodels is not solution.family:
         solution = solution.as_glm()
@@ -127,38 +138,44 @@ def ratio_tests(
     for test in tests:
         larger, smaller = submodel(test.absent), submodel((*test.absent, test.term))
         deviance = float(2 * solution.weight * np.maximum(smaller[0] - larger[0], 0.0))
-        found.append((deviance / scale, smaller[1] - larger[1], deviance))
+        found.append(Outcome(deviance / scale, smaller[1] - larger[1], deviance))
     return found
 
 
 def f_table(
     tests: Sequence[TermTest],
-    found: Sequence[tuple[float, int, float]],
+    found: Sequence[Outcome],
     typ: Any,
     parameters: Parameters,
     residual: tuple[float, float],
 ) -> pd.DataFrame:
     """The table of F tests, given the sum of squared Pearson residuals and degrees of freedom."""
     covariance, rows = parameters.covariance, []
-    for chi2, df, squares in found:
-        test = joint_test(chi2, df, covariance.df_denom(residual[1]))
+    for chi2, df, squares, by_f in found:
+        test = by_f or joint_test(chi2, df, residual[1])
         squares = squares if covariance.meat is None else chi2 * covariance.scale
         rows.append((squares, float(df), test.statistic, test.pvalue))
     index = [*(term_name(test.term) for test in tests), "Residual"]
     table = pd.DataFrame(
         [*rows, (*residual, np.nan, np.nan)], index, ["sum_sq", "df", "F", "PR(>F)"]
     )
-    if TYPES[typ] != 1:
-        return table
-    table["mean_sq"] = ratio(table["sum_sq"].to_numpy(), table["df"].to_numpy())
-    return table[["df", "sum_sq", "mean_sq", "F", "PR(>F)"]]
+    if TYPES[typ] == 1:
+        table["mean_sq"] = ratio(table["sum_sq"].to_numpy(), table["df"].to_numpy())
+        table = table[["df", "sum_sq", "mean_sq", "F", "PR(>F)"]]
+    return table.join(wald_f_table(tests, found)["df_denom"]) if covariance.satterthwaite else table
 
 
-def chi2_table(
-    tests: Sequence[TermTest], found: Sequence[tuple[float, int, float]]
-) -> pd.DataFrame:
+def wald_f_table(tests: Sequence[TermTest], found: Sequence[Outcome]) -> pd.DataFrame:
+    """A row of `F`, `df`, `PR(>F)` and `df_denom` for each term."""
+    outcomes = [outcome.by_f for outcome in found if outcome.by_f]
+    rows = [(test.statistic, float(test.df_num), test.pvalue, test.df_denom) for test in outcomes]
+    index = [term_name(test.term) for test in tests]
+    return pd.DataFrame(rows, index, ["F", "df", "PR(>F)", "df_denom"])
+
+
+def chi2_table(tests: Sequence[TermTest], found: Sequence[Outcome]) -> pd.DataFrame:
     """A row of `chi2`, `df` and `PR(>chi2)` for each term."""
-    outcomes = [joint_test(chi2, df, None) for chi2, df, _ in found]
+    outcomes = [joint_test(chi2, df, None) for chi2, df, *_ in found]
     rows = [(test.statistic, float(test.df_num), test.pvalue) for test in outcomes]
     return pd.DataFrame(rows, [term_name(test.term) for test in tests], ["chi2", "df", "PR(>chi2)"])
 
@@ -167,7 +184,7 @@ def table_notes(
     design: Design,
     parameters: Parameters,
     tests: Sequence[TermTest],
-    found: Sequence[tuple[float, int, float]],
+    found: Sequence[Outcome],
     typ: Any,
 ) -> list[Note]:
     """Warnings about the tests that mean less than they seem to."""
@@ -189,7 +206,10 @@ def table_notes(
             "anova_lm."
         )
         notes.append(Note(DataWarning, text))
-    outcomes = [(test.term, chi2, df) for test, (chi2, df, _) in zip(tests, found, strict=True)]
+    outcomes = [
+        (test.term, by_f.statistic if by_f else chi2, df)
+        for test, (chi2, df, _, by_f) in zip(tests, found, strict=True)
+    ]
     kept = partial(_count, layout, parameters, parameters.kept)
     if short := [term for term, _, df in outcomes if df < max(kept(term), 1)]:
         text = f"Aliasing leaves {listed(map(term_name, short))} not estimable, in part or whole."

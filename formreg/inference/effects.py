@@ -176,7 +176,8 @@ def _effects_table(
     stacked = means.swapaxes(0, 1).reshape(len(labels), -1)
     values, gradients = stacked[:, 0], stacked[:, 1:]
     known, covariance = parameters.estimable(gradients), parameters.covariance
-    errors = np.where(known, covariance.errors(gradients @ covariance.root), np.nan)
+    roots = gradients @ covariance.root
+    errors = np.where(known, covariance.errors(roots), np.nan)
     notes = []
     if parameters.diverging.any():
         errors[:] = np.nan
@@ -186,7 +187,7 @@ def _effects_table(
         text = f"Aliasing leaves the effect of {unknown} not estimable."
         notes.append(Note(CollinearityWarning, text))
     values = np.where(known, values, np.nan)
-    return estimates_table(labels, values, errors, covariance, alpha), notes
+    return estimates_table(labels, values, errors, covariance.along(roots), alpha), notes
 
 
 def _level_change(name: str, variable: str | None, factor: Categorical) -> LevelChange:

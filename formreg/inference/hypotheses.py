@@ -47,12 +47,13 @@ class TTest:
     @property
     def pvalue(self) -> Any:
         """The two-sided p-values."""
-        return self._covariance.p_values(self.statistic)[()]
+        return np.squeeze(self._covariance.p_values(self.statistic))[()]
 
     @property
-    def df_denom(self) -> float | None:
-        """The degrees of freedom of t, or None for z."""
-        return self._covariance.df
+    def df_denom(self) -> Any:
+        """The degrees of freedom of t, or None for z. Under CR2 each combination has its own."""
+        df = self._covariance.df
+        return np.squeeze(df)[()] if np.ndim(df) else df
 
     def conf_int(self, alpha: float = 0.05) -> Floats:
         """A row with the lower and the upper 1 − alpha limit of each effect."""
@@ -65,6 +66,7 @@ class TTest:
         columns = {"coef": self.effect, "std err": self.sd, letter: self.statistic}
         columns |= {f"P>|{letter}|": self.pvalue}
         columns |= {"Conf. Int. Low": limits[:, 0], "Conf. Int. Upp.": limits[:, 1]}
+        columns |= {"df": self._covariance.df} if np.ndim(self._covariance.df) else {}
         return pd.DataFrame(
             columns, list(self._labels) or [f"c{row}" for row in range(len(self.effect))]
         )
@@ -140,14 +142,28 @@ def hypothesis_labels(
     return tuple(labels)
 
 
-def wald_chi2(parameters: Parameters, matrix: Floats, null: Floats) -> tuple[float, int]:
-    """Wald's statistic and its degrees of freedom. It is NaN if the covariance is singular."""
+def wald_test(
+    parameters: Parameters, matrix: Floats, null: Floats, df_resid: float | None
+) -> WaldTest:
+    """Wald's test, by F if there is a `df_resid`. It is NaN if the covariance is singular."""
     rows, covariance = _independent(parameters, matrix, null), parameters.covariance
     axes, triangle = np.linalg.qr((matrix[rows] @ covariance.root).T)
     gaps = linalg.solve_triangular(
         triangle.T, (matrix @ parameters.values - null)[rows], lower=True
     )
-    return wald_statistic(covariance, axes, gaps), len(rows)
+    chi2 = wald_statistic(covariance, axes, gaps)
+    if df_resid is None:
+        return joint_test(chi2, len(rows), None)
+    return f_test(covariance, chi2, axes, df_resid)
+
+
+def f_test(covariance: Covariance, chi2: float, axes: Floats, df_resid: float) -> WaldTest:
+    """Refer the chi-squared along axes of the covariance's root to F."""
+    if np.isnan(chi2) or not axes.size:
+        df_denom = np.nan if covariance.satterthwaite else covariance.df_denom(df_resid)
+        return joint_test(np.nan, axes.shape[1], df_denom)
+    factor, df_denom = covariance.joint(axes.T, df_resid)
+    return joint_test(chi2 * factor, axes.shape[1], df_denom)
 
 
 def _independent(parameters: Parameters, matrix: Floats, null: Floats) -> Floats:
@@ -176,5 +192,9 @@ def wald_statistic(covariance: Covariance, axes: Floats, gaps: Floats) -> float:
 
 def singular_text(covariance: Covariance, what: str) -> str:
     """Why a joint test has no statistic."""
-    cause = "too few clusters" if covariance.clusters else "too few rows behind some coefficient"
+    cause = (
+        f"too few {covariance.unit}s"
+        if covariance.clusters
+        else "too few rows behind some coefficient"
+    )
     return f"The {covariance.kind} covariance is singular for {what}: there are {cause} to test it."

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -62,7 +62,7 @@ class Prediction:
     def conf_int(self, alpha: float = 0.05, *, obs: bool = False) -> pd.DataFrame:
         """The `lower` and `upper` 1 − alpha limits of the mean, or with `obs` of a new response."""
         critical, link = self._covariance.critical(alpha), self._link
-        sides = np.array([-critical, critical])[:, None, None]
+        sides = np.array([-1, 1])[:, None, None] * critical
         if not obs:
             limits = np.sort(link.mean(self._centres + sides * self._errors), axis=0)
         elif self._noise is None:
@@ -103,17 +103,19 @@ def prediction_of(
 ) -> Prediction:
     """The prediction for some rows. `precisions` gives those of their new responses."""
     family, classes = predictor.family, predictor.response.columns
-    both = np.full((2 * len(classes or [0]), rows.size), np.nan)
+    found = np.full((3 * len(classes or [0]), rows.size), np.nan)
     if rows.encoded is not None:
         contrasts, size = predictor.design.layout.coding.contrasts, predictor.coefficients.size
         by_output = np.split(covariance.root[:size], family.outputs)
         roots = np.hstack([contrasts @ root for root in by_output])
         compute = partial(_with_errors, predictor, covariance, roots)
         most = max(MOST_CELLS // (covariance.root.shape[1] * len(classes or [0])), 1)
-        both = rows.spread(per_row(rows.encoded, compute, most), rows.unusable)
+        found = rows.spread(per_row(rows.encoded, compute, most), rows.unusable)
     variance = family.prediction_variance(covariance.scale)
     noise = None if variance is None else variance / np.asarray(precisions(), float)
-    centres, errors = np.split(both, 2)
+    centres, errors, df = np.split(found, 3)
+    if covariance.satterthwaite:
+        covariance = replace(covariance, df=df, satterthwaite=None)
     parts = (covariance, family.interval_link, heading, predictor.response)
     return Prediction(centres, errors, noise, index, classes, *parts)
 
@@ -135,14 +137,15 @@ def new_precisions(source: FrameSource, weights: Any) -> Floats | float:
 def _with_errors(
     predictor: Predictor, covariance: Covariance, roots: Floats, batch: Batch
 ) -> Floats:
-    """The link of each mean, and under those their standard errors by the delta method."""
+    """The link of each mean, then its standard error by the delta method, and then its df."""
     centres, gradient = predictor.family.on_link_scale(batch.linear(predictor.raw))
     outputs, ancillary = predictor.family.outputs, covariance.root[predictor.coefficients.size :]
     by_output = batch.x.times(roots).reshape(outputs, -1, batch.x.rows)
     combined = np.einsum("mor,okr->mrk", gradient[:, :outputs], by_output)
     if len(ancillary):
         combined += gradient[:, outputs:].swapaxes(1, 2) @ ancillary
-    return np.vstack([centres, _errors(predictor, covariance, combined)])
+    df = covariance.along(combined).df if covariance.satterthwaite else np.zeros_like(centres)
+    return np.vstack([centres, _errors(predictor, covariance, combined), df])
 
 
 def _errors(predictor: Predictor, covariance: Covariance, roots: Floats) -> Floats:

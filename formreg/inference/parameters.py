@@ -26,13 +26,19 @@ def estimates_table(
     covariance: Covariance | None = None,
     alpha: float = 0.05,
 ) -> pd.DataFrame:
-    """The labels, the estimates and their Wald inference, which is NaN without a covariance."""
+    """The labels, the estimates and their Wald inference, which is NaN without a covariance.
+
+    The covariance is one from `along`. If that gave each row its own `df`, they come last.
+    """
     if errors is None or covariance is None:
         return labels.assign(estimate=estimates, **dict.fromkeys(INFERRED, np.nan))
     statistics, margins = ratio(estimates, errors), covariance.critical(alpha) * errors
     limits = (estimates - margins, estimates + margins)
     values = (errors, statistics, covariance.p_values(statistics), *limits)
-    return labels.assign(estimate=estimates, **dict(zip(INFERRED, values, strict=True)))
+    table = labels.assign(estimate=estimates, **dict(zip(INFERRED, values, strict=True)))
+    if np.ndim(covariance.df):
+        table["df"] = np.where(np.isnan(errors), np.nan, covariance.df)
+    return table
 
 
 @dataclass(frozen=True)
@@ -121,9 +127,10 @@ class Parameters:
         return labelled(values.reshape(-1, len(self.terms)), pd.Index(self.terms), self.classes)
 
     def tidy(self, alpha: float, exponentiate: bool = False) -> pd.DataFrame:
-        errors = self._covariance.standard_errors() if self._covariance else None
+        covariance = self._covariance.along(self._covariance.root) if self._covariance else None
+        errors = covariance.standard_errors() if covariance else None
         labels = self.index().to_frame(index=False).rename(columns={0: "term"})
-        table = estimates_table(labels, self.estimates, errors, self._covariance, alpha)
+        table = estimates_table(labels, self.estimates, errors, covariance, alpha)
         if exponentiate:
             cells = (
                 table.index[: len(table) - self.ancillary],

@@ -39,10 +39,15 @@ class OLS(Model):
             "auto" (also "pinv") solves the normal equations, and refines the answer in extra
             precision if the problem is small. "normal" skips that refinement. Both turn to QR
             where the normal equations cannot be trusted. "qr" goes there at once.
-        cov_type : {"nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster"}
-            The covariance behind every test and interval, as in R's `sandwich`.
+        cov_type : str
+            The covariance behind every test and interval: "nonrobust"; "HC0" to "HC3" for unequal
+            variances; "cluster", "CR2" or "CR3" for groups; "HAC" or "driscoll-kraay" for errors
+            that are related over time; or "survey".
         groups : str, Series, array, or two of them
             The clusters. ``cov_kwds={"groups": ...}`` works too.
+        cov_kwds : dict, optional
+            For "HAC": `maxlags`, `use_correction`, and the columns `time` and `panel`. For
+            "driscoll-kraay": `maxlags` and `time`. For "survey": `groups` and `strata`.
         use_t : bool, optional
             False gives z in place of t.
         progress : bool, optional

@@ -17,6 +17,7 @@ from formreg.reports.summary import Description, readable_coefficients, readable
 MOST_WITH_ZEROS = 30
 TEST_COLUMNS: dict[str, tuple[str, Callable[[pd.Series], Iterable[str]]]] = {
     "df": ("Df", partial(map, numbers.count)),
+    "df_denom": ("Denominator df", partial(numbers.aligned, digits=3)),
     "F": ("F", numbers.aligned),
     "chi2": ("Chi-squared", numbers.aligned),
     "PR(>F)": ("p", partial(map, numbers.published_p_value)),

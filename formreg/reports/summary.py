@@ -139,4 +139,5 @@ def _columns(
         numbers.aligned(tidy["conf_low"]),
         numbers.aligned(tidy["conf_high"]),
     )
-    return dict(zip(headings, columns, strict=True))
+    own_df = {"df": numbers.aligned(tidy["df"], digits=3)} if "df" in tidy else {}
+    return dict(zip(headings, columns, strict=True)) | own_df

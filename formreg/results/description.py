@@ -111,9 +111,15 @@ def _statistics_text(statistics: Mapping[str, float]) -> dict[str, str]:
 
 
 def covariance_text(covariance: Covariance) -> str:
-    """The kind of covariance, with the number of clusters."""
-    counts = " and ".join(map(numbers.count, covariance.clusters))
-    return f"{covariance.kind} ({counts} groups)" if counts else covariance.kind
+    """The kind of covariance, with its numbers of clusters, strata and lags."""
+    parts = []
+    if counts := " and ".join(map(numbers.count, covariance.clusters)):
+        parts.append(f"{counts} {'periods' if covariance.unit == 'period' else 'groups'}")
+    if covariance.strata:
+        parts.append(f"{covariance.strata:,} {'stratum' if covariance.strata == 1 else 'strata'}")
+    if covariance.lags is not None:
+        parts.append(counted(covariance.lags, "lag"))
+    return f"{covariance.kind} ({', '.join(parts)})" if parts else covariance.kind
 
 
 def _response_facts(predictor: Predictor) -> dict[str, str]:

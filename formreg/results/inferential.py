@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 
 from formreg import progress
-from formreg.covariance.choice import CovarianceChoice
-from formreg.covariance.covariance import Covariance
+from formreg.covariance.choice import CLUSTERED, CovarianceChoice
+from formreg.covariance.covariance import ALWAYS_T, Covariance
 from formreg.covariance.solution import Solution
 from formreg.data.groups import grouped_by
-from formreg.errors import DataError, Note, warn
+from formreg.errors import DataError, FormregError, Note, warn
 from formreg.fitting.fit import Details, covariance_options
 from formreg.inference import anova
 from formreg.inference.collinearity import inflation_table
@@ -28,13 +28,15 @@ from formreg.inference.hypotheses import (
     hypothesis_labels,
     joint_test,
     singular_text,
-    wald_chi2,
+    wald_test,
 )
 from formreg.inference.intervals import Prediction, new_precisions, prediction_of
+from formreg.inference.wild_bootstrap import WildBootstrap, wild_bootstrap
 from formreg.numerics.arrays import Floats, ratio
 from formreg.prediction.new_rows import frame_source, read_new, with_new_offsets
 from formreg.prediction.predictor import Labelled
 from formreg.reports import numbers
+from formreg.results.members import only_if
 from formreg.results.result import Result
 
 
@@ -57,7 +59,8 @@ class InferentialResult(Result[Details]):
     @property
     def pvalues(self) -> Labelled:
         """The two-sided p-value of each coefficient, from t or z as `use_t` says."""
-        return self._parameters.shaped(self._covariance.p_values(self._ratios))
+        covariance = self._covariance.along(self._covariance.root)
+        return self._parameters.shaped(covariance.p_values(self._ratios))
 
     @property
     def use_t(self) -> bool:
@@ -146,12 +149,12 @@ class InferentialResult(Result[Details]):
         TTest
         """
         matrix, null = checked_hypothesis(self._parameters, r_matrix)
-        errors = self._covariance.errors(matrix @ self._covariance.root)
+        roots = matrix @ self._covariance.root
         return TTest(
             matrix @ self._parameters.values,
-            errors,
+            self._covariance.errors(roots),
             null,
-            self._covariance,
+            self._covariance.along(roots),
             hypothesis_labels(self._parameters, r_matrix, matrix, null),
         )
 
@@ -167,11 +170,45 @@ class InferentialResult(Result[Details]):
         The statistic is F if the fit uses t, and else chi-squared, unless `use_f` says. It is
         always a scalar: `scalar` is only accepted for code written for statsmodels.
         """
-        chi2, df = wald_chi2(self._parameters, *checked_hypothesis(self._parameters, r_matrix))
-        if np.isnan(chi2) and self._covariance.robust:
-            raise DataError(singular_text(self._covariance, "this hypothesis"))
+        matrix, null = checked_hypothesis(self._parameters, r_matrix)
         use_f = self.use_t if use_f is None else use_f
-        return joint_test(chi2, df, self._covariance.df_denom(self.df_resid) if use_f else None)
+        test = wald_test(self._parameters, matrix, null, self.df_resid if use_f else None)
+        if np.isnan(test.statistic) and self._covariance.robust:
+            raise DataError(singular_text(self._covariance, "this hypothesis"))
+        return test
+
+    @only_if(lambda predictor: predictor.family.quadratic, "a linear model")
+    def wild_bootstrap(
+        self, r_matrix: Any, reps: int = 9999, seed: int = 0, *, weights: str = "rademacher"
+    ) -> WildBootstrap:
+        """Test one linear combination by the restricted wild cluster bootstrap.
+
+        Parameters
+        ----------
+        r_matrix
+            One hypothesis, given as for `t_test`, such as ``"treated = 0"``.
+        reps : int
+            The number of replications. If there are no more patterns of signs, each is used once.
+        seed : int
+        weights : {"rademacher", "webb"}
+            The signs. Webb's six values give finer p-values with fewer than about 12 clusters.
+
+        Returns
+        -------
+        WildBootstrap
+            With `pvalue` and `conf_int(alpha)`.
+        """
+        if self.cov_type not in CLUSTERED or len(self._covariance.clusters) != 1:
+            raise FormregError(
+                'The wild bootstrap needs a fit with cov_type="cluster" and one column of groups.'
+            )
+        matrix, null = checked_hypothesis(self._parameters, r_matrix)
+        if len(matrix) != 1:
+            raise FormregError(f"The wild bootstrap tests one combination, not {len(matrix)}.")
+        solution, root = self._solution("wild_bootstrap()"), matrix[0] @ self._covariance.root
+        effect = float(matrix[0] @ self._parameters.values)
+        with progress.showing("wild bootstrap"):
+            return wild_bootstrap(solution, root, effect, float(null[0]), weights, reps, seed)
 
     def anova(self, typ: int | str = 2) -> pd.DataFrame:
         """Test each term as a whole.
@@ -273,20 +310,23 @@ class InferentialResult(Result[Details]):
         """Without `refit`, Wald tests take the place of likelihood-ratio tests."""
         design, family, parameters = self._predictor.design, self._predictor.family, self._solved
         tests = anova.term_tests(design.layout, typ, with_intercept=family.quadratic)
+        by_f = family.estimates_scale or (self.use_t and self.cov_type in ALWAYS_T)
         if refit and not (family.quadratic or self._covariance.robust):
             solution = self._optimum("A likelihood-ratio test")
             with progress.showing("term tests"):
                 found = anova.ratio_tests(solution, self._covariance.scale, tests)
         else:
-            found = anova.wald_tests(design.layout, parameters, tests)
+            found = anova.wald_tests(
+                design.layout, parameters, tests, self.df_resid if by_f else None
+            )
         notes = anova.table_notes(design, parameters, tests, found, typ)
         if not family.estimates_scale:
-            return anova.chi2_table(tests, found), notes
+            return (anova.wald_f_table if by_f else anova.chi2_table)(tests, found), notes
         residual = (self._residual_squares, self.df_resid)
         return anova.f_table(tests, found, typ, parameters, residual), notes
 
-    def _model_chi2(self, constant: Floats | None) -> float:
-        """Wald's statistic of the hypothesis that the estimates are a multiple of `constant`."""
+    def _model_test(self, constant: Floats | None, use_f: bool) -> WaldTest:
+        """Wald's test of the hypothesis that the estimates are a multiple of `constant`."""
         aliasing = self._predictor.aliasing
         matrix: Floats = np.eye(len(aliasing.kept))
         if constant is not None:
@@ -295,9 +335,11 @@ class InferentialResult(Result[Details]):
         matrix = matrix[aliasing.kept & matrix.any(axis=1)]
         matrix = np.kron(np.eye(self._predictor.family.outputs), matrix)
         if not len(matrix) or self._solved.diverging.any():
-            return np.nan
+            return joint_test(np.nan, len(matrix), np.nan)
         matrix = np.pad(matrix, ((0, 0), (0, self._solved.ancillary)))
-        return wald_chi2(self._solved, matrix, np.zeros(len(matrix)))[0]
+        return wald_test(
+            self._solved, matrix, np.zeros(len(matrix)), self.df_resid if use_f else None
+        )
 
     def _solution(self, purpose: str) -> Solution:
         rows = self._rows(purpose)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import special
 
 from formreg.fitting.least_squares import Squares
 from formreg.inference.diagnostics import diagnostics_table
+from formreg.inference.hypotheses import WaldTest
 from formreg.inference.influence import Influence, influence_of
 from formreg.numerics.arrays import ratio
 from formreg.reports.residual_plots import Panel, diagnostic_panels
@@ -74,14 +76,18 @@ class OLSResult(InferentialResult[Squares]):
         """The F statistic of all coefficients but the constant, under the chosen covariance."""
         if not self._covariance.robust or not self.df_model:
             return float(ratio(self.mse_model, self.scale))
-        return self._model_chi2(self._fit.details.constant) / self.df_model
+        return self._robust_f.statistic
 
     @property
     def f_pvalue(self) -> float:
         """The p-value of `fvalue`."""
-        return float(
-            special.fdtrc(self.df_model, self._covariance.df_denom(self.df_resid), self.fvalue)
-        )
+        if self._covariance.robust:
+            return self._robust_f.pvalue
+        return float(special.fdtrc(self.df_model, self.df_resid, self.fvalue))
+
+    @cached_property
+    def _robust_f(self) -> WaldTest:
+        return self._model_test(self._fit.details.constant, True)
 
     @property
     def llf(self) -> float:

@@ -119,10 +119,7 @@ class LikelihoodResult(InferentialResult[MaximumLikelihood]):
         statistics = {name: getattr(self, name) for name in names} | super()._statistics()
         if not self._covariance.robust:
             return statistics
-        constant = self._predictor.design.layout.coding.constant
-        df = int(self.df_model) + self._predictor.family.outputs * (constant is None)
-        df_denom = self._covariance.df_denom(self.df_resid) if self.use_t else None
-        test = joint_test(self._model_chi2(constant), df, df_denom)
+        test = self._model_test(self._predictor.design.layout.coding.constant, self.use_t)
         return statistics | {"wald": test.statistic, "wald_pvalue": test.pvalue}
 
     def _printed_statistics(self) -> dict[str, Any]:

@@ -36,6 +36,8 @@ def _call(function: str, options: Mapping[str, Any], *first: str) -> str:
 def _literal(value: Any) -> str:
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key!r}: {_literal(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_literal, value))}]"
     return "..." if isinstance(value, str) and re.fullmatch(r"<\w+>", value) else repr(value)

@@ -147,7 +147,7 @@ def _term_tests(result: Any) -> tuple[pd.DataFrame, str, list[Note]]:
     refit = quick and result._origin is not None and not result._covariance.robust
     table, notes = result._term_tests(2, refit)
     kind = "F" if "F" in table else "Likelihood-ratio" if refit else "Wald"
-    return table.iloc[: -1 if kind == "F" else None], kind, notes
+    return table.iloc[: -1 if "sum_sq" in table else None], kind, notes
 
 
 def _add_scores(draft: _Draft, result: Result[Any], folds: Mapping[str, Any]) -> bool:

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from formreg.covariance.covariance import Covariance
+from formreg.covariance.satterthwaite import ClusterMoments
 from formreg.data.times import UNITS
 from formreg.design.contrasts import Contrast
 from formreg.design.factors import Factor, Numeric
@@ -123,4 +124,16 @@ def _valid_covariance(covariance: Covariance, size: int, rank: int) -> bool:
         and has_shape(covariance.undefined, size, dtype=bool)
         and (covariance.meat is None or has_shape(covariance.meat, rank, rank))
         and not covariance.scale < 0  # it is NaN where no degrees of freedom are left
+        and _valid_moments(covariance.satterthwaite, rank)
+    )
+
+
+def _valid_moments(moments: object, rank: int) -> bool:
+    if not isinstance(moments, ClusterMoments):
+        return True
+    count, width = len(moments.own), len(moments.middle)
+    return (
+        has_shape(moments.own, count, rank, rank)
+        and has_shape(moments.loadings, count, width, rank)
+        and has_shape(moments.middle, width, width)
     )

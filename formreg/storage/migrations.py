@@ -27,6 +27,9 @@ def _from_format_1(document: Document) -> None:
     document["design"] |= {"offsets": {}, "forms": None}
     if document["measured"] is not None:
         document["measured"]["spreads"] = None
+    if document["covariance"] is not None:
+        document["covariance"] |= dict.fromkeys(("lags", "design_df", "satterthwaite"))
+        document["covariance"]["strata"] = 0
     family: Document
     if not document["probabilistic"]:
         family = {

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from formreg import errors
 from formreg.covariance.covariance import Covariance
+from formreg.covariance.satterthwaite import ClusterMoments
 from formreg.data.sample import Tally
 from formreg.design.contrasts import Contrast
 from formreg.design.factors import Categorical, Numeric
@@ -93,10 +94,15 @@ FAMILY = one_of(
         "linear_probability": (LinearProbability, dict(link=LINK, classes=optional(INTEGER))),
     }
 )
+SATTERTHWAITE = one_of(
+    {"clusters": (ClusterMoments, dict(own=ARRAY, loadings=ARRAY, middle=ARRAY))}
+)
 COVARIANCE = record(
     Covariance,
     **dict(root=ARRAY, scale=FLOAT, undefined=ARRAY, df=optional(FLOAT)),
     **dict(kind=TEXT, meat=optional(ARRAY), clusters=sequence(INTEGER)),
+    **dict(lags=optional(INTEGER), strata=INTEGER, design_df=optional(FLOAT)),
+    satterthwaite=optional(SATTERTHWAITE),
 )
 TALLY = record(
     Tally,

@@ -1,0 +1,92 @@
+"""A fit as a least-squares problem with orthonormal columns, cluster by cluster.
+
+CR2, CR3 and the wild bootstrap all work on this.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from formreg.covariance.solution import Solution
+from formreg.data.groups import Grouping
+from formreg.families.exponential import ExponentialFamily
+from formreg.numerics.arrays import Floats, weighted
+from formreg.numerics.rows import Batch
+from formreg.numerics.triangles import Triangle, forced_cholesky, inverse
+
+
+class Cluster(NamedTuple):
+    """Some rows, each times the root of its working weight.
+
+    The variance function and the precisions are there only if the rows were not condensed.
+    """
+
+    columns: Floats  # (rows, columns)
+    residuals: Floats
+    variances: Floats | None = None
+    precisions: Floats | None = None
+
+
+def working_rows(
+    family: ExponentialFamily, coefficients: Floats, to_root: Floats, batch: Batch
+) -> Cluster:
+    """The working columns and residuals of a batch, as in a step of reweighted least squares.
+
+    The first columns are those of the covariance's root. Any after them count for the leverage,
+    and have no reported coefficient.
+    """
+    linear, ones = batch.linear(coefficients), np.ones(batch.x.rows)
+    scale = np.sqrt(weighted(ones, batch.weights))
+    columns = batch.x.times(to_root) * (scale * np.sqrt(family.information(linear)))
+    residuals = family.pearson_residuals(linear, batch.y) * np.sign(family.link.gradient(linear[0]))
+    variances = family.variance(family.link.mean(linear[0]))
+    return Cluster(columns.T, scale * residuals, variances, weighted(ones, batch.precisions))
+
+
+def working_clusters(solution: Solution, *, condensed: bool) -> tuple[list[Cluster], Floats]:
+    """The clusters, whose columns are orthonormal together, and a (columns, rank) matrix that
+    turns the scores of those columns into changes of the estimates, in the root's coordinates.
+
+    A `condensed` cluster has few rows, with the same sums of products as its real ones.
+    """
+    sample, family = solution.rows.sample, cast(ExponentialFamily, solution.family)
+    rows_of = partial(working_rows, family, solution.coefficients, solution.to_root)
+    codes = Grouping.of(sample, sample.groups[0]).codes
+    found = solution.reduce(partial(_by_cluster, rows_of, condensed), tag=codes)
+    clusters = [found[code].cluster() for code in sorted(found)]
+    gram = np.asarray(sum(c.columns.T @ c.columns for c in clusters))
+    whitener = inverse(forced_cholesky(gram))
+    clusters = [c._replace(columns=c.columns @ whitener) for c in clusters]
+    return clusters, whitener[: len(solution.inverse_root)].T
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """The fields of a `Cluster` side by side. If `condensed`, only the columns and residuals."""
+
+    table: Floats
+    condensed: bool
+
+    def __add__(self, other: _Rows) -> _Rows:
+        table = np.vstack([self.table, other.table])
+        if self.condensed and len(table) > 2 * table.shape[1]:
+            table = Triangle.of(table).upper
+        return _Rows(table, self.condensed)
+
+    def cluster(self) -> Cluster:
+        others = 1 if self.condensed else 3
+        return Cluster(self.table[:, :-others], *self.table[:, -others:].T)
+
+
+def _by_cluster(rows_of: partial[Cluster], condensed: bool, batch: Batch) -> dict[int, _Rows]:
+    order = np.argsort(batch.tags, kind="stable")
+    fields: Any = rows_of(batch)
+    table = np.column_stack(fields[:2] if condensed else fields)[order]
+    codes, starts = np.unique(batch.tags[order], return_index=True)
+    none, parts = _Rows(table[:0], condensed), np.split(table, starts[1:])
+    # Adding to no rows condenses a part, and frees it from the batch's array.
+    return {int(c): none + _Rows(part, condensed) for c, part in zip(codes, parts, strict=True)}
