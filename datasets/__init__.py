@@ -23,7 +23,8 @@ def load(name: str) -> pd.DataFrame:
 
     Parameters
     ----------
-    name : {"anes96", "doctors", "longley", "penguins", "randhie", "statecrime"}
+    name : str
+        One of `names()`, such as "penguins".
 
     Returns
     -------

@@ -8,11 +8,20 @@ import formreg as fr
 
 
 def test_the_names():
-    names = ["anes96", "doctors", "longley", "penguins", "randhie", "statecrime"]
+    names = [
+        "anes96",
+        "doctors",
+        "grunfeld",
+        "longley",
+        "nhanes",
+        "penguins",
+        "randhie",
+        "statecrime",
+    ]
     assert fr.datasets.names() == names
 
 
-@pytest.mark.parametrize("name", ["anes96", "longley", "statecrime"])
+@pytest.mark.parametrize("name", ["anes96", "grunfeld", "longley", "statecrime"])
 def test_a_table_equals_statsmodels_copy(name):
     ours, theirs = fr.datasets.load(name), getattr(sm.datasets, name).load_pandas().data
     ours = ours.set_index("state") if name == "statecrime" else ours

@@ -380,6 +380,14 @@ def joint_cross_entropy(fit, oracle):
     close(fit.joint_cross_entropy(), -(densities + np.log(peer.priors[oracle.y])).mean())
 
 
+@check("squares")
+def wild_bootstrap(fit, oracle):
+    clustered = fit.get_robustcov_results("cluster", groups=np.arange(len(DATA)) % 50)
+    found = clustered.wild_bootstrap(np.eye(len(fit.params))[-1])
+    # With so many clusters, the interval is near that of t.
+    close(found.conf_int(), clustered.conf_int().iloc[-1], 0, clustered.bse.iloc[-1] / 4)
+
+
 SLOW = ("report", "cv_results", "plot_cv", "cross_validate", "marginal_effects")
 
 
@@ -389,7 +397,7 @@ SLOW = ("report", "cv_results", "plot_cv", "cross_validate", "marginal_effects")
 )
 def test_a_member_is_right_or_refuses(case, member, request):
     (fit, oracle), (traits, function) = fit_and_oracle(case.name), CHECKS[member]
-    if any(map(case.has, traits)):
+    if any(map(case.has, traits)) or (member, case.name) == ("wild_bootstrap", "gaussian"):
         wanted = list(inspect.signature(function).parameters)[2:]
         function(fit, oracle, *map(request.getfixturevalue, wanted))
         return
