@@ -55,14 +55,20 @@ def each(*names):
     return pytest.mark.parametrize("kind", [MODELS[name] for name in names], ids=names)
 
 
-VARIANTS = (
-    "firth",
-    "lasso_cv",
-    "identity",
-    "gaussian",
-    "binomial",
-)  # these read their rows as another case does
-MODELS = {case.name: Kind.of(case) for case in CASES if case.name not in VARIANTS}
+# The other cases read their rows as one of these does.
+READERS = [
+    "ols",
+    "logit",
+    "mnlogit",
+    "lasso",
+    "ridge",
+    "elastic_net",
+    "lda",
+    "squared",
+    "sigmoid",
+    "poisson",
+]
+MODELS = {case.name: Kind.of(case) for case in CASES if case.name in READERS}
 every_model = each(*MODELS)
 every_classifier = each(*(name for name, kind in MODELS.items() if kind.classifies))
 unpenalised = each(*(name for name, kind in MODELS.items() if not kind.penalised))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,11 @@ from scipy import special, stats
 import formreg as fr
 
 TERMS = "center(x) + bs(u, df=4, lower_bound=0, upper_bound=1) + C(g, Sum) + flag"
-CLASSES = {"answer": ("no", "yes"), "colour": ("blue", "green", "red")}
+CLASSES = {
+    "answer": ("no", "yes"),
+    "colour": ("blue", "green", "red"),
+    "rating": ("low", "mid", "top"),
+}
 
 
 def rows(count=300, seed=0):
@@ -37,6 +42,9 @@ def rows(count=300, seed=0):
     index = random.permutation(count) + 1000
     columns["count"] = random.poisson(np.exp(0.5 + 0.3 * signal))
     columns["cost"] = random.gamma(4, 1 / (8 - signal))
+    columns["claims"] = random.poisson(random.gamma(2, np.exp(0.3 * signal)))
+    grades = np.digitize(signal + random.logistic(size=count), [-0.3, 1.3])
+    columns["rating"] = np.array(CLASSES["rating"])[grades]
     return pd.DataFrame(columns, index)
 
 
@@ -44,8 +52,9 @@ def rows(count=300, seed=0):
 class Case:
     """A model, its response in `rows`, and how to reach its answers without formreg.
 
-    `mean` turns a (rows, outputs) linear predictor into predictions. `density(y, mean, scale)` is
-    the log-density. `traits` say which members the result must have: see results/test_members.py.
+    `mean` turns a (rows, outputs) linear predictor into predictions, given any cutpoints.
+    `density(y, mean, scale)` is the log-density, and a negative binomial's scale is its alpha.
+    `traits` say which members the result must have: see results/test_members.py.
     """
 
     name: str
@@ -69,6 +78,12 @@ class Case:
     def has(self, trait):
         return trait in ["all", *self.traits.split(), *["classes"] * bool(self.classes)]
 
+    def names(self, columns):
+        """The labels of `params`, for a design with these columns."""
+        if self.has("cutpoints"):
+            return [*columns[1:], *map("|".join, pairwise(self.classes))]
+        return [*columns, *["alpha"] * self.has("alpha")]
+
     def build(self, data, terms=TERMS, **options):
         return self.model(f"{self.response} ~ {terms}", data, **self.options | options)
 
@@ -76,12 +91,12 @@ class Case:
         return self.build(data, terms, **options).fit(**self.fit_options)
 
 
-def glm_case(family, response, peer_family, density, *, scaled=False):
+def glm_case(family, response, peer_family, density, *, scaled=False, traits="", **options):
     """A family of `glm`, given statsmodels' family and the log-density at (y, mean, scale)."""
     peer, inverse = peers.glm(peer_family, scaled), peer_family.link.inverse
-    traits = "errors offset likelihood history glm" + " scaled" * scaled
+    traits += f" {DEVIANCE} glm" + " scaled" * scaled
     traits += " odds" * isinstance(peer_family, sm.families.Binomial)
-    options = {"family": family}
+    options |= {"family": family}
     return Case(family, fr.glm, response, peer, inverse, density, traits, options)
 
 
@@ -98,9 +113,44 @@ def categorical(y, mean, scale):
     return np.log(np.where(y, mean, 1 - mean) if mean.ndim == 1 else mean[np.arange(len(y)), y])
 
 
-NUMBERS, SCORES = (np.positive, normal), (np.positive, lambda y, *_: np.full(len(y), np.nan))
+def no_density(y, mean, scale):
+    return np.full(len(y), np.nan)
+
+
+def poisson(y, mean, scale):
+    return stats.poisson.logpmf(y, mean)
+
+
+def negative_binomial(y, mean, alpha):
+    return stats.nbinom.logpmf(y, 1 / alpha, 1 / (1 + alpha * mean))
+
+
+def gamma(y, mean, scale):
+    return stats.gamma.logpdf(y, 1 / scale, scale=mean * scale)
+
+
+def inverse_gaussian(y, mean, scale):
+    return stats.invgauss.logpdf(y, mean * scale, scale=1 / scale)
+
+
+def tweedie(y, mean, scale, power=1.5, most=200):
+    """The sum of a Poisson number of gamma amounts, taken over each number up to `most`."""
+    number, rate = np.arange(1, most)[:, None], mean ** (2 - power) / (scale * (2 - power))
+    shape, size = (2 - power) / (power - 1), scale * (power - 1) * mean ** (power - 1)
+    amounts = stats.gamma.logpdf(np.where(y > 0, y, 1), number * shape, scale=size)
+    return np.where(
+        y > 0, special.logsumexp(stats.poisson.logpmf(number, rate) + amounts, 0), -rate
+    )
+
+
+def proportional_odds(linear, *cutpoints):
+    return np.diff(special.expit(np.array(cutpoints) - linear[:, None]), prepend=0, append=1)
+
+
+NUMBERS, SCORES = (np.positive, normal), (np.positive, no_density)
 EVENT, COLOURS = (special.expit, categorical), (softmax, categorical)
 LOGISTIC = "errors likelihood history odds"
+DEVIANCE = "errors offset likelihood history deviance"
 ALPHA = {"alpha": 0.01}
 # Grouping by x gives repeated rows the folds that their frequency weights do.
 SEARCH = {"alphas": [0.3, 0.03, 0.003], "cv": 3, "groups": "x"}
@@ -109,8 +159,8 @@ BINOMIAL, MULTINOMIAL = {"family": "binomial"}, {"family": "multinomial"}
 # fmt: off
 CASES = [
     Case("ols", fr.ols, "amount", peers.ols, *NUMBERS, "errors offset scaled squares"),
-    Case("logit", fr.logit, "answer", peers.logit, *EVENT, f"{LOGISTIC} offset"),
-    Case("firth", fr.logit, "answer", peers.firth, *EVENT, f"{LOGISTIC} offset",
+    Case("logit", fr.logit, "answer", peers.logit, *EVENT, f"{DEVIANCE} odds"),
+    Case("firth", fr.logit, "answer", peers.firth, *EVENT, f"{DEVIANCE} odds",
          {}, {"method": "firth"}),
     Case("mnlogit", fr.mnlogit, "colour", peers.mnlogit, *COLOURS, LOGISTIC),
     Case("lasso", fr.lasso, "amount", peers.penalised(1), *NUMBERS, "penalty offset", {}, ALPHA),
@@ -127,14 +177,40 @@ CASES = [
          {"loss": "sigmoid"}),
     glm_case("gaussian", "amount", sm.families.Gaussian(), normal, scaled=True),
     glm_case("binomial", "answer", sm.families.Binomial(), categorical),
-    glm_case("poisson", "count", sm.families.Poisson(), lambda y, m, _: stats.poisson.logpmf(y, m)),
+    glm_case("poisson", "count", sm.families.Poisson(), poisson),
+    glm_case("gamma", "cost", sm.families.Gamma(), gamma, scaled=True),
+    glm_case("inverse_gaussian", "cost", sm.families.InverseGaussian(sm.families.links.Log()),
+             inverse_gaussian, scaled=True, link="log"),
+    glm_case("quasibinomial", "answer", sm.families.Binomial(), no_density, scaled=True,
+             traits="quasi"),
+    glm_case("quasipoisson", "claims", sm.families.Poisson(), no_density, scaled=True,
+             traits="quasi"),
+    glm_case("tweedie", "claims", sm.families.Tweedie(var_power=1.5), tweedie, scaled=True,
+             power=1.5),
+    Case("negative_binomial", fr.glm, "claims", peers.glm_nb, np.exp, negative_binomial,
+         f"{DEVIANCE} glm theta", {"family": "negative_binomial"}),
+    Case("discrete_poisson", fr.poisson, "count", peers.poisson, np.exp, poisson, DEVIANCE),
+    Case("probit", fr.probit, "answer", peers.probit, special.ndtr, categorical, DEVIANCE),
+    Case("negativebinomial", fr.negativebinomial, "claims", peers.negativebinomial, np.exp,
+         negative_binomial, f"{DEVIANCE} theta alpha"),
+    Case("ordinal", fr.ordinal, "rating", peers.ordinal, proportional_odds, categorical,
+         f"{LOGISTIC} offset cutpoints", {"levels": CLASSES["rating"]}),
 ]
 # fmt: on
+# These take the routes of other cases, so `make test-quick` leaves them out.
+SLOW = {
+    *("binomial", "poisson", "inverse_gaussian", "quasibinomial", "quasipoisson", "tweedie"),
+    *("negative_binomial", "discrete_poisson", "probit"),
+}
 
 
 def for_each(wanted=lambda case: True):
     """Run a test once for each case that is wanted."""
-    return pytest.mark.parametrize("case", list(filter(wanted, CASES)), ids=lambda case: case.name)
+    cases = [
+        pytest.param(case, id=case.name, marks=[pytest.mark.slow] * (case.name in SLOW))
+        for case in filter(wanted, CASES)
+    ]
+    return pytest.mark.parametrize("case", cases)
 
 
 def assert_identical(found, expected):

@@ -6,9 +6,12 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import patsy
+import peers
 from model_table import CASES, TERMS, rows
 from scipy import special
 from sklearn.metrics import roc_auc_score
+
+import formreg as fr
 
 DATA, NEW = rows(), rows(40, seed=1)
 
@@ -24,11 +27,22 @@ class Oracle:
         self.info, self.x, self.y = design.design_info, np.asarray(design), self.response(data)
         self.peer = self.refit()
         self.params = np.asarray(self.peer.params).ravel("F")
+        self.names = case.names(self.info.column_names)
 
-    def refit(self, columns=slice(None), **options):
+    def refit(self, columns=slice(None), peer=None, **options):
         with warnings.catch_warnings(action="ignore"):  # the peers' own notices are not under test
-            offset = self.offsets(self.data)
-            return self.case.peer(self.y, self.x[:, columns], offset, **self.extra, **options)
+            offset, peer = self.offsets(self.data), peer or self.case.peer
+            return peer(self.y, self.x[:, columns], offset, **self.extra, **options)
+
+    def submodel(self, columns):
+        """The fit that a test of a term compares with, which holds any alpha fixed."""
+        return self.refit(columns, peers.glm(self.peer.family) if self.case.has("theta") else None)
+
+    def coefficients(self, params):
+        """A column for each output, and a row for each column of the design."""
+        if self.case.has("cutpoints"):
+            return np.r_[0, params[:-2]][:, None]
+        return params[: len(params) - self.case.has("alpha")].reshape(-1, self.x.shape[1]).T
 
     def response(self, data):
         values = data[self.case.response]
@@ -46,12 +60,14 @@ class Oracle:
         return self.designs[key][1]
 
     def linear(self, data, params=None):
-        coefficients = (self.params if params is None else params).reshape(-1, self.x.shape[1]).T
+        coefficients = self.coefficients(self.params if params is None else params)
         linear = self.design(data) @ coefficients + self.offsets(data)[:, None]
         return linear[:, 0] if linear.shape[1] == 1 else linear
 
     def mean(self, data, params=None):
-        return self.case.mean(self.linear(data, params))
+        params = self.params if params is None else params
+        cutpoints = params[-2:] if self.case.has("cutpoints") else ()
+        return self.case.mean(self.linear(data, params), *cutpoints)
 
     def observed(self, data):
         y = self.response(data)
@@ -67,6 +83,8 @@ class Oracle:
         scale = np.mean((self.observed(self.data) - self.mean(self.data)) ** 2)
         if self.case.has("glm") and self.case.name != "gaussian":
             scale = self.peer.scale
+        if self.case.has("theta"):
+            scale = self.peer.family.alpha
         return self.case.density(self.response(data), self.mean(data), scale)
 
     def metrics(self, data):
@@ -84,10 +102,17 @@ class Oracle:
             found |= {"accuracy": accuracy, "zero_one_loss": 1 - accuracy}
             found["brier"] = (errors**2).sum(axis=1).mean()
             found["auc"] = np.mean([roc_auc_score(*pair) for pair in pairs])
-        if self.case.has("glm"):
+        if self.case.has("deviance") and self.case.model is not fr.logit:
             deviance = self.peer.family.deviance(self.response(data), self.mean(data))
             found["mean_deviance"] = deviance / len(data)
         return pd.Series(found)
+
+    def residuals(self):
+        """Pearson's residuals, the deviance residuals, and the design times the working roots."""
+        family, mean = self.peer.family, self.mean(self.data)
+        spread = np.sqrt(family.variance(mean))
+        weighted = self.x / (family.link.deriv(mean) * spread)[:, None]
+        return (self.y - mean) / spread, family.resid_dev(self.y, mean), weighted
 
     def delta(self, function):
         """The values of a function of the coefficients, and their delta-method errors."""

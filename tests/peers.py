@@ -10,6 +10,8 @@ import pandas as pd
 import statsmodels.api as sm
 from scipy import optimize, special
 from sklearn.linear_model import ElasticNet, LogisticRegression
+from statsmodels.base.model import GenericLikelihoodModel
+from statsmodels.tools.numdiff import approx_fprime, approx_fprime_cs
 
 TIGHT = {"disp": 0, "tol": 1e-13}
 
@@ -18,20 +20,96 @@ def ols(y, x, offset, **options):
     return sm.OLS(y - offset, x).fit(use_t=True, **options)
 
 
+def with_family(fit, family):
+    """A discrete model's fit, with the family that gives its variance and deviance."""
+    fit.family = family
+    return fit
+
+
 def logit(y, x, offset, **options):
-    return sm.Logit(y, x, offset=offset).fit(**TIGHT, **options)
+    return with_family(
+        sm.Logit(y, x, offset=offset).fit(**TIGHT, **options), sm.families.Binomial()
+    )
+
+
+def probit(y, x, offset, **options):
+    family = sm.families.Binomial(sm.families.links.Probit())
+    return with_family(sm.Probit(y, x, offset=offset).fit(**TIGHT, **options), family)
+
+
+def poisson(y, x, offset, **options):
+    return with_family(
+        sm.Poisson(y, x, offset=offset).fit(**TIGHT, **options), sm.families.Poisson()
+    )
+
+
+def negativebinomial(y, x, offset, **options):
+    model = sm.NegativeBinomial(y, x, offset=offset)
+    start = model.fit(disp=0, maxiter=500).params
+    fit = model.fit(start, "newton", disp=0, tol=1e-11, **options)
+    return with_family(fit, sm.families.NegativeBinomial(alpha=fit.params[-1]))
+
+
+def glm_nb(y, x, offset, **options):
+    return glm(negativebinomial(y, x, offset).family)(y, x, offset, **options)
+
+
+class ProportionalOdds(GenericLikelihoodModel):
+    """Three classes. Unlike statsmodels' own model, its parameters include the cutpoints."""
+
+    def loglikeobs(self, params):
+        below = 1 / (1 + np.exp(self.exog[:, :-2] @ params[:-2] + self.offset - params[-2:, None]))
+        return np.log(
+            np.diff(below, axis=0, prepend=0, append=1)[self.codes, range(len(self.codes))]
+        )
+
+    def score_obs(self, params):
+        return approx_fprime_cs(params, self.loglikeobs)
+
+    def score(self, params):
+        return self.score_obs(params).sum(axis=0)
+
+    def hessian(self, params):
+        return approx_fprime(params, self.score, centered=True)
+
+
+def ordinal(y, x, offset, **options):
+    model = ProportionalOdds(y, np.c_[x[:, 1:], np.eye(len(y), 2)], offset=offset, codes=y)
+    fit = model.fit(np.r_[np.zeros(x.shape[1] - 1), -0.5, 0.5], "newton", disp=0, **options)
+    fit.df_model, fit.df_resid = x.shape[1] - 1, len(y) - len(fit.params)
+    return fit
+
+
+def brant(y, x, tested):
+    """The statistic of Brant (1990) for the tested columns, from a logit at each cutpoint."""
+    fits = [sm.Logit(1.0 * (y > code), x).fit(**TIGHT) for code in range(y.max())]
+
+    def covariance(one, other):
+        p, q = one.predict(), other.predict()
+        middle = (x.T * (np.minimum(p, q) - p * q)) @ x
+        return (one.cov_params() @ middle @ other.cov_params())[tested, tested]
+
+    slopes = np.array([fit.params[tested] for fit in fits])
+    contrasts = np.kron(
+        np.c_[np.ones(len(fits) - 1), -np.eye(len(fits) - 1)], np.eye(len(slopes.T))
+    )
+    gaps, joint = (
+        contrasts @ slopes.ravel(),
+        np.block([[covariance(a, b) for b in fits] for a in fits]),
+    )
+    return gaps @ np.linalg.solve(contrasts @ joint @ contrasts.T, gaps)
 
 
 def mnlogit(y, x, offset, **options):
     return sm.MNLogit(y, x).fit(**TIGHT, **options)
 
 
-def glm(family, use_t=False):
+def glm(family, scaled=False):
     def peer(y, x, offset, **options):
         model = sm.GLM(y, x, family, offset=offset)
         # The second fit starts at the optimum, so that its working weights are the final ones.
         start = model.fit(tol=1e-14, tol_criterion="params", maxiter=300).params
-        return model.fit(start, use_t=use_t, **options)
+        return model.fit(start, use_t=scaled, scale="X2" if scaled else None, **options)
 
     return peer
 
@@ -49,7 +127,8 @@ def firth_maximum(y, x, offset, free=slice(None)):
 
 def firth(y, x, offset):
     start, model = firth_maximum(y, x, offset)[0], sm.Logit(y, x, offset=offset)
-    return model.fit(start, method="bfgs", maxiter=0, disp=0, warn_convergence=False)
+    fit = model.fit(start, method="bfgs", maxiter=0, disp=0, warn_convergence=False)
+    return with_family(fit, sm.families.Binomial())
 
 
 def penalised(l1_ratio):

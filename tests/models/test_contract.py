@@ -37,7 +37,8 @@ def test_the_design_is_patsys(case):
     fit, expected = case.fit(DATA), patsy.dmatrix(TERMS, DATA, return_type="dataframe")
     assert isinstance(fit, fr.Result)
     assert (fit.nobs, fit.formula) == (len(DATA), f"{case.response} ~ {TERMS}")
-    assert list(fit.params.index) == fit.model.exog_names == list(expected.columns)
+    assert list(fit.params.index) == case.names(list(expected.columns))
+    assert fit.model.exog_names == list(expected.columns)
     assert fit.model.endog_names == case.response
     assert_allclose(fit.model.exog, expected, atol=1e-12)
     pd.testing.assert_frame_equal(fit.design_matrix(), expected, rtol=0, atol=1e-12)
@@ -95,9 +96,8 @@ def test_tidy_glance_and_augment(case):
     tidy, glance, augmented = fit.tidy(), fit.glance(), fit.augment()
     assert list(tidy.columns) == ["class"] * (fit.params.ndim == 2) + TIDY
     assert_array_equal(tidy["estimate"], stacked(fit.params))
-    assert list(fit.metrics.index) == METRICS + CLASS_METRICS * bool(case.classes) + [
-        "mean_deviance"
-    ] * case.has("glm")
+    deviance = ["mean_deviance"] * (case.has("deviance") and case.model is not fr.logit)
+    assert list(fit.metrics.index) == METRICS + CLASS_METRICS * bool(case.classes) + deviance
     assert len(glance) == 1
     assert_array_equal(glance.loc[0, fit.metrics.index].astype(float), fit.metrics)
     named = [name for name in glance if hasattr(fit, name)]

@@ -50,7 +50,8 @@ def last_two(fit):
 def robust_errors(fit, new):
     if "Firth" in fit.summary().as_text():
         return None
-    kinds = ["HC0", "HC1", *["HC2", "HC3"] * (fit.params.ndim == 1)]
+    leverages = hasattr(fit, "get_influence") and "alpha" not in fit.params
+    kinds = ["HC0", "HC1", *["HC2", "HC3"] * leverages]
     fits = [fit.get_robustcov_results(kind) for kind in kinds]
     fits.append(fit.get_robustcov_results("cluster", groups="site"))
     return [[each.tvalues, each.pvalues, each.anova()] for each in fits]
@@ -268,7 +269,7 @@ def test_no_member_depends_on_the_unit_of_a_predictor(case):
         assert_same(part(converted), part(expected[name]), name)
 
 
-@for_each(lambda case: case.has("scaled"))
+@for_each(lambda case: case.has("scaled") and not case.classes)
 @pytest.mark.parametrize("unit", [1e-9, 1e9])
 def test_no_test_depends_on_the_unit_of_the_response(case, unit):
     def tests(data):

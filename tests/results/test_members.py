@@ -13,7 +13,7 @@ import peers
 import pytest
 import statsmodels.api as sm
 from matplotlib.figure import Figure
-from model_table import CASES, TERMS, for_each
+from model_table import CASES, TERMS, for_each, negative_binomial, poisson
 from oracle import DATA, NEW, Oracle, fit_and_oracle
 from scipy import stats
 from sklearn.metrics import roc_auc_score
@@ -62,7 +62,7 @@ def drawn(ax, *wanted):
 
 @check("all")
 def params(fit, oracle):
-    assert list(fit.params.index) == oracle.info.column_names
+    assert list(fit.params.index) == oracle.names
     close(fit.params, oracle.params)
 
 
@@ -142,7 +142,7 @@ def save(fit, oracle, tmp_path):
 
 @check("all")
 def plot_coefficients(fit, oracle):
-    slopes = oracle.params[1 : oracle.x.shape[1]]
+    slopes = oracle.coefficients(oracle.params)[1:, 0]
     assert drawn(fit.plot_coefficients(ax=axes()), slopes)
 
 
@@ -198,19 +198,40 @@ def as_in_statsmodels(fit, oracle, member):
     close(getattr(fit, member), getattr(oracle.peer, member))
 
 
-check("errors", "bse tvalues pvalues llf aic df_model df_resid use_t")(as_in_statsmodels)
+check("errors", "bse tvalues pvalues df_model df_resid use_t")(as_in_statsmodels)
 check("squares", "rsquared rsquared_adj ssr ess mse_resid mse_model fvalue f_pvalue")(
     as_in_statsmodels
 )
-check("squares glm", "scale")(as_in_statsmodels)
-check("glm", "deviance null_deviance pearson_chi2")(as_in_statsmodels)
-check("glm", "resid_deviance resid_pearson resid_response")(as_in_statsmodels)
+check("squares deviance", "scale")(as_in_statsmodels)
 check("lda", "means priors covariance")(as_in_statsmodels)
 
 
-@check("errors")
-def bic(fit, oracle):
-    close(fit.bic, oracle.peer.bic_llf if hasattr(oracle.peer, "bic_llf") else oracle.peer.bic)
+@check("errors", "llf aic bic")
+def likelihood(fit, oracle):
+    llf = np.nan if oracle.case.has("quasi") else oracle.peer.llf
+    count = len(oracle.params) + (oracle.case.name == "negative_binomial")  # as R counts theta
+    close(
+        [fit.llf, fit.aic, fit.bic], [llf, 2 * count - 2 * llf, np.log(len(DATA)) * count - 2 * llf]
+    )
+
+
+@check("deviance", "deviance null_deviance pearson_chi2")
+def deviances(fit, oracle):
+    pearson, deviance, _ = oracle.residuals()
+    null = oracle.refit([0], peers.glm(oracle.peer.family))
+    close([fit.deviance, fit.pearson_chi2], [deviance @ deviance, pearson @ pearson])
+    close(fit.null_deviance, null.deviance)
+
+
+@check("deviance", "resid_pearson resid_deviance resid_response")
+def residuals(fit, oracle):
+    close([fit.resid_pearson, fit.resid_deviance], oracle.residuals()[:2])
+    close(fit.resid_response, oracle.y - oracle.mean(DATA))
+
+
+@check("theta")
+def theta(fit, oracle):
+    close(fit.theta, 1 / oracle.peer.family.alpha)
 
 
 @check("errors", "cov_params cov_type aliased")
@@ -232,7 +253,8 @@ def conf_int(fit, oracle):
 
 @check("odds")
 def odds_ratios(fit, oracle):
-    close(fit.odds_ratios(), np.exp(np.c_[oracle.params, limits(oracle, 0.05)]))
+    ratios = np.exp(np.c_[oracle.params, limits(oracle, 0.05)])
+    close(fit.odds_ratios(), ratios[:-2] if oracle.case.has("cutpoints") else ratios)
 
 
 @check("errors", "t_test f_test wald_test")
@@ -250,6 +272,10 @@ def get_robustcov_results(fit, oracle):
     if oracle.case.name == "firth":
         with pytest.raises(fr.FormregError, match="solves other equations"):
             fit.get_robustcov_results("HC0")
+    elif oracle.case.has("glm"):  # statsmodels' bread is the observed information, and R's is not
+        pearson, _, weighted = oracle.residuals()
+        errors = np.linalg.norm(np.linalg.pinv(weighted) * pearson, axis=1)
+        close(fit.get_robustcov_results("HC0").bse, errors)
     else:
         close(fit.get_robustcov_results("HC0").bse, oracle.refit(cov_type="HC0").bse)
 
@@ -270,7 +296,7 @@ def anova(fit, oracle):
             row["F"], (getattr(oracle.refit(others), name) - getattr(peer, name)) / 2 / peer.scale
         )
     else:
-        close(row["chi2"], 2 * (peer.llf - oracle.refit(others).llf))
+        close(row["chi2"], 2 * (peer.llf - oracle.submodel(others).llf))
 
 
 @check("errors")
@@ -299,7 +325,9 @@ def mean_change(oracle, low, high, params):
 
 @check("errors")
 def vif(fit, oracle):
-    column = np.arange(len(oracle.params)) % oracle.x.shape[1]
+    columns = oracle.info.column_names
+    column = np.array([columns.index(name) if name in columns else 0 for name in oracle.names])
+    column = np.resize(column, len(oracle.params))
     covariance, own = np.asarray(oracle.peer.cov_params()), column == oracle.x.shape[1] - 5
     own, rest, both = (
         np.linalg.det(covariance[np.ix_(at, at)]) for at in (own, (column > 0) & ~own, column > 0)
@@ -309,14 +337,18 @@ def vif(fit, oracle):
 
 @check("likelihood", "llnull llr llr_pvalue prsquared")
 def against_the_null(fit, oracle):
-    peer, null = oracle.peer, oracle.refit([0])
+    peer, null = oracle.peer, (oracle.submodel if oracle.case.has("glm") else oracle.refit)([0])
     if oracle.case.name == "firth":  # its null model has no penalty
         null = peers.logit(oracle.y, oracle.x[:, :1], oracle.offsets(DATA))
     llnull, llr = null.llf, 2 * (peer.llf - null.llf)
     if oracle.case.has("scaled"):
         llnull, llr = peer.llnull, (null.deviance - peer.deviance) / peer.scale
+    if oracle.case.has("quasi"):
+        llnull = np.nan
     close([fit.llnull, fit.llr, fit.prsquared], [llnull, llr, 1 - peer.llf / llnull])
-    close(np.log(fit.llr_pvalue), stats.chi2.logsf(llr, peer.df_model))
+    law = stats.f(peer.df_model, peer.df_resid, scale=peer.df_model)
+    law = law if oracle.case.has("scaled") else stats.chi2(peer.df_model)
+    close(np.log(fit.llr_pvalue), law.logsf(llr))
 
 
 @check("history", "history converged")
@@ -326,22 +358,68 @@ def history(fit, oracle):
     assert (fit.history["loss"].diff().iloc[1:] < 1e-12).all()
 
 
-@check("squares")
+@check("squares deviance")
 def get_influence(fit, oracle):
-    close(fit.get_influence().summary_frame(), oracle.peer.get_influence().summary_frame())
+    found = fit.get_influence().summary_frame()
+    if oracle.case.has("squares"):
+        close(found, oracle.peer.get_influence().summary_frame())
+        return
+    pearson, _, weighted = oracle.residuals()
+    inverse, scale = np.linalg.pinv(weighted), oracle.peer.scale
+    leverages = np.diag(weighted @ inverse)
+    changes = inverse * pearson / (1 - leverages)  # of the coefficients, without each row
+    close(found["hat_diag"], leverages)
+    close(found["standard_resid"], pearson / np.sqrt(scale * (1 - leverages)))
+    close(
+        found["cooks_d"],
+        ((weighted @ changes) ** 2).mean(axis=0) * len(DATA) / len(changes) / scale,
+    )
+    close(found.filter(like="dfb_"), changes.T / np.sqrt(scale * (inverse**2).sum(axis=1)))
 
 
-@check("squares")
+@check("squares deviance cutpoints")
 def diagnostics(fit, oracle):
     found = fit.diagnostics()["statistic"]
-    close(found["Breusch-Pagan"], het_breuschpagan(oracle.peer.resid, oracle.x)[0])
-    close(found["Durbin-Watson"], sm.stats.durbin_watson(oracle.peer.resid))
+    if oracle.case.has("squares"):
+        close(found["Breusch-Pagan"], het_breuschpagan(oracle.peer.resid, oracle.x)[0])
+        close(found["Durbin-Watson"], sm.stats.durbin_watson(oracle.peer.resid))
+        return
+    if oracle.case.has("cutpoints"):
+        close(found["Parallel slopes"], peers.brant(oracle.y, oracle.x, slice(1, None)))
+        return
+    pearson, _, weighted = oracle.residuals()
+    powers = weighted[:, :1] * oracle.linear(DATA)[:, None] ** [2, 3]
+    without, beside = (sm.OLS(pearson, x).fit().ssr for x in (weighted, np.c_[weighted, powers]))
+    close(found["RESET"], (without - beside) / oracle.peer.scale)
+    if not oracle.case.classes:
+        close(found["Dispersion"], pearson @ pearson / oracle.peer.df_resid)
+    if oracle.case.density in (poisson, negative_binomial):
+        zeros = np.exp(oracle.log_density(DATA.assign(**{oracle.case.response: 0})))
+        close(found["Zeros"], (oracle.y == 0).sum() / zeros.sum())
 
 
-@check("squares")
+@check("squares deviance cutpoints")
 def plot_diagnostics(fit, oracle):
-    points = fit.plot_diagnostics(ax=axes()).axes[0].collections[0].get_offsets()
-    close(points, np.c_[oracle.peer.fittedvalues, oracle.peer.resid])
+    linear, residuals = fit.plot_diagnostics(ax=axes()).axes[0].collections[0].get_offsets().T
+    close(linear, oracle.linear(DATA))
+    if oracle.case.has("scaled"):
+        close(residuals, oracle.peer.resid if oracle.case.has("squares") else oracle.residuals()[1])
+        return
+    # A quantile residual lies within the range of probability that its response takes up.
+    values = oracle.case.classes or range(oracle.y.max() + 1)
+    chances = [np.exp(oracle.log_density(DATA.assign(**{oracle.case.response: v}))) for v in values]
+    own = np.choose(oracle.y, chances)
+    highest = np.choose(oracle.y, np.cumsum(chances, axis=0))
+    assert stats.kstest((highest - stats.norm.cdf(residuals)) / own, "uniform").pvalue > 0.01
+    assert (np.abs(highest - own / 2 - stats.norm.cdf(residuals)) <= own / 2).all()
+
+
+@check("cutpoints")
+def parallel_test(fit, oracle):
+    spans = {**oracle.info.term_name_slices, "Intercept": slice(1, None)}
+    close(
+        fit.parallel_test()["chi2"], [peers.brant(oracle.y, oracle.x, at) for at in spans.values()]
+    )
 
 
 # Penalties and discriminant analysis
@@ -409,6 +487,7 @@ def test_every_family_is_in_the_table():
 
 @for_each()
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:Overdispersion")  # the counts were drawn with no offset
 def test_an_offset_is_in_every_answer_or_is_refused(case):
     if not case.has("offset"):
         with pytest.raises(fr.FormulaError, match="offset needs"):
@@ -425,6 +504,7 @@ def test_an_offset_is_in_every_answer_or_is_refused(case):
     members = ["params", "predict", "resid", "metrics", "evaluate"]
     members += ["bse", "llf", "get_prediction", "marginal_effects"] * case.has("errors")
     members += ["anova"] * (case.has("errors") and case.name != "firth")
+    members += ["deviance", "resid_deviance", "get_influence"] * case.has("deviance")
     members += ["llnull"] * case.has("likelihood") + ["rsquared"] * case.has("squares")
     for member in members:
         function = CHECKS[member][1]
