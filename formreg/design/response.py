@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import pairwise
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -202,14 +203,14 @@ def learn_response(
 def _ordered_response(
     name: str, levels: tuple[Any, ...] | None, seen: SeenLabels, classes: tuple[Any, ...]
 ) -> Response:
-    if levels is None and not seen.unordered:
+    if levels is None and _has_one_order(seen):
         levels = tuple(seen.declared())
     elif levels is None and all(isinstance(level, Real) for level in classes):
         levels = tuple(sorted(classes))
     elif levels is None:
         raise DataError(
             f"The classes of {name} have no order: {listed(classes)}. Give them from low to high "
-            "as levels=[...], or make the column an ordered Categorical."
+            "as levels=[...], or make the column an ordered Categorical, the same in every chunk."
         )
     places = level_codes(list(classes), levels)
     if unknown := [level for level, place in zip(classes, places, strict=True) if place < 0]:
@@ -218,6 +219,14 @@ def _ordered_response(
     totals = np.array([seen.counts[level] for level in classes], float)
     empty = tuple(level for place, level in enumerate(levels) if place not in places)
     return Response(name, "classes", classes, 0, totals, ordered=True, empty=empty)
+
+
+def _has_one_order(seen: SeenLabels) -> bool:
+    """Whether the chunks' ordered categories agree, and between them place every class."""
+    place = {level: at for at, level in enumerate(seen.declared())}
+    steps = {(place[low], place[high]) for order in seen.orders for low, high in pairwise(order)}
+    settled = steps >= set(pairwise(place.values())) and all(low < high for low, high in steps)
+    return settled and not seen.unordered
 
 
 def _check_classes(name: str, spec: ResponseSpec, classes: tuple[Any, ...], remarks: str) -> None:

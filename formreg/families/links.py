@@ -26,6 +26,14 @@ class Link:
     hessian: Function
     means: tuple[float, float]  # the open interval of means that it can give
 
+    @np.errstate(divide="ignore")
+    def limits(self, centres: Floats, margins: Floats) -> Floats:
+        """The means at the two ends of intervals of the linear predictor, the lower one first."""
+        ends = centres + margins
+        if self in WITH_UNITS and self is not IDENTITY:  # at zero, the mean is zero or infinite
+            ends = np.where(np.sign(ends) == -np.sign(centres), 0 * centres, ends)
+        return np.sort(self.mean(ends), axis=0)
+
     def __reduce__(self) -> tuple[Any, ...]:
         """A link travels to a worker by name, since its functions cannot be pickled."""
         return link_named, (self.name,)
@@ -104,7 +112,8 @@ INVERSE = Link(
     lambda linear: 2 / linear**3,
     ANY,
 )
-POWERS = (IDENTITY, LOG, INVERSE, _power("inverse_squared", -2.0), _power("sqrt", 0.5))
+# Under these links, the size of the linear predictor depends on the units of the response.
+WITH_UNITS = (IDENTITY, INVERSE, _power("inverse_squared", -2.0), _power("sqrt", 0.5))
 
-LINKS = {link.name: link for link in (*POWERS, LOGIT, PROBIT, CLOGLOG)}
-POWER_LINKS = tuple(link.name for link in POWERS)
+LINKS = {link.name: link for link in (*WITH_UNITS, LOG, LOGIT, PROBIT, CLOGLOG)}
+POWER_LINKS = tuple(link.name for link in (*WITH_UNITS, LOG))

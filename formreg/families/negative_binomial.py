@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -44,13 +44,14 @@ class NegativeBinomial(Poisson):
     def unit_deviance(self, y: Array, mean: Floats) -> Floats:
         if not self.alpha:
             return super().unit_deviance(y, mean)
-        own = y * np.log(np.where(y > 0, y, mean) / mean)
-        return np.asarray(2 * (own - (y + self.theta) * _log_ratio(y, mean, self.theta)))
+        # In this form no digits are lost, however large theta or the counts are.
+        gap, theta = y - mean, self.theta
+        base = np.where(y > 0, np.minimum(y, mean), 1) * (1 + np.maximum(y, mean) / theta)
+        own = y * np.copysign(np.log1p(np.abs(gap) / base), gap)
+        return np.asarray(2 * (own - theta * _log_ratio(y, mean, theta)))
 
-    def log_pdf(self, y: Array, mean: Floats, dispersion: Any) -> Floats:
-        at_y = super().log_pdf(y, y, dispersion)
-        at_y += _saturated(y, self.theta) if self.alpha else 0
-        return at_y - self.unit_deviance(y, mean) / 2
+    def saturated(self, y: Array) -> Floats:
+        return super().saturated(y) + (_saturated(y, self.theta) if self.alpha else 0)
 
     def cdf(self, y: Array, mean: Floats) -> Floats:
         if not self.alpha:

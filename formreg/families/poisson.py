@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import gammaincc, gammaln, xlogy
+import pandas as pd
+from scipy.special import gammaincc
 
 from formreg.families.exponential import ExponentialFamily
 from formreg.families.links import LOG
+from formreg.families.stirling import stirling_error
 from formreg.numerics.arrays import Array, Floats, Mask
 from formreg.numerics.losses import Derivatives
 
@@ -43,7 +45,14 @@ class Poisson(ExponentialFamily):
         return np.asarray(2 * (y * np.log(np.where(y > 0, y, mean) / mean) - (y - mean)))
 
     def log_pdf(self, y: Array, mean: Floats, dispersion: Any) -> Floats:
-        return np.where(y == np.round(y), xlogy(y, mean) - mean - gammaln(y + 1), np.nan)
+        codes, counts = pd.factorize(y)  # counts have few distinct values
+        return self.saturated(counts).take(codes) - self.unit_deviance(y, mean) / 2
+
+    def saturated(self, y: Array) -> Floats:
+        """The log-probability of a count whose mean is itself."""
+        positive = np.maximum(y, 1)
+        logs = np.where(y > 0, -np.log(2 * np.pi * positive) / 2 - stirling_error(positive), 0)
+        return np.where(y == np.round(y), logs, np.nan)
 
     @property
     def ratio_name(self) -> str | None:

@@ -138,7 +138,7 @@ def fit_from(
     null: NullModel, family: Family, search: Search, rows: DesignRows
 ) -> Fit[MaximumLikelihood]:
     """The same, given the null model, and a search whose start is checked."""
-    best = maximise(rows, family, search, null.start, null.unit)
+    best = maximise(rows, family, search, null.start, null.unit, null.stride)
     design, basis, firth = rows.design, best.objective.basis, search.method == "firth"
     family = family.with_ancillary(best.ancillary)
     solution = Solution(
@@ -187,11 +187,11 @@ def convergence_notes(design: Design, best: Maximum) -> tuple[Note, ...]:
 def _boundary_notes(family: Family, best: Maximum) -> tuple[Note, ...]:
     if not is_bounded(family) or not (count := rows_on_boundary(best, family)):
         return ()
+    remedy = ', or a Poisson model with cov_type="HC1"' * (family.ratio_name == "risk")
     text = (
         f"The optimum is on the boundary: the mean of {counted(count, 'row')} is at the limit of "
         f"what the {family.name} family allows under the {family.link.name} link. The estimates "
-        "hold, but their standard errors and tests do not. Use another link, or for risk ratios "
-        'a Poisson model with cov_type="HC1".'
+        f"hold, but their standard errors and tests do not. Use another link{remedy}."
     )
     return (Note(ConvergenceWarning, text),)
 

@@ -12,7 +12,7 @@ from formreg.design.rows import DesignRows
 from formreg.errors import DataError
 from formreg.families.exponential import ExponentialFamily
 from formreg.families.family import Family
-from formreg.families.links import LOG, LOGIT
+from formreg.families.links import LOG, LOGIT, WITH_UNITS
 from formreg.numerics import least_squares
 from formreg.numerics.arrays import Floats, weighted
 from formreg.numerics.boundary import is_bounded
@@ -25,11 +25,13 @@ WIDEST_LOG_OFFSET = 200.0  # no two exposures differ by a factor of exp(200)
 
 
 class NullModel(NamedTuple):
-    """Its total loss, with the `null` and the `unit` that `maximise` takes."""
+    """Its total loss, with the `null`, the `unit` and the `stride` that `maximise` takes."""
 
     loss: float
     start: Floats | None = None
     unit: float = 1.0
+    stride: float = 1.0
+    intercept: float = 0.0  # of `rows.intercept_only()`
 
 
 def null_model(rows: DesignRows, family: Family) -> NullModel:
@@ -53,17 +55,21 @@ def null_model(rows: DesignRows, family: Family) -> NullModel:
         _check_log_offset(offsets)
     intercept = level - (np.log(exposure) if family.link is LOG else mean_offset)
     intercept = _within_bounds(family, intercept, level, offsets)
-    return fitted_null(rows, family, intercept, unit if 0 < unit < np.inf else 1.0)
+    stride = family.link.linear(mean_square**0.5) if family.link in WITH_UNITS else 1.0
+    sizes = (float(size) if 0 < size < np.inf else 1.0 for size in (unit, stride))
+    return fitted_null(rows, family, intercept, *sizes)
 
 
-def fitted_null(rows: DesignRows, family: Family, intercept: float, unit: float = 1.0) -> NullModel:
+def fitted_null(
+    rows: DesignRows, family: Family, intercept: float, unit: float = 1.0, stride: float = 1.0
+) -> NullModel:
     """Fit it from this intercept, which must give every row a valid mean."""
-    best = maximise(rows.intercept_only(), family, Search(), np.array([[intercept]]), unit)
-    constant = rows.coding.constant
+    best = maximise(rows.intercept_only(), family, Search(), np.array([[intercept]]), unit, stride)
+    constant, intercept = rows.coding.constant, float(best.coefficients[0, 0])
     if constant is None and is_bounded(family):
-        constant = _nearest_constant(rows, family, float(best.coefficients[0, 0]), unit)
+        constant = _nearest_constant(rows, family, intercept, unit)
     start = None if constant is None else np.outer(constant, best.coefficients)
-    return NullModel(best.loss, start, unit)
+    return NullModel(best.loss, start, unit, stride, intercept)
 
 
 def _sums(family: ExponentialFamily, batch: Batch) -> tuple[int, Floats, Span]:

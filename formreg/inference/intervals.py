@@ -64,7 +64,7 @@ class Prediction:
         critical, link = self._covariance.critical(alpha), self._link
         sides = np.array([-critical, critical])[:, None, None]
         if not obs:
-            limits = np.sort(link.mean(self._centres + sides * self._errors), axis=0)
+            limits = link.limits(self._centres, sides * self._errors)
         elif self._noise is None:
             raise FormregError("obs=True needs a normal response, as ols has.")
         else:

@@ -8,7 +8,12 @@ from scipy import special
 from formreg.covariance.solution import Solution
 from formreg.errors import check_share
 from formreg.numerics.arrays import Floats, Ints, Mask
-from formreg.numerics.boundary import barrier_stages, is_bounded
+from formreg.numerics.boundary import (
+    STEPS_BEFORE_BARRIER,
+    STEPS_PER_STAGE,
+    barrier_stages,
+    is_bounded,
+)
 from formreg.numerics.objective import Objective, Point, restricted
 from formreg.numerics.optimisers import newton
 
@@ -29,11 +34,13 @@ def least_loss(solution: Solution, fixed: Floats) -> float:
     )
     free = _complement(fixed)
     safe = solution.mean_loss.position(solution.null)
-    loss = _lowest(solution.objective, 0 * guess, free, [free.T @ guess, free.T @ safe]).loss
-    if np.isnan(loss) and is_bounded(solution.family):  # the steps have jammed against a bound
+    bounded, starts = is_bounded(solution.family), [free.T @ guess, free.T @ safe]
+    steps = STEPS_BEFORE_BARRIER if bounded else MOST_ITERATIONS
+    loss = _lowest(solution.objective, 0 * guess, free, starts, steps).loss
+    if np.isnan(loss) and bounded:  # the steps have jammed against a bound
         position = free.T @ safe
         for stage, _ in barrier_stages(solution.mean_loss, solution.family, safe):
-            position = _lowest(stage, 0 * guess, free, [position]).position
+            position = _lowest(stage, 0 * guess, free, [position], STEPS_PER_STAGE).position
         loss = solution.objective(free @ position, False).loss
     return loss if loss < np.inf else np.nan
 
@@ -77,13 +84,19 @@ def _distance(
     return np.nan
 
 
-def _lowest(whole: Objective, origin: Floats, free: Floats, starts: list[Floats]) -> Point:
+def _lowest(
+    whole: Objective,
+    origin: Floats,
+    free: Floats,
+    starts: list[Floats],
+    steps: int = MOST_ITERATIONS,
+) -> Point:
     """The minimum on a plane, from the best of the starts. Its loss is NaN if it is not reached."""
     objective = restricted(whole, origin, free)
     start = min((objective(position, True) for position in starts), key=lambda point: point.loss)
     if not np.isfinite(start.loss) or not free.shape[1]:
         return start
-    last = newton(objective, start, TOLERANCE, MOST_ITERATIONS).last
+    last = newton(objective, start, TOLERANCE, steps).last
     loss = last.point.loss - last.decrement**2 / 2 if last.decrement <= 100 * TOLERANCE else np.nan
     return Point(last.point.position, loss, last.point.gradient, last.point.hessian)
 

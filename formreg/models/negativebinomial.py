@@ -26,14 +26,13 @@ from formreg.fitting.likelihood import (
     MaximumLikelihood,
     fit_from,
     given_start,
-    maximum_likelihood,
 )
 from formreg.fitting.model import Inputs
 from formreg.fitting.null_model import null_model
 from formreg.inference.parameters import Parameters
 from formreg.numerics.arrays import Floats, weighted
 from formreg.numerics.likelihood import Search
-from formreg.numerics.rows import Batch
+from formreg.numerics.rows import Batch, Rows
 from formreg.results.glm import GLMResult
 from formreg.results.likelihood import LikelihoodResult
 from formreg.results.result import Result
@@ -119,28 +118,32 @@ def _joint_maximum(
     limit: NegativeBinomial, search: Search, rows: DesignRows
 ) -> Fit[MaximumLikelihood]:
     """Fit the Poisson limit, and go on from there if some alpha does better."""
-    poisson = maximum_likelihood(limit, search, rows)
+    null = null_model(rows, limit)
+    start = given_start(search, rows, rows.design.layout.names)
+    poisson = fit_from(null, limit, replace(search, start=start), rows)
     assert poisson.solution is not None
-    alpha = _first_alpha(limit, poisson.solution)
-    joint = JointNegativeBinomial(limit.link, with_deviance=True, alpha=alpha or 1.0)
-    null = null_model(rows, joint)
+    alpha = _first_alpha(limit, poisson.solution, poisson.solution.coefficients)
+    null_alpha = _first_alpha(limit, rows.intercept_only(), np.array([[null.intercept]]))
+    joint = JointNegativeBinomial(limit.link, with_deviance=True, alpha=alpha or null_alpha)
+    if null_alpha:
+        null = null_model(rows, joint)
     if alpha:
         return fit_from(null, joint, replace(search, start=poisson.solution.estimates), rows)
     text = (
         "The counts vary no more than a Poisson model allows, so alpha is at its limit of zero, "
         "and the fit is the Poisson's. Use poisson, or a quasi-Poisson model if they vary less."
     )
-    details = replace(poisson.details, llnull=max(poisson.details.llnull, -null.loss))
+    details = replace(poisson.details, llnull=-null.loss)
     return replace(poisson, details=details, notes=(*poisson.notes, Note(DataWarning, text)))
 
 
-def _first_alpha(limit: NegativeBinomial, poisson: Solution) -> float:
+def _first_alpha(limit: NegativeBinomial, rows: Solution | Rows, coefficients: Floats) -> float:
     """An alpha from which the likelihood rises above the Poisson's, or zero if there is none."""
-    score, information = poisson.reduce(partial(_score_sums, limit, poisson.coefficients))
+    score, information = rows.reduce(partial(_score_sums, limit, coefficients))
     if score > 0 and score**2 / information / 2 > NO_GAIN:
         return float(score / information)
     # A few large counts that are fitted closely can hide the overdispersion of the rest.
-    losses = poisson.reduce(partial(_trial_losses, limit, poisson.coefficients))
+    losses = rows.reduce(partial(_trial_losses, limit, coefficients))
     return float(TRIAL_ALPHAS[losses.argmin()]) if losses.min() < -NO_GAIN else 0.0
 
 

@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from formreg import progress
-from formreg.design.contrasts import level_text
 from formreg.design.response import ResponseSpec
 from formreg.design.rows import DesignRows
 from formreg.errors import (
@@ -185,4 +184,4 @@ def _checked_levels(levels: Any) -> tuple[Any, ...]:
 
 
 def _cutpoint_names(classes: Sequence[Any]) -> list[str]:
-    return [f"{low}|{high}" for low, high in pairwise(map(level_text, classes))]
+    return [f"{low}|{high}" for low, high in pairwise(classes)]

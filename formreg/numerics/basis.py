@@ -35,6 +35,9 @@ class Basis:
         Turns coordinates into coefficients of the shifted blocks. It is None for columns so
         ill-conditioned that this would lose digits. Each block is then rewritten in the
         coordinates, in extra precision. A "working block" is whichever of the two is in use.
+    stride : float
+        The size of the linear predictor that a coordinate of 1 gives. It is 1 unless the linear
+        predictor has the units of the response.
     """
 
     to_params: Floats
@@ -42,6 +45,7 @@ class Basis:
     aliasing: Aliasing
     nearly_aliased: Mask
     by_qr: bool
+    stride: float = 1.0
 
     @property
     def rank(self) -> int:
@@ -78,6 +82,11 @@ class Basis:
         """The coordinates of (columns, outputs) coefficients, one output after another."""
         kept = self.aliasing.kept
         return np.asarray(np.linalg.solve(self.to_params[kept], coefficients[kept]).T.ravel())
+
+    def stretched(self, stride: float) -> Basis:
+        """The same directions, for a linear predictor of about this size."""
+        to_raw = None if self.to_raw is None else self.to_raw * stride
+        return replace(self, to_params=self.to_params * stride, to_raw=to_raw, stride=stride)
 
     def rewriting(self) -> Basis:
         """The same coordinates, reached through extra-precise products."""

@@ -172,7 +172,7 @@ def _product(first: Floats | None, second: Floats | None) -> Floats | None:
 
 
 def _dense_gram(dense: Floats, weights: Floats | None) -> Floats:
-    if weights is not None and weights.min() < 0:
+    if weights is not None and not weights.min() >= 0:
         return np.asarray((dense * weights) @ dense.T)
     # NumPy sees a product of an array with its own transpose, and does half the work.
     scaled = dense if weights is None else dense * np.sqrt(weights)

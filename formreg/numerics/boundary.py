@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import cast
+from typing import Self, cast
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from formreg.numerics.optimisers import Run, newton
 from formreg.numerics.rows import Batch
 
 STRENGTHS = 10.0 ** -np.arange(1, 10)
+STEPS_BEFORE_BARRIER = 15  # steps that have jammed against a bound are costly and lead nowhere
 STEPS_PER_STAGE = 40
 ON_BOUNDARY = 1e-6  # a distance from a bound, relative to the usual one, that counts as none
 
@@ -38,15 +39,22 @@ class Barrier(Likelihood):
     strength: float
     usual: float
 
+    @property
+    def ancillary(self) -> Floats:
+        return self.plain.ancillary
+
+    def with_ancillary(self, values: Floats) -> Self:
+        return replace(self, plain=self.plain.with_ancillary(values))
+
     @np.errstate(all="ignore")
     def derivatives(self, linear: Floats, y: Array, with_hessian: bool) -> Derivatives:
-        loss, gradient, hessian, _ = self.plain.derivatives(linear, y, with_hessian)
+        loss, gradient, hessian, ancillary = self.plain.derivatives(linear, y, with_hessian)
         for sign, distance in _distances(self.plain, linear[0]):
             near, far = 1 / distance, 1 / (distance + self.usual)
             loss = loss + np.where(distance > 0, self.strength * np.log(near / far), np.inf)
             gradient = gradient - self.strength * sign * (near - far)
             hessian = [part + self.strength * (near**2 - far**2) for part in hessian]
-        return Derivatives(loss, gradient, hessian)
+        return Derivatives(loss, gradient, hessian, ancillary)
 
     def margins(self, linear: Floats, y: Array) -> Iterator[Margin]:
         return self.plain.margins(linear, y)

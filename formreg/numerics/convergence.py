@@ -89,17 +89,24 @@ def _moves(objective: MeanLoss, loss: Likelihood, step: Step) -> tuple[float, fl
         for vector in (step.point.position, step.change)
     )
     loss = loss.with_ancillary(step.point.position[objective.size :])
-    summarise = partial(_row_moves, loss, at, change, step.change[objective.size :])
+    summarise = partial(
+        _row_moves, loss, at, change, step.change[objective.size :], objective.basis.stride
+    )
     spans = objective.basis.reduce(objective.rows, summarise)
     return spans[0].high, spans[1].high
 
 
 def _row_moves(
-    loss: Likelihood, at: Floats, change: Floats, ancillary_change: Floats, batch: Batch
+    loss: Likelihood,
+    at: Floats,
+    change: Floats,
+    ancillary_change: Floats,
+    stride: float,
+    batch: Batch,
 ) -> tuple[Span, Span]:
     linear, shifts = batch.linear(at), batch.x.times(change)
     margins = list(loss.margins(linear, batch.y))
-    sizes = np.abs([margin.value(linear, loss.ancillary) for margin in margins]).clip(1)
+    sizes = np.abs([margin.value(linear, loss.ancillary) for margin in margins]).clip(stride)
     moves = np.abs([margin.value(shifts, ancillary_change) for margin in margins]) / sizes
     return Span.of(moves * ~np.array([margin.saturated for margin in margins])), Span.of(moves)
 

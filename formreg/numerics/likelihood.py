@@ -10,7 +10,7 @@ import numpy as np
 from formreg.errors import DataError
 from formreg.numerics.arrays import Floats
 from formreg.numerics.basis import find_basis, full_rank_basis
-from formreg.numerics.boundary import follow_barrier, is_bounded
+from formreg.numerics.boundary import STEPS_BEFORE_BARRIER, follow_barrier, is_bounded
 from formreg.numerics.convergence import FINISHED, finish
 from formreg.numerics.firth import maximise_firth
 from formreg.numerics.losses import Likelihood
@@ -22,7 +22,6 @@ from formreg.numerics.warm_start import warm_run
 
 TOLERANCE = 1e-6
 MOST_ITERATIONS = {"newton": 200, "firth": 1000, "lbfgs": 2000, "gd": 5000}
-STEPS_BEFORE_BARRIER = 15
 HOPELESS_LOSS = 100.0  # a start whose mean loss is this far above the null model's is ignored
 
 
@@ -37,12 +36,17 @@ class Search:
 
 
 def maximise(
-    rows: Rows, loss: Likelihood, search: Search, null: Floats | None = None, unit: float = 1.0
+    rows: Rows,
+    loss: Likelihood,
+    search: Search,
+    null: Floats | None = None,
+    unit: float = 1.0,
+    stride: float = 1.0,
 ) -> Maximum:
     """Maximise a likelihood.
 
     `null` holds the coefficients of a safe start, which by default are zero. `unit` is the
-    natural size of the loss.
+    natural size of the loss, and `stride` that of the linear predictor.
     """
     maxiter = MOST_ITERATIONS[search.method] if search.maxiter is None else search.maxiter
     tol = max(search.tol, FINISHED)
@@ -50,16 +54,15 @@ def maximise(
     basis = (full_rank_basis(sample) if sample else None) or find_basis(rows)
     if basis.rank == 0:
         raise DataError("Every column of the design is zero, so there is nothing to fit.")
-    objective = MeanLoss(rows, basis, loss, unit)
+    objective = MeanLoss(rows, basis.stretched(stride), loss, unit)
     safe = objective.position(null)
     start = safe if search.start is None else _usable(objective, search.start, safe)
 
     if search.method == "firth":
         return maximise_firth(objective, loss, start, tol, maxiter)
-    # Steps that have jammed against a bound are costly and lead nowhere, so few are tried.
-    bounded = is_bounded(loss) and maxiter > STEPS_BEFORE_BARRIER
+    bounded = is_bounded(loss)
     if search.method == "newton":
-        steps = STEPS_BEFORE_BARRIER if bounded else maxiter
+        steps = min(STEPS_BEFORE_BARRIER, maxiter) if bounded else maxiter
         warm = warm_run(objective, sample, safe, maxiter) if sample and start is safe else None
         run = warm or newton(
             objective, objective(start, True), tol, steps, while_well_conditioned=True
@@ -67,6 +70,8 @@ def maximise(
     else:
         run = first_order(search.method, objective, safe, start, tol, maxiter)
     if bounded and (run.last.ill_conditioned or not run.last.decrement <= tol):
+        if run.iterations >= maxiter:
+            return Maximum.at(objective, run, converged=False)
         return follow_barrier(objective, loss, safe)
     best = finish(objective, loss, run)
     if run.iterations >= maxiter and run.last.decrement > tol and best.separation is None:

@@ -179,13 +179,14 @@ def _descend(
 ) -> Point | None:
     """Shorten the change until the loss falls enough, or is as good as rounding can tell."""
     rounding = 64 * EPSILON * (abs(point.loss) + np.abs(point.position).max())
-    for _ in range(MOST_BACKTRACKS):
+    for attempt in range(1, MOST_BACKTRACKS + 1):
         trial, slope = objective(point.position + change, with_hessian), point.gradient @ change
         if trial.loss <= point.loss + 1e-4 * slope + rounding:
             return trial
         # The minimum of the parabola through both losses, kept within reason.
         excess = trial.loss - point.loss - slope
-        change = change * (np.clip(-slope / (2 * excess), 0.1, 0.5) if excess < np.inf else 0.1)
+        share = -slope / (2 * excess) if excess < np.inf else 0.6 / attempt
+        change = change * np.clip(share, 0.1, 0.5)
     return None
 
 
