@@ -2,19 +2,41 @@
 
 import numpy as np
 import pytest
+from model_table import tweedie
 from numerics_cases import assert_close
-from scipy import special
+from scipy import special, stats
 
 from formreg.families import FAMILIES
 from formreg.families.binomial import Binomial
-from formreg.families.links import LINKS, LOGIT
+from formreg.families.cumulative import Cumulative
+from formreg.families.links import LINKS, LOG, LOGIT
 from formreg.families.multinomial import Multinomial
+from formreg.families.negative_binomial import JointNegativeBinomial, NegativeBinomial
+from formreg.families.poisson import Poisson
+from formreg.families.tweedie import Tweedie
 from formreg.models.linear_classifier import SquaredSigmoid
+from formreg.models.ordinal import ORDINAL_LINKS
 from formreg.numerics.losses import output_pairs
 
 STEP = 1e-6
-EXPONENTIAL = [kind(LINKS[link]) for kind in FAMILIES.values() for link in kind.links]
+SETTINGS = {
+    "tweedie": [{"power": power} for power in (1.01, 1.5, 2, 3)],
+    "negative_binomial": [{"alpha": alpha} for alpha in (0, 1e-7, 0.7, 40)],
+}
+EXPONENTIAL = [
+    kind(LINKS[link], **settings)
+    for name, kind in FAMILIES.items()
+    for link in kind.links
+    for settings in SETTINGS.get(name, [{}])
+]
 MULTINOMIAL = [Multinomial(LOGIT, 3, base) for base in (0, 1, None)]
+CUMULATIVE = [Cumulative(LINKS[link], (0.4, 1.1, 1.5)) for link in ORDINAL_LINKS]
+JOINT = [
+    JointNegativeBinomial(LINKS[link], alpha=alpha)
+    for link in JointNegativeBinomial.links
+    for alpha in (1e-3, 0.04, 0.7, 40)
+]
+EVERY = EXPONENTIAL + MULTINOMIAL + CUMULATIVE + JOINT
 
 
 def each(families):
@@ -23,6 +45,8 @@ def each(families):
 
 def example(family):
     """A linear predictor whose means are valid, and responses that the family takes."""
+    if family.ordered:
+        return np.array([[-1.5, 0.2, 1, 2.5, 0.6, -0.3]]), np.array([0, 1, 2, 3, 4, 2])
     if family.output_classes:
         linear = 2 * np.random.default_rng(0).normal(size=(family.outputs, 6))
         return linear, np.array([0, 1, 2, 2, 1, 0])
@@ -36,7 +60,7 @@ def difference(function, linear, direction):
 
 
 def assert_derivatives(loss, linear, y):
-    _, gradient, hessian = loss.derivatives(linear, y, True)
+    _, gradient, hessian, _ = loss.derivatives(linear, y, True)
     for (first, second), part in zip(output_pairs(loss.outputs), hessian, strict=True):
         along = np.eye(loss.outputs)[:, [first]]
         slope = difference(lambda at: loss.derivatives(at, y, False).loss, linear, along)
@@ -45,50 +69,106 @@ def assert_derivatives(loss, linear, y):
         assert_close(part, curve[second], 1e-7, 1e-8)
 
 
-@each(EXPONENTIAL + MULTINOMIAL)
+@each(EVERY)
 def test_the_derivatives_of_the_loss(family):
     assert_derivatives(family, *example(family))
+
+
+@each(CUMULATIVE + JOINT)
+def test_the_derivatives_in_the_ancillary_parameters(family):
+    (linear, y), weights = example(family), np.arange(1.0, 7)
+    found = family.derivatives(linear, y, True).ancillary
+
+    def change(part, along):
+        def at(values):
+            return part(family.with_ancillary(values).derivatives(linear, y, True))
+
+        return difference(at, family.ancillary, along)
+
+    for at, along in enumerate(np.eye(len(family.ancillary))):
+        assert_close(found.gradient[at], change(lambda d: d.loss, along), 1e-7, 1e-8)
+        assert_close(found.mixed[at], change(lambda d: d.gradient[0], along), 1e-7, 1e-8)
+        curve = change(lambda d: d.ancillary.gradient @ weights, along)
+        assert_close(found.hessian(weights)[at], curve, 1e-6, 1e-8)
 
 
 def test_the_derivatives_of_the_squared_sigmoid():
     assert_derivatives(SquaredSigmoid(), *example(Binomial(LOGIT)))
 
 
-@each(EXPONENTIAL + MULTINOMIAL)
+def assert_gradient(family, gradient, function):
+    """`function(family, linear)` has this gradient, in the outputs and the ancillary parameters."""
+    random, (linear, _) = np.random.default_rng(1), example(family)
+    direction, along = random.normal(size=linear.shape), random.normal(size=len(family.ancillary))
+
+    def moved(step):
+        return function(
+            family.with_ancillary(family.ancillary + step * along), linear + step * direction
+        )
+
+    both = np.vstack([direction, np.outer(along, np.ones(6))])
+    assert_close((gradient * both).sum(axis=1), difference(moved, 0, 1), 1e-7, 1e-8)
+
+
+@each(EVERY)
 def test_the_derivatives_of_the_mean(family):
     linear, _ = example(family)
+    assert_gradient(family, family.mean_gradient(linear), lambda moved, at: moved.mean(at))
     direction = np.random.default_rng(1).normal(size=linear.shape)
-    change = (family.mean_gradient(linear) * direction).sum(axis=1)
-    assert_close(change, difference(family.mean, linear, direction), 1e-7, 1e-8)
     curve = difference(family.mean_gradient, linear, direction)
     assert_close(family.mean_hessian(linear, direction), curve, 1e-7, 1e-8)
 
 
-@each(EXPONENTIAL + MULTINOMIAL)
+@each(EVERY)
 def test_the_scale_of_intervals(family):
     linear, _ = example(family)
-    direction = np.random.default_rng(1).normal(size=linear.shape)
     centres, gradient = family.on_link_scale(linear)
-    assert_close(family.link.mean(centres), family.mean(linear), 1e-12)
-    change = difference(lambda at: family.on_link_scale(at)[0], linear, direction)
-    assert_close((gradient * direction).sum(axis=1), change, 1e-7, 1e-8)
+    assert_close(family.interval_link.mean(centres), family.mean(linear), 1e-12)
+    assert_gradient(family, gradient, lambda moved, at: moved.on_link_scale(at)[0])
 
 
-@each(EXPONENTIAL)
+@each(EXPONENTIAL + JOINT)
 def test_the_deviance_and_the_density_are_of_one_likelihood(family):
     linear, y = example(family)
     gradient = family.derivatives(linear, y, False).gradient[0]
     assert_close(
         difference(lambda at: family.deviances(at, y), linear, 1), 2 * gradient, 1e-7, 1e-8
     )
-    assert_close(difference(lambda at: family.log_density(at, y), linear, 1), -gradient, 1e-7, 1e-8)
+    slope = difference(lambda at: family.log_density(at, y), linear, 1)
+    if "quasi" in family.name:
+        assert np.isnan(slope).all()
+    else:
+        assert_close(slope, -gradient, 1e-7, 1e-8)
     exact = np.array([0.25, 0.5])
     assert_close(family.deviances(family.link.linear(exact)[None], exact), [0, 0], 0, 1e-14)
 
 
+@each(EXPONENTIAL)
+def test_the_information_is_the_hessian_where_the_response_is_its_mean(family):
+    linear, _ = example(family)
+    [hessian] = family.derivatives(linear, family.mean(linear)[0], True).hessian
+    assert_close(family.information(linear), hessian, 1e-12)
+
+
+@pytest.mark.parametrize("power", [1.02, 1.3, 1.5, 1.8, 1.98])
+@pytest.mark.parametrize("dispersion", [0.01, 1, 30])
+def test_tweedies_density_is_that_of_a_poisson_sum_of_gamma_amounts(power, dispersion):
+    y, mean = np.array([0, 1e-3, 0.4, 3, 3, 40]), np.array([2, 0.5, 0.4, 1, 20, 35])
+    found = Tweedie(LOG, power=power).log_pdf(y, mean, dispersion)
+    assert_close(found, tweedie(y, mean, dispersion, power, most=20_000), 1e-9, 1e-10)
+
+
+def test_the_densities_of_huge_counts_keep_their_digits():
+    """A Poisson count is then as good as normal, and a negative binomial one as good as gamma."""
+    mean, y = np.array([1e14]), np.array([1.3e14])
+    assert_close(Poisson(LOG).log_pdf(mean, mean, 1), stats.norm.logpdf(0, 0, mean**0.5), 1e-12)
+    found = NegativeBinomial(LOG, alpha=0.5).log_pdf(y, mean, 1)
+    assert_close(found, stats.gamma.logpdf(y, 2, scale=mean / 2), 1e-12)
+
+
 @pytest.mark.parametrize("family", [Binomial(LOGIT), Multinomial(LOGIT, 2, 0)])
 def test_a_near_certain_row_keeps_its_digits(family):
-    loss, gradient, [hessian] = family.derivatives(np.array([[50.0]]), np.array([1]), True)
+    loss, gradient, [hessian], _ = family.derivatives(np.array([[50.0]]), np.array([1]), True)
     assert_close([loss, -gradient[0], hessian], np.full((3, 1), np.exp(-50)), 1e-14)
 
 
@@ -96,7 +176,7 @@ def test_a_near_certain_row_keeps_its_digits(family):
 def test_huge_log_odds_stay_finite_and_right(family):
     linear, y = np.array([[-1e4, -1e4, 1e4, 1e4, 0.5]]), np.array([0, 1, 0, 1, 1])
     expected = special.log_softmax(np.vstack([np.zeros(5), linear]), axis=0)
-    loss, gradient, _ = family.derivatives(linear, y, True)
+    loss, gradient, *_ = family.derivatives(linear, y, True)
     assert_close(family.log_density(linear, y), expected[y, np.arange(5)], 1e-14)
     assert_close(loss, -expected[y, np.arange(5)], 1e-14)
     assert_close(gradient[0], np.exp(expected[1]) - y, 1e-14)
