@@ -6,7 +6,7 @@ import dask.dataframe as dd
 import distributed
 import numpy as np
 import pytest
-from model_table import CASES, rows
+from model_table import CASES, any_weights, rows
 
 import formreg as fr
 
@@ -25,6 +25,7 @@ def client():
         yield connected
 
 
+@any_weights
 def test_every_model_gives_the_in_memory_answer(client):
     frame = dd.from_pandas(DATA, npartitions=3).persist()
     for case in CASES:

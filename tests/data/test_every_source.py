@@ -39,6 +39,10 @@ def linear(case):
     return case.name == "ols"
 
 
+def diagnosed(case):
+    return any(map(case.has, ("squares", "deviance", "cutpoints")))
+
+
 def numbers(frame):
     return frame.select_dtypes("number")
 
@@ -70,7 +74,7 @@ EVERYWHERE = {
     "vif": (inferential, lambda fit, data: fit.vif()),
     "profile": (lambda case: case.name == "logit", lambda fit, data: fit.odds_ratios(ci="profile")),
     "joint": (lambda case: case.model is fr.lda, lambda fit, data: fit.joint_cross_entropy()),
-    "diagnostics": (linear, lambda fit, data: numbers(fit.diagnostics())),
+    "diagnostics": (diagnosed, lambda fit, data: numbers(fit.diagnostics())),
 }
 # The plots that read rows, or that draw what a search over the rows found.
 PLOTS = {

@@ -102,7 +102,7 @@ def test_tidy_glance_and_augment(case):
     assert_array_equal(glance.loc[0, fit.metrics.index].astype(float), fit.metrics)
     named = [name for name in glance if hasattr(fit, name)]
     assert "nobs" in named
-    assert glance.loc[0, named].tolist() == [getattr(fit, name) for name in named]
+    np.testing.assert_equal(glance.loc[0, named].tolist(), [getattr(fit, name) for name in named])
     assert_identical(augmented[DATA.columns], DATA)
     assert_array_equal(augmented.filter(regex="^fitted"), pd.DataFrame(fit.predict()))
     assert_array_equal(augmented.filter(regex="^resid"), pd.DataFrame(fit.resid))

@@ -21,8 +21,6 @@ DATA, NEW = rows(150, seed=2), rows(30, seed=3).assign(copies=1)
 REPEATED = DATA.loc[DATA.index.repeat(DATA["copies"])]
 UNIT = 1e7
 
-pytestmark = pytest.mark.filterwarnings("ignore:The weights are not whole numbers")
-
 
 def assert_same(found, expected, name="", rtol=1e-6):
     """The same labels and words, and the same numbers but for rounding."""

@@ -487,7 +487,6 @@ def test_every_family_is_in_the_table():
 
 @for_each()
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore:Overdispersion")  # the counts were drawn with no offset
 def test_an_offset_is_in_every_answer_or_is_refused(case):
     if not case.has("offset"):
         with pytest.raises(fr.FormulaError, match="offset needs"):

@@ -75,8 +75,10 @@ def reloaded(fit, folder, env=None):
 @pytest.mark.slow
 def test_a_new_process_predicts_the_same_bits(tmp_path):
     pairs = [(case, terms) for case in CASES for terms in TERMS]
-    # lda refuses a formula without an intercept.
-    fits = [(c.fit(DATA, t), DATA) for c, t in pairs if c.model is not fr.lda or t[0] != "0"]
+    with_intercept = (fr.lda, fr.ordinal)  # these refuse a formula without one
+    fits = [
+        (c.fit(DATA, t), DATA) for c, t in pairs if c.model not in with_intercept or t[0] != "0"
+    ]
     for data in map(with_levels, LEVELS):
         fits.append((fr.ols("amount ~ C(level) * x", data).fit(), data))
         fits.append((fr.mnlogit("level ~ x", data).fit(), data))
