@@ -45,6 +45,26 @@ def birds():
     return data.set_axis(1000 + np.random.default_rng(0).permutation(len(data)))
 
 
+def hie():
+    """A sample of the health insurance experiment, as models/glm_answers.R makes it too."""
+    data = fr.datasets.load("randhie").iloc[::25]
+    row, visits = np.arange(len(data)), data["visits"]
+    cost = 40 + 25 * visits + row % 11
+    return data.assign(
+        years=1 + row % 5 / 4,
+        w=1 + row % 3,
+        site=row % 23,
+        shift=row % 7 / 100,
+        seen=(visits > 0).astype(int),
+        often=(visits > 2).astype(int),
+        rare=(visits > 2) * (row % 2),
+        use=np.digitize(visits, [1, 2, 4, 8]),
+        mild=2 + visits.clip(upper=6),
+        cost=cost,
+        paid=1 + cost.clip(upper=200) / 100,
+    )
+
+
 def written_out(variant):
     """The fitted rows, repeated by their frequency weights, with the precisions in `w`."""
     data, options = birds().dropna(), WEIGHTINGS.get(variant, {})

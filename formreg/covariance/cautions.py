@@ -74,12 +74,14 @@ def is_overdispersed(dispersion: float, df: float) -> bool:
 
 def exact_fit_notes(solution: Solution, covariance: Covariance) -> list[Note]:
     """Warn if the residuals are only rounding errors, as every test then is."""
-    if not solution.family.quadratic:
+    if not solution.family.estimates_scale:
         return []
     rows, basis = solution.rows, solution.basis
     size = basis.aliasing.magnitude @ np.abs(solution.estimates[:, 0])
     mean_square = covariance.scale * (rows.tally.observations - basis.rank) / rows.weight
-    if rows.design.formula.offsets and mean_square <= (CLOSE_FIT * size) ** 2:
+    if not solution.family.quadratic:  # turn the linear predictor's size into a residual's
+        size = np.sqrt(solution.unit) * (1 + size / basis.stride)
+    elif rows.design.formula.offsets and mean_square <= (CLOSE_FIT * size) ** 2:
         size += np.sqrt(solution.reduce(_offset_squares) / rows.weight)
     if not mean_square <= (16 * EPSILON * size) ** 2:
         return []

@@ -54,11 +54,13 @@ def show(plot: Plot, ax: Any) -> Any:
 
 
 def show_panels(plots: Sequence[Plot], ax: Any) -> Any:
-    """Draw four plots on a new figure, or as many as there are axes, and give the figure."""
+    """Draw up to four plots on a new figure, or as many as there are axes, and give the figure."""
     size = (2 * SIZE[0], 2 * SIZE[1])
-    panels = _new_figure(size).subplots(2, 2).ravel() if ax is None else _checked(ax, len(plots))
+    panels = _new_figure(size).subplots(2, 2).ravel() if ax is None else _checked(ax, 4)
     for plot, panel in zip(plots, panels, strict=False):
         paint(plot, panel)
+    for spare in panels[len(plots) :]:
+        spare.set_axis_off()
     return panels[0].figure
 
 

@@ -1,47 +1,43 @@
 """glm against R's stored answers, which glm_answers.R makes, and on awkward input."""
 
 import json
-from functools import cache
+import warnings
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import pytest
-from inference_cases import close
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from inference_cases import close, hie
+from scipy import optimize, stats
 
 import formreg as fr
 from formreg.families import FAMILIES
+from formreg.numerics.boundary import STEPS_BEFORE_BARRIER
 
 R = json.loads((Path(__file__).parent / "glm_answers.json").read_text())
-RESPONSES = {"binomial": "seen", "poisson": "visits"}
 MODELS = [name for name in R if name.partition("-")[0] in FAMILIES]
 TERMS = "health + diseases + deductible"
 
-each_model = pytest.mark.parametrize("name", MODELS)
+QUICK = ("binomial-log", "poisson-log", "gamma-inverse", "tweedie-log", "negative_binomial-log")
+
+pytestmark = pytest.mark.filterwarnings("ignore:Overdispersion")
+each_model = pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name not in QUICK)) for name in MODELS]
+)
 each_weighting = pytest.mark.parametrize("variant", ["plain", "weights"])
-
-
-def hie():
-    data = fr.datasets.load("randhie").iloc[::25]
-    row = np.arange(len(data))
-    return data.assign(
-        years=1 + row % 5 / 4,
-        w=1 + row % 3,
-        site=row % 23,
-        shift=row % 7 / 100,
-        seen=(data["visits"] > 0).astype(int),
-        cost=40 + 25 * data["visits"] + row % 11,
-    )
 
 
 @cache
 def fit_of(name, variant):
-    family, link = name.split("-")
-    offset = (
-        {"exposure": "years"} if link == "log" and family != "binomial" else {"offset": "shift"}
-    )
+    (family, link), response = name.split("-"), R[name]["response"]
+    counted = link == "log" and "binomial" not in family.split("quasi")
+    offset = "np.log(years)" if counted else f"shift / {100 if link == 'inverse_squared' else 10}"
+    options = {"link": link, "power": 1.5 if family == "tweedie" else None}
     weights = "w" if variant == "weights" else None
-    formula = f"{RESPONSES.get(family, 'cost')} ~ {TERMS}"
-    return fr.glm(formula, hie(), family, link=link, weights=weights, **offset).fit()
+    formula = f"{response} ~ {TERMS} + offset({offset})"
+    return fr.glm(formula, hie(), family, weights=weights, **options).fit()
 
 
 @each_model
@@ -52,6 +48,18 @@ def test_estimates_deviances_and_residuals(name, variant):
         close(getattr(fit, member), expected[member])
     for member in ("resid_deviance", "resid_pearson"):
         close(getattr(fit, member).iloc[:5], expected[member])
+    for member in ("theta", "llf", "aic"):
+        if expected[member] is not None:
+            close(getattr(fit, member), expected[member])
+
+
+@each_model
+@each_weighting
+def test_influence(name, variant):
+    found, expected = fit_of(name, variant).get_influence().summary_frame()[:5], R[name][variant]
+    close(found["hat_diag"], expected["hat"])
+    close(found["student_resid"], expected["student"])
+    close(found["cooks_d"], expected["cooks"])
 
 
 @each_model
@@ -98,3 +106,118 @@ def test_a_level_whose_counts_are_all_zero_is_separated():
 def test_negative_counts_are_counted():
     with pytest.raises(fr.DataError, match=f"{(hie()['visits'] == 0).sum()} rows.*zero or more"):
         fr.glm("I(visits - 1) ~ health", hie(), "poisson").fit()
+
+
+@pytest.mark.parametrize("link", FAMILIES["gamma"].links)
+@pytest.mark.parametrize("factor", [1e-11, 1e9])
+def test_the_units_of_a_cost_change_no_test_and_no_step(link, factor):
+    fit, scaled = (
+        fr.glm(f"I(cost * {k}) ~ {TERMS}", hie(), "gamma", link=link).fit() for k in (1, factor)
+    )
+    assert scaled.converged and len(scaled.history) == len(fit.history) < STEPS_BEFORE_BARRIER
+    close(scaled.tvalues[1:], fit.tvalues[1:], 1e-9)
+    close(scaled.anova()["F"], fit.anova()["F"], 1e-9)
+
+
+def constrained_minimum(model, loss, sign):
+    """SciPy's minimum of the loss of the linear predictor, when that must have this sign."""
+    x, y = model.exog / model.exog.max(axis=0), model.endog
+    valid = optimize.LinearConstraint(sign * x, 1e-12)
+    options = {"method": "SLSQP", "constraints": valid, "options": {"ftol": 1e-14, "maxiter": 500}}
+    with np.errstate(all="ignore"):
+        found = optimize.minimize(
+            lambda b: loss(x @ b, y).mean(), sign * np.eye(len(x.T))[0], **options
+        )
+    return found.fun * len(y)
+
+
+def risk_loss(linear, y):
+    return -stats.bernoulli.logpmf(y, np.exp(np.minimum(linear, -1e-12)))
+
+
+def count_loss(linear, y):
+    return -stats.poisson.logpmf(y, np.maximum(linear, 1e-12))
+
+
+def with_an_empty_level():
+    return hie().assign(visits=lambda d: d["visits"].where(d["health"] != "poor", 0))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("response", "family", "link", "loss", "sign"),
+    [("seen", "binomial", "log", risk_loss, -1), ("visits", "poisson", "identity", count_loss, 1)],
+)
+def test_an_optimum_on_the_boundary_is_reached_and_named(response, family, link, loss, sign):
+    model = partial(fr.glm, data=with_an_empty_level(), family=family, link=link)
+    with pytest.warns(fr.ConvergenceWarning, match="on the boundary: the mean of 1 row"):
+        fit = model(f"{response} ~ {TERMS}").fit()
+    least = constrained_minimum(fit.model, loss, sign)
+    without = constrained_minimum(model(f"{response} ~ health + diseases"), loss, sign)
+    assert fit.converged
+    close(-fit.llf, least, 1e-8)
+    with warnings.catch_warnings(action="ignore", category=fr.ConvergenceWarning):
+        close(fit.anova().loc["deductible", "chi2"], 2 * (without - least), 1e-5)
+
+
+@pytest.mark.slow
+def test_alpha_is_estimated_on_a_boundary_too():
+    data = with_an_empty_level()
+    with pytest.warns(fr.ConvergenceWarning, match="on the boundary: the mean of 10 rows"):
+        fit = fr.glm("visits ~ health", data, "negative_binomial", link="identity").fit()
+    others = fr.negativebinomial("visits ~ health", data[data["health"] != "poor"]).fit()
+    close([fit.theta, fit.llf], [others.theta, others.llf])
+
+
+def test_maxiter_holds_on_the_way_to_a_boundary():
+    with pytest.warns(fr.ConvergenceWarning, match="did not converge in 2 iterations"):
+        assert not fr.glm(f"seen ~ {TERMS}", hie(), "binomial", link="log").fit(maxiter=2).converged
+
+
+@pytest.mark.parametrize("link", ["inverse", "inverse_squared"])
+def test_an_interval_that_reaches_zero_on_an_inverse_scale_has_no_upper_limit(link):
+    fit = fr.glm("cost ~ diseases", hie(), "gamma", link=link).fit()
+    edge = -0.999 * fit.params["Intercept"] / fit.params["diseases"]
+    row = fit.get_prediction({"diseases": [edge]}).summary_frame().iloc[0]
+    assert 0 < row["mean_ci_lower"] < row["mean"] < row["mean_ci_upper"] == np.inf
+
+
+def test_columns_that_can_give_no_valid_mean_are_refused():
+    with pytest.raises(fr.DataError, match=r"No start was found.*Add an intercept"):
+        fr.glm("cost ~ 0 + center(diseases)", hie(), "gamma").fit()
+
+
+@pytest.mark.parametrize(
+    ("link", "response"), [("log", "np.exp(years)"), ("inverse", "I(1e9 / years)")]
+)
+def test_an_exact_fit_is_named(link, response):
+    with pytest.warns(fr.DataWarning, match="The fit is exact"):
+        fr.glm(f"{response} ~ years + diseases", hie(), "gamma", link=link).fit()
+
+
+def test_a_cost_of_zero_is_counted_and_sent_to_tweedie():
+    with pytest.raises(fr.DataError, match=f"{(hie()['visits'] == 0).sum()} rows.*tweedie"):
+        fr.glm("visits ~ health", hie(), "gamma").fit()
+
+
+@pytest.mark.parametrize(
+    ("family", "options"),
+    [
+        (sm.families.Gamma(sm.families.links.Log()), {"family": "gamma", "link": "log"}),
+        (sm.families.InverseGaussian(), {"family": "inverse_gaussian"}),
+        (sm.families.Tweedie(var_power=1.2), {"family": "tweedie", "power": 1.2}),
+    ],
+)
+def test_a_statsmodels_family_is_read(family, options):
+    found, expected = (
+        fr.glm("paid ~ health", hie(), **each).fit() for each in ({"family": family}, options)
+    )
+    close(found.params, expected.params, 0)
+
+
+def test_a_statsmodels_family_fixes_alpha():
+    family = sm.families.NegativeBinomial(alpha=2)
+    fit, peer = (glm(f"visits ~ {TERMS}", hie(), family=family) for glm in (fr.glm, smf.glm))
+    fit, peer = fit.fit(), peer.fit(tol=1e-13, tol_criterion="params")
+    for member in ("params", "bse", "llf", "aic", "deviance", "null_deviance"):
+        close(getattr(fit, member), getattr(peer, member))
