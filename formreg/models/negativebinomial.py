@@ -93,6 +93,7 @@ def negativebinomial(
     freq_weights: Any = None,
     missing: str = "drop",
     env: Mapping[str, Any] | None = None,
+    subset: Any = None,
 ) -> NegativeBinomialModel:
     """Set up a regression of counts that vary more than a Poisson model allows.
 
@@ -101,7 +102,7 @@ def negativebinomial(
 
     Parameters
     ----------
-    formula, data, offset, exposure, weights, freq_weights, missing, env
+    formula, data, offset, exposure, weights, freq_weights, missing, env, subset
         As for `glm`.
 
     Returns
@@ -109,7 +110,9 @@ def negativebinomial(
     NegativeBinomialModel
         Call its `fit()`.
     """
-    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset, exposure)
+    inputs = Inputs(
+        formula, data, weights, freq_weights, missing, env, offset, exposure, subset=subset
+    )
     family = NegativeBinomial(LOG, with_deviance=True)
     return NegativeBinomialModel("negativebinomial", inputs, ResponseSpec("numbers"), {}, family)
 

@@ -39,7 +39,7 @@ def by_hand(fit, low, high, weights, span=1.0):
 
     # In whitened coordinates one step suits every coefficient.
     stacked, root = fit.params.to_numpy().ravel("F"), np.linalg.cholesky(fit.cov_params())
-    step = 1.0 if isinstance(fit, fr.OLSResult) else 1e-3  # any step is exact on a plane
+    step = 1.0 if isinstance(fit, fr.OLSResult) else 3e-3  # any step is exact on a plane
     slopes = approx_fprime(0 * stacked, lambda z: effect(stacked + root @ z), step, centered=True)
     errors = np.linalg.norm(slopes.reshape(-1, len(stacked)), axis=1)
     return np.column_stack([effect(stacked), errors])
@@ -61,7 +61,7 @@ def check_level(table, fit, data, term, name, levels):
 def test_effects_go_through_the_formula(model, variant, at):
     fit = cached_fit(model, variant, CURVED).get_robustcov_results("HC1")
     table, data = fit.marginal_effects(at), written_out(variant).assign(**at or {})
-    assert list(table) == list(fit.tidy())
+    assert list(table) == [*fit.tidy(), "contrast"]
     assert set(table["term"]) == {"bill", "depth", "C(year)[T.2008]", "C(year)[T.2009]"}
     check_slope(table, fit, data, "bill")
     check_slope(table, fit, data, "depth")
