@@ -204,17 +204,15 @@ SLOW = {
 }
 
 
-# The weights of `rows` are not counts, which covariance/test_cautions.py checks the warnings for.
-any_weights = pytest.mark.filterwarnings(
-    "ignore:The weights are not whole", "ignore:Overdispersion"
-)
+# With the weights or offsets of `rows`, counts can look overdispersed.
+any_dispersion = pytest.mark.filterwarnings("ignore:Overdispersion")
 
 
 def for_each(wanted=lambda case: True):
     """Run a test once for each case that is wanted."""
     cases = [
         pytest.param(
-            case, id=case.name, marks=[any_weights] + [pytest.mark.slow] * (case.name in SLOW)
+            case, id=case.name, marks=[any_dispersion] + [pytest.mark.slow] * (case.name in SLOW)
         )
         for case in filter(wanted, CASES)
     ]

@@ -20,7 +20,7 @@ from formreg.numerics.losses import SATURATED_LOG_ODDS, Derivatives, Loss, Margi
 class ExponentialFamily(Family):
     """A family whose variance is `dispersion` times a function of the mean.
 
-    A subclass sets `name`, `links` and `means`, and writes the four methods that come first here.
+    A subclass sets `name` and `links`, and writes the four methods that come first here.
 
     Attributes
     ----------

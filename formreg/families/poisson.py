@@ -46,7 +46,7 @@ class Poisson(ExponentialFamily):
 
     def log_pdf(self, y: Array, mean: Floats, dispersion: Any) -> Floats:
         codes, counts = pd.factorize(y)  # counts have few distinct values
-        return self.saturated(counts).take(codes) - self.unit_deviance(y, mean) / 2
+        return np.asarray(self.saturated(counts).take(codes) - self.unit_deviance(y, mean) / 2)
 
     def saturated(self, y: Array) -> Floats:
         """The log-probability of a count whose mean is itself."""

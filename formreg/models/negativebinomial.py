@@ -77,7 +77,8 @@ def negative_binomial_glm(
 ) -> Fit[MaximumLikelihood]:
     """The fit as `MASS::glm.nb` has it: once alpha is estimated, it counts as known."""
     fit = with_deviances(with_expected_information(_joint_maximum(family, search, rows)), scale)
-    details = (fit := _with_null_deviance(fit)).details
+    fit = _with_null_deviance(fit)
+    details = fit.details
     llnull = details.llf - (details.null_deviance - details.deviance) / 2
     return replace(fit, details=replace(details, llnull=llnull))
 

@@ -49,7 +49,10 @@ def sample_residuals(solution: Solution, scale: float, quantiles: bool = False) 
     if not scale > 0:
         raise DataError("The fit is exact, so there are no residuals to plot.")
     rows, family = solution.rows, solution.family
-    middle = None if family.ordered else (solution := solution.as_glm()).inverse_information
+    middle = None
+    if not family.ordered:  # a row between two cutpoints has no single leverage
+        solution = solution.as_glm()
+        middle = solution.inverse_information
     trials = rows.design.response.trials if quantiles else None
     summarise = partial(_of_batch, solution.family, solution.coefficients, middle, scale, trials)
     drawn, influential, distribution = solution.reduce(summarise, _random_keys)

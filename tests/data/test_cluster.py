@@ -6,7 +6,7 @@ import dask.dataframe as dd
 import distributed
 import numpy as np
 import pytest
-from model_table import CASES, any_weights, rows
+from model_table import CASES, any_dispersion, rows
 
 import formreg as fr
 
@@ -25,7 +25,7 @@ def client():
         yield connected
 
 
-@any_weights
+@any_dispersion
 def test_every_model_gives_the_in_memory_answer(client):
     frame = dd.from_pandas(DATA, npartitions=3).persist()
     for case in CASES:
