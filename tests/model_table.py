@@ -204,7 +204,7 @@ SLOW = {
 }
 
 
-# With the weights or offsets of `rows`, counts can look overdispersed.
+# Counts look overdispersed under weights, offsets or terms that they were not drawn with.
 any_dispersion = pytest.mark.filterwarnings("ignore:Overdispersion")
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from model_table import any_dispersion
 from numpy.testing import assert_allclose
 from scipy import stats
 
@@ -47,6 +48,7 @@ def model_of(response, terms, data=DATA, **options):
     return MODELS[response](f"{response} ~ {terms}", data, **options)
 
 
+@any_dispersion
 @pytest.mark.parametrize("response", ["cured", "ward", "calls"])
 def test_sampling_weights_warn_only_under_a_classical_covariance(response):
     model = model_of(response, "dose", weights="survey")
@@ -128,6 +130,7 @@ def test_an_exact_fit_is_seen_beneath_a_large_offset():
     fr.ols("I(total + 1e-6 * score) ~ dose", data, offset="base").fit()
 
 
+@any_dispersion
 @pytest.mark.parametrize("response", ["cured", "ward", "calls"])
 def test_a_robust_summary_tests_the_model_by_wald(response):
     classical = model_of(response, "dose + age").fit()

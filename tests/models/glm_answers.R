@@ -41,14 +41,15 @@ fitted_by <- function(formula, model, data) {
   control <- glm.control(1e-15, 100)
   family <- if (is.null(model$family)) poisson(model$link) else model$family
   start <- c(family$linkfun(mean(data[[model$response]])), rep(0, ncol(model.matrix(formula, data)) - 1))
-  again <- function(start) {
+  again <- function(start, theta) {
     arguments <- list(formula, data = data, weights = data$w, control = control, start = start)
     if (!is.null(model$family)) return(do.call(glm, c(arguments, list(family = family))))
     arguments$control <- glm.control(1e-13, 50)
-    do.call(MASS::glm.nb, c(arguments, list(link = model$link)))
+    do.call(MASS::glm.nb, c(arguments, list(link = model$link, init.theta = theta)))
   }
   # Further fits start at the optimum, so that their working weights are the final ones.
-  for (round in 1:30) start <- coef(fit <- suppressWarnings(again(start)))
+  fit <- suppressWarnings(again(start, 1))
+  for (round in 1:30) fit <- suppressWarnings(again(coef(fit), fit$theta))
   fit
 }
 
