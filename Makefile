@@ -31,6 +31,7 @@ test-newest: .venv-newest/.test
 
 bench: .venv/.bench
 	.venv/bin/python benchmarks/peers.py
+	.venv/bin/python benchmarks/models.py
 	.venv/bin/python benchmarks/costs.py
 	.venv/bin/python benchmarks/streaming.py
 

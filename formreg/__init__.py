@@ -29,6 +29,8 @@ from formreg.inference.influence import Influence
 from formreg.inference.intervals import Prediction
 from formreg.inference.wild_bootstrap import WildBootstrap
 from formreg.loading import load
+from formreg.models.feglm import FeglmResult, feglm
+from formreg.models.feols import FeolsResult, feols
 from formreg.models.glm import glm
 from formreg.models.lda import LDAResult, lda
 from formreg.models.linear_classifier import LinearClassifierResult, linear_classifier
@@ -60,6 +62,8 @@ __all__ = [
     "DataError",
     "DataWarning",
     "ExtrapolationWarning",
+    "FeglmResult",
+    "FeolsResult",
     "FormregError",
     "FormregWarning",
     "FormulaError",
@@ -90,6 +94,8 @@ __all__ = [
     "compare",
     "datasets",
     "elastic_net",
+    "feglm",
+    "feols",
     "glm",
     "lasso",
     "lda",

@@ -8,17 +8,8 @@ import formreg as fr
 
 
 def test_the_names():
-    names = [
-        "anes96",
-        "doctors",
-        "grunfeld",
-        "longley",
-        "nhanes",
-        "penguins",
-        "randhie",
-        "statecrime",
-    ]
-    assert fr.datasets.names() == names
+    names = "anes96 cigarettes doctors grunfeld guns longley nhanes penguins randhie statecrime"
+    assert fr.datasets.names() == names.split()
 
 
 @pytest.mark.parametrize("name", ["anes96", "grunfeld", "longley", "statecrime"])

@@ -11,11 +11,14 @@ from typing import cast
 import numpy as np
 from scipy import special
 
+from formreg.covariance.absorbed import in_one_cluster
 from formreg.covariance.covariance import Covariance
 from formreg.covariance.solution import Solution
 from formreg.data.groups import Grouping
+from formreg.design.forms import NARROW
 from formreg.errors import DataWarning, Note, listed
 from formreg.families.exponential import ExponentialFamily
+from formreg.numerics.absorbing import TIGHT
 from formreg.numerics.arrays import EPSILON, Floats, Mask, weighted
 from formreg.numerics.losses import Loss
 from formreg.numerics.objective import Products, hessian_sums
@@ -79,11 +82,14 @@ def exact_fit_notes(solution: Solution, covariance: Covariance) -> list[Note]:
     rows, basis = solution.rows, solution.basis
     size = basis.aliasing.magnitude @ np.abs(solution.estimates[:, 0])
     mean_square = covariance.scale * solution.df_resid / rows.weight
+    offsets = rows.design.formula.offsets or solution.absorbed  # whose effects are in the offset
     if not solution.family.quadratic:  # turn the linear predictor's size into a residual's
         size = np.sqrt(solution.unit) * (1 + size / basis.stride)
-    elif rows.design.formula.offsets and mean_square <= (CLOSE_FIT * size) ** 2:
+    elif offsets and mean_square <= (CLOSE_FIT * size) ** 2:
         size += np.sqrt(solution.reduce(_offset_squares) / rows.weight)
-    if not mean_square <= (16 * EPSILON * size) ** 2:
+    narrow = any(form.precision in NARROW for form in (rows.design.forms or {}).values())
+    rounding = float(np.finfo(np.float32).eps) if narrow else 16 * EPSILON
+    if mean_square > (max(rounding, 10 * TIGHT * bool(solution.absorbed)) * size) ** 2:
         return []
     text = (
         "The fit is exact, so the standard errors and tests of "
@@ -103,6 +109,8 @@ def robust_notes(solution: Solution, covariance: Covariance, meats: Sequence[Flo
     `meats` has the whitened meat of each grouping, or of the rows.
     """
     known, notes = ~covariance.undefined, []
+    if not known.any():
+        return []
     errors = covariance.errors(covariance.root)
     if (negative := known & np.isnan(errors)).any():
         text = (
@@ -115,6 +123,8 @@ def robust_notes(solution: Solution, covariance: Covariance, meats: Sequence[Flo
     flags = errors < 1e-7 * classical
     for way, meat in enumerate(meats):
         flags |= _rests_on_one(solution, covariance, way, meat)
+        if solution.absorbed and covariance.clusters:  # which spreads such a column over all rows
+            flags |= in_one_cluster(solution, way)
     if (flags := flags & known).any():
         unit = covariance.unit
         text = (

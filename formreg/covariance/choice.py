@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from formreg.covariance.absorbed import clustered_parameters
 from formreg.covariance.cautions import (
     dispersion_notes,
     exact_fit_notes,
@@ -95,6 +96,19 @@ def chosen_covariance(
     `row_factor` chooses the conventions of R's `lm` over those of `glm`: clustered errors have the
     factor (n − 1) / (n − k), and the working model of CR2 ignores the weights.
     """
+    covariance, meat = estimated_covariance(classical, solution, choice, row_factor)
+    notes = exact_fit_notes(solution, covariance)
+    if meat and not notes:
+        solution = _carrying(solution, choice)[0]
+        notes = robust_notes(solution, covariance, meat.plain or [meat.matrix])
+    notes += dispersion_notes(solution, covariance)
+    return covariance, (*(meat.notes if meat else ()), *weight_notes(solution, covariance), *notes)
+
+
+def estimated_covariance(
+    classical: Covariance, solution: Solution, choice: CovarianceChoice, row_factor: bool
+) -> tuple[Covariance, Meat | None]:
+    """The same without the warnings."""
     kind, meat = choice.kind, None
     covariance = Covariance(classical.root, classical.scale, classical.undefined, None, kind)
     if kind != "nonrobust":
@@ -113,11 +127,7 @@ def chosen_covariance(
     if usually_t if choice.use_t is None else choice.use_t:
         df = float(covariance.df_denom(solution.df_resid))
         covariance = replace(covariance, df=df, satterthwaite=meat.satterthwaite if meat else None)
-    notes = exact_fit_notes(solution, covariance)
-    if meat and not notes:
-        notes = robust_notes(solution, covariance, meat.plain or [meat.matrix])
-    notes += dispersion_notes(solution, covariance)
-    return covariance, (*(meat.notes if meat else ()), *weight_notes(solution, covariance), *notes)
+    return covariance, meat
 
 
 def _check_defined(solution: Solution, kind: str) -> None:
@@ -153,8 +163,10 @@ def _meat(solution: Solution, kind: str, options: Mapping[str, Any], row_factor:
     match kind:
         case "cluster":
             meat, count = cluster_meat(solution), solution.rows.tally.observations
-            factor = (count - 1) / solution.df_resid if row_factor else 1
-            return replace(meat, matrix=meat.matrix * factor)
+            spare = (
+                count - clustered_parameters(solution, meat.clusters) if row_factor else count - 1
+            )
+            return replace(meat, matrix=meat.matrix * (count - 1) / spare)
         case "CR2":
             return cr2_meat(solution, row_factor)
         case "CR3":

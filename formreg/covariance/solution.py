@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import cast
 
 import numpy as np
@@ -21,8 +21,9 @@ from formreg.numerics.firth import FirthLoss
 from formreg.numerics.losses import Loss
 from formreg.numerics.objective import MeanLoss, Objective
 from formreg.numerics.optimisers import Step
-from formreg.numerics.rows import Batch, Summary
+from formreg.numerics.rows import Batch, Summary, after
 from formreg.numerics.triangles import inverse
+from formreg.numerics.within import Projection
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,10 @@ class Solution:
         Whether the information is the expected one, where that differs from the observed.
     dispersion : float
         Pearson's estimate, if it was measured.
+    projection : Projection or None
+        With absorbed factors or instruments, what turns a batch into a working one.
+    absorbed : int
+        The number of absorbed parameters.
     """
 
     rows: DesignRows
@@ -55,6 +60,8 @@ class Solution:
     null: Floats | None = None
     expected: bool = False
     dispersion: float = np.nan
+    projection: Projection | None = None
+    absorbed: int = 0
 
     @cached_property
     def position(self) -> Floats:
@@ -63,7 +70,8 @@ class Solution:
 
     @property
     def mean_loss(self) -> MeanLoss:
-        return MeanLoss(self.rows, self.basis, self.family, self.unit)
+        rows = self.projection.over(self.rows) if self.projection else self.rows
+        return MeanLoss(rows, self.basis, self.family, self.unit)
 
     @property
     def objective(self) -> Objective:
@@ -105,7 +113,7 @@ class Solution:
     @property
     def df_resid(self) -> float:
         """The observations less the estimated parameters."""
-        return self.rows.tally.observations - len(self.inverse_root)
+        return self.rows.tally.observations - len(self.inverse_root) - self.absorbed
 
     @property
     def to_root(self) -> Floats:
@@ -139,5 +147,9 @@ class Solution:
 
     def reduce(self, summarise: Callable[[Batch], Summary], tag: Tagger | None = None) -> Summary:
         """Run a pass over the working blocks."""
+        if self.projection:
+            return self.rows.reduce(
+                partial(after, self.projection, summarise), shifted=True, tag=tag
+            )
         working, shifted = self.basis.working(self.rows.coding, summarise)
         return self.rows.reduce(working, shifted=shifted, tag=tag)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from formreg.covariance.absorbed import dummies
 from formreg.covariance.solution import Solution
 from formreg.data.groups import Grouping
 from formreg.families.exponential import ExponentialFamily
@@ -32,7 +33,11 @@ class Cluster(NamedTuple):
 
 
 def working_rows(
-    family: ExponentialFamily, coefficients: Floats, to_root: Floats, batch: Batch
+    family: ExponentialFamily,
+    coefficients: Floats,
+    to_root: Floats,
+    dummies: Floats | None,
+    batch: Batch,
 ) -> Cluster:
     """The working columns and residuals of a batch, as in a step of reweighted least squares.
 
@@ -41,7 +46,10 @@ def working_rows(
     """
     linear, ones = batch.linear(coefficients), np.ones(batch.x.rows)
     scale = np.sqrt(weighted(ones, batch.weights))
-    columns = batch.x.times(to_root) * (scale * np.sqrt(family.information(linear)))
+    columns = batch.x.times(to_root)
+    if batch.groups and dummies is not None:
+        columns = np.vstack([columns, (batch.groups.matrix @ dummies).T])
+    columns = columns * (scale * np.sqrt(family.information(linear)))
     residuals = family.pearson_residuals(linear, batch.y) * np.sign(family.link.gradient(linear[0]))
     variances = family.variance(family.link.mean(linear[0]))
     return Cluster(columns.T, scale * residuals, variances, weighted(ones, batch.precisions))
@@ -54,7 +62,10 @@ def working_clusters(solution: Solution, *, condensed: bool) -> tuple[list[Clust
     A `condensed` cluster has few rows, with the same sums of products as its real ones.
     """
     sample, family = solution.rows.sample, cast(ExponentialFamily, solution.family)
-    rows_of = partial(working_rows, family, solution.coefficients, solution.to_root)
+    # CR2 can do without nested factors only if its working model is that of plain least squares.
+    plain = condensed or (family.quadratic and sample.choice.precisions is None)
+    others = dummies(solution, every=not plain)
+    rows_of = partial(working_rows, family, solution.coefficients, solution.to_root, others)
     codes = Grouping.of(sample, sample.groups[0]).codes
     found = solution.reduce(partial(_by_cluster, rows_of, condensed), tag=codes)
     clusters = [found[code].cluster() for code in sorted(found)]

@@ -49,6 +49,12 @@ class Numbers:
         return pd.Series(self.values.astype(_working_type(self.values, exact)), copy=False)
 
     def labels(self) -> Labels:
+        if (
+            self.objects is None
+            and self.missing is None
+            and (found := _close_integers(self.values))
+        ):
+            return found
         values = self.values if self.objects is None else self.objects
         codes, distinct = pd.factorize(values.astype(float) if values.dtype.kind == "f" else values)
         codes = codes if self.missing is None else np.where(self.missing, -1, codes)
@@ -96,6 +102,19 @@ class Labels:
 
 
 Column: TypeAlias = Numbers | Labels
+
+
+def _close_integers(values: Array) -> Labels | None:
+    """Many integers in a narrow range, as identifiers often are, need no hash table."""
+    if values.dtype.kind != "i" or len(values) < 10_000:
+        return None
+    low, high = int(values.min()), int(values.max())
+    if high - low > 2 * len(values):
+        return None
+    codes, present = np.subtract(values, low, dtype=np.intp), np.zeros(high - low + 1, bool)
+    present[codes] = True
+    codes = codes if present.all() else (np.cumsum(present) - 1).take(codes)
+    return Labels(codes, pd.Index(np.flatnonzero(present) + low), "number")
 
 
 def read_column(name: str, series: pd.Series) -> Column:

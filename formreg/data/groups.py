@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formreg.data.columns import NUMERIC_OBJECTS
+from formreg.data.columns import NUMERIC_OBJECTS, Labels
 from formreg.data.digits import has_long
 from formreg.data.lookalikes import similar_label_notes
 from formreg.data.sample import Piece, Sample
@@ -27,10 +27,7 @@ class Grouping:
 
     @classmethod
     def of(cls, sample: Sample, column: str, role: str = "groups") -> Grouping:
-        labels = sample.reduce(partial(_distinct, column, role)).labels
-        mixed = labels.dtype == object and labels.inferred_type not in ("string", *NUMERIC_OBJECTS)
-        keys = np.array([str(label) for label in labels], object) if mixed else labels
-        labels = labels.take(keys.argsort())
+        labels = sample.reduce(partial(_distinct, column, role)).in_order()
         return cls(column, labels, tuple(similar_label_notes(_described(column, role), labels)))
 
     def codes(self, piece: Piece) -> Ints:
@@ -42,12 +39,23 @@ class Grouping:
 
 
 @dataclass(frozen=True)
-class _Distinct:
+class Distinct:
     """Distinct labels. Each merge drops duplicates, so the summary does not grow with the rows."""
 
     labels: pd.Index
 
-    def __add__(self, other: _Distinct) -> _Distinct:
+    @classmethod
+    def of(cls, column: Labels) -> Distinct:
+        return cls(column.levels[np.bincount(column.values, minlength=len(column.levels)) > 0])
+
+    def in_order(self) -> pd.Index:
+        """The labels sorted by value, or as text if they are of mixed types."""
+        labels = self.labels
+        mixed = labels.dtype == object and labels.inferred_type not in ("string", *NUMERIC_OBJECTS)
+        keys = np.array([str(label) for label in labels], object) if mixed else labels
+        return labels.take(keys.argsort(kind="stable"))
+
+    def __add__(self, other: Distinct) -> Distinct:
         parts = [self.labels, other.labels]
         long = any(part.dtype.kind in "iu" and has_long(part) for part in parts)
         if long and parts[0].dtype != parts[1].dtype:  # their common type would be float64
@@ -55,8 +63,8 @@ class _Distinct:
             parts = [p.astype(object) for p in sorted(parts, key=lambda p: p.dtype.kind in "iu")]
         if any(part.dtype == object for part in parts):
             distinct = dict.fromkeys([*parts[0].tolist(), *parts[1].tolist()])
-            return _Distinct(pd.Index(list(distinct), dtype=object, tupleize_cols=False))
-        return _Distinct(parts[0].append(parts[1]).unique())
+            return Distinct(pd.Index(list(distinct), dtype=object, tupleize_cols=False))
+        return Distinct(parts[0].append(parts[1]).unique())
 
 
 def grouped_by(sample: Sample, groups: Any) -> Sample:
@@ -88,7 +96,7 @@ def _described(column: str, role: str) -> str:
     return f"`{role}`" if column.strip("()") == role else f"`{role}` (column {column!r})"
 
 
-def _distinct(column: str, role: str, piece: Piece) -> _Distinct:
+def _distinct(column: str, role: str, piece: Piece) -> Distinct:
     labels = piece.column(column).labels()
     if labels.missing is not None and labels.missing.any():
         rows = counted(labels.missing.sum(), "fitted row")
@@ -96,4 +104,4 @@ def _distinct(column: str, role: str, piece: Piece) -> _Distinct:
             f"{_described(column, role)} is missing in {rows}. "
             "It never changes which rows are fitted, so fill it, or drop those rows first."
         )
-    return _Distinct(labels.levels[np.bincount(labels.values, minlength=len(labels.levels)) > 0])
+    return Distinct.of(labels)

@@ -89,6 +89,14 @@ class Tally(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Dropped:
+    """The numbers of observations that absorbed factors fit exactly, and that were dropped."""
+
+    singletons: float = 0.0
+    separated: float = 0.0
+
+
+@dataclass(frozen=True)
 class Choice:
     """The rule that picks rows from a chunk. It holds no data, so it can be sent to a worker."""
 

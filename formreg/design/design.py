@@ -15,19 +15,31 @@ from formreg.design.evaluation import Evaluator, check_finite
 from formreg.design.factors import Categorical, Factor, Numeric, count_not_finite
 from formreg.design.forms import Form, new_zone_notes
 from formreg.design.formula import Formula
+from formreg.design.groups import Groups
 from formreg.design.inspection import text_for_numbers
 from formreg.design.layout import Layout, Part
 from formreg.design.offsets import total_offset
 from formreg.design.response import Response, recode
 from formreg.design.transforms import State
 from formreg.errors import DataError, ExtrapolationWarning, Note, counted, listed, warn
-from formreg.numerics.arrays import Array, Floats, Ints, Mask
+from formreg.numerics.arrays import Array, Floats, Ints, Mask, weighted
 from formreg.numerics.blocks import Block, Cells
+from formreg.numerics.group_columns import GroupColumns
 from formreg.numerics.rows import Batch
+from formreg.numerics.threads import in_threads
 
 BLOCK_ROWS = 32_008  # not a power of two, at which the columns would compete for cache lines
 BLOCK_CELLS = 2_000_000  # a wide design gets fewer rows per block, so that a block stays in cache
+TALL_CELLS, MOST_TALL = 32_000_000, 16  # the size and the count of blocks that have groups
 HELD = {"number": "numbers", "text": "text", "bool": "True and False", "time": "dates or durations"}
+
+
+@dataclass(frozen=True)
+class Instruments:
+    """The exogenous terms and the instruments, laid out together. Only a fit needs them."""
+
+    factors: Mapping[str, Factor]
+    layout: Layout
 
 
 @dataclass(frozen=True)
@@ -41,10 +53,28 @@ class Design:
     response: Response
     layout: Layout
     forms: Mapping[str, Form] | None = None  # format 1 did not record them
+    groups: tuple[Groups, ...] = ()
+    instruments: Instruments | None = None
 
     def evaluator(self, piece: Piece) -> Evaluator:
         """What evaluates the factors on these rows as on the fitted ones."""
         return Evaluator(piece, self.formula.env, self.states, self.forms)
+
+    @property
+    def every_factor(self) -> dict[str, Factor]:
+        """The factors of the terms, of the groups' slopes and of any instruments."""
+        parts = [self.factors, *(groups.factors for groups in self.groups)]
+        parts += [self.instruments.factors] if self.instruments else []
+        return {name: factor for part in parts for name, factor in part.items()}
+
+    @property
+    def group_widths(self) -> list[int]:
+        """Each grouping's number of effects for one group."""
+        return [len(groups.layout.names) for groups in self.groups]
+
+    def without_groups(self) -> Design:
+        """The design of the terms alone."""
+        return replace(self, formula=replace(self.formula, grouped=()), groups=())
 
     def encode(self, piece: Piece, *, with_response: bool = False, strict: bool = True) -> Encoded:
         """Evaluate the factors. An unseen level is an error if `strict`, or else is flagged."""
@@ -53,7 +83,7 @@ class Design:
         evaluator = self.evaluator(piece)
         values: dict[str, _Values] = {}
         masks: list[Mask | None] = []
-        for name, factor in self.factors.items():
+        for name, factor in self.every_factor.items():
             if isinstance(factor, Categorical):
                 found = evaluator.factor(name, self.formula.factors[name])
                 labels = found if isinstance(found, Labels) else found[0].labels()
@@ -64,7 +94,7 @@ class Design:
                 values[name] = _Values([codes], None)
                 masks.append(mask)
             else:
-                values[name] = self.numbers(name, evaluator)
+                values[name] = self.numbers(name, evaluator, factor)
         y = None
         if with_response:
             name, classes = self.response.name, self.response.classes
@@ -73,14 +103,24 @@ class Design:
             if strict and unseen:
                 raise _unseen_error(f"The response {name}", unseen, classes, "There is no score")
             masks.append(mask)
+        members = list(in_threads(lambda g: (g, g.codes(self.formula, evaluator)), self.groups))
+        for groups, codes in members:
+            if codes.min() < 0 and strict:
+                unseen = groups.of_rows(self.formula, evaluator, codes < 0)
+                raise DataError(
+                    f"{groups.term.name} has the level {listed(unseen)}, which the fit never saw, "
+                    'or dropped. Pass unseen="nan" to predict NaN for those rows.'
+                )
+            masks.append(codes < 0 if codes.min() < 0 else None)
         flagged = [mask for mask in masks if mask is not None]
         unseen_rows = np.logical_or.reduce(flagged) if flagged else None
         offset = total_offset(self.formula, evaluator)
-        return Encoded(self.layout, piece, values, y, offset, unseen_rows, evaluator.beyond)
+        parts = (members, self.instruments.layout if self.instruments else None)
+        return Encoded(self.layout, piece, values, y, offset, unseen_rows, evaluator.beyond, *parts)
 
-    def numbers(self, name: str, evaluator: Evaluator) -> _Values:
+    def numbers(self, name: str, evaluator: Evaluator, factor: Factor | None = None) -> _Values:
         """Evaluate a numeric factor, and check that it is finite and has its fitted width."""
-        factor = self.factors[name]
+        factor = factor or self.factors[name]
         assert isinstance(factor, Numeric)
         found, positions = numeric_source(name, evaluator, self.formula)
         if isinstance(found, Labels):
@@ -129,7 +169,7 @@ class Encoded:
     """The evaluated factors of a piece, from which blocks of the design are built on demand.
 
     `unseen` flags the rows with an unseen level. `beyond` counts, for each spline, the rows outside
-    the range that it was fitted on.
+    the range that it was fitted on. `members` has each row's group in each grouping, or -1.
     """
 
     layout: Layout
@@ -139,11 +179,19 @@ class Encoded:
     offset: Floats | None
     unseen: Mask | None
     beyond: Mapping[str, int]
+    members: Sequence[tuple[Groups, Ints]] = ()
+    instruments: Layout | None = None
 
     def cuts(self, most: int | None = None) -> list[slice]:
         """Split the rows into one slice per block, of at most `most` rows each."""
         cached_rows = max(BLOCK_CELLS // self.layout.dense_width, 2 * self.layout.coding.width)
         rows = min(BLOCK_ROWS, most or BLOCK_ROWS, cached_rows)
+        if self.members and not most:
+            # A block's sums have an entry for each group, so many groups call for tall blocks.
+            levels, size = sum(groups.size for groups, _ in self.members), self.piece.size
+            tallest = TALL_CELLS // (self.layout.coding.width + 1)
+            count = max(min(size // (8 * levels), MOST_TALL), size // tallest + 1)
+            rows = max(rows, -(-size // (count + count % 2)))  # an even count suits two threads
         return [slice(start, start + rows) for start in range(0, self.piece.size, rows)]
 
     def block(self, rows: slice | Ints, shifted: bool = False) -> Block:
@@ -176,7 +224,14 @@ class Encoded:
         """The block of these rows, with their response, weights, tags and offset."""
         per_row = (self.y, self.piece.weights, self.piece.counts, tags, self.offset)
         cut: list[Any] = [None if values is None else values[..., rows] for values in per_row]
-        return Batch(self.block(rows, shifted), *cut)
+        batch = Batch(self.block(rows, shifted), *cut)
+        if self.members:
+            cells = (self._group_cells(*pair, rows, shifted) for pair in self.members)
+            batch = batch._replace(groups=GroupColumns(tuple(cells)))
+        if self.instruments:
+            block = replace(self, layout=self.instruments).block(rows, shifted)
+            batch = batch._replace(instruments=block)
+        return batch
 
     def matrix(self) -> Floats:
         """The whole (rows, columns) design matrix."""
@@ -197,6 +252,19 @@ class Encoded:
     def notes(self) -> list[Note]:
         """A warning for each spline that was evaluated beyond its range."""
         return extrapolation_notes(self.beyond)
+
+    def _group_cells(
+        self, groups: Groups, codes: Ints, rows: slice, shifted: bool
+    ) -> tuple[Cells, ...]:
+        """An unknown group's columns are zero."""
+        codes, layout = codes[rows].astype(np.intp, copy=False), groups.layout
+        columns: Any = [None]
+        if layout.names != ("Intercept",):
+            columns = layout.coding.columns(replace(self, layout=layout).block(rows, shifted))
+        if codes.min() < 0:
+            columns = [weighted(1.0 * (codes >= 0), values) for values in columns]
+            codes = np.maximum(codes, 0)
+        return tuple(Cells(codes, groups.size, values) for values in columns)
 
     def _product(self, part: Part, rows: slice | Ints) -> Array | None:
         product = None

@@ -31,11 +31,15 @@ class Numeric:
 
 @dataclass(frozen=True)
 class Categorical:
-    """A categorical factor, with its reduced-rank coding and its full-rank coding."""
+    """A categorical factor, with its reduced-rank coding and its full-rank coding.
+
+    `stem` is set for the labels of an `i()` term. Its columns' names start with that.
+    """
 
     levels: tuple[Any, ...]
     reduced: Contrast
     full: Contrast
+    stem: str | None = None
 
 
 Factor: TypeAlias = Numeric | Categorical

@@ -1,21 +1,18 @@
-"""A checked formula: its response, its terms and its factors."""
+"""A checked formula: its response, its terms and its other parts."""
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from formreg.design.advice import bare_bars, unquoted_columns
-from formreg.design.algebra import Term, Terms, expand, terms_of
-from formreg.design.expressions import Node, call_arguments, read_expression
-from formreg.design.tokens import Token, pointing, tokenise
+from formreg.design.algebra import Term
+from formreg.design.expressions import Node
+from formreg.design.parts import GroupTerm
 from formreg.design.trials import Trials
-from formreg.design.watched import WatchedFunction
-from formreg.errors import DataError, DataWarning, FormulaError, Note
+from formreg.errors import DataError, FormulaError, Note
 
 
 @dataclass(frozen=True)
@@ -38,6 +35,12 @@ class Formula:
         The two counts of a response such as `cbind(successes, failures)`.
     notes : tuple of Note
         Warnings about parts that may not mean what their writer thought.
+    syntax : str
+        How a bar is read: "plain" as a logical or, and "absorbed" as in fixest.
+    grouped : tuple of GroupTerm
+        The absorbed factors.
+    endogenous, instruments : tuple of Term
+        Those of `terms` that are instrumented, and the further terms that they are predicted by.
     """
 
     text: str
@@ -51,6 +54,10 @@ class Formula:
     undotted: tuple[str, ...]
     trials: Trials | None = None
     notes: tuple[Note, ...] = ()
+    syntax: str = "plain"
+    grouped: tuple[GroupTerm, ...] = ()
+    endogenous: tuple[Term, ...] = ()
+    instruments: tuple[Term, ...] = ()
 
     @cached_property
     def variables(self) -> tuple[str, ...]:
@@ -59,18 +66,44 @@ class Formula:
 
     @cached_property
     def inputs(self) -> tuple[str, ...]:
-        """The columns that a prediction uses: those of the terms and of the offsets."""
-        return self._columns_of(self.predictors + self.offsets)
+        """The columns that a prediction uses: those of the terms, the offsets and the groups."""
+        return self._columns_of(self.predictors + self.offsets + self.group_factors)
+
+    @property
+    def group_factors(self) -> tuple[str, ...]:
+        """The labels and the slopes of the groups."""
+        return tuple(name for term in self.grouped for name in (*term.labels, *term.factors))
+
+    @property
+    def group_columns(self) -> tuple[str, ...]:
+        """The columns that those use."""
+        return self._columns_of(self.group_factors)
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """The columns that a fit uses."""
+        """The columns that a score uses: the response's, and the inputs."""
         return tuple(dict.fromkeys(self.factors[self.response].named("column") + self.inputs))
+
+    @property
+    def fitted_columns(self) -> tuple[str, ...]:
+        """The columns that a fit uses, which include the instruments."""
+        instruments = self._columns_of([name for term in self.instruments for name in term])
+        return tuple(dict.fromkeys(self.columns + instruments))
+
+    @property
+    def absorbs(self) -> bool:
+        """Whether absorbed factors take the place of the intercept."""
+        return self.syntax == "absorbed" and bool(self.grouped)
+
+    @property
+    def exogenous(self) -> tuple[Term, ...]:
+        """The terms that are their own instruments."""
+        return tuple(term for term in self.terms if term not in self.endogenous)
 
     @cached_property
     def computed_from(self) -> frozenset[str]:
         """The columns that are used inside an expression, rather than as a factor on their own."""
-        nodes = (self.factors[name] for name in self.predictors + self.offsets)
+        nodes = (node for name, node in self.factors.items() if name != self.response)
         inner = (node.arguments[0] if node.kind == "C" else node for node in nodes)
         return frozenset(name for n in inner if n.kind != "column" for name in n.named("column"))
 
@@ -102,134 +135,3 @@ class Formula:
 
     def _columns_of(self, names: Sequence[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(c for name in names for c in self.factors[name].named("column")))
-
-
-def parse(
-    text: str, columns: Sequence[str], env: Mapping[str, Any] | None, undotted: Collection[str] = ()
-) -> Formula:
-    """Parse and check a formula against the data's column names."""
-    if not isinstance(text, str):
-        raise FormulaError(
-            f"The formula must be text such as 'y ~ x', not {type(text).__name__}. It comes first."
-        )
-    if not isinstance(env, Mapping | None):
-        raise FormulaError("env must be a dict of the functions and constants the formula uses.")
-    reader = _Factors(text, dict.fromkeys(columns), env or {}, set(undotted))
-    try:
-        return _parsed(reader)
-    except FormulaError as error:
-        # A column's name that needs backticks is the likely cause, whatever went wrong with it.
-        raise FormulaError(
-            "\n".join([*unquoted_columns(text, reader.columns), str(error)])
-        ) from None
-
-
-def _parsed(reader: _Factors) -> Formula:
-    text = reader.text
-    left, right = _sides(text, tokenise(text, reader.columns))
-    response, counts = _response(reader, left)
-    reader.undotted.update(reader.factors[response].named("column"))
-    for token in right:  # the dot leaves out an offset's columns, wherever the offset is written
-        if token.code.startswith("offset("):
-            [[name]] = reader.atom(token).terms.values()
-            reader.undotted.update(reader.factors[name].named("column") * (name in reader.offsets))
-    found, pitfalls = expand(text, right, reader.atom)
-    terms = ([] if found.intercept is False else [()]) + list(found.terms.values())
-    offsets = tuple(term[0] for term in terms if len(term) == 1 and term[0] in reader.offsets)
-    terms = [term for term in terms if not (len(term) == 1 and term[0] in offsets)]
-    if not terms:
-        raise FormulaError(f"The formula {text!r} has no terms left to fit.")
-    predictors = tuple(dict.fromkeys(name for term in terms for name in term))
-    if response in predictors:
-        raise FormulaError(f"The response {response} is also a predictor. Remove it on the right.")
-    if misplaced := reader.offsets & {response, *predictors}:
-        raise FormulaError(f"{min(misplaced)} must be a term of its own, on the right of the ~.")
-    factors = {name: reader.factors[name] for name in (response, *predictors, *offsets)}
-    nodes = [node for factor in reader.factors.values() for node in factor.walk()]
-    named = {node.name for node in nodes if node.kind == "column"}
-    used = {n.name: _copied(reader.env[n.name]) for n in nodes if n.kind == "env"}
-    called = {node.name for node in nodes if node.kind == "call"}
-    used |= {name: WatchedFunction(name, reader.env[name]) for name in called}
-    mentioned = tuple(name for name in reader.columns if name in named)
-    left_out = tuple(name for name in mentioned if name in reader.undotted)
-    parts = (response, tuple(terms), factors, predictors, offsets)
-    pitfalls += unquoted_columns(text, reader.columns) + bare_bars(right)
-    notes = tuple(Note(DataWarning, pitfall) for pitfall in pitfalls)
-    return Formula(
-        text, *parts, used, mentioned, left_out, counts and replace(counts, env=used), notes
-    )
-
-
-class _Factors:
-    """Collects a formula's factors. A column that is quoted in two ways keeps its first name."""
-
-    def __init__(
-        self, text: str, columns: Collection[str], env: Mapping[str, Any], undotted: set[str]
-    ) -> None:
-        self.text, self.columns, self.env, self.undotted = text, columns, env, undotted
-        self.factors: dict[str, Node] = {}
-        self.bare: dict[str, str] = {}
-        self.offsets: set[str] = set()
-
-    @cached_property
-    def dot(self) -> Terms:
-        others = [name for name in self.columns if name not in self.undotted]
-        return terms_of((self.add(name, Node("column", name)),) for name in others)
-
-    def atom(self, token: Token) -> Terms:
-        if token.kind == "dot":
-            return Terms(dict(self.dot.terms))  # a copy, because sums work in place
-        try:
-            node = read_expression(token.code, self.columns, self.env)
-        except FormulaError as error:
-            raise pointing(self.text, token.start, token.end, str(error)) from None
-        if (node.kind, node.name) == ("function", "offset"):
-            self.offsets.add(token.text)
-        return terms_of([(self.add(token.text, node),)])
-
-    def add(self, name: str, node: Node) -> str:
-        if node.kind == "column":
-            name = self.bare.setdefault(node.name, name)
-        known = self.factors.setdefault(name, node)
-        if "column" in (known.kind, node.kind) and known != node:
-            raise FormulaError(f"{name} is both a column and an expression. Rename the column.")
-        return name
-
-
-def _copied(value: Any) -> Any:
-    """Copy a collection from `env`, so that editing it later cannot change predictions."""
-    return copy.copy(value) if isinstance(value, Collection) else value
-
-
-def _sides(text: str, tokens: list[Token]) -> tuple[list[Token], list[Token]]:
-    tildes = [place for place, token in enumerate(tokens) if token.kind == "~"]
-    if len(tildes) != 1 or tildes[0] in (0, len(tokens) - 1):
-        raise FormulaError(f"A formula is a response, one ~ and terms, as in 'y ~ x': {text!r}")
-    return tokens[: tildes[0]], tokens[tildes[0] + 1 :]
-
-
-def _response(reader: _Factors, tokens: list[Token]) -> tuple[str, Trials | None]:
-    """The response's name and, if it is written as successes and failures, those counts."""
-    text, start, end = reader.text, tokens[0].start, tokens[-1].end
-    parts = [token for token in tokens if token.kind not in "()"]
-    kinds = [token.kind for token in parts]
-    if "dot" in kinds:
-        raise pointing(text, start, end, "The dot belongs on the right.")
-    if kinds == ["factor", "+", "factor"]:
-        name, codes = f"{parts[0].text} + {parts[2].text}", [parts[0].code, parts[2].code]
-    elif kinds != ["factor"]:
-        advice = "For arithmetic, wrap it in I()."
-        if kinds == ["factor", "/", "factor"]:
-            top, bottom = parts[0].text, parts[2].text
-            advice += f" For successes out of trials, write cbind({top}, {bottom} - {top})."
-        raise pointing(text, start, end, f"The response must be one variable. {advice}")
-    elif parts[0].code.startswith("cbind(") and "cbind" not in reader.env:
-        name, codes = parts[0].text, call_arguments(parts[0].code)
-    else:
-        [[name]] = expand(text, tokens, reader.atom)[0].terms.values()
-        return name, None
-    if len(codes) != 2:
-        raise pointing(text, start, end, "Write cbind(successes, failures), with those two counts.")
-    successes, failures = (read_expression(code, reader.columns, reader.env) for code in codes)
-    trials = Trials(successes, failures, {})
-    return reader.add(name, trials.share), trials

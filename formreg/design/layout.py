@@ -25,7 +25,7 @@ MOST_COEFFICIENTS = 10_000
 FEW_COLUMNS = 8  # a factor with at most this many columns is faster dense than as codes
 MOST_CROSSED = 14  # categorical factors in one term
 SMALL_CODING = 40_000  # a matrix with at most this many entries is faster dense than sparse
-_FIRST_COLUMN = np.zeros(1, np.intp)
+_FIRST_COLUMN, _NO_COLUMNS = np.zeros(1, np.intp), np.zeros(0, np.intp)
 
 
 @dataclass(frozen=True)
@@ -93,23 +93,31 @@ def term_name(term: Term) -> str:
     return ":".join(term) or "Intercept"
 
 
-def lay_out(terms: Sequence[Term], factors: Mapping[str, Factor], most: int) -> Layout:
-    """Choose each term's coding so that no column is redundant by construction, as patsy does."""
+def lay_out(
+    terms: Sequence[Term], factors: Mapping[str, Factor], most: int, absorbs: bool = False
+) -> Layout:
+    """Choose each term's coding so that no column is redundant by construction, as patsy does.
+
+    With `absorbs`, the intercept shapes the codings, but has no column.
+    """
     check_least_width(terms, {name: _least_width(factor) for name, factor in factors.items()}, most)
     subterms, spans, start = [], {}, 0
     for term, found in _subterms(terms, factors):
+        if absorbs and not term:
+            continue
         subterms += [subterm for subterm in found if subterm.width]
         spans[term] = range(start, start := start + sum(subterm.width for subterm in found))
         if start > most:
             _check_width({term: span.stop - span.start for term, span in spans.items()}, most)
-    if not subterms:
+    if not subterms and not absorbs:
         raise DataError("The formula gives no columns, as each of its factors has one level.")
     pieces = tuple(column for subterm in subterms for column in _name_parts(subterm))
-    names = tuple(":".join(name + end for name, end in column) or "Intercept" for column in pieces)
+    stems = {name: getattr(factor, "stem", None) or name for name, factor in factors.items()}
+    names = tuple(":".join(stems[n] + end for n, end in column) or "Intercept" for column in pieces)
     if len(set(names)) < len(names):
         repeated = [name for name, count in Counter(names).items() if count > 1]
         raise DataError(f"Two columns would both be named {listed(repeated)}. Rename one's source.")
-    return Layout(names, spans, *_blocks(subterms, factors, len(names)), pieces)
+    return Layout(names, spans, *_blocks(subterms, factors, len(names), absorbs), pieces)
 
 
 def check_least_width(terms: Sequence[Term], least: Mapping[str, int], most: int) -> None:
@@ -177,7 +185,25 @@ def _subterms(
             categorical = [name for name in term if name not in numeric]
             if len(categorical) > MOST_CROSSED:
                 raise FormulaError(f"{term_name(term)} crosses more than {MOST_CROSSED} factors.")
+            if indicators := _indicator_subterm(term, factors):
+                yield term, [indicators]
+                continue
             yield term, [_subterm(term, full, factors) for full in _codings(categorical, covered)]
+
+
+def _indicator_subterm(term: Term, factors: Mapping[str, Factor]) -> _Subterm | None:
+    """An `i()` term with a reference, or times a factor, has just the columns that it names."""
+    labels = {name: f for name in term if isinstance(f := factors[name], Categorical)}
+    if not any(
+        f.stem and (len(labels) > 1 or f.full.width < len(f.levels)) for f in labels.values()
+    ):
+        return None
+    subterm = _subterm(term, dict.fromkeys(labels, True), factors)
+    codings, widths = dict(subterm.codings), dict(zip(term, subterm.widths, strict=True))
+    for name, factor in labels.items():
+        if not factor.stem and tuple(map(repr, factor.levels)) == ("False", "True"):
+            codings[name], widths[name] = Contrast(("",), None, 0), 1  # as if it were 0 and 1
+    return _Subterm(term, codings, tuple(widths.values()))
 
 
 def _codings(categorical: list[str], covered: set[frozenset[str]]) -> list[dict[str, bool]]:
@@ -237,18 +263,18 @@ def _name_parts(subterm: _Subterm) -> Iterator[tuple[tuple[str, str], ...]]:
 
 
 def _blocks(
-    subterms: list[_Subterm], factors: Mapping[str, Factor], width: int
+    subterms: list[_Subterm], factors: Mapping[str, Factor], width: int, absorbs: bool
 ) -> tuple[tuple[Part, ...], int, Coding]:
     """Return a block's parts, its number of dense columns, and its map to the design's columns."""
-    constant = _constant_coefficients(subterms[0], width)
+    constant = None if absorbs else _constant_coefficients(subterms[0], width)
     placed, start = [], 0
     for subterm in subterms:
-        for part, columns, contrasts in _parts(subterm, factors, constant is not None):
+        for part, columns, contrasts in _parts(subterm, factors, absorbs or constant is not None):
             placed.append((part, start + columns, contrasts))
         start += subterm.width
     placed.sort(key=lambda entry: entry[0].coded)
     shift, raw, dense_width = np.zeros(width), 1, 1
-    rows, coding_columns, entries = [], [], []
+    rows, coding_columns, entries = [_NO_COLUMNS], [_NO_COLUMNS], [np.zeros(0)]
     for part, columns, contrasts in placed:
         if contrasts is None:
             first = raw if part.numbers or part.labels else 0  # the intercept is the row of ones

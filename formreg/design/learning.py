@@ -21,7 +21,7 @@ from formreg.data.sample import Piece, Sample, Tally, describe_missing, no_rows
 from formreg.data.times import UNITS
 from formreg.design import comparing, inspection, vocabulary
 from formreg.design.contrasts import NAMED_LEVEL, contrasts_for, position_notes
-from formreg.design.design import Design, numeric_source
+from formreg.design.design import Design, Instruments, numeric_source
 from formreg.design.evaluation import Evaluator, blaming, check_finite
 from formreg.design.expressions import Node
 from formreg.design.factors import (
@@ -35,6 +35,8 @@ from formreg.design.factors import (
 )
 from formreg.design.forms import Form, chunk_zone_notes, common_form, count_note, form_of
 from formreg.design.formula import Formula
+from formreg.design.groups import learn_groups
+from formreg.design.indicators import indicator_contrasts, is_indicator
 from formreg.design.layout import (
     MOST_COEFFICIENTS,
     check_least_width,
@@ -83,12 +85,20 @@ def learn(spec: DesignSpec, sample: Sample) -> tuple[Design, Tally, list[Note]]:
     factors: dict[str, Factor] = {}
     notes: list[Note] = []
     forms: dict[str, Form] = {}
-    waiting = list(formula.factors)
+    laid_out = {*formula.predictors, *(n for t in formula.instruments for n in t)}
+    laid_out |= {name for term in formula.grouped for name in term.factors}
+    labels_only = {name for term in formula.grouped for name in term.labels} - laid_out
+    waiting = [
+        n for n, f in formula.factors.items() if n not in labels_only or f.named("transform")
+    ]
     while waiting:
         # Each pass learns the transforms and the factors whose inner transforms are all known.
         due = [n for n in calls.values() if n.name not in states and _can_run(n.arguments, states)]
         ready = [name for name in waiting if not calls or _can_run([formula.factors[name]], states)]
-        observe_piece = partial(_observe, spec, dict(states), forms, due, ready, sample.in_memory)
+        observed = [name for name in ready if name not in labels_only]
+        observe_piece = partial(
+            _observe, spec, dict(states), forms, due, observed, sample.in_memory
+        )
         tally, seen = sample.survey(observe_piece)
         _check_rows(spec, tally)
         if seen is None:
@@ -106,6 +116,7 @@ def learn(spec: DesignSpec, sample: Sample) -> tuple[Design, Tally, list[Note]]:
         for name, numbers in seen.numbers.items():
             check_finite(name, numbers.broken)
             factors[name] = Numeric(numbers.centres / numbers.rows)
+        waiting = [name for name in waiting if not (name in labels_only and name in ready)]
         for name, undefined in seen.offsets.items():
             check_offset(name, undefined)
             waiting.remove(name)
@@ -122,10 +133,20 @@ def learn(spec: DesignSpec, sample: Sample) -> tuple[Design, Tally, list[Note]]:
         waiting = [name for name in waiting if name not in factors]
         factors |= _known_from_states(waiting, formula, states)
         waiting = [name for name in waiting if name not in factors]
-    factors = {name: factors[name] for name in formula.predictors}
-    layout = lay_out(formula.terms, factors, spec.most_columns)
-    design = Design(formula, states, factors, kinds, response, layout, forms)
+    evaluator_of = partial(Evaluator, env=formula.env, states=states, forms=forms)
+    groups, remarks = learn_groups(formula, sample, evaluator_of, factors)
+    own = {name: factors[name] for name in formula.predictors}
+    layout = lay_out(formula.terms, own, spec.most_columns, formula.absorbs)
+    instruments = _instruments(spec, factors) if formula.instruments else None
+    design = Design(formula, states, own, kinds, response, layout, forms, groups, instruments)
+    notes += remarks
     return design, tally, lost_rows(tally) + notes
+
+
+def _instruments(spec: DesignSpec, factors: Mapping[str, Factor]) -> Instruments:
+    terms = (*spec.formula.exogenous, *spec.formula.instruments)
+    own = {name: factors[name] for term in terms for name in term}
+    return Instruments(own, lay_out(terms, own, spec.most_columns, spec.formula.absorbs))
 
 
 def lost_rows(tally: Tally) -> list[Note]:
@@ -154,8 +175,9 @@ def _observe(
     """Summarise one piece for the transforms that are `due` and the factors that are `ready`."""
     formula = spec.formula
     evaluator = Evaluator(piece, formula.env, states, forms)
-    kinds = {name: frozenset([piece.chunk.columns[name].kind]) for name in formula.columns}
-    stored = ((name, form_of(piece.chunk.columns[name])) for name in formula.columns)
+    columns = {name: piece.chunk.columns[name] for name in formula.fitted_columns}
+    kinds = {name: frozenset([column.kind]) for name, column in columns.items()}
+    stored = ((name, form_of(column)) for name, column in columns.items())
     seen = _Seen(
         kinds, {name: frozenset([form]) for name, form in stored if form}, {}, {}, {}, {}, {}, None
     )
@@ -302,6 +324,10 @@ def _categorical(
     node = spec.formula.factors[name]
     with blaming(name):
         given, options = _constants(node, spec.formula) if node.kind == "C" else ([], {})
+        if is_indicator(node):
+            levels = tuple(level for level in seen.declared() if level in seen.counts)
+            notes += similar_label_notes(name, levels)
+            return indicator_contrasts(name, node.name, levels, options["ref"], lenient)
         contrast, declared = _options_of_c(*given, **options)
         declared = seen.declared() if declared is None else respelled(declared, list(seen.counts))
         contrast = _with_respelled_level(contrast, list(seen.counts))

@@ -61,7 +61,10 @@ class DesignRows:
     def intercept_only(self) -> DesignRows:
         """The same rows in the null model, which keeps the response and the offsets."""
         layout = lay_out([()], {}, 1)
-        return replace(self, design=replace(self.design, factors={}, layout=layout))
+        return replace(
+            self,
+            design=replace(self.design, factors={}, layout=layout, groups=(), instruments=None),
+        )
 
     def encoded(self, purpose: str) -> Encoded:
         """Encode all rows at once. If the data is read in chunks, the error names `purpose`."""

@@ -53,9 +53,19 @@ def pointing(formula: str, start: int, end: int, message: str) -> FormulaError:
     return FormulaError(f"{message}\n    {line}\n    {carets}")
 
 
-def tokenise(formula: str, columns: Collection[str]) -> list[Token]:
-    """The formula's tokens. Everything between two operators is one factor."""
-    runs = list(_runs(formula, columns))
+def symbols(formula: str, span: range) -> Iterator[tuple[Token, int]]:
+    """Each symbol in a range of the formula, with the number of brackets around it."""
+    depth = 0
+    for match in _TOKEN.finditer(formula, span.start, span.stop):
+        if match.lastgroup == "symbol":
+            depth -= match.group() in (")", "]", "}")
+            yield Token(match.group(), match.group(), *match.span()), depth
+            depth += match.group() in ("(", "[", "{")
+
+
+def tokenise(formula: str, columns: Collection[str], span: range | None = None) -> list[Token]:
+    """The tokens of the formula, or of a range of it. All between two operators is one factor."""
+    runs = list(_runs(formula, columns, range(len(formula)) if span is None else span))
     # Naming a factor is the slow step, so count them first.
     written = {formula[run[0].start : run[-1].end] for run in runs if isinstance(run, list)}
     if len(written) > MOST_TERMS + 1:
@@ -63,11 +73,11 @@ def tokenise(formula: str, columns: Collection[str]) -> list[Token]:
     return [_factor(formula, run) if isinstance(run, list) else run for run in runs]
 
 
-def _runs(formula: str, columns: Collection[str]) -> Iterator[Token | list[Token]]:
+def _runs(formula: str, columns: Collection[str], span: range) -> Iterator[Token | list[Token]]:
     """Yield each formula operator as a token, and each factor as the list of its tokens."""
     parts: list[Token] = []
     depth = inside = 0
-    for part in _parts(formula, columns):
+    for part in _parts(formula, columns, span):
         step = (part.text in ("(", "[", "{")) - (part.text in (")", "]", "}"))
         depth += step * (part.kind == "symbol")
         if depth > MOST_BRACKETS:
@@ -86,9 +96,9 @@ def _runs(formula: str, columns: Collection[str]) -> Iterator[Token | list[Token
     yield from [parts] if parts else []
 
 
-def _parts(formula: str, columns: Collection[str]) -> Iterator[Token]:
+def _parts(formula: str, columns: Collection[str], span: range) -> Iterator[Token]:
     after_dot = False
-    for match in _TOKEN.finditer(formula):
+    for match in _TOKEN.finditer(formula, span.start, span.stop):
         kind, text, (start, end) = str(match.lastgroup), match.group(), match.span()
         if kind == "quoted":
             yield Token("column", text, start, end, f"Q({text[1:-1]!r})")

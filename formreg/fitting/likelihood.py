@@ -114,12 +114,15 @@ class LikelihoodModel(Model, Generic[Fitted]):
         search = Search(SYNONYMS.get(method, method), tol, maxiter, start_params)
         choice = CovarianceChoice.of(cov_type, groups, cov_kwds, use_t)
         options = {"method": method, "tol": tol, "maxiter": maxiter}
-        estimator = partial(self._estimate, self._family, search)
+        estimator = self._estimator(search)
         if scale is not None:
             estimator, options["scale"] = self._with_scale(estimator, scale), scale
         return self._result_type(
             *self._fit(estimator, options, wants_progress(progress, disp), choice)
         )
+
+    def _estimator(self, search: Search) -> partial[Any]:
+        return partial(self._estimate, self._family, search)
 
     @staticmethod
     def _estimate(family: Any, search: Search, rows: DesignRows) -> Fit[MaximumLikelihood]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
@@ -16,10 +17,10 @@ from formreg.data.opening import open_source
 from formreg.data.sample import Sample, sample_of
 from formreg.data.subsets import restricted_to
 from formreg.design.design import Design
-from formreg.design.formula import parse
 from formreg.design.layout import MOST_COEFFICIENTS
 from formreg.design.learning import DesignSpec, learn
 from formreg.design.offsets import check_offsets, with_offsets
+from formreg.design.parsing import parse
 from formreg.design.response import ResponseSpec
 from formreg.design.rows import DesignRows
 from formreg.errors import DataError, FormulaError, Note, check_choice, warn
@@ -46,6 +47,7 @@ class Inputs(NamedTuple):
     offset: Any = None
     exposure: Any = None
     subset: Any = None
+    syntax: str = "plain"
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ class Model:
         if indexed := source.indexed:  # a name in `env` comes before a level of the index
             taken = set(indexed) & set(inputs.env if isinstance(inputs.env, Mapping) else ())
             names = [name for name in names if name not in taken]
-        formula = parse(inputs.formula, names, inputs.env, [*undotted, *indexed])
+        formula = parse(inputs.formula, names, inputs.env, [*undotted, *indexed], inputs.syntax)
         formula, source = with_offsets(formula, source, inputs.offset, inputs.exposure)
         check_offsets(formula, family)
         self._name, self._family = name, family
@@ -107,7 +109,7 @@ class Model:
             formula, replace(response, trials=trials), inputs.missing, most_columns
         )
         weights = (inputs.weights, inputs.freq_weights)
-        sample = sample_of(source, formula.columns, *weights, formula.trials)
+        sample = sample_of(source, formula.fitted_columns, *weights, formula.trials)
         self._sample: Sample | None = restricted_to(sample, inputs.subset)
         self._design: Design | None = None
 
@@ -181,6 +183,7 @@ class Model:
             )
             with own_threads(rows):
                 fit = estimator(rows)
+                rows = fit.solution.rows if fit.solution else rows  # it may have dropped some
                 fit = fit.with_covariance(choice, rows, row_factor) if choice else fit
         rows = rows.fresh()
         solution = fit.solution and replace(fit.solution, rows=rows)
@@ -190,7 +193,15 @@ class Model:
         warn(*fit.notes)
         fit_options = {**fit_options, **(covariance_options(choice) if choice else {})}
         record = Record(self._name, rows.tally, self._options, fit_options)
-        return fit, record, Origin(self, rows, self._spec, estimator, row_factor)
+        return fit, record, Origin(self._on(rows), rows, self._spec, estimator, row_factor)
+
+    def _on(self, rows: DesignRows) -> Self:
+        """The model of just the rows that were fitted."""
+        if rows.design is self._design:
+            return self
+        model = copy.copy(self)
+        model._sample, model._design, model._tally = rows.sample, rows.design, rows.tally
+        return model
 
 
 def relearned(spec: DesignSpec, sample: Sample) -> DesignRows:

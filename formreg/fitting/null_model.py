@@ -18,9 +18,10 @@ from formreg.numerics.arrays import Floats, weighted
 from formreg.numerics.boundary import is_bounded
 from formreg.numerics.likelihood import Search, maximise
 from formreg.numerics.merging import Span
-from formreg.numerics.objective import MeanLoss
+from formreg.numerics.objective import MeanLoss, loss_sums
 from formreg.numerics.rows import Batch
 
+LEVEL_GRADIENT = 1e-12  # a mean gradient that counts as zero
 WIDEST_LOG_OFFSET = 200.0  # no two exposures differ by a factor of exp(200)
 
 
@@ -64,12 +65,19 @@ def fitted_null(
     rows: DesignRows, family: Family, intercept: float, unit: float = 1.0, stride: float = 1.0
 ) -> NullModel:
     """Fit it from this intercept, which must give every row a valid mean."""
-    best = maximise(rows.intercept_only(), family, Search(), np.array([[intercept]]), unit, stride)
-    constant, intercept = rows.coding.constant, float(best.coefficients[0, 0])
-    if constant is None and is_bounded(family):
+    bare, constant, first = rows.intercept_only(), rows.coding.constant, np.array([[intercept]])
+    loss, gradient, ancillary, _ = bare.reduce(partial(loss_sums, family, first, False))
+    # Without an offset, the mean of the response has already given the optimum.
+    if (
+        not np.abs(np.r_[gradient[0] * stride, ancillary]).max()
+        <= LEVEL_GRADIENT * rows.weight * unit
+    ):
+        best = maximise(bare, family, Search(), first, unit, stride)
+        loss, intercept = best.loss, float(best.coefficients[0, 0])
+    if constant is None and is_bounded(family) and not rows.design.formula.absorbs:
         constant = _nearest_constant(rows, family, intercept, unit)
-    start = None if constant is None else np.outer(constant, best.coefficients)
-    return NullModel(best.loss, start, unit, stride, intercept)
+    start = None if constant is None else intercept * constant[:, None]
+    return NullModel(loss, start, unit, stride, intercept)
 
 
 def _sums(family: ExponentialFamily, batch: Batch) -> tuple[int, Floats, Span]:

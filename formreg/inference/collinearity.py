@@ -12,14 +12,14 @@ from formreg.numerics.arrays import Floats
 from formreg.numerics.triangles import inverse
 
 
-def inflation_table(layout: Layout, parameters: Parameters) -> pd.DataFrame:
+def inflation_table(layout: Layout, parameters: Parameters, absorbs: bool) -> pd.DataFrame:
     """Fox and Monette's generalised VIF, from the classical covariance as in `car::vif`."""
-    if not layout.has_intercept:
+    if not layout.has_intercept and not absorbs:
         raise DataError("vif() needs a model with an intercept, as it compares centred columns.")
     if parameters.diverging.any():
         raise DataError("vif() needs finite estimates, and this fit has separation.")
     columns = np.arange(len(parameters.values)) % len(parameters.terms)
-    slopes = parameters.kept & (columns > 0) & (columns < len(layout.names))
+    slopes = parameters.kept & (columns >= layout.has_intercept) & (columns < len(layout.names))
     root, columns = parameters.covariance.root[slopes], columns[slopes]
     root = root / np.linalg.norm(root, axis=1, keepdims=True)
     inverse_root = inverse(np.asarray(np.linalg.qr(root.T, mode="r")))

@@ -34,6 +34,14 @@ READINGS = {
         "No sign that a slope differs between the cutpoints.",
         "Some slopes differ between the cutpoints. See parallel_test(), and consider mnlogit.",
     ),
+    "Wu-Hausman": (
+        "No sign that least squares is biased. If it is not, it is the more precise.",
+        "The estimates differ from those of least squares, so the instruments are needed.",
+    ),
+    "Sargan": (
+        "No sign that the instruments disagree. This test assumes errors of equal variance.",
+        "The instruments disagree, so some may be invalid. This assumes errors of equal variance.",
+    ),
     "RESET": (
         "No sign of curvature that the model misses.",
         "The model misses some curvature. Try a transform, a spline or an interaction.",

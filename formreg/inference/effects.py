@@ -112,6 +112,10 @@ def _effects_of(design: Design) -> tuple[list[Slope | LevelChange], list[Note]]:
         if name in labelled and not direct.keys() >= set(columns):
             effects[(name,)] = _level_change(name, None, labelled[name])
             covered.update(columns)
+    # Moving such a variable would move the groups' effects too, and those have no errors.
+    absorbed = set(formula.group_columns) if formula.absorbs else set()
+    effects = {key: effect for key, effect in effects.items() if key not in absorbed}
+    covered |= absorbed
     without_effect = [
         name for name in formula.variables if name not in effects and name not in covered
     ]
@@ -143,7 +147,7 @@ def _effect_sums(
             raise DataError(f"at={dict(at)!r} gives a factor a level that the fit never saw.")
         weights = np.ones(part.size) if part.weights is None else part.weights
         batch, sums = encoded.batch(slice(None)), []
-        linear = batch.linear(predictor.raw)
+        linear = predictor.of_batch(batch)
         for effect in effects:
             if isinstance(effect, Slope):
                 span = ranges.get(effect.variable)
@@ -182,6 +186,10 @@ def _effects_table(
     if parameters.diverging.any():
         errors[:] = np.nan
         notes.append(Note(SeparationWarning, "Under separation, effects have no standard errors."))
+    elif predictor.design.formula.absorbs and not predictor.family.quadratic:
+        errors[:] = np.nan
+        text = "These effects depend on the absorbed factors, and so have no standard errors."
+        notes.append(Note(DataWarning, text))
     if not known.all():
         unknown = listed(labels["term"][~known].unique())
         text = f"Aliasing leaves the effect of {unknown} not estimable."
@@ -235,7 +243,7 @@ def _level_change_sums(
 
 
 def _level_sums(predictor: Predictor, batch: Batch, weights: Floats) -> Floats:
-    family, linear = predictor.family, batch.linear(predictor.raw)
+    family, linear = predictor.family, predictor.of_batch(batch)
     gradients = _gradients(predictor, batch.x, family.mean_gradient(linear) * weights)
     return np.column_stack([family.mean(linear) @ weights, gradients])
 

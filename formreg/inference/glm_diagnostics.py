@@ -31,7 +31,7 @@ def glm_diagnostics(solution: Solution, scale: float, pearson_chi2: float) -> pd
     """The checks that apply to the family. Their tests assume independent rows."""
     solution = solution.as_glm()
     family, response = cast(ExponentialFamily, solution.family), solution.rows.design.response
-    df = solution.rows.tally.observations - solution.basis.rank
+    df = solution.df_resid
     if df <= 0 or not pearson_chi2 > 0:
         raise DataError("diagnostics() needs residuals, and this fit is exact.")
     rows: dict[str, Finding] = {}

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from formreg.covariance.absorbed import Leverage
 from formreg.covariance.solution import Solution
 from formreg.families.exponential import ExponentialFamily
 from formreg.numerics.arrays import Floats, ratio, weighted
@@ -59,14 +60,14 @@ class Influence:
     @property
     def cooks_distance(self) -> tuple[pd.Series, pd.Series]:
         """Cook's distances, and their upper tail areas in the F distribution."""
-        rank = self._solution.basis.rank
+        rank = self._rank
         distances = self.resid_studentized_internal**2 * self._leverages / self._complement / rank
         return distances, self._series(special.fdtrc(rank, self._df, distances.to_numpy()))
 
     @property
     def dffits(self) -> tuple[pd.Series, float]:
         """How far each row moves its own prediction, in standard errors, and the usual cut-off."""
-        cut_off = 2 * np.sqrt(self._solution.basis.rank / self._solution.rows.tally.observations)
+        cut_off = 2 * np.sqrt(self._rank / self._solution.rows.tally.observations)
         return self.resid_studentized_external * np.sqrt(
             self._leverages / self._complement
         ), cut_off
@@ -106,8 +107,12 @@ class Influence:
         return f"<formreg influence of {len(self._index):,} rows: see summary_frame()>"
 
     @property
+    def _rank(self) -> int:
+        return self._solution.basis.rank + self._solution.absorbed
+
+    @property
     def _df(self) -> float:
-        return self._solution.rows.tally.observations - self._solution.basis.rank
+        return self._solution.df_resid
 
     @property
     def _complement(self) -> Floats:
@@ -126,7 +131,7 @@ class Influence:
 
 
 def leverages_and_residuals(
-    family: ExponentialFamily, coefficients: Floats, middle: Floats, batch: Batch
+    family: ExponentialFamily, coefficients: Floats, leverage: Leverage, batch: Batch
 ) -> Floats:
     """(4, rows): the first four arrays of an `Influence`."""
     linear, precisions = (
@@ -136,7 +141,7 @@ def leverages_and_residuals(
     weights = precisions * family.information(linear)
     return np.stack(
         [
-            np.clip(weights * batch.x.quadratic(middle), 0, 1),
+            np.clip(weights * leverage(batch), 0, 1),
             family.pearson_residuals(linear, batch.y) * np.sqrt(precisions),
             family.deviance_residuals(linear, batch.y) * np.sqrt(precisions),
             np.copysign(np.sqrt(weights), family.link.gradient(linear[0])),
@@ -149,7 +154,7 @@ def influence_of(
 ) -> Influence:
     """Take each row's leverage and residuals, in one pass."""
     index, solution = solution.rows.sample.index("get_influence()"), solution.as_glm()
-    parts = (solution.family, solution.coefficients, solution.inverse_information)
+    parts = (solution.family, solution.coefficients, Leverage.of(solution, "get_influence()"))
     leverages, residuals, deviances, roots = np.hstack(solution.reduce(partial(_per_row, *parts)))
     solution = replace(solution, rows=solution.rows.fresh())  # keep no blocks alive
     return Influence(
@@ -157,5 +162,5 @@ def influence_of(
     )
 
 
-def _per_row(family: Any, coefficients: Floats, middle: Floats, batch: Batch) -> list[Floats]:
-    return [leverages_and_residuals(family, coefficients, middle, batch)]
+def _per_row(family: Any, coefficients: Floats, leverage: Leverage, batch: Batch) -> list[Floats]:
+    return [leverages_and_residuals(family, coefficients, leverage, batch)]

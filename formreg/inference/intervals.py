@@ -138,7 +138,7 @@ def _with_errors(
     predictor: Predictor, covariance: Covariance, roots: Floats, batch: Batch
 ) -> Floats:
     """The link of each mean, then its standard error by the delta method, and then its df."""
-    centres, gradient = predictor.family.on_link_scale(batch.linear(predictor.raw))
+    centres, gradient = predictor.family.on_link_scale(predictor.of_batch(batch))
     outputs, ancillary = predictor.family.outputs, covariance.root[predictor.coefficients.size :]
     by_output = batch.x.times(roots).reshape(outputs, -1, batch.x.rows)
     combined = np.einsum("mor,okr->mrk", gradient[:, :outputs], by_output)

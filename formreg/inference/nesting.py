@@ -11,6 +11,7 @@ from scipy import special
 
 from formreg.covariance.solution import Solution
 from formreg.data.sample import Piece
+from formreg.design.formula import Formula
 from formreg.numerics.aliasing import Aliasing
 from formreg.numerics.arrays import Floats, ratio, weighted
 from formreg.numerics.blocks import Gram
@@ -24,6 +25,8 @@ def is_nested(smaller: Solution, larger: Solution) -> bool:
     One arbitrary mix of the smaller's orthonormal columns stands for them all. Any difference
     between the offsets is added to it, since the larger must span that too.
     """
+    if smaller.absorbed or larger.absorbed:
+        return _has_terms(smaller.rows.design.formula, larger.rows.design.formula)
     design, mix = smaller.rows.design, np.cos(np.arange(smaller.basis.rank) ** 2.0) + 2
     coefficients = smaller.basis.to_params @ mix[:, None]
     probe = Predictor(design, smaller.family, coefficients, Aliasing.none(len(coefficients)))
@@ -32,6 +35,16 @@ def is_nested(smaller: Solution, larger: Solution) -> bool:
     cross = larger.basis.cross(cross)[:, 0]
     explained = cross @ np.linalg.lstsq(larger.basis.gram(gram), cross, None)[0]
     return bool(squares - explained <= 1e-9 * squares)
+
+
+def _has_terms(smaller: Formula, larger: Formula) -> bool:
+    """Absorbed factors are too many columns to probe, so these go by what is written."""
+    own, other = (
+        {frozenset(term) for term in formula.terms}
+        | {frozenset(g.labels + term) for g in formula.grouped for term in g.terms}
+        for formula in (smaller, larger)
+    )
+    return own <= other and set(smaller.offsets) == set(larger.offsets)
 
 
 def f_steps(

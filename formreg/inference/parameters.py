@@ -124,7 +124,9 @@ class Parameters:
 
     def shaped(self, values: Floats) -> Any:
         """A value for each coefficient, in the shape of `params`."""
-        return labelled(values.reshape(-1, len(self.terms)), pd.Index(self.terms), self.classes)
+        return labelled(
+            values.reshape(len(self.classes or [0]), -1), pd.Index(self.terms), self.classes
+        )
 
     def tidy(self, alpha: float, exponentiate: bool = False) -> pd.DataFrame:
         covariance = self._covariance.along(self._covariance.root) if self._covariance else None

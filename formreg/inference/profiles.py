@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
-from scipy import special
+from scipy import linalg, special
 
 from formreg.covariance.solution import Solution
-from formreg.errors import check_share
+from formreg.errors import FormregError, check_share
+from formreg.numerics.absorbed_newton import AbsorbedLikelihood, Effects
 from formreg.numerics.arrays import Floats, Ints, Mask
 from formreg.numerics.boundary import (
     STEPS_BEFORE_BARRIER,
@@ -16,6 +19,7 @@ from formreg.numerics.boundary import (
 )
 from formreg.numerics.objective import Objective, Point, restricted
 from formreg.numerics.optimisers import newton
+from formreg.numerics.within import Projection
 
 TOLERANCE = 1e-7  # the loss is then right to its square
 MOST_ITERATIONS = 500
@@ -24,6 +28,8 @@ MOST_TRIALS = 60
 
 def least_loss(solution: Solution, fixed: Floats) -> float:
     """The least mean loss with the position at zero along these orthonormal axes."""
+    if solution.projection and fixed.shape[1]:
+        return _least_absorbed_loss(solution, solution.projection, _complement(fixed))
     if not fixed.shape[1]:
         return solution.objective(solution.position, False).loss
     # The quadratic approximation gives a start, unless the null model is a better one.
@@ -45,9 +51,25 @@ def least_loss(solution: Solution, fixed: Floats) -> float:
     return loss if loss < np.inf else np.nan
 
 
+def _least_absorbed_loss(solution: Solution, projection: Projection, free: Floats) -> float:
+    """The same where the absorbed effects must be fitted again too."""
+    assert projection.effects is not None
+    kept = linalg.block_diag(free, 1)
+    narrower = replace(projection, mix=projection.mix @ kept, effects=projection.effects @ kept)
+    rows, widths = narrower.over(solution.rows).holding(), solution.rows.design.group_widths
+    problem = AbsorbedLikelihood(rows, widths, solution.family, solution.loss, solution.unit)
+    start = Effects(free.T @ solution.position, np.zeros(len(projection.effects)))
+    best = problem.maximise(
+        start, start._replace(coefficients=0 * start.coefficients), MOST_ITERATIONS
+    )
+    return best.loss / solution.weight if best.converged else np.nan
+
+
 def profile_limits(solution: Solution, rows: Ints, wanted: Mask, alpha: float) -> Floats:
     """Where the profile likelihood falls by half of χ²(1 − alpha), for the wanted of these rows."""
     check_share("alpha", alpha)
+    if solution.projection:
+        raise FormregError('With absorbed factors there are no profile intervals. Use ci="wald".')
     to_params = solution.to_params[rows]
     best, target = solution.objective(solution.position, False).loss, -special.ndtri(alpha / 2)
     limits = np.full((len(wanted), 2), np.nan)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -30,6 +30,16 @@ class GLM(LikelihoodModel[GLMResult]):
 
     _methods = (*LikelihoodModel._methods, "IRLS")
     _result_type = GLMResult
+
+    @classmethod
+    def _of_family(
+        cls, name: str, inputs: Inputs, family: Any, link: Any, power: Any, event: Any, **more: Any
+    ) -> Self:
+        chosen = family_named(family, link, power)
+        if event is not None and chosen.response == "numbers":
+            raise FormregError('event= needs family="binomial".')
+        options = {"family": described(family), "link": link, "power": power, "event": event}
+        return cls(name, inputs, ResponseSpec(chosen.response, event), options | more, chosen)
 
     @staticmethod
     def _estimate(
@@ -92,14 +102,10 @@ def glm(
     GLM
         Call its `fit()`.
     """
-    chosen = family_named(family, link, power)
-    if event is not None and chosen.response == "numbers":
-        raise FormregError('event= needs family="binomial".')
     if weights is not None and var_weights is not None:
         raise FormregError("var_weights is another name for weights. Give one of them.")
     weights = var_weights if weights is None else weights
     inputs = Inputs(
         formula, data, weights, freq_weights, missing, env, offset, exposure, subset=subset
     )
-    options = {"family": described(family), "link": link, "power": power, "event": event}
-    return GLM("glm", inputs, ResponseSpec(chosen.response, event), options, chosen)
+    return GLM._of_family("glm", inputs, family, link, power, event)

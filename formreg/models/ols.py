@@ -59,10 +59,14 @@ class OLS(Model):
         OLSResult
         """
         check_choice("method", method, ("auto", "pinv", "normal", "qr"))
+        choice = CovarianceChoice.of(cov_type, groups, cov_kwds, use_t)
+        return self._fitted(choice, wants_progress(progress, disp), method)
+
+    def _fitted(
+        self, choice: CovarianceChoice, show: bool | None, method: str = "auto"
+    ) -> OLSResult:
         solver = "auto" if method == "pinv" else method
         estimator = partial(ordinary_least_squares, Gaussian(IDENTITY), solver)
-        choice = CovarianceChoice.of(cov_type, groups, cov_kwds, use_t)
-        show = wants_progress(progress, disp)
         return OLSResult(*self._fit(estimator, {"method": method}, show, choice, row_factor=True))
 
 

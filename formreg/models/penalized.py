@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from formreg.design.algebra import Term
-from formreg.design.formula import Formula, parse
+from formreg.design.formula import Formula
 from formreg.design.layout import term_name
+from formreg.design.parsing import parse
 from formreg.design.response import ResponseSpec
 from formreg.errors import FormregError, FormulaError, check_choice, check_share, listed
 from formreg.families.binomial import Binomial

@@ -92,6 +92,13 @@ class Block:
         """X B, shaped (outputs, rows)."""
         return self._with_cells(np.dot(coefficients[: len(self.dense)].T, self.dense), coefficients)
 
+    def by_row(self, coefficients: Floats) -> Floats:
+        """X B, shaped (rows, outputs), which is how sparse products want it."""
+        products: Floats = self.dense.T @ coefficients[: len(self.dense)]
+        for place, cells in self.placed():
+            products += weighted(coefficients[place].take(cells.codes, axis=0).T, cells.values).T
+        return products
+
     def steady_times(self, coefficients: Floats) -> Floats:
         """X B, computed so that equal rows give exactly equal results, and ties stay ties.
 

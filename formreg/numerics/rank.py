@@ -39,7 +39,8 @@ class Sizes:
         """The size up to which each combination of shifted columns is only rounding error."""
         given = self.magnitude @ np.abs(self.coding.unshifted(combinations))
         own = self.spread @ np.abs(combinations)
-        return np.asarray(DATA_ROUNDING * given + OWN_ROUNDING * own)
+        computed = 0 if self.coding.noise is None else self.coding.noise @ np.abs(combinations)
+        return np.asarray(DATA_ROUNDING * given + OWN_ROUNDING * own + computed)
 
 
 @dataclass(frozen=True)

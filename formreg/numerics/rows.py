@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from formreg.numerics.arrays import Array, Floats
 from formreg.numerics.blocks import Block
+from formreg.numerics.group_columns import GroupColumns
+from formreg.numerics.merging import merge
+from formreg.numerics.threads import in_threads
 
 Summary = TypeVar("Summary")
+
+MOST_HELD_CELLS = 100_000_000
 
 
 class Batch(NamedTuple):
     """A block of the design, with the response and whatever else belongs to its rows.
 
     `weights` holds both kinds of weight multiplied, `counts` the frequency weights alone, and
-    `tags` whatever else the pass asked for, such as folds or clusters.
+    `tags` whatever else the pass asked for, such as folds or clusters. `groups` and `instruments`
+    are those parts of the formula, if it has them.
     """
 
     x: Block
@@ -27,6 +34,9 @@ class Batch(NamedTuple):
     counts: Floats | None = None
     tags: Any = None
     offset: Floats | None = None
+    groups: GroupColumns | None = None
+    instruments: Block | None = None
+    regressors: Block | None = None  # set where `x` holds their first-stage fits
 
     @property
     def precisions(self) -> Floats | None:
@@ -57,12 +67,16 @@ class Coding:
     shift : (columns,) array
         What a shifted pass subtracts from each column, to keep the digits of large offsets.
     constant : (columns,) array or None
-        The combination of columns that is 1 in every row. Without it nothing is shifted.
+        The combination of columns that is 1 in every row. Without it nothing is shifted,
+        unless absorbed factors hold the constant.
+    noise : (columns,) array or None
+        How far computed columns may be from their exact values, beyond ordinary rounding.
     """
 
     contrasts: Any
     shift: Floats
     constant: Floats | None
+    noise: Floats | None = None
 
     @property
     def width(self) -> int:
@@ -112,3 +126,47 @@ class Rows(Protocol):
 
     def thinned(self) -> Rows | None:
         """An evenly spread sample that is much cheaper to pass over, if there is one."""
+
+
+@dataclass(frozen=True)
+class Transformed:
+    """Other rows with each batch transformed. `held` has the new batches, if they are kept."""
+
+    rows: Rows
+    transform: Callable[[Batch], Batch]
+    coding: Coding
+    held: Sequence[Batch] = ()
+
+    @property
+    def size(self) -> int:
+        return self.rows.size
+
+    @property
+    def weight(self) -> float:
+        return self.rows.weight
+
+    @property
+    def in_memory(self) -> bool:
+        return self.rows.in_memory
+
+    def reduce(self, summarise: Callable[[Batch], Summary], *, shifted: bool = True) -> Summary:
+        """The transform always gets shifted batches."""
+        if self.held:
+            return reduce(merge, in_threads(summarise, self.held))
+        return self.rows.reduce(partial(after, self.transform, summarise), shifted=True)
+
+    def thinned(self) -> None:
+        return None
+
+    def holding(self) -> Transformed:
+        """The same rows, transformed once for all passes if there is room for that."""
+        if not self.in_memory or self.size * self.coding.width > MOST_HELD_CELLS:
+            return self
+        return replace(self, held=self.reduce(lambda batch: [batch]))
+
+
+def after(
+    transform: Callable[[Batch], Batch], summarise: Callable[[Batch], Summary], batch: Batch
+) -> Summary:
+    """Summarise the transformed batch."""
+    return summarise(transform(batch))

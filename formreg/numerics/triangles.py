@@ -12,6 +12,8 @@ from formreg.numerics.arrays import EPSILON, Floats, Mask
 
 def cholesky(matrix: Floats) -> Floats | None:
     """The upper R with R′R = matrix, or None if the matrix is not positive definite."""
+    if not len(matrix):
+        return matrix
     factor, failed = lapack.dpotrf(matrix)
     return None if failed or not np.isfinite(factor.diagonal()).all() else np.asarray(factor)
 
@@ -42,7 +44,7 @@ def skipping_cholesky(gram: Floats, least: float) -> tuple[Floats, Mask]:
     Gives R, with a row per kept column and a column per column, and which were kept.
     """
     factor = cholesky(gram)
-    if factor is not None and factor.diagonal().min() ** 2 >= least:
+    if factor is not None and factor.diagonal().min(initial=1) ** 2 >= least:
         return factor, np.ones(len(gram), bool)
     factor, kept, rank = np.zeros_like(gram), np.zeros(len(gram), bool), 0
     for column in range(len(gram)):

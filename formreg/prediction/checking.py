@@ -14,6 +14,7 @@ from formreg.data.sample import Choice, Piece, Sample
 from formreg.data.source import Chunk, Source
 from formreg.design.design import Design
 from formreg.design.factors import Categorical, in_order
+from formreg.design.groups import Groups
 from formreg.design.response import recode
 from formreg.errors import DataError, FormregError, listed
 from formreg.numerics.arrays import Array, Mask, ratio
@@ -105,10 +106,16 @@ def _unreadable(source: Source, names: list[str]) -> dict[str, _Found]:
 
 def _check_chunk(design: Design, ranges: Mapping[str, Span], chunk: Chunk) -> dict[str, _Found]:
     factor_problems: dict[str, list[_Problems]] = {name: [] for name in chunk.columns}
-    for factor in design.factors:
-        used = design.formula.factors[factor].named("column")
+    checks = [([name], partial(_check_factor, design, name)) for name in design.factors]
+    checks += [(list(g.term.labels), partial(_check_groups, design, g)) for g in design.groups]
+    for factors, check in checks:
+        used = tuple(c for name in factors for c in design.formula.factors[name].named("column"))
         if all(name in factor_problems for name in used):
-            found = _check_factor(design, factor, Choice(used).pick(chunk)[0])
+            piece = Choice(used).pick(chunk)[0]
+            try:
+                found = check(piece) if piece.size else _Problems()
+            except FormregError as error:
+                found = _Problems(errors=frozenset([str(error)]))
             for name in used:
                 factor_problems[name].append(found)
     return {
@@ -145,19 +152,22 @@ def _beyond(column: Column, fitted: str, span: Span | None) -> Mask | None:
 
 
 def _check_factor(design: Design, name: str, piece: Piece) -> _Problems:
-    if not piece.size:
-        return _Problems()
     evaluator = design.evaluator(piece)
-    try:
-        if not isinstance(factor := design.factors[name], Categorical):
-            design.numbers(name, evaluator)
-            return _Problems()
-        values = evaluator.factor(name, design.formula.factors[name])
-    except FormregError as error:
-        return _Problems(errors=frozenset([str(error)]))
+    if not isinstance(factor := design.factors[name], Categorical):
+        design.numbers(name, evaluator)
+        return _Problems()
+    values = evaluator.factor(name, design.formula.factors[name])
     labels = values if isinstance(values, Labels) else values[0].labels()
     _, flags, unseen = recode(labels, factor.levels)
     return _Problems() if flags is None else _Problems(frozenset(unseen), piece.places[flags])
+
+
+def _check_groups(design: Design, groups: Groups, piece: Piece) -> _Problems:
+    evaluator = design.evaluator(piece)
+    flags = groups.codes(design.formula, evaluator) < 0
+    return _Problems(
+        frozenset(groups.of_rows(design.formula, evaluator, flags)), piece.places[flags]
+    )
 
 
 def _changed(fitted: str, kind: str) -> bool:

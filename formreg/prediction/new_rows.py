@@ -95,7 +95,8 @@ def undetermined_notes(count: int) -> list[Note]:
     """The warning for rows that aliasing leaves without a prediction."""
     text = (
         f"The prediction is not estimable, and so NaN, in {counted(count, 'row')}: columns that "
-        "were aliased in the fit are not so there. Remove the aliased terms to predict them."
+        "were aliased in the fit are not so there, or no fitted rows link their absorbed levels. "
+        "Remove any aliased terms to predict them."
     )
     return [Note(CollinearityWarning, text)] if count else []
 

@@ -82,6 +82,7 @@ def residuals(predictor: Predictor, encoded: Encoded) -> Floats:
 
 def design_frame(predictor: Predictor, data: Any) -> pd.DataFrame:
     """The design matrix of new data."""
+    predictor = predictor.without_groups()
     predictor = predictor.with_formula(replace(predictor.design.formula, offsets=()))
     rows, index = read_new(predictor, data, "design_matrix()")
     names = list(predictor.design.layout.names)

@@ -25,6 +25,26 @@ Labelled: TypeAlias = pd.Series | Any
 
 
 @dataclass(frozen=True)
+class GroupEffects:
+    """The groups' own part of the linear predictor.
+
+    Attributes
+    ----------
+    values : array
+        An effect for each column of a batch's `groups`.
+    mean : float
+        The part that stands in for them where the groups are left out.
+    null : array or None
+        Of absorbed factors, a combination of the design's columns and then of the groups' that is
+        within ±1 in just the rows whose prediction is determined.
+    """
+
+    values: Floats
+    mean: float = 0.0
+    null: Floats | None = None
+
+
+@dataclass(frozen=True)
 class Predictor:
     """A design, a family, and (columns, outputs) coefficients with zeros where they are aliased."""
 
@@ -32,6 +52,7 @@ class Predictor:
     family: Family
     coefficients: Floats
     aliasing: Aliasing
+    effects: GroupEffects | None = None
 
     @property
     def response(self) -> Response:
@@ -52,7 +73,23 @@ class Predictor:
 
     def linear(self, encoded: Encoded) -> Floats:
         """The (outputs, rows) linear predictor."""
-        return per_row(encoded, partial(Batch.linear, coefficients=self.raw, steady=True))
+        return per_row(encoded, partial(self.of_batch, raw=self.raw, steady=True))
+
+    def of_batch(self, batch: Batch, raw: Floats | None = None, steady: bool = False) -> Floats:
+        """The same for one unshifted batch. Passing `raw` saves working it out again."""
+        linear = batch.linear(self.raw if raw is None else raw, steady=steady)
+        if self.effects is None:
+            return linear
+        if not self.design.groups or batch.groups is None:
+            return linear + self.effects.mean
+        return np.asarray(linear + batch.groups.matrix @ self.effects.values)
+
+    def without_groups(self) -> Predictor:
+        """The predictor for a typical group, which needs no labels."""
+        if self.effects is None:
+            return self
+        effects = GroupEffects(np.empty(0), self.effects.mean)
+        return replace(self, design=self.design.without_groups(), effects=effects)
 
     def with_formula(self, formula: Formula) -> Predictor:
         """The same predictor under a formula that differs in its offsets."""
@@ -62,7 +99,13 @@ class Predictor:
 
     def undetermined(self, encoded: Encoded) -> Mask | None:
         """The rows that break a dependency among the fitted columns, and so have no prediction."""
-        if self.aliasing.kept.all():
+        if self.effects and self.effects.null is not None:
+            columns, groups = np.split(self.effects.null, [len(self.coefficients)])
+            probe = replace(self, coefficients=columns[:, None], effects=GroupEffects(groups))
+            flags = np.abs(probe.linear(replace(encoded, offset=None))[0]) > 1
+            return flags if flags.any() else None
+        # Absorbed columns are aliased with the groups, so without those there is nothing to check.
+        if self.aliasing.kept.all() or (self.effects and self.design.formula.syntax == "absorbed"):
             return None
         null = self.design.layout.coding.contrasts @ self.aliasing.null
         flags = per_row(encoded, lambda batch: np.abs(batch.x.times(null)).max(axis=0)) > 1

@@ -67,7 +67,7 @@ class EffectPlot:
     def draw(self, ax: Any) -> None:
         handles = self._stack(ax) if self.stacked else self._curves(ax)
         if isinstance(self.along, tuple):
-            _name_levels(ax, overlay.places(ax.xaxis, self.along)[1])
+            name_levels(ax, overlay.places(ax.xaxis, self.along)[1])
         elif self.along.dtype.kind == "f":
             ax.locator_params(axis="x", nbins=6)
         else:
@@ -119,7 +119,8 @@ def _points(ax: Any, x: Floats, values: Floats, colour: str, style: int) -> Any:
     return ax.plot(x, prediction, canvas.marker(style), color=colour, ms=2 if many else 5)
 
 
-def _name_levels(ax: Any, levels: Sequence[str]) -> None:
+def name_levels(ax: Any, levels: Sequence[str]) -> None:
+    """Put the names of levels along the x axis, thinned and turned if there are many."""
     indices, crowded = range(0, len(levels), -(-len(levels) // MOST_TICKS)), _crowded(levels)
     texts = [canvas.wrapped(levels[i], 18 if crowded else 40, 1) for i in indices]
     rotation = {"rotation": 90, "fontsize": "small"} if crowded else {}

@@ -83,9 +83,10 @@ def anova_lm(*fits: Any, typ: int | str = 1) -> pd.DataFrame:
     if typ not in (1, "I"):
         raise FormregError("typ applies to a single fit. Several are compared in their order.")
     solutions = [fit._optimum("anova_lm of several fits") for fit in fits]
-    if any(fit.cov_type != "nonrobust" for fit in fits) or any(s.firth for s in solutions):
+    unlike = (s.firth or s.rows.design.formula.instruments for s in solutions)
+    if any(fit.cov_type != "nonrobust" for fit in fits) or any(unlike):
         raise FormregError(
-            "anova_lm cannot compare robust or Firth fits. "
+            "anova_lm cannot compare robust or Firth fits, or those with instruments. "
             "Use anova() or wald_test() on the largest."
         )
     _check_nested(solutions)
@@ -111,7 +112,7 @@ def _check_nested(solutions: list[Solution]) -> None:
         replace(s, rows=replace(s.rows, sample=a)) for s, a in zip(solutions, samples, strict=True)
     ]
     for pair in pairwise(aligned):
-        smaller, larger = sorted(pair, key=lambda solution: solution.basis.rank)
+        smaller, larger = sorted(pair, key=lambda solution: -solution.df_resid)
         if not is_nested(smaller, larger):
             first, second = (
                 solution.rows.design.formula.with_arguments for solution in (smaller, larger)

@@ -19,6 +19,8 @@ from formreg.results.labels import parameter_labels, variable_name
 HEADINGS = {
     "rsquared": "R-squared",
     "rsquared_adj": "Adj. R-squared",
+    "rsquared_within": "Within R-squared",
+    "first_stage_f": "First-stage F",
     "sigma": "Residual std. error",
     "fvalue": "F-statistic",
     "f_pvalue": "Prob (F-statistic)",

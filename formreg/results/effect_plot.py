@@ -39,6 +39,9 @@ def effect_plot(
     alpha: float = 0.05,
 ) -> tuple[EffectPlot, list[Note]]:
     """The predictions along `variable`, for each of a few values of `by`."""
+    grouped = bool(fit.predictor.design.groups)
+    covariance = None if fit.predictor.design.formula.absorbs else fit.covariance
+    fit = replace(fit, predictor=fit.predictor.without_groups(), covariance=covariance)
     predictor, varied = fit.predictor, [variable] if by is None else [by, variable]
     check_share("alpha", alpha)
     variables = _with_choices(predictor, variables, varied, at or {})
@@ -55,6 +58,7 @@ def effect_plot(
     stacked = response.ordered and by is None
     if np.isfinite(values[..., 1]).any() and not stacked:
         remarks.append(f"{numbers.level(alpha)} intervals.")
+    remarks += ["For an average group."] * grouped
     plot = EffectPlot(
         variable,
         _axis(along),

@@ -177,7 +177,10 @@ class InferentialResult(Result[Details]):
             raise DataError(singular_text(self._covariance, "this hypothesis"))
         return test
 
-    @only_if(lambda predictor: predictor.family.quadratic, "a linear model")
+    @only_if(
+        lambda predictor: predictor.family.quadratic and not predictor.design.formula.instruments,
+        "a linear model without instruments",
+    )
     def wild_bootstrap(
         self, r_matrix: Any, reps: int = 9999, seed: int = 0, *, weights: str = "rademacher"
     ) -> WildBootstrap:
@@ -229,6 +232,10 @@ class InferentialResult(Result[Details]):
         warn(*notes)
         return table
 
+    @only_if(
+        lambda predictor: not predictor.design.formula.absorbs,
+        "standard errors of the absorbed factors' effects, and those are not estimated",
+    )
     def get_prediction(
         self,
         data: Any = None,
@@ -304,7 +311,8 @@ class InferentialResult(Result[Details]):
             gvif^(1 / (2 df)), the factor by which standard errors grow. Aliased columns are left
             out, and a term with no others is infinite.
         """
-        return inflation_table(self._predictor.design.layout, self._solved)
+        design = self._predictor.design
+        return inflation_table(design.layout, self._solved, design.formula.absorbs)
 
     def _term_tests(self, typ: int | str, refit: bool = True) -> tuple[pd.DataFrame, list[Note]]:
         """Without `refit`, Wald tests take the place of likelihood-ratio tests."""
@@ -367,7 +375,12 @@ class InferentialResult(Result[Details]):
 
     @property
     def _rank(self) -> int:
-        return int(self._covariance.root.shape[1])
+        return int(self._covariance.root.shape[1]) + self._absorbed
+
+    @property
+    def _absorbed(self) -> int:
+        """The number of absorbed parameters."""
+        return 0
 
     @property
     def _estimated(self) -> int:

@@ -9,6 +9,7 @@ from functools import partial
 from formreg.design.contrasts import level_text
 from formreg.design.design import Design
 from formreg.design.factors import Categorical
+from formreg.design.indicators import indicator_text
 from formreg.design.layout import term_name
 from formreg.inference.parameters import Parameters
 from formreg.prediction.typical import plain_column
@@ -63,7 +64,11 @@ def _parts(design: Design, name: str) -> dict[str, Part]:
     part = partial(Part, name, variable_name(design, name), columns)
     if not isinstance(factor, Categorical):
         return {f"[{k}]": part(f"part {k + 1}") for k in range(len(factor.centre))} | {"": part()}
-    parts: dict[str, Part] = {}
+    if factor.stem:
+        texts = [f"::{indicator_text(level)}" for level in factor.levels]
+        left_out = ", ".join(text[2:] for text in texts if text not in factor.full.suffixes)
+        return {text: part(text[2:], left_out or None) for text in texts}
+    parts: dict[str, Part] = {"": part()}  # an i() term takes True and False as 1 and 0
     levels = [level_text(level).strip() or repr(level) for level in factor.levels]
     if len(set(levels)) < len(levels):
         levels = list(map(repr, factor.levels))

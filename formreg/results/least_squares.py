@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ class OLSResult(InferentialResult[Squares]):
     """A fitted linear regression."""
 
     _titles = {"ols": "Linear regression"}
-    _details_type = Squares
+    _details_type: ClassVar[type] = Squares
     _needs = "a linear regression by least squares, as ols fits"
 
     @property

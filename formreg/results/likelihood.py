@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from formreg.results.members import only_if
 class LikelihoodResult(InferentialResult[MaximumLikelihood]):
     """A model that was fitted by maximum likelihood."""
 
-    _details_type = MaximumLikelihood
+    _details_type: ClassVar[type] = MaximumLikelihood
     _needs = "a fit by maximum likelihood, such as logit's or glm's"
     _prediction_heading = "predicted"
 

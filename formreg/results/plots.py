@@ -9,6 +9,7 @@ from formreg.errors import warn
 from formreg.reports.canvas import show, show_panels
 from formreg.reports.coefficient_plot import USUAL_TOP, CoefficientPlot
 from formreg.results.effect_plot import effect_plot
+from formreg.results.event_plot import event_plot
 
 if TYPE_CHECKING:
     from formreg.results.result import Result
@@ -24,6 +25,8 @@ def plot_coefficients(
 ) -> Any:
     """Plot the estimates, with 1 − alpha intervals if there are any, and return the Axes.
 
+    An `i()` term with a reference is drawn alone, as an event study, unless `terms` asks for more.
+
     Parameters
     ----------
     terms : list of str, optional
@@ -35,7 +38,9 @@ def plot_coefficients(
     alpha : float
     ax : matplotlib Axes, optional
     """
-    return show(CoefficientPlot.of(self._description(alpha), lambda: self._spreads, terms, top), ax)
+    model = self._description(alpha)
+    events = event_plot(self._predictor.design, model, terms)
+    return show(events or CoefficientPlot.of(model, lambda: self._spreads, terms, top), ax)
 
 
 def plot_effect(

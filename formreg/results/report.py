@@ -31,6 +31,7 @@ from formreg.reports.summary import Description
 from formreg.results.classifier import curves
 from formreg.results.description import METRICS
 from formreg.results.effect_plot import MOST_GROUPS, effect_plot
+from formreg.results.event_plot import event_plot
 from formreg.results.recipe import recipe
 from formreg.selection.validation import cross_validate
 from formreg.storage.files import write_atomically
@@ -110,6 +111,7 @@ def _page(result: Result[Any], title: str | None, folds: Mapping[str, Any]) -> p
     top = int(np.clip(MOST_ESTIMATES // max(len(model.classes), 1), 1, USUAL_TOP))
     estimates = CoefficientPlot.of(model, lambda: result._spreads, top=top)
     draft = _Draft(list(model.warnings), tables, [estimates])
+    draft.plots += filter(None, [event_plot(result._predictor.design, model, None)])
     if model.statistic and any(label.parts for label in model.labels):
         with draft.part("Term tests"):
             table, kind, notes = _term_tests(result)
@@ -177,6 +179,7 @@ def _add_effects(draft: _Draft, result: Result[Any], model: Description) -> None
         for at in np.argsort(-sizes, kind="stable")
         for factor in terms.get(model.labels[at].term, ())
         for column in design.formula.factors[factor].named("column")
+        if not (design.formula.absorbs and column in design.formula.group_columns)
     )
     views: dict[str, str | None] = {}
     for variable in ranked:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from formreg.covariance.absorbed import Leverage
 from formreg.covariance.solution import Solution
 from formreg.data.sample import Piece
 from formreg.errors import DataError
@@ -49,12 +50,12 @@ def sample_residuals(solution: Solution, scale: float, quantiles: bool = False) 
     if not scale > 0:
         raise DataError("The fit is exact, so there are no residuals to plot.")
     rows, family = solution.rows, solution.family
-    middle = None
+    leverage = None
     if not family.ordered:  # a row between two cutpoints has no single leverage
         solution = solution.as_glm()
-        middle = solution.inverse_information
+        leverage = Leverage.of(solution, "plot_diagnostics()")
     trials = rows.design.response.trials if quantiles else None
-    summarise = partial(_of_batch, solution.family, solution.coefficients, middle, scale, trials)
+    summarise = partial(_of_batch, solution.family, solution.coefficients, leverage, scale, trials)
     drawn, influential, distribution = solution.reduce(summarise, _random_keys)
     assert distribution is not None  # some row has a leverage under 1, or the fit would be exact
     others = influential.values[:, ~np.isin(influential.values[0], drawn.keys)]
@@ -70,7 +71,7 @@ def sample_residuals(solution: Solution, scale: float, quantiles: bool = False) 
         np.arange(len(fitted)) < len(drawn.keys),
         distribution,
         rows.size,
-        solution.basis.rank,
+        solution.basis.rank + solution.absorbed,
         name,
         "Fitted value" if family.link is IDENTITY else "Linear predictor",
         family.quadratic,
@@ -85,17 +86,17 @@ def _random_keys(piece: Piece) -> Ints:
 def _of_batch(
     family: Any,
     coefficients: Floats,
-    middle: Floats | None,
+    leverage: Leverage | None,
     scale: float,
     trials: bool | None,
     batch: Batch,
 ) -> tuple[_Smallest, _Smallest, Sketch | None]:
-    """`trials` is None unless quantile residuals are wanted. `middle` gives any leverages."""
+    """`trials` is None unless quantile residuals are wanted."""
     linear = batch.linear(coefficients)
     leverages, pearson, residuals = np.zeros((3, len(batch.y)))
-    if middle is not None:
+    if leverage is not None:
         leverages, pearson, residuals, _ = leverages_and_residuals(
-            family, coefficients, middle, batch
+            family, coefficients, leverage, batch
         )
     complement = np.where(leverages < 1 - 1e-10, 1 - leverages, np.nan)
     influence = np.nan_to_num(pearson**2 * leverages / complement**2)
@@ -107,7 +108,7 @@ def _of_batch(
     known = np.isfinite(standardised)
     return (
         _Smallest(values[0], values, AT_RANDOM).trimmed(),
-        _Smallest(-influence, values, 0 if middle is None else INFLUENTIAL).trimmed(),
+        _Smallest(-influence, values, 0 if leverage is None else INFLUENTIAL).trimmed(),
         Sketch.of(standardised[known], counts[None, known], exact=False) if known.any() else None,
     )
 

@@ -99,6 +99,8 @@ class Result(Generic[Details]):
         """The linear predictor of the fitted rows, so log-odds for a logit."""
         rows = self._rows("fittedvalues")
         linear = self._predictor.linear(rows.encoded("fittedvalues"))
+        if self._predictor.response.binary and len(linear) == 1:
+            return labelled_predictions(self._predictor.response, linear, rows.sample.index(""))
         return labelled(linear, rows.sample.index(""), self._predictor.outputs)
 
     @property
@@ -335,9 +337,12 @@ class Result(Generic[Details]):
     def _candidate(self, purpose: str) -> Candidate:
         origin = self._source(purpose)
         solution, shortcut = self._fit.solution, None
-        if solution is not None and solution.family.quadratic:
+        if solution is not None and solution.family.quadratic and not solution.projection:
             shortcut = partial(least_squares_shortcut, self._predictor, solution.basis)
-        return Candidate(origin.rows.fresh(), self._predictor.family, origin.refit, shortcut)
+        rows = origin.rows.fresh()
+        if rows.design.formula.absorbs:  # whole clusters cannot be held out if they are absorbed
+            rows = replace(rows, sample=replace(rows.sample, groups=()))
+        return Candidate(rows, self._predictor.family, origin.refit, shortcut)
 
     def _new_sample(self, data: Any, predictor: Predictor | None = None) -> Sample:
         source, formula = (
@@ -389,7 +394,9 @@ class Result(Generic[Details]):
     def _variables(self) -> Mapping[str, Variable]:
         if self._origin is None:
             return remembered_variables(self._predictor.design, self._ranges)
-        return observed_variables(self._predictor.design, self._rows("plot_effect()").sample)
+        return observed_variables(
+            self._predictor.design.without_groups(), self._rows("plot_effect()").sample
+        )
 
     def _document(self) -> dict[str, Any]:
         fit, measured = self._fit, self._saved

@@ -47,7 +47,11 @@ def restore(document: dict[str, Any], env: Mapping[str, Any], where: str = "The 
             _codec(document["result"]).read(migrated(document)),
         )
         predictor = Predictor(
-            saved.design.design(env), saved.family, saved.coefficients, saved.aliasing
+            saved.design.design(env),
+            saved.family,
+            saved.coefficients,
+            saved.aliasing,
+            saved.effects,
         )
         check_estimates(predictor, saved.covariance)
         require(saved.record.model in kind._titles, "model")

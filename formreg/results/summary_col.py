@@ -14,7 +14,15 @@ from formreg.results.comparison import check_fits
 from formreg.results.description import COUNTS, HEADINGS, METRICS
 from formreg.results.result import Result
 
-USUAL = ("nobs", "rsquared", "rsquared_adj", "prsquared", "alpha")
+USUAL = (
+    "nobs",
+    "rsquared",
+    "rsquared_adj",
+    "rsquared_within",
+    "first_stage_f",
+    "prsquared",
+    "alpha",
+)
 STATISTICS = COUNTS | HEADINGS | METRICS | {"converged": "Converged"}
 
 

@@ -111,6 +111,14 @@ def check_estimates(predictor: Predictor, covariance: Covariance | None) -> None
     by_class = bool(predictor.outputs) or family.ordered
     require(means == len(response.columns or [0]) and by_class == bool(response.columns), "family")
     require(has_shape(aliasing.kept, width, dtype=bool), "aliasing")
+    count, effects = (
+        sum(g.size * len(g.layout.names) for g in predictor.design.groups),
+        predictor.effects,
+    )
+    require(has_shape(effects.values, count) if effects else not count, "effects")
+    require(
+        not effects or effects.null is None or has_shape(effects.null, width + count), "effects"
+    )
     kept = int(aliasing.kept.sum())
     require(has_shape(aliasing.null, width, width - kept), "aliasing")
     require(has_shape(aliasing.magnitude, width), "aliasing")

@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+import pandas as pd
 
 from formreg.design.design import Design
 from formreg.design.expressions import Node
 from formreg.design.factors import Factor
 from formreg.design.forms import Form
-from formreg.design.formula import Formula, parse
+from formreg.design.formula import Formula
+from formreg.design.groups import Groups
 from formreg.design.layout import lay_out
+from formreg.design.parsing import parse
+from formreg.design.parts import GroupTerm
 from formreg.design.response import Response
 from formreg.design.transforms import State
 from formreg.errors import ModelFileError, listed
+from formreg.numerics.arrays import Ints
 from formreg.storage.consistency import (
     require,
     valid_factor,
@@ -24,6 +30,30 @@ from formreg.storage.consistency import (
     valid_state,
 )
 from formreg.storage.labels import UnsavableError, write_label
+
+
+@dataclass(frozen=True)
+class SavedGroups:
+    """The labels of a term's groups, as in `Groups`."""
+
+    labels: Sequence[Sequence[Any]]
+    combinations: Ints | None
+
+    @classmethod
+    def of(cls, groups: Groups) -> SavedGroups:
+        return cls([labels.tolist() for labels in groups.labels], groups.combinations)
+
+    def groups(self, term: GroupTerm, factors: Mapping[str, Factor]) -> Groups:
+        labels = tuple(_index(values) for values in self.labels)
+        require(len(labels) == len(term.labels) and all(i.is_unique for i in labels), "groups")
+        require((self.combinations is None) == (len(labels) == 1), "groups")
+        return Groups.of(term, labels, self.combinations, factors)
+
+
+def _index(labels: Sequence[Any]) -> pd.Index:
+    """Integers among floats must not be rounded, so mixed types stay objects."""
+    mixed = len(set(map(type, labels))) > 1
+    return pd.Index(list(labels), dtype=object if mixed else None, tupleize_cols=False)
 
 
 @dataclass(frozen=True)
@@ -42,6 +72,8 @@ class SavedDesign:
     response: Response
     factors: Mapping[str, Factor]
     transforms: Mapping[str, State]
+    syntax: str
+    groups: tuple[SavedGroups, ...]
 
     @classmethod
     def of(cls, design: Design) -> SavedDesign:
@@ -61,8 +93,10 @@ class SavedDesign:
             design.kinds,
             design.forms,
             design.response,
-            design.factors,
+            design.every_factor,
             design.states,
+            formula.syntax,
+            tuple(map(SavedGroups.of, design.groups)),
         )
 
     def design(self, env: Mapping[str, Any]) -> Design:
@@ -75,19 +109,26 @@ class SavedDesign:
                 f"Load it with env={{{example}}}."
             )
         given = {name: env[name] for name in self.required}
-        formula = parse(self.formula, self.mentioned, {**self.constants, **given}, self.undotted)
+        env = {**self.constants, **given}
+        formula = parse(self.formula, self.mentioned, env, self.undotted, self.syntax)
         for argument, column in self.offsets.items():
             formula = formula.with_offset(argument, column)
         self._check_parts()
-        layout = lay_out(formula.terms, self.factors, len(self.columns))
+        layout = lay_out(
+            formula.terms, self.factors, len(self.columns) + len(formula.terms), formula.absorbs
+        )
         # A transform's key is its code as Python prints it, which can differ between versions.
         states = {ast.unparse(ast.parse(code)): state for code, state in self.transforms.items()}
         used = {name for node in formula.factors.values() for name in node.named("transform")}
         require((layout.names, formula.response) == (self.columns, self.response.name), "formula")
         require(used == set(states), "transforms")
-        require(set(formula.columns) == set(self.kinds), "kinds")
+        require(set(formula.fitted_columns) == set(self.kinds), "kinds")
         factors = {name: self.factors[name] for name in formula.predictors}
-        return Design(formula, states, factors, self.kinds, self.response, layout, self.forms)
+        pairs = zip(self.groups, formula.grouped, strict=True)
+        groups = tuple(saved.groups(term, self.factors) for saved, term in pairs)
+        return Design(
+            formula, states, factors, self.kinds, self.response, layout, self.forms, groups
+        )
 
     def _check_parts(self) -> None:
         require(set(self.kinds.values()) <= {"number", "text", "bool", "time", "category"}, "kinds")

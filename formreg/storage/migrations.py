@@ -24,7 +24,10 @@ def _from_format_1(document: Document) -> None:
     binary = response["kind"] in ("event", "shares")
     response["base"] = 1 - special if binary else special
     response |= {"trials": False, "ordered": False, "empty": []}
-    document["design"] |= {"offsets": {}, "forms": None}
+    document["design"] |= {"offsets": {}, "forms": None, "syntax": "plain", "groups": []}
+    document["effects"] = None
+    for factor in document["design"]["factors"].values():
+        factor["stem"] = None
     if document["measured"] is not None:
         document["measured"]["spreads"] = None
     if document["covariance"] is not None:

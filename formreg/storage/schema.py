@@ -9,7 +9,7 @@ from __future__ import annotations
 from formreg import errors
 from formreg.covariance.covariance import Covariance
 from formreg.covariance.satterthwaite import ClusterMoments
-from formreg.data.sample import Tally
+from formreg.data.sample import Dropped, Tally
 from formreg.design.contrasts import Contrast
 from formreg.design.factors import Categorical, Numeric
 from formreg.design.forms import Form
@@ -23,8 +23,11 @@ from formreg.families.linear_probability import LinearProbability
 from formreg.families.links import LINKS
 from formreg.families.multinomial import Multinomial
 from formreg.families.negative_binomial import JointNegativeBinomial
+from formreg.inference.hypotheses import WaldTest
+from formreg.inference.instruments import InstrumentTests
 from formreg.numerics.aliasing import Aliasing
 from formreg.numerics.merging import Span
+from formreg.prediction.predictor import GroupEffects
 from formreg.storage.codec import (
     ARRAY,
     FLAG,
@@ -39,14 +42,15 @@ from formreg.storage.codec import (
     record,
     sequence,
 )
-from formreg.storage.designs import SavedDesign
+from formreg.storage.designs import SavedDesign, SavedGroups
 
 NAMES = sequence(TEXT)
 CONTRAST = record(Contrast, suffixes=NAMES, matrix=optional(ARRAY), reference=optional(INTEGER))
+_CODINGS = dict(reduced=CONTRAST, full=CONTRAST)
 FACTOR = one_of(
     {
         "Numeric": (Numeric, dict(centre=ARRAY)),
-        "Categorical": (Categorical, dict(levels=sequence(LABEL), reduced=CONTRAST, full=CONTRAST)),
+        "Categorical": (Categorical, dict(levels=sequence(LABEL), stem=optional(TEXT), **_CODINGS)),
     }
 )
 TRANSFORM = one_of(
@@ -73,6 +77,10 @@ DESIGN = record(
     response=record(Response, name=TEXT, kind=TEXT, centre=FLOAT, trials=FLAG, **_CLASSES),
     factors=mapping(FACTOR),
     transforms=mapping(TRANSFORM),
+    syntax=TEXT,
+    groups=sequence(
+        record(SavedGroups, labels=sequence(sequence(LABEL)), combinations=optional(ARRAY))
+    ),
 )
 
 LINK = named(LINKS)
@@ -129,6 +137,7 @@ FIT = dict(
     design=DESIGN,
     family=FAMILY,
     coefficients=ARRAY,
+    effects=optional(record(GroupEffects, values=ARRAY, mean=FLOAT, null=optional(ARRAY))),
     aliasing=record(Aliasing, kept=ARRAY, null=ARRAY, magnitude=ARRAY),
     covariance=optional(COVARIANCE),
     notes=sequence(record(Note, category=WARNING, text=TEXT)),
@@ -138,8 +147,14 @@ _DESCENT = dict(converged=FLAG, history=ARRAY)
 _LIKELIHOOD = dict(llf=FLOAT, llnull=FLOAT, method=TEXT, **_DESCENT)
 _DEVIANCE = dict(_LIKELIHOOD, deviance=FLOAT, null_deviance=FLOAT, pearson_chi2=FLOAT)
 _TUNING = dict(alphas=ARRAY, path=ARRAY, chosen=INTEGER, held_out=optional(ARRAY))
+_SQUARES = dict(residual=FLOAT, total=FLOAT, constant=optional(ARRAY), by_qr=FLAG)
+_ABSORBED = dict(absorbed=INTEGER, dropped=record(Dropped, singletons=FLOAT, separated=FLOAT))
+_TEST = record(WaldTest, statistic=FLOAT, pvalue=FLOAT, df_num=INTEGER, df_denom=optional(FLOAT))
+_INSTRUMENTS = record(InstrumentTests, first_stages=mapping(_TEST), wu_hausman=_TEST, sargan=_TEST)
 DETAILS = {  # by the type of result
-    "OLSResult": dict(residual=FLOAT, total=FLOAT, constant=optional(ARRAY), by_qr=FLAG),
+    "OLSResult": _SQUARES,
+    "FeolsResult": dict(_SQUARES, **_ABSORBED, within=FLOAT, instruments=optional(_INSTRUMENTS)),
+    "FeglmResult": dict(_DEVIANCE, **_ABSORBED),
     **dict.fromkeys(("MNLogitResult", "OrdinalResult"), _LIKELIHOOD),
     **dict.fromkeys(("LogitResult", "ProbitResult", "GLMResult"), _DEVIANCE),
     **dict.fromkeys(("PoissonResult", "NegativeBinomialResult"), _DEVIANCE),

@@ -6,7 +6,7 @@ import patsy
 import pytest
 
 import formreg as fr
-from formreg.design.formula import parse
+from formreg.design.parsing import parse
 
 COLUMNS = ["y", *"abcde"]
 

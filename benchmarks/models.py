@@ -1,0 +1,121 @@
+"""Run the jobs of more_workloads.py, each beside its fastest peer, and print a Markdown table."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from measuring import FirstRun, apart, first_run, median_seconds, shown
+from more_workloads import JOBS, Job
+
+import formreg as fr
+
+PEERS = {
+    "poisson-factors": "glum",
+    "negbin": "statsmodels",
+    "ordinal": "ordinal",
+    **dict.fromkeys(("absorb-easy", "absorb-hard", "absorb-poisson"), "fixest"),
+    **dict.fromkeys(("mixed-slopes", "mixed-crossed"), "lme4"),
+    "mixed-binary": "glmmTMB",
+}
+AGREEMENT = {"estimate": 0.05, "std_error": 0.01}  # as shares of a standard error
+PATIENCE = 1800
+
+
+def formreg(job: Job, frame: pd.DataFrame) -> pd.DataFrame:
+    fit = getattr(fr, job.model)(job.formula, frame, **job.options).fit(**job.fit)
+    return pd.DataFrame({"estimate": fit.params, "std_error": fit.bse})
+
+
+def glum(job: Job, frame: pd.DataFrame) -> pd.DataFrame:
+    from glum import GeneralizedLinearRegressor
+
+    model = GeneralizedLinearRegressor(family="poisson", alpha=0, drop_first=True, robust=False)
+    x, offset = frame.drop(columns=["y", "years"]), np.log(frame["years"].to_numpy())
+    model.fit(x, frame["y"].to_numpy(), offset=offset, store_covariance_matrix=True)
+    return pd.DataFrame({"estimate": model.coef_}, model.feature_names_)
+
+
+def statsmodels(job: Job, frame: pd.DataFrame) -> pd.DataFrame:
+    import statsmodels.formula.api as smf
+
+    # Its default optimiser stops short of the answer, and Newton's method is no slower.
+    fit = smf.negativebinomial(job.formula, frame, exposure=frame["years"]).fit(
+        method="newton", disp=0
+    )
+    return pd.DataFrame({"estimate": fit.params, "std_error": fit.bse})
+
+
+def in_r(peer: str, job: Job, frame: pd.DataFrame) -> tuple[float, pd.DataFrame]:
+    """Timed inside R, from a data frame, so that starting R and reading the rows do not count."""
+    numbers = frame.apply(lambda c: c.cat.codes if c.dtype == "category" else c)
+    with tempfile.NamedTemporaryFile() as cells:
+        numbers.to_numpy(float).T.tofile(cells.name)
+        script, family = Path(__file__).with_suffix(".R"), job.options.get("family", "gaussian")
+        command = ["Rscript", script, peer, job.formula, family, cells.name, ",".join(frame)]
+        seconds, table = subprocess.check_output(command, text=True).split("\n", 1)
+    return float(seconds), pd.read_csv(io.StringIO(table), sep=" ", names=list(AGREEMENT))
+
+
+def warmed(
+    run: Callable[[Job, pd.DataFrame], pd.DataFrame], job: Job
+) -> Callable[[], pd.DataFrame]:
+    """The job, after a small run that pays for imports and compilers."""
+    run(job, job.frame(rows=20_000))
+    return partial(run, job, job.frame())
+
+
+def memory(name: str) -> FirstRun:
+    return first_run(warmed(formreg, JOBS[name]))
+
+
+def race(name: str) -> tuple[float, float, pd.DataFrame]:
+    """formreg's time, the peer's, and the peer's answer."""
+    job, peer = JOBS[name], PEERS[name]
+    ours = warmed(formreg, job)
+    if peer in globals():
+        theirs = warmed(globals()[peer], job)
+        return *median_seconds(ours, theirs, rounds=3), theirs()
+    before = median_seconds(ours, rounds=3)[0]
+    seconds, answer = in_r(peer, job, job.frame())
+    return (before + median_seconds(ours, rounds=3)[0]) / 2, seconds, answer
+
+
+def largest_gap(ours: pd.DataFrame, theirs: pd.DataFrame) -> float:
+    """Refuse a peer whose answer is not formreg's."""
+    slopes = [name for name in ours.index if name[0] == "x"]
+    gaps = (theirs.loc[slopes] - ours.loc[slopes, theirs.columns]).abs()
+    gaps = gaps.div(ours.loc[slopes, "std_error"], axis=0).max(skipna=False)
+    if not all(gap <= AGREEMENT[column] for column, gap in gaps.items()):
+        raise AssertionError(f"The answers differ: {dict(gaps)}")
+    return gaps["estimate"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    known = [name for name, job in JOBS.items() if hasattr(fr, job.model)]
+    parser.add_argument("--workloads", nargs="+", choices=known, default=known)
+    print("| Workload | formreg GB | Peer | Gap | Peer time | formreg time | Ratio |")
+    print("|---|--:|---|--:|--:|--:|--:|")
+    for name in parser.parse_args().workloads:
+        if PEERS[name] not in globals() and not shutil.which("Rscript"):
+            print(f"| `{name}` | | needs R and its package {PEERS[name]} | | | | |")
+            continue
+        own, (ours, theirs, answer) = apart(memory, name), apart(race, name, patience=PATIENCE)
+        cells = f"{largest_gap(own.answer, answer):.0e} | {shown(theirs)} | {shown(ours)}"
+        print(
+            f"| `{name}` | {own.gigabytes:.2f} | {PEERS[name]} | {cells} | {theirs / ours:.1f} |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,172 @@
+"""What covariances need to know of absorbed factors: their nesting, and their part in leverage."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from formreg.covariance.solution import Solution
+from formreg.data.groups import Grouping
+from formreg.design.expressions import Node
+from formreg.errors import DataError
+from formreg.numerics.absorbing import Equations
+from formreg.numerics.arrays import Floats, Ints, Mask, weighted
+from formreg.numerics.cross_tables import Tables, cross_tables
+from formreg.numerics.losses import Loss
+from formreg.numerics.rows import Batch, Coding
+
+MOST_DUMMIES = 2500
+MOST_DUMMY_CELLS = 100_000_000
+
+
+@dataclass(frozen=True)
+class _Clusters:
+    """The lowest and the highest code of a cluster in each level."""
+
+    low: Ints
+    high: Ints
+
+    def __add__(self, other: _Clusters) -> _Clusters:
+        return _Clusters(np.minimum(self.low, other.low), np.maximum(self.high, other.high))
+
+
+def nested_in_clusters(solution: Solution, counts: Sequence[int]) -> list[bool]:
+    """For each absorbed factor, whether each of its levels lies in one cluster of some grouping."""
+    design, sample = solution.rows.design, solution.rows.sample
+    formula, nested = design.formula, [False] * len(design.groups)
+    for column, count in zip(sample.groups, counts, strict=True):
+        plain = Node("column", column)
+        for at, groups in enumerate(design.groups):
+            nested[at] |= any(formula.factors[n].arguments[0] == plain for n in groups.term.labels)
+        unsure = [at for at, g in enumerate(design.groups) if not nested[at] and g.size >= count]
+        if unsure:
+            tag = Grouping.of(sample, column).codes
+            found = solution.rows.reduce(partial(_clusters, unsure), tag=tag)
+            for at, clusters in zip(unsure, found, strict=True):
+                nested[at] = bool((clusters.low == clusters.high).all())
+    return nested
+
+
+def clustered_parameters(solution: Solution, counts: Sequence[int]) -> float:
+    """The K of the factor (n − 1) / (n − K). As in fixest, nested factors do not count."""
+    groups, nested = solution.rows.design.groups, nested_in_clusters(solution, counts)
+    absorbed = sum(
+        g.size * len(g.layout.names) - 1 if not inside else g.size * (len(g.layout.names) - 1)
+        for g, inside in zip(groups, nested, strict=True)
+    )
+    return len(solution.inverse_root) + (1 + absorbed if groups else 0)
+
+
+@dataclass(frozen=True)
+class Leverage:
+    """Gives each row of a working batch its leverage, but for its weight.
+
+    `first` is the inverse of the eliminated factor's table, placed among all the groups' columns,
+    and `others` is as from `dummies`.
+    """
+
+    middle: Floats
+    first: Any = None
+    others: Floats | None = None
+
+    @classmethod
+    def of(cls, solution: Solution, purpose: str) -> Leverage:
+        if not solution.absorbed:
+            return cls(solution.inverse_information)
+        equations = _equations(solution)
+        return cls(
+            solution.inverse_information, equations.first_inverse(), _others(equations, purpose)
+        )
+
+    def __call__(self, batch: Batch) -> Floats:
+        leverages = batch.x.quadratic(self.middle)
+        if batch.regressors is not None:  # as in AER, the hat matrix is X (X̂′X̂)⁻¹ X̂′
+            leverages = (self.middle @ batch.x.dense * batch.regressors.dense).sum(axis=0)
+        if batch.groups is None or self.others is None:
+            return leverages
+        matrix = batch.groups.matrix
+        leverages += np.ravel((matrix @ self.first).multiply(matrix).sum(axis=1))
+        for columns in np.array_split(self.others, self.others.shape[1] // 32 + 1, axis=1):
+            leverages += ((matrix @ columns) ** 2).sum(axis=1)
+        return leverages
+
+
+def in_one_cluster(solution: Solution, way: int) -> Mask:
+    """The design's columns that are zero outside one cluster, as a treatment of one state is."""
+    sample = solution.rows.sample
+    tag = Grouping.of(sample, sample.groups[way]).codes
+    for rows in filter(None, [solution.rows.thinned(), solution.rows]):  # a sample often settles it
+        found = rows.reduce(partial(_clusters_of_columns, rows.coding), tag=tag)
+        if (found.low < found.high).all():
+            break
+    return np.asarray(found.low == found.high)
+
+
+def dummies(solution: Solution, every: bool) -> Floats | None:
+    """Effects whose products with the groups' columns are orthonormal under the working weights.
+
+    They span the absorbed factors. Unless `every`, they leave out the largest one that is nested in
+    the clusters, which changes nothing that is computed cluster by cluster.
+    """
+    if not solution.absorbed:
+        return None
+    sample, groups = solution.rows.sample, solution.rows.design.groups
+    count = len(Grouping.of(sample, sample.groups[0]).labels)
+    sizes = np.multiply(
+        [g.size * (not every) for g in groups], nested_in_clusters(solution, [count])
+    )
+    equations, purpose = _equations(solution, int(sizes.argmax()) if sizes.any() else None), "This"
+    others = _others(equations, purpose)
+    if sizes.any():
+        return others
+    _check_size(len(others), len(others), purpose)
+    values, vectors = np.linalg.eigh(equations.first_inverse().toarray())
+    kept = values > 1e-13 * values.max()
+    return np.asarray(np.c_[vectors[:, kept] * np.sqrt(values[kept]), others])
+
+
+def _equations(solution: Solution, eliminated: int | None = None) -> Equations:
+    summarise = partial(_tables, solution.loss, solution.coefficients, solution.rows.size)
+    return Equations.of(solution.reduce(summarise), solution.rows.design.group_widths, eliminated)
+
+
+def _others(equations: Equations, purpose: str) -> Floats:
+    _check_size(len(equations.diagonal), len(equations.rest), purpose)
+    return equations.orthonormal_rest()
+
+
+def _check_size(effects: int, columns: int, purpose: str) -> None:
+    if columns > MOST_DUMMIES or effects * columns > MOST_DUMMY_CELLS:
+        raise DataError(
+            f"{purpose} needs the leverage of the absorbed factors, and {columns:,} of their "
+            f"levels "
+            'would have to be written out, which is too many. Use cov_type="HC1" or "cluster".'
+        )
+
+
+def _tables(loss: Loss, coefficients: Floats, rows: int, batch: Batch) -> Tables:
+    assert batch.groups is not None
+    hessian = loss.derivatives(batch.linear(coefficients), batch.y, True).hessian[0]
+    return cross_tables(batch.groups, weighted(hessian, batch.weights), rows)
+
+
+def _clusters_of_columns(coding: Coding, batch: Batch) -> _Clusters:
+    tags = [batch.tags[column != 0] for column in coding.columns(batch.x)]
+    low = [some.min(initial=np.iinfo(np.int64).max) for some in tags]
+    return _Clusters(np.array(low), np.array([some.max(initial=-1) for some in tags]))
+
+
+def _clusters(places: list[int], batch: Batch) -> tuple[_Clusters, ...]:
+    assert batch.groups is not None
+    found = []
+    for cells in (batch.groups.groupings[at][0] for at in places):
+        found.append(
+            _Clusters(np.full(cells.size, np.iinfo(np.int64).max), np.full(cells.size, -1))
+        )
+        np.minimum.at(found[-1].low, cells.codes, batch.tags)
+        np.maximum.at(found[-1].high, cells.codes, batch.tags)
+    return tuple(found)

@@ -1,0 +1,254 @@
+"""A generalised linear model with absorbed factors: link(mean) = offset + xβ + their effects."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formreg.covariance.solution import Solution
+from formreg.data.sample import Dropped
+from formreg.design.learning import DesignSpec
+from formreg.design.parts import has_bar
+from formreg.design.rows import DesignRows
+from formreg.errors import (
+    ConvergenceWarning,
+    FormregError,
+    FormulaError,
+    Note,
+    check_choice,
+    counted,
+)
+from formreg.families.exponential import Expected, ExponentialFamily
+from formreg.families.negative_binomial import NegativeBinomial
+from formreg.fitting.absorbed import absorbed_notes, predictor_of, variables_of, working_basis
+from formreg.fitting.deviance import Scale, with_deviances
+from formreg.fitting.fit import Fit
+from formreg.fitting.hints import hinting
+from formreg.fitting.likelihood import MaximumLikelihood
+from formreg.fitting.model import Inputs
+from formreg.fitting.null_model import null_model
+from formreg.fitting.pruning import pruned, without
+from formreg.models.glm import GLM
+from formreg.numerics.absorbed_newton import AbsorbedFit, AbsorbedLikelihood, Effects, is_separated
+from formreg.numerics.arrays import Floats, weighted
+from formreg.numerics.basis import Basis
+from formreg.numerics.likelihood import Search
+from formreg.numerics.rows import Batch, Transformed, after
+from formreg.numerics.triangles import forced_cholesky, inverse
+from formreg.numerics.within import Projection, Regression, Within, absorb, regress
+from formreg.results import absorbed
+from formreg.results.absorbed import absorbed_facts
+from formreg.results.glm import GLMResult
+
+MOST_ITERATIONS = 200
+
+
+@dataclass(frozen=True)
+class AbsorbedMaximum(MaximumLikelihood):
+    """`absorbed` counts the absorbed parameters."""
+
+    absorbed: int = 0
+    dropped: Dropped = field(default_factory=Dropped)
+
+
+class FeglmResult(GLMResult):
+    """A fitted generalised linear model with absorbed factors."""
+
+    _titles = {"feglm": "Generalised linear model"}
+    _details_type = AbsorbedMaximum
+    _needs = "absorbed factors"
+    _fit: Fit[AbsorbedMaximum]  # type: ignore[assignment]
+
+    fixef = absorbed.fixef
+
+    @property
+    def df_model(self) -> float:
+        """The number of estimated coefficients and absorbed parameters, less the constant."""
+        return float(self._rank - 1)
+
+    def diagnostics(self) -> pd.DataFrame:
+        """Those of `glm` but RESET, which would need the dummies."""
+        return super().diagnostics().drop("RESET")
+
+    @property
+    def _absorbed(self) -> int:
+        return self._fit.details.absorbed
+
+    def _facts(self) -> dict[str, str]:
+        return absorbed_facts(self._predictor.design, self._fit.details.dropped) | super()._facts()
+
+
+class Feglm(GLM):
+    """A generalised linear model with absorbed factors, ready to be fitted."""
+
+    _methods = ("newton", "IRLS")
+    _result_type = FeglmResult
+
+    def _estimator(self, search: Search) -> partial[Any]:
+        if search.start is not None:
+            raise FormregError("feglm takes no start_params, as it finds its own start.")
+        singletons = self._options["singletons"] == "drop"
+        return partial(_estimate, self._spec, self._family, singletons, search)
+
+
+@hinting
+def feglm(
+    formula: str,
+    data: Any,
+    family: Any = "gaussian",
+    *,
+    link: str | None = None,
+    power: float | None = None,
+    singletons: str = "drop",
+    offset: Any = None,
+    exposure: Any = None,
+    event: Any = None,
+    weights: Any = None,
+    freq_weights: Any = None,
+    missing: str = "drop",
+    env: Mapping[str, Any] | None = None,
+    subset: Any = None,
+) -> GLM:
+    """Set up a generalised linear model with absorbed factors (fixed effects).
+
+    Rows that can be fitted perfectly, such as those of a level whose counts are all zero, say
+    nothing of the coefficients. They are dropped, and the summary counts them.
+
+    Parameters
+    ----------
+    formula, singletons
+        As for `feols`, but without instruments. With no bar, the model is `glm`.
+    data, family, link, power, offset, exposure, event, weights, freq_weights, missing, env, subset
+        As for `glm`.
+
+    Returns
+    -------
+    Feglm
+        Call its `fit()`.
+    """
+    check_choice("singletons", singletons, ("drop", "keep"))
+    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset, exposure, subset)
+    if not has_bar(formula):
+        return GLM._of_family("glm", inputs, family, link, power, event)
+    inputs = inputs._replace(syntax="absorbed")
+    model = Feglm._of_family("feglm", inputs, family, link, power, event, singletons=singletons)
+    if not model._spec.formula.grouped or model._spec.formula.instruments:
+        raise FormulaError("After the |, feglm takes absorbed factors. Only feols has instruments.")
+    if isinstance(model._family, NegativeBinomial) and model._family.estimated:
+        raise FormregError(
+            'feglm does not estimate alpha. Use family="poisson" with clustered errors, which hold '
+            "under overdispersion, or fix alpha with a statsmodels family."
+        )
+    return model
+
+
+def _estimate(
+    spec: DesignSpec,
+    family: Any,
+    singletons: bool,
+    search: Search,
+    rows: DesignRows,
+    scale: Scale = None,
+) -> Fit[MaximumLikelihood]:
+    null_model(rows, family)  # which refuses a bad response before any row goes
+    dropped, maxiter = Dropped(), MOST_ITERATIONS if search.maxiter is None else search.maxiter
+    while True:
+        rows, dropped = pruned(spec, rows, family.link, singletons, dropped)
+        null = null_model(rows, family)
+        within, first = _first_step(rows, family)
+        start = np.c_[
+            np.eye(len(within.noise), rows.coding.width) @ first.basis.to_params, 0 * within.noise
+        ]
+        columns = replace(within.projection(start), level=0.0)
+        held = columns.over(rows).holding()
+        problem = AbsorbedLikelihood(
+            held, rows.design.group_widths, family, Expected(family), null.unit
+        )
+        best = problem.maximise(*_starts(rows, within, first), maxiter)
+        if best.separating is None:
+            break
+        before = rows.tally.observations
+        rows = without(spec, rows, partial(after, columns, partial(is_separated, best.separating)))
+        dropped = replace(dropped, separated=dropped.separated + before - rows.tally.observations)
+    solution, effects = _solution(rows, family, within, first.basis, columns, best, null.unit)
+    basis, history = solution.basis, np.array(best.history)
+    details = AbsorbedMaximum(-best.loss, -null.loss, "newton", best.converged, history)
+    fit: Fit[MaximumLikelihood] = Fit(
+        predictor_of(rows, family, within, basis, solution.estimates[:, 0], effects),
+        replace(details, absorbed=within.rank, dropped=dropped),
+        absorbed_notes(rows.design, basis, within) + _convergence_notes(best),
+        solution.classical(1.0, ~basis.aliasing.kept),
+        solution,
+    )
+    return with_deviances(fit, scale)
+
+
+def _first_step(rows: DesignRows, family: ExponentialFamily) -> tuple[Within, Regression]:
+    """A step of reweighted least squares from means near the responses. It finds the rank too."""
+    mean = rows.intercept_only().reduce(_response_sum) / rows.weight
+    working = Transformed(rows, partial(_first_working, family, mean), rows.coding).holding()
+    variables = variables_of(rows.design, float(family.link.linear(mean)))
+    within, each = (
+        absorb(working, variables, rows.design.group_widths),
+        np.eye(len(variables.shift)),
+    )
+    return within, regress(within.rows(working, each[:, :-1], each[-1]))
+
+
+def _starts(rows: DesignRows, within: Within, first: Regression) -> tuple[Effects, Effects]:
+    """Where that step leads, and the safe place where every row has the response's mean."""
+    assert within.effects is not None
+    level = within.variables.centre * (np.arange(len(within.effects)) < rows.design.groups[0].size)
+    return Effects(first.coordinates, within.effects[:, -1] + level), Effects(
+        0 * first.coordinates, level
+    )
+
+
+def _solution(
+    rows: DesignRows,
+    family: ExponentialFamily,
+    within: Within,
+    basis: Basis,
+    columns: Projection,
+    best: AbsorbedFit,
+    unit: float,
+) -> tuple[Solution, Floats]:
+    """The solution, with columns transformed under the final weights, and the groups' effects."""
+    assert columns.effects is not None
+    (coordinates, groups), first = best.position, columns.effects[:, :-1]
+    offset = groups + best.fitted @ coordinates
+    projection = replace(columns, effects=np.c_[first + best.fitted, -offset])
+    basis, root = working_basis(basis, rows.coding), inverse(forced_cholesky(best.information))
+    parts = (rows, basis, family, basis.to_params @ coordinates[:, None], root, unit)
+    solution = Solution(*parts, expected=True, projection=projection, absorbed=within.rank)
+    return solution, groups - first @ coordinates
+
+
+def _convergence_notes(best: AbsorbedFit) -> tuple[Note, ...]:
+    text = (
+        f"The optimiser did not converge in {counted(len(best.history) - 1, 'iteration')}, so the "
+        "estimates are not to be trusted. Raise maxiter, use the family's usual link, or simplify."
+    )
+    return () if best.converged else (Note(ConvergenceWarning, text),)
+
+
+@np.errstate(all="ignore")
+def _first_working(family: ExponentialFamily, mean: float, batch: Batch) -> Batch:
+    """The working response and weights, with each response pulled off its limit to the mean."""
+    pull = 0.5 if family.response == "shares" else 0.1
+    linear = family.link.linear(batch.y + pull * (mean - batch.y))
+    linear = np.where(np.isfinite(linear), linear, family.link.linear(mean))[None]
+    weights = family.information(linear) / family.information(
+        family.link.linear(np.full((1, 1), mean))
+    )
+    response = linear[0] + family.working_residuals(linear, batch.y)
+    return batch._replace(y=response, weights=weighted(weights, batch.weights))
+
+
+def _response_sum(batch: Batch) -> float:
+    return float(weighted(batch.y, batch.weights).sum())

@@ -1,0 +1,52 @@
+"""An event study: the estimates of an `i()` term along its levels."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from formreg.numerics.arrays import Floats, Mask
+from formreg.reports import canvas, overlay
+from formreg.reports.canvas import Caption
+from formreg.reports.effect_plot import name_levels
+
+
+@dataclass(frozen=True)
+class EventPlot:
+    """`values` is (levels, 3): each estimate with its limits, or zeros at a reference."""
+
+    variable: str
+    along: Floats | tuple[str, ...]
+    values: Floats
+    references: Mask
+    scale: str
+    size: tuple[float, float] = canvas.SIZE
+
+    @property
+    def caption(self) -> Caption:
+        reading = (
+            f"Each point is the estimate at one {self.variable}, against the reference, which is "
+            "drawn hollow at zero. Before a treatment starts, the points should lie near zero."
+        )
+        return Caption(f"Estimates by {self.variable}", reading, "")
+
+    def draw(self, ax: Any) -> None:
+        style, (estimates, low, high) = next(overlay.free_styles(ax)), self.values.T
+        colour = canvas.colour(style)
+        places = (
+            overlay.places(ax.xaxis, self.along)[0] if isinstance(self.along, tuple) else self.along
+        )
+        room = 0.5 * np.diff(np.sort(places)).min(initial=np.ptp(places) or 1)
+        x = places + overlay.dodges([style], room)[0]
+        ax.axhline(0, **canvas.GUIDE)
+        if (known := np.isfinite(low) & ~self.references).any():
+            ax.vlines(x[known], low[known], high[known], colour, linewidth=1.5)
+        ax.plot(x, estimates, canvas.marker(style), color=colour, ms=4.5)
+        ax.scatter(x[self.references], estimates[self.references], 12, "white", zorder=3, lw=0)
+        if isinstance(self.along, tuple):
+            name_levels(ax, overlay.places(ax.xaxis, self.along)[1])
+        else:
+            ax.locator_params(axis="x", integer=bool((places % 1 == 0).all()))
+        canvas.name_axes(ax, self.variable, self.scale)

@@ -1,0 +1,46 @@
+"""Find the `i()` term that a plot of coefficients should draw as an event study."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from formreg.design.design import Design
+from formreg.design.factors import Categorical
+from formreg.design.indicators import indicator_text
+from formreg.design.layout import term_name
+from formreg.reports import numbers
+from formreg.reports.event_plot import EventPlot
+from formreg.reports.labels import picked
+from formreg.reports.summary import Description
+
+
+def event_plot(design: Design, model: Description, terms: Sequence[str] | None) -> EventPlot | None:
+    """The plot of the one `i()` term with a reference that `terms` picks, or else of the first."""
+    wanted = range(len(model.labels)) if terms is None else picked("terms", model.labels, terms)
+    names = {model.labels[at].term for at in wanted}
+    if model.classes or (terms is not None and len(names) > 1):
+        return None
+    for term in (term for term in design.layout.terms if term_name(term) in names):
+        rows = [at for at, label in enumerate(model.labels) if label.term == term_name(term)]
+        factor = design.factors[term[0]] if term else None
+        if not (isinstance(factor, Categorical) and factor.stem and set(rows) <= set(wanted)):
+            continue
+        if len(rows) == factor.full.width < len(factor.levels):
+            return _plot(factor, model, rows)
+    return None
+
+
+def _plot(factor: Categorical, model: Description, rows: list[int]) -> EventPlot:
+    coding = factor.full.dense()
+    references, values = coding.sum(axis=1) == 0, np.zeros((len(coding), 3))
+    values[~references] = model.tidy[["estimate", "conf_low", "conf_high"]].to_numpy()[rows]
+    along: Any = tuple(map(indicator_text, factor.levels))
+    if all(isinstance(level, Real) and not isinstance(level, bool) for level in factor.levels):
+        along = np.array(factor.levels, float)
+    scale = f"Log-{model.ratio}" if model.ratio else "Estimate"
+    scale += f", with {numbers.level(model.alpha)} interval" if model.statistic else ""
+    return EventPlot(str(factor.stem), along, values, references, scale)
