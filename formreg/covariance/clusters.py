@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from formreg.covariance.meat import Meat
+from formreg.covariance.small_clusters import small_cluster_products
 from formreg.covariance.solution import Solution
 from formreg.data.groups import Grouping
 from formreg.data.sample import Piece
@@ -19,6 +20,7 @@ from formreg.numerics.losses import Loss
 from formreg.numerics.rows import Batch
 
 FEW_SUMS = 3_000_000  # up to this many clusters × coefficients, each block sums every cluster
+MOST_SCORES = 30_000_000  # up to this many rows × dense columns, holding scores beats sorting
 
 
 @dataclass(frozen=True)
@@ -61,19 +63,31 @@ def cluster_scores(solution: Solution, codes: Tagger, count: int) -> Floats:
 
 
 def _one_way(solution: Solution, groupings: Sequence[Grouping]) -> Floats:
-    rows, codes = solution.rows, partial(_codes, groupings)
+    sample, codes, to_root = solution.rows.sample, partial(_codes, groupings), solution.to_root
     count = int(np.prod([len(grouping.labels) for grouping in groupings]))
     # Pairs of labels are counted as they come, since not every pair need occur.
     many = count * solution.coefficients.size > FEW_SUMS or len(groupings) > 1
-    if many:  # sorted by cluster, a block meets only a few of them
-        solution = solution.on(rows.sample.where(partial(_order, groupings)))
-    layout = "any" if not many else "whole" if rows.sample.in_memory else "sorted"
-    summarise = partial(_cluster_sums, solution.family, solution.coefficients, count, layout)
-    found = solution.reduce(summarise, tag=codes)
-    present = found.closed + len(found.codes)
-    products = found.products + found.sums.T @ found.sums
-    to_root = solution.to_root
-    return np.asarray(to_root.T @ products @ to_root * present / (present - 1))
+    if many and len(groupings) == 1 and _can_hold_scores(solution):
+        products = small_cluster_products(solution, codes, count)
+    else:
+        if many:  # sorted by cluster, a block meets only a few of them
+            solution = solution.on(sample.where(partial(_order, groupings)))
+        layout = "any" if not many else "whole" if sample.in_memory else "sorted"
+        summarise = partial(_cluster_sums, solution.family, solution.coefficients, count, layout)
+        found = solution.reduce(summarise, tag=codes)
+        count, products = (
+            found.closed + len(found.codes),
+            found.products + found.sums.T @ found.sums,
+        )
+    return np.asarray(to_root.T @ products @ to_root * count / (count - 1))
+
+
+def _can_hold_scores(solution: Solution) -> bool:
+    """Whether `small_cluster_products` serves, and needs no great amount of memory."""
+    family, rows = solution.family, solution.rows
+    width = solution.basis.rank if solution.basis.to_raw is None else rows.design.layout.dense_width
+    single = family.outputs == 1 and not len(family.ancillary)
+    return rows.in_memory and single and rows.size * width <= MOST_SCORES
 
 
 def _codes(groupings: Sequence[Grouping], piece: Piece) -> Ints:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formreg.data.columns import NUMERIC_OBJECTS
+from formreg.data.columns import NUMERIC_OBJECTS, Column, Labels, Numbers
 from formreg.data.digits import has_long
 from formreg.data.lookalikes import similar_label_notes
 from formreg.data.sample import Piece, Sample
@@ -35,7 +35,7 @@ class Grouping:
 
     def codes(self, piece: Piece) -> Ints:
         """The position of each row's label in `labels`."""
-        labels = piece.column(self.column).labels()
+        labels = _labels(piece.column(self.column))
         # An Index builds its hash table at first use. Threads would race, so each gets a view.
         own = self.labels[:]
         return np.asarray(own.get_indexer(labels.levels)[labels.values])
@@ -83,12 +83,27 @@ def _each_grouping(groups: Any) -> list[Any]:
     return [groups]
 
 
+def _labels(column: Column) -> Labels:
+    """Integers in a short range are their own codes, which spares hashing them."""
+    values = column.values
+    if (
+        isinstance(column, Numbers)
+        and values.dtype == np.int64
+        and column.missing is None
+        and len(values)
+    ):
+        low, high = int(values.min()), int(values.max())
+        if high - low < 2 * len(values):
+            return Labels(values - low, pd.Index(low + np.arange(high - low + 1)), "number")
+    return column.labels()
+
+
 def _described(column: str, role: str) -> str:
     return f"`{role}`" if column.strip("()") == role else f"`{role}` (column {column!r})"
 
 
 def _distinct(column: str, role: str, piece: Piece) -> _Distinct:
-    labels = piece.column(column).labels()
+    labels = _labels(piece.column(column))
     if labels.missing is not None and labels.missing.any():
         rows = counted(labels.missing.sum(), "fitted row")
         raise DataError(

@@ -16,7 +16,7 @@ from inference_cases import (
 from scipy import stats
 
 import formreg as fr
-from formreg.covariance import clusters
+from formreg.covariance import clusters, small_clusters
 from formreg.design import design
 
 
@@ -77,6 +77,22 @@ def test_both_cluster_routes_agree_across_blocks(model, few_sums, chunked, monke
     close(fit.params, plain.params)
     for groups, matrix in zip(choices, expected, strict=True):
         close(fit.get_robustcov_results("cluster", groups=groups).cov_params(), matrix, 1e-7)
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ x * a + b"])
+@pytest.mark.parametrize("count", [40, 2000])
+def test_the_route_for_small_clusters_agrees_with_the_others(formula, count, monkeypatch):
+    random = np.random.default_rng(0)
+    data = {name: random.uniform(size=3000) for name in "xyw"}
+    data |= {name: pd.Categorical(random.integers(40, size=3000)) for name in "ab"}
+    fit, groups = fr.ols(formula, data, weights="w").fit(), random.integers(count, size=3000) - 7
+    expected = fit.get_robustcov_results("cluster", groups=groups.astype(str)).bse
+    monkeypatch.setattr(clusters, "FEW_SUMS", 0)
+    monkeypatch.setattr(design, "BLOCK_ROWS", 700)
+    monkeypatch.setattr(small_clusters, "PART", 30)
+    for most in (10**9, 0):
+        monkeypatch.setattr(clusters, "MOST_SCORES", most)
+        close(fit.get_robustcov_results("cluster", groups=groups).bse, expected, 1e-9)
 
 
 def test_a_cluster_for_each_row_is_hc1():
@@ -152,7 +168,7 @@ def test_errors_that_vanish_are_warned_of(penguins):
         ("mnlogit", {"cov_type": "HC2"}, "several classes has no HC2"),
         ("mnlogit", {"cov_type": "HC3"}, "several classes has no HC3"),
         ("logit", {"cov_type": "HC0", "method": "firth"}, "Firth"),
-        ("ols", {"cov_type": "HAC"}, "cov_type must be"),
+        ("ols", {"cov_type": "HC4"}, "cov_type must be"),
         ("ols", {"cov_type": "cluster"}, "go together"),
         ("ols", {"groups": "nest"}, "go together"),
         ("ols", {"cov_type": "cluster", "cov_kwds": "nest"}, "must be a dict"),
