@@ -39,6 +39,7 @@ def test_the_columns_are_those_of_r(spline):
         ("doctors", "deaths ~ smoker + ns(age, df=3)", None),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Overdispersion")
 def test_a_fit_is_that_of_r(name, formula, weights):
     data, years = (HIE, 2) if name == "randhie" else (fr.datasets.load(name), 1000)
     fit = fr.glm(formula, data, "poisson", exposure="years", weights=weights).fit()

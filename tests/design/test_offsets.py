@@ -5,9 +5,12 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from inference_cases import close
+from model_table import any_dispersion
 from sources import CHUNKED
 
 import formreg as fr
+
+pytestmark = any_dispersion
 
 DOCTORS = fr.datasets.load("doctors")
 FORMULA = "deaths ~ smoker + age"

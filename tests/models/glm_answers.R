@@ -37,6 +37,11 @@ add("quasibinomial", of(quasibinomial), c("logit", "probit"), events)
 add("tweedie", function(link) tweedie(1.5, powers[[link]]), names(powers), counts)
 add("negative_binomial", function(link) NULL, c("log", "sqrt", "identity"), "visits")
 
+# glm.nb passes on no tolerance for theta, and the default leaves it right to only eight digits.
+theta_ml <- MASS::theta.ml
+formals(theta_ml)$eps <- 1e-12
+assignInNamespace("theta.ml", theta_ml, "MASS")
+
 fitted_by <- function(formula, model, data) {
   control <- glm.control(1e-15, 100)
   family <- if (is.null(model$family)) poisson(model$link) else model$family
