@@ -77,8 +77,11 @@ def _reset(solution: Solution, scale: float) -> WaldTest:
     centre = 0.0
     if rows.coding.constant is not None:  # centring then changes nothing, but keeps the digits
         centre = solution.reduce(partial(_linear_sum, coefficients)) / rows.weight
-    sums = solution.reduce(partial(_curve_sums, solution.loss, coefficients, centre))
-    gain, added = score_gain(solution, *sums)
+    summarise = partial(_curve_sums, solution.loss, coefficients, centre)
+    cross, products, scores, own = solution.reduce(summarise)
+    # At Firth's estimates the columns' own scores are not zero, so their share is taken out.
+    scores = scores - cross.T @ solution.inverse_information @ own[:, 0]
+    gain, added = score_gain(solution, cross, products, scores)
     return joint_test(gain / scale, added, None)
 
 
@@ -88,9 +91,10 @@ def _linear_sum(coefficients: Floats, batch: Batch) -> float:
 
 def _curve_sums(
     loss: Loss, coefficients: Floats, centre: float, batch: Batch
-) -> tuple[Floats, Floats, Floats]:
+) -> tuple[Floats, Floats, Floats, Floats]:
     found = loss.derivatives(batch.linear(coefficients), batch.y, True)
     curves = (batch.x.times(coefficients) - centre) ** np.array([[2], [3]])
     scaled = weighted(curves, batch.weights)
     informed = scaled * found.hessian[0]
-    return batch.x.cross(informed), informed @ curves.T, scaled @ found.gradient[0]
+    own = batch.x.cross(weighted(found.gradient, batch.weights))
+    return batch.x.cross(informed), informed @ curves.T, scaled @ found.gradient[0], own
