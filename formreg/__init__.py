@@ -24,6 +24,7 @@ from formreg.errors import (
     SeparationWarning,
 )
 from formreg.fitting.hints import no_attribute as _no_attribute
+from formreg.inference.bootstrap import Bootstrap
 from formreg.inference.hypotheses import TTest, WaldTest
 from formreg.inference.influence import Influence
 from formreg.inference.intervals import Prediction
@@ -46,6 +47,7 @@ from formreg.reports.tables import Summary, Table
 from formreg.results.comparison import anova_lm, compare
 from formreg.results.glm import GLMResult
 from formreg.results.least_squares import OLSResult
+from formreg.results.means import MarginalMeans
 from formreg.results.penalized import PenalizedClassifierResult, PenalizedResult
 from formreg.results.result import Result
 from formreg.results.summary_col import summary_col
@@ -56,6 +58,7 @@ wls = ols
 _old_pickles.install()
 
 __all__ = [
+    "Bootstrap",
     "CollinearityWarning",
     "ConvergenceWarning",
     "CrossValidation",
@@ -73,6 +76,7 @@ __all__ = [
     "LinearClassifierResult",
     "LogitResult",
     "MNLogitResult",
+    "MarginalMeans",
     "ModelFileError",
     "NegativeBinomialResult",
     "OLSResult",

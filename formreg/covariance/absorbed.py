@@ -12,6 +12,7 @@ import numpy as np
 from formreg.covariance.solution import Solution
 from formreg.data.groups import Grouping
 from formreg.design.expressions import Node
+from formreg.design.rows import DesignRows
 from formreg.errors import DataError
 from formreg.numerics.absorbing import Equations
 from formreg.numerics.arrays import Floats, Ints, Mask, weighted
@@ -34,9 +35,9 @@ class _Clusters:
         return _Clusters(np.minimum(self.low, other.low), np.maximum(self.high, other.high))
 
 
-def nested_in_clusters(solution: Solution, counts: Sequence[int]) -> list[bool]:
+def nested_in_clusters(rows: DesignRows, counts: Sequence[int]) -> list[bool]:
     """For each absorbed factor, whether each of its levels lies in one cluster of some grouping."""
-    design, sample = solution.rows.design, solution.rows.sample
+    design, sample = rows.design, rows.sample
     formula, nested = design.formula, [False] * len(design.groups)
     for column, count in zip(sample.groups, counts, strict=True):
         plain = Node("column", column)
@@ -45,7 +46,7 @@ def nested_in_clusters(solution: Solution, counts: Sequence[int]) -> list[bool]:
         unsure = [at for at, g in enumerate(design.groups) if not nested[at] and g.size >= count]
         if unsure:
             tag = Grouping.of(sample, column).codes
-            found = solution.rows.reduce(partial(_clusters, unsure), tag=tag)
+            found = rows.reduce(partial(_clusters, unsure), tag=tag)
             for at, clusters in zip(unsure, found, strict=True):
                 nested[at] = bool((clusters.low == clusters.high).all())
     return nested
@@ -53,7 +54,7 @@ def nested_in_clusters(solution: Solution, counts: Sequence[int]) -> list[bool]:
 
 def clustered_parameters(solution: Solution, counts: Sequence[int]) -> float:
     """The K of the factor (n − 1) / (n − K). As in fixest, nested factors do not count."""
-    groups, nested = solution.rows.design.groups, nested_in_clusters(solution, counts)
+    groups, nested = solution.rows.design.groups, nested_in_clusters(solution.rows, counts)
     absorbed = sum(
         g.size * len(g.layout.names) - 1 if not inside else g.size * (len(g.layout.names) - 1)
         for g, inside in zip(groups, nested, strict=True)
@@ -117,7 +118,7 @@ def dummies(solution: Solution, every: bool) -> Floats | None:
     sample, groups = solution.rows.sample, solution.rows.design.groups
     count = len(Grouping.of(sample, sample.groups[0]).labels)
     sizes = np.multiply(
-        [g.size * (not every) for g in groups], nested_in_clusters(solution, [count])
+        [g.size * (not every) for g in groups], nested_in_clusters(solution.rows, [count])
     )
     equations, purpose = _equations(solution, int(sizes.argmax()) if sizes.any() else None), "This"
     others = _others(equations, purpose)

@@ -79,11 +79,12 @@ class FrameSource:
         table = self.table.take(places)
         source = FrameSource(table.frame, table.deferred, lasting=False)
         source._beside = {name: values.take(places) for name, values in self._beside.items()}
+        source._read = {name: (column.take(places), 0) for name, (column, _) in self._read.items()}
         return source
 
     def verify(self) -> None:
         """Refuse to go on if a column was changed in place after it was read."""
-        read = list(self._read.items())
+        read = list(self._read.items()) if self.lasting else []
         _refuse_changed([name for name, (column, was) in read if checksum(column.values) != was])
 
     def unchanged_frame(self) -> pd.DataFrame:
@@ -91,7 +92,7 @@ class FrameSource:
 
         Text was copied into codes, so `verify` cannot see an edit to it. This reads it again.
         """
-        own = self._series([name for name in self._read if name not in self._beside])
+        own = self._series([n for n in self._read if self.lasting and n not in self._beside])
         now = {name: _fingerprint(read_column(name, series)) for name, series in own.items()}
         _refuse_changed([name for name in own if now[name] != _fingerprint(self._read[name][0])])
         return self.frame

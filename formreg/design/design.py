@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from formreg.data.columns import Labels, Numbers
 from formreg.data.digits import LONG
 from formreg.data.sample import Piece
+from formreg.design.algebra import Term
 from formreg.design.evaluation import Evaluator, check_finite
 from formreg.design.factors import Categorical, Factor, Numeric, count_not_finite
 from formreg.design.forms import Form, new_zone_notes
@@ -71,6 +73,33 @@ class Design:
     def group_widths(self) -> list[int]:
         """Each grouping's number of effects for one group."""
         return [len(groups.layout.names) for groups in self.groups]
+
+    @cached_property
+    def readers(self) -> dict[str, list[str]]:
+        """The factors and offsets that read each column."""
+        found: dict[str, list[str]] = {}
+        for name in (*self.factors, *self.formula.offsets):
+            for column in self.formula.factors[name].named("column"):
+                found.setdefault(column, []).append(name)
+        return found
+
+    def only(self, names: Collection[str]) -> tuple[Design, Ints]:
+        """The part of the design that has these factors or offsets, and its columns' places."""
+        terms = list(dict.fromkeys(term for name in names for term in self._terms_of.get(name, ())))
+        factors = {name: self.factors[name] for term in terms for name in term}
+        offsets = tuple(name for name in self.formula.offsets if name in names)
+        formula = replace(self.formula, predictors=tuple(factors), offsets=offsets, grouped=())
+        layout, places = self.layout.only(terms, factors)
+        parts: dict[str, Any] = {"factors": factors, "groups": (), "instruments": None}
+        return replace(self, formula=formula, layout=layout, **parts), places
+
+    @cached_property
+    def _terms_of(self) -> dict[str, list[Term]]:
+        found: dict[str, list[Term]] = {}
+        for term in self.layout.terms:
+            for name in term:
+                found.setdefault(name, []).append(term)
+        return found
 
     def without_groups(self) -> Design:
         """The design of the terms alone."""

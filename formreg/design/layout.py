@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from itertools import combinations, product
 from typing import Any
@@ -18,7 +18,7 @@ from formreg.design.algebra import Term
 from formreg.design.contrasts import Contrast
 from formreg.design.factors import Categorical, Factor, Numeric
 from formreg.errors import DataError, FormulaError, listed
-from formreg.numerics.arrays import Floats
+from formreg.numerics.arrays import Floats, Ints
 from formreg.numerics.rows import Coding
 
 MOST_COEFFICIENTS = 10_000
@@ -62,10 +62,19 @@ class Layout:
     dense_width: int
     coding: Coding
     pieces: tuple[tuple[tuple[str, str], ...], ...]  # each column's (factor, suffix) pairs
+    subterms: Mapping[Term, Sequence[_Subterm]] = field(default_factory=dict)
 
     @property
     def has_intercept(self) -> bool:
         return () in self.terms
+
+    def only(self, terms: Sequence[Term], factors: Mapping[str, Factor]) -> tuple[Layout, Ints]:
+        """The layout of some terms, coded as they are here, and the places of its columns."""
+        places = [at for term in terms for at in self.terms[term]]
+        subterms = [subterm for term in terms for subterm in self.subterms[term] if subterm.width]
+        names = tuple(self.names[at] for at in places)
+        layout = Layout(names, {}, *_blocks(subterms, factors, len(names), True), ())
+        return layout, np.array(places, np.intp)
 
     def terms_with(self, columns: ArrayLike) -> list[str]:
         """The names of the terms that have any of the flagged columns."""
@@ -102,7 +111,9 @@ def lay_out(
     """
     check_least_width(terms, {name: _least_width(factor) for name, factor in factors.items()}, most)
     subterms, spans, start = [], {}, 0
+    by_term: dict[Term, list[_Subterm]] = {}
     for term, found in _subterms(terms, factors):
+        by_term[term] = found
         if absorbs and not term:
             continue
         subterms += [subterm for subterm in found if subterm.width]
@@ -117,7 +128,7 @@ def lay_out(
     if len(set(names)) < len(names):
         repeated = [name for name, count in Counter(names).items() if count > 1]
         raise DataError(f"Two columns would both be named {listed(repeated)}. Rename one's source.")
-    return Layout(names, spans, *_blocks(subterms, factors, len(names), absorbs), pieces)
+    return Layout(names, spans, *_blocks(subterms, factors, len(names), absorbs), pieces, by_term)
 
 
 def check_least_width(terms: Sequence[Term], least: Mapping[str, int], most: int) -> None:

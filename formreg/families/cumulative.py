@@ -102,6 +102,11 @@ class Cumulative(Family):
         spread = np.maximum(np.exp(own + rest), 1e-300)
         return own - rest, self.mean_gradient(linear) / spread[:, None]
 
+    def latent(self, linear: Floats) -> tuple[Floats, Floats]:
+        """As in emmeans, zero is the mean of the cutpoints."""
+        gradient = np.r_[1, np.full(len(self.later), -1 / len(self.thresholds))]
+        return linear - self.thresholds.mean(), gradient[None, :, None] * np.ones(linear.shape[1])
+
     def _tails(self, linear: Floats, y: Array) -> tuple[Tail, Tail]:
         """F at the threshold above each row's class, and at the one below it."""
         padded, inner = np.r_[0.0, self.thresholds, 0.0], y <= len(self.later)

@@ -94,6 +94,11 @@ class Family(Likelihood):
         """The `interval_link` of each mean, and its gradient, shaped like `mean_gradient`."""
         return linear, np.ones((1, 1, linear.shape[1]))
 
+    def latent(self, linear: Floats) -> tuple[Floats, Floats]:
+        """The linear predictor as users know it, and its gradient, shaped like `mean_gradient`."""
+        gradient = np.eye(self.outputs, self.outputs + len(self.ancillary))
+        return linear, gradient[:, :, None] * np.ones(linear.shape[1])
+
     def prediction_variance(self, scale: float) -> float | None:
         """The variance of a new response about its mean, if the response is normal."""
         return None

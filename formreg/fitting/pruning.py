@@ -67,6 +67,7 @@ def pruned(
 
 def without(spec: DesignSpec, rows: DesignRows, flagged: Callable[[Batch], Mask]) -> DesignRows:
     """The other rows, with a design of their own."""
+    spec = replace(spec, formula=rows.design.formula)  # a resample's groups have one more label
     return relearned(spec, rows.sample.where(RowsWithout(rows.design, flagged)))
 
 

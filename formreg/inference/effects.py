@@ -1,273 +1,220 @@
-"""Marginal effects of the formula's variables, with delta-method errors."""
+"""Marginal effects and predictions: what the model says on average over the fitted rows."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial, reduce
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 
-from formreg.data.sample import Piece
+from formreg.data.groups import Grouping
+from formreg.data.sample import Piece, Sample
 from formreg.data.source import Chunk
 from formreg.design.contrasts import level_text
-from formreg.design.design import Design, Encoded, extrapolation_notes
+from formreg.design.design import Design
 from formreg.design.factors import Categorical
+from formreg.design.matching import level_codes
 from formreg.design.rows import DesignRows
-from formreg.errors import (
-    CollinearityWarning,
-    DataError,
-    DataWarning,
-    Note,
-    SeparationWarning,
-    listed,
-)
-from formreg.inference.differentiation import slope_batch, step_factors
+from formreg.errors import DataError, DataWarning, FormregError, Note, check_choice, listed
+from formreg.families.links import IDENTITY, LOG
+from formreg.inference.averaging import Averager, Level, Quantity, Setting, Slope
+from formreg.inference.estimates import Estimates, back_transformed, by_class
 from formreg.inference.parameters import Parameters, estimates_table
-from formreg.numerics.arrays import Floats, Ints
-from formreg.numerics.blocks import Block
-from formreg.numerics.merging import Span, merge
-from formreg.numerics.rows import Batch
-from formreg.numerics.threads import in_threads
-from formreg.prediction.predictor import Predictor, class_index
-from formreg.prediction.scenarios import scenarios, set_to
-
-_Sums = tuple[Floats, float, dict[str, int], frozenset[tuple[str, str]]]
-PART_ROWS = 16_008
-
-
-@dataclass(frozen=True)
-class Slope:
-    """The derivative with respect to a numeric variable."""
-
-    variable: str
+from formreg.numerics.arrays import Floats
+from formreg.numerics.merging import Span
+from formreg.prediction.predictor import Predictor
+from formreg.prediction.scenarios import (
+    cell_text,
+    chosen_variables,
+    grid_of,
+    scenarios,
+    several,
+    value_text,
+)
+from formreg.prediction.typical import Variable, factor_levels, plain_column, usual_values
 
 
 @dataclass(frozen=True)
-class LevelChange:
-    """Moving every row between levels: of a variable, or else of the factor computed from some."""
+class Fitted:
+    """What effects and means need of a fit. The last two are asked for only if they are needed."""
 
-    factor: str
-    variable: str | None
-    levels: tuple[Any, ...]
-    reference: int
+    predictor: Predictor
+    parameters: Parameters
+    ranges: Mapping[str, Span]
+    rows: Callable[[], DesignRows]
+    variables: Callable[[], Mapping[str, Variable]]
+
+
+class Effect(NamedTuple):
+    """A slope, or a prediction against another. `sides` name those two."""
+
+    term: str
+    quantity: Quantity
+    reference: Quantity | None = None
+    sides: tuple[str, str] | None = None
+
+    def contrast(self, sign: str) -> str:
+        return "dY/dX" if self.sides is None else f" {sign} ".join(self.sides)
 
 
 def marginal_effects(
-    predictor: Predictor,
-    parameters: Parameters,
-    ranges: Mapping[str, Span],
-    rows: Callable[[], DesignRows],
-    at: Any,
-    alpha: float,
+    fitted: Fitted, variables: Any, by: Any, at: Any, scale: str, alpha: float
 ) -> tuple[pd.DataFrame, list[Note]]:
-    """The table of effects at each setting. It asks for the rows only if it must average."""
-    design, tables = predictor.design, []
-    (effects, notes), settings = _effects_of(design), scenarios(design, at)
-    contrasts = [text for effect in effects for text in _contrasts(effect)]
-    for setting in settings:
-        summarise = partial(_effect_sums, predictor, effects, ranges, setting)
-        if setting.keys() >= set(design.formula.inputs):
-            sums, weight, beyond, steps = summarise(Piece(Chunk(0, 1, {})))
-        else:
-            sums, weight, beyond, steps = rows().sample.reduce(summarise)
-        table, remarks = _effects_table(predictor, parameters, effects, sums / weight, alpha)
-        notes += remarks + extrapolation_notes(beyond) + _step_notes(steps)
-        shown_at = {f"at_{name}": value for name, value in setting.items() if len(settings) > 1}
-        tables.append(
-            table.assign(**shown_at, contrast=contrasts * len(predictor.response.columns or [0]))
+    """The table of effects, in each subgroup and at each setting."""
+    check_choice("scale", scale, ("difference", "ratio"))
+    effects, notes = _effects_of(fitted, variables, scale == "ratio")
+    quantities = list(dict.fromkeys(q for e in effects for q in (e.quantity, e.reference) if q))
+    place, predictor = {quantity: at for at, quantity in enumerate(quantities)}, fitted.predictor
+    labels = by_class(pd.DataFrame({"term": [e.term for e in effects]}), predictor.response.columns)
+    if not effects:
+        return estimates_table(labels, np.empty(0)).assign(contrast=[]), notes
+    contrasts = [effect.contrast("/" if scale == "ratio" else "-") for effect in effects]
+    tables, unknown = [], predictor.design.formula.absorbs
+    for columns, means in _averages(fitted, quantities, by, at, notes):
+        means = _logged(means) if scale == "ratio" else means
+        found = [
+            means[place[e.quantity]] - (means[place[e.reference]] if e.reference else 0)
+            for e in effects
+        ]
+        unknown_level = unknown and not (predictor.family.quadratic and scale != "ratio")
+        estimates = _estimates(fitted, np.array(found), unknown_level)
+        table = back_transformed(
+            estimates.table(labels, alpha), LOG if scale == "ratio" else IDENTITY
         )
+        settings = {name: value for name, value in columns.items() if name.startswith("at_")}
+        table = table.assign(**settings, contrast=np.resize(contrasts, len(table)).tolist())
+        tables.append(_beside(table, {n: v for n, v in columns.items() if n not in settings}))
+        notes += estimates.notes("effect", labels["term"])
     return pd.concat(tables, ignore_index=True), list(dict.fromkeys(notes))
 
 
-def _effects_of(design: Design) -> tuple[list[Slope | LevelChange], list[Note]]:
-    """The effects that the formula has, in its order, and a warning for variables without one."""
-    formula = design.formula
-    direct: dict[str, LevelChange] = {}
-    labelled = {n: f for n, f in design.factors.items() if isinstance(f, Categorical)}
-    for name, factor in labelled.items():
-        node = formula.factors[name]
-        if (inner := node.arguments[0] if node.kind == "C" else node).kind == "column":
-            # If no other factor reads the variable, new codes spare evaluating the formula.
-            readers = sum(
-                inner.name in formula.factors[n].named("column")
-                for n in (*design.factors, *formula.offsets)
-            )
-            direct.setdefault(
-                inner.name, _level_change(name, inner.name if readers > 1 else None, factor)
-            )
-    effects: dict[Any, Slope | LevelChange] = {}
-    covered: set[str] = set()
-    for name in formula.predictors:
-        columns = formula.factors[name].named("column")
-        for column in columns:
-            if column in direct:
-                effects.setdefault(column, direct[column])
-            elif name not in labelled and design.kinds[column] == "number":
-                effects.setdefault(column, Slope(column))
-            elif name not in labelled and design.kinds[column] == "bool":
-                effects.setdefault(column, LevelChange(column, column, (False, True), 0))
-        if name in labelled and not direct.keys() >= set(columns):
-            effects[(name,)] = _level_change(name, None, labelled[name])
-            covered.update(columns)
-    # Moving such a variable would move the groups' effects too, and those have no errors.
-    absorbed = set(formula.group_columns) if formula.absorbs else set()
-    effects = {key: effect for key, effect in effects.items() if key not in absorbed}
-    covered |= absorbed
-    without_effect = [
-        name for name in formula.variables if name not in effects and name not in covered
-    ]
-    text = (
-        f"There is no effect of {listed(without_effect)}, which is neither a number nor a "
-        "factor here."
-    )
-    return list(effects.values()), [Note(DataWarning, text)] if without_effect else []
-
-
-def _effect_sums(
-    predictor: Predictor,
-    effects: Sequence[Slope | LevelChange],
-    ranges: Mapping[str, Span],
-    at: Mapping[str, Any],
-    piece: Piece,
-) -> _Sums:
-    """A piece's weighted effects, its weight, its rows beyond each spline, and any step factors.
-
-    The effects are shaped (effects, classes, 1 + coefficients): each value, then its gradient.
-    """
-    starts = range(0, piece.size, PART_ROWS)
-    parts = [np.arange(start, min(start + PART_ROWS, piece.size)) for start in starts]
-
-    def of_part(rows: Ints) -> _Sums:
-        part = set_to(piece.take(rows).compact(), at)
-        encoded = predictor.design.encode(part, strict=False)
-        if encoded.unseen is not None and encoded.unseen.any():
-            raise DataError(f"at={dict(at)!r} gives a factor a level that the fit never saw.")
-        weights = np.ones(part.size) if part.weights is None else part.weights
-        batch, sums = encoded.batch(slice(None)), []
-        linear = predictor.of_batch(batch)
-        for effect in effects:
-            if isinstance(effect, Slope):
-                span = ranges.get(effect.variable)
-                slope = slope_batch(predictor.design, encoded, effect.variable, span)
-                sums.append(_slope_sums(predictor, batch, linear, slope, weights))
-            else:
-                sums.extend(_level_change_sums(predictor, effect, encoded, weights))
-        slopes = [e.variable for e in effects if isinstance(e, Slope) and e.variable in ranges]
-        steps = (step_factors(predictor.design, part, name, ranges[name]) for name in slopes)
-        return np.array(sums), float(weights.sum()), dict(encoded.beyond), frozenset().union(*steps)
-
-    return reduce(merge, in_threads(of_part, parts))
-
-
-def _effects_table(
-    predictor: Predictor,
-    parameters: Parameters,
-    effects: Sequence[Slope | LevelChange],
-    means: Floats,
-    alpha: float,
+def marginal_predictions(
+    fitted: Fitted, variables: Any, by: Any, at: Any, alpha: float
 ) -> tuple[pd.DataFrame, list[Note]]:
-    """The mean effects in the form of `tidy`."""
-    terms = [term for effect in effects for term in _names(effect)]
-    labels, response = pd.DataFrame({"term": terms}), predictor.response
-    if response.columns:
-        index = pd.MultiIndex.from_product([class_index(response.classes), terms])
-        labels = index.to_frame(index=False, name=["class", "term"])
-    if not terms:
-        return estimates_table(labels, np.empty(0)), []
-    stacked = means.swapaxes(0, 1).reshape(len(labels), -1)
-    values, gradients = stacked[:, 0], stacked[:, 1:]
-    known, covariance = parameters.estimable(gradients), parameters.covariance
-    roots = gradients @ covariance.root
-    errors = np.where(known, covariance.errors(roots), np.nan)
-    notes = []
-    if parameters.diverging.any():
-        errors[:] = np.nan
-        notes.append(Note(SeparationWarning, "Under separation, effects have no standard errors."))
-    elif predictor.design.formula.absorbs and not predictor.family.quadratic:
-        errors[:] = np.nan
-        text = "These effects depend on the absorbed factors, and so have no standard errors."
-        notes.append(Note(DataWarning, text))
-    if not known.all():
-        unknown = listed(labels["term"][~known].unique())
-        text = f"Aliasing leaves the effect of {unknown} not estimable."
-        notes.append(Note(CollinearityWarning, text))
-    values = np.where(known, values, np.nan)
-    return estimates_table(labels, values, errors, covariance.along(roots), alpha), notes
+    """The table of average predictions, with the variables set to each combination of values."""
+    predictor, notes, tables = fitted.predictor, list[Note](), []
+    values = {
+        name: usual_values(fitted.variables()[name]) if given is None else given
+        for name, given in chosen_variables(predictor.design, variables).items()
+    }
+    grid = grid_of(values)
+    quantities = [Setting(tuple(zip(values, row, strict=True))) for row in grid]
+    for columns, means in _averages(fitted, quantities, by, at, notes):
+        labels = _beside(pd.DataFrame(grid, columns=list(values)), columns)
+        labels = by_class(labels, predictor.response.columns)
+        estimates = _estimates(fitted, means, predictor.design.formula.absorbs)
+        tables.append(estimates.table(labels, alpha))
+        notes += estimates.notes("prediction", [cell_text(row) for row in grid] * len(means[0]))
+    return pd.concat(tables, ignore_index=True), list(dict.fromkeys(notes))
 
 
-def _level_change(name: str, variable: str | None, factor: Categorical) -> LevelChange:
-    return LevelChange(name, variable, factor.levels, factor.reduced.reference or 0)
-
-
-def _names(effect: Slope | LevelChange) -> list[str]:
-    if isinstance(effect, Slope):
-        return [effect.variable]
-    others = (level for code, level in enumerate(effect.levels) if code != effect.reference)
-    return [f"{effect.factor}[T.{level_text(level)}]" for level in others]
-
-
-def _contrasts(effect: Slope | LevelChange) -> list[str]:
-    """What each row of the effect is: a slope, or a difference between two levels."""
-    if isinstance(effect, Slope):
-        return ["dY/dX"]
-    texts = list(map(level_text, effect.levels))
-    reference = texts.pop(effect.reference)
-    return [f"{text} - {reference}" for text in texts]
-
-
-def _step_notes(steps: frozenset[tuple[str, str]]) -> list[Note]:
-    text = (
-        "{0} changes only in steps, so the slope of {1} leaves it out. Make it a column of its "
-        "own, or wrap it in C() for the effect of each step."
-    )
-    return [Note(DataWarning, text.format(*pair)) for pair in sorted(steps)]
-
-
-def _level_change_sums(
-    predictor: Predictor, effect: LevelChange, encoded: Encoded, weights: Floats
-) -> Iterator[Floats]:
-    design, piece = predictor.design, encoded.piece
-
-    def at_level(code: int) -> Floats:
-        if effect.variable is None:
-            moved = encoded.with_codes({effect.factor: np.full(piece.size, code)})
+def _averages(
+    fitted: Fitted, quantities: Sequence[Quantity], by: Any, at: Any, notes: list[Note]
+) -> Iterator[tuple[dict[str, Any], Floats]]:
+    """The means for each setting and subgroup, with the columns that say which. It adds notes."""
+    design, names = fitted.predictor.design, several(by)
+    settings, varied = scenarios(design, at), set[str]()
+    if all(isinstance(quantity, Setting) and not quantity.shifted for quantity in quantities):
+        varied = {name for name, _ in cast(Setting, quantities[0]).values}
+    for setting in settings:
+        averager = Averager(fitted.predictor, quantities, fitted.ranges, setting)
+        if not names and setting.keys() | varied >= set(design.formula.inputs):
+            first = dict(cast(Setting, quantities[0]).values) if varied else {}
+            found = replace(averager, at=first | setting)(Piece(Chunk(0, 1, {})))
         else:
-            moved = design.encode(set_to(piece, {effect.variable: effect.levels[code]}))
-        return _level_sums(predictor, moved.batch(slice(None)), weights)
+            sample = fitted.rows().sample
+            for name in names:
+                sample = sample.carrying("by", name)[0]
+            averager = replace(averager, by=[_subgroups(design, sample, name) for name in names])
+            found = sample.reduce(averager)
+        shown = {f"at_{name}": value for name, value in setting.items() if len(settings) > 1}
+        for codes, averages in sorted(found.items()):
+            notes += averages.notes()
+            group = {g.column: g.labels[code] for g, code in zip(averager.by, codes, strict=True)}
+            yield shown | group, averages.sums / averages.weight
 
-    reference = at_level(effect.reference)
-    yield from (at_level(c) - reference for c in range(len(effect.levels)) if c != effect.reference)
+
+def _subgroups(design: Design, sample: Sample, name: str) -> Grouping:
+    """The values of a column, in the order of its levels if it is a factor of the model."""
+    grouping, levels = Grouping.of(sample, name, "by"), factor_levels(design).get(name)
+    order = np.argsort(level_codes(grouping.labels.tolist(), levels or ()), kind="stable")
+    return replace(grouping, labels=grouping.labels.take(order))
 
 
-def _level_sums(predictor: Predictor, batch: Batch, weights: Floats) -> Floats:
-    family, linear = predictor.family, predictor.of_batch(batch)
-    gradients = _gradients(predictor, batch.x, family.mean_gradient(linear) * weights)
-    return np.column_stack([family.mean(linear) @ weights, gradients])
+def _estimates(fitted: Fitted, means: Floats, unknown_level: bool) -> Estimates:
+    stacked = means.swapaxes(0, 1).reshape(-1, means.shape[-1])
+    return Estimates(fitted.parameters, stacked[:, 0], stacked[:, 1:], unknown_level)
 
 
-def _slope_sums(
-    predictor: Predictor, batch: Batch, linear: Floats, slope: Batch, weights: Floats
-) -> Floats:
-    """By the chain rule. The coefficients move both the linear predictor and its slope."""
-    family, direction = predictor.family, slope.linear(predictor.raw)
-    gradient = family.mean_gradient(linear) * weights
-    gradient[:, family.outputs :] = 0  # the ancillary parameters do not move that slope
-    gradients = _gradients(predictor, slope.x, gradient)
-    if not family.quadratic:
-        gradients += _gradients(
-            predictor, batch.x, family.mean_hessian(linear, direction) * weights
+def _logged(means: Floats) -> Floats:
+    if not (means[..., 0] > 0).all():
+        raise DataError('A ratio needs positive average predictions. Use scale="difference".')
+    return np.concatenate([np.log(means[..., :1]), means[..., 1:] / means[..., :1]], axis=-1)
+
+
+def _beside(table: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:
+    """The table with constant columns added. A name that is taken gets a trailing underscore."""
+    return table.assign(**{name + "_" * (name in table): value for name, value in columns.items()})
+
+
+def _effects_of(fitted: Fitted, variables: Any, ratios: bool) -> tuple[list[Effect], list[Note]]:
+    """The effects that were asked for, or else all of the formula's in its order."""
+    design, effects, without = fitted.predictor.design, list[Effect](), []
+    # Moving such a variable would move the groups' effects too, and those have no errors.
+    absorbed = set(design.formula.group_columns) if design.formula.absorbs else set()
+    every = {name: None for name in design.formula.variables if name not in absorbed}
+    for name, values in (
+        every if variables is None else chosen_variables(design, variables)
+    ).items():
+        found = (
+            _effects_of_variable(fitted, name, ratios) if values is None else _change(name, values)
         )
-    return np.column_stack([(gradient * direction).sum(axis=(1, 2)), gradients])
+        effects += found
+        without += [] if found or name in factor_levels(design) else [name]
+    text = f"There is no effect of {listed(without)}, which is neither a number nor a factor here."
+    return list(dict.fromkeys(effects)), [Note(DataWarning, text)] if without else []
 
 
-def _gradients(predictor: Predictor, block: Block, values: Floats) -> Floats:
-    """Σ value × row for each class and output, and Σ value for each ancillary parameter.
+def _effects_of_variable(fitted: Fitted, name: str, ratios: bool) -> list[Effect]:
+    design = fitted.predictor.design
+    readers = design.readers[name]
+    labelled = {n: f for n in readers if isinstance(f := design.factors.get(n), Categorical)}
+    if direct := [factor for factor in labelled if plain_column(design, factor) == name]:
+        # If no other factor reads the variable, new codes spare evaluating the formula.
+        return _level_effects(direct[0], labelled[direct[0]], name if len(readers) > 1 else None)
+    effects = []
+    for factor in (factor for factor in readers if factor in design.factors):
+        if factor in labelled:
+            effects += _level_effects(factor, labelled[factor], None)
+        elif design.kinds[name] == "bool":
+            effects += [e._replace(term=f"{name}[T.True]") for e in _change(name, (False, True))]
+        elif design.kinds[name] == "number" and not ratios:
+            effects.append(Effect(name, Slope(name)))
+        elif design.kinds[name] == "number" and not (found := fitted.variables()[name]).continuous:
+            effects += _change(name, (found.values[0], found.values[-1]))
+        elif design.kinds[name] == "number":
+            effects.append(Effect(name, Setting(((name, 1),), True), Setting(), ("x + 1", "x")))
+    return effects
 
-    It is shaped (classes, parameters).
-    """
-    own, ancillary = np.split(values, [predictor.family.outputs], axis=1)
-    cross = predictor.design.layout.coding.contrasts.T @ block.cross(own.reshape(-1, block.rows))
-    return np.hstack([cross.T.reshape(len(values), -1), ancillary.sum(axis=2)])
+
+def _level_effects(name: str, factor: Categorical, variable: str | None) -> list[Effect]:
+    levels, reference = factor.levels, factor.reduced.reference or 0
+    at: list[Quantity] = [
+        Level(name, code) if variable is None else Setting(((variable, level),))
+        for code, level in enumerate(levels)
+    ]
+    texts = list(map(level_text, levels))
+    return [
+        Effect(f"{name}[T.{text}]", at[code], at[reference], (text, texts[reference]))
+        for code, text in enumerate(texts)
+        if code != reference
+    ]
+
+
+def _change(name: str, values: Sequence[Any]) -> list[Effect]:
+    if len(values) != 2:
+        raise FormregError(f"variables needs two values of {name!r}, from and to, not {values!r}.")
+    low, high = (Setting(((name, value),)) for value in values)
+    return [Effect(name, high, low, (value_text(values[1]), value_text(values[0])))]

@@ -92,13 +92,17 @@ class Parameters:
         return self._covariance
 
     @property
+    def has_covariance(self) -> bool:
+        return self._covariance is not None
+
+    @property
     def kept(self) -> Mask:
         return np.resize(self.aliasing.kept, len(self.values))
 
     @property
     def diverging(self) -> Mask:
         """The coefficients that separation leaves without a finite estimate."""
-        return self.covariance.undefined & self.kept
+        return self.kept & (self._covariance.undefined if self._covariance else False)
 
     @property
     def estimates(self) -> Floats:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
+from datetime import date
 from itertools import product
 from typing import Any
 
@@ -14,6 +16,8 @@ from formreg.data.columns import read_column
 from formreg.data.sample import Piece
 from formreg.design.design import Design
 from formreg.errors import DataError, FormregError, listed, suggestion
+
+MOST_CELLS = 1_000_000
 
 
 def scenarios(design: Design, at: Any) -> list[dict[str, Any]]:
@@ -53,3 +57,48 @@ def set_to(piece: Piece, values: Mapping[str, Any]) -> Piece:
         column = read_column(name, pd.Series([value])).take(np.zeros(piece.size, np.intp))
         piece = piece.with_values(name, column)
     return piece
+
+
+def several(names: Any) -> list[str]:
+    """No name, one or several, as a list."""
+    found = [] if names is None else list(names) if is_list_like(names) else [names]
+    if not all(isinstance(name, str) for name in found) or isinstance(names, pd.Series):
+        raise FormregError(f"Give the name of a column, or a list of names, not {names!r}.")
+    return found
+
+
+def chosen_variables(design: Design, variables: Any) -> dict[str, tuple[Any, ...] | None]:
+    """Variables of the terms, given as names or as a dict, each with its values if it has any."""
+    chosen = (
+        dict(variables) if isinstance(variables, Mapping) else dict.fromkeys(several(variables))
+    )
+    for name, values in chosen.items():
+        check_variable(design, name)
+        if design.formula.absorbs and name in design.formula.group_columns:
+            raise DataError(f"{name!r} is absorbed, so it has no effect of its own. See fixef().")
+        if name not in design.readers:
+            raise DataError(f"{name!r} only labels groups. See ranef() for their effects.")
+        if values is not None:
+            chosen[name] = tuple(setting[name] for setting in scenarios(design, {name: values}))
+    return chosen
+
+
+def grid_of(values: Mapping[str, Sequence[Any]]) -> list[tuple[Any, ...]]:
+    """Every combination of the values. As in R, the first variable varies fastest."""
+    if (count := math.prod(map(len, values.values()))) > MOST_CELLS:
+        raise DataError(f"{listed(values)} have {count:,} combinations. Choose fewer with at=.")
+    return [row[::-1] for row in product(*reversed(list(values.values())))]
+
+
+def value_text(value: Any) -> str:
+    """A value of a variable, for a label."""
+    if isinstance(value, date):
+        return str(value).removesuffix(" 00:00:00")
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.5g}"
+
+
+def cell_text(values: Sequence[Any]) -> str:
+    """A combination of values, for a label."""
+    return " ".join(map(value_text, values))

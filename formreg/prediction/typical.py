@@ -35,12 +35,17 @@ class Variable:
     rule: str
 
 
+def usual_values(variable: Variable) -> tuple[Any, ...]:
+    """Every level of a factor, or a few values of a number."""
+    return variable.few if variable.continuous else variable.values
+
+
 def observed_variables(design: Design, sample: Sample) -> dict[str, Variable]:
     """From one pass: the mean of a number, and the commonest of a factor's levels.
 
     A number from which a factor is computed gets its median, as its mean may have no level.
     """
-    levels = _factor_levels(design)
+    levels = factor_levels(design)
     computed = {
         column
         for name, factor in design.factors.items()
@@ -59,12 +64,13 @@ def remembered_variables(design: Design, ranges: Mapping[str, Span]) -> dict[str
             centre, rule = _centre(design, name, span)
             found[name] = _number(centre, span, (span.low, centre, span.high), rule)
     flags = {name: (False, True) for name in design.formula.inputs if design.kinds[name] == "bool"}
-    for name, levels in (flags | _factor_levels(design)).items():
+    for name, levels in (flags | factor_levels(design)).items():
         found[name] = Variable(levels[0], levels, levels, False, "first level")
     return found
 
 
-def _factor_levels(design: Design) -> dict[str, tuple[Any, ...]]:
+def factor_levels(design: Design) -> dict[str, tuple[Any, ...]]:
+    """The levels of each column that is a factor as it stands."""
     return {
         column: factor.levels
         for name, factor in design.factors.items()

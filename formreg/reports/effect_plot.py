@@ -42,6 +42,7 @@ class EffectPlot:
     probabilities: bool
     remark: str
     stacked: bool = False
+    joined: bool = False  # whether lines join the points of levels
 
     @property
     def caption(self) -> Caption:
@@ -89,6 +90,8 @@ class EffectPlot:
             if isinstance(self.along, tuple):
                 x = overlay.places(ax.xaxis, self.along)[0] + dodge
                 handles += _points(ax, x, values, colour, style)
+                if self.joined:
+                    ax.plot(x, values[:, 0], canvas.dashes(style), color=colour, linewidth=1)
             else:
                 handles += self._line(ax, values, colour, style)
         return handles

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -104,3 +104,33 @@ def scores(
     brier = ", the Brier score" if "brier" in table.index else ""
     key = f"Lower is better for errors{brier} and cross-entropy."
     return Sheet(reading, (Grid(("", *columns), body),), (*notes, key))
+
+
+def effects(table: pd.DataFrame) -> Sheet:
+    """Average marginal effects."""
+    reading = (
+        "Each row is the change in the prediction, averaged over the fitted rows: for one unit "
+        "more of a number (dY/dX), or between two levels."
+    )
+    labels = table[[name for name in ("class", "term", "contrast") if name in table]]
+    return Sheet(reading, (_estimates(labels, table, with_p=True),), ())
+
+
+def means(table: pd.DataFrame, notes: Sequence[str]) -> Sheet:
+    """Marginal means."""
+    reading = "Each row is what the model predicts there, with the other variables evened out."
+    labels = table.iloc[:, : table.columns.get_loc("estimate")]
+    return Sheet(reading, (_estimates(labels, table, with_p=False),), tuple(notes))
+
+
+def _estimates(labels: pd.DataFrame, table: pd.DataFrame, with_p: bool) -> Grid:
+    columns = {"Estimate": numbers.aligned(table["estimate"])}
+    if table["std_error"].notna().any():
+        headings = {"std_error": "Std. error", "conf_low": "95% low", "conf_high": "95% high"}
+        columns |= {text: numbers.aligned(table[name]) for name, text in headings.items()}
+        columns |= {"p": list(map(numbers.published_p_value, table["p_value"]))} if with_p else {}
+    names = [
+        ", ".join(f"{v:.5g}" if isinstance(v, float) else str(v) for v in row)
+        for row in labels.to_numpy(object)
+    ]
+    return Grid(("", *columns), tuple(zip(names, *columns.values(), strict=True)))

@@ -14,18 +14,20 @@ import pandas as pd
 from formreg.design.contrasts import level_text
 from formreg.errors import DataError, FormregError, Note, check_share, counted, listed
 from formreg.fitting.fit import Fit
+from formreg.inference.effects import Fitted, marginal_predictions
 from formreg.inference.intervals import prediction_of
 from formreg.inference.parameters import Parameters
 from formreg.numerics.arrays import Floats
 from formreg.prediction.new_rows import NewRows, read_new
 from formreg.prediction.predictor import Predictor
-from formreg.prediction.scenarios import check_variable, scenarios
+from formreg.prediction.scenarios import check_variable, scenarios, value_text
 from formreg.prediction.typical import Variable
 from formreg.reports import numbers
 from formreg.reports.effect_plot import EffectPlot
 from formreg.results.labels import variable_name
 
 MOST_GROUPS = 7
+AVERAGED_STRIDE = 4
 MOST_STATED = 200  # characters
 GIVEN = "given"
 
@@ -37,8 +39,12 @@ def effect_plot(
     by: str | None = None,
     at: Mapping[str, Any] | None = None,
     alpha: float = 0.05,
+    fitted: Fitted | None = None,
 ) -> tuple[EffectPlot, list[Note]]:
-    """The predictions along `variable`, for each of a few values of `by`."""
+    """The predictions along `variable`, for each of a few values of `by`.
+
+    With `fitted`, they are averaged over its rows. Otherwise the other variables are held still.
+    """
     grouped = bool(fit.predictor.design.groups)
     covariance = None if fit.predictor.design.formula.absorbs else fit.covariance
     fit = replace(fit, predictor=fit.predictor.without_groups(), covariance=covariance)
@@ -48,30 +54,41 @@ def effect_plot(
     groups, remarks = ((), []) if by is None else _groups(by, variables[by])
     along = variables[variable]
     held = {n: variables[n] for n in predictor.design.formula.inputs if n not in varied}
-    grid = pd.DataFrame(product(*([groups] if groups else []), along.values), columns=varied)
-    frame = pd.DataFrame({**{n: found.typical for n, found in held.items()}, **grid}, grid.index)
-    rows, index = read_new(predictor, frame, "plot_effect()")
-    values = _with_limits(fit, rows, index, alpha)
+    if fitted:
+        held = {name: found for name, found in held.items() if found.rule == GIVEN}
+        if along.continuous and along.rule != GIVEN:  # each value costs a pass over the rows
+            along = replace(along, values=along.values[:-1:AVERAGED_STRIDE] + along.values[-1:])
+        grid = {variable: along.values} | ({by: groups} if by else {})
+        setting = {name: found.typical for name, found in held.items()}
+        table, notes = marginal_predictions(fitted, grid, None, setting, alpha)
+        values = table[["estimate", "conf_low", "conf_high"]].to_numpy()
+        values = values.reshape(len(predictor.response.columns or [0]), -1, 3)
+        remarks.append("Averaged over the fitted rows.")
+    else:
+        cells = pd.DataFrame(product(*([groups] if groups else []), along.values), columns=varied)
+        frame = pd.DataFrame({**{n: v.typical for n, v in held.items()}, **cells}, cells.index)
+        rows, index = read_new(predictor, frame, "plot_effect()")
+        values, notes = _with_limits(fit, rows, index, alpha), rows.notes()
     if np.isnan(values[..., 0]).all():
         raise DataError("No prediction is estimable at these values. Choose others with at=.")
     response = predictor.response
     stacked = response.ordered and by is None
     if np.isfinite(values[..., 1]).any() and not stacked:
         remarks.append(f"{numbers.level(alpha)} intervals.")
-    remarks += ["For an average group."] * grouped
+    remarks += ["For an average group."] * (grouped and not fitted)
     plot = EffectPlot(
         variable,
         _axis(along),
         values.reshape(len(values), -1, len(along.values), 3),
         tuple(map(level_text, response.columns or ())),
         by or "",
-        tuple(map(_text, groups)),
-        _scale(predictor),
+        tuple(map(value_text, groups)),
+        prediction_name(predictor),
         bool(response.classes) and predictor.family.probabilistic,
         " ".join(remarks + _held_text(held)),
         stacked,
     )
-    return plot, rows.notes()
+    return plot, notes
 
 
 def _with_choices(
@@ -124,10 +141,11 @@ def _axis(variable: Variable) -> Any:
         return np.asarray(variable.values, object)
     if variable.continuous and isinstance(variable.values[0], int | float | np.number):
         return np.asarray(variable.values, float)
-    return tuple(map(_text, variable.values))
+    return tuple(map(value_text, variable.values))
 
 
-def _scale(predictor: Predictor) -> str:
+def prediction_name(predictor: Predictor) -> str:
+    """What a prediction is, for an axis."""
     response = predictor.response
     name = variable_name(predictor.design, response.name)
     if not response.classes:
@@ -138,7 +156,7 @@ def _scale(predictor: Predictor) -> str:
 
 def _held_text(held: Mapping[str, Variable]) -> list[str]:
     """Every held value if there is room. Otherwise those that were given, and the others' rules."""
-    values = {name: f"{name} = {_text(found.typical)}" for name, found in held.items()}
+    values = {name: f"{name} = {value_text(found.typical)}" for name, found in held.items()}
     room = len(", ".join(values.values())) <= MOST_STATED
     stated = [text for name, text in values.items() if room or held[name].rule == GIVEN]
     texts = [f"Held at {', '.join(stated)}."] if stated else []
@@ -146,11 +164,3 @@ def _held_text(held: Mapping[str, Variable]) -> list[str]:
         rules = " or ".join(sorted({found.rule for found in held.values()} - {GIVEN}))
         texts.append(f"{counted(others, 'other variable')} held at the {rules}.")
     return texts
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, date):
-        return str(value).removesuffix(" 00:00:00")
-    if not isinstance(value, float):
-        return str(value)
-    return f"{value:.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.5g}"

@@ -20,7 +20,6 @@ from formreg.errors import DataError, FormregError, Note, warn
 from formreg.fitting.fit import Details, covariance_options
 from formreg.inference import anova
 from formreg.inference.collinearity import inflation_table
-from formreg.inference.effects import marginal_effects
 from formreg.inference.hypotheses import (
     TTest,
     WaldTest,
@@ -274,32 +273,6 @@ class InferentialResult(Result[Details]):
             weights = self._record.options["weights"]
         precisions, heading = partial(new_precisions, source, weights), self._prediction_heading
         return prediction_of(predictor, self._solved.covariance, new, index, precisions, heading)
-
-    def marginal_effects(self, at: Any = None, *, alpha: float = 0.05) -> pd.DataFrame:
-        """How the predicted mean or probability changes with each variable, through the formula.
-
-        Parameters
-        ----------
-        at : dict or DataFrame, optional
-            Values to hold variables at, as in ``{"age": 40}``. The others keep their values in
-            the fitted rows, over which the effects are averaged. Lists of values, or several rows,
-            give the effects at each setting, under extra columns such as `at_age`.
-        alpha : float
-            For the 1 − alpha intervals.
-
-        Returns
-        -------
-        DataFrame
-            The columns of `tidy`, with a slope for each numeric variable, and a difference from
-            the reference for each other level of a factor. A multinomial has them for each class.
-        """
-        rows = partial(self._rows, "marginal_effects(), unless at gives every variable,")
-        with progress.showing("marginal effects"):
-            table, notes = marginal_effects(
-                self._predictor, self._solved, self._ranges, rows, at, alpha
-            )
-        warn(*notes)
-        return table
 
     def vif(self) -> pd.DataFrame:
         """The generalised variance inflation factor of each term.

@@ -49,6 +49,7 @@ def plot_effect(
     by: str | None = None,
     *,
     at: Mapping[str, Any] | None = None,
+    average: bool = False,
     alpha: float = 0.05,
     ax: Any = None,
 ) -> Any:
@@ -61,11 +62,14 @@ def plot_effect(
     at : dict, optional
         Values to hold other variables at, in place of their mean or commonest level.
         For `variable` and `by`, a list of the values to show.
+    average : bool
+        Draw `marginal_predictions`, which average over the fitted rows, and hold nothing still.
     alpha : float
         For the 1 − alpha intervals, where the model has them.
     ax : matplotlib Axes, optional
     """
-    plot, notes = effect_plot(self._fit, self._variables, variable, by, at, alpha)
+    fitted = self._fitted("plot_effect(average=True)") if average else None
+    plot, notes = effect_plot(self._fit, self._variables, variable, by, at, alpha, fitted)
     warn(*notes)
     return show(plot, ax)
 

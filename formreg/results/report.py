@@ -21,7 +21,9 @@ from formreg.design.factors import Categorical
 from formreg.design.layout import term_name
 from formreg.errors import DataError, FormregError, Note, counted
 from formreg.fitting.model import no_rows_kept
-from formreg.prediction.typical import plain_column
+from formreg.inference.effects import marginal_effects
+from formreg.prediction.scenarios import chosen_variables
+from formreg.prediction.typical import plain_column, usual_values
 from formreg.reports import page, sections
 from formreg.reports.canvas import Plot
 from formreg.reports.cells import Sheet
@@ -32,6 +34,7 @@ from formreg.results.classifier import curves
 from formreg.results.description import METRICS
 from formreg.results.effect_plot import MOST_GROUPS, effect_plot
 from formreg.results.event_plot import event_plot
+from formreg.results.means import marginal_means
 from formreg.results.recipe import recipe
 from formreg.selection.validation import cross_validate
 from formreg.storage.files import write_atomically
@@ -80,6 +83,7 @@ def write_report(
     groups: Any = None,
     seed: int = 0,
     title: str | None = None,
+    focus: Any = None,
 ) -> None:
     """Write one self-contained web page on the model, for a reader who did not fit it.
 
@@ -92,18 +96,23 @@ def write_report(
     cv, groups, seed
         As for `cross_validate`. With `cv=None` there are no cross-validated scores.
     title : str, optional
+    focus : str or list, optional
+        The variables that the study is about. Their effects and means are always shown.
     """
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise FormregError(
             f"A report is a web page, so end {path} in .html. summary().save() has other formats."
         )
     page.check_extra()
+    focused = list(chosen_variables(self._predictor.design, focus))
     with progress.showing("report"):
-        finished = _page(self, title, {"cv": cv, "groups": groups, "seed": seed})
+        finished = _page(self, title, focused, {"cv": cv, "groups": groups, "seed": seed})
     write_atomically(path, page.as_html(finished).encode())
 
 
-def _page(result: Result[Any], title: str | None, folds: Mapping[str, Any]) -> page.Page:
+def _page(
+    result: Result[Any], title: str | None, focus: list[str], folds: Mapping[str, Any]
+) -> page.Page:
     model = result._description()
     tables = {"Coefficients": sections.coefficients(model)}
     if model.ratio:
@@ -117,8 +126,9 @@ def _page(result: Result[Any], title: str | None, folds: Mapping[str, Any]) -> p
             table, kind, notes = _term_tests(result)
             draft.tables["Term tests"] = sections.term_tests(model, table, kind)
             draft.add_warnings("Term tests", notes)
+    _add_focus(draft, result, focus)
     validated = _add_scores(draft, result, folds)
-    _add_effects(draft, result, model)
+    _add_effects(draft, result, model, focus)
     makers = result._plots()
     if result._predictor.response.classes:
         makers["ROC and calibration curves"] = partial(curves, result)
@@ -170,8 +180,25 @@ def _add_scores(draft: _Draft, result: Result[Any], folds: Mapping[str, Any]) ->
     return "Cross-validated" in columns
 
 
-def _add_effects(draft: _Draft, result: Result[Any], model: Description) -> None:
-    """Effect plots of the variables whose coefficients stand out most."""
+def _add_focus(draft: _Draft, result: Result[Any], focus: list[str]) -> None:
+    """The average effects of the variables in focus, and the means at their levels."""
+    fitted = result._fitted("This") if focus else None
+    if fitted is None:
+        return
+    with draft.part("Effects"):
+        table, notes = marginal_effects(fitted, focus, None, None, "difference", 0.05)
+        draft.tables["Effects"] = sections.effects(table)
+        draft.add_warnings("Effects", notes)
+    for variable in focus:
+        with draft.part(heading := f"Means by {variable}"):
+            values = {variable: usual_values(fitted.variables()[variable])}
+            means, notes = marginal_means(fitted, values, None, None, "equal", "response")
+            draft.tables[heading] = sections.means(means.tidy(), means.notes)
+            draft.add_warnings(heading, notes)
+
+
+def _add_effects(draft: _Draft, result: Result[Any], model: Description, focus: list[str]) -> None:
+    """Effect plots of the variables in focus, and of those whose coefficients stand out most."""
     design, sizes = result._fit.predictor.design, prominence(model, lambda: result._spreads).sizes
     terms = {term_name(term): term for term in design.layout.terms}
     ranked = dict.fromkeys(
@@ -182,11 +209,12 @@ def _add_effects(draft: _Draft, result: Result[Any], model: Description) -> None
         if not (design.formula.absorbs and column in design.formula.group_columns)
     )
     views: dict[str, str | None] = {}
-    for variable in ranked:
-        if len(views) == MOST_EFFECTS:
+    for variable in dict.fromkeys([*focus, *ranked]):
+        if len(views) >= MOST_EFFECTS and variable not in focus:
             break
         by = None if model.classes else _interacting_factor(design, variable)
-        if by is None or views.get(by) != variable:  # or it would be an earlier plot, turned round
+        # A plot that is an earlier one turned round adds nothing, unless it was asked for.
+        if by is None or views.get(by) != variable or variable in focus:
             views[variable] = by
     for variable, by in views.items():
         with draft.part(f"The effect plot of {variable}"):

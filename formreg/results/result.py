@@ -19,6 +19,7 @@ from formreg.design.rows import DesignRows
 from formreg.errors import DataError, DataWarning, Note, warn
 from formreg.fitting.fit import Details, Fit, Record
 from formreg.fitting.model import Model, Origin, no_rows_kept
+from formreg.inference.effects import Fitted
 from formreg.inference.parameters import Parameters
 from formreg.numerics.arrays import Floats
 from formreg.numerics.merging import Span
@@ -35,7 +36,7 @@ from formreg.prediction.scoring import over_forecasts, scores_of
 from formreg.prediction.typical import Variable, observed_variables, remembered_variables
 from formreg.reports.summary import Description, summarise
 from formreg.reports.tables import Summary
-from formreg.results import classifier, plots
+from formreg.results import bootstrapping, classifier, marginal, plots
 from formreg.results.description import describe
 from formreg.results.members import RESULT_TYPES, for_classifiers, missing_member, unavailable
 from formreg.results.report import PlotMakers, write_report
@@ -240,6 +241,10 @@ class Result(Generic[Details]):
         """The facts of the fit, its coefficients with 1 − alpha intervals, and any warnings."""
         return summarise(self._description(alpha))
 
+    marginal_effects = marginal.marginal_effects
+    marginal_predictions = marginal.marginal_predictions
+    marginal_means = marginal.marginal_means
+    bootstrap = bootstrapping.bootstrap
     plot_coefficients = plots.plot_coefficients
     plot_effect = plots.plot_effect
     report = write_report
@@ -333,6 +338,10 @@ class Result(Generic[Details]):
 
     def _rows(self, purpose: str) -> DesignRows:
         return self._source(purpose).rows.fresh()
+
+    def _fitted(self, purpose: str) -> Fitted:
+        rows = partial(self._rows, purpose)
+        return Fitted(self._predictor, self._solved, self._ranges, rows, lambda: self._variables)
 
     def _candidate(self, purpose: str) -> Candidate:
         origin = self._source(purpose)

@@ -16,7 +16,7 @@ from scipy import special
 from statsmodels.tools.numdiff import approx_fprime
 
 import formreg as fr
-from formreg.inference import effects
+from formreg.inference import averaging
 
 CURVED = "bill + I(bill**2) + bill:C(year) + C(year) + np.log(depth)"
 COLUMNS = ["estimate", "std_error"]
@@ -131,7 +131,7 @@ def test_a_step_is_a_factor_beside_the_slope():
 
 @pytest.mark.parametrize("coding", ["", ", Sum", ", Helmert", ", Treatment(5)"])
 def test_contrasts_of_many_levels_do_not_depend_on_the_coding(coding, monkeypatch):
-    monkeypatch.setattr(effects, "PART_ROWS", 100)
+    monkeypatch.setattr(averaging, "PART_ROWS", 100)
     factor = f"C(nest{coding})"
     fit, data = fit_of("logit", terms=f"{factor} * bill"), written_out("plain")
     table, reference = fit.marginal_effects(), 5 if "5" in coding else 0

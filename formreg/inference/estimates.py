@@ -1,0 +1,122 @@
+"""Functions of the parameters, with their errors by the delta method."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formreg.covariance.covariance import Covariance
+from formreg.errors import (
+    CollinearityWarning,
+    DataWarning,
+    Note,
+    SeparationWarning,
+    check_share,
+    listed,
+)
+from formreg.families.links import IDENTITY, Link
+from formreg.inference.parameters import INFERRED, Parameters, estimates_table
+from formreg.numerics.arrays import Floats, Mask
+from formreg.prediction.predictor import class_index
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """Some values, each with its gradient in the parameters.
+
+    Attributes
+    ----------
+    open : bool or array
+        The values that depend on something whose uncertainty is not known, and so have no error.
+    """
+
+    parameters: Parameters
+    values: Floats
+    gradients: Floats
+    open: Any = False
+
+    def take(self, rows: slice) -> Estimates:
+        """Some of the values."""
+        return replace(self, values=self.values[rows], gradients=self.gradients[rows])
+
+    def combined(self, weights: Floats) -> Estimates:
+        """Linear combinations of the values."""
+        level = np.abs(weights @ np.broadcast_to(self.open, self.values.shape)) > 1e-12
+        return Estimates(self.parameters, weights @ self.values, weights @ self.gradients, level)
+
+    @cached_property
+    def estimable(self) -> Mask:
+        return self.parameters.estimable(self.gradients)
+
+    @cached_property
+    def roots(self) -> Floats:
+        return self.gradients @ self.parameters.covariance.root
+
+    @cached_property
+    def errors(self) -> Floats:
+        """NaN where there is no error to be had."""
+        if not self.parameters.has_covariance or self.parameters.diverging.any():
+            return np.full(len(self.values), np.nan)
+        known = self.estimable & ~np.asarray(self.open)
+        return np.where(known, self.parameters.covariance.errors(self.roots), np.nan)
+
+    @cached_property
+    def covariance(self) -> Covariance | None:
+        """With each value's degrees of freedom."""
+        return (
+            self.parameters.covariance.along(self.roots) if self.parameters.has_covariance else None
+        )
+
+    def table(self, labels: pd.DataFrame, alpha: float) -> pd.DataFrame:
+        """In the form of `tidy`."""
+        check_share("alpha", alpha)
+        values = np.where(self.estimable, self.values, np.nan)
+        if taken := set(labels) & {"estimate", *INFERRED, "df"}:  # a variable keeps its column
+            labels = labels.rename(columns={name: f"{name}_" for name in taken})
+        return estimates_table(labels, values, self.errors, self.covariance, alpha)
+
+    def notes(self, what: str, names: Sequence[str]) -> list[Note]:
+        """Why some values or errors are missing. `what` is a singular, such as "effect"."""
+        notes = []
+        if self.parameters.diverging.any():
+            text = f"Under separation, {what}s have no standard errors."
+            notes.append(Note(SeparationWarning, text))
+        elif np.any(self.open):
+            text = f"These {what}s depend on the absorbed factors, and so have no standard errors."
+            notes.append(Note(DataWarning, text))
+        if not self.estimable.all():
+            unknown = listed(dict.fromkeys(compress(names, ~self.estimable)))
+            text = f"An empty cell or other aliasing leaves the {what} of {unknown} not estimable."
+            notes.append(Note(CollinearityWarning, text))
+        return notes
+
+
+@np.errstate(over="ignore")
+def back_transformed(table: pd.DataFrame, link: Link) -> pd.DataFrame:
+    """Turn estimates and limits on a link's scale into means or ratios. The tests stay."""
+    if link is IDENTITY:
+        return table
+    centres, margins = (
+        table["estimate"].to_numpy(),
+        (table["conf_high"] - table["estimate"]).to_numpy(),
+    )
+    low, high = link.limits(centres, np.array([-margins, margins]))
+    errors = table["std_error"] * np.abs(link.gradient(centres))
+    return table.assign(estimate=link.mean(centres), std_error=errors, conf_low=low, conf_high=high)
+
+
+def by_class(labels: pd.DataFrame, classes: Sequence[Any] | None) -> pd.DataFrame:
+    """The labels once for each class, if there are classes, under a first column for those."""
+    if classes is None:
+        return labels
+    repeated = pd.concat([labels] * len(classes), ignore_index=True)
+    name = "class_" if "class" in labels else "class"
+    return pd.concat(
+        [pd.Series(class_index(classes).repeat(len(labels)), name=name), repeated], axis=1
+    )

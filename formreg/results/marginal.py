@@ -1,0 +1,120 @@
+"""The members that turn a fit into effects, predictions and means on the scale of the response."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from formreg import progress
+from formreg.errors import warn
+from formreg.inference import effects
+from formreg.results import means
+
+if TYPE_CHECKING:
+    from formreg.results.result import Result
+
+
+def marginal_effects(
+    self: Result[Any],
+    at: Any = None,
+    *,
+    variables: Any = None,
+    by: Any = None,
+    scale: str = "difference",
+    alpha: float = 0.05,
+) -> pd.DataFrame:
+    """How the predicted mean or probability changes with each variable, through the formula.
+
+    Parameters
+    ----------
+    at : dict or DataFrame, optional
+        Values to hold variables at, as in ``{"age": 40}``. The others keep their values in
+        the fitted rows, over which the effects are averaged. Lists of values, or several rows,
+        give the effects at each setting, under extra columns such as `at_age`.
+    variables : str, list or dict, optional
+        By default, all. A dict asks for the change between two values, as in ``{"smoke": [0, 1]}``.
+    by : str or list, optional
+        Columns of the data. The effects are averaged within each of their subgroups.
+    scale : {"difference", "ratio"}
+        A ratio is of the average predictions, with its test and interval made on the log scale.
+        A number then goes between its two values, or if it has more, one unit up.
+    alpha : float
+        For the 1 − alpha intervals.
+
+    Returns
+    -------
+    DataFrame
+        The columns of `tidy`, with a slope for each numeric variable, and a difference from
+        the reference for each other level of a factor. `contrast` says what each row is. With
+        several classes, each has its own rows.
+    """
+    fitted = self._fitted("marginal_effects(), unless at gives every variable,")
+    with progress.showing("marginal effects"):
+        table, notes = effects.marginal_effects(fitted, variables, by, at, scale, alpha)
+    warn(*notes)
+    return table
+
+
+def marginal_predictions(
+    self: Result[Any], variables: Any, *, by: Any = None, at: Any = None, alpha: float = 0.05
+) -> pd.DataFrame:
+    """The average prediction if every fitted row had each value of some variables.
+
+    Parameters
+    ----------
+    variables : str, list or dict
+        A dict gives their values. Otherwise a factor takes each level, and a number its mean and a
+        standard deviation to each side.
+    by, at, alpha
+        As for `marginal_effects`.
+
+    Returns
+    -------
+    DataFrame
+        A column for each variable, and then the columns of `tidy`.
+    """
+    fitted = self._fitted("marginal_predictions()")
+    with progress.showing("marginal predictions"):
+        table, notes = effects.marginal_predictions(fitted, variables, by, at, alpha)
+    warn(*notes)
+    return table
+
+
+def marginal_means(
+    self: Result[Any],
+    variables: Any,
+    *,
+    by: Any = None,
+    at: Mapping[str, Any] | None = None,
+    weights: str = "equal",
+    scale: str = "response",
+) -> means.MarginalMeans:
+    """The estimated marginal means of R's emmeans, for comparing the levels of a factor.
+
+    They are predictions on the grid of all factors, with numbers at their means and offsets at
+    zero, averaged on the scale of the link. A number that has two values counts as a factor.
+
+    Parameters
+    ----------
+    variables : str or list
+        The variables whose levels are compared.
+    by : str or list, optional
+        Variables within whose levels they are compared.
+    at : dict, optional
+        The value or values of a variable, in place of its mean or its levels.
+    weights : {"equal", "proportional"}
+        Whether the other factors' levels count equally, or by their frequencies.
+    scale : {"response", "link"}
+        On the scale of the response, a response such as `np.log(y)` gives geometric means of y.
+
+    Returns
+    -------
+    MarginalMeans
+        With `tidy()`, `pairwise()`, `contrast()` and `plot()`.
+    """
+    fitted = self._fitted("marginal_means(), unless at gives every number,")
+    found, notes = means.marginal_means(fitted, variables, by, at, weights, scale)
+    warn(*notes)
+    return found

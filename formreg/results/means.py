@@ -1,0 +1,250 @@
+"""Estimated marginal means, and the contrasts among them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formreg.design.contrasts import level_text
+from formreg.design.design import Design
+from formreg.errors import DataError, FormregError, Note, check_choice, listed, warn
+from formreg.families.links import IDENTITY, LOG, LOGIT, Link
+from formreg.inference.contrasts import contrast_weights
+from formreg.inference.effects import Fitted
+from formreg.inference.estimates import Estimates, back_transformed, by_class
+from formreg.inference.grid import ReferenceGrid, average_rows
+from formreg.inference.multiplicity import ADJUSTMENTS, adjusted
+from formreg.numerics.arrays import Floats
+from formreg.prediction.scenarios import cell_text, chosen_variables, grid_of, value_text
+from formreg.reports.canvas import show
+from formreg.reports.effect_plot import EffectPlot
+from formreg.results.effect_plot import prediction_name
+
+LOGARITHMS = {"np.log": 1.0, "np.log2": np.log(2), "np.log10": np.log(10)}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class MarginalMeans:
+    """Predictions for each level of some variables, with the other variables evened out.
+
+    Attributes
+    ----------
+    notes : tuple of str
+        What the means are of, and what they are averaged over.
+    """
+
+    notes: tuple[str, ...]
+    _values: Mapping[str, tuple[Any, ...]]  # of the variables, and then of those in `by`
+    _compared: int  # how many of those are the variables
+    _classes: tuple[Any, ...] | None
+    _estimates: Estimates  # on the scale of `_link`
+    _link: Link
+    _scale: str
+
+    def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
+        """A row for each mean, with its 1 − alpha interval.
+
+        The test and the interval are made on the scale of the link, so the test is of a
+        probability of ½, or of a rate of 1.
+        """
+        labels = by_class(_frame(self._values), self._classes)
+        table = back_transformed(self._estimates.table(labels, alpha), self._link)
+        table.attrs["notes"] = self.notes
+        return table
+
+    def pairwise(self, adjust: str = "tukey", *, alpha: float = 0.05) -> pd.DataFrame:
+        """Compare every pair of means, within each `by`. See `contrast`."""
+        return self.contrast("pairwise", adjust, alpha=alpha)
+
+    def contrast(self, kind: Any, adjust: str = "holm", *, alpha: float = 0.05) -> pd.DataFrame:
+        """Test contrasts of the means, within each `by`.
+
+        Parameters
+        ----------
+        kind : str or dict
+            "control" sets each level against the first, and "consecutive" against the one before.
+            "poly" gives the linear, quadratic and higher trends. A dict names each contrast, and
+            gives its weights as a list or by level, as in ``{"drugs": [-1, 0.5, 0.5]}``.
+        adjust : {"holm", "tukey", "dunnett", "bonferroni", "fdr", "none"}
+            How the tests and the intervals allow for being several. Tukey's is for pairs only.
+            Holm's and the false discovery rate give Bonferroni's intervals.
+        alpha : float
+
+        Returns
+        -------
+        DataFrame
+            `contrast`, any `by`, and the columns of `tidy`. Means under a log link give ratios, and
+            those under a logit link give odds ratios.
+        """
+        check_choice("adjust", adjust, ADJUSTMENTS)
+        if adjust == "tukey" and not (isinstance(kind, str) and kind == "pairwise"):
+            raise FormregError(
+                'Tukey\'s adjustment is for all pairs. Use "dunnett" or "holm" here.'
+            )
+        pairs = list(self._values.items())
+        compared, within = dict(pairs[: self._compared]), dict(pairs[self._compared :])
+        ratios = self._link in (LOG, LOGIT) and self._classes is None
+        cells = [cell_text(cell) for cell in grid_of(compared)]
+        names, weights = contrast_weights(kind, cells, "/" if ratios else "-")
+        means, tables = self._compared_estimates(), []
+        for at, (_, group) in enumerate(by_class(_frame(within), self._classes).iterrows()):
+            found = means.take(slice(at * len(cells), (at + 1) * len(cells))).combined(weights)
+            warn(*found.notes("contrast", names))
+            table = found.table(pd.DataFrame({"contrast": names, **group}), alpha)
+            tables.append(_adjusted(table, found, adjust, alpha))
+        table = back_transformed(pd.concat(tables, ignore_index=True), LOG if ratios else IDENTITY)
+        table.attrs["notes"] = (*self.notes, *self._contrast_notes(ratios, adjust, len(names)))
+        return table
+
+    def plot(self, *, alpha: float = 0.05, ax: Any = None) -> Any:
+        """Plot the means with 1 − alpha intervals, a line for each `by`, and return the Axes."""
+        (variable, along), *others = self._values.items()
+        values = self.tidy(alpha)[["estimate", "conf_low", "conf_high"]].to_numpy()
+        plot = EffectPlot(
+            variable,
+            tuple(map(value_text, along)),
+            values.reshape(len(self._classes or [0]), -1, len(along), 3),
+            tuple(map(level_text, self._classes or ())),
+            ", ".join(name for name, _ in others),
+            tuple(map(cell_text, grid_of(dict(others)))) if others else (),
+            self._scale,
+            self._link is LOGIT,
+            " ".join(self.notes[1:]),
+            joined=True,
+        )
+        return show(plot, ax)
+
+    def __repr__(self) -> str:
+        return "\n".join([self.tidy().to_string(index=False), "", *self.notes])
+
+    def _compared_estimates(self) -> Estimates:
+        """Classes are compared by their probabilities, and all else on the scale of the link."""
+        found = self._estimates
+        if self._classes is None:
+            return found
+        gradients = self._link.gradient(found.values)[:, None] * found.gradients
+        return replace(found, values=self._link.mean(found.values), gradients=gradients)
+
+    def _contrast_notes(self, ratios: bool, adjust: str, count: int) -> Iterator[str]:
+        if ratios:
+            yield f"Each contrast is {'an odds ratio' if self._link is LOGIT else 'a ratio'}."
+        elif self._link is not IDENTITY and self._classes is None:
+            yield f"The contrasts are on the scale of the {self._link.name} link."
+        if adjust != "none" and count > 1:
+            method = "the false discovery rate" if adjust == "fdr" else f"{adjust.title()}'s method"
+            yield f"Adjusted for {count:,} comparisons by {method}."
+
+
+def marginal_means(
+    fitted: Fitted, variables: Any, by: Any, at: Any, weights: str, scale: str
+) -> tuple[MarginalMeans, list[Note]]:
+    """The means, with any warnings."""
+    check_choice("weights", weights, ("equal", "proportional"))
+    check_choice("scale", scale, ("response", "link"))
+    if not isinstance(at, Mapping | None):
+        raise FormregError(f'at must be a dict of values, such as {{"age": 40}}, not {at!r}.')
+    whole = fitted.predictor.design
+    compared, within = chosen_variables(whole, variables), chosen_variables(whole, by)
+    if not compared or compared.keys() & within.keys():
+        raise FormregError("marginal_means needs at least one variable, and by must be others.")
+    predictor = fitted.predictor.without_groups()
+    design = predictor.with_formula(replace(predictor.design.formula, offsets=())).design
+    given = chosen_variables(whole, at) | {n: v for n, v in (compared | within).items() if v}
+    if offsets := [name for name in {*given, *compared, *within} if name not in design.readers]:
+        raise DataError(f"{listed(offsets)} is only an offset, which marginal means take as zero.")
+    grid, shown = ReferenceGrid.of(fitted, design, given), [*compared, *within]
+    sample = fitted.rows().sample if weights == "proportional" else None
+    rows, notes = average_rows(design, grid, shown, sample)
+    estimates, classes, link, name = _on_scale(fitted, rows, scale)
+    values = {variable: grid.values[variable] for variable in shown}
+    remarks = (f"{name}.", *_remarks(whole, grid, shown, weights))
+    cells = [cell_text(cell) for cell in grid_of(values)] * len(classes or [0])
+    means = MarginalMeans(remarks, values, len(compared), classes, estimates, link, name)
+    return means, notes + estimates.notes("mean", cells)
+
+
+def _on_scale(
+    fitted: Fitted, rows: Floats, scale: str
+) -> tuple[Estimates, tuple[Any, ...] | None, Link, str]:
+    """The means on the scale of a link, with their classes, that link, and what they are of."""
+    predictor, family = fitted.predictor, fitted.predictor.family
+    linear = (rows @ predictor.coefficients).T + (
+        predictor.effects.mean if predictor.effects else 0
+    )
+    formula, outputs, ancillary = predictor.design.formula, family.outputs, len(family.ancillary)
+    response = formula.factors[formula.response]
+    classes, link, name = (
+        predictor.response.columns,
+        family.interval_link,
+        prediction_name(predictor),
+    )
+    if scale == "link":
+        values, gradient = family.latent(linear)
+        classes = None if predictor.outputs is None else tuple(predictor.outputs)
+        link, name = (
+            IDENTITY,
+            name if family.link is IDENTITY else f"Linear predictor of {formula.response}",
+        )
+    elif family.link is IDENTITY and response.kind == "function" and response.name in LOGARITHMS:
+        values, gradient = (
+            part * LOGARITHMS[response.name] for part in family.on_link_scale(linear)
+        )
+        link, name = LOG, f"Geometric mean of {formula.response.partition('(')[2][:-1]}"
+    else:
+        values, gradient = family.on_link_scale(linear)
+    own = np.einsum("mor,rc->mroc", gradient[:, :outputs], rows).reshape(values.size, -1)
+    gradients = np.c_[own, gradient[:, outputs:].swapaxes(1, 2).reshape(values.size, ancillary)]
+    estimates = Estimates(fitted.parameters, values.ravel(), gradients, formula.absorbs)
+    return estimates, classes, link, name
+
+
+def _remarks(
+    design: Design, grid: ReferenceGrid, shown: Sequence[str], weights: str
+) -> Iterator[str]:
+    others = {name: values for name, values in grid.values.items() if name not in shown}
+    averaged = [name for name, values in others.items() if len(values) > 1]
+    if averaged:
+        how = "equal weights" if weights == "equal" else "weights by frequency"
+        yield f"Averaged over {', '.join(averaged)}, with {how}."
+    crossed = (set(grid.varying(design, term)) for term in design.layout.terms)
+    if partners := sorted(
+        {n for names in crossed if names & {*shown} for n in names & {*averaged}}
+    ):
+        yield f"This averages over an interaction with {', '.join(partners)}. See it with by=."
+    if held := [
+        f"{n} = {value_text(values[0])}" for n, values in others.items() if len(values) == 1
+    ]:
+        yield f"Held at {', '.join(held)}."
+    if design.formula.offsets:
+        rates = all(
+            name.startswith(("exposure=", "offset(np.log(")) for name in design.formula.offsets
+        )
+        yield (
+            "These are rates for one unit of exposure." if rates else "The offset is taken as zero."
+        )
+    if design.groups:
+        yield "For an average group."
+
+
+def _frame(values: Mapping[str, Sequence[Any]]) -> pd.DataFrame:
+    grid = grid_of(values)
+    return pd.DataFrame(grid, range(len(grid)), list(values))
+
+
+def _adjusted(table: pd.DataFrame, found: Estimates, adjust: str, alpha: float) -> pd.DataFrame:
+    """The table with the tests and intervals of its contrasts made to hold together."""
+    known = found.errors > 0
+    if found.covariance is None or not known.any():
+        return table
+    errors, df = found.errors[known], np.inf if found.covariance.df is None else found.covariance.df
+    roots = found.roots[known] / errors[:, None]
+    correlations = found.covariance.between(roots) if adjust == "dunnett" else np.empty(0)
+    statistics, df = found.values[known] / errors, np.broadcast_to(df, known.shape)[known]
+    p_values, critical = adjusted(adjust, statistics, df, correlations, alpha)
+    limits = (found.values[known] + side * critical * errors for side in (-1, 1))
+    table.loc[known, ["p_value", "conf_low", "conf_high"]] = np.column_stack([p_values, *limits])
+    return table
