@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+import patsy
 import peers
 import pytest
 import statsmodels.api as sm
@@ -45,6 +46,9 @@ def rows(count=300, seed=0):
     columns["claims"] = random.poisson(random.gamma(2, np.exp(0.3 * signal)))
     grades = np.digitize(signal + random.logistic(size=count), [-0.3, 1.3])
     columns["rating"] = np.array(CLASSES["rating"])[grades]
+    columns["plant"] = random.choice(["east", "north", "south", "west"], count)
+    columns["near"], columns["far"], noise = random.normal(size=(3, count))
+    columns["dose"] = columns["near"] + 0.5 * columns["far"] + 0.3 * columns["amount"] + noise
     return pd.DataFrame(columns, index)
 
 
@@ -54,7 +58,8 @@ class Case:
 
     `mean` turns a (rows, outputs) linear predictor into predictions, given any cutpoints.
     `density(y, mean, scale)` is the log-density, and a negative binomial's scale is its alpha.
-    `traits` say which members the result must have: see results/test_members.py.
+    `traits` say which members the result must have: see results/test_members.py. A case that is
+    "absorbed" absorbs the plant, and one that is "instrumented" has the dose as endogenous.
     """
 
     name: str
@@ -84,8 +89,19 @@ class Case:
             return [*columns[1:], *map("|".join, pairwise(self.classes))]
         return [*columns, *["alpha"] * self.has("alpha")]
 
+    def formula(self, terms=TERMS):
+        bars = " | plant" * self.has("absorbed") + " | dose ~ near + far" * self.has("instrumented")
+        return f"{self.response} ~ {terms}{bars}"
+
+    def design(self, data):
+        """patsy's design, with any dummies written out, and the places of the reported columns."""
+        terms = TERMS + " + plant" * self.has("absorbed") + " + dose" * self.has("instrumented")
+        design = patsy.dmatrix(terms, data, return_type="dataframe")
+        hidden = design.columns.str.match("Intercept|plant") & self.has("absorbed")
+        return design, np.flatnonzero(~hidden)
+
     def build(self, data, terms=TERMS, **options):
-        return self.model(f"{self.response} ~ {terms}", data, **self.options | options)
+        return self.model(self.formula(terms), data, **self.options | options)
 
     def fit(self, data, terms=TERMS, **options):
         return self.build(data, terms, **options).fit(**self.fit_options)
@@ -150,6 +166,7 @@ def proportional_odds(linear, *cutpoints):
 NUMBERS, SCORES = (np.positive, normal), (np.positive, no_density)
 EVENT, COLOURS = (special.expit, categorical), (softmax, categorical)
 LOGISTIC = "errors likelihood history odds"
+SQUARES = "errors offset scaled squares"
 DEVIANCE = "errors offset likelihood history deviance"
 ALPHA = {"alpha": 0.01}
 # Grouping by x gives repeated rows the folds that their frequency weights do.
@@ -158,7 +175,7 @@ BINOMIAL, MULTINOMIAL = {"family": "binomial"}, {"family": "multinomial"}
 
 # fmt: off
 CASES = [
-    Case("ols", fr.ols, "amount", peers.ols, *NUMBERS, "errors offset scaled squares"),
+    Case("ols", fr.ols, "amount", peers.ols, *NUMBERS, SQUARES),
     Case("logit", fr.logit, "answer", peers.logit, *EVENT, f"{DEVIANCE} odds"),
     Case("firth", fr.logit, "answer", peers.firth, *EVENT, f"{DEVIANCE} odds",
          {}, {"method": "firth"}),
@@ -195,6 +212,10 @@ CASES = [
          negative_binomial, f"{DEVIANCE} theta alpha"),
     Case("ordinal", fr.ordinal, "rating", peers.ordinal, proportional_odds, categorical,
          f"{LOGISTIC} offset cutpoints", {"levels": CLASSES["rating"]}),
+    Case("feols", fr.feols, "amount", peers.ols, *NUMBERS, f"{SQUARES} absorbed within"),
+    Case("two_stage", fr.feols, "amount", peers.two_stage, *NUMBERS, f"{SQUARES} instrumented"),
+    Case("feglm", fr.feglm, "count", peers.glm(sm.families.Poisson()), np.exp, poisson,
+         f"{DEVIANCE} glm absorbed", {"family": "poisson"}),
 ]
 # fmt: on
 # These take the routes of other cases, so `make test-quick` leaves them out.

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import patsy
 import peers
-from model_table import CASES, TERMS, rows
+from model_table import CASES, rows
 from scipy import special
 from sklearn.metrics import roc_auc_score
 
@@ -17,17 +17,24 @@ DATA, NEW = rows(), rows(40, seed=1)
 
 
 class Oracle:
-    """The peer's fit to `data`. `offset` names a column, and `alpha` is for a penalised peer."""
+    """The peer's fit to `data`. `offset` names a column, and `alpha` is for a penalised peer.
+
+    Absorbed factors are dummies here. `columns` and `shown` are the places of the columns and the
+    parameters that formreg reports.
+    """
 
     def __init__(self, case, data=DATA, alpha=None, offset=None):
         self.case, self.data, self.offset = case, data, offset
         self.designs = {}
         self.extra = {} if alpha is None else {"alpha": alpha}
-        design = patsy.dmatrix(TERMS, data)
+        if case.has("instrumented"):
+            self.extra["instruments"] = data[["near", "far"]].to_numpy()
+        design, self.columns = case.design(data)
         self.info, self.x, self.y = design.design_info, np.asarray(design), self.response(data)
         self.peer = self.refit()
         self.params = np.asarray(self.peer.params).ravel("F")
-        self.names = case.names(self.info.column_names)
+        self.names = case.names(list(design.columns[self.columns]))
+        self.shown = self.columns if case.has("absorbed") else np.arange(len(self.params))
 
     def refit(self, columns=slice(None), peer=None, **options):
         with warnings.catch_warnings(action="ignore"):  # the peers' own notices are not under test

@@ -20,6 +20,16 @@ def ols(y, x, offset, **options):
     return sm.OLS(y - offset, x).fit(use_t=True, **options)
 
 
+def two_stage(y, x, offset, instruments, **options):
+    """The last column is endogenous. The residuals are those of x, and not of its fitted values."""
+    z, y = np.c_[x[:, :-1], instruments], y - offset
+    fitted = z @ np.linalg.lstsq(z, x, rcond=None)[0]
+    params = np.linalg.solve(fitted.T @ x, fitted.T @ y)
+    fit = ols(y - (x - fitted) @ params, fitted, 0, **options)
+    fit._results._cache["centered_tss"] = len(y) * y.var()
+    return fit
+
+
 def with_family(fit, family):
     """A discrete model's fit, with the family that gives its variance and deviance."""
     fit.family = family

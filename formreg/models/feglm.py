@@ -40,7 +40,7 @@ from formreg.numerics.basis import Basis
 from formreg.numerics.likelihood import Search
 from formreg.numerics.rows import Batch, Transformed, after
 from formreg.numerics.triangles import forced_cholesky, inverse
-from formreg.numerics.within import Projection, Regression, Within, absorb, regress
+from formreg.numerics.within import Projection, Regression, Within, absorb, group_sums, regress
 from formreg.results import absorbed
 from formreg.results.absorbed import absorbed_facts
 from formreg.results.glm import GLMResult
@@ -176,6 +176,8 @@ def _estimate(
         rows = without(spec, rows, partial(after, columns, partial(is_separated, best.separating)))
         dropped = replace(dropped, separated=dropped.separated + before - rows.tally.observations)
     solution, effects = _solution(rows, family, within, first.basis, columns, best, null.unit)
+    # The average group goes by the rows' own weights, and not by the working ones.
+    within = replace(within, means=rows.reduce(_group_totals, shifted=True) / rows.weight)
     basis, history = solution.basis, np.array(best.history)
     details = AbsorbedMaximum(-best.loss, -null.loss, "newton", best.converged, history)
     fit: Fit[MaximumLikelihood] = Fit(
@@ -248,6 +250,10 @@ def _first_working(family: ExponentialFamily, mean: float, batch: Batch) -> Batc
     )
     response = linear[0] + family.working_residuals(linear, batch.y)
     return batch._replace(y=response, weights=weighted(weights, batch.weights))
+
+
+def _group_totals(batch: Batch) -> Floats:
+    return group_sums(batch, weighted(np.ones(batch.x.rows), batch.weights))
 
 
 def _response_sum(batch: Batch) -> float:

@@ -54,7 +54,7 @@ from formreg.results import absorbed
 from formreg.results.absorbed import absorbed_facts, with_absorbed
 from formreg.results.first_stage import first_stage_formulas
 from formreg.results.least_squares import OLSResult
-from formreg.results.members import unavailable
+from formreg.results.members import only_if, unavailable
 
 
 class FeolsResult(OLSResult):
@@ -117,6 +117,7 @@ class FeolsResult(OLSResult):
                 fits[name] = model._fitted(choice, False)  # its summary repeats the warnings
         return fits
 
+    @only_if(lambda predictor: predictor.design.formula.instruments, "instruments")
     def anderson_rubin(self, alpha: float = 0.05) -> list[tuple[float, float]]:
         """The 1 − alpha confidence set that holds however weak the instruments are.
 

@@ -31,6 +31,14 @@ def inferential(case):
     return case.inferential
 
 
+def with_intervals(case):
+    return case.inferential and not case.has("absorbed")
+
+
+def instrumented(case):
+    return case.has("instrumented")
+
+
 def robust(case):
     return case.inferential and case.name != "firth"
 
@@ -74,6 +82,9 @@ EVERYWHERE = {
     "vif": (inferential, lambda fit, data: fit.vif()),
     "profile": (lambda case: case.name == "logit", lambda fit, data: fit.odds_ratios(ci="profile")),
     "joint": (lambda case: case.model is fr.lda, lambda fit, data: fit.joint_cross_entropy()),
+    "fixef": (lambda case: case.has("absorbed"), lambda fit, data: fit.fixef()["plant"]),
+    "anderson_rubin": (instrumented, lambda fit, data: fit.anderson_rubin()),
+    "first_stage": (instrumented, lambda fit, data: fit.first_stage["dose"].tvalues),
     "diagnostics": (diagnosed, lambda fit, data: numbers(fit.diagnostics())),
 }
 # The plots that read rows, or that draw what a search over the rows found.
@@ -94,7 +105,7 @@ MEMORY_ONLY = {
     "exog": (any_model, lambda fit, data: fit.model.exog),
     "endog": (any_model, lambda fit, data: fit.model.endog),
     "predict_class": (classifier, lambda fit, data: fit.predict_class() == fit.classes[0]),
-    "get_prediction": (inferential, lambda fit, data: fit.get_prediction(data).summary_frame()),
+    "get_prediction": (with_intervals, lambda fit, data: fit.get_prediction(data).summary_frame()),
     "get_influence": (linear, lambda fit, data: fit.get_influence().summary_frame()),
     "loo": (linear, lambda fit, data: fit.cross_validate("loo").metrics),
     "predictions": (linear, lambda fit, data: fit.cross_validate(2).predictions),
@@ -116,6 +127,7 @@ def assert_same(found, wanted, name):
 
 
 @for_each()
+@pytest.mark.filterwarnings("ignore:These effects depend on the absorbed")
 @pytest.mark.parametrize("source", IN_MEMORY | CHUNKED)
 def test_each_operation_gives_the_same_answer_or_refuses_by_name(case, source, tmp_path):
     data = (IN_MEMORY | CHUNKED)[source](DATA, tmp_path)

@@ -34,16 +34,17 @@ def test_every_exported_model_is_in_the_table():
 
 @for_each()
 def test_the_design_is_patsys(case):
-    fit, expected = case.fit(DATA), patsy.dmatrix(TERMS, DATA, return_type="dataframe")
+    fit, (whole, shown) = case.fit(DATA), case.design(DATA)
+    expected = whole.iloc[:, shown]
     assert isinstance(fit, fr.Result)
-    assert (fit.nobs, fit.formula) == (len(DATA), f"{case.response} ~ {TERMS}")
+    assert (fit.nobs, fit.formula) == (len(DATA), case.formula())
     assert list(fit.params.index) == case.names(list(expected.columns))
     assert fit.model.exog_names == list(expected.columns)
     assert fit.model.endog_names == case.response
     assert_allclose(fit.model.exog, expected, atol=1e-12)
     pd.testing.assert_frame_equal(fit.design_matrix(), expected, rtol=0, atol=1e-12)
-    (new,) = patsy.build_design_matrices([expected.design_info], NEW)
-    assert_allclose(fit.design_matrix(NEW), new, atol=1e-12)
+    (new,) = patsy.build_design_matrices([whole.design_info], NEW)
+    assert_allclose(fit.design_matrix(NEW), new[:, shown], atol=1e-12)
 
 
 @for_each()

@@ -16,6 +16,9 @@ from sklearn.model_selection import KFold, TimeSeriesSplit
 
 import formreg as fr
 
+# feglm's effects have no standard errors, which the contract checks.
+pytestmark = pytest.mark.filterwarnings("ignore:These effects depend on the absorbed")
+
 TERMS = "x + bs(u, df=3, lower_bound=0, upper_bound=1) + g"
 DATA, NEW = rows(150, seed=2), rows(30, seed=3).assign(copies=1)
 REPEATED = DATA.loc[DATA.index.repeat(DATA["copies"])]
@@ -24,7 +27,9 @@ UNIT = 1e7
 
 def assert_same(found, expected, name="", rtol=1e-6):
     """The same labels and words, and the same numbers but for rounding."""
-    if isinstance(found, list | tuple):
+    if isinstance(found, dict):
+        assert_same(list(found.items()), list(expected.items()), name, rtol)
+    elif isinstance(found, list | tuple):
         for pair in zip(found, expected, strict=True):
             assert_same(*pair, name, rtol)
     elif isinstance(found, pd.DataFrame | pd.Series):
@@ -77,6 +82,7 @@ CALLS = {
     "cross_validate": lambda fit, new: held_out(fit, 3, seed=5),
     "evaluate": lambda fit, new: fit.evaluate(new),
     "f_test": lambda fit, new: fit.f_test(last_two(fit)).pvalue,
+    "first_stage": lambda fit, new: fit.first_stage["dose"].tvalues,
     "get_influence": lambda fit, new: fit.get_influence().summary_frame(),
     "get_prediction": lambda fit, new: fit.get_prediction(new).summary_frame(),
     "get_robustcov_results": robust_errors,
@@ -247,7 +253,7 @@ CONVERSIONS = {
 }
 # These show a coefficient or a column in its own units, so only their other parts are compared.
 PARTS = {
-    "diagnostics": lambda table: table.drop("Condition number"),
+    "diagnostics": lambda table: table.drop("Condition number", errors="ignore"),
     "plot_coefficients": len,
     "plot_path": len,
     "summary": lambda table: [row[0] for row in table],

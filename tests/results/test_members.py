@@ -5,6 +5,8 @@ agree with its oracle. Any other must refuse the member, and say why.
 """
 
 import inspect
+import re
+from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
@@ -63,25 +65,25 @@ def drawn(ax, *wanted):
 @check("all")
 def params(fit, oracle):
     assert list(fit.params.index) == oracle.names
-    close(fit.params, oracle.params)
+    close(fit.params, oracle.params[oracle.shown])
 
 
 @check("all", "nobs formula model")
 def description(fit, oracle):
-    assert (fit.nobs, fit.formula) == (len(DATA), f"{oracle.case.response} ~ {TERMS}")
-    close(fit.model.exog, oracle.x)
+    assert (fit.nobs, fit.formula) == (len(DATA), oracle.case.formula())
+    close(fit.model.exog, oracle.x[:, oracle.columns])
     close(fit.model.endog, oracle.y)
 
 
 @check("all")
 def design_matrix(fit, oracle):
-    close(fit.design_matrix(NEW), oracle.design(NEW))
+    close(fit.design_matrix(NEW), oracle.design(NEW)[:, oracle.columns])
 
 
 @check("all")
 def fittedvalues(fit, oracle):
     close(
-        fit.fittedvalues, oracle.mean(DATA) if oracle.case.model is fr.glm else oracle.linear(DATA)
+        fit.fittedvalues, oracle.mean(DATA) if oracle.case.has("glm") else oracle.linear(DATA)
     )
 
 
@@ -124,8 +126,9 @@ def cross_validate(fit, oracle):
 @check("all", "tidy summary")
 def tables(fit, oracle):
     errors = oracle.peer.bse if oracle.case.has("errors") else np.nan * oracle.params
-    close(fit.tidy()[["estimate", "std_error"]], np.c_[oracle.params, np.ravel(errors, "F")])
-    close([row[1] for row in fit.summary().tables[1].data[1:]], oracle.params, 5e-4)
+    expected = np.c_[oracle.params, np.ravel(errors, "F")][oracle.shown]
+    close(fit.tidy()[["estimate", "std_error"]], expected)
+    close([row[1] for row in fit.summary().tables[1].data[1:]], expected[:, 0], 5e-4)
 
 
 @check("all")
@@ -142,14 +145,19 @@ def save(fit, oracle, tmp_path):
 
 @check("all")
 def plot_coefficients(fit, oracle):
-    slopes = oracle.coefficients(oracle.params)[1:, 0]
+    slopes = oracle.coefficients(oracle.params)[oracle.columns[oracle.columns > 0], 0]
     assert drawn(fit.plot_coefficients(ax=axes()), slopes)
 
 
 @check("all")
 def plot_effect(fit, oracle):
     at = {"x": [40.0, 60.0], "u": 0.5, "g": "b", "flag": True}
-    mean = np.c_[oracle.mean(pd.DataFrame(at))][:, 0]
+    at |= {"dose": 1.0} if oracle.case.has("instrumented") else {}
+    mean = np.c_[oracle.mean(pd.DataFrame(at | {"plant": "east"}))][:, 0]
+    if oracle.case.has("absorbed"):  # the curve is for the mean of the plants' effects
+        effects = oracle.linear(DATA.assign(plant="east")) - oracle.linear(DATA)
+        linear = oracle.linear(pd.DataFrame(at | {"plant": "east"}))
+        mean = oracle.case.mean(linear - effects.mean())
     assert drawn(fit.plot_effect("x", at=at, ax=axes()), at["x"], mean)
 
 
@@ -158,7 +166,9 @@ def report(fit, oracle, tmp_path):
     fit.report(tmp_path / "report.html", cv=None)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert f"{oracle.metrics(DATA)['rmse']:.4f}" in page
-    assert "Left out" not in page
+    # The dose is a fifth variable, and a report draws the effects of four.
+    left_out = re.findall(r"<p><i>(.*?)</i>", page.partition("Left out")[2])
+    assert left_out == ["Effect plots of 1 more variable."] * oracle.case.has("instrumented")
 
 
 # Classifiers
@@ -195,20 +205,26 @@ def plot_calibration(fit, oracle):
 
 
 def as_in_statsmodels(fit, oracle, member):
-    close(getattr(fit, member), getattr(oracle.peer, member))
+    expected = getattr(oracle.peer, member)
+    shown = member in ("bse", "tvalues", "pvalues")
+    close(getattr(fit, member), np.ravel(expected, "F")[oracle.shown] if shown else expected)
 
 
 check("errors", "bse tvalues pvalues df_model df_resid use_t")(as_in_statsmodels)
-check("squares", "rsquared rsquared_adj ssr ess mse_resid mse_model fvalue f_pvalue")(
-    as_in_statsmodels
-)
+check("squares", "rsquared rsquared_adj ssr ess mse_resid mse_model")(as_in_statsmodels)
 check("squares deviance", "scale")(as_in_statsmodels)
 check("lda", "means priors covariance")(as_in_statsmodels)
 
 
+@check("squares", "fvalue f_pvalue")
+def all_slopes(fit, oracle):
+    test = oracle.peer.f_test(np.eye(len(oracle.params))[oracle.shown[oracle.shown > 0]])
+    close([fit.fvalue, np.log(fit.f_pvalue)], [test.fvalue, np.log(test.pvalue)])
+
+
 @check("errors", "llf aic bic")
 def likelihood(fit, oracle):
-    llf = np.nan if oracle.case.has("quasi") else oracle.peer.llf
+    llf = np.nan if oracle.case.has("quasi") or oracle.case.has("instrumented") else oracle.peer.llf
     count = len(oracle.params) + (oracle.case.name == "negative_binomial")  # as R counts theta
     close(
         [fit.llf, fit.aic, fit.bic], [llf, 2 * count - 2 * llf, np.log(len(DATA)) * count - 2 * llf]
@@ -236,14 +252,14 @@ def theta(fit, oracle):
 
 @check("errors", "cov_params cov_type aliased")
 def covariance(fit, oracle):
-    close(fit.cov_params(), oracle.peer.cov_params())
+    close(fit.cov_params(), np.asarray(oracle.peer.cov_params())[np.ix_(oracle.shown, oracle.shown)])
     assert (fit.cov_type, fit.aliased) == ("nonrobust", [])
 
 
 def limits(oracle, alpha):
     law = stats.t(oracle.peer.df_resid) if oracle.case.has("scaled") else stats.norm
     margins = np.outer(np.ravel(oracle.peer.bse, "F"), law.ppf([alpha / 2, 1 - alpha / 2]))
-    return oracle.params[:, None] + margins
+    return (oracle.params[:, None] + margins)[oracle.shown]
 
 
 @check("errors")
@@ -259,8 +275,9 @@ def odds_ratios(fit, oracle):
 
 @check("errors", "t_test f_test wald_test")
 def hypotheses(fit, oracle):
-    matrix = np.random.default_rng(0).normal(size=(2, len(oracle.params)))
-    effects, covariance = matrix @ oracle.params, matrix @ oracle.peer.cov_params() @ matrix.T
+    matrix = np.random.default_rng(0).normal(size=(2, len(oracle.shown)))
+    wide = matrix @ np.eye(len(oracle.params))[oracle.shown]
+    effects, covariance = wide @ oracle.params, wide @ oracle.peer.cov_params() @ wide.T
     chi2 = effects @ np.linalg.solve(covariance, effects)
     close(fit.t_test(matrix).statistic, effects / np.sqrt(np.diag(covariance)))
     close(fit.f_test(matrix).pvalue, stats.f.sf(chi2 / 2, 2, oracle.peer.df_resid))
@@ -275,9 +292,10 @@ def get_robustcov_results(fit, oracle):
     elif oracle.case.has("glm"):  # statsmodels' bread is the observed information, and R's is not
         pearson, _, weighted = oracle.residuals()
         errors = np.linalg.norm(np.linalg.pinv(weighted) * pearson, axis=1)
-        close(fit.get_robustcov_results("HC0").bse, errors)
+        close(fit.get_robustcov_results("HC0").bse, errors[oracle.shown])
     else:
-        close(fit.get_robustcov_results("HC0").bse, oracle.refit(cov_type="HC0").bse)
+        errors = np.ravel(oracle.refit(cov_type="HC0").bse, "F")
+        close(fit.get_robustcov_results("HC0").bse, errors[oracle.shown])
 
 
 @check("errors")
@@ -290,6 +308,8 @@ def anova(fit, oracle):
             peers.firth_maximum(oracle.y, oracle.x, 0, at)[1] for at in (slice(None), others)
         )
         close(row["chi2"], 2 * (full - part))
+    elif oracle.case.has("instrumented"):
+        close(row["F"], peer.f_test(np.eye(len(oracle.params))[span]).fvalue)
     elif oracle.case.has("scaled"):
         name = "ssr" if oracle.case.has("squares") else "deviance"
         close(
@@ -301,6 +321,10 @@ def anova(fit, oracle):
 
 @check("errors")
 def get_prediction(fit, oracle):
+    if oracle.case.has("absorbed"):
+        with pytest.raises(fr.FormregError, match="absorbed"):
+            fit.get_prediction(NEW)
+        return
     found = fit.get_prediction(NEW)
     mean, errors = oracle.delta(lambda params: oracle.mean(NEW, params))
     close(np.ravel(found.predicted_mean), mean)
@@ -309,14 +333,16 @@ def get_prediction(fit, oracle):
 
 @check("errors")
 def marginal_effects(fit, oracle):
-    table, x = fit.marginal_effects().set_index("term")[["estimate", "std_error"]], DATA["x"]
+    unknown = oracle.case.name == "feglm"  # the errors would need those of the absorbed effects
+    with pytest.warns(fr.DataWarning, match="no standard errors") if unknown else nullcontext():
+        table, x = fit.marginal_effects().set_index("term")[["estimate", "std_error"]], DATA["x"]
     for term, name, low, high, step in (
         ("x", "x", x - 1e-3, x + 1e-3, 2e-3),
         ("flag[T.True]", "flag", False, True, 1),
     ):
         ends = [DATA.assign(**{name: value}) for value in (low, high)]
         change = oracle.delta(partial(mean_change, oracle, *ends))
-        close(table.loc[term], np.transpose(change) / step)
+        close(table.loc[term], np.transpose(change) / step * [1, np.nan if unknown else 1])
 
 
 def mean_change(oracle, low, high, params):
@@ -327,8 +353,9 @@ def mean_change(oracle, low, high, params):
 def vif(fit, oracle):
     columns = oracle.info.column_names
     column = np.array([columns.index(name) if name in columns else 0 for name in oracle.names])
-    column = np.resize(column, len(oracle.params))
-    covariance, own = np.asarray(oracle.peer.cov_params()), column == oracle.x.shape[1] - 5
+    column, own = np.resize(column, len(oracle.shown)), columns.index("center(x)")
+    covariance = np.asarray(oracle.peer.cov_params())[np.ix_(oracle.shown, oracle.shown)]
+    own = column == own
     own, rest, both = (
         np.linalg.det(covariance[np.ix_(at, at)]) for at in (own, (column > 0) & ~own, column > 0)
     )
@@ -361,8 +388,12 @@ def history(fit, oracle):
 @check("squares deviance")
 def get_influence(fit, oracle):
     found = fit.get_influence().summary_frame()
+    if oracle.case.has("instrumented"):  # as in AER
+        close(found["hat_diag"], np.diag(oracle.x @ np.linalg.pinv(oracle.peer.model.exog)))
+        return
     if oracle.case.has("squares"):
-        close(found, oracle.peer.get_influence().summary_frame())
+        expected, width = oracle.peer.get_influence().summary_frame(), len(oracle.params)
+        close(found, expected.iloc[:, np.r_[oracle.shown, width : expected.shape[1]]])
         return
     pearson, _, weighted = oracle.residuals()
     inverse, scale = np.linalg.pinv(weighted), oracle.peer.scale
@@ -374,14 +405,22 @@ def get_influence(fit, oracle):
         found["cooks_d"],
         ((weighted @ changes) ** 2).mean(axis=0) * len(DATA) / len(changes) / scale,
     )
-    close(found.filter(like="dfb_"), changes.T / np.sqrt(scale * (inverse**2).sum(axis=1)))
+    dfbetas = changes.T / np.sqrt(scale * (inverse**2).sum(axis=1))
+    close(found.filter(like="dfb_"), dfbetas[:, oracle.columns])
 
 
 @check("squares deviance cutpoints")
 def diagnostics(fit, oracle):
     found = fit.diagnostics()["statistic"]
+    if oracle.case.has("instrumented"):
+        first = first_stage_of(oracle, DATA["dose"])
+        control = sm.OLS(oracle.y, np.c_[oracle.x, first.resid]).fit()
+        sargan = len(DATA) * first_stage_of(oracle, oracle.peer.resid).rsquared
+        close(found, [instruments_test(first).fvalue, control.tvalues[-1] ** 2, sargan])
+        return
     if oracle.case.has("squares"):
-        close(found["Breusch-Pagan"], het_breuschpagan(oracle.peer.resid, oracle.x)[0])
+        if not oracle.case.has("absorbed"):
+            close(found["Breusch-Pagan"], het_breuschpagan(oracle.peer.resid, oracle.x)[0])
         close(found["Durbin-Watson"], sm.stats.durbin_watson(oracle.peer.resid))
         return
     if oracle.case.has("cutpoints"):
@@ -390,7 +429,8 @@ def diagnostics(fit, oracle):
     pearson, _, weighted = oracle.residuals()
     powers = weighted[:, :1] * oracle.linear(DATA)[:, None] ** [2, 3]
     without, beside = (sm.OLS(pearson, x).fit().ssr for x in (weighted, np.c_[weighted, powers]))
-    close(found["RESET"], (without - beside) / oracle.peer.scale)
+    if not oracle.case.has("absorbed"):
+        close(found["RESET"], (without - beside) / oracle.peer.scale)
     if not oracle.case.classes:
         close(found["Dispersion"], pearson @ pearson / oracle.peer.df_resid)
     if oracle.case.density in (poisson, negative_binomial):
@@ -420,6 +460,45 @@ def parallel_test(fit, oracle):
     close(
         fit.parallel_test()["chi2"], [peers.brant(oracle.y, oracle.x, at) for at in spans.values()]
     )
+
+
+# Absorbed factors and instruments
+
+
+@check("absorbed")
+def fixef(fit, oracle):
+    [(name, effects)] = fit.fixef().items()
+    assert (name, list(effects.index)) == ("plant", sorted(set(DATA["plant"])))
+    close(effects, oracle.params[0] + np.r_[0, oracle.params[oracle.info.term_name_slices["plant"]]])
+
+
+@check("within")
+def rsquared_within(fit, oracle):
+    dummies = np.delete(np.arange(len(oracle.params)), oracle.shown)
+    close(fit.rsquared_within, 1 - oracle.peer.ssr / oracle.refit(dummies).ssr)
+
+
+def first_stage_of(oracle, response):
+    return sm.OLS(np.asarray(response), np.c_[oracle.x[:, :-1], DATA[["near", "far"]]]).fit()
+
+
+def instruments_test(first_stage):
+    return first_stage.f_test(np.eye(len(first_stage.params))[-2:])
+
+
+@check("instrumented")
+def first_stage(fit, oracle):
+    [(name, found)], expected = fit.first_stage.items(), first_stage_of(oracle, DATA["dose"])
+    assert name == "dose"
+    close([found.params, found.bse], [expected.params, expected.bse])
+
+
+@check("instrumented")
+def anderson_rubin(fit, oracle):
+    [ends] = fit.anderson_rubin(0.1)
+    tests = [instruments_test(first_stage_of(oracle, oracle.y - b * DATA["dose"])) for b in ends]
+    close([test.pvalue for test in tests], [0.1, 0.1])
+    assert ends[0] < fit.params["dose"] < ends[1]
 
 
 # Penalties and discriminant analysis
@@ -461,6 +540,10 @@ def joint_cross_entropy(fit, oracle):
 @check("squares")
 def wild_bootstrap(fit, oracle):
     clustered = fit.get_robustcov_results("cluster", groups=np.arange(len(DATA)) % 50)
+    if oracle.case.has("instrumented"):
+        with pytest.raises(fr.FormregError, match="instruments"):
+            clustered.wild_bootstrap("dose = 0")
+        return
     found = clustered.wild_bootstrap(np.eye(len(fit.params))[-1])
     # With so many clusters, the interval is near that of t.
     close(found.conf_int(), clustered.conf_int().iloc[-1], 0, clustered.bse.iloc[-1] / 4)
