@@ -1,6 +1,23 @@
+from collections import defaultdict
+
 import pytest
 
 import formreg as fr
+
+CASES_FOR_ONE_QUICK = 16
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Of a test with many cases, only an evenly spread few are quick. The rest are marked slow."""
+    by_test = defaultdict(list)
+    for item in items:
+        if not item.get_closest_marker("slow"):
+            by_test[item.nodeid.partition("[")[0]].append(item)
+    for cases in by_test.values():
+        for place, item in enumerate(cases):
+            if place % CASES_FOR_ONE_QUICK:
+                item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ from every_model import (
     survey,
     unpenalised,
 )
+from model_table import any_dispersion
 
 import formreg as fr
 
@@ -24,6 +25,7 @@ def data():
 
 
 @every_model
+@any_dispersion
 def test_the_dot_is_every_other_column_but_the_weights(kind, data):
     data = data[["x", "group", kind.response, "count"]]
     expected = kind.fit("x + group", data, weights="count")

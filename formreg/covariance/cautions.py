@@ -96,6 +96,8 @@ def exact_fit_notes(solution: Solution, covariance: Covariance) -> list[Note]:
         f"{_named(solution, basis.aliasing.kept)} are rounding noise. Check that no term was "
         f"computed from {rows.design.response.name}."
     )
+    if not solution.df_resid:
+        text = "The fit is exact, as it has a coefficient for each row, so no test can be made."
     return [Note(DataWarning, text)]
 
 

@@ -128,7 +128,8 @@ def bare_bars(tokens: Sequence[Token]) -> list[str]:
     """A sentence for each factor with a | outside any bracket, where others put fixed effects."""
     return [
         f"In {token.text}, | is a logical or, and absorbs no fixed effects. For those, use feols "
-        f"or feglm, or write + C(...). For the logical or, write I({token.text})."
+        "or feglm, or write + C(...). For random effects, use mixedlm or mixedglm. For the "
+        f"logical or, write I({token.text})."
         for token in tokens
         if "|" in token.code and token.kind == "factor"
         if isinstance(getattr(ast.parse(token.code, mode="eval").body, "op", None), ast.BitOr)

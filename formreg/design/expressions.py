@@ -116,8 +116,9 @@ class _Reader:
                 return self.subscript(syntax, depth)
             case ast.BinOp(ast.Constant(value=1), ast.BitOr(), group):
                 raise FormulaError(
-                    f"There are no random effects. Write C({ast.unparse(group)}) for fixed ones, "
-                    'or fit with cov_type="cluster".'
+                    f"For random effects such as (1 | {ast.unparse(group)}), use mixedlm or "
+                    f"mixedglm. "
+                    'For fixed ones, use feols, or else fit with cov_type="cluster".'
                 )
             case ast.IfExp():
                 raise FormulaError("In place of `a if test else b`, write np.where(test, a, b).")

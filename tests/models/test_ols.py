@@ -83,7 +83,8 @@ def test_the_mean_alone_explains_nothing():
 
 def test_as_many_rows_as_columns_leave_no_errors():
     data = table(3)
-    fit = fr.ols("amount ~ x + z", data).fit()
+    with pytest.warns(fr.DataWarning, match="a coefficient for each row"):
+        fit = fr.ols("amount ~ x + z", data).fit()
     assert_close(fit.fittedvalues, data["amount"], 1e-12)
     assert fit.df_resid == 0
     assert fit.bse.isna().all()

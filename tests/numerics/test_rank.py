@@ -96,8 +96,8 @@ def test_more_columns_than_rows_keep_the_first(response, data):
     data, terms = data[:5].assign(event=[0, 1, 0, 1, 1], kind=[0, 1, 2, 1, 0]), "x * z * a"
     with pytest.warns(fr.FormregWarning) as caught:
         fit = fitted(response, terms, data)
-    separated = set() if response == "amount" else {fr.SeparationWarning}
-    assert {warning.category for warning in caught} == {fr.CollinearityWarning} | separated
+    exact = fr.DataWarning if response == "amount" else fr.SeparationWarning
+    assert {warning.category for warning in caught} == {fr.CollinearityWarning, exact}
     assert fit.aliased == patsy.dmatrix(terms, data).design_info.column_names[5:]
     assert np.abs(np.asarray(fit.resid)).max() < 1e-9
 

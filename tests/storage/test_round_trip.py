@@ -117,6 +117,7 @@ def test_no_row_is_saved_and_the_size_does_not_grow(case, tmp_path):
     ("formula", "count"),
     [("amount ~ x + I(2 * x)", 300), ("amount ~ x + u + w", 2)],
 )
+@pytest.mark.filterwarnings("ignore:The fit is exact")
 def test_an_aliased_fit_comes_back_with_its_warning(formula, count, tmp_path):
     with pytest.warns(fr.CollinearityWarning):
         fit = fr.ols(formula, DATA[:count]).fit()
