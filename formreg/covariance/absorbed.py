@@ -55,7 +55,7 @@ def clustered_parameters(solution: Solution, counts: Sequence[int]) -> float:
     """The K of the factor (n − 1) / (n − K). As in fixest, nested factors do not count."""
     groups, nested = solution.rows.design.groups, nested_in_clusters(solution, counts)
     absorbed = sum(
-        g.size * len(g.layout.names) - 1 if not inside else g.size * (len(g.layout.names) - 1)
+        g.size * len(g.layout.names) - (g.size if inside else 1)
         for g, inside in zip(groups, nested, strict=True)
     )
     return len(solution.inverse_root) + (1 + absorbed if groups else 0)
@@ -119,7 +119,8 @@ def dummies(solution: Solution, every: bool) -> Floats | None:
     sizes = np.multiply(
         [g.size * (not every) for g in groups], nested_in_clusters(solution, [count])
     )
-    equations, purpose = _equations(solution, int(sizes.argmax()) if sizes.any() else None), "This"
+    equations = _equations(solution, int(sizes.argmax()) if sizes.any() else None)
+    purpose = "CR2, CR3 or the wild bootstrap"
     others = _others(equations, purpose)
     if sizes.any():
         return others
@@ -143,8 +144,8 @@ def _check_size(effects: int, columns: int, purpose: str) -> None:
     if columns > MOST_DUMMIES or effects * columns > MOST_DUMMY_CELLS:
         raise DataError(
             f"{purpose} needs the leverage of the absorbed factors, and {columns:,} of their "
-            f"levels "
-            'would have to be written out, which is too many. Use cov_type="HC1" or "cluster".'
+            'levels would have to be written out, which is too many. The covariances "HC1" and '
+            '"cluster" have no such limit.'
         )
 
 
@@ -164,9 +165,8 @@ def _clusters(places: list[int], batch: Batch) -> tuple[_Clusters, ...]:
     assert batch.groups is not None
     found = []
     for cells in (batch.groups.groupings[at][0] for at in places):
-        found.append(
-            _Clusters(np.full(cells.size, np.iinfo(np.int64).max), np.full(cells.size, -1))
-        )
-        np.minimum.at(found[-1].low, cells.codes, batch.tags)
-        np.maximum.at(found[-1].high, cells.codes, batch.tags)
+        low, high = np.full(cells.size, np.iinfo(np.int64).max), np.full(cells.size, -1)
+        np.minimum.at(low, cells.codes, batch.tags)
+        np.maximum.at(high, cells.codes, batch.tags)
+        found.append(_Clusters(low, high))
     return tuple(found)

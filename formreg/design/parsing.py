@@ -67,7 +67,8 @@ def _parsed(reader: _Factors, syntax: str) -> Formula:
     if not terms:
         raise FormulaError(f"The formula {text!r} has no terms left to fit.")
     predictors = tuple(dict.fromkeys(name for term in terms for name in term))
-    if response in (*predictors, *(name for term in instruments for name in term)):
+    slopes = [term for group in grouped for term in group.terms]
+    if response in (name for term in (*terms, *instruments, *slopes) for name in term):
         raise FormulaError(f"The response {response} is also a predictor. Remove it on the right.")
     if misplaced := reader.offsets & {response, *predictors, *others}:
         raise FormulaError(f"{min(misplaced)} must be a term of its own, on the right of the ~.")
@@ -154,16 +155,15 @@ class _Factors:
     def terms(self, span: range) -> tuple[Term, ...]:
         """The terms in a range that follows a bar."""
         tokens = tokenise(self.text, self.columns, span)
-        if not tokens or any(token.kind == "dot" for token in tokens):
-            raise pointing(self.text, span.start, span.stop, "Name one or more variables here.")
-        if not (found := expand(self.text, tokens, self.atom)[0].terms):
+        named = tokens and all(token.kind != "dot" for token in tokens)
+        if not named or not (found := expand(self.text, tokens, self.atom)[0].terms):
             raise pointing(self.text, span.start, span.stop, "Name one or more variables here.")
         return tuple(found.values())
 
     def labels(self, span: range) -> str:
         """The name of the one factor in a range, which is read as labels whatever its type."""
         tokens = tokenise(self.text, self.columns, span)
-        if [token.kind for token in tokens] != ["factor"]:
+        if [token.kind for token in tokens] != ["factor"] or len(split(self.text, span, ",")) > 1:
             advice = "Join factors with +, and combine two as in firm^year."
             raise pointing(self.text, span.start, span.stop, f"One variable goes here. {advice}")
         [token] = tokens

@@ -83,10 +83,8 @@ def absorbed_items(text: str, span: range) -> Iterator[tuple[str, list[range], l
         labels, slopes = item, []
         outer = [token for token, depth in symbols(text, item) if not depth]
         if [token.text for token in outer[-2:]] == ["[", "]"]:
-            labels, inside = (
-                range(item.start, outer[-2].start),
-                range(outer[-2].end, outer[-1].start),
-            )
+            labels = range(item.start, outer[-2].start)
+            inside = range(outer[-2].end, outer[-1].start)
             if written(text, inside).startswith("["):
                 advice = "Write firm[t], which absorbs a level and a slope for each firm."
                 raise pointing(text, item.start, item.stop, f"A slope needs its level. {advice}")

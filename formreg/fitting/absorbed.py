@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from formreg.data.sample import Dropped
 from formreg.design.design import Design
 from formreg.design.rows import DesignRows
-from formreg.errors import ConvergenceWarning, Note
+from formreg.errors import ConvergenceWarning, Note, counted
 from formreg.families.family import Family
 from formreg.fitting.fit import collinearity_notes
 from formreg.numerics.aliasing import Aliasing
@@ -66,12 +67,19 @@ def effects_by_group(design: Design, effects: Floats) -> list[Floats]:
     return [part.reshape(-1, groups.size) for part, groups in parts]
 
 
-def absorbed_notes(design: Design, basis: Basis, within: Within) -> tuple[Note, ...]:
+def absorbed_notes(
+    design: Design, basis: Basis, within: Within, dropped: Dropped
+) -> tuple[Note, ...]:
     """The warnings for aliased columns, and for a solution that fell short of its bound."""
     notes = collinearity_notes(design.layout, basis)
     if design.groups and not basis.aliasing.kept.all():
         absorbed = "is absorbed by the factors after the |, or is empty or a combination"
         text = notes[0].text.replace("is empty or a combination", absorbed)
+        if dropped.separated:
+            text += (
+                f" The fit dropped {counted(dropped.separated, 'row')} that could be fitted "
+                "perfectly, and a column that separates those has no finite coefficient."
+            )
         notes = (replace(notes[0], text=text), *notes[1:])
     text = (
         "The absorbed factors were not solved to the bound that keeps the coefficients exact, as "

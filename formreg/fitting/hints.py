@@ -1,4 +1,4 @@
-"""What to write in place of the well-known statsmodels names that formreg leaves out."""
+"""What to write in place of the names of statsmodels and fixest that formreg leaves out."""
 
 from __future__ import annotations
 
@@ -27,13 +27,18 @@ HINTS = {
     "fit_regularized": "Use formreg.lasso, formreg.ridge or formreg.elastic_net.",
     "drop_cols": "Remove the terms from the formula, as in 'y ~ . - id'.",
     "eval_env": "Pass functions and constants through env={...}.",
+    **dict.fromkeys(("cluster", "vcov"), 'Write .fit(cov_type="cluster", groups="firm").'),
+    "fepois": 'Use feglm(formula, data, "poisson").',
+    **dict.fromkeys(("ivreg", "iv2sls"), "Use feols, as in 'y ~ x | d ~ z'."),
+    "etable": "Use formreg.summary_col.",
+    **dict.fromkeys(("iplot", "coefplot"), "Use plot_coefficients()."),
     "mixedlm": 'Use ols(...).fit(cov_type="cluster", groups=...), or else statsmodels.',
     **dict.fromkeys(
         ("quantreg", "gls", "glsar", "rlm", "gee", "phreg"),
         "formreg does not have this model. Use statsmodels for it.",
     ),
 }
-KEYWORDS = {"drop_cols", "eval_env"}
+KEYWORDS = {"drop_cols", "eval_env", "cluster", "vcov"}
 
 
 def no_attribute(owner: str, name: str) -> AttributeError:
@@ -44,7 +49,7 @@ def no_attribute(owner: str, name: str) -> AttributeError:
 
 
 def hinting(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
-    """Add a hint to the usual error for a keyword that only statsmodels takes."""
+    """Add a hint to the usual error for a keyword that only another library takes."""
 
     @wraps(function)
     def checked(*arguments: Arguments.args, **options: Arguments.kwargs) -> Value:

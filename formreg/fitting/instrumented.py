@@ -67,6 +67,8 @@ class InstrumentedFit(Fit[AbsorbedSquares]):
             covariances.append(parameters.covariance.between(parameters.covariance.root[tested]))
         if np.isnan(test.statistic):
             raise DataError(singular_text(parameters.covariance, "the instruments"))
+        if np.isnan(test.pvalue):
+            raise DataError("anderson_rubin needs degrees of freedom, and this fit has none left.")
         chi2 = estimates[-1] @ np.linalg.solve(covariances[-1], estimates[-1])
         critical = special.fdtri(test.df_num, test.df_denom, 1 - alpha) * chi2 / test.statistic
         found = accepted_set(estimates, covariances, critical)
@@ -100,9 +102,8 @@ class InstrumentedFit(Fit[AbsorbedSquares]):
         covariance = estimated_covariance(fit.covariance, fit.solution, self.choice, True)[0]
         aliasing, places = fit.predictor.aliasing, np.arange(columns.shape[1])
         parameters = Parameters(fit.details.coefficients, (), None, aliasing, covariance)
-        tested = aliasing.kept & (
-            places >= (len(self.stages.exogenous) if first is None else first)
-        )
+        first = len(self.stages.exogenous) if first is None else first
+        tested = aliasing.kept & (places >= first)
         if not tested.any():
             return parameters, tested, joint_test(np.nan, 0, None)
         matrix = np.eye(len(tested))[tested]

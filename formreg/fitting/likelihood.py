@@ -27,6 +27,7 @@ from formreg.errors import (
 )
 from formreg.families.family import Family
 from formreg.fitting.fit import Fit, collinearity_notes
+from formreg.fitting.hints import hinting
 from formreg.fitting.model import Model, wants_progress
 from formreg.fitting.null_model import NullModel, null_model
 from formreg.numerics.arrays import Floats
@@ -59,6 +60,7 @@ class LikelihoodModel(Model, Generic[Fitted]):
     _methods: ClassVar[tuple[str, ...]] = ("newton", "lbfgs", "bfgs", "gd")
     _result_type: Callable[..., Fitted]
 
+    @hinting
     def fit(
         self,
         *,

@@ -57,8 +57,9 @@ def pruned(
         gone = [before | now for before, now in zip(gone, found, strict=True)]
     if not left:
         raise DataError(
-            "No rows are left: the absorbed factors fit every row exactly, as when each level has "
-            "one row, or one outcome. Absorb fewer or coarser factors."
+            "No rows are left: every row can be fitted exactly, as when each absorbed level has "
+            "one row or one outcome, or a predictor separates the outcomes. Absorb fewer or "
+            "coarser factors, or remove that predictor."
         )
     if left == rows.tally.observations:
         return rows, dropped
@@ -67,7 +68,13 @@ def pruned(
 
 def without(spec: DesignSpec, rows: DesignRows, flagged: Callable[[Batch], Mask]) -> DesignRows:
     """The other rows, with a design of their own."""
-    return relearned(spec, rows.sample.where(RowsWithout(rows.design, flagged)))
+    try:
+        return relearned(spec, rows.sample.where(RowsWithout(rows.design, flagged)))
+    except DataError as error:
+        raise DataError(
+            "Too little is left without the rows that can be fitted exactly, as when a predictor "
+            f"separates the outcomes. Remove it, or absorb fewer factors. Of what is left: {error}"
+        ) from None
 
 
 def _with_limits(link: Link, batch: Batch) -> Batch:

@@ -31,16 +31,22 @@ class InstrumentTests:
         for name, test in self.first_stages.items():
             reading = "The instruments predict it well."
             if not test.statistic >= WEAK:
-                reading = "The instruments are weak. Prefer anderson_rubin() to conf_int()."
+                reading = f"The instruments are weak. {self._advice}"
             rows[f"First stage: {name}"] = (test.statistic, test.df_num, test.pvalue, reading)
         tests = {"Wu-Hausman": self.wu_hausman, "Sargan": self.sargan}
         return rows | {name: finding_of(name, test) for name, test in tests.items()}
+
+    @property
+    def _advice(self) -> str:
+        if len(self.first_stages) > 1:
+            return "Find stronger instruments, or treat fewer variables as endogenous."
+        return "anderson_rubin() gives a set that holds."
 
     def notes(self) -> tuple[Note, ...]:
         """A warning for each weak first stage."""
         text = (
             "The instruments for {} are weak: the first-stage F is {:.3g}, under 10. The estimate "
-            "may be biased, and its interval too narrow. anderson_rubin() gives a set that holds."
+            "may be biased, and its interval too narrow. " + self._advice
         )
         weak = {n: t.statistic for n, t in self.first_stages.items() if t.statistic < WEAK}
         return tuple(Note(DataWarning, text.format(*pair)) for pair in weak.items())
@@ -65,9 +71,7 @@ def accepted_set(
     real = np.sort(roots[np.isfinite(roots) & (roots.imag == 0)].real)
     found: list[tuple[float, float]] = []
     for start, end in pairwise([-np.inf, *real.tolist(), np.inf]):
-        t = np.tan(
-            (np.arctan(start) + np.arctan(end)) / 2
-        )  # a point between, though they be infinite
+        t = np.tan((np.arctan(start) + np.arctan(end)) / 2)  # between them, even if infinite
         if np.linalg.eigvalsh(middle + t * linear + t**2 * quadratic)[0] >= 0:
             found.append((found.pop()[0] if found and found[-1][1] == start else start, end))
     return found

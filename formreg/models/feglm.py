@@ -17,6 +17,7 @@ from formreg.design.parts import has_bar
 from formreg.design.rows import DesignRows
 from formreg.errors import (
     ConvergenceWarning,
+    DataError,
     FormregError,
     FormulaError,
     Note,
@@ -37,7 +38,9 @@ from formreg.models.glm import GLM
 from formreg.numerics.absorbed_newton import AbsorbedFit, AbsorbedLikelihood, Effects, is_separated
 from formreg.numerics.arrays import Floats, weighted
 from formreg.numerics.basis import Basis
+from formreg.numerics.boundary import ON_BOUNDARY, is_bounded
 from formreg.numerics.likelihood import Search
+from formreg.numerics.merging import merge
 from formreg.numerics.rows import Batch, Transformed, after
 from formreg.numerics.triangles import forced_cholesky, inverse
 from formreg.numerics.within import Projection, Regression, Within, absorb, group_sums, regress
@@ -161,10 +164,9 @@ def _estimate(
         rows, dropped = pruned(spec, rows, family.link, singletons, dropped)
         null = null_model(rows, family)
         within, first = _first_step(rows, family)
-        start = np.c_[
-            np.eye(len(within.noise), rows.coding.width) @ first.basis.to_params, 0 * within.noise
-        ]
-        columns = replace(within.projection(start), level=0.0)
+        # The columns are transformed once, under the first step's weights, and the offset stays.
+        mix = np.eye(len(within.noise), rows.coding.width) @ first.basis.to_params
+        columns = replace(within.projection(np.c_[mix, np.zeros(len(mix))]), level=0.0)
         held = columns.over(rows).holding()
         problem = AbsorbedLikelihood(
             held, rows.design.group_widths, family, Expected(family), null.unit
@@ -175,6 +177,7 @@ def _estimate(
         before = rows.tally.observations
         rows = without(spec, rows, partial(after, columns, partial(is_separated, best.separating)))
         dropped = replace(dropped, separated=dropped.separated + before - rows.tally.observations)
+    _check_inside(rows, held, family, best)
     solution, effects = _solution(rows, family, within, first.basis, columns, best, null.unit)
     # The average group goes by the rows' own weights, and not by the working ones.
     within = replace(within, means=rows.reduce(_group_totals, shifted=True) / rows.weight)
@@ -183,7 +186,7 @@ def _estimate(
     fit: Fit[MaximumLikelihood] = Fit(
         predictor_of(rows, family, within, basis, solution.estimates[:, 0], effects),
         replace(details, absorbed=within.rank, dropped=dropped),
-        absorbed_notes(rows.design, basis, within) + _convergence_notes(best),
+        absorbed_notes(rows.design, basis, within, dropped) + _convergence_notes(best),
         solution.classical(1.0, ~basis.aliasing.kept),
         solution,
     )
@@ -195,10 +198,8 @@ def _first_step(rows: DesignRows, family: ExponentialFamily) -> tuple[Within, Re
     mean = rows.intercept_only().reduce(_response_sum) / rows.weight
     working = Transformed(rows, partial(_first_working, family, mean), rows.coding).holding()
     variables = variables_of(rows.design, float(family.link.linear(mean)))
-    within, each = (
-        absorb(working, variables, rows.design.group_widths),
-        np.eye(len(variables.shift)),
-    )
+    within = absorb(working, variables, rows.design.group_widths)
+    each = np.eye(len(variables.shift))
     return within, regress(within.rows(working, each[:, :-1], each[-1]))
 
 
@@ -206,9 +207,8 @@ def _starts(rows: DesignRows, within: Within, first: Regression) -> tuple[Effect
     """Where that step leads, and the safe place where every row has the response's mean."""
     assert within.effects is not None
     level = within.variables.centre * (np.arange(len(within.effects)) < rows.design.groups[0].size)
-    return Effects(first.coordinates, within.effects[:, -1] + level), Effects(
-        0 * first.coordinates, level
-    )
+    safe = Effects(0 * first.coordinates, level)
+    return Effects(first.coordinates, within.effects[:, -1] + level), safe
 
 
 def _solution(
@@ -231,6 +231,28 @@ def _solution(
     return solution, groups - first @ coordinates
 
 
+def _check_inside(
+    rows: DesignRows, working: Transformed, family: ExponentialFamily, best: AbsorbedFit
+) -> None:
+    """Refuse a fit that ends at a bound of its link, where Newton's steps jam."""
+    if not is_bounded(family):
+        return
+    mean = rows.intercept_only().reduce(_response_sum) / rows.weight
+    near = ON_BOUNDARY * abs(float(family.link.linear(mean)))
+    if count := working.reduce(partial(_rows_at_bound, family, best.position, near)):
+        raise DataError(
+            f"The fit ends on the boundary: the mean of {counted(count, 'row')} is at the limit of "
+            f"what the {family.name} family allows under the {family.link.name} link. Use the "
+            "family's usual link, or glm with dummies."
+        )
+
+
+@np.errstate(all="ignore")
+def _rows_at_bound(family: ExponentialFamily, position: Effects, near: float, batch: Batch) -> int:
+    gaps = merge(position.linear(batch), batch.offset) - family.link.linear(batch.y)
+    return int((np.isin(batch.y, family.means) & (np.abs(gaps) < near)).sum())
+
+
 def _convergence_notes(best: AbsorbedFit) -> tuple[Note, ...]:
     text = (
         f"The optimiser did not converge in {counted(len(best.history) - 1, 'iteration')}, so the "
@@ -245,9 +267,8 @@ def _first_working(family: ExponentialFamily, mean: float, batch: Batch) -> Batc
     pull = 0.5 if family.response == "shares" else 0.1
     linear = family.link.linear(batch.y + pull * (mean - batch.y))
     linear = np.where(np.isfinite(linear), linear, family.link.linear(mean))[None]
-    weights = family.information(linear) / family.information(
-        family.link.linear(np.full((1, 1), mean))
-    )
+    usual = family.information(family.link.linear(np.full((1, 1), mean)))
+    weights = family.information(linear) / usual
     response = linear[0] + family.working_residuals(linear, batch.y)
     return batch._replace(y=response, weights=weighted(weights, batch.weights))
 

@@ -175,9 +175,8 @@ class FeolsResult(OLSResult):
         if self._predictor.design.groups:
             statistics["rsquared_within"] = self.rsquared_within
         if self._fit.details.instruments:
-            statistics["first_stage_f"] = min(
-                t.statistic for t in self._tests.first_stages.values()
-            )
+            tests = self._tests.first_stages.values()
+            statistics["first_stage_f"] = min(test.statistic for test in tests)
         return statistics
 
     def _printed_statistics(self) -> dict[str, Any]:
@@ -289,7 +288,7 @@ def _estimate(spec: DesignSpec, singletons: bool, rows: DesignRows) -> Fit[Absor
     fit = Fit(
         predictor_of(rows, family, within, solution.basis, estimates, effects),
         AbsorbedSquares(squares, total, coding.constant, False, found.total, within.rank, dropped),
-        absorbed_notes(design, found.basis, within),
+        absorbed_notes(design, found.basis, within, dropped),
         solution.classical(squares / (solution.df_resid or np.nan), ~aliasing.kept),
         solution,
     )
@@ -299,10 +298,8 @@ def _estimate(spec: DesignSpec, singletons: bool, rows: DesignRows) -> Fit[Absor
 def _solution(rows: DesignRows, stages: Stages, found: Regression, residual: Floats) -> Solution:
     """Its working columns are orthonormal, and its offset holds the rest of the fitted value."""
     within, coding, centre = stages.within, rows.coding, stages.within.variables.centre
-    basis, estimates = (
-        working_basis(found.basis, coding),
-        coding.unshifted(found.coefficients[:, None]),
-    )
+    basis = working_basis(found.basis, coding)
+    estimates = coding.unshifted(found.coefficients[:, None])
     if coding.constant is not None:
         estimates = estimates + centre * coding.constant[:, None]
     columns = stages.fitted @ found.basis.to_params

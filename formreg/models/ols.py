@@ -20,6 +20,7 @@ from formreg.results.least_squares import OLSResult
 class OLS(Model):
     """A linear model, ready to be fitted."""
 
+    @hinting
     def fit(
         self,
         *,

@@ -128,12 +128,8 @@ class AbsorbedLikelihood:
         within = sums.products - sums.by_group.T @ fitted
         information = (within[:-1, :-1] + within[:-1, :-1].T) / 2
         change = solved(forced_cholesky(information), within[:-1, -1])
-        return (
-            fitted,
-            information,
-            Effects(change, fitted[:, -1] - fitted[:, :-1] @ change),
-            reached,
-        )
+        step = Effects(change, fitted[:, -1] - fitted[:, :-1] @ change)
+        return fitted, information, step, reached
 
 
 def is_separated(direction: Effects, batch: Batch) -> Mask:
@@ -146,10 +142,8 @@ def _sums(loss: Loss, position: Effects, rows: int, batch: Batch) -> _Sums:
     assert batch.groups is not None
     found = loss.derivatives(merge(position.linear(batch), batch.offset)[None], batch.y, True)
     weights = weighted(np.maximum(found.hessian[0], 1e-300), batch.weights)
-    gradient, scaled = (
-        weighted(found.gradient[0], batch.weights),
-        np.empty((len(weights), batch.x.width + 1)),
-    )
+    gradient = weighted(found.gradient[0], batch.weights)
+    scaled = np.empty((len(weights), batch.x.width + 1))
     np.multiply(batch.x.dense.T, weights[:, None], out=scaled[:, :-1])
     np.negative(gradient, out=scaled[:, -1])
     products = np.vstack([batch.x.dense @ scaled, (-gradient / weights) @ scaled])

@@ -19,9 +19,8 @@ from formreg.numerics.threads import in_threads
 
 Operator = Callable[[Floats], Floats]
 
-STALLED = (
-    300.0  # within this factor of its limit, a step that gains nothing has met rounding errors
-)
+# Within this factor of its limit, a step that gains nothing has met rounding errors.
+STALLED = 300.0
 TRIAL_STEPS = 5
 MOST_REFINEMENTS = 30
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from formreg.design.offsets import check_given, check_offsets, with_offsets
 from formreg.errors import (
     CollinearityWarning,
     DataError,
+    ExtrapolationWarning,
     FormregError,
     Note,
     check_choice,
@@ -26,7 +27,38 @@ from formreg.errors import (
     listed,
 )
 from formreg.numerics.arrays import Floats, Mask
+from formreg.numerics.boundary import is_bounded
 from formreg.prediction.predictor import Predictor
+
+
+class Doubtful(NamedTuple):
+    """Counts of the rows whose predictions need a warning.
+
+    They lie beyond each spline's range, are left undetermined by aliasing, or have no valid mean.
+    """
+
+    beyond: dict[str, int]
+    undetermined: int = 0
+    invalid: int = 0
+
+    def notes(self) -> list[Note]:
+        notes = extrapolation_notes(self.beyond)
+        if self.undetermined:
+            text = (
+                f"The prediction is not estimable, and so NaN, in "
+                f"{counted(self.undetermined, 'row')}: columns that were aliased in the fit are "
+                "not so there, or no fitted rows link their absorbed levels. Remove any aliased "
+                "terms to predict them."
+            )
+            notes.append(Note(CollinearityWarning, text))
+        if self.invalid:
+            text = (
+                f"The prediction is outside the range that the family and its link allow in "
+                f"{counted(self.invalid, 'row')}. Distrust it there, or fit with a link that has "
+                "no bound: logit for a probability, and otherwise log."
+            )
+            notes.append(Note(ExtrapolationWarning, text))
+        return notes
 
 
 @dataclass(frozen=True)
@@ -36,6 +68,7 @@ class NewRows:
     size: int
     encoded: Encoded | None
     undetermined: Mask | None = None
+    invalid: int = 0
 
     @classmethod
     def of(
@@ -55,7 +88,11 @@ class NewRows:
         undetermined = predictor.undetermined(encoded)
         if undetermined is not None and encoded.unseen is not None:
             undetermined = undetermined & ~encoded.unseen
-        return cls(piece.chunk.size, encoded, undetermined)
+        rows = cls(piece.chunk.size, encoded, undetermined)
+        if not is_bounded(predictor.family):
+            return rows
+        linear, (low, high) = rows.linear(predictor), predictor.family.bounds
+        return replace(rows, invalid=int(((linear < low) | (linear > high)).sum()))
 
     @property
     def unusable(self) -> Mask | None:
@@ -81,24 +118,12 @@ class NewRows:
             return np.full((predictor.coefficients.shape[1], self.size), np.nan)
         return self.spread(predictor.linear(self.encoded), self.unusable)
 
-    def counts(self) -> tuple[dict[str, int], int]:
-        """The rows beyond each spline's range, and the rows that aliasing leaves undetermined."""
+    def doubtful(self) -> Doubtful:
         count = 0 if self.undetermined is None else int(self.undetermined.sum())
-        return dict(self.encoded.beyond) if self.encoded else {}, count
+        return Doubtful(dict(self.encoded.beyond) if self.encoded else {}, count, self.invalid)
 
     def notes(self) -> list[Note]:
-        beyond, undetermined = self.counts()
-        return extrapolation_notes(beyond) + undetermined_notes(undetermined)
-
-
-def undetermined_notes(count: int) -> list[Note]:
-    """The warning for rows that aliasing leaves without a prediction."""
-    text = (
-        f"The prediction is not estimable, and so NaN, in {counted(count, 'row')}: columns that "
-        "were aliased in the fit are not so there, or no fitted rows link their absorbed levels. "
-        "Remove any aliased terms to predict them."
-    )
-    return [Note(CollinearityWarning, text)] if count else []
+        return self.doubtful().notes()
 
 
 def frame_source(data: Any, purpose: str, wanted: Collection[str] = ()) -> FrameSource:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from formreg.data.sample import Piece, Sample, no_rows
-from formreg.design.design import Design, extrapolation_notes
+from formreg.design.design import Design
 from formreg.design.learning import lost_rows
 from formreg.design.response import Response
 from formreg.errors import DataError, Note
@@ -18,7 +18,7 @@ from formreg.metrics.sums import Agreement, Scores
 from formreg.numerics.arrays import Array, Floats, Ints, Mask, weighted
 from formreg.numerics.rows import Summary
 from formreg.numerics.sketch import Sketch
-from formreg.prediction.new_rows import NewRows, undetermined_notes
+from formreg.prediction.new_rows import Doubtful, NewRows
 from formreg.prediction.predictor import Predictor, chosen_classes
 
 
@@ -76,10 +76,8 @@ def over_forecasts(
         raise no_rows(tally)
     summary, beyond, undetermined = found
     if summary is None:
-        raise DataError(undetermined_notes(undetermined)[0].text)
-    return summary, lost_rows(tally) + extrapolation_notes(beyond) + undetermined_notes(
-        undetermined
-    )
+        raise DataError(Doubtful({}, undetermined).notes()[0].text)
+    return summary, lost_rows(tally) + Doubtful(beyond, undetermined).notes()
 
 
 def scores_of(

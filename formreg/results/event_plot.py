@@ -41,6 +41,11 @@ def _plot(factor: Categorical, model: Description, rows: list[int]) -> EventPlot
     along: Any = tuple(map(indicator_text, factor.levels))
     if all(isinstance(level, Real) and not isinstance(level, bool) for level in factor.levels):
         along = np.array(factor.levels, float)
+        # A far reference, such as -1000 for the never treated, is a code and not a time.
+        low, high = along[~references].min(), along[~references].max()
+        reach = 2 * (high - low) or np.abs(along[references] - low).min()
+        near = (low - reach <= along) & (along <= high + reach)
+        along, values, references = along[near], values[near], references[near]
     scale = f"Log-{model.ratio}" if model.ratio else "Estimate"
     scale += f", with {numbers.level(model.alpha)} interval" if model.statistic else ""
     return EventPlot(str(factor.stem), along, values, references, scale)

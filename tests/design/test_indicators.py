@@ -55,3 +55,10 @@ def test_it_is_drawn_as_an_event_study():
     estimates = np.insert(fit.params.filter(like="year").to_numpy(), 2, 0)
     close(ax.lines[-1].get_xydata(), np.c_[np.arange(2001, 2006), estimates])
     assert fit.plot_coefficients(["x"], ax=Figure().subplots()).get_xlabel() != "year"
+
+
+def test_an_event_study_leaves_out_the_code_of_the_never_treated():
+    data = DATA.assign(since=(DATA["year"] - 2003).where(DATA["worker"] % 2 == 0, -1000))
+    fit = fr.feols("y ~ i(since, ref=[-1, -1000]) | worker + year", data).fit()
+    ax = fit.plot_coefficients(ax=Figure().subplots())
+    assert list(ax.lines[-1].get_xdata()) == [-2, -1, 0, 1, 2]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import patsy
 import pytest
-from model_table import CASES, TERMS, assert_identical, for_each, rows
+from model_table import CASES, assert_identical, for_each, rows
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 

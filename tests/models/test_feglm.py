@@ -78,7 +78,7 @@ def test_levels_with_one_outcome_go_and_are_counted():
 @pytest.mark.parametrize("term", ["s", "I(s + x)", "I(s + worker)", "I(1e6 * s * w)"])
 def test_separation_by_a_predictor_drops_the_rows(term):
     data = DATA.assign(s=1.0 * (DATA["count"] == 0) * (DATA["year"] < 2005))
-    with pytest.warns(fr.CollinearityWarning, match="Aliased"):
+    with pytest.warns(fr.CollinearityWarning, match="Aliased.*a column that separates"):
         fit = fr.feglm(f"count ~ x + {term} | worker + firm", data, "poisson").fit()
     others = fr.feglm("count ~ x | worker + firm", data[data["s"] == 0], "poisson").fit()
     assert fit.converged and fit.aliased == [term]
@@ -123,6 +123,31 @@ def test_effects_have_no_errors_and_say_so():
         effects = fit.marginal_effects()
     close(effects["estimate"], fit.params * fitted_rows(fit, DATA)["count"].mean())
     assert np.isnan(effects["std_error"]).all()
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+def test_complete_separation_is_named(link):
+    with pytest.raises(fr.DataError, match="a predictor separates"):
+        fr.feglm("I(x > 0) ~ x | worker", DATA, "binomial", link=link).fit()
+
+
+@pytest.mark.parametrize(
+    ("response", "family", "link"), [("count", "poisson", "identity"), ("flag", "binomial", "log")]
+)
+def test_a_fit_that_ends_on_the_boundary_is_refused(response, family, link):
+    with pytest.raises(fr.DataError, match="ends on the boundary"):
+        fr.feglm(f"{response} ~ x | worker", DATA, family, link=link).fit()
+
+
+def test_flows_that_span_many_powers_of_ten_solve_the_score_equations():
+    random = np.random.default_rng(0)
+    sizes = random.normal(0, 6, 40)[DATA["worker"]] + random.normal(0, 6, 6)[DATA["firm"]]
+    data = DATA.assign(flow=DATA["count"] * np.exp(15 + sizes))
+    fit = fr.feglm("flow ~ x | worker + firm", data, "poisson").fit(cov_type="HC1")
+    assert fit.converged
+    for factor in (data["worker"], data["firm"]):
+        close(fit.fittedvalues.groupby(factor).sum(), data["flow"].groupby(factor).sum())
+    close(fit.fittedvalues @ data["x"], data["flow"] @ data["x"])
 
 
 def test_what_it_cannot_fit_is_refused():

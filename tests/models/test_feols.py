@@ -240,6 +240,22 @@ def test_an_exact_fit_warns():
         fr.feols("I(2 * x + worker + 0.3 * firm) ~ x | worker + firm", DATA).fit()
 
 
+def test_anderson_rubin_needs_degrees_of_freedom():
+    with pytest.warns(fr.DataWarning, match="too few groups"):
+        fit = fr.feols("y ~ x | worker + year | d ~ z", DATA).fit(
+            cov_type="survey", groups="worker"
+        )
+    with pytest.raises(fr.DataError, match="has none left"):
+        fit.anderson_rubin()
+
+
+def test_the_keywords_of_fixest_get_a_hint():
+    with pytest.raises(TypeError, match='cov_type="cluster"'):
+        fr.feols("y ~ x | worker", DATA, cluster="worker")
+    with pytest.raises(TypeError, match='cov_type="cluster"'):
+        fr.feols("y ~ x | worker", DATA).fit(vcov="hetero")
+
+
 def test_with_no_bar_it_is_ols():
     fit = fr.feols("y ~ x + I((u > 0) | (z > 0))", DATA).fit()
     assert type(fit) is fr.OLSResult and "Intercept" in fit.params
@@ -256,6 +272,8 @@ def test_a_dot_leaves_out_the_other_roles():
         ("y ~ x | ", "Absorbed factors go here"),
         ("y ~ x | firm | year", "one too many"),
         ("y ~ x | firm * year", "One variable goes here"),
+        ("y ~ x | firm, year", "One variable goes here"),
+        ("y ~ x | firm[y]", "response y is also a predictor"),
         ("y ~ x | firm[[year]]", r"Write firm\[t\]"),
         ("y ~ x | frim", "'frim' is not a column"),
         ("y ~ x + z | d ~ z", "'z' cannot be both an instrument and a control"),

@@ -51,3 +51,22 @@ def test_extrapolation_warns_once_at_the_users_line():
         with pytest.warns(fr.ExtrapolationWarning, match="1 row") as caught:
             method({"u": [0.5, 2.0], "amount": [0, 0]})
         assert [warning.filename for warning in caught] == [__file__]
+
+
+@pytest.mark.parametrize(
+    ("response", "family", "link"),
+    [
+        ("answer", "binomial", "log"),
+        ("count", "poisson", "identity"),
+        ("cost", "gamma", "inverse"),
+        ("cost", "inverse_gaussian", None),
+    ],
+)
+def test_a_mean_outside_the_range_of_the_family_is_counted(response, family, link):
+    fit = fr.glm(f"{response} ~ u", rows(), family, link=link).fit(cov_type="HC1")
+    new = pd.DataFrame({"u": [0.5, 1e4, -1e4, np.nan, 1e4, -1e4]})
+    fit.predict(new[:1])
+    for data in (new, lambda: iter([new[:3], new[3:]])):
+        with pytest.warns(fr.ExtrapolationWarning, match="allow in 2 rows") as caught:
+            fit.predict(data)
+        assert len(caught) == 1

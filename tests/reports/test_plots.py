@@ -65,7 +65,9 @@ def test_an_effect_is_the_prediction_at_typical_values(case):
     ax = fit.plot_effect("u", ax=axes())
     commonest = {name: DATA.groupby(name)["w"].sum().idxmax() for name in ("g", "flag")}
     grid = pd.DataFrame({"u": np.linspace(DATA["u"].min(), DATA["u"].max(), 101), **commonest})
-    expected = fit.predict(grid.assign(**{n: np.average(DATA[n], weights=DATA["w"]) for n in ("x", "dose")}))
+    expected = fit.predict(
+        grid.assign(**{n: np.average(DATA[n], weights=DATA["w"]) for n in ("x", "dose")})
+    )
     expected = expected.cumsum(axis=1) if case.has("cutpoints") else expected  # these are stacked
     assert_allclose(np.squeeze([line.get_ydata() for line in ax.lines]).T, expected)
     assert bool(ax.collections) == case.inferential

@@ -60,6 +60,11 @@ def robust_errors(fit, new):
     return [[each.tvalues, each.pvalues, each.anova()] for each in fits]
 
 
+def wild_interval(fit, new):
+    clustered = fit.get_robustcov_results("cluster", groups="site")
+    return clustered.wild_bootstrap("g[T.b] = 0", reps=199).conf_int()
+
+
 def reloaded(fit, new):
     with tempfile.TemporaryDirectory() as folder:
         fit.save(Path(folder, "model.json"))
@@ -97,6 +102,7 @@ CALLS = {
     "summary": lambda fit, new: fit.summary().tables[1].data,
     "t_test": lambda fit, new: fit.t_test(last_two(fit)).summary_frame(),
     "wald_test": lambda fit, new: fit.wald_test(last_two(fit)).statistic,
+    "wild_bootstrap": wild_interval,
 }
 # The first is the optimiser's own route. The others only draw what other members give.
 NOT_COMPARED = {"history", "report", "plot_diagnostics"}

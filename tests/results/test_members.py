@@ -82,9 +82,7 @@ def design_matrix(fit, oracle):
 
 @check("all")
 def fittedvalues(fit, oracle):
-    close(
-        fit.fittedvalues, oracle.mean(DATA) if oracle.case.has("glm") else oracle.linear(DATA)
-    )
+    close(fit.fittedvalues, oracle.mean(DATA) if oracle.case.has("glm") else oracle.linear(DATA))
 
 
 @check("all")
@@ -252,7 +250,9 @@ def theta(fit, oracle):
 
 @check("errors", "cov_params cov_type aliased")
 def covariance(fit, oracle):
-    close(fit.cov_params(), np.asarray(oracle.peer.cov_params())[np.ix_(oracle.shown, oracle.shown)])
+    close(
+        fit.cov_params(), np.asarray(oracle.peer.cov_params())[np.ix_(oracle.shown, oracle.shown)]
+    )
     assert (fit.cov_type, fit.aliased) == ("nonrobust", [])
 
 
@@ -469,7 +469,9 @@ def parallel_test(fit, oracle):
 def fixef(fit, oracle):
     [(name, effects)] = fit.fixef().items()
     assert (name, list(effects.index)) == ("plant", sorted(set(DATA["plant"])))
-    close(effects, oracle.params[0] + np.r_[0, oracle.params[oracle.info.term_name_slices["plant"]]])
+    close(
+        effects, oracle.params[0] + np.r_[0, oracle.params[oracle.info.term_name_slices["plant"]]]
+    )
 
 
 @check("within")
