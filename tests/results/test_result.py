@@ -53,7 +53,7 @@ def test_names_left_out_say_what_to_write(crime):
         (fit, "HC3_se", '"HC3"'),
         (fit, "outlier_test", "get_influence"),
         (model, "fit_regularized", "lasso"),
-        (fr, "probit", "logit"),
+        (fr, "fepois", "feglm"),
         (fr, "mixedlm", "cluster"),
     ]
     for owner, name, hint in hints:

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import patsy
 import pytest
-from model_table import CASES, assert_identical, for_each, rows
+from model_table import CASES, any_dispersion, assert_identical, for_each, rows
 
 import formreg as fr
 
@@ -73,6 +73,7 @@ def reloaded(fit, folder, env=None):
 
 
 @pytest.mark.slow
+@any_dispersion
 def test_a_new_process_predicts_the_same_bits(tmp_path):
     pairs = [(case, terms) for case in CASES for terms in TERMS]
     with_intercept = (fr.lda, fr.ordinal)  # these refuse a formula without one
