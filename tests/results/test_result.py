@@ -54,6 +54,7 @@ def test_names_left_out_say_what_to_write(crime):
         (fit, "outlier_test", "get_influence"),
         (model, "fit_regularized", "lasso"),
         (fr, "gee", "statsmodels"),
+        (fr, "fepois", "feglm"),
     ]
     for owner, name, hint in hints:
         assert not hasattr(owner, name)
