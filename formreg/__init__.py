@@ -42,6 +42,7 @@ from formreg.models.ordinal import OrdinalResult, ordinal
 from formreg.models.penalized import elastic_net, lasso, ridge
 from formreg.models.poisson import PoissonResult, poisson
 from formreg.models.probit import ProbitResult, probit
+from formreg.reports.frames import table
 from formreg.reports.tables import Summary, Table
 from formreg.results.comparison import anova_lm, compare
 from formreg.results.glm import GLMResult
@@ -111,6 +112,7 @@ __all__ = [
     "probit",
     "ridge",
     "summary_col",
+    "table",
     "wls",
 ]
 

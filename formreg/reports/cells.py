@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import accumulate
+from dataclasses import dataclass, replace
+from itertools import accumulate, compress
 from typing import Literal
 
 Row = tuple[str, ...]
 
+INDENT = "\N{EM SPACE}"  # starts the label of a level, under the heading of its factor
+LONGEST_LINE = 44  # the characters after which a column of words wraps
 NUMBER = re.compile(r"[(<]?[-+]?\d[\d,]*(?P<tail>(\.\d*)?(e[-+]\d+)?\)?\**)")
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
@@ -29,6 +31,10 @@ class Grid:
         Headings over runs of the columns after the first.
     align : {"point", "centre", "left"}
         Of the columns after the first.
+    worded : tuple of int
+        Those of them that hold words, which are set to the left whatever `align` is.
+    stub : int
+        How many columns label the rows, and so are repeated in each panel.
     """
 
     header: Row
@@ -36,6 +42,8 @@ class Grid:
     footer: tuple[Row, ...] = ()
     spanners: tuple[tuple[str, int], ...] = ()
     align: Literal["point", "centre", "left"] = "point"
+    worded: tuple[int, ...] = ()
+    stub: int = 1
 
     @property
     def rows(self) -> tuple[Row, ...]:
@@ -44,6 +52,10 @@ class Grid:
     @property
     def width(self) -> int:
         return max(map(len, (self.header, *self.rows)))
+
+    @property
+    def alignments(self) -> list[str]:
+        return ["left" if at in (0, *self.worded) else self.align for at in range(self.width)]
 
     def filled(self) -> list[Row]:
         """The rows, each with a cell for every column."""
@@ -62,17 +74,16 @@ class Grid:
 
     def padding(self) -> list[Row]:
         """For each cell, the invisible text to put after it so that decimal points line up."""
-        labels, *others = self.columns()
-        if self.align != "point":
-            return [("",) * self.width] * len(labels)
-        return list(zip([""] * len(labels), *map(_padding, others), strict=True))
+        columns = zip(self.columns(), self.alignments, strict=True)
+        pads = (_padding(cells) if how == "point" else [""] * len(cells) for cells, how in columns)
+        return list(zip(*pads, strict=True))
 
     def panels(self, fits: Callable[[Grid], bool]) -> list[Grid]:
         """Split the grid into parts that fit, between spanners if possible or else columns."""
-        if fits(self):
+        if fits(self) or self.stub >= self.width:
             return [self]
         edges = set(accumulate((width for _, width in self.spanners), initial=1))
-        panels, start = [], 1
+        panels, start = [], self.stub
         while start < self.width:
             stop = start + 1
             while stop < self.width and fits(self._part(start, stop + 1)):
@@ -86,14 +97,22 @@ class Grid:
         """The labels and these columns, without the rows that are empty in them."""
 
         def cut(rows: tuple[Row, ...]) -> tuple[Row, ...]:
-            parts = (row[:1] + row[start:stop] for row in rows)
-            return tuple(row for row in parts if len(row) == 1 or any(row[1:]))
+            parts = [row[: self.stub] + row[start:stop] for row in rows]
+            shown = [len(row) == 1 or any(row[1:]) for row in parts]
+            heading = 0
+            for at, row in enumerate(parts):  # a factor's heading stays with its levels
+                heading = heading if row[0].startswith(INDENT) else at
+                shown[heading] |= shown[at] and row[0].startswith(INDENT)
+            return tuple(compress(parts, shown))
 
         owners = [i for i, (_, width) in enumerate(self.spanners) for _ in range(width)]
         widths = Counter(owners[start - 1 : stop - 1])
         spanners = tuple((self.spanners[i][0], width) for i, width in widths.items())
-        header = self.header[:1] + self.header[start:stop]
-        return Grid(header, cut(self.body), cut(self.footer), spanners, self.align)
+        header = self.header[: self.stub] + self.header[start:stop]
+        kept = [*range(self.stub), *range(start, stop)]
+        worded = tuple(place for place, at in enumerate(kept) if at in self.worded)
+        body, footer = cut(self.body), cut(self.footer)
+        return Grid(header, body, footer, spanners, self.align, worded, self.stub)
 
 
 @dataclass(frozen=True)
@@ -123,7 +142,9 @@ def tail(cell: str) -> str:
 def _printable_grid(grid: Grid) -> Grid:
     body, footer = (tuple(map(_printable, rows)) for rows in (grid.body, grid.footer))
     spanners = tuple((one_line(text), width) for text, width in grid.spanners)
-    return Grid(_printable(grid.header), body, footer, spanners, grid.align)
+    return replace(
+        grid, header=_printable(grid.header), body=body, footer=footer, spanners=spanners
+    )
 
 
 def _printable(row: Row) -> Row:

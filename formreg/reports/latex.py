@@ -7,13 +7,14 @@ import textwrap
 from dataclasses import replace
 from itertools import pairwise
 
-from formreg.reports.cells import NUMBER, Grid, Row, Sheet
+from formreg.reports.cells import LONGEST_LINE, NUMBER, Grid, Row, Sheet
 from formreg.reports.latex_text import escaped
 
 PAGE_LINES, FEWEST_LINES = 38, 16
 LINE_CHARACTERS = 76  # about what fits across an article's page in small type
 MOST_CHARACTERS = 95  # and in the smallest type
 NARROWEST_LABELS = 22
+SENTENCES = 36  # the characters in a line of a column that wraps
 
 
 def as_latex(sheet: Sheet) -> str:
@@ -59,7 +60,18 @@ def _above_notes(page: list[Grid], most: int) -> list[list[Grid]]:
 
 def _lines(grid: Grid) -> int:
     room = _label_room(grid)
-    return 2 + sum(1 + len(row[0]) // (room + 1) for row in grid.rows)
+    return 2 + sum(_row_lines(row, room) for row in grid.rows)
+
+
+def _row_lines(row: Row, label_room: int) -> int:
+    wrapped = (len(cell) // SENTENCES for cell in row[1:] if len(cell) > LONGEST_LINE)
+    return 1 + max([len(row[0]) // (label_room + 1), *wrapped])
+
+
+def _wrapping(grid: Grid) -> list[int]:
+    """The columns of words that are too long for one line."""
+    columns = grid.columns() if grid.worded else []
+    return [at for at in grid.worded if any(len(cell) > LONGEST_LINE for cell in columns[at])]
 
 
 def _parts(grid: Grid, used: int, most: int) -> list[Grid]:
@@ -71,7 +83,7 @@ def _parts(grid: Grid, used: int, most: int) -> list[Grid]:
             pages.append([])
             used = 0
         pages[-1].append(row)
-        used += 1 + len(row[0]) // (room + 1)
+        used += _row_lines(row, room)
     earlier = [replace(grid, body=tuple(rows), footer=()) for rows in pages[:-1]]
     return [*earlier, replace(grid, body=tuple(pages[-1]))]
 
@@ -81,7 +93,11 @@ def _lengths(grid: Grid) -> list[int]:
     rows = [grid.header] if grid.header else []
     for row, pads in zip(grid.rows, grid.padding(), strict=True):
         rows += [tuple(map(str.__add__, row, pads))] if len(row) > 1 else []
-    return [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
+    lengths, wrapping = (
+        (max(map(len, column)) for column in zip(*rows, strict=True)),
+        _wrapping(grid),
+    )
+    return [2 + (SENTENCES if at in wrapping else length) for at, length in enumerate(lengths)]
 
 
 def _label_room(grid: Grid) -> int:
@@ -106,10 +122,13 @@ def _tabular(grid: Grid) -> str:
     room = _label_room(grid)
     wraps = grid.align != "left" and _lengths(grid)[0] - 2 > room
     first = rf"p{{{room / 2:g}em}}" if wraps else "l"
-    others = {"point": "r", "centre": "c", "left": "l"}[grid.align] * (grid.width - 1)
+    others = "".join(
+        {"point": "r", "centre": "c", "left": "l"}[side] for side in grid.alignments[1:]
+    )
+    wrapping = _wrapping(grid)
     cells = zip(_wrap_labels(grid.rows, room) if wraps else grid.rows, grid.padding(), strict=True)
     rows = [
-        _row(row, pads, wraps) + ("" if given[0] else "[2pt]")
+        _row(row, pads, wraps, wrapping) + ("" if given[0] else "[2pt]")
         for given, (row, pads) in zip(grid.rows, cells, strict=True)
     ]
     if grid.footer:
@@ -136,13 +155,15 @@ def _head(grid: Grid) -> list[str]:
         start += width
     lines = [_line(above), rules] if rules else []
     below = [
-        rf"\multicolumn{{1}}{{c}}{{{escaped(text)}}}" if index else escaped(text)
+        rf"\multicolumn{{1}}{{c}}{{{escaped(text)}}}"
+        if index not in (0, *grid.worded)
+        else escaped(text)
         for index, text in enumerate(grid.header)
     ]
     return [*lines, _line(below), r"\midrule"] if below else []
 
 
-def _row(row: Row, pads: Row, wraps: bool) -> str:
+def _row(row: Row, pads: Row, wraps: bool, wrapping: list[int]) -> str:
     label = escaped(row[0])
     if len(row) == 1:
         return rf"\addlinespace \multicolumn{{{len(pads)}}}{{l}}{{\textbf{{{label}}}}} \\"
@@ -150,11 +171,13 @@ def _row(row: Row, pads: Row, wraps: bool) -> str:
         _cell(cell) + (rf"\phantom{{{_number(pad)}}}" if pad else "")
         for cell, pad in zip(row[1:], pads[1:], strict=True)
     ]
+    for at in wrapping:
+        cells[at - 1] = rf"\parbox[t]{{{SENTENCES / 2:g}em}}{{\raggedright {cells[at - 1]}\strut}}"
     return _line([rf"\raggedright\hangindent=1em {label}" if wraps and label else label, *cells])
 
 
 def _cell(text: str) -> str:
-    ends = text.removeprefix("[").removesuffix("]").split(", ")
+    ends = re.split(r", | to | (?=\()", text.removeprefix("[").removesuffix("]"))
     return _number(text) if all(map(NUMBER.fullmatch, ends)) else escaped(text)
 
 

@@ -15,6 +15,7 @@ SPECIALS = {char: "\\" + char for char in "&%$#_{}"} | {
     '"': r"\texttt{\char34}",
     "'": r"\textquotesingle{}",
     "`": r"\textasciigrave{}",
+    "\N{EM SPACE}": r"\quad{}",
     "\N{THIN SPACE}": r"\,",
     "\N{NARROW NO-BREAK SPACE}": r"\,",
 }

@@ -87,7 +87,7 @@ class Table(_Printable):
 
 @dataclass(frozen=True, repr=False)
 class Summary(_Printable):
-    """Tables under a title, with notes: what `summary()` and `summary_col` give."""
+    """Tables under a title, with notes: what `summary()`, `summary_col` and `table` give."""
 
     _sheet: Sheet
     _readable: Sheet

@@ -9,8 +9,10 @@ import re
 import textwrap
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import zip_longest
 
-from formreg.reports.cells import Grid, Row, Sheet, tail
+from formreg.reports.cells import INDENT, LONGEST_LINE, Grid, Row, Sheet, tail
 
 GAP = "  "
 # What Markdown would read as markup. An underscore inside a word needs no escape, and neither
@@ -41,7 +43,8 @@ def as_csv(sheet: Sheet) -> str:
 
 def cells_of(grid: Grid) -> list[list[str]]:
     """The cells as a list of rows, the header first."""
-    return [list(row) for row in (grid.flat_header(), *grid.filled()) if row]
+    rows = (grid.flat_header(), *grid.filled())
+    return [[_spaced(row[0]), *row[1:]] for row in rows if row]
 
 
 def _csv_line(row: Sequence[str]) -> str:
@@ -51,16 +54,30 @@ def _csv_line(row: Sequence[str]) -> str:
     return written.getvalue().removesuffix("\r\n") + "\n"
 
 
+def _spaced(label: str) -> str:
+    return GAP + label[1:] if label.startswith(INDENT) else label
+
+
+def _lines(row: Row, grid: Grid) -> list[Row]:
+    """A row as lines of text, of which there are several if it has a long sentence."""
+    cells = [[_spaced(row[0])], *([cell] for cell in row[1:])]
+    for at in grid.worded:
+        if grid.stub <= at < len(row) and len(row[at]) > LONGEST_LINE:
+            cells[at] = textwrap.wrap(row[at], LONGEST_LINE, break_long_words=False)
+    return list(zip_longest(*cells, fillvalue=""))
+
+
 def _text_table(grid: Grid) -> str:
+    grid = replace(grid, body=tuple(line for row in grid.body for line in _lines(row, grid)))
     rows = [row for row in (grid.header, *_decimal_aligned(grid)) if row]
-    widths, start = _widths(rows), 1
+    widths, sides, start = _widths(rows), grid.alignments, 1
     above = [" " * widths[0]]
     for text, count in grid.spanners:
         room = sum(widths[start : start + count]) + len(GAP) * (count - 1)
         widths[start] += max(_length(text) - room, 0)
         above.append(_padded(text, room, "centre" if count > 1 else grid.align))
         start += count
-    lines = [GAP.join(_aligned(row, widths, grid.align)) for row in rows]
+    lines = [GAP.join(_aligned(row, widths, sides)) for row in rows]
     rule = "-" * (sum(widths) + len(GAP) * (len(widths) - 1))
     if grid.footer:
         lines.insert(len(lines) - len(grid.footer), rule)
@@ -79,34 +96,34 @@ def _markdown_table(grid: Grid) -> str:
             rows[index] = (f"**{rows[index][0].strip()}**", *rows[index][1:])
     widths = [max(width, 3) for width in _widths(rows)]
     ends = {"point": ("-", ":"), "centre": (":", ":"), "left": (":", "-")}
-    sides = [ends["left"], *[ends[grid.align]] * (len(widths) - 1)]
-    rows.insert(1, tuple(a + "-" * (w - 2) + b for (a, b), w in zip(sides, widths, strict=True)))
-    return "\n".join(f"| {' | '.join(_aligned(row, widths, grid.align))} |" for row in rows)
+    sides = grid.alignments
+    rules = (
+        ("-" * (width - 2)).join(ends[side]) for side, width in zip(sides, widths, strict=True)
+    )
+    rows.insert(1, tuple(rules))
+    return "\n".join(f"| {' | '.join(_aligned(row, widths, sides))} |" for row in rows)
 
 
 def _escaped(text: str) -> str:
-    return html.escape(MARKUP.sub(r"\\\g<0>", text), quote=False)
+    return html.escape(MARKUP.sub(r"\\\g<0>", text), quote=False).replace(INDENT, "&emsp;")
 
 
 def _decimal_aligned(grid: Grid) -> list[Row]:
     """The rows, with numbers padded on the right so that their decimal points line up."""
-    labels, *columns = grid.columns()
-    if grid.align == "point":
-        for index, cells in enumerate(columns):
+    columns = grid.columns()
+    for index, (cells, side) in enumerate(zip(columns, grid.alignments, strict=True)):
+        if side == "point":
             longest = max((len(tail(cell)) for cell in cells), default=0)
             columns[index] = tuple(cell + " " * (longest - len(tail(cell))) for cell in cells)
-    return list(zip(labels, *columns, strict=True))
+    return list(zip(*columns, strict=True))
 
 
 def _widths(rows: Sequence[Row]) -> list[int]:
     return [max(map(_length, column)) for column in zip(*rows, strict=True)]
 
 
-def _aligned(row: Row, widths: Sequence[int], align: str) -> list[str]:
-    return [
-        _padded(cell, width, align if index else "left")
-        for index, (cell, width) in enumerate(zip(row, widths, strict=True))
-    ]
+def _aligned(row: Row, widths: Sequence[int], sides: Sequence[str]) -> list[str]:
+    return [_padded(*each) for each in zip(row, widths, sides, strict=True)]
 
 
 def _padded(text: str, width: int, align: str) -> str:

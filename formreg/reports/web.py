@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from html import escape
 
-from formreg.reports.cells import Grid, Row, Sheet
+from formreg.reports.cells import LONGEST_LINE, Grid, Row, Sheet
 
 # Colours are inherited, so that the tables suit a dark notebook too.
 STYLE = """\
@@ -17,6 +17,8 @@ STYLE = """\
 .formreg table thead th, .formreg table.centre td { text-align: center; }
 .formreg table.left th, .formreg table.left td, .formreg table tr > th:first-child {
   text-align: left; white-space: normal; }
+.formreg table tr > .words { text-align: left; }
+.formreg table tr > .long { white-space: normal; min-width: 16em; max-width: 30em; }
 .formreg table thead th, .formreg table tr.section th { font-weight: 600; }
 .formreg table thead { border-bottom: 1px solid; }
 .formreg table tfoot { border-top: 1px solid; display: table-row-group; }
@@ -28,6 +30,7 @@ STYLE = """\
 .formreg .title { font-weight: 600; margin: 0; }
 .formreg .note { font-size: .875em; margin: .2em 0; max-width: 48em; }
 """
+WORDS, LONG = ' class="words"', ' class="words long"'
 
 
 def as_html(sheet: Sheet) -> str:
@@ -57,7 +60,9 @@ def unstyled(sheet: Sheet) -> str:
 
 
 def _table(grid: Grid) -> str:
-    rows = [_row(row, pads) for row, pads in zip(grid.rows, grid.padding(), strict=True)]
+    rows = [
+        _row(row, pads, grid.worded) for row, pads in zip(grid.rows, grid.padding(), strict=True)
+    ]
     body, footer = rows[: len(grid.body)], rows[len(grid.body) :]
     parts = {"thead": _head(grid), "tbody": body, "tfoot": footer}
     inside = "".join("\n".join([f"<{tag}>", *r, f"</{tag}>\n"]) for tag, r in parts.items() if r)
@@ -69,18 +74,24 @@ def _head(grid: Grid) -> list[str]:
         f'<th class="spanner" colspan="{width}">{escape(text)}</th>'
         for text, width in grid.spanners
     ]
-    below = [f'<th scope="col">{escape(text)}</th>' for text in grid.header]
+    below = [
+        f'<th scope="col"{WORDS * (at in grid.worded)}>{escape(text)}</th>'
+        for at, text in enumerate(grid.header)
+    ]
     rows = [["<th></th>", *above] if above else [], below]
     return [f"<tr>{''.join(cells)}</tr>" for cells in rows if cells]
 
 
-def _row(row: Row, pads: Row) -> str:
+def _row(row: Row, pads: Row, worded: tuple[int, ...]) -> str:
     label = escape(row[0])
     if len(row) == 1:
         return f'<tr class="section"><th colspan="{len(pads)}">{label}</th></tr>'
-    cells = "".join(
-        f'<td data-pad="{pad}">{escape(cell)}</td>' if pad else f"<td>{escape(cell)}</td>"
-        for cell, pad in zip(row[1:], pads[1:], strict=True)
-    )
+    cells = "".join(_cell(row[at], pads[at], at in worded) for at in range(1, len(row)))
     opening = "<tr>" if label else '<tr class="continued">'
     return f'{opening}<th scope="row">{label}</th>{cells}</tr>'
+
+
+def _cell(text: str, pad: str, worded: bool) -> str:
+    if worded:
+        return f"<td{LONG if len(text) > LONGEST_LINE else WORDS}>{escape(text)}</td>"
+    return f'<td data-pad="{pad}">{escape(text)}</td>' if pad else f"<td>{escape(text)}</td>"

@@ -6,10 +6,10 @@ import io
 from typing import Any
 
 from formreg.extras import require
-from formreg.reports.cells import Grid, Sheet, tail
+from formreg.reports.cells import LONGEST_LINE, Grid, Sheet, tail
 
 # Lengths are in points, and leave room for a wider font where Times is missing.
-TYPE_SIZE, CHARACTER, BOLD_CHARACTER = 9, 5.8, 6.4
+TYPE_SIZE, LETTER, CHARACTER, BOLD_CHARACTER = 9, 4.8, 5.8, 6.4
 CELL_MARGINS, MARGIN, LEAST_LABEL_WIDTH = 12, 54, 110
 EMU = 12_700  # Word's units of length in one point
 
@@ -59,10 +59,13 @@ def _extents(cells: tuple[str, ...]) -> tuple[float, float]:
 
 def _widths(grid: Grid) -> list[float]:
     headings = zip(grid.header or ("",) * grid.width, grid.columns(), strict=True)
-    return [
-        max(BOLD_CHARACTER * len(top), sum(_extents(cells))) + CELL_MARGINS
-        for top, cells in headings
-    ]
+    widths = []
+    for at, (top, cells) in enumerate(headings):
+        needed = sum(_extents(cells))
+        if at in grid.worded:
+            needed = LETTER * min(max(map(len, cells), default=0), LONGEST_LINE)
+        widths.append(max(BOLD_CHARACTER * len(top), needed) + CELL_MARGINS)
+    return widths
 
 
 def _least_width(grid: Grid) -> float:
@@ -92,9 +95,8 @@ def _add_table(document: Any, grid: Grid, room: float) -> None:
         if len(row) == 1:
             _write(cells[0].merge(cells[-1]), row[0], "left", heading=True)
             continue
-        _write(cells[0], row[0], "left")
-        for cell, text, point in zip(cells[1:], row[1:], points[1:], strict=True):
-            _write(cell, text, grid.align, point)
+        for cell, text, side, point in zip(cells, row, grid.alignments, points, strict=True):
+            _write(cell, text, side, point)
     if grid.footer and grid.body:
         _rule(rows[-len(grid.footer)], "top", 4)
     _rule(rows[0], "top", 8)
@@ -114,7 +116,7 @@ def _add_head(table: Any, grid: Grid) -> list[Any]:
     if grid.header:
         rows.append(cells := _add_row(table, "tblHeader"))
         for index, (cell, text) in enumerate(zip(cells, grid.header, strict=True)):
-            _write(cell, text, "centre" if index else "left", heading=True)
+            _write(cell, text, "left" if index in (0, *grid.worded) else "centre", heading=True)
         _rule(cells, "bottom", 4)
     return rows
 
