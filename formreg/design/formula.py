@@ -133,5 +133,15 @@ class Formula:
         offsets = tuple(dict.fromkeys([*self.offsets, argument]))
         return replace(self, factors=factors, offsets=offsets)
 
+    def within(self, term: Term) -> Formula:
+        """The formula with only this term and those that it contains. Its `text` is unchanged."""
+        unused = set(self.predictors) - {*term, self.response, *self.offsets, *self.group_factors}
+        return replace(
+            self,
+            terms=tuple(other for other in self.terms if set(other) <= set(term)),
+            factors={name: node for name, node in self.factors.items() if name not in unused},
+            predictors=tuple(name for name in self.predictors if name in term),
+        )
+
     def _columns_of(self, names: Sequence[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(c for name in names for c in self.factors[name].named("column")))

@@ -59,6 +59,7 @@ class Origin:
     spec: DesignSpec
     estimator: Estimator
     row_factor: bool  # as in `chosen_covariance`
+    choice: CovarianceChoice | None = None
 
     def refit(self, sample: Sample) -> tuple[Predictor, tuple[Note, ...]]:
         """Learn the design and the estimates afresh."""
@@ -193,7 +194,7 @@ class Model:
         warn(*fit.notes)
         fit_options = {**fit_options, **(covariance_options(choice) if choice else {})}
         record = Record(self._name, rows.tally, self._options, fit_options)
-        return fit, record, Origin(self._on(rows), rows, self._spec, estimator, row_factor)
+        return fit, record, Origin(self._on(rows), rows, self._spec, estimator, row_factor, choice)
 
     def _on(self, rows: DesignRows) -> Self:
         """The model of just the rows that were fitted."""

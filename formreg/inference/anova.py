@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import linalg
 
+from formreg.covariance.covariance import Covariance
 from formreg.covariance.solution import Solution
 from formreg.design.algebra import Term
 from formreg.design.design import Design
@@ -26,11 +28,17 @@ from formreg.errors import (
 )
 from formreg.inference.hypotheses import WaldTest, f_test, joint_test, singular_text, wald_statistic
 from formreg.inference.parameters import Parameters
-from formreg.inference.profiles import least_loss
+from formreg.inference.profiles import complement, least_loss
 from formreg.numerics.aliasing import Aliasing
 from formreg.numerics.arrays import Floats, Mask, ratio
 
 TYPES = {1: 1, 2: 2, 3: 3, "I": 1, "II": 2, "III": 3}
+TYPE_MEANINGS = {
+    1: "after those above it",
+    2: "after all that do not contain it",
+    3: "after all the others",
+}
+MANY_COLUMNS = 200  # from here on, it pays to find a term's axes from the columns that it leaves
 
 
 @dataclass(frozen=True)
@@ -73,11 +81,15 @@ def wald_tests(
     covariance, kept = parameters.covariance, parameters.kept
     # In these coordinates the information is the identity, so submodels are projections.
     sizes = np.linalg.norm(covariance.root[kept], axis=1)
-    position = np.linalg.solve(
-        covariance.root[kept] / sizes[:, None], parameters.values[kept] / sizes
-    )
-    found = []
-    for test, inner, axes in _tested_axes(layout, parameters, tests[::-1]):
+    factors = linalg.lu_factor(covariance.root[kept] / sizes[:, None], check_finite=False)
+
+    def whitened(coefficients: Floats) -> Floats:
+        return np.asarray(
+            linalg.lu_solve(factors, coefficients[kept] / sizes[:, None], check_finite=False)
+        )
+
+    position, found = whitened(parameters.values[:, None])[:, 0], []
+    for test, inner, axes in _tested_axes(layout, parameters, tests[::-1], whitened):
         if covariance.meat is not None and inner.size:
             # As in car, the test is of what is uncorrelated with the absent terms' estimates.
             weighted_inner = inner.T @ covariance.meat
@@ -94,7 +106,10 @@ def wald_tests(
 
 
 def _tested_axes(
-    layout: Layout, parameters: Parameters, tests: Sequence[TermTest]
+    layout: Layout,
+    parameters: Parameters,
+    tests: Sequence[TermTest],
+    whitened: Callable[[Floats], Floats],
 ) -> Iterator[tuple[TermTest, Floats, Floats]]:
     """Each test, with the directions that dropping its absent terms sets to zero, and then the
     further directions that dropping its own term does.
@@ -102,22 +117,55 @@ def _tested_axes(
     Type 1 tests are taken from the last term back, so that each can reuse the one before.
     """
     fixed = partial(_dropped, layout, parameters.aliasing, parameters.covariance.root)
+    width = len(parameters.aliasing.kept)
+
+    def large(terms: Sequence[Term]) -> bool:
+        return sum(len(layout.terms[term]) for term in terms) > max(MANY_COLUMNS, width / 2)
+
+    def free(terms: Sequence[Term]) -> Floats:
+        left = _left_free(layout, parameters.aliasing, terms)
+        return whitened(np.kron(np.eye(len(parameters.values) // width), left))
+
     gone: set[Term] = set()
     outer = fixed(())
     for test in tests:
-        inner = outer if set(test.absent) == gone else fixed(test.absent)
-        gone = {*test.absent, test.term}
-        if parameters.kept.all():
+        both = (*test.absent, test.term)
+        if set(test.absent) == gone:
+            inner = outer
+        else:
+            inner = complement(free(test.absent)) if large(test.absent) else fixed(test.absent)
+        if large(test.absent):
+            larger = np.linalg.qr(free(test.absent))[0]
+            axes = larger @ complement(larger.T @ free(both))
+        elif large(both):
+            axes = complement(np.hstack([inner, free(both)]))
+        elif parameters.kept.all():
             own = fixed((test.term,))
-            df = own.shape[1]
+            axes = _beyond(inner, own, own.shape[1])
         else:  # a term can be estimable with the absent ones, though it is not alone
-            own = fixed((*test.absent, test.term))
-            df = own.shape[1] - inner.shape[1]
-        for _ in range(2):  # the second round removes the rounding errors of the first
-            own = own - inner @ (inner.T @ own)
-        axes = np.linalg.svd(own, full_matrices=False)[0][:, :df]
-        outer = np.hstack([inner, axes])
+            own = fixed(both)
+            axes = _beyond(inner, own, own.shape[1] - inner.shape[1])
+        gone, outer = set(both), np.hstack([inner, axes])
         yield test, inner, axes
+
+
+def _beyond(inner: Floats, own: Floats, df: int) -> Floats:
+    """The `df` orthonormal axes that `own` adds to `inner`."""
+    if not inner.size:
+        return own
+    for _ in range(2):  # the second round removes the rounding errors of the first
+        own = own - inner @ (inner.T @ own)
+    return np.asarray(np.linalg.svd(own, full_matrices=False)[0][:, :df])
+
+
+def partial_eta_squared(
+    layout: Layout, parameters: Parameters, typ: Any, residual: float
+) -> Floats:
+    """Each term's sum of squares, as a share of that plus the residual sum of squares."""
+    classical = replace(parameters, _covariance=replace(parameters.covariance, meat=None))
+    found = wald_tests(layout, classical, term_tests(layout, typ, with_intercept=True), None)
+    squares = np.array([outcome.squares if outcome.df else np.nan for outcome in found])
+    return np.asarray(ratio(squares, squares + residual))
 
 
 def ratio_tests(solution: Solution, scale: float, tests: Sequence[TermTest]) -> list[Outcome]:
@@ -178,6 +226,13 @@ def chi2_table(tests: Sequence[TermTest], found: Sequence[Outcome]) -> pd.DataFr
     outcomes = [joint_test(chi2, df, None) for chi2, df, *_ in found]
     rows = [(test.statistic, float(test.df_num), test.pvalue) for test in outcomes]
     return pd.DataFrame(rows, [term_name(test.term) for test in tests], ["chi2", "df", "PR(>chi2)"])
+
+
+def table_remark(typ: Any, by_f: bool, covariance: Covariance) -> str:
+    """A sentence that says which tests a table has."""
+    kind = "Wald" if covariance.robust else "F" if by_f else "Likelihood-ratio"
+    remark = f"{kind} tests of type {TYPES[typ]}: each term {TYPE_MEANINGS[TYPES[typ]]}."
+    return remark + f" Covariance: {covariance.kind}." * covariance.robust
 
 
 def table_notes(
@@ -249,6 +304,19 @@ def _uncentred_in_interactions(design: Design) -> list[str]:
     ]
 
 
+def _left_free(layout: Layout, aliasing: Aliasing, terms: Sequence[Term]) -> Floats:
+    """The directions in which the coefficients can still move once the terms are dropped.
+
+    They are the other columns, and what the aliased ones among those can stand in for.
+    """
+    dropped = np.zeros(len(aliasing.kept), bool)
+    dropped[[column for term in terms for column in layout.terms[term]]] = True
+    others = np.arange(len(dropped))[:, None] == np.flatnonzero(aliasing.kept & ~dropped)
+    stand_ins = aliasing.unit_null()[:, ~dropped[~aliasing.kept]] * dropped[:, None]
+    axes, overlaps, _ = np.linalg.svd(stand_ins, full_matrices=False)
+    return np.hstack([others, axes[:, overlaps > 1e-10] / aliasing.magnitude[:, None]])
+
+
 def _dropped(
     layout: Layout, aliasing: Aliasing, to_params: Floats, terms: Sequence[Term]
 ) -> Floats:
@@ -259,10 +327,9 @@ def _dropped(
     columns = [column for term in terms for column in layout.terms[term]]
     if not columns:
         return np.zeros((to_params.shape[1], 0))
-    combinations = np.eye(len(columns))
+    normals = to_params.reshape(-1, len(aliasing.kept), to_params.shape[1])[:, columns]
     if not aliasing.kept.all():
         axes, overlaps, _ = np.linalg.svd(aliasing.unit_null()[columns])
         combinations = axes[:, int((overlaps > 1e-10).sum()) :].T * aliasing.magnitude[columns]
-    by_class = to_params.reshape(-1, len(aliasing.kept), to_params.shape[1])
-    normals = (combinations @ by_class[:, columns]).reshape(-1, to_params.shape[1])
-    return np.asarray(np.linalg.qr(normals.T)[0])
+        normals = combinations @ normals
+    return np.asarray(np.linalg.qr(normals.reshape(-1, to_params.shape[1]).T)[0])

@@ -29,7 +29,7 @@ MOST_TRIALS = 60
 def least_loss(solution: Solution, fixed: Floats) -> float:
     """The least mean loss with the position at zero along these orthonormal axes."""
     if solution.projection and fixed.shape[1]:
-        return _least_absorbed_loss(solution, solution.projection, _complement(fixed))
+        return _least_absorbed_loss(solution, solution.projection, complement(fixed))
     if not fixed.shape[1]:
         return solution.objective(solution.position, False).loss
     # The quadratic approximation gives a start, unless the null model is a better one.
@@ -38,7 +38,7 @@ def least_loss(solution: Solution, fixed: Floats) -> float:
         solution.position
         - spread @ np.linalg.lstsq(fixed.T @ spread, fixed.T @ solution.position, None)[0]
     )
-    free = _complement(fixed)
+    free = complement(fixed)
     safe = solution.mean_loss.position(solution.null)
     bounded, starts = is_bounded(solution.family), [free.T @ guess, free.T @ safe]
     steps = STEPS_BEFORE_BARRIER if bounded else MOST_ITERATIONS
@@ -76,7 +76,7 @@ def profile_limits(solution: Solution, rows: Ints, wanted: Mask, alpha: float) -
     for row in np.flatnonzero(wanted):
         root = to_params[row] @ solution.inverse_root
         error = np.linalg.norm(root)
-        direction, free = solution.inverse_root @ root / error, _complement(to_params[row, :, None])
+        direction, free = solution.inverse_root @ root / error, complement(to_params[row, :, None])
         for side, sign in enumerate((-1, 1)):
             distance = _distance(solution, sign * direction, free, best, target)
             limits[row, side] = to_params[row] @ solution.position + sign * distance * error
@@ -123,5 +123,6 @@ def _lowest(
     return Point(last.point.position, loss, last.point.gradient, last.point.hessian)
 
 
-def _complement(axes: Floats) -> Floats:
+def complement(axes: Floats) -> Floats:
+    """Orthonormal axes for all that is orthogonal to these independent ones."""
     return np.asarray(np.linalg.qr(axes, mode="complete")[0][:, axes.shape[1] :])

@@ -86,7 +86,7 @@ def scores_of(
     response: Response, exact: bool, forecast: Forecast, weights: Floats | None
 ) -> Scores:
     """The sums behind the metrics. Unless `exact`, those for the AUC take bounded memory."""
-    actual, mean = _scored(response, forecast)
+    actual, mean = scored(response, forecast)
     agreement = Agreement.of(actual, mean, weights)
     losses = {name: float(weighted(v, weights).sum()) for name, v in forecast.losses.items()}
     if not response.classes:
@@ -94,7 +94,7 @@ def scores_of(
     if response.trials:
         losses["brier"] = float(weighted(_brier_of_trials(forecast), weights).sum())
     hits = float(weighted(_hits(response, forecast), weights).sum())
-    ranked = sums.rankings(actual, mean if exact else _spread_near_one(mean), weights, exact)
+    ranked = sums.rankings(actual, mean if exact else spread_near_one(mean), weights, exact)
     return Scores(agreement, losses, hits, ranked)
 
 
@@ -102,10 +102,10 @@ def rankings_of(
     response: Response, exact: bool, forecast: Forecast, weights: Floats | None
 ) -> tuple[Sketch, ...]:
     """The weight outside and inside each scored class, at each of its predictions."""
-    return sums.rankings(*_scored(response, forecast), weights, exact)
+    return sums.rankings(*scored(response, forecast), weights, exact)
 
 
-def _spread_near_one(scores: Floats) -> Floats:
+def spread_near_one(scores: Floats) -> Floats:
     """The same order, with the probabilities near 1 spread out, as floats spread those near 0."""
     near_one = 0.25 / np.maximum(1 - scores, 2.0**-54) * np.maximum(scores, 1)
     return np.where(scores > 0.5, near_one, scores)
@@ -113,7 +113,7 @@ def _spread_near_one(scores: Floats) -> Floats:
 
 def row_metrics(response: Response, forecast: Forecast) -> dict[str, Floats]:
     """The metrics of each row on its own. Those that need several rows are NaN."""
-    residuals = np.subtract(*_scored(response, forecast))
+    residuals = np.subtract(*scored(response, forecast))
     values = {"rmse": np.sqrt((residuals**2).mean(axis=0)), "mae": np.abs(residuals).mean(axis=0)}
     values |= {"r2": np.nan, "r2_corr": np.nan, "cross_entropy": forecast.losses["cross_entropy"]}
     if response.classes:
@@ -133,7 +133,7 @@ def confusion(
     return np.array([np.bincount(chosen, share, len(shares)) for share in shares])
 
 
-def _scored(response: Response, forecast: Forecast) -> tuple[Floats, Floats]:
+def scored(response: Response, forecast: Forecast) -> tuple[Floats, Floats]:
     """Two classes are scored on the event's column."""
     columns = [response.event] if len(forecast.mean) == 2 else slice(None)
     return forecast.actual[columns], forecast.mean[columns]

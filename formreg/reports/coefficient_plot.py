@@ -9,16 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from formreg.errors import DataError, check_count
+from formreg.errors import DataError, check_count, listed
 from formreg.numerics.arrays import Floats
 from formreg.reports import canvas, numbers, overlay
 from formreg.reports.canvas import Caption
-from formreg.reports.labels import picked, reference_notes
+from formreg.reports.labels import brief_texts, picked, reference_notes
 from formreg.reports.ranking import Spreads, prominence
+from formreg.reports.ratio_axis import as_ratios, scale_name, set_log_scale
 from formreg.reports.summary import Description
 
 USUAL_TOP = 25
 MOST_HEIGHT = 200  # inches
+LABEL_SIZE, LEADING = 9.0, 1.15  # the size of type in points, and a line's height in that size
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class CoefficientPlot:
     values: Floats
     scale: str
     caption: Caption
+    ratios: bool = False
 
     @classmethod
     def of(
@@ -38,11 +41,14 @@ class CoefficientPlot:
         spreads: Spreads,
         terms: Sequence[str] | None = None,
         top: int | None = USUAL_TOP,
+        exponentiate: bool = False,
     ) -> CoefficientPlot:
         indices, remarks = _chosen(model, spreads, terms, top)
         labels = [model.labels[i] for i in indices]
         values = model.tidy[["estimate", "conf_low", "conf_high"]].to_numpy()
-        scale = f"Log-{model.ratio}" if model.ratio else "Estimate"
+        if exponentiate and (others := [label.name for label in labels if label.ancillary]):
+            raise DataError(f"{listed(others)} is no coefficient, so it has no ratio.")
+        scale = scale_name(model, exponentiate)
         if against := model.facts.get("Base class"):
             scale += f" against {against}"
         elif event := model.facts.get("Event"):
@@ -50,13 +56,17 @@ class CoefficientPlot:
         reading = "Each point is an estimate, per unit of its variable or against its reference."
         if np.isfinite(values[:, 1]).any():
             scale += f", with {numbers.level(model.alpha)} interval"
-            reading += " Where a bar crosses zero, the data does not settle the sign."
+            null = "one" if exponentiate else "zero"
+            reading += f" Where a bar crosses {null}, the data does not settle the sign."
+        values = values.reshape(-1, len(model.labels), 3)[:, indices]
+        title = "Ratios" if exponentiate else "Coefficients"
         return cls(
-            tuple(label.text() for label in labels),
+            brief_texts(labels),
             model.classes,
-            values.reshape(-1, len(model.labels), 3)[:, indices],
+            as_ratios(values) if exponentiate else values,
             scale,
-            Caption("Coefficients", reading, " ".join(remarks + reference_notes(labels))),
+            Caption(title, reading, " ".join(remarks + reference_notes(labels))),
+            exponentiate,
         )
 
     @property
@@ -69,7 +79,8 @@ class CoefficientPlot:
     def draw(self, ax: Any) -> None:
         (rows, names), handles = overlay.places(ax.yaxis, self.labels), []
         styles = list(islice(overlay.free_styles(ax), len(self.values)))
-        ax.axvline(0, **canvas.GUIDE)
+        null = 1 if self.ratios else 0
+        ax.axvline(null, **canvas.GUIDE)
         series = zip(styles, overlay.dodges(styles, 0.7), self.values.swapaxes(1, 2), strict=True)
         for index, dodge, (estimates, low, high) in series:
             heights, colour = rows + dodge, canvas.colour(index)
@@ -77,17 +88,30 @@ class CoefficientPlot:
                 ax.hlines(heights[known], low[known], high[known], colour, linewidth=1.5)
             handles += ax.plot(estimates, heights, canvas.marker(index), color=colour, ms=4.5)
         for row in rows[np.isnan(self.values[:, :, 0]).all(axis=0)]:
-            ax.text(0, row, " aliased", va="center", fontsize="small", color=canvas.GREY)
-        ax.set_yticks(range(len(names)), _ticks(names), fontsize=9, **canvas.PLAIN)
+            ax.text(null, row, " aliased", va="center", fontsize="small", color=canvas.GREY)
+        _name_rows(ax, names)
         overlay.remember(ax.yaxis, names)
         ax.set_ylim(len(names) - 0.5, -0.5)
         ax.tick_params(axis="y", length=0)
         ax.grid(axis="y", color=canvas.FAINT, linewidth=0.4)
         ax.set_axisbelow(True)
-        ax.locator_params(axis="x", nbins=5)
+        if self.ratios:
+            set_log_scale(ax, "x")
+        else:
+            ax.locator_params(axis="x", nbins=5)
         canvas.name_axes(ax, self.scale, "")
         if self.classes:
             canvas.add_legend(ax, handles, self.classes)
+
+
+def _name_rows(ax: Any, names: Sequence[str]) -> None:
+    """Label the rows, on one line each and in smaller type if the axes are too low for more."""
+    ticks, size = _ticks(names), LABEL_SIZE
+    points = 72 * ax.get_position().height * ax.figure.bbox.height / ax.figure.dpi / len(names)
+    if points < LEADING * size * max(len(tick.splitlines()) for tick in ticks):
+        ticks = [canvas.wrapped(name, 48, 1) for name in names]
+        size = min(size, points / LEADING)
+    ax.set_yticks(range(len(names)), ticks, fontsize=size, **canvas.PLAIN)
 
 
 def _ticks(labels: Sequence[str]) -> list[str]:

@@ -11,24 +11,27 @@ from formreg.numerics.arrays import Floats, Mask
 from formreg.reports import canvas, overlay
 from formreg.reports.canvas import Caption
 from formreg.reports.effect_plot import name_levels
+from formreg.reports.ratio_axis import set_log_scale
 
 
 @dataclass(frozen=True)
 class EventPlot:
-    """`values` is (levels, 3): each estimate with its limits, or zeros at a reference."""
+    """`values` is (levels, 3): each estimate with its limits, or no effect at a reference."""
 
     variable: str
     along: Floats | tuple[str, ...]
     values: Floats
     references: Mask
     scale: str
+    ratios: bool = False
     size: tuple[float, float] = canvas.SIZE
 
     @property
     def caption(self) -> Caption:
+        null = "one" if self.ratios else "zero"
         reading = (
             f"Each point is the estimate at one {self.variable}, against the reference, which is "
-            "drawn hollow at zero. Before a treatment starts, the points should lie near zero."
+            f"drawn hollow at {null}. Before a treatment starts, the points should lie near {null}."
         )
         return Caption(f"Estimates by {self.variable}", reading, "")
 
@@ -40,7 +43,7 @@ class EventPlot:
         )
         room = 0.5 * np.diff(np.sort(places)).min(initial=np.ptp(places) or 1)
         x = places + overlay.dodges([style], room)[0]
-        ax.axhline(0, **canvas.GUIDE)
+        ax.axhline(1 if self.ratios else 0, **canvas.GUIDE)
         if (known := np.isfinite(low) & ~self.references).any():
             ax.vlines(x[known], low[known], high[known], colour, linewidth=1.5)
         ax.plot(x, estimates, canvas.marker(style), color=colour, ms=4.5)
@@ -49,4 +52,6 @@ class EventPlot:
             name_levels(ax, overlay.places(ax.xaxis, self.along)[1])
         else:
             ax.locator_params(axis="x", integer=bool((places % 1 == 0).all()))
+        if self.ratios:
+            set_log_scale(ax, "y")
         canvas.name_axes(ax, self.variable, self.scale)

@@ -154,5 +154,5 @@ def _text(value: Any) -> str:
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return ""
     if isinstance(value, float | np.floating):
-        return f"{value:.0f}" if 1e7 <= abs(value) < 1e15 else f"{value:.7g}"
+        return f"{value:.0f}" if 1e7 <= abs(float(value)) < 1e15 else f"{value:.7g}"
     return str(value)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from formreg.errors import FormregError, listed, suggestion
 
 TIMES = " × "
 QUOTED = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`)"""
+OPTION = re.compile(r",\s*\w+\s*=\s*(\[[^][]*\]|\([^()]*\)|[^,()]+(?=[,)]))")  # as in ", df=4"
 
 
 class Part(NamedTuple):
@@ -78,6 +79,17 @@ class Label:
             for part in self.parts
         )
         return TIMES.join(texts) or self.name
+
+
+def brief_texts(labels: Sequence[Label]) -> tuple[str, ...]:
+    """Labels for a plot. A spline loses its options, unless they tell two labels apart."""
+
+    def brief(part: Part) -> Part:
+        in_basis = (part.level or "").startswith("part ")
+        return part._replace(variable=OPTION.sub("", part.variable)) if in_basis else part
+
+    texts = tuple(replace(x, parts=tuple(map(brief, x.parts))).text() for x in labels)
+    return texts if len(set(texts)) == len(texts) else tuple(x.text() for x in labels)
 
 
 def picked(option: str, labels: Sequence[Label], names: str | Iterable[str]) -> list[int]:

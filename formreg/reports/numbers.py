@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from formreg.errors import FormregError
@@ -52,6 +52,14 @@ def for_ratios(notation: Notation, logs: Iterable[float]) -> Notation:
     near = (log for log in logs if SMALLEST_LOG <= abs(log) < 1)
     needed = (1 - _order(log) for log in near if notation(math.exp(log)) == notation(1))
     return replace(notation, decimals=max([notation.decimals, *needed]))
+
+
+def for_interval(values: Sequence[float]) -> Notation:
+    """Two decimals for an estimate and its limits, or more to tell them apart and from zero."""
+    finite = [value for value in values if math.isfinite(value)]
+    sizes = [*map(abs, finite), (max(finite, default=0) - min(finite, default=0)) / 2]
+    needed = [-_order(size) for size in sizes if size >= 1e-6]
+    return Notation(max([2, *needed]), 1e-6, 1e6, 2)
 
 
 def exponentials(logs: Iterable[float]) -> list[float]:

@@ -12,6 +12,7 @@ from formreg.extras import require
 from formreg.numerics.arrays import Floats, Ints
 from formreg.reports import canvas, overlay
 from formreg.reports.canvas import Caption
+from formreg.reports.labels import brief_texts
 from formreg.reports.ranking import standardised
 from formreg.reports.summary import Description
 
@@ -37,7 +38,7 @@ class PathPlot:
         cls, model: Description, spreads: Floats | None, alphas: Floats, path: Floats, chosen: int
     ) -> PathPlot:
         prefixes = [f"{name}: " for name in model.classes] or [""]
-        texts = np.array([prefix + label.text() for prefix in prefixes for label in model.labels])
+        texts = np.array([prefix + text for prefix in prefixes for text in brief_texts(model.labels)])
         slopes = np.tile([bool(label.parts) for label in model.labels], len(prefixes))
         sizes, measure = standardised(path.reshape(len(path), len(prefixes), -1), spreads)
         sizes = sizes.reshape(path.shape)[:, slopes]

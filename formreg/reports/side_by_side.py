@@ -16,10 +16,11 @@ from formreg.errors import FormregError
 from formreg.reports import numbers
 from formreg.reports.cells import Grid, Row, Sheet
 from formreg.reports.labels import Label, Part, check_names, picked, reference_notes
-from formreg.reports.summary import Description
+from formreg.reports.summary import EXPONENTIATED, Description
 from formreg.reports.tables import Summary
 
 STARS = {0.1: "*", 0.05: "**", 0.01: "***"}  # statsmodels' levels
+STAR_LEGEND = ", ".join(f"{mark} p < {level}" for level, mark in STARS.items()) + "."
 
 FootCell = str | float  # a float is written as the estimates above it are
 
@@ -32,6 +33,7 @@ class Look:
     stars: bool
     intervals: bool
     ratios: bool
+    journal: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Arrangement:
     only_ordered: bool
     hide: Sequence[str]
     rename: Mapping[str, str]
+    absorbed: set[str]  # these have no coefficients, but can be renamed too
 
 
 def side_by_side(
@@ -53,36 +56,61 @@ def side_by_side(
     notes: Sequence[str],
 ) -> Summary:
     """A column for each model, or for each of its classes. `statistics` has a cell per model."""
-    if look.ratios and not any(model.ratio for model in models.values()):
-        raise FormregError(
-            "odds_ratios and exponentiate need coefficients that are log-odds or logs of ratios."
-        )
-    labels = [label for model in models.values() for label in model.labels]
-    responses = {name for m in models.values() for name in (m.response, *m.response_columns)}
-    shown, hidden = _arranged(labels, responses, arrangement)
-    models = {name: _renamed(model, arrangement.rename) for name, model in models.items()}
-    keys = set(map(_row_key, shown))
+    models, shown, hidden = arranged(models, look, arrangement)
+    keys = set(map(row_key, shown))
     writers = [_writer(model, keys, look) for model in models.values()]
     blocks = [
         [_column(model, tidy, look, write) for tidy in model.by_class()]
         for model, write in zip(models.values(), writers, strict=True)
     ]
     body: list[Row] = []
-    for key, text in _row_labels(shown, arrangement.rename).items():
+    for key, text in row_labels(shown, arrangement.rename).items():
         above, below = zip(*(c.get(key, ("", "")) for block in blocks for c in block), strict=True)
         body += [(text, *above), ("", *below)] if any(below) else [(text, *above)]
     widths = [len(block) for block in blocks]
     footer = tuple((name, *_foot(cells, writers, widths)) for name, cells in statistics.items())
     header, spanners = _headings(models, widths)
     grid = Grid(header, tuple(body), footer, spanners, "centre" if look.intervals else "point")
-    own = [_model_notes(model, shown, look, arrangement.rename) for model in models.values()]
-    left_out = [f"Fitted but not shown: {_first_few(hidden)}."] if hidden else []
-    all_notes = (*_legend(models, look), *_merged_notes(list(models), own), *left_out, *notes)
-    sheet = Sheet(caption, (grid,), all_notes)
+    closing = closing_notes(models, set(shown), hidden, look, arrangement.rename)
+    sheet = Sheet(caption, (grid,), (*_legend(models, look), *closing, *notes))
     return Summary(sheet, sheet)
 
 
-def _row_key(label: Label) -> Hashable:
+def arranged(
+    models: Mapping[str, Description], look: Look, how: Arrangement
+) -> tuple[dict[str, Description], list[Label], list[str]]:
+    """The models with their responses renamed, the labels to show, and the names of the rest."""
+    if look.ratios and not any(model.ratio for model in models.values()):
+        raise FormregError(
+            "odds_ratios and exponentiate need coefficients that are log-odds or logs of ratios."
+        )
+    labels = [label for model in models.values() for label in model.labels]
+    responses = {name for m in models.values() for name in (m.response, *m.response_columns)}
+    shown, hidden = _chosen(labels, responses | how.absorbed, how)
+    return {name: _renamed(model, how.rename) for name, model in models.items()}, shown, hidden
+
+
+def closing_notes(
+    models: Mapping[str, Description],
+    referenced: set[Label],
+    hidden: list[str],
+    look: Look,
+    rename: Mapping[str, str],
+) -> list[str]:
+    """What each model is, with the reference levels of the `referenced`, and what is not shown."""
+    own = [_model_notes(model, referenced, look, rename) for model in models.values()]
+    left_out = [f"Fitted but not shown: {_first_few(hidden)}."] if hidden else []
+    return [*_merged_notes(list(models), own), *left_out]
+
+
+def stars_of(p_value: float, look: Look) -> str:
+    """The mark of the smallest level that the p-value is under, if stars are wanted."""
+    return max(
+        (mark for level, mark in STARS.items() if look.stars and p_value < level), default=""
+    )
+
+
+def row_key(label: Label) -> Hashable:
     """The key of a label's row. `x` and `C(x)` share a key, as do `a:b` and `b:a`.
 
     A level that is compared with a different reference level gets a different key.
@@ -96,32 +124,32 @@ def _renamed(model: Description, rename: Mapping[str, str]) -> Description:
     return replace(model, facts=model.facts | {"Response": response})
 
 
-def _arranged(
+def _chosen(
     labels: list[Label], responses: set[str], how: Arrangement
 ) -> tuple[list[Label], list[str]]:
     """The labels to show, in order, and the names of those left out."""
     check_names("rename", how.rename, responses.union(*(x.spellings | x.uses for x in labels)))
     first = [labels[i] for i in picked("regressor_order", labels, how.order)]
-    hidden = {_row_key(labels[i]) for i in picked("hide", labels, how.hide)}
+    hidden = {row_key(labels[i]) for i in picked("hide", labels, how.hide)}
     rest = sorted(labels, key=lambda label: (label.ancillary, len(label.parts)))
     rest = [] if how.only_ordered and first else rest
-    shown = [label for label in first + rest if _row_key(label) not in hidden]
-    kept = set(map(_row_key, shown))
+    shown = [label for label in first + rest if row_key(label) not in hidden]
+    kept = set(map(row_key, shown))
     terms = {label.term for label in shown}
     left_out = (
         (label if label.term in terms else label.whole_term()).text(how.rename)
         for label in labels
-        if _row_key(label) not in kept
+        if row_key(label) not in kept
     )
     return shown, list(dict.fromkeys(left_out))
 
 
-def _row_labels(labels: list[Label], rename: Mapping[str, str]) -> dict[Hashable, str]:
+def row_labels(labels: list[Label], rename: Mapping[str, str]) -> dict[Hashable, str]:
     """Each row's label, with its reference where that alone tells two rows apart."""
     rows: dict[Hashable, Label] = {}
     for label in labels:
-        if _row_key(label) not in rows or label.text(rename) != label.text():
-            rows[_row_key(label)] = label
+        if row_key(label) not in rows or label.text(rename) != label.text():
+            rows[row_key(label)] = label
     counts, texts = Counter(label.text(rename) for label in rows.values()), {}
     for key, label in rows.items():
         text = label.text(rename)
@@ -134,7 +162,7 @@ def _writer(model: Description, keys: set[Hashable], look: Look) -> numbers.Writ
     """How to write a model's numbers: in the format asked for, or as suits the rows shown."""
     if look.float_format is not None:
         return partial(numbers.formatted, look.float_format)
-    shown = np.resize([_row_key(label) in keys for label in model.labels], len(model.tidy))
+    shown = np.resize([row_key(label) in keys for label in model.labels], len(model.tidy))
     tidy, limits = model.tidy[shown], ["conf_low", "conf_high"] if look.intervals else []
     values = tidy[["estimate", *limits]].to_numpy().ravel()
     if look.ratios and model.ratio:
@@ -146,7 +174,7 @@ def _column(
     model: Description, tidy: pd.DataFrame, look: Look, number: numbers.Writer
 ) -> dict[Hashable, tuple[str, str]]:
     return {
-        _row_key(label): _cells(row, model, look, number, label)
+        row_key(label): _cells(row, model, look, number, label)
         for label, row in zip(model.labels, tidy.itertuples(), strict=True)
     }
 
@@ -157,8 +185,7 @@ def _cells(
     """An estimate, and what goes under it."""
     ratios = look.ratios and model.ratio and not label.ancillary
     write = partial(numbers.odds_ratio, write=number) if ratios else number
-    stars = [mark for level, mark in STARS.items() if look.stars and row.p_value < level]
-    estimate = write(row.estimate) + "".join(stars[-1:])
+    estimate = write(row.estimate) + stars_of(row.p_value, look)
     if not model.statistic or np.isnan(row.estimate):
         return estimate, ""
     if look.intervals:
@@ -196,23 +223,22 @@ def _legend(models: Mapping[str, Description], look: Look) -> list[str]:
     legend = "Standard errors in parentheses."
     if look.intervals:
         legend = f"{numbers.level(tested[0].alpha)} confidence intervals in brackets."
-    stars = ", ".join(f"{mark} p < {level}" for level, mark in STARS.items())
-    return [f"{legend} {stars}." if look.stars else legend]
+    return [f"{legend} {STAR_LEGEND}" if look.stars else legend]
 
 
 def _model_notes(
-    model: Description, shown: list[Label], look: Look, rename: Mapping[str, str]
+    model: Description, referenced: set[Label], look: Look, rename: Mapping[str, str]
 ) -> list[str]:
     notes = [model.sentence()]
-    if look.ratios and model.ratio:
+    if look.ratios and model.ratio and not look.journal:
         delta = model.statistic and not look.intervals
         errors = ", with delta-method standard errors" if delta else ""
         notes.append(f"{model.ratio.capitalize()} ratios{errors}.")
     if model.statistic:
         notes.append(f"Covariance: {model.facts['Covariance']}.")
-    visible = set(shown)
-    notes += reference_notes((label for label in model.labels if label in visible), rename)
-    return [*notes, *model.notes]
+    notes += reference_notes((label for label in model.labels if label in referenced), rename)
+    done = EXPONENTIATED.format(model.ratio) if look.ratios else None
+    return [*notes, *(note for note in model.notes if note != done)]
 
 
 def _merged_notes(names: list[str], notes: list[list[str]]) -> list[str]:

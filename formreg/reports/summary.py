@@ -13,6 +13,8 @@ from formreg.reports.cells import Grid, Row, Sheet
 from formreg.reports.labels import Label, reference_notes
 from formreg.reports.tables import Summary
 
+EXPONENTIATED = "Exponentiated, the coefficients are {} ratios."
+
 
 @dataclass(frozen=True)
 class Description:

@@ -13,6 +13,7 @@ from formreg.errors import DataError, FormregError, check_count, check_share, wa
 from formreg.numerics.sketch import Sketch
 from formreg.prediction.outputs import class_labels
 from formreg.prediction.predictor import class_index
+from formreg.prediction.risks import Risks, Sampling, Summarise, of_forecast
 from formreg.prediction.scoring import confusion, over_forecasts, rankings_of
 from formreg.reports.canvas import Plot, show
 from formreg.reports.classifier_plots import CalibrationPlot, RocPlot
@@ -59,6 +60,70 @@ def pred_table(self: Result[Any], threshold: float = 0.5, *, data: Any = None) -
     whole = np.array_equal(table, table.round())
     actual, predicted = (class_index(self.classes, name) for name in ("actual", "predicted"))
     return pd.DataFrame(table.astype(np.int64) if whole else table, actual, predicted)
+
+
+def threshold_table(self: Result[Any], thresholds: Any = None, *, data: Any = None) -> pd.DataFrame:
+    """What follows from calling a row positive where its risk exceeds each threshold.
+
+    Parameters
+    ----------
+    thresholds : number or list of numbers, optional
+        By default 0.05, 0.10 and so on to 0.95.
+    data : DataFrame or other source, optional
+        Rows with the response. By default, the fitted rows. Each counts by its weights.
+
+    Returns
+    -------
+    DataFrame
+        Indexed by `threshold`: `sensitivity`, `specificity`, `ppv`, `npv`, `net_benefit`, and the
+        true and false positives and negatives `tp`, `fp`, `fn` and `tn`.
+    """
+    return _risks(self, data, "threshold_table() without data").threshold_table(thresholds)
+
+
+def auc_interval(
+    self: Result[Any], alpha: float = 0.05, *, data: Any = None
+) -> tuple[float, float]:
+    """DeLong's 1 − alpha interval for the area under the ROC curve, as (low, high).
+
+    Parameters
+    ----------
+    alpha : float
+    data : DataFrame or other source, optional
+        Rows with the response. By default, the fitted rows. Any weights must be counts.
+    """
+    return _risks(self, data, "auc_interval() without data").auc_interval(alpha)
+
+
+def calibration(self: Result[Any], data: Any = None, *, alpha: float = 0.05) -> pd.DataFrame:
+    """The calibration intercept and slope, which are 0 and 1 for risks that are right.
+
+    Parameters
+    ----------
+    data, alpha
+        As for `auc_interval`. On its own rows, a logit has 0 and 1 by construction.
+
+    Returns
+    -------
+    DataFrame
+        The columns of `tidy`. The `intercept` is that of a logit with the predicted log-odds as
+        its offset, and the `slope` that of a logit on them.
+    """
+    return _risks(self, data, "calibration() without data").calibration(alpha)
+
+
+def _risks(self: Result[Any], data: Any, purpose: str) -> Risks:
+    predictor = self._predictor
+    sample = self._rows(purpose).sample if data is None else self._new_sample(data)
+
+    def over(summarise: Summarise) -> Any:
+        of_rows = partial(of_forecast, predictor.response, summarise)
+        found, notes = over_forecasts(predictor, sample, of_rows)
+        warn(*([] if data is None else notes))
+        return found
+
+    weights = sample.choice.precisions is not None
+    return Risks(over, Sampling.of(predictor, self._fit.covariance, weights), sample.in_memory)
 
 
 def plot_roc(self: Result[Any], data: Any = None, *, ax: Any = None) -> Any:

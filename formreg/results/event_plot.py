@@ -15,10 +15,11 @@ from formreg.design.layout import term_name
 from formreg.reports import numbers
 from formreg.reports.event_plot import EventPlot
 from formreg.reports.labels import picked
+from formreg.reports.ratio_axis import as_ratios, scale_name
 from formreg.reports.summary import Description
 
 
-def event_plot(design: Design, model: Description, terms: Sequence[str] | None) -> EventPlot | None:
+def event_plot(design: Design, model: Description, terms: Sequence[str] | None, exponentiate: bool = False) -> EventPlot | None:
     """The plot of the one `i()` term with a reference that `terms` picks, or else of the first."""
     wanted = range(len(model.labels)) if terms is None else picked("terms", model.labels, terms)
     names = {model.labels[at].term for at in wanted}
@@ -30,17 +31,18 @@ def event_plot(design: Design, model: Description, terms: Sequence[str] | None) 
         if not (isinstance(factor, Categorical) and factor.stem and set(rows) <= set(wanted)):
             continue
         if len(rows) == factor.full.width < len(factor.levels):
-            return _plot(factor, model, rows)
+            return _plot(factor, model, rows, exponentiate)
     return None
 
 
-def _plot(factor: Categorical, model: Description, rows: list[int]) -> EventPlot:
+def _plot(factor: Categorical, model: Description, rows: list[int], exponentiate: bool) -> EventPlot:
     coding = factor.full.dense()
     references, values = coding.sum(axis=1) == 0, np.zeros((len(coding), 3))
     values[~references] = model.tidy[["estimate", "conf_low", "conf_high"]].to_numpy()[rows]
     along: Any = tuple(map(indicator_text, factor.levels))
     if all(isinstance(level, Real) and not isinstance(level, bool) for level in factor.levels):
         along = np.array(factor.levels, float)
-    scale = f"Log-{model.ratio}" if model.ratio else "Estimate"
+    scale = scale_name(model, exponentiate)
     scale += f", with {numbers.level(model.alpha)} interval" if model.statistic else ""
-    return EventPlot(str(factor.stem), along, values, references, scale)
+    values = as_ratios(values) if exponentiate else values
+    return EventPlot(str(factor.stem), along, values, references, scale, exponentiate)

@@ -11,6 +11,7 @@ import pandas as pd
 from formreg.families.negative_binomial import NegativeBinomial
 from formreg.numerics.arrays import ratio
 from formreg.prediction.predictor import labelled_predictions
+from formreg.reports.summary import EXPONENTIATED
 from formreg.results.deviance import DevianceResult
 from formreg.results.members import unavailable
 
@@ -83,7 +84,7 @@ class GLMResult(DevianceResult):
     def _remarks(self) -> list[str]:
         family, remarks = self._family, []
         if family.ratio_name:
-            remarks.append(f"Exponentiated, the coefficients are {family.ratio_name} ratios.")
+            remarks.append(EXPONENTIATED.format(family.ratio_name))
         if family.ratio_name == "risk" and family.counts and not self._covariance.robust:
             remarks.append('For a 0/1 response, these errors are too large. Use cov_type="HC1".')
         if family.counts and not family.estimates_scale and np.isnan(self.llf):

@@ -36,6 +36,7 @@ from formreg.numerics.arrays import Floats, ratio
 from formreg.prediction.new_rows import frame_source, read_new, with_new_offsets
 from formreg.prediction.predictor import Labelled
 from formreg.reports import numbers
+from formreg.results.labels import term_labels
 from formreg.results.members import only_if
 from formreg.results.result import Result
 
@@ -128,7 +129,7 @@ class InferentialResult(Result[Details]):
         choice = CovarianceChoice.of(cov_type, groups, cov_kwds, use_t)
         origin = self._source("get_robustcov_results()")
         sample = grouped_by(replace(origin.rows.sample, groups=()), choice.groups)
-        origin = replace(origin, rows=replace(origin.rows, sample=sample))
+        origin = replace(origin, rows=replace(origin.rows, sample=sample), choice=choice)
         with progress.showing(choice.kind):
             fit = self._fit.with_covariance(choice, origin.rows.fresh(), origin.row_factor)
         warn(*(note for note in fit.notes if note not in self._fit.notes))
@@ -213,7 +214,7 @@ class InferentialResult(Result[Details]):
         with progress.showing("wild bootstrap"):
             return wild_bootstrap(solution, root, effect, float(null[0]), weights, reps, seed)
 
-    def anova(self, typ: int | str = 2) -> pd.DataFrame:
+    def anova(self, typ: int | str = 2, *, effect_size: bool = False) -> pd.DataFrame:
         """Test each term as a whole.
 
         Parameters
@@ -221,6 +222,9 @@ class InferentialResult(Result[Details]):
         typ : {1, 2, 3}
             Type 1 adds the terms in patsy's order. Type 2 tests each after all that do not contain
             it. Type 3 tests each after all the others, which needs sum-to-zero contrasts.
+        effect_size : bool
+            For a linear fit, add `partial_eta_sq`: a term's sum of squares over that plus the
+            residual one. It does not depend on the covariance.
 
         Returns
         -------
@@ -228,8 +232,22 @@ class InferentialResult(Result[Details]):
             A row per term: F tests where the scale is estimated, as for `ols`, and otherwise
             likelihood-ratio tests. Under a robust covariance they are Wald tests.
         """
+        design, family = self._predictor.design, self._predictor.family
+        linear = family.quadratic and family.estimates_scale and not design.formula.instruments
+        if effect_size and not linear:
+            raise FormregError(
+                "effect_size needs the sums of squares of a linear fit, such as ols."
+            )
         table, notes = self._term_tests(typ)
         warn(*notes)
+        if effect_size:
+            shares = anova.partial_eta_squared(
+                design.layout, self._solved, typ, self._residual_squares
+            )
+            table["partial_eta_sq"] = [*shares, np.nan]
+        remark = anova.table_remark(typ, "F" in table, self._covariance)
+        table.attrs["notes"] = (remark, *(f"Warning: {note.text}" for note in notes))
+        table.attrs["labels"] = term_labels(design)
         return table
 
     @only_if(

@@ -13,7 +13,7 @@ from formreg.design.indicators import indicator_text
 from formreg.design.layout import term_name
 from formreg.inference.parameters import Parameters
 from formreg.prediction.typical import plain_column
-from formreg.reports.labels import Label, Part
+from formreg.reports.labels import TIMES, Label, Part
 
 CONTRASTS = {  # by the start of patsy's suffixes
     "[S.": "{} (vs mean)",
@@ -47,6 +47,16 @@ def column_labels(design: Design) -> tuple[Label, ...]:
         else replace(label, parts=(Part(label.term, label.name, _columns(label)),))
         for label in labels
     )
+
+
+def term_labels(design: Design) -> dict[str, str]:
+    """Each term as a reader would name it, by patsy's name. Terms that read alike keep that."""
+    texts = {
+        term_name(term): TIMES.join(variable_name(design, factor) for factor in term)
+        for term in design.layout.terms
+    }
+    counts = Counter(texts.values())
+    return {name: text for name, text in texts.items() if text and counts[text] == 1}
 
 
 def variable_name(design: Design, factor: str) -> str:

@@ -36,6 +36,9 @@ def only_if(holds: Callable[[Predictor], Any], needs: str) -> Callable[[Function
 
 
 for_classifiers = only_if(lambda predictor: predictor.response.classes, "a response of classes")
+for_two_classes = only_if(
+    lambda predictor: len(predictor.response.classes) == 2, "a response of two classes"
+)
 
 
 def unavailable(result: Any, name: str, needs: str) -> UnavailableError:

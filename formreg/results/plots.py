@@ -21,6 +21,7 @@ def plot_coefficients(
     *,
     top: int | None = USUAL_TOP,
     alpha: float = 0.05,
+    exponentiate: bool = False,
     ax: Any = None,
 ) -> Any:
     """Plot the estimates, with 1 − alpha intervals if there are any, and return the Axes.
@@ -36,11 +37,14 @@ def plot_coefficients(
         The most rows to draw: those with the largest test statistics, or else the largest
         estimates for one standard deviation of their columns.
     alpha : float
+    exponentiate : bool
+        Draw ratios, such as odds ratios, on a log axis: a forest plot.
     ax : matplotlib Axes, optional
     """
     model = self._description(alpha)
-    events = event_plot(self._predictor.design, model, terms)
-    return show(events or CoefficientPlot.of(model, lambda: self._spreads, terms, top), ax)
+    events = event_plot(self._predictor.design, model, terms, exponentiate)
+    plot = events or CoefficientPlot.of(model, lambda: self._spreads, terms, top, exponentiate)
+    return show(plot, ax)
 
 
 def plot_effect(

@@ -31,13 +31,20 @@ from formreg.prediction.predictor import (
     labelled,
     labelled_predictions,
 )
+from formreg.prediction.risks import Sampling
 from formreg.prediction.scoring import over_forecasts, scores_of
 from formreg.prediction.typical import Variable, observed_variables, remembered_variables
 from formreg.reports.summary import Description, summarise
 from formreg.reports.tables import Summary
 from formreg.results import classifier, plots
 from formreg.results.description import describe
-from formreg.results.members import RESULT_TYPES, for_classifiers, missing_member, unavailable
+from formreg.results.members import (
+    RESULT_TYPES,
+    for_classifiers,
+    for_two_classes,
+    missing_member,
+    unavailable,
+)
 from formreg.results.report import PlotMakers, write_report
 from formreg.results.saving import Measured, document_of, restore
 from formreg.results.spreads import fitted_spreads, guessed_spreads
@@ -255,6 +262,9 @@ class Result(Generic[Details]):
     pred_table = for_classifiers(classifier.pred_table)
     plot_roc = for_classifiers(classifier.plot_roc)
     plot_calibration = for_classifiers(classifier.plot_calibration)
+    threshold_table = for_two_classes(classifier.threshold_table)
+    auc_interval = for_two_classes(classifier.auc_interval)
+    calibration = for_two_classes(classifier.calibration)
 
     def check_data(self, data: Any) -> pd.DataFrame:
         """Say whether new data suits the model, without raising on what it finds.
@@ -342,7 +352,9 @@ class Result(Generic[Details]):
         rows = origin.rows.fresh()
         if rows.design.formula.absorbs:  # whole clusters cannot be held out if they are absorbed
             rows = replace(rows, sample=replace(rows.sample, groups=()))
-        return Candidate(rows, self._predictor.family, origin.refit, shortcut)
+        weights = rows.sample.choice.precisions is not None
+        sampling = Sampling.of(self._predictor, self._fit.covariance, weights)
+        return Candidate(rows, self._predictor.family, origin.refit, shortcut, sampling=sampling)
 
     def _new_sample(self, data: Any, predictor: Predictor | None = None) -> Sample:
         source, formula = (

@@ -3,15 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from math import isnan
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from formreg.errors import FormregError, check_choice, check_share, counted, listed
 from formreg.reports import numbers
+from formreg.reports.frames import texts
+from formreg.reports.journal import journal_table
 from formreg.reports.side_by_side import Arrangement, FootCell, Look, side_by_side
+from formreg.reports.summary import Description
 from formreg.reports.tables import Summary
+from formreg.results.absorbed import absorbed_name
 from formreg.results.comparison import check_fits
 from formreg.results.description import COUNTS, HEADINGS, METRICS
+from formreg.results.foreign import describe_foreign, is_foreign
+from formreg.results.journal import event_counts, one_at_a_time, tested
 from formreg.results.result import Result
 
 USUAL = (
@@ -27,7 +37,7 @@ STATISTICS = COUNTS | HEADINGS | METRICS | {"converged": "Converged"}
 
 
 def summary_col(
-    results: Result[Any] | Iterable[Result[Any]] | Mapping[Any, Result[Any]],
+    results: Any,
     float_format: str | None = None,
     model_names: Sequence[str] = (),
     stars: bool = False,
@@ -39,17 +49,20 @@ def summary_col(
     hide: Sequence[str] = (),
     intervals: bool | None = None,
     alpha: float = 0.05,
-    odds_ratios: bool = False,
-    exponentiate: bool = False,
-    statistics: Sequence[str] = USUAL,
+    odds_ratios: bool | None = None,
+    exponentiate: bool | None = None,
+    statistics: Sequence[str] | None = USUAL,
     caption: str = "",
     notes: Sequence[str] = (),
+    style: str = "stacked",
+    unadjusted: bool = False,
 ) -> Summary:
     """Set any fitted models side by side. A multinomial gets a column for each class.
 
     Parameters
     ----------
     results : list of results, or a dict of them by name
+        A fit from another library needs `params`, `bse` and `pvalues`.
     float_format : str, optional
         Such as ``"%.2f"``, for every number but counts. By default, four decimals. A number too
         small for it gets an exponent.
@@ -72,21 +85,34 @@ def summary_col(
     intervals : bool, optional
         Show 1 − alpha intervals in place of standard errors. The default for ratios.
     alpha : float
-    odds_ratios, exponentiate : bool
+    odds_ratios, exponentiate : bool, optional
         Two names for one option: show odds, risk, rate or mean ratios, for the models whose
-        coefficients are the logs of such.
+        coefficients are the logs of such. The default in the journal style.
     statistics : list of str
         The rows at the foot, named as in `glance()`. One that no model has is left out.
     caption : str
     notes : str or list of str
         Added after the notes on covariance, events, reference levels, lost rows and warnings.
+    style : {"stacked", "journal"}
+        Errors go under the estimates, as in economics. Or, as in medicine, each model has a column
+        such as "OR (95% CI)" and one of p-values, a factor has a heading with its overall p-value,
+        and the foot has N and the events. That style has two decimals by default.
+    unadjusted : bool
+        In the journal style, add each term's estimates from a fit of it alone to the same rows.
 
     Returns
     -------
     Summary
         It prints as text, and has `as_html()`, `as_latex()`, `as_markdown()` and `save(path)`.
     """
-    fits = _named(results, [str(name) for name in _several(model_names)])
+    check_choice("style", style, ("stacked", "journal"))
+    journal = style == "journal"
+    if unadjusted and not journal:
+        raise FormregError('unadjusted=True needs style="journal".')
+    if journal and intervals is False:
+        raise FormregError('style="journal" always shows intervals.')
+    only_name = "Adjusted" if unadjusted else "" if journal else "(1)"
+    fits = _named(results, texts(model_names), only_name)
     if float_format is not None:
         numbers.check_form(float_format)
     check_share("alpha", alpha)
@@ -94,33 +120,83 @@ def summary_col(
         raise FormregError('rename must be a dict, as in {"age": "Age in years"}.')
     if not isinstance(info_dict, Mapping | None):
         raise FormregError('info_dict must be a dict, as in {"SSR": lambda fit: fit.ssr}.')
-    foot = {}
-    for name in _several(statistics):
-        check_choice("statistics", name, STATISTICS)
-        foot[STATISTICS[name]] = [_statistic(fit, name) for fit in fits.values()]
-    for heading, find in (info_dict or {}).items():
-        foot[str(heading)] = [_info(fit, heading, find) for fit in fits.values()]
     renamed = {name: str(text) for name, text in (rename or {}).items()}
-    ratios = odds_ratios or exponentiate
-    return side_by_side(
-        {name: fit._description(alpha) for name, fit in fits.items()},
-        {heading: cells for heading, cells in foot.items() if set(cells) != {""}},
-        Look(float_format, stars, ratios if intervals is None else intervals, ratios),
-        Arrangement(_several(regressor_order), drop_omitted, _several(hide), renamed),
-        str(caption or ""),
-        [str(note) for note in _several(notes)],
+    ratios = bool(odds_ratios or exponentiate)
+    intervals = journal or (ratios if intervals is None else intervals)
+    look = Look(float_format, stars, intervals, ratios, journal)
+    models = _described(fits, alpha, look)
+    if journal and odds_ratios is None and exponentiate is None:
+        look = replace(look, ratios=any(model.ratio for model in models.values()))
+    chosen = ["nobs"] if journal and statistics is USUAL else texts(statistics)
+    foot = _foot(list(fits.values()), chosen, info_dict or {}, renamed, journal)
+    absorbed = {name for fit in fits.values() for name in _absorbed(fit)}
+    arrangement = Arrangement(texts(regressor_order), drop_omitted, texts(hide), renamed, absorbed)
+    rest = (foot, look, arrangement, str(caption or ""), texts(notes))
+    if not journal:
+        return side_by_side(models, *rest)
+    alone = {name: one_at_a_time(fit, models[name]) for name, fit in fits.items() if unadjusted}
+    return journal_table(
+        {name: tested(fit, models[name]) for name, fit in fits.items()}, alone, *rest
     )
 
 
-def _several(given: Iterable[str] | None) -> list[str]:
-    return [] if given is None else [given] if isinstance(given, str) else list(given)
+def _described(fits: Mapping[str, Any], alpha: float, look: Look) -> dict[str, Description]:
+    own = {name: _own(fit, alpha) for name, fit in fits.items() if isinstance(fit, Result)}
+    known = [label for model in own.values() for label in model.labels]
+    return {
+        name: own.get(name) or describe_foreign(fit, alpha, look, known)
+        for name, fit in fits.items()
+    }
 
 
-def _named(results: Any, names: list[str]) -> dict[str, Result[Any]]:
+def _own(fit: Result[Any], alpha: float) -> Description:
+    """A fit's description, whose covariance names the columns that it is clustered by."""
+    model, groups = fit._description(alpha), texts(fit._record.fit_options.get("groups"))
+    if "Covariance" not in model.facts or not groups or any(name[:1] == "<" for name in groups):
+        return model
+    covariance = f"{model.facts['Covariance']}, by {' and '.join(groups)}"
+    return replace(model, facts=model.facts | {"Covariance": covariance})
+
+
+def _foot(
+    fits: Sequence[Any],
+    statistics: Sequence[str],
+    info: Mapping[str, Any],
+    rename: Mapping[str, str],
+    journal: bool,
+) -> dict[str, list[FootCell]]:
+    """The rows under the estimates, with a cell for each fit. Empty rows are left out."""
+    foot: dict[str, list[FootCell]] = {}
+    absorbed = [_absorbed(fit) for fit in fits]
+    for name in (name for own in absorbed for name in own):
+        answers = ("Yes" if name in own else "No" for own in absorbed)
+        cells = ["" if is_foreign(fit) else text for fit, text in zip(fits, answers, strict=True)]
+        foot[f"{rename.get(name, name)} fixed effects"] = [*cells]
+    for name in statistics:
+        check_choice("statistics", name, STATISTICS)
+        counted_here = journal and name == "nobs"
+        foot["N" if counted_here else STATISTICS[name]] = [_statistic(fit, name) for fit in fits]
+        if counted_here:
+            counts = [event_counts(fit) for fit in fits]
+            foot |= {key: [own.get(key, "") for own in counts] for key in ("Trials", "Events")}
+    for heading, find in info.items():
+        foot[str(heading)] = [_info(fit, heading, find) for fit in fits]
+    return {heading: cells for heading, cells in foot.items() if set(cells) != {""}}
+
+
+def _absorbed(fit: Any) -> list[str]:
+    if not isinstance(fit, Result) or not fit._predictor.design.formula.absorbs:
+        return []
+    return [absorbed_name(groups) for groups in fit._predictor.design.groups]
+
+
+def _named(results: Any, names: list[str], only_name: str) -> dict[str, Any]:
     if isinstance(results, Mapping):
         results, names = results.values(), names or [str(name) for name in results]
-    fits = list(results) if isinstance(results, Iterable) else [results]
-    check_fits("summary_col", fits)
+    fits = list(results) if isinstance(results, Iterable) and not is_foreign(results) else [results]
+    if not fits or not all(map(is_foreign, fits)):
+        check_fits("summary_col", [fit for fit in fits if not is_foreign(fit)])
+    names = names or [only_name] * (len(fits) == 1)
     names = names or [f"({place})" for place in range(1, len(fits) + 1)]
     if len(names) != len(fits):
         raise FormregError(f"model_names has {listed(names)} for {counted(len(fits), 'model')}.")
@@ -130,9 +206,14 @@ def _named(results: Any, names: list[str]) -> dict[str, Result[Any]]:
     }
 
 
-def _statistic(fit: Result[Any], name: str) -> FootCell:
-    values = fit._metrics if name in METRICS else {"nobs": fit.nobs, **fit._statistics()}
-    if name not in values:
+def _statistic(fit: Any, name: str) -> FootCell:
+    """The cell is empty if the fit lacks the statistic, as a quasi family lacks a likelihood."""
+    values: Mapping[str, Any]
+    if isinstance(fit, Result):
+        values = fit._metrics if name in METRICS else {"nobs": fit.nobs, **fit._statistics()}
+    else:
+        values = {name: getattr(fit, name, None)}
+    if not isinstance(values.get(name), Real | np.bool_) or isnan(values[name]):
         return ""
     if name == "converged":
         return str(values[name])
@@ -141,7 +222,7 @@ def _statistic(fit: Result[Any], name: str) -> FootCell:
     return numbers.count(values[name]) if name in COUNTS else float(values[name])
 
 
-def _info(fit: Result[Any], heading: str, find: Any) -> FootCell:
+def _info(fit: Any, heading: str, find: Any) -> FootCell:
     if not callable(find):
         raise FormregError(f"info_dict needs a function of a fit for {heading!r}, not {find!r}.")
     try:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -18,6 +18,7 @@ from formreg.families.family import Family
 from formreg.numerics.arrays import Ints, Mask
 from formreg.prediction.new_rows import NewRows
 from formreg.prediction.predictor import Predictor
+from formreg.prediction.risks import Sampling
 from formreg.prediction.scoring import Forecast, forecast_of, response_values
 from formreg.selection.folds import Assign, Folds
 
@@ -45,6 +46,7 @@ class Candidate:
     refit: Callable[[Sample], tuple[Predictor, tuple[Note, ...]]]
     shortcut: Callable[[DesignRows, Folds], Shortcut | None] | None = None
     whose: str = ""  # names the model in messages, as in " for 'small'"
+    sampling: Sampling = field(default_factory=Sampling)
 
 
 def held_out_forecaster(candidate: Candidate, folds: Folds) -> tuple[Forecaster, list[Note]]:

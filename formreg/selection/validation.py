@@ -14,11 +14,12 @@ import pandas as pd
 from formreg.data.aligning import reduce_together
 from formreg.data.sample import Piece
 from formreg.design.response import Response
-from formreg.errors import DataError, DataWarning, Note, counted
+from formreg.errors import DataError, DataWarning, Note, UnavailableError, counted
 from formreg.metrics.sums import Scores, mean_or_nan, within_r2_corr
 from formreg.numerics.arrays import Floats, Ints, Mask
 from formreg.numerics.merging import merge
 from formreg.prediction.predictor import labelled_predictions
+from formreg.prediction.risks import HeldOut, Risks, of_forecast
 from formreg.prediction.scoring import Forecast, row_metrics, scores_of
 from formreg.selection.copies import joined
 from formreg.selection.folds import Assign, Folds, make_folds, with_groups
@@ -40,6 +41,7 @@ class CrossValidation:
     metrics: pd.Series
     folds: pd.DataFrame
     _predictions: Any = None
+    _risks: Risks | None = None
 
     @property
     def predictions(self) -> Any:
@@ -50,6 +52,32 @@ class CrossValidation:
                 "Use metrics and folds, or fit a pandas DataFrame."
             )
         return self._predictions
+
+    def threshold_table(self, thresholds: Any = None) -> pd.DataFrame:
+        """A binary classifier's `threshold_table`, of the held-out risks.
+
+        With repeats, the counts are averages over them.
+        """
+        return self._binary("threshold_table").threshold_table(thresholds)
+
+    def auc_interval(self, alpha: float = 0.05) -> tuple[float, float]:
+        """DeLong's 1 − alpha interval for the AUC of the held-out risks, pooled over the folds.
+
+        Its middle can differ from `metrics["auc"]`, which is the mean of the folds' own.
+        """
+        return self._binary("auc_interval").auc_interval(alpha)
+
+    def calibration(self, *, alpha: float = 0.05) -> pd.DataFrame:
+        """A binary classifier's `calibration`, of the held-out risks."""
+        return self._binary("calibration").calibration(alpha)
+
+    def _binary(self, member: str) -> Risks:
+        if self._risks is None:
+            raise UnavailableError(
+                f"This cross-validation has no {member}, which needs the held-out risks of two "
+                "classes. cross_validate() keeps those if all rows are in memory."
+            )
+        return self._risks
 
     def __repr__(self) -> str:
         return f"Held-out scores over {len(self.folds):,} folds\n{self.metrics.to_string()}"
@@ -65,6 +93,7 @@ class _Round(NamedTuple):
     scored: Floats
     scores: tuple[dict[int, Scores], ...]
     forecasts: tuple[list[Forecast], ...]
+    risks: tuple[HeldOut | None, ...]
 
 
 def cross_validate(
@@ -146,7 +175,13 @@ def _score(
     counts = pieces[0].counts
     sizes = [np.bincount(folds[m], _take(counts, m), count) for m in (folds >= 0, common)]
     kept = tuple([f._replace(scorable=common)] if in_memory else [] for f in forecasts)
-    return _Round(sizes[0], sizes[1], scores, kept)
+    risks = tuple(
+        of_forecast(response, HeldOut, forecast.take(common), _take(weights, common))
+        if in_memory and len(response.classes) == 2
+        else None
+        for response, forecast in zip(responses, forecasts, strict=True)
+    )
+    return _Round(sizes[0], sizes[1], scores, kept, risks)
 
 
 def _take(values: Floats | None, rows: Ints | Mask) -> Floats | None:
@@ -180,7 +215,11 @@ def _tabulated(
     metrics["r2_corr"] = np.nan if single_rows else within_r2_corr([s.agreement for s in every])
     if "auc" in metrics:
         metrics["auc"] = mean_or_nan(folds_table["auc"].dropna().to_numpy())
-    return CrossValidation(pd.Series(metrics, dtype=float), folds_table, _stacked(predictions))
+    held_out = reduce(merge, (total.risks[index] for total in totals))
+    risks = Risks(held_out, candidate.sampling, repeats=len(rounds)) if held_out else None
+    return CrossValidation(
+        pd.Series(metrics, dtype=float), folds_table, _stacked(predictions), risks
+    )
 
 
 def _stacked(parts: list[Any]) -> Any:

@@ -1,0 +1,210 @@
+"""Fits as a clinical journal prints them: an estimate with its interval, and a p-value."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from formreg.reports import numbers
+from formreg.reports.cells import INDENT, Grid, Row, Sheet
+from formreg.reports.labels import TIMES, Label, reference_notes
+from formreg.reports.side_by_side import (
+    STAR_LEGEND,
+    Arrangement,
+    FootCell,
+    Look,
+    arranged,
+    closing_notes,
+    row_key,
+    row_labels,
+    stars_of,
+)
+from formreg.reports.summary import Description
+from formreg.reports.tables import Summary
+
+COUNTS = ("N", "Trials", "Events")  # the rows at the foot that hold for unadjusted fits too
+
+Line = tuple[Hashable, str]  # the key of a row's cells, and its label
+
+
+@dataclass(frozen=True)
+class Tested:
+    """A model, the overall p-value of each of its terms by name, and the kind of those tests."""
+
+    model: Description
+    p_values: Mapping[str, float]
+    test: str = ""
+
+
+@dataclass(frozen=True)
+class _Block:
+    """Two columns, of estimates with their intervals and of p-values, by the keys of the rows."""
+
+    name: str
+    heading: str
+    cells: Mapping[Hashable, tuple[str, str]]
+    foot: Row
+
+
+def journal_table(
+    fits: Mapping[str, Tested],
+    alone: Mapping[str, Tested],
+    statistics: Mapping[str, Sequence[FootCell]],
+    look: Look,
+    arrangement: Arrangement,
+    caption: str,
+    notes: Sequence[str],
+) -> Summary:
+    """Two columns for each model or class. `alone` has the models' terms fitted one at a time."""
+    models, shown, hidden = arranged({n: fit.model for n, fit in fits.items()}, look, arrangement)
+    write = partial(numbers.formatted, look.float_format or "%.3f")
+    adjusted, unadjusted = [], []
+    for at, (name, fit) in enumerate(fits.items()):
+        foot = {
+            h: c if isinstance(c := row[at], str) else write(c) for h, row in statistics.items()
+        }
+        adjusted.append(_blocks(name, fit, tuple(foot.values()), look, arrangement.order))
+        if alone:
+            counts = tuple(cell * (heading in COUNTS) for heading, cell in foot.items())
+            unadjusted.append(_blocks("Unadjusted", alone[name], counts, look, ()))
+    blocks = _in_order(unadjusted, adjusted, list(models.values()))
+    grid = _grid(blocks, _lines(shown, arrangement.rename), list(statistics))
+    legend = _legend(list(fits.values()), blocks, look) + _unadjusted_notes(list(alone.values()))
+    closing = closing_notes(models, set(), hidden, look, arrangement.rename)
+    closing += _references_in_interactions(shown, arrangement.rename)
+    sheet = Sheet(caption, (grid,), (*legend, *closing, *notes))
+    return Summary(sheet, sheet)
+
+
+def has_heading(label: Label) -> bool:
+    """Whether a column goes under its term's heading, as a factor's or a spline's does."""
+    return any(part.level is not None for part in label.parts)
+
+
+def _term_key(label: Label) -> Hashable:
+    return "term", row_key(label.whole_term())
+
+
+def _reference(label: Label) -> str | None:
+    return label.parts[0].reference if len(label.parts) == 1 else None
+
+
+def _lines(shown: Sequence[Label], rename: Mapping[str, str]) -> list[Line]:
+    """The rows, with a factor's levels indented under its heading, and its reference first."""
+    texts = row_labels(list(shown), rename)
+    groups: dict[Hashable, dict[Hashable, str]] = {}
+    for label in shown:
+        key, term = row_key(label), _term_key(label)
+        if not has_heading(label):
+            groups[key] = {key: texts[key]}
+            continue
+        heading = label.whole_term().text(rename)
+        group = groups.setdefault(term, {term: heading})
+        if (reference := _reference(label)) is not None:
+            group.setdefault((term, reference), INDENT + reference)
+        renamed = rename.keys() & {label.name, label.text()}
+        levels = TIMES.join(part.level for part in label.parts if part.level is not None)
+        group.setdefault(key, INDENT + (texts[key] if renamed else levels))
+    return [line for group in groups.values() for line in group.items()]
+
+
+def _blocks(name: str, fit: Tested, foot: Row, look: Look, wanted: Sequence[str]) -> list[_Block]:
+    """A block for each class. Among ratios, an intercept is shown only if it is `wanted`."""
+    model = fit.model
+    blocks: list[_Block] = []
+    ratios = bool(look.ratios and model.ratio)
+    heading = f"{model.ratio} ratio".capitalize() if ratios else "Estimate"
+    heading = heading.replace("Odds ratio", "OR")
+    heading += f" ({numbers.level(model.alpha)} CI)" if model.statistic else ""
+    for tidy, title in zip(model.by_class(), model.classes or [""], strict=True):
+        cells: dict[Hashable, tuple[str, str]] = {}
+        for label, row in zip(model.labels, tidy.itertuples(), strict=True):
+            if ratios and not label.parts and (label.ancillary or label.name not in wanted):
+                continue
+            cells[row_key(label)] = _estimate(row, ratios, look), _p_value(row.p_value)
+            if has_heading(label):
+                overall = np.nan if blocks else fit.p_values.get(label.term, np.nan)
+                cells[_term_key(label)] = "", _p_value(overall)
+            if (reference := _reference(label)) is not None:
+                cells[_term_key(label), reference] = f"{ratios:d} (reference)", ""
+        blocks.append(_Block(": ".join(filter(None, [name, title])), heading, cells, foot))
+        foot = ("",) * len(foot)
+    return blocks
+
+
+def _estimate(row: Any, ratios: bool, look: Look) -> str:
+    values = [row.estimate, row.conf_low, row.conf_high]
+    write: numbers.Writer = numbers.for_interval(numbers.exponentials(values) if ratios else values)
+    if look.float_format is not None:
+        write = partial(numbers.formatted, look.float_format)
+    estimate, low, high = (numbers.odds_ratio(v, write) if ratios else write(v) for v in values)
+    estimate += stars_of(row.p_value, look)
+    return estimate if np.isnan(row.conf_low) else f"{estimate} ({low} to {high})"
+
+
+def _p_value(value: float) -> str:
+    return "" if np.isnan(value) else numbers.published_p_value(value)
+
+
+def _in_order(
+    unadjusted: list[list[_Block]], adjusted: list[list[_Block]], models: list[Description]
+) -> list[_Block]:
+    """Each model's blocks. The unadjusted ones come once if they agree, or else before each."""
+    if not unadjusted:
+        return [block for own in adjusted for block in own]
+    alike = len({(model.sentence(), model.classes) for model in models}) == 1
+    merged = [_merged(each) for each in zip(*unadjusted, strict=True)] if alike else [None]
+    if all(merged):
+        return [*filter(None, merged), *(block for own in adjusted for block in own)]
+    blocks = []
+    for before, own in zip(unadjusted, adjusted, strict=True):
+        pairs = zip(before, own, strict=True)
+        blocks += [replace(block, name=f"{other.name}, unadjusted") for block, other in pairs] + own
+    return blocks
+
+
+def _merged(blocks: Sequence[_Block]) -> _Block | None:
+    """One block with the cells of all, unless two of them differ in a row."""
+    cells = {key: pair for block in blocks for key, pair in block.cells.items()}
+    agree = all(b.foot == blocks[0].foot and b.cells.items() <= cells.items() for b in blocks)
+    return replace(blocks[0], cells=cells) if agree else None
+
+
+def _grid(blocks: Sequence[_Block], lines: Sequence[Line], statistics: Sequence[str]) -> Grid:
+    body = tuple(
+        (text, *(cell for block in blocks for cell in block.cells.get(key, ("", ""))))
+        for key, text in lines
+        if any(key in block.cells for block in blocks)
+    )
+    footer = tuple(
+        (heading, *(cell for block in blocks for cell in (block.foot[at], "")))
+        for at, heading in enumerate(statistics)
+    )
+    header = ("", *(text for block in blocks for text in (block.heading, "p")))
+    spanners = tuple((block.name, 2) for block in blocks if block.name)
+    return Grid(header, body, footer, spanners, worded=tuple(range(1, len(header), 2)))
+
+
+def _legend(fits: Sequence[Tested], blocks: Sequence[_Block], look: Look) -> list[str]:
+    meanings = {"CI)": "CI = confidence interval", "OR": "OR = odds ratio"}
+    used = [text for short, text in meanings.items() if any(short in b.heading for b in blocks)]
+    legend = ["; ".join(used) + "."] if used else []
+    if tests := " or ".join(dict.fromkeys(fit.test for fit in fits if fit.test)):
+        legend.append(f"The p-value beside a heading is the {tests} test of the whole term.")
+    return legend + [STAR_LEGEND] * look.stars
+
+
+def _unadjusted_notes(alone: Sequence[Tested]) -> list[str]:
+    """What the unadjusted fits hold, and their warnings."""
+    return list(dict.fromkeys(note for fit in alone for note in fit.model.notes[::-1]))
+
+
+def _references_in_interactions(shown: Sequence[Label], rename: Mapping[str, str]) -> list[str]:
+    """The reference levels that have no row of their own."""
+    own = {label.parts[0].variable for label in shown if _reference(label) is not None}
+    others = (replace(x, parts=tuple(p for p in x.parts if p.variable not in own)) for x in shown)
+    return reference_notes(others, rename)
