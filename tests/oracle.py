@@ -41,6 +41,15 @@ class Oracle:
             offset, peer = self.offsets(self.data), peer or self.case.peer
             return peer(self.y, self.x[:, columns], offset, **self.extra, **options)
 
+    def resampled(self, rows, alpha=None):
+        """The peer's parameters on the rows at these places, under the design of all the rows."""
+        extra = {key: alpha if key == "alpha" else value[rows] for key, value in self.extra.items()}
+        with warnings.catch_warnings(action="ignore"):
+            peer = self.case.peer(
+                self.y[rows], self.x[rows], self.offsets(self.data)[rows], **extra
+            )
+        return np.asarray(peer.params).ravel("F")
+
     def submodel(self, columns):
         """The fit that a test of a term compares with, which holds any alpha fixed."""
         return self.refit(columns, peers.glm(self.peer.family) if self.case.has("theta") else None)
@@ -123,6 +132,9 @@ class Oracle:
 
     def delta(self, function):
         """The values of a function of the coefficients, and their delta-method errors."""
+        if not self.case.has("errors"):
+            values = np.ravel(function(self.params))
+            return values, values * np.nan
         covariance = np.asarray(self.peer.cov_params())
         steps = 1e-4 * np.sqrt(np.diag(covariance))
         changes = [function(self.params + s) - function(self.params - s) for s in np.diag(steps)]

@@ -84,15 +84,15 @@ class Family(Likelihood):
 
         It is shaped (means, outputs + ancillary, rows).
         """
-        return self.link.gradient(linear)[None]
+        return _diagonal(self.link.gradient(linear))
 
     def mean_hessian(self, linear: Floats, direction: Floats) -> Floats:
         """How `mean_gradient` changes as the linear predictor moves in this direction."""
-        return np.asarray(self.link.hessian(linear) * direction)[None]
+        return _diagonal(self.link.hessian(linear) * direction)
 
     def on_link_scale(self, linear: Floats) -> tuple[Floats, Floats]:
         """The `interval_link` of each mean, and its gradient, shaped like `mean_gradient`."""
-        return linear, np.ones((1, 1, linear.shape[1]))
+        return linear, _diagonal(np.ones_like(linear))
 
     def latent(self, linear: Floats) -> tuple[Floats, Floats]:
         """The linear predictor as users know it, and its gradient, shaped like `mean_gradient`."""
@@ -102,3 +102,8 @@ class Family(Likelihood):
     def prediction_variance(self, scale: float) -> float | None:
         """The variance of a new response about its mean, if the response is normal."""
         return None
+
+
+def _diagonal(derivatives: Floats) -> Floats:
+    """From (outputs, rows) to (means, outputs, rows), where each mean has its own output."""
+    return np.eye(len(derivatives))[:, :, None] * derivatives

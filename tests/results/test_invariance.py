@@ -16,8 +16,8 @@ from sklearn.model_selection import KFold, TimeSeriesSplit
 
 import formreg as fr
 
-# feglm's effects have no standard errors, which the contract checks.
-pytestmark = pytest.mark.filterwarnings("ignore:These effects depend on the absorbed")
+# What depends on absorbed effects has no standard errors, which the contract checks.
+pytestmark = pytest.mark.filterwarnings("ignore:These .* depend on the absorbed")
 
 TERMS = "x + bs(u, df=3, lower_bound=0, upper_bound=1) + g"
 DATA, NEW = rows(150, seed=2), rows(30, seed=3).assign(copies=1)
@@ -77,7 +77,13 @@ def effect_curve(fit, new):
     return [line[:, 1] for line in lines(fit.plot_effect, "x", at=at)]
 
 
+def means_and_pairs(fit, new):
+    means = fit.marginal_means("g", weights="proportional")
+    return [means.tidy(), means.pairwise()]
+
+
 CALLS = {
+    "bootstrap": lambda fit, new: fit.bootstrap(lambda f: f.predict(new), 2, "site").draws,
     "check_data": lambda fit, new: fit.check_data(new),
     "cross_validate": lambda fit, new: held_out(fit, 3, seed=5),
     "evaluate": lambda fit, new: fit.evaluate(new),
@@ -86,6 +92,8 @@ CALLS = {
     "get_influence": lambda fit, new: fit.get_influence().summary_frame(),
     "get_prediction": lambda fit, new: fit.get_prediction(new).summary_frame(),
     "get_robustcov_results": robust_errors,
+    "marginal_means": means_and_pairs,
+    "marginal_predictions": lambda fit, new: fit.marginal_predictions("g"),
     "model": lambda fit, new: fit.model.exog_names,
     "plot_calibration": lambda fit, new: lines(fit.plot_calibration),
     "plot_coefficients": lambda fit, new: lines(fit.plot_coefficients),

@@ -331,13 +331,17 @@ def get_prediction(fit, oracle):
     close(np.ravel(found.se_mean), errors)
 
 
-@check("errors")
+def without_errors(expected):
+    """What depends on the absorbed effects has no errors, and says so."""
+    return pytest.warns(fr.DataWarning, match="no standard errors") if expected else nullcontext()
+
+
+@check("all")
 def marginal_effects(fit, oracle):
-    unknown = oracle.case.name == "feglm"  # the errors would need those of the absorbed effects
-    with pytest.warns(fr.DataWarning, match="no standard errors") if unknown else nullcontext():
+    with without_errors(unknown := oracle.case.name == "feglm"):
         table, x = fit.marginal_effects().set_index("term")[["estimate", "std_error"]], DATA["x"]
     for term, name, low, high, step in (
-        ("x", "x", x - 1e-3, x + 1e-3, 2e-3),
+        ("x", "x", x - 1e-4, x + 1e-4, 2e-4),
         ("flag[T.True]", "flag", False, True, 1),
     ):
         ends = [DATA.assign(**{name: value}) for value in (low, high)]
@@ -347,6 +351,41 @@ def marginal_effects(fit, oracle):
 
 def mean_change(oracle, low, high, params):
     return (oracle.mean(high, params) - oracle.mean(low, params)).mean(axis=0)
+
+
+@check("all")
+def marginal_predictions(fit, oracle):
+    with without_errors(unknown := oracle.case.has("absorbed")):
+        found = fit.marginal_predictions("g", by="flag").query("g == 'b' and flag")
+    rows = DATA[DATA["flag"]].assign(g="b")
+    mean, errors = oracle.delta(lambda params: oracle.mean(rows, params).mean(axis=0))
+    close(found[["estimate", "std_error"]], np.c_[mean, errors * (np.nan if unknown else 1)])
+
+
+@check("all")
+def marginal_means(fit, oracle):
+    with without_errors(unknown := oracle.case.has("absorbed")):
+        found = fit.marginal_means("g").tidy().query("g == 'b'")
+    # Both flags count equally, and each plant as often as it was fitted.
+    held = DATA.assign(g="b", **DATA[["x", "u", "dose"]].mean())
+    grid = pd.concat([held.assign(flag=False), held.assign(flag=True)])
+
+    def mean_at(params):
+        linear = oracle.linear(grid, params).mean(axis=0, keepdims=True)
+        return oracle.case.mean(linear, *params[-2:] if oracle.case.has("cutpoints") else ())
+
+    mean, errors = oracle.delta(mean_at)
+    close(found[["estimate", "std_error"]], np.c_[mean, errors * (np.nan if unknown else 1)])
+
+
+@check("all")
+def bootstrap(fit, oracle):
+    refits = []
+    found = fit.bootstrap(lambda refit: refits.append(refit) or refit.params, reps=2)
+    rows = DATA.index.get_indexer(refits[-1].resid.index)
+    assert len(rows) == len(DATA) > len(set(rows))
+    expected = oracle.resampled(rows, getattr(refits[-1], "alpha", None))
+    close(found.draws.iloc[-1], expected[oracle.shown])
 
 
 @check("errors")
@@ -551,7 +590,7 @@ def wild_bootstrap(fit, oracle):
     close(found.conf_int(), clustered.conf_int().iloc[-1], 0, clustered.bse.iloc[-1] / 4)
 
 
-SLOW = ("report", "cv_results", "plot_cv", "cross_validate", "marginal_effects")
+SLOW = ("report", "cv_results", "plot_cv", "cross_validate", "marginal_effects", "bootstrap")
 
 
 @for_each()
@@ -594,7 +633,8 @@ def test_an_offset_is_in_every_answer_or_is_refused(case):
         return
     oracle = Oracle(case, alpha=getattr(fit, "alpha", None), offset="w")
     members = ["params", "predict", "resid", "metrics", "evaluate"]
-    members += ["bse", "llf", "get_prediction", "marginal_effects"] * case.has("errors")
+    members += ["marginal_effects", "marginal_predictions", "bootstrap"]
+    members += ["bse", "llf", "get_prediction"] * case.has("errors")
     members += ["anova"] * (case.has("errors") and case.name != "firth")
     members += ["deviance", "resid_deviance", "get_influence"] * case.has("deviance")
     members += ["llnull"] * case.has("likelihood") + ["rsquared"] * case.has("squares")
