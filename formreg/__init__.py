@@ -36,6 +36,8 @@ from formreg.models.glm import glm
 from formreg.models.lda import LDAResult, lda
 from formreg.models.linear_classifier import LinearClassifierResult, linear_classifier
 from formreg.models.logit import LogitResult, logit
+from formreg.models.mixedglm import MixedGLMResult, mixedglm
+from formreg.models.mixedlm import MixedLMResult, mixedlm
 from formreg.models.mnlogit import MNLogitResult, mnlogit
 from formreg.models.negativebinomial import NegativeBinomialResult, negativebinomial
 from formreg.models.ols import ols
@@ -78,6 +80,8 @@ __all__ = [
     "LogitResult",
     "MNLogitResult",
     "MarginalMeans",
+    "MixedGLMResult",
+    "MixedLMResult",
     "ModelFileError",
     "NegativeBinomialResult",
     "OLSResult",
@@ -108,6 +112,8 @@ __all__ = [
     "load",
     "logit",
     "metrics",
+    "mixedglm",
+    "mixedlm",
     "mnlogit",
     "negativebinomial",
     "ols",

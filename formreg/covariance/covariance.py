@@ -24,7 +24,10 @@ class Satterthwaite(Protocol):
         """The degrees of freedom of t, for each combination on its own."""
 
     def joint(self, roots: Floats) -> tuple[float, float]:
-        """For all together, the factor on Wald's F, and its denominator's degrees of freedom."""
+        """For all together, the factor on Wald's F, and its denominator's degrees of freedom.
+
+        The rows are the principal components of what is tested.
+        """
 
 
 @dataclass(frozen=True)

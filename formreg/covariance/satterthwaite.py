@@ -1,6 +1,6 @@
-"""The degrees of freedom of CR2, from the mean and variance that it has under its working model.
+"""Degrees of freedom from the mean and the variance of an estimated covariance.
 
-The joint test is Pustejovsky and Tipton's HTZ. For one combination it is Satterthwaite's t test.
+For CR2, the joint test is Pustejovsky and Tipton's HTZ. For one combination it is Satterthwaite's.
 """
 
 from __future__ import annotations
@@ -87,3 +87,26 @@ def _between_clusters(left: Floats, right: Floats) -> Floats:
         )
         total += (first * (second + second.swapaxes(1, 3))).sum(axis=(1, 2, 3))
     return total - _spread(left @ right.swapaxes(-1, -2))
+
+
+@dataclass(frozen=True)
+class VarianceChanges:
+    """The degrees of freedom of a linear mixed model, as in lmerTest.
+
+    `changes` is (k, rank, rank): how the covariance moves, relative to itself, along independent
+    directions of the variances that are each one standard error long.
+    """
+
+    changes: Floats
+
+    def each(self, roots: Floats) -> Floats:
+        """The degrees of freedom of each combination on its own."""
+        spread = (((roots @ self.changes) * roots).sum(axis=2) ** 2).sum(axis=0)
+        return np.asarray(ratio(2 * (roots**2).sum(axis=1) ** 2, spread))
+
+    def joint(self, roots: Floats) -> tuple[float, float]:
+        """Fai and Cornelius match the mean of F to that of the rows' squared t statistics."""
+        df = self.each(roots)
+        if np.ptp(df) < 1e-8 or df.min() <= 2:
+            return 1.0, float(df[0]) if np.ptp(df) < 1e-8 else 2.0
+        return 1.0, float(2 + len(df) / (1 / (df - 2)).sum())

@@ -57,6 +57,7 @@ class Design:
     forms: Mapping[str, Form] | None = None  # format 1 did not record them
     groups: tuple[Groups, ...] = ()
     instruments: Instruments | None = None
+    takes_new_groups: bool = False  # if so, they have no effects, and are not unseen levels
 
     def evaluator(self, piece: Piece) -> Evaluator:
         """What evaluates the factors on these rows as on the fitted ones."""
@@ -133,12 +134,14 @@ class Design:
                 raise _unseen_error(f"The response {name}", unseen, classes, "There is no score")
             masks.append(mask)
         members = list(in_threads(lambda g: (g, g.codes(self.formula, evaluator)), self.groups))
-        for groups, codes in members:
+        for groups, codes in () if self.takes_new_groups else members:
             if codes.min() < 0 and strict:
+                advice = 'unseen="nan" to predict NaN'
+                advice += "" if self.formula.absorbs else ', or "population" to give no effect,'
                 unseen = groups.of_rows(self.formula, evaluator, codes < 0)
                 raise DataError(
                     f"{groups.term.name} has the level {listed(unseen)}, which the fit never saw, "
-                    'or dropped. Pass unseen="nan" to predict NaN for those rows.'
+                    f"or dropped. Pass {advice} for those rows."
                 )
             masks.append(codes < 0 if codes.min() < 0 else None)
         flagged = [mask for mask in masks if mask is not None]

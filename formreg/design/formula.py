@@ -36,9 +36,10 @@ class Formula:
     notes : tuple of Note
         Warnings about parts that may not mean what their writer thought.
     syntax : str
-        How a bar is read: "plain" as a logical or, and "absorbed" as in fixest.
+        How a bar is read: "plain" as a logical or, "absorbed" as in fixest, and "random" as in
+        lme4.
     grouped : tuple of GroupTerm
-        The absorbed factors.
+        The absorbed factors, or the random terms.
     endogenous, instruments : tuple of Term
         Those of `terms` that are instrumented, and the further terms that they are predicted by.
     """

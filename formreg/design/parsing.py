@@ -13,7 +13,16 @@ from formreg.design.algebra import Term, Terms, expand, terms_of
 from formreg.design.expressions import Node, call_arguments, read_expression
 from formreg.design.formula import Formula
 from formreg.design.indicators import indicators
-from formreg.design.parts import USAGE, GroupTerm, Parts, absorbed_items, bar_parts, split
+from formreg.design.parts import (
+    USAGE,
+    GroupTerm,
+    Parts,
+    absorbed_items,
+    bar_parts,
+    random_parts,
+    split,
+    unbracketed,
+)
 from formreg.design.tokens import Token, pointing, tokenise
 from formreg.design.trials import Trials
 from formreg.design.watched import WatchedFunction
@@ -50,6 +59,8 @@ def _parsed(reader: _Factors, syntax: str) -> Formula:
     left, right = _sides(text, tokenise(text, reader.columns, parts.model))
     response, counts = _response(reader, left)
     grouped = _absorbed(reader, parts.absorbed) if parts.absorbed else ()
+    if syntax == "random":
+        right, grouped = _random(reader, right)
     endogenous, instruments = _instrumented(reader, parts.instrumented)
     others = [name for name in reader.factors if name != response]
     # The dot leaves out the columns that have another role.
@@ -59,7 +70,9 @@ def _parsed(reader: _Factors, syntax: str) -> Formula:
             [[name]] = reader.atom(token).terms.values()
             reader.undotted.update(reader.factors[name].named("column") * (name in reader.offsets))
     found, pitfalls = expand(text, right, reader.atom)
-    terms = ([] if found.intercept is False and not grouped else [()]) + list(found.terms.values())
+    terms = ([] if found.intercept is False and not parts.absorbed else [()]) + list(
+        found.terms.values()
+    )
     _check_roles(terms, endogenous, instruments)
     terms += endogenous
     offsets = tuple(term[0] for term in terms if len(term) == 1 and term[0] in reader.offsets)
@@ -100,6 +113,28 @@ def _absorbed(reader: _Factors, span: range) -> tuple[GroupTerm, ...]:
         terms = tuple(dict.fromkeys([*known.terms, *slopes]))
         found[frozenset(labels)] = replace(known, terms=terms)
     return tuple(found.values())
+
+
+def _random(reader: _Factors, tokens: list[Token]) -> tuple[list[Token], tuple[GroupTerm, ...]]:
+    """The tokens with one empty term in place of each random one, and those random terms.
+
+    Terms with the same groups come together.
+    """
+    found: dict[frozenset[str], list[GroupTerm]] = {}
+    for part in random_parts(reader.text):
+        inside = [at for at, token in enumerate(tokens) if token.start in part.whole]
+        tokens[inside[0] : inside[-1] + 1] = [
+            Token("factor", "", part.whole.start, part.whole.stop)
+        ]
+        terms, labels = reader.terms(part.terms, with_intercept=True), list[str]()
+        for level in split(reader.text, part.groups, "/"):
+            labels += map(reader.labels, split(reader.text, unbracketed(reader.text, level), ":"))
+            name = ":".join(label[2:-1].replace("`", "") for label in labels)
+            same = found.setdefault(frozenset(labels), [])
+            first = same[0] if same else GroupTerm(name, tuple(dict.fromkeys(labels)))
+            blocks = [terms] if part.correlated else [(term,) for term in terms]
+            same += [replace(first, terms=block) for block in blocks]
+    return tokens, tuple(term for same in found.values() for term in same)
 
 
 def _instrumented(
@@ -143,6 +178,8 @@ class _Factors:
         return terms_of((self.add(name, Node("column", name)),) for name in others)
 
     def atom(self, token: Token) -> Terms:
+        if not token.text:  # it stands for a random term
+            return Terms({})
         if token.kind == "dot":
             return Terms(dict(self.dot.terms))  # a copy, because sums work in place
         if token.code.startswith("i(") and "i" not in self.env:
@@ -152,13 +189,16 @@ class _Factors:
             self.offsets.add(token.text)
         return terms_of([(self.add(token.text, node),)])
 
-    def terms(self, span: range) -> tuple[Term, ...]:
+    def terms(self, span: range, with_intercept: bool = False) -> tuple[Term, ...]:
         """The terms in a range that follows a bar."""
         tokens = tokenise(self.text, self.columns, span)
-        named = tokens and all(token.kind != "dot" for token in tokens)
-        if not named or not (found := expand(self.text, tokens, self.atom)[0].terms):
+        if not tokens or any(token.kind == "dot" for token in tokens):
             raise pointing(self.text, span.start, span.stop, "Name one or more variables here.")
-        return tuple(found.values())
+        found = expand(self.text, tokens, self.atom)[0]
+        intercept = [()] if with_intercept and found.intercept is not False else []
+        if not (terms := (*intercept, *found.terms.values())):
+            raise pointing(self.text, span.start, span.stop, "Name one or more variables here.")
+        return terms
 
     def labels(self, span: range) -> str:
         """The name of the one factor in a range, which is read as labels whatever its type."""

@@ -95,3 +95,24 @@ def absorbed_items(text: str, span: range) -> Iterator[tuple[str, list[range], l
 def has_bar(text: Any) -> bool:
     """Whether a formula has a bar outside any bracket."""
     return isinstance(text, str) and len(split(text, range(len(text)), "|")) > 1
+
+
+class RandomPart(NamedTuple):
+    """The ranges of `(terms | groups)`: all of it, and its two sides."""
+
+    whole: range
+    terms: range
+    groups: range
+    correlated: bool  # false of `||`
+
+
+def random_parts(text: str) -> Iterator[RandomPart]:
+    """Each random term of a formula in lme4's form."""
+    for item in split(text, split(text, range(len(text)), "~")[-1], "+", "-"):
+        inner = unbracketed(text, item)
+        if len(sides := split(text, inner, "|")) == 1:
+            continue
+        if inner == item or len(sides) > 3 or any(sides[1:-1]) or text[item.start - 1] == "-":
+            advice = "Add each random term in brackets, as in y ~ x + (1 + t | subject)."
+            raise pointing(text, item.start, item.stop, f"This bar cannot be read. {advice}")
+        yield RandomPart(item, sides[0], sides[-1], len(sides) == 2)

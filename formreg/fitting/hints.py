@@ -32,7 +32,8 @@ HINTS = {
     **dict.fromkeys(("ivreg", "iv2sls"), "Use feols, as in 'y ~ x | d ~ z'."),
     "etable": "Use formreg.summary_col.",
     **dict.fromkeys(("iplot", "coefplot"), "Use plot_coefficients()."),
-    "mixedlm": 'Use ols(...).fit(cov_type="cluster", groups=...), or else statsmodels.',
+    **dict.fromkeys(("lmer", "MixedLM"), "Use mixedlm."),
+    "glmer": "Use mixedglm.",
     **dict.fromkeys(
         ("quantreg", "gls", "glsar", "rlm", "gee", "phreg"),
         "formreg does not have this model. Use statsmodels for it.",

@@ -100,7 +100,14 @@ def wald_tests(
         gaps = axes.T @ position
         diverging = _count(layout, parameters, parameters.diverging, test.term)
         chi2 = np.nan if diverging else wald_statistic(covariance, axes, gaps)
-        by_f = None if df_resid is None else f_test(covariance, chi2, axes, df_resid)
+        own = covariance.root.reshape(-1, len(parameters.terms), len(position))[
+            :, layout.terms[test.term]
+        ]
+        by_f = (
+            None
+            if df_resid is None
+            else f_test(covariance, chi2, axes, np.concatenate(own), df_resid)
+        )
         found.append(Outcome(chi2, len(gaps), float(gaps @ gaps), by_f))
     return found[::-1]
 
@@ -228,9 +235,11 @@ def chi2_table(tests: Sequence[TermTest], found: Sequence[Outcome]) -> pd.DataFr
     return pd.DataFrame(rows, [term_name(test.term) for test in tests], ["chi2", "df", "PR(>chi2)"])
 
 
-def table_remark(typ: Any, by_f: bool, covariance: Covariance) -> str:
+def table_remark(typ: Any, by_f: bool, covariance: Covariance, refits: bool) -> str:
     """A sentence that says which tests a table has."""
-    kind = "Wald" if covariance.robust else "F" if by_f else "Likelihood-ratio"
+    kind = (
+        "Wald" if covariance.robust else "F" if by_f else "Likelihood-ratio" if refits else "Wald"
+    )
     remark = f"{kind} tests of type {TYPES[typ]}: each term {TYPE_MEANINGS[TYPES[typ]]}."
     return remark + f" Covariance: {covariance.kind}." * covariance.robust
 

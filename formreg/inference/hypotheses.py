@@ -154,14 +154,21 @@ def wald_test(
     chi2 = wald_statistic(covariance, axes, gaps)
     if df_resid is None:
         return joint_test(chi2, len(rows), None)
-    return f_test(covariance, chi2, axes, df_resid)
+    return f_test(covariance, chi2, axes, matrix[rows] @ covariance.root, df_resid)
 
 
-def f_test(covariance: Covariance, chi2: float, axes: Floats, df_resid: float) -> WaldTest:
-    """Refer the chi-squared along axes of the covariance's root to F."""
+def f_test(
+    covariance: Covariance, chi2: float, axes: Floats, roots: Floats, df_resid: float
+) -> WaldTest:
+    """Refer the chi-squared along axes of the covariance's root to F.
+
+    `roots` has the combinations as they were given, on which a mixed model's df depends a little.
+    """
     if np.isnan(chi2) or not axes.size:
         df_denom = np.nan if covariance.satterthwaite else covariance.df_denom(df_resid)
         return joint_test(np.nan, axes.shape[1], df_denom)
+    if covariance.satterthwaite:
+        axes = axes @ np.linalg.svd(roots @ axes)[2].T
     factor, df_denom = covariance.joint(axes.T, df_resid)
     return joint_test(chi2 * factor, axes.shape[1], df_denom)
 

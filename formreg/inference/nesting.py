@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,8 @@ from scipy import special
 
 from formreg.covariance.solution import Solution
 from formreg.data.sample import Piece
+from formreg.design.algebra import Term
+from formreg.design.design import Design
 from formreg.design.formula import Formula
 from formreg.numerics.aliasing import Aliasing
 from formreg.numerics.arrays import Floats, ratio, weighted
@@ -45,6 +48,15 @@ def _has_terms(smaller: Formula, larger: Formula) -> bool:
         for formula in (smaller, larger)
     )
     return own <= other and set(smaller.offsets) == set(larger.offsets)
+
+
+def random_covariances(design: Design) -> set[tuple[frozenset[str], frozenset[Term]]]:
+    """The variances and covariances that the random terms leave free, each with its groups."""
+    return {
+        (frozenset(groups.labels), frozenset(pair))
+        for groups in design.formula.grouped
+        for pair in product(groups.terms, repeat=2)
+    }
 
 
 def f_steps(

@@ -49,6 +49,7 @@ class Description:
     ratio: str | None
     warnings: tuple[str, ...]
     remarks: tuple[str, ...]
+    components: Grid | None = None  # the variances of any random effects
 
     @property
     def response(self) -> str:
@@ -91,9 +92,10 @@ def summarise(description: Description) -> Summary:
     facts = Grid((), tuple((left + right)[:cells] for left, right in pairs), align="left")
     title, notes = f"{description.title}: {description.formula}", description.notes
     references = reference_notes(description.labels)
+    extra = [description.components] if description.components else []
     return Summary(
-        Sheet(title, (facts, _as_statsmodels(description)), notes),
-        Sheet(title, (facts, readable_coefficients(description)), (*references, *notes)),
+        Sheet(title, (facts, _as_statsmodels(description), *extra), notes),
+        Sheet(title, (facts, readable_coefficients(description), *extra), (*references, *notes)),
     )
 
 

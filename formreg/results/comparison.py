@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
 from formreg import progress
 from formreg.covariance.solution import Solution
 from formreg.data.aligning import common_rows
-from formreg.errors import DataError, FormregError, listed, warn
-from formreg.inference.nesting import f_steps, is_nested, likelihood_steps
+from formreg.errors import DataError, DataWarning, FormregError, Note, listed, warn
+from formreg.families.gaussian import Gaussian
+from formreg.families.links import IDENTITY
+from formreg.fitting.least_squares import ordinary_least_squares
+from formreg.inference.nesting import f_steps, is_nested, likelihood_steps, random_covariances
 from formreg.results.inferential import InferentialResult
+from formreg.results.mixed import MixedResult
 from formreg.results.result import Result
 from formreg.selection.comparison import check_same_response, compare_candidates
 
@@ -68,7 +72,8 @@ def anova_lm(*fits: Any, typ: int | str = 1) -> pd.DataFrame:
     -------
     DataFrame
         A row per fit, tested against the one before: by F on the largest fit's variance, or by
-        the likelihood ratio.
+        the likelihood ratio. Mixed models that were fitted by REML are first refitted by maximum
+        likelihood, with a warning.
     """
     check_fits("anova_lm", list(fits))
     kinds = {
@@ -82,6 +87,8 @@ def anova_lm(*fits: Any, typ: int | str = 1) -> pd.DataFrame:
         return fits[0].anova(typ)
     if typ not in (1, "I"):
         raise FormregError("typ applies to a single fit. Several are compared in their order.")
+    if isinstance(fits[0], MixedResult):
+        return _mixed_steps(fits)
     solutions = [fit._optimum("anova_lm of several fits") for fit in fits]
     unlike = (s.firth or s.rows.design.formula.instruments for s in solutions)
     if any(fit.cov_type != "nonrobust" for fit in fits) or any(unlike):
@@ -94,6 +101,30 @@ def anova_lm(*fits: Any, typ: int | str = 1) -> pd.DataFrame:
     if solutions[0].family.estimates_scale:
         return f_steps([fit._deviance for fit in fits], df_resid, [fit.scale for fit in fits])
     return likelihood_steps([fit.llf for fit in fits], df_resid, [-fit._deviance for fit in fits])
+
+
+def _mixed_steps(given: Sequence[MixedResult]) -> pd.DataFrame:
+    """Likelihood-ratio tests, in which the variances count among the parameters."""
+    samples = [fit._rows("anova_lm of several fits") for fit in given]
+    # The fixed effects are nested just if they are so in a linear model.
+    plain = [replace(rows, design=rows.design.without_groups()) for rows in samples]
+    linear = (ordinary_least_squares(Gaussian(IDENTITY), "normal", rows).solution for rows in plain)
+    solutions = [cast(Solution, solution) for solution in linear]
+    _check_nested(solutions)
+    for pair in pairwise(zip(given, solutions, strict=True)):
+        (smaller, few), (larger, more) = sorted(pair, key=lambda each: each[0]._estimated)
+        own, other = (random_covariances(fit._predictor.design) for fit in (smaller, larger))
+        if not own <= other or few.basis.rank > more.basis.rank:
+            raise DataError(
+                f"{smaller.formula!r} is not nested in {larger.formula!r}. Use formreg.compare "
+                f"instead."
+            )
+    fits = [fit._by_likelihood() for fit in given]
+    if any(new is not old for new, old in zip(fits, given, strict=True)):
+        text = "The REML fits were refitted by maximum likelihood, so that they can be compared."
+        warn(Note(DataWarning, text))
+    llf, df_resid = [fit.llf for fit in fits], [float(fit.nobs - fit._estimated) for fit in fits]
+    return likelihood_steps(llf, df_resid, [2 * value for value in llf])
 
 
 def _check_nested(solutions: list[Solution]) -> None:

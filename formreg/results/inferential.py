@@ -45,6 +45,7 @@ class InferentialResult(Result[Details]):
 
     _needs = "the standard errors and the likelihood of an unpenalised regression"
     _prediction_heading: ClassVar[str] = "mean"
+    _refits: ClassVar[bool] = True  # whether terms are tested by the fits without them
 
     @property
     def bse(self) -> Labelled:
@@ -233,7 +234,7 @@ class InferentialResult(Result[Details]):
         """
         design, family = self._predictor.design, self._predictor.family
         linear = family.quadratic and family.estimates_scale and not design.formula.instruments
-        if effect_size and not linear:
+        if effect_size and not (linear and self._refits):
             raise FormregError(
                 "effect_size needs the sums of squares of a linear fit, such as ols."
             )
@@ -244,7 +245,7 @@ class InferentialResult(Result[Details]):
                 design.layout, self._solved, typ, self._residual_squares
             )
             table["partial_eta_sq"] = [*shares, np.nan]
-        remark = anova.table_remark(typ, "F" in table, self._covariance)
+        remark = anova.table_remark(typ, "F" in table, self._covariance, self._refits)
         table.attrs["notes"] = (remark, *(f"Warning: {note.text}" for note in notes))
         table.attrs["labels"] = term_labels(design)
         return table
@@ -310,7 +311,7 @@ class InferentialResult(Result[Details]):
         design, family, parameters = self._predictor.design, self._predictor.family, self._solved
         tests = anova.term_tests(design.layout, typ, with_intercept=family.quadratic)
         by_f = family.estimates_scale or (self.use_t and self.cov_type in ALWAYS_T)
-        if refit and not (family.quadratic or self._covariance.robust):
+        if refit and self._refits and not (family.quadratic or self._covariance.robust):
             solution = self._optimum("A likelihood-ratio test")
             with progress.showing("term tests"):
                 found = anova.ratio_tests(solution, self._covariance.scale, tests)

@@ -117,6 +117,9 @@ def _page(
     tables = {"Coefficients": sections.coefficients(model)}
     if model.ratio:
         tables[f"{model.ratio.capitalize()} ratios"] = sections.ratios(model)
+    if model.components:
+        reading = "How far the groups' own intercepts and slopes lie from the average."
+        tables["Variance components"] = Sheet(reading, (model.components,), ())
     top = int(np.clip(MOST_ESTIMATES // max(len(model.classes), 1), 1, USUAL_TOP))
     estimates = CoefficientPlot.of(model, lambda: result._spreads, top=top)
     draft = _Draft(list(model.warnings), tables, [estimates])
@@ -157,9 +160,10 @@ def _term_tests(result: Any) -> tuple[pd.DataFrame, str, list[Note]]:
         raise DataError(f"With {size:,} coefficients they are slow. anova() gives them.")
     quick = terms <= MOST_REFITS and terms * result._record.tally.rows * size**2 <= MOST_TEST_WORK
     refit = quick and result._origin is not None and not result._covariance.robust
+    refit = refit and result._refits
     table, notes = result._term_tests(2, refit)
     kind = "F" if "F" in table else "Likelihood-ratio" if refit else "Wald"
-    return table.iloc[: -1 if "sum_sq" in table else None], kind, notes
+    return table.iloc[: terms - result._predictor.design.layout.has_intercept], kind, notes
 
 
 def _add_scores(draft: _Draft, result: Result[Any], folds: Mapping[str, Any]) -> bool:

@@ -22,6 +22,7 @@ from formreg.results.comparison import check_fits
 from formreg.results.description import COUNTS, HEADINGS, METRICS
 from formreg.results.foreign import describe_foreign, is_foreign
 from formreg.results.journal import event_counts, one_at_a_time, tested
+from formreg.results.mixed import MixedResult
 from formreg.results.result import Result
 
 USUAL = (
@@ -172,6 +173,8 @@ def _foot(
         answers = ("Yes" if name in own else "No" for own in absorbed)
         cells = ["" if is_foreign(fit) else text for fit, text in zip(fits, answers, strict=True)]
         foot[f"{rename.get(name, name)} fixed effects"] = [*cells]
+    mixed = [fit._foot() if isinstance(fit, MixedResult) else {} for fit in fits]
+    foot |= {heading: [own.get(heading, "") for own in mixed] for each in mixed for heading in each}
     for name in statistics:
         check_choice("statistics", name, STATISTICS)
         counted_here = journal and name == "nobs"

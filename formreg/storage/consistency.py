@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from formreg.covariance.covariance import Covariance
-from formreg.covariance.satterthwaite import ClusterMoments
+from formreg.covariance.satterthwaite import ClusterMoments, VarianceChanges
 from formreg.data.times import UNITS
 from formreg.design.contrasts import Contrast
 from formreg.design.factors import Factor, Numeric
@@ -137,6 +137,8 @@ def _valid_covariance(covariance: Covariance, size: int, rank: int) -> bool:
 
 
 def _valid_moments(moments: object, rank: int) -> bool:
+    if isinstance(moments, VarianceChanges):
+        return has_shape(moments.changes, len(moments.changes), rank, rank)
     if not isinstance(moments, ClusterMoments):
         return True
     count, width = len(moments.own), len(moments.middle)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from formreg import errors
 from formreg.covariance.covariance import Covariance
-from formreg.covariance.satterthwaite import ClusterMoments
+from formreg.covariance.satterthwaite import ClusterMoments, VarianceChanges
 from formreg.data.sample import Dropped, Tally
 from formreg.design.contrasts import Contrast
 from formreg.design.factors import Categorical, Numeric
@@ -103,7 +103,10 @@ FAMILY = one_of(
     }
 )
 SATTERTHWAITE = one_of(
-    {"clusters": (ClusterMoments, dict(own=ARRAY, loadings=ARRAY, middle=ARRAY))}
+    {
+        "clusters": (ClusterMoments, dict(own=ARRAY, loadings=ARRAY, middle=ARRAY)),
+        "variances": (VarianceChanges, dict(changes=ARRAY)),
+    }
 )
 COVARIANCE = record(
     Covariance,
@@ -151,8 +154,11 @@ _SQUARES = dict(residual=FLOAT, total=FLOAT, constant=optional(ARRAY), by_qr=FLA
 _ABSORBED = dict(absorbed=INTEGER, dropped=record(Dropped, singletons=FLOAT, separated=FLOAT))
 _TEST = record(WaldTest, statistic=FLOAT, pvalue=FLOAT, df_num=INTEGER, df_denom=optional(FLOAT))
 _INSTRUMENTS = record(InstrumentTests, first_stages=mapping(_TEST), wu_hausman=_TEST, sargan=_TEST)
+_MIXED = dict(llf=FLOAT, method=TEXT, converged=FLAG, singular=FLAG, population=FLAG)
+_MIXED |= dict(covariances=sequence(ARRAY), errors=ARRAY, parts=ARRAY)
 DETAILS = {  # by the type of result
     "OLSResult": _SQUARES,
+    **dict.fromkeys(("MixedLMResult", "MixedGLMResult"), _MIXED),
     "FeolsResult": dict(_SQUARES, **_ABSORBED, within=FLOAT, instruments=optional(_INSTRUMENTS)),
     "FeglmResult": dict(_DEVIANCE, **_ABSORBED),
     **dict.fromkeys(("MNLogitResult", "OrdinalResult"), _LIKELIHOOD),

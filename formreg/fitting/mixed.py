@@ -1,0 +1,163 @@
+"""What the linear and the generalised mixed models share."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from formreg.covariance.covariance import Covariance
+from formreg.design.rows import DesignRows
+from formreg.errors import ConvergenceWarning, FormregError, FormulaError, Note, SeparationWarning
+from formreg.fitting.absorbed import effects_by_group
+from formreg.fitting.fit import Estimator, Fit, Record
+from formreg.fitting.model import Model, Origin
+from formreg.fitting.random_terms import singular_notes
+from formreg.numerics.arrays import Floats, weighted
+from formreg.numerics.merging import Moments
+from formreg.numerics.random_effects import Precision
+from formreg.numerics.rows import Batch
+from formreg.numerics.stacks import sandwiched
+from formreg.numerics.variances import Minimum, Variances
+from formreg.prediction.predictor import GroupEffects, Predictor
+
+LEAST_GROUPS = 5  # for the default folds
+
+
+@dataclass(frozen=True)
+class Mixed:
+    """The details of a mixed model.
+
+    Attributes
+    ----------
+    method : str
+        "REML", "ML", "Laplace" or "quadrature", with its number of nodes.
+    covariances : tuple of arrays
+        That of a group's effects, for each term.
+    errors : array
+        The conditional standard deviation of each effect.
+    parts : (3,) array
+        Nakagawa's variances: of the fixed effects, of the random ones, and the residual.
+    population : bool
+        Whether predictions leave out the groups' effects by default.
+    """
+
+    llf: float
+    method: str
+    converged: bool
+    singular: bool
+    covariances: tuple[Floats, ...]
+    errors: Floats
+    parts: Floats
+    population: bool = False
+
+
+class Optimum(NamedTuple):
+    """What a solver found. `residual` is the residual variance on the scale of the link."""
+
+    variances: Variances
+    best: Minimum
+    precision: Precision
+    modes: Floats
+    llf: float
+    method: str
+    residual: float
+
+
+class MixedModel(Model):
+    """A model with random effects."""
+
+    _population = False
+
+    def _fit_mixed(
+        self, estimator: Estimator, options: Mapping[str, Any], show: bool | None, cov_type: str
+    ) -> tuple[Fit[Any], Record, Origin]:
+        if cov_type != "nonrobust":
+            raise FormregError(
+                f"A mixed model has no {cov_type} covariance, as its random effects already model "
+                "the groups. For errors that do not rest on that model, use bootstrap()."
+            )
+        fit, record, origin = self._fit(estimator, options, show, groups=self._outer_groups())
+        return (
+            replace(fit, details=replace(fit.details, population=self._population)),
+            record,
+            origin,
+        )
+
+    def _outer_groups(self) -> str:
+        """The column whose groups folds and resamples keep whole: the coarsest that has enough."""
+        design = self._learned()[0].design
+        enough = [groups for groups in design.groups if groups.size >= LEAST_GROUPS]
+        chosen = min(enough or design.groups, key=lambda groups: groups.size)
+        label = chosen.term.labels[int(np.argmax([len(labels) for labels in chosen.labels]))]
+        return design.formula.factors[label].named("column")[0]
+
+
+def check_random(model: Model, plain: str) -> None:
+    """Refuse a formula with no random term."""
+    if not model._spec.formula.grouped:
+        raise FormulaError(
+            f"The formula has no random term. Add one, as in y ~ x + (1 | subject), or use {plain}."
+        )
+
+
+def mixed_fit(
+    rows: DesignRows,
+    start: Fit[Any],
+    predictor: Predictor,
+    covariance: Covariance,
+    optimum: Optimum,
+) -> Fit[Mixed]:
+    """The fit with its effects, their variances and its warnings. `start` has no random effects."""
+    variances, best, precision, modes, llf, method, residual = optimum
+    design, scale = predictor.design, covariance.scale
+    unshifts = [g.layout.coding.unshifted(np.eye(len(g.layout.names))) for g in design.groups]
+    shifted = effects_by_group(design, variances.groupings.times(precision.factors, modes))
+    blocks = precision.covariances()
+    effects, errors, covariances = [], [], []
+    terms = zip(
+        unshifts, shifted, variances.places, variances.covariances(best.position), strict=True
+    )
+    for unshift, values, (owner, own), relative in terms:
+        effects.append((unshift @ values).ravel() * relative.any())
+        conditional = np.einsum("iig->ig", sandwiched(unshift, blocks[owner][own, own]))
+        errors.append(np.sqrt(scale * conditional.clip(0)).ravel() * relative.any())
+        covariances.append(scale * unshift @ relative @ unshift.T)
+    singular = variances.singular(best.position)
+    notes = [*start.notes, *singular_notes(design, singular, covariances)]
+    if not best.converged and not any(note.category is SeparationWarning for note in notes):
+        text = (
+            "The variances did not converge, so the estimates are not to be trusted. That happens "
+            "when the random effects can fit the rows almost exactly. Use a simpler random term."
+        )
+        notes.append(Note(ConvergenceWarning, text))
+    shifted = [scale * relative for relative in variances.covariances(best.position)]
+    parts = np.array([*explained_variances(rows, predictor, shifted), residual])
+    converged = best.converged and getattr(start.details, "converged", True)
+    details = Mixed(
+        llf, method, converged, any(singular), tuple(covariances), np.concatenate(errors), parts
+    )
+    predictor = replace(predictor, effects=GroupEffects(np.concatenate(effects)))
+    return Fit(predictor, details, tuple(notes), covariance)
+
+
+def explained_variances(
+    rows: DesignRows, predictor: Predictor, shifted: Sequence[Floats]
+) -> tuple[float, float]:
+    """The variance of the fixed part over the rows, and the mean variance of the random part."""
+    fixed, random = rows.reduce(partial(_variance_sums, predictor.raw, shifted), shifted=True)
+    return float(fixed.squares / (fixed.weight - 1)), float(random / fixed.weight)
+
+
+def _variance_sums(
+    raw: Floats, covariances: Sequence[Floats], batch: Batch
+) -> tuple[Moments, float]:
+    assert batch.groups is not None
+    random, ones = 0.0, np.ones(batch.x.rows)
+    for cells, covariance in zip(batch.groups.groupings, covariances, strict=True):
+        columns = np.array([weighted(ones, part.values) for part in cells])
+        random += float((weighted(columns, batch.counts) @ columns.T * covariance).sum())
+    return Moments.of(batch.x.times(raw)[0], batch.counts), random

@@ -1,0 +1,192 @@
+"""Prepare a design's random terms for a fit, and refuse those that the data cannot tell apart."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations_with_replacement, compress, pairwise
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from formreg.design.algebra import Term
+from formreg.design.design import Design
+from formreg.design.groups import Groups
+from formreg.design.layout import term_name
+from formreg.errors import DataError, DataWarning, Note, listed
+from formreg.fitting.absorbed import effects_by_group
+from formreg.numerics.arrays import Floats
+from formreg.numerics.blocks import Cells
+from formreg.numerics.cross_tables import Tables
+from formreg.numerics.group_columns import GroupColumns
+from formreg.numerics.random_effects import Groupings, own_blocks
+from formreg.numerics.rows import Batch
+from formreg.numerics.stacks import sandwiched
+from formreg.numerics.triangles import inverse, skipping_cholesky
+from formreg.numerics.variances import Variances
+
+MOST_CROSSED = 20_000  # effects beyond those of the largest grouping
+
+
+def groupings_of(design: Design) -> tuple[Groupings, tuple[int, ...]]:
+    """The groupings, and each term's place among them. Terms with the same labels share one."""
+    names = list(dict.fromkeys(groups.term.name for groups in design.groups))
+    owners = tuple(names.index(groups.term.name) for groups in design.groups)
+    sizes = {groups.term.name: groups.size for groups in design.groups}
+    widths = np.bincount(owners, design.group_widths).astype(int)
+    groupings = Groupings(tuple(widths.tolist()), tuple(sizes.values()))
+    if single := [name for name, size in sizes.items() if size == 1]:
+        raise DataError(
+            f"{listed(single)} has only one group in the rows fitted, so its effect cannot be told "
+            "apart from the fixed ones. Remove that random term."
+        )
+    if len(groupings.rest) > MOST_CROSSED:
+        raise DataError(
+            f"Beyond those of {names[groupings.largest]}, there are {len(groupings.rest):,} random "
+            f"effects, and the limit is {MOST_CROSSED:,}. Use fewer levels, or absorb them with "
+            f"feols."
+        )
+    return groupings, owners
+
+
+def with_shared_codes(owners: Sequence[int], batch: Batch) -> Batch:
+    """The batch with one grouping for all the terms that have the same labels."""
+    assert batch.groups is not None
+    joined: dict[int, list[Cells]] = {}
+    for owner, term in zip(owners, batch.groups.groupings, strict=True):
+        cells = joined.setdefault(owner, [])
+        cells += [replace(own, codes=(cells or term)[0].codes) for own in term]
+    return batch._replace(groups=GroupColumns(tuple(map(tuple, joined.values()))))
+
+
+def with_shifted_groups(design: Design, batch: Batch) -> Batch:
+    """An unshifted batch with its groups' columns as a shifted one has them."""
+    assert batch.groups is not None
+    terms = tuple(
+        tuple(
+            replace(cells, values=cells.values - shift) if shift else cells
+            for cells, shift in zip(term, groups.layout.coding.shift, strict=True)
+        )
+        for term, groups in zip(batch.groups.groupings, design.groups, strict=True)
+    )
+    return batch._replace(groups=GroupColumns(terms))
+
+
+def variances_of(
+    design: Design, tables: Tables, weight: float, observations: float | None
+) -> Variances:
+    """The terms with their whiteners. `observations` is given if there is a residual variance."""
+    groupings, owners = groupings_of(design)
+    ends, whiteners = np.cumsum([0, *design.group_widths]), []
+    for groups, (low, high) in zip(design.groups, pairwise(ends), strict=True):
+        gram = own_blocks(tables, range(low, high)).sum(axis=2) / weight
+        sizes = np.sqrt(gram.diagonal()) + 1e-300
+        factor, kept = skipping_cholesky(gram / sizes / sizes[:, None], 1e-12)
+        if not kept.all():
+            raise DataError(
+                f"In {written_term(groups)}, {listed(compress(groups.layout.names, ~kept))} is "
+                "constant or a combination of the other columns, so their variances cannot be told "
+                "apart. Remove it."
+            )
+        whiteners.append(inverse(factor * sizes))
+    variances = Variances(groupings, owners, tuple(whiteners))
+    for at in range(len(groupings.sizes)):
+        own = [groups for groups, owner in zip(design.groups, owners, strict=True) if owner == at]
+        blocks = own_blocks(tables, groupings.cells(at))
+        _check_rows(own, observations)
+        _check_slopes(own, blocks)
+        _check_distinct(own, variances, at, blocks, observations)
+    return variances
+
+
+def check_not_fixed(design: Design, totals: Floats, explained: Floats) -> None:
+    """Refuse effects that the fixed ones already have, given how much of each those explain."""
+    parts = (effects_by_group(design, values) for values in (totals, explained))
+    for groups, total, part in zip(design.groups, *parts, strict=True):
+        if (part.sum(axis=1) > (1 - 1e-9) * total.sum(axis=1)).all():
+            raise DataError(
+                f"The fixed effects already fit each group of {groups.term.name}, so they cannot "
+                f"be told apart from {written_term(groups)}. Keep one or the other."
+            )
+
+
+def written_term(groups: Groups, terms: Sequence[Term] | None = None, bar: str = "|") -> str:
+    """A random term as a formula has it."""
+    terms = groups.term.terms if terms is None else terms
+    left = ["1" if () in terms else "0", *(term_name(term) for term in terms if term)]
+    return f"({' + '.join(left)} {bar} {groups.term.name})"
+
+
+def singular_notes(
+    design: Design, singular: Sequence[bool], covariances: Sequence[Floats]
+) -> list[Note]:
+    """A warning for each term on the boundary, with a simpler one to use."""
+    notes = []
+    for groups, covariance in compress(zip(design.groups, covariances, strict=True), singular):
+        terms, cause, advice = groups.term.terms, "a variance of zero", "Leave that term out."
+        if len(covariance) > 1:
+            cause = "a variance of zero or a correlation of ±1" if covariance.any() else cause
+            options = [written_term(groups, terms[:-1] if len(terms) > 1 else [()])]
+            options += [written_term(groups, bar="||")] * (len(terms) == len(covariance))
+            advice = f"A simpler term is {' or '.join(options)}."
+        text = (
+            f"The fit is singular: {written_term(groups)} has {cause}. The estimates are the "
+            f"optimum, but the data cannot support so many variances. {advice}"
+        )
+        notes.append(Note(DataWarning, text))
+    return notes
+
+
+def _check_rows(terms: Sequence[Groups], observations: float | None) -> None:
+    if observations is not None and terms[0].size >= observations:
+        raise DataError(
+            f"Each group of {terms[0].term.name} has one row, so its effect cannot be told apart "
+            f"from the residual. Remove that random term, or use coarser groups."
+        )
+
+
+def _check_slopes(terms: Sequence[Groups], blocks: Floats) -> None:
+    names = [name for groups in terms for name in groups.layout.names]
+    if "Intercept" not in names:
+        return
+    level = names.index("Intercept")
+    squares = np.einsum("iig->ig", blocks)
+    within = (squares - blocks[level] ** 2 / squares[level]).sum(axis=1)
+    constant = (within <= 1e-12 * squares.sum(axis=1)) & (np.array(names) != "Intercept")
+    if constant.any():
+        raise DataError(
+            f"{listed(compress(names, constant))} never varies within a group of "
+            f"{terms[0].term.name}, so a group's slope cannot be told apart from its intercept. "
+            f"Keep it as a fixed effect only."
+        )
+
+
+def _check_distinct(
+    terms: Sequence[Groups],
+    variances: Variances,
+    at: int,
+    blocks: Floats,
+    observations: float | None,
+) -> None:
+    """Each parameter adds a pattern to the covariance of the rows. Those must be independent."""
+    whitener = block_diag(
+        *(w for w, o in zip(variances.whiteners, variances.owners, strict=True) if o == at)
+    )
+    blocks, patterns = sandwiched(whitener.T, blocks), []
+    for own in (own for owner, own in variances.places if owner == at):
+        for i, j in combinations_with_replacement(range(own.start, own.stop), 2):
+            patterns.append(np.zeros(whitener.shape))
+            patterns[-1][i, j] = patterns[-1][j, i] = 1
+    moments = np.tensordot(blocks, blocks, (2, 2))
+    gram = np.einsum("aij,jkli,bkl->ab", patterns, moments, patterns, optimize=True)
+    if observations is not None:
+        traces = np.tensordot(patterns, blocks.sum(axis=2))
+        gram = np.block([[gram, traces[:, None]], [traces, observations]])
+    sizes = np.sqrt(gram.diagonal()) + 1e-300
+    if np.linalg.eigvalsh(gram / sizes / sizes[:, None])[0] < 1e-11:
+        others = "each other, or from the residual" if observations is not None else "each other"
+        raise DataError(
+            f"The variances in {' + '.join(map(written_term, terms))} cannot be told apart from "
+            f"{others}: a group has too few distinct rows, or a term is repeated. Use a simpler "
+            f"term."
+        )

@@ -1,0 +1,275 @@
+"""Generalised linear mixed models: link(mean) = offset + Xβ + Zb, where b is normal.
+
+The likelihood integrates b out, by Laplace's approximation or by adaptive quadrature.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any, cast
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from formreg.covariance.covariance import Covariance
+from formreg.design.response import ResponseSpec
+from formreg.design.rows import DesignRows
+from formreg.errors import DataError, DataWarning, FormregError, Note, check_count
+from formreg.families.exponential import ExponentialFamily
+from formreg.families.family import Family
+from formreg.families.naming import family_named
+from formreg.families.negative_binomial import JointNegativeBinomial, NegativeBinomial
+from formreg.fitting.fit import Fit, described
+from formreg.fitting.hints import hinting
+from formreg.fitting.likelihood import maximum_likelihood
+from formreg.fitting.mixed import Mixed, MixedModel, Optimum, check_random, mixed_fit
+from formreg.fitting.model import Inputs, wants_progress
+from formreg.fitting.random_terms import (
+    check_not_fixed,
+    groupings_of,
+    variances_of,
+    with_shared_codes,
+)
+from formreg.numerics.arrays import Floats, weighted
+from formreg.numerics.blocks import Block
+from formreg.numerics.boundary import is_bounded
+from formreg.numerics.cross_tables import cross_tables
+from formreg.numerics.laplace import STEP, GeneralisedMixed, Scoring
+from formreg.numerics.likelihood import Search
+from formreg.numerics.random_effects import Groupings
+from formreg.numerics.rows import Batch
+from formreg.numerics.triangles import forced_cholesky, inverse
+from formreg.numerics.variances import SINGULAR, Minimum, Variances, minimise
+from formreg.numerics.within import group_sums
+from formreg.prediction.predictor import Predictor
+from formreg.results.members import unavailable
+from formreg.results.mixed import MixedResult
+
+MIXED_FAMILIES = ("binomial", "poisson", "negative_binomial")
+LATENT_VARIANCES = {"logit": np.pi**2 / 3, "probit": 1.0, "cloglog": np.pi**2 / 6}
+MOST_NODES, MOST_LINKS = 100, 200_000_000
+FEW_ROWS = 2000  # up to here a second start costs little
+
+
+class MixedGLMResult(MixedResult):
+    """A fitted generalised linear mixed model."""
+
+    _titles = {"mixedglm": "Generalised linear mixed model"}
+    _needs = "a negative binomial family"
+
+    @property
+    def theta(self) -> float:
+        """The negative binomial's 1 / alpha, as in R."""
+        if not isinstance(self._family, NegativeBinomial):
+            raise unavailable(self, "theta", "the negative binomial family")
+        return self._family.theta
+
+    @property
+    def _family(self) -> Family:
+        return self._predictor.family
+
+    def _facts(self) -> dict[str, str]:
+        facts = {"Family": self._family.name.replace("_", " "), **self._family.settings}
+        return facts | super()._facts()
+
+    def _statistics(self) -> dict[str, Any]:
+        return super()._statistics() | ({"theta": self.theta} if hasattr(self, "theta") else {})
+
+    @property
+    def _estimated(self) -> int:
+        return super()._estimated + getattr(self._family, "estimated", False)
+
+
+class MixedGLM(MixedModel):
+    """A generalised linear mixed model, ready to be fitted."""
+
+    def fit(
+        self,
+        *,
+        quadrature: int = 1,
+        cov_type: str = "nonrobust",
+        progress: bool | None = None,
+        disp: bool | int | None = None,
+    ) -> MixedGLMResult:
+        """Fit by maximum likelihood.
+
+        Parameters
+        ----------
+        quadrature : int
+            The number of nodes. 1 is Laplace's approximation. More are more exact for small groups,
+            and need a single random effect, such as ``(1 | subject)``.
+        cov_type : {"nonrobust"}
+        progress : bool, optional
+            As for `ols`. `disp` is a synonym.
+
+        Returns
+        -------
+        MixedGLMResult
+        """
+        check_count("quadrature", quadrature, 1)
+        if quadrature > MOST_NODES:
+            raise FormregError(f"quadrature takes up to {MOST_NODES} nodes, and 25 are plenty.")
+        estimator, show = (
+            partial(_estimate, self._family, quadrature),
+            wants_progress(progress, disp),
+        )
+        return MixedGLMResult(
+            *self._fit_mixed(estimator, {"quadrature": quadrature}, show, cov_type)
+        )
+
+
+@hinting
+def mixedglm(
+    formula: str,
+    data: Any,
+    family: Any = "binomial",
+    *,
+    link: str | None = None,
+    offset: Any = None,
+    exposure: Any = None,
+    event: Any = None,
+    weights: Any = None,
+    freq_weights: Any = None,
+    missing: str = "drop",
+    env: Mapping[str, Any] | None = None,
+    subset: Any = None,
+) -> MixedGLM:
+    """Set up a model of events or counts with random effects, as lme4's `glmer`.
+
+    Parameters
+    ----------
+    formula : str
+        As for `mixedlm`.
+    family : {"binomial", "poisson", "negative_binomial"}
+    link : {"logit", "probit", "cloglog", "log"}, optional
+        Counts take the log, and events the others.
+    data, offset, exposure, event, weights, freq_weights, missing, env, subset
+        As for `glm`. The data must be in memory.
+
+    Returns
+    -------
+    MixedGLM
+        Call its `fit()`.
+    """
+    chosen = family_named(family, link)
+    if chosen.name not in MIXED_FAMILIES or is_bounded(chosen):
+        raise FormregError(
+            "mixedglm takes the binomial family with a logit, probit or cloglog link, and the "
+            "Poisson or negative binomial with a log link. For a normal response, use mixedlm."
+        )
+    if event is not None and chosen.response == "numbers":
+        raise FormregError('event= needs family="binomial".')
+    inputs = Inputs(
+        formula, data, weights, freq_weights, missing, env, offset, exposure, subset, "random"
+    )
+    options = {"family": described(family), "link": link, "event": event}
+    model = MixedGLM("mixedglm", inputs, ResponseSpec(chosen.response, event), options, chosen)
+    check_random(model, "glm")
+    return model
+
+
+def _estimate(family: Any, nodes: int, rows: DesignRows) -> Fit[Mixed]:
+    design, (groupings, owners) = rows.design, groupings_of(rows.design)
+    _check_size(groupings, nodes)
+    batch = with_shared_codes(owners, rows.encoded("mixedglm").batch(slice(None), shifted=True))
+    start = maximum_likelihood(family, Search(), rows)
+    assert start.solution is not None and start.covariance is not None and batch.groups is not None
+    basis = start.solution.basis
+    columns = np.hstack(
+        start.solution.reduce(partial(_columns, basis.coefficients(np.eye(basis.rank))))
+    )
+    tables = cross_tables(batch.groups, batch.weights, rows.size)
+    batch = batch._replace(x=Block(columns))
+    single = design.response.kind == "event" and rows.weight == rows.tally.observations
+    variances = variances_of(design, tables, rows.weight, rows.weight if single else None)
+    totals = np.concatenate([tables[i, i] for i in range(sum(design.group_widths))])
+    explained = _explained(batch, weighted(columns, batch.weights))
+    check_not_fixed(design, totals, explained)
+    model, best = _maximum(family, variances, batch, nodes, start.solution.position)
+    _, coefficients, own = model.parts(best.position)
+    (modes, _, precision), fitted = model.at(best.position), _family_at(family, own).in_submodels
+    constant = (
+        _log_likelihood(cast(ExponentialFamily, fitted), modes.linear, batch) + modes.loss.sum()
+    )
+    spread = best.root[variances.count : variances.count + basis.rank]
+    root = basis.to_params @ forced_cholesky(spread @ spread.T).T
+    predictor = Predictor(design, fitted, basis.to_params @ coefficients[:, None], basis.aliasing)
+    method = "Laplace" if nodes == 1 else f"quadrature ({nodes} nodes)"
+    residual = _latent_variance(rows, family, fitted, model)
+    optimum = Optimum(
+        variances, best, precision, modes.values, constant - best.value / 2, method, residual
+    )
+    if len(own) and abs(own[0]) < SINGULAR:
+        text = 'Beyond the random effects the counts vary as Poisson ones. Use family="poisson".'
+        start = replace(start, notes=(*start.notes, Note(DataWarning, text)))
+    return mixed_fit(
+        rows, start, predictor, replace(cast(Covariance, start.covariance), root=root), optimum
+    )
+
+
+def _maximum(
+    family: Any, variances: Variances, batch: Batch, nodes: int, coefficients: Floats
+) -> tuple[GeneralisedMixed, Minimum]:
+    model = GeneralisedMixed(variances, batch, partial(_scoring, family), nodes)
+    own = [0.5] * getattr(family, "estimated", False)
+    sizes = (0.7, 0.1) if len(batch.y) <= FEW_ROWS else (0.7,)
+    starts = [np.r_[size * variances.identity(), coefficients, own] for size in sizes]
+    others = block_diag(model.coefficient_root(starts[0]), np.eye(len(own)) / np.sqrt(len(batch.y)))
+    return model, minimise(model, variances, starts, others)
+
+
+def _family_at(family: Any, own: Floats) -> Any:
+    """The negative binomial's parameter is the root of alpha, so that zero is no bound."""
+    if not len(own):
+        return family
+    return JointNegativeBinomial(family.link, with_deviance=True, alpha=float(own[0] ** 2 + 1e-14))
+
+
+def _scoring(family: Any, own: Floats) -> Scoring:
+    family = _family_at(family, own)
+    if family.link.name == family.canonical:
+        return Scoring(family, None, lambda linear: family.link.hessian(linear[0]))
+    weight = family.information
+    return Scoring(family, weight, lambda at: (weight(at + STEP) - weight(at - STEP)) / (2 * STEP))
+
+
+def _latent_variance(rows: DesignRows, family: Any, fitted: Any, model: GeneralisedMixed) -> float:
+    """The residual variance on the scale of the link, by Nakagawa and others (2017)."""
+    if not family.counts:
+        trials = rows.weight / rows.tally.observations if rows.design.response.trials else 1
+        return float(LATENT_VARIANCES[family.link.name] / trials)
+    mean = weighted(model.batch.y, model.batch.weights).sum() / rows.weight
+    return float(np.log1p(fitted.variance(mean) / mean**2))
+
+
+def _check_size(groupings: Groupings, nodes: int) -> None:
+    if nodes > 1 and groupings.widths != (1,):
+        raise FormregError(
+            "Quadrature needs a single random effect, such as (1 | g). Use quadrature=1."
+        )
+    first = groupings.first.stop - groupings.first.start
+    if first * len(groupings.rest) > MOST_LINKS:
+        raise DataError(
+            f"The largest grouping has {first:,} effects and the others {len(groupings.rest):,}. "
+            f"For mixedglm, the limit of their product is {MOST_LINKS:,}. Use fewer levels, or "
+            f"feglm."
+        )
+
+
+def _columns(to_raw: Floats, batch: Batch) -> list[Floats]:
+    return [batch.x.times(to_raw)]
+
+
+def _explained(batch: Batch, scaled: Floats) -> Floats:
+    """The sum of squares that the fixed effects explain of each of the groups' columns."""
+    sums = group_sums(batch, scaled.T) @ inverse(forced_cholesky(scaled @ batch.x.dense.T))
+    return np.asarray((sums**2).sum(axis=1))
+
+
+def _log_likelihood(family: ExponentialFamily, linear: Floats, batch: Batch) -> float:
+    precisions = 1.0 if batch.precisions is None else batch.precisions
+    return float(
+        weighted(family.log_likelihood(linear[None], batch.y, precisions), batch.counts).sum()
+    )

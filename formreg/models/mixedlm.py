@@ -1,0 +1,211 @@
+"""Linear mixed models: y = offset + Xβ + Zb + e, where b and e are normal."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self, cast
+
+import numpy as np
+import pandas as pd
+
+from formreg.covariance.cautions import exact_fit_notes
+from formreg.covariance.satterthwaite import VarianceChanges
+from formreg.data.opening import open_source
+from formreg.data.source import Source
+from formreg.design.response import ResponseSpec
+from formreg.design.rows import DesignRows
+from formreg.errors import DataError, FormregError, FormulaError, check_choice
+from formreg.families.gaussian import Gaussian
+from formreg.families.links import IDENTITY
+from formreg.fitting.fit import Fit
+from formreg.fitting.hints import hinting
+from formreg.fitting.least_squares import ordinary_least_squares
+from formreg.fitting.mixed import Mixed, MixedModel, Optimum, check_random, mixed_fit
+from formreg.fitting.model import Inputs, wants_progress
+from formreg.fitting.random_terms import (
+    check_not_fixed,
+    groupings_of,
+    variances_of,
+    with_shared_codes,
+    with_shifted_groups,
+)
+from formreg.numerics.arrays import Floats, weighted
+from formreg.numerics.cross_tables import Tables, cross_tables
+from formreg.numerics.linear_mixed import LinearMixed, Profile
+from formreg.numerics.random_effects import Information
+from formreg.numerics.rows import Batch, after
+from formreg.numerics.variances import minimise
+from formreg.numerics.within import group_sums
+from formreg.prediction.predictor import Predictor
+from formreg.results.mixed import MixedResult
+
+
+class MixedLMResult(MixedResult):
+    """A fitted linear mixed model."""
+
+    _titles = {"mixedlm": "Linear mixed model"}
+
+    def _by_likelihood(self) -> Self:
+        if self._fit.details.method != "REML":
+            return self
+        origin = self._source("anova_lm")
+        return type(self)(_estimate(False, origin.rows.fresh()), self._record, origin)
+
+
+class MixedLM(MixedModel):
+    """A linear mixed model, ready to be fitted."""
+
+    def fit(
+        self,
+        *,
+        reml: bool = True,
+        method: Any = None,
+        cov_type: str = "nonrobust",
+        progress: bool | None = None,
+        disp: bool | int | None = None,
+    ) -> MixedLMResult:
+        """Fit the model.
+
+        Parameters
+        ----------
+        reml : bool
+            False maximises the full likelihood, which underestimates variances with few groups.
+        method : optional
+            statsmodels' choice of optimiser. It is accepted, and changes no answer.
+        cov_type : {"nonrobust"}
+        progress : bool, optional
+            As for `ols`. `disp` is a synonym.
+
+        Returns
+        -------
+        MixedLMResult
+        """
+        check_choice("reml", reml, (True, False))
+        estimator, show = partial(_estimate, reml), wants_progress(progress, disp)
+        return MixedLMResult(*self._fit_mixed(estimator, {"reml": reml}, show, cov_type))
+
+
+@hinting
+def mixedlm(
+    formula: str,
+    data: Any,
+    *,
+    groups: Any = None,
+    re_formula: str | None = None,
+    vc_formula: Mapping[str, str] | None = None,
+    offset: Any = None,
+    weights: Any = None,
+    freq_weights: Any = None,
+    missing: str = "drop",
+    env: Mapping[str, Any] | None = None,
+    subset: Any = None,
+) -> MixedLM:
+    """Set up a linear regression with random effects, as lme4's `lmer`.
+
+    Parameters
+    ----------
+    formula : str
+        With random terms such as ``(1 | subject)``, ``(1 + time | subject)``,
+        ``(time || subject)`` for no correlation, or ``(1 | school/class)`` for nested groups.
+    groups, re_formula, vc_formula : optional
+        statsmodels' way to give the random terms. Predictions then leave out the groups' effects
+        by default, as they do there.
+    data, offset, weights, freq_weights, missing, env, subset
+        As for `ols`.
+
+    Returns
+    -------
+    MixedLM
+        Call its `fit()`.
+    """
+    if groups is not None:
+        formula, data = _with_random_terms(formula, data, groups, re_formula, vc_formula or {})
+    elif re_formula is not None or vc_formula is not None:
+        raise FormregError("re_formula and vc_formula need groups=.")
+    inputs = Inputs(
+        formula, data, weights, freq_weights, missing, env, offset, None, subset, "random"
+    )
+    model = MixedLM("mixedlm", inputs, ResponseSpec("numbers"), {}, Gaussian(IDENTITY))
+    model._population = groups is not None
+    check_random(model, "ols")
+    return model
+
+
+def _with_random_terms(
+    formula: str, data: Any, groups: Any, re_formula: str | None, vc_formula: Mapping[str, str]
+) -> tuple[str, Source]:
+    """statsmodels' arguments in lme4's form."""
+    if isinstance(groups, pd.Series) and isinstance(data, pd.DataFrame):
+        groups = groups.name if groups.equals(data.get(groups.name)) else groups
+    source, column = open_source(data).with_column("groups", groups)
+    column = column if column.isidentifier() else f"`{column}`"
+    terms = [] if vc_formula and re_formula is None else [(re_formula or "1", column)]
+    for text in vc_formula.values():
+        parts = re.fullmatch(r"~?0\+(?:C\(([^(),]+)\))?:?([^+*:]*)", "".join(text.split()))
+        if parts is None or not any(parts.groups()):
+            raise FormulaError(
+                f'vc_formula takes "0 + C(a)", "0 + C(a):x" or "0 + x", and not {text!r}. Write it '
+                "in the formula, as in (1 | g:a)."
+            )
+        terms.append(
+            (f"0 + {parts[2]}" if parts[2] else "1", f"{column}:{parts[1]}" if parts[1] else column)
+        )
+    written = (f"({left.strip().removeprefix('~').strip()} | {right})" for left, right in terms)
+    return " + ".join([formula, *written]), source
+
+
+def _estimate(reml: bool, rows: DesignRows) -> Fit[Mixed]:
+    """To keep digits, the sums are of least squares' residuals and orthonormal columns."""
+    design, count, owners = rows.design, rows.tally.observations, groupings_of(rows.design)[1]
+    start = ordinary_least_squares(Gaussian(IDENTITY), "normal", rows)
+    assert start.solution is not None and start.covariance is not None
+    basis, to_root = start.solution.basis, start.solution.to_root
+    if start.solution.df_resid <= 0 or exact_fit_notes(start.solution, start.covariance):
+        raise DataError(
+            f"The fixed effects fit {design.response.name} exactly, so no variance is left."
+        )
+    summarise = partial(_sums, owners, start.solution.coefficients, to_root, rows.size)
+    if basis.to_raw is None:  # such passes are unshifted, but the groups' columns must not be
+        summarise = partial(after, partial(with_shifted_groups, design), summarise)
+    tables, by_group, products = start.solution.reduce(summarise)
+    variances = variances_of(design, tables, count, count)
+    totals = np.concatenate([tables[i, i] for i in range(sum(design.group_widths))])
+    check_not_fixed(design, totals, (by_group[:, :-1] ** 2).sum(axis=1))
+    information = Information.of(tables, variances.groupings)
+    model = LinearMixed(variances, information, by_group, products, reml, count - reml * basis.rank)
+    best = minimise(model, variances, model.starts(), np.empty((0, 0)))
+    profile = cast(Profile, model.at(best.position))
+    scale, to_params = profile.squares / model.df, start.covariance.root
+    covariance = replace(
+        start.covariance,
+        root=to_params @ profile.root,
+        scale=scale,
+        satterthwaite=VarianceChanges(model.covariance_changes(profile, best.root)),
+    )
+    # The restricted likelihood is that of the design's own columns, not the orthonormal ones.
+    change = reml * np.linalg.slogdet(to_params[basis.aliasing.kept])[1]
+    llf = float(change + (rows.tally.log_precision - best.value) / 2)
+    estimates = start.predictor.coefficients + to_params @ profile.coefficients[:, None]
+    predictor = Predictor(
+        design, Gaussian(IDENTITY, scale * count / rows.weight), estimates, basis.aliasing
+    )
+    found = (profile.precision, profile.modes @ profile.mix, llf, "REML" if reml else "ML", scale)
+    return mixed_fit(rows, start, predictor, covariance, Optimum(variances, best, *found))
+
+
+def _sums(
+    owners: Sequence[int], coefficients: Floats, to_root: Floats, rows: int, batch: Batch
+) -> tuple[Tables, Floats, Floats]:
+    batch = with_shared_codes(owners, batch)
+    assert batch.groups is not None
+    values = batch.x.by_row(np.c_[to_root, -coefficients])
+    values[:, -1] += batch.target
+    scaled = weighted(values.T, batch.weights).T
+    return (
+        cross_tables(batch.groups, batch.weights, rows),
+        group_sums(batch, scaled),
+        scaled.T @ values,
+    )
