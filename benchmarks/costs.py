@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -60,6 +61,15 @@ def tenfold(name: str) -> Iterator[Row]:
     yield f"`{name}`, 5 million rows against 0.5", *median_seconds(*jobs, rounds=3)
 
 
+def many_levels(model: str) -> Iterator[Row]:
+    """By CPU time, once each, as both take seconds."""
+    workload = Workload(model, 60_000, 1, (4, 3_000))
+    job, start = fitting(workload, workload.frame()), time.process_time()
+    fit, fitted = job(), time.process_time()
+    fit.anova()
+    yield f"`{model}`, `anova()` with 3,000 levels", time.process_time() - fitted, fitted - start
+
+
 def dotted() -> Iterator[Row]:
     frame = Workload("ols", 100, 2000).frame()
     taken = median_seconds(lambda: fr.ols("y ~ .", frame).exog_names)
@@ -77,6 +87,7 @@ def one_row(name: str) -> Iterator[Row]:
 def main() -> None:
     large = ("ols-dense", "ols-factors", "logit-dense", "logit-factors")
     parts = [*map(awkward, large), clustered("ols-factors"), *map(tenfold, large[1::2]), dotted()]
+    parts += map(many_levels, ("ols", "logit"))
     print("| Case | Median time | Ratio |\n|---|--:|--:|")
     for part in [*parts, *map(one_row, ("ols-small", "logit-small"))]:
         for case, taken, base in part:

@@ -24,6 +24,7 @@ from formreg.numerics.within import Projection
 TOLERANCE = 1e-7  # the loss is then right to its square
 MOST_ITERATIONS = 500
 MOST_TRIALS = 60
+MOST_AXES = 1000  # with more fixed, a quadratic start costs more than the steps that it saves
 
 
 def least_loss(solution: Solution, fixed: Floats) -> float:
@@ -33,11 +34,10 @@ def least_loss(solution: Solution, fixed: Floats) -> float:
     if not fixed.shape[1]:
         return solution.objective(solution.position, False).loss
     # The quadratic approximation gives a start, unless the null model is a better one.
-    spread = solution.inverse_root @ (solution.inverse_root.T @ fixed)
-    guess = (
-        solution.position
-        - spread @ np.linalg.lstsq(fixed.T @ spread, fixed.T @ solution.position, None)[0]
-    )
+    guess = solution.position
+    if fixed.shape[1] <= MOST_AXES:
+        spread = solution.inverse_root @ (solution.inverse_root.T @ fixed)
+        guess = guess - spread @ np.linalg.lstsq(fixed.T @ spread, fixed.T @ guess, None)[0]
     free = complement(fixed)
     safe = solution.mean_loss.position(solution.null)
     bounded, starts = is_bounded(solution.family), [free.T @ guess, free.T @ safe]
@@ -115,7 +115,8 @@ def _lowest(
 ) -> Point:
     """The minimum on a plane, from the best of the starts. Its loss is NaN if it is not reached."""
     objective = restricted(whole, origin, free)
-    start = min((objective(position, True) for position in starts), key=lambda point: point.loss)
+    best = min(starts, key=lambda at: objective(at, False).loss) if starts[1:] else starts[0]
+    start = objective(best, True)
     if not np.isfinite(start.loss) or not free.shape[1]:
         return start
     last = newton(objective, start, TOLERANCE, steps).last

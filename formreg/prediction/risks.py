@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from formreg.covariance.covariance import Covariance
 from formreg.design.response import Response
 from formreg.errors import DataError, DataWarning, FormregError, Note, check_share, warn
 from formreg.metrics.risk import (
@@ -23,7 +22,6 @@ from formreg.metrics.risk import (
 )
 from formreg.numerics.arrays import Floats, weighted
 from formreg.numerics.sketch import Sketch
-from formreg.prediction.predictor import Predictor
 from formreg.prediction.scoring import Forecast, scored, spread_near_one
 
 USUAL_THRESHOLDS = np.arange(1, 20) / 20
@@ -43,15 +41,6 @@ class Sampling:
     probabilistic: bool = True
     uncounted: bool = False
     clustered: bool = False
-
-    @classmethod
-    def of(cls, predictor: Predictor, covariance: Covariance | None, weights: bool) -> Sampling:
-        """Weights are trials behind proportions, or where the fit's own errors take them so."""
-        family, kind = predictor.family, covariance.kind if covariance else None
-        trials = kind == "nonrobust" and not family.estimates_scale
-        trials = trials or (predictor.response.trials and kind != "survey")
-        clustered = covariance is not None and bool(covariance.clusters or covariance.lags)
-        return cls(family.probabilistic, weights and not trials, clustered)
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,15 @@ class Grid:
     def alignments(self) -> list[str]:
         return ["left" if at in (0, *self.worded) else self.align for at in range(self.width)]
 
+    def sides(self) -> list[list[str]]:
+        """The alignment of each cell. At the foot, words and counts are centred among decimals."""
+        sides = self.alignments
+
+        def at_foot(cell: str, side: str) -> str:
+            return "centre" if side == "point" and cell and not tail(cell) else side
+
+        return [sides] * len(self.body) + [list(map(at_foot, row, sides)) for row in self.footer]
+
     def filled(self) -> list[Row]:
         """The rows, each with a cell for every column."""
         width = self.width

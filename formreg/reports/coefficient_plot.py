@@ -20,7 +20,11 @@ from formreg.reports.summary import Description
 
 USUAL_TOP = 25
 MOST_HEIGHT = 200  # inches
-LABEL_SIZE, LEADING = 9.0, 1.15  # the size of type in points, and a line's height in that size
+AXES_SHARE, MARGINS = (
+    0.77,
+    1.4,
+)  # new axes' share of their room, and the inches for titles and ticks
+LABEL_SIZE, LEADING = 9.0, 1.25  # the size of type in points, and a line's height in that size
 
 
 @dataclass(frozen=True)
@@ -107,7 +111,10 @@ class CoefficientPlot:
 def _name_rows(ax: Any, names: Sequence[str]) -> None:
     """Label the rows, on one line each and in smaller type if the axes are too low for more."""
     ticks, size = _ticks(names), LABEL_SIZE
-    points = 72 * ax.get_position().height * ax.figure.bbox.height / ax.figure.dpi / len(names)
+    inches = ax.get_position().height * ax.figure.bbox.height / ax.figure.dpi
+    if ax.figure.figure.get_layout_engine() is not None:  # it resizes the axes later
+        inches = max(inches / AXES_SHARE - MARGINS, inches / 2)
+    points = 72 * inches / len(names)
     if points < LEADING * size * max(len(tick.splitlines()) for tick in ticks):
         ticks = [canvas.wrapped(name, 48, 1) for name in names]
         size = min(size, points / LEADING)

@@ -16,8 +16,12 @@ from formreg.reports.tables import Summary
 P_VALUES = {"p_value", "PR(>F)", "Pr(>F)", "PR(>chi2)", "Pr(>chi2)", "P>|t|", "P>|z|"}
 P_VALUES |= {"f_pvalue", "llr_pvalue", "wald_pvalue"}
 STATISTICS = {"statistic", "F", "chi2", "t", "z", "df", "df_denom"}
-SHARES = {"partial_eta_sq", "sensitivity", "specificity", "ppv", "npv"}
+SHARES = {"partial_eta_sq", "sensitivity", "specificity", "ppv", "npv", "net_benefit"}
 HEADINGS = {name: "p" for name in P_VALUES if not name.endswith("pvalue")} | {
+    "term": "Term",
+    "contrast": "Contrast",
+    "threshold": "Threshold",
+    "reading": "Reading",
     "estimate": "Estimate",
     "std_error": "Std. error",
     "statistic": "Statistic",
@@ -41,6 +45,7 @@ HEADINGS = {name: "p" for name in P_VALUES if not name.endswith("pvalue")} | {
     "fn": "FN",
     "tn": "TN",
 }
+OWN_LABELS = {"term", "contrast", "threshold"}  # any other label is a variable, and keeps its name
 
 Column = tuple[str, pd.Series]  # a heading, and the values under it
 
@@ -111,7 +116,8 @@ def _grid(
     headings: Mapping[str, str],
     readable: Mapping[str, str],
 ) -> Grid:
-    header = (*(name for name, _ in labels), *(headings.get(name, name) for name, _ in values))
+    header = tuple(headings.get(name, name) if name in OWN_LABELS else name for name, _ in labels)
+    header += tuple(headings.get(name, name) for name, _ in values)
     cells = [[readable.get(text, text) for text in map(_text, column)] for _, column in labels]
     cells += [_cells(name, column) for name, column in values]
     body: tuple[Row, ...] = tuple(zip(*cells, strict=True))

@@ -27,6 +27,7 @@ from formreg.reports.summary import Description
 from formreg.reports.tables import Summary
 
 COUNTS = ("N", "Trials", "Events")  # the rows at the foot that hold for unadjusted fits too
+ABSORBED = " fixed effects"  # and so do those that end in this
 
 Line = tuple[Hashable, str]  # the key of a row's cells, and its label
 
@@ -69,7 +70,8 @@ def journal_table(
         }
         adjusted.append(_blocks(name, fit, tuple(foot.values()), look, arrangement.order))
         if alone:
-            counts = tuple(cell * (heading in COUNTS) for heading, cell in foot.items())
+            shared = (heading in COUNTS or heading.endswith(ABSORBED) for heading in foot)
+            counts = tuple(cell * kept for cell, kept in zip(foot.values(), shared, strict=True))
             unadjusted.append(_blocks("Unadjusted", alone[name], counts, look, ()))
     blocks = _in_order(unadjusted, adjusted, list(models.values()))
     grid = _grid(blocks, _lines(shown, arrangement.rename), list(statistics))
@@ -139,9 +141,10 @@ def _blocks(name: str, fit: Tested, foot: Row, look: Look, wanted: Sequence[str]
 def _estimate(row: Any, ratios: bool, look: Look) -> str:
     values = [row.estimate, row.conf_low, row.conf_high]
     write: numbers.Writer = numbers.for_interval(numbers.exponentials(values) if ratios else values)
-    if look.float_format is not None:
-        write = partial(numbers.formatted, look.float_format)
-    estimate, low, high = (numbers.odds_ratio(v, write) if ratios else write(v) for v in values)
+    as_ratio = numbers.exponential
+    if look.float_format is not None:  # its decimals may not tell a ratio from 1
+        write, as_ratio = partial(numbers.formatted, look.float_format), numbers.odds_ratio
+    estimate, low, high = (as_ratio(value, write) if ratios else write(value) for value in values)
     estimate += stars_of(row.p_value, look)
     return estimate if np.isnan(row.conf_low) else f"{estimate} ({low} to {high})"
 
@@ -200,7 +203,9 @@ def _legend(fits: Sequence[Tested], blocks: Sequence[_Block], look: Look) -> lis
 
 def _unadjusted_notes(alone: Sequence[Tested]) -> list[str]:
     """What the unadjusted fits hold, and their warnings."""
-    return list(dict.fromkeys(note for fit in alone for note in fit.model.notes[::-1]))
+    notes = [remark for fit in alone for remark in fit.model.remarks]
+    notes += [f"Warning: {text}" for fit in alone for text in fit.model.warnings]
+    return list(dict.fromkeys(notes))
 
 
 def _references_in_interactions(shown: Sequence[Label], rename: Mapping[str, str]) -> list[str]:

@@ -128,8 +128,8 @@ def _tabular(grid: Grid) -> str:
     wrapping = _wrapping(grid)
     cells = zip(_wrap_labels(grid.rows, room) if wraps else grid.rows, grid.padding(), strict=True)
     rows = [
-        _row(row, pads, wraps, wrapping) + ("" if given[0] else "[2pt]")
-        for given, (row, pads) in zip(grid.rows, cells, strict=True)
+        _row(row, pads, sides, grid.align, wraps, wrapping) + ("" if given[0] else "[2pt]")
+        for given, sides, (row, pads) in zip(grid.rows, grid.sides(), cells, strict=True)
     ]
     if grid.footer:
         rows.insert(len(grid.body), r"\midrule")
@@ -163,7 +163,9 @@ def _head(grid: Grid) -> list[str]:
     return [*lines, _line(below), r"\midrule"] if below else []
 
 
-def _row(row: Row, pads: Row, wraps: bool, wrapping: list[int]) -> str:
+def _row(
+    row: Row, pads: Row, sides: list[str], usual: str, wraps: bool, wrapping: list[int]
+) -> str:
     label = escaped(row[0])
     if len(row) == 1:
         return rf"\addlinespace \multicolumn{{{len(pads)}}}{{l}}{{\textbf{{{label}}}}} \\"
@@ -171,6 +173,8 @@ def _row(row: Row, pads: Row, wraps: bool, wrapping: list[int]) -> str:
         _cell(cell) + (rf"\phantom{{{_number(pad)}}}" if pad else "")
         for cell, pad in zip(row[1:], pads[1:], strict=True)
     ]
+    for at in (at for at, side in enumerate(sides) if side == "centre" != usual):
+        cells[at - 1] = rf"\multicolumn{{1}}{{c}}{{{_cell(row[at])}}}"
     for at in wrapping:
         cells[at - 1] = rf"\parbox[t]{{{SENTENCES / 2:g}em}}{{\raggedright {cells[at - 1]}\strut}}"
     return _line([rf"\raggedright\hangindent=1em {label}" if wraps and label else label, *cells])

@@ -38,7 +38,9 @@ class PathPlot:
         cls, model: Description, spreads: Floats | None, alphas: Floats, path: Floats, chosen: int
     ) -> PathPlot:
         prefixes = [f"{name}: " for name in model.classes] or [""]
-        texts = np.array([prefix + text for prefix in prefixes for text in brief_texts(model.labels)])
+        texts = np.array(
+            [prefix + text for prefix in prefixes for text in brief_texts(model.labels)]
+        )
         slopes = np.tile([bool(label.parts) for label in model.labels], len(prefixes))
         sizes, measure = standardised(path.reshape(len(path), len(prefixes), -1), spreads)
         sizes = sizes.reshape(path.shape)[:, slopes]

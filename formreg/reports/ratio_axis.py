@@ -39,8 +39,9 @@ def set_log_scale(ax: Any, axis: str) -> None:
     decades = np.ptp(np.log10(ticks.get_view_interval()))
     if decades < 0.8:
         ticks.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
+    elif decades < 2.4:
+        ticks.set_major_locator(ticker.LogLocator(subs=(1, 2, 5), numticks=10))
     else:
-        multiples = (1, 2, 5) if decades < 2.4 else (1,)
-        ticks.set_major_locator(ticker.LogLocator(subs=multiples, numticks=7))
+        ticks.set_major_locator(ticker.LogLocator(10 ** np.ceil(decades / 5), numticks=10))
     ticks.set_major_formatter(ticker.StrMethodFormatter("{x:.10g}" if decades < 1 else "{x:g}"))
     ticks.set_minor_locator(ticker.NullLocator())

@@ -18,6 +18,7 @@ STYLE = """\
 .formreg table.left th, .formreg table.left td, .formreg table tr > th:first-child {
   text-align: left; white-space: normal; }
 .formreg table tr > .words { text-align: left; }
+.formreg table tr > .centred { text-align: center; }
 .formreg table tr > .long { white-space: normal; min-width: 16em; max-width: 30em; }
 .formreg table thead th, .formreg table tr.section th { font-weight: 600; }
 .formreg table thead { border-bottom: 1px solid; }
@@ -61,7 +62,8 @@ def unstyled(sheet: Sheet) -> str:
 
 def _table(grid: Grid) -> str:
     rows = [
-        _row(row, pads, grid.worded) for row, pads in zip(grid.rows, grid.padding(), strict=True)
+        _row(*each, grid.align)
+        for each in zip(grid.rows, grid.padding(), grid.sides(), strict=True)
     ]
     body, footer = rows[: len(grid.body)], rows[len(grid.body) :]
     parts = {"thead": _head(grid), "tbody": body, "tfoot": footer}
@@ -82,16 +84,18 @@ def _head(grid: Grid) -> list[str]:
     return [f"<tr>{''.join(cells)}</tr>" for cells in rows if cells]
 
 
-def _row(row: Row, pads: Row, worded: tuple[int, ...]) -> str:
+def _row(row: Row, pads: Row, sides: list[str], usual: str) -> str:
     label = escape(row[0])
     if len(row) == 1:
         return f'<tr class="section"><th colspan="{len(pads)}">{label}</th></tr>'
-    cells = "".join(_cell(row[at], pads[at], at in worded) for at in range(1, len(row)))
+    cells = "".join(_cell(row[at], pads[at], sides[at], usual) for at in range(1, len(row)))
     opening = "<tr>" if label else '<tr class="continued">'
     return f'{opening}<th scope="row">{label}</th>{cells}</tr>'
 
 
-def _cell(text: str, pad: str, worded: bool) -> str:
-    if worded:
+def _cell(text: str, pad: str, side: str, usual: str) -> str:
+    if side != usual and side == "centre":
+        return f'<td class="centred">{escape(text)}</td>'
+    if side != usual:
         return f"<td{LONG if len(text) > LONGEST_LINE else WORDS}>{escape(text)}</td>"
     return f'<td data-pad="{pad}">{escape(text)}</td>' if pad else f"<td>{escape(text)}</td>"

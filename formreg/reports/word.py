@@ -90,12 +90,12 @@ def _add_table(document: Any, grid: Grid, room: float) -> None:
         (width - CELL_MARGINS + before - after) / 2 + 1
         for width, (before, after) in zip(widths, map(_extents, grid.columns()), strict=True)
     ]
-    for row in grid.rows:
+    for row, sides in zip(grid.rows, grid.sides(), strict=True):
         rows.append(cells := _add_row(table, "cantSplit"))
         if len(row) == 1:
             _write(cells[0].merge(cells[-1]), row[0], "left", heading=True)
             continue
-        for cell, text, side, point in zip(cells, row, grid.alignments, points, strict=True):
+        for cell, text, side, point in zip(cells, row, sides, points, strict=True):
             _write(cell, text, side, point)
     if grid.footer and grid.body:
         _rule(rows[-len(grid.footer)], "top", 4)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from formreg.data.sample import Sample
 from formreg.design.contrasts import level_text
 from formreg.errors import DataError, FormregError, check_count, check_share, warn
 from formreg.numerics.sketch import Sketch
@@ -122,8 +123,18 @@ def _risks(self: Result[Any], data: Any, purpose: str) -> Risks:
         warn(*([] if data is None else notes))
         return found
 
-    weights = sample.choice.precisions is not None
-    return Risks(over, Sampling.of(predictor, self._fit.covariance, weights), sample.in_memory)
+    return Risks(over, sampling_of(self, sample), sample.in_memory)
+
+
+def sampling_of(self: Result[Any], sample: Sample) -> Sampling:
+    """Weights count as trials behind proportions, or where the fit's own errors take them so."""
+    family, covariance = self._predictor.family, self._fit.covariance
+    kind = covariance.kind if covariance else None
+    trials = kind == "nonrobust" and not family.estimates_scale
+    trials = trials or (self._predictor.response.trials and kind != "survey")
+    uncounted = sample.choice.precisions is not None and not trials
+    clustered = covariance is not None and bool(covariance.clusters or covariance.lags)
+    return Sampling(family.probabilistic, uncounted, clustered)
 
 
 def plot_roc(self: Result[Any], data: Any = None, *, ax: Any = None) -> Any:

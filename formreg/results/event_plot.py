@@ -19,7 +19,9 @@ from formreg.reports.ratio_axis import as_ratios, scale_name
 from formreg.reports.summary import Description
 
 
-def event_plot(design: Design, model: Description, terms: Sequence[str] | None, exponentiate: bool = False) -> EventPlot | None:
+def event_plot(
+    design: Design, model: Description, terms: Sequence[str] | None, exponentiate: bool = False
+) -> EventPlot | None:
     """The plot of the one `i()` term with a reference that `terms` picks, or else of the first."""
     wanted = range(len(model.labels)) if terms is None else picked("terms", model.labels, terms)
     names = {model.labels[at].term for at in wanted}
@@ -35,7 +37,9 @@ def event_plot(design: Design, model: Description, terms: Sequence[str] | None, 
     return None
 
 
-def _plot(factor: Categorical, model: Description, rows: list[int], exponentiate: bool) -> EventPlot:
+def _plot(
+    factor: Categorical, model: Description, rows: list[int], exponentiate: bool
+) -> EventPlot:
     coding = factor.full.dense()
     references, values = coding.sum(axis=1) == 0, np.zeros((len(coding), 3))
     values[~references] = model.tidy[["estimate", "conf_low", "conf_high"]].to_numpy()[rows]

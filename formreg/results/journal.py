@@ -32,8 +32,9 @@ def tested(fit: Any, model: Description) -> Tested:
     table, notes = fit._term_tests(2, refit)
     p_values = table["PR(>F)" if "F" in table else "PR(>chi2)"]
     warnings = (*model.warnings, *(note.text for note in notes))
-    test = "Wald" if fit._covariance.robust else "F" if "F" in table else "likelihood-ratio"
-    test = test if refit or "F" in table else "Wald"
+    test = "F" if "F" in table else "likelihood-ratio"
+    if not refit and (fit._covariance.robust or not fit._predictor.family.quadratic):
+        test = "Wald"
     return Tested(replace(model, warnings=warnings), p_values.to_dict(), test)
 
 
@@ -52,12 +53,14 @@ def one_at_a_time(fit: Any, model: Description) -> Tested:
             parts.append(tidy.iloc[own])
         p_values[name] = found.p_values.get(name, np.nan)
         warnings += [f"In the unadjusted fit of {name}: {text}" for text in found.model.warnings]
-    remark = "Unadjusted: each term is fitted alone, to the same rows"
-    remark += ", with the absorbed factors" * fit._predictor.design.formula.absorbs + "."
-    remark += " An interaction is fitted with its parts." * any(len(term) > 1 for term in terms)
+    remarks = ["Unadjusted: each term is fitted alone, to the same rows."]
+    if fit._predictor.design.formula.absorbs:
+        remarks.append("The unadjusted fits keep the absorbed factors.")
+    if any(len(term) > 1 for term in terms):
+        remarks.append("An unadjusted interaction is fitted with its parts.")
     tidy = pd.concat(part for parts in by_class for part in parts)
     model = replace(model, tidy=tidy, labels=tuple(labels))
-    return Tested(replace(model, warnings=tuple(warnings), remarks=(remark,)), p_values)
+    return Tested(replace(model, warnings=tuple(warnings), remarks=tuple(remarks)), p_values)
 
 
 def _check_separable(fit: Any) -> None:

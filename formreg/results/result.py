@@ -31,7 +31,6 @@ from formreg.prediction.predictor import (
     labelled,
     labelled_predictions,
 )
-from formreg.prediction.risks import Sampling
 from formreg.prediction.scoring import over_forecasts, scores_of
 from formreg.prediction.typical import Variable, observed_variables, remembered_variables
 from formreg.reports.summary import Description, summarise
@@ -352,8 +351,7 @@ class Result(Generic[Details]):
         rows = origin.rows.fresh()
         if rows.design.formula.absorbs:  # whole clusters cannot be held out if they are absorbed
             rows = replace(rows, sample=replace(rows.sample, groups=()))
-        weights = rows.sample.choice.precisions is not None
-        sampling = Sampling.of(self._predictor, self._fit.covariance, weights)
+        sampling = classifier.sampling_of(self, rows.sample)
         return Candidate(rows, self._predictor.family, origin.refit, shortcut, sampling=sampling)
 
     def _new_sample(self, data: Any, predictor: Predictor | None = None) -> Sample:

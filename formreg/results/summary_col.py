@@ -13,7 +13,7 @@ import numpy as np
 from formreg.errors import FormregError, check_choice, check_share, counted, listed
 from formreg.reports import numbers
 from formreg.reports.frames import texts
-from formreg.reports.journal import journal_table
+from formreg.reports.journal import ABSORBED, journal_table
 from formreg.reports.side_by_side import Arrangement, FootCell, Look, side_by_side
 from formreg.reports.summary import Description
 from formreg.reports.tables import Summary
@@ -171,7 +171,7 @@ def _foot(
     for name in (name for own in absorbed for name in own):
         answers = ("Yes" if name in own else "No" for own in absorbed)
         cells = ["" if is_foreign(fit) else text for fit, text in zip(fits, answers, strict=True)]
-        foot[f"{rename.get(name, name)} fixed effects"] = [*cells]
+        foot[rename.get(name, name) + ABSORBED] = [*cells]
     for name in statistics:
         check_choice("statistics", name, STATISTICS)
         counted_here = journal and name == "nobs"

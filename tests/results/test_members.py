@@ -144,6 +144,7 @@ def save(fit, oracle, tmp_path):
 def plot_coefficients(fit, oracle):
     slopes = oracle.coefficients(oracle.params)[1:, 0]
     assert drawn(fit.plot_coefficients(ax=axes()), slopes)
+    assert drawn(fit.plot_coefficients(exponentiate=True, ax=axes()), np.exp(slopes))
 
 
 @check("all")
@@ -189,6 +190,34 @@ def plot_calibration(fit, oracle):
     thirds = pd.DataFrame({"x": mean, "y": actual}).groupby((stats.rankdata(mean) - 0.5) // 100)
     ax = fit.plot_calibration(bins=3, ax=axes())
     assert drawn(ax, thirds["x"].mean(), thirds["y"].mean())
+
+
+@check("binary")
+def threshold_table(fit, oracle):
+    event, called = oracle.observed(NEW) == 1, oracle.mean(NEW) > 0.4
+    found = fit.threshold_table([0.4], data=NEW)[["sensitivity", "specificity", "ppv"]]
+    close(found, [called[event].mean(), 1 - called[~event].mean(), event[called].mean()])
+
+
+@check("binary")
+def auc_interval(fit, oracle):
+    event, risk = oracle.observed(DATA) == 1, np.asarray(oracle.mean(DATA))
+    wins = (1 + np.sign(risk[event][:, None] - risk[~event])) / 2
+    error = np.hypot(stats.sem(wins.mean(axis=0)), stats.sem(wins.mean(axis=1)))
+    close(fit.auc_interval(0.1), stats.norm.interval(0.9, wins.mean(), error))
+
+
+@check("binary")
+def calibration(fit, oracle):
+    y, risk = oracle.observed(NEW), np.asarray(oracle.mean(NEW))
+    if not 0 < risk.min() < risk.max() < 1:
+        with pytest.raises(fr.FormregError, match=r"needs (probabilities|finite log-odds)"):
+            fit.calibration(NEW)
+        return
+    x = sm.add_constant(np.log(risk / (1 - risk)))
+    level, line = sm.Logit(y, x[:, 0], offset=x[:, 1]).fit(disp=0), sm.Logit(y, x).fit(disp=0)
+    expected = [[np.ravel(each.params)[-1], np.ravel(each.bse)[-1]] for each in (level, line)]
+    close(fit.calibration(NEW)[["estimate", "std_error"]], expected)
 
 
 # Members that statsmodels has under the same names
@@ -475,7 +504,8 @@ SLOW = ("report", "cv_results", "plot_cv", "cross_validate", "marginal_effects")
 )
 def test_a_member_is_right_or_refuses(case, member, request):
     (fit, oracle), (traits, function) = fit_and_oracle(case.name), CHECKS[member]
-    if any(map(case.has, traits)) or (member, case.name) == ("wild_bootstrap", "gaussian"):
+    suits = len(case.classes) == 2 if traits == ["binary"] else any(map(case.has, traits))
+    if suits or (member, case.name) == ("wild_bootstrap", "gaussian"):
         wanted = list(inspect.signature(function).parameters)[2:]
         function(fit, oracle, *map(request.getfixturevalue, wanted))
         return

@@ -1,0 +1,164 @@
+"""The journal style of `summary_col`, absorbed factors, and fits from other libraries."""
+
+import re
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from model_table import CASES, rows
+
+import formreg as fr
+
+DATA = rows()
+FIRMS = fr.datasets.load("grunfeld")
+
+
+def journal(fits, **options):
+    """The table, and its rows by their labels."""
+    table = fr.summary_col(fits, style="journal", **options)
+    return table, {row[0].strip(): row[1:] for row in table.tables[0].data}
+
+
+def figures(cell):
+    return [float(text) for text in re.findall(r"-?\d[\d.]*(?:e[-+]\d+)?", cell)]
+
+
+def check_row(cell, fit, term, exponentiate):
+    tidy = fit.tidy(exponentiate=exponentiate).set_index("term")
+    expected = tidy.loc[[term], ["estimate", "conf_low", "conf_high"]].iloc[0]
+    assert figures(cell) == pytest.approx(list(expected), rel=1e-6)
+
+
+def test_a_logit_has_odds_ratios_references_overall_tests_and_events():
+    fit = fr.logit("answer ~ g + x", DATA).fit()
+    _, found = journal(fit)
+    assert list(found) == ["", "g", "a", "b", "c", "x", "N", "Events"]
+    assert found[""] == ["OR (95% CI)", "p"]
+    assert found["g"] == ["", f"{fit.anova().loc['g', 'PR(>chi2)']:.3f}"]
+    assert found["a"] == ["1 (reference)", ""]
+    assert found["b"][0] == "{:.2f} ({:.2f} to {:.2f})".format(*fit.odds_ratios().iloc[1])
+    assert found["Events"][0] == str((DATA["answer"] == "yes").sum())
+    assert journal(fit, exponentiate=False)[1][""] == ["Estimate (95% CI)", "p"]
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:Overdispersion")
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_every_model_has_a_table_and_its_unadjusted_terms_are_fitted_alone(case):
+    fit, options = case.fit(DATA, "g + x"), {"float_format": "%.9e", "exponentiate": False}
+    if not case.inferential:
+        assert figures(journal(fit, **options)[1]["x"][0]) == pytest.approx(
+            [fit.params.to_numpy().reshape(4, -1)[-1, 0]]
+        )
+        with pytest.raises(fr.FormregError, match="with standard errors"):
+            journal(fit, unadjusted=True)
+        return
+    _, found = journal(fit, unadjusted=True, **options)
+    check_row(found["x"][0], case.fit(DATA, "x"), "x", False)
+    check_row(found["b"][0], case.fit(DATA, "g"), "g[T.b]", False)
+
+
+@pytest.mark.filterwarnings("ignore:Overdispersion", "ignore:Dropped")
+@pytest.mark.parametrize(
+    "covariance",
+    [
+        {"cov_type": "cluster", "groups": np.arange(300) // 5},
+        {"cov_type": "HAC", "cov_kwds": {"time": np.arange(300)[::-1]}},
+    ],
+)
+def test_unadjusted_fits_keep_the_rows_weights_offset_and_covariance(covariance):
+    data = DATA.assign(u=DATA["u"].where(DATA["u"] > 0.1))
+    options = {"exposure": "w", "freq_weights": "copies"} if "groups" in covariance else {}
+    full = fr.poisson("count ~ x + u", data, **options).fit().get_robustcov_results(**covariance)
+    alone = fr.poisson("count ~ x", data, subset=data["u"].notna(), **options).fit(**covariance)
+    _, found = journal(full, unadjusted=True, float_format="%.9f")
+    check_row(found["x"][0], alone, "x", True)
+    counts = data["count"] * (data["copies"] if options else 1)
+    assert found["Events"][0] == f"{counts[data['u'].notna()].sum():,}"
+
+
+@pytest.mark.parametrize(("model", "options"), [(fr.feols, {}), (fr.feglm, {"family": "poisson"})])
+def test_unadjusted_fits_keep_the_absorbed_factors(model, options):
+    data = DATA.assign(cell=np.arange(300) ** 2 // 700)
+    full, alone = (model(f"count ~ {x} | cell", data, **options).fit() for x in ("x + u", "x"))
+    _, found = journal(full, unadjusted=True, float_format="%.9f", exponentiate=False)
+    check_row(found["x"][0], alone, "x", False)
+    assert found["cell fixed effects"][::2] == ["Yes", "Yes"]
+
+
+def test_an_unadjusted_interaction_is_fitted_with_its_parts():
+    _, found = journal(
+        fr.ols("amount ~ g * x + u", DATA).fit(), unadjusted=True, float_format="%.9f"
+    )
+    check_row(found["c"][0], fr.ols("amount ~ g * x", DATA).fit(), "g[T.c]:x", False)
+
+
+def test_models_share_the_unadjusted_columns_only_if_they_share_the_rows():
+    small, large = (fr.logit(f"answer ~ {x}", DATA).fit() for x in ("x", "x + g"))
+    assert len(journal([small, large], unadjusted=True)[1][""]) == 6
+    fewer = fr.logit("answer ~ x + g", DATA[:200]).fit()
+    assert journal([small, fewer], unadjusted=True)[1]["N"][::2] == ["300", "300", "200", "200"]
+
+
+def test_events_count_rows_or_trials():
+    events = str((DATA["answer"] == "no").sum())
+    fit = fr.logit("answer ~ x", DATA, event="no", weights="w").fit(cov_type="HC1")
+    assert journal(fit)[1]["Events"][0] == events
+    _, found = journal(fr.logit("cbind(count, copies) ~ x", DATA).fit())
+    totals = [DATA["count"].sum() + DATA["copies"].sum(), DATA["count"].sum()]
+    assert [found["Trials"][0], found["Events"][0]] == [f"{total:,}" for total in totals]
+
+
+def test_a_loaded_model_has_wald_tests_and_no_unadjusted_fits(tmp_path):
+    fr.logit("answer ~ g", DATA).fit().save(tmp_path / "model.json")
+    loaded = fr.load(tmp_path / "model.json")
+    assert "is the Wald test" in str(journal(loaded)[0])
+    with pytest.raises(fr.DataError, match="needs the fitted rows"):
+        journal(loaded, unadjusted=True)
+
+
+def test_absorbed_factors_have_rows_and_the_clusters_are_named():
+    formulas = ("invest ~ value", "invest ~ value | firm", "invest ~ value | firm + year")
+    fits = [fr.feols(text, FIRMS).fit(cov_type="cluster", groups="firm") for text in formulas]
+    table = fr.summary_col(fits, rename={"firm": "Firm"})
+    assert ["Firm fixed effects", "No", "Yes", "Yes"] in table.tables[0].data
+    assert ["year fixed effects", "No", "No", "Yes"] in table.tables[0].data
+    assert "Covariance: cluster (11 groups), by firm." in table.notes
+
+
+def test_ratios_are_named_once_and_a_quasi_fit_has_no_pseudo_r_squared():
+    fit = fr.glm("count ~ x", DATA, family="quasipoisson").fit()
+    text = str(fr.summary_col(fit, exponentiate=True))
+    assert text.lower().count("rate ratios") == 1
+    assert "NaN" not in text
+
+
+def test_a_fit_of_statsmodels_shares_the_rows_of_formregs():
+    data = DATA.assign(y=DATA["answer"].eq("yes") * 1)
+    fits = [fr.logit("y ~ g + x", data).fit(), smf.logit("y ~ g + x", data).fit(disp=0)]
+    for options in ({"stars": True}, {"odds_ratios": True}):
+        _, *cells = fr.summary_col(fits, **options).tables[0].data
+        assert [row[1] for row in cells] == [row[2] for row in cells]
+
+
+def test_any_object_with_estimates_errors_and_p_values_has_a_column():
+    params = pd.Series({"a": 1.0, "b": 2.0})
+    fit = SimpleNamespace(params=params, bse=params[::-1] / 4, pvalues=params / 25)
+    table = fr.summary_col(fit, "%.2f", stars=True)
+    assert [row[1] for row in table.tables[0].data[1:]] == ["1.00**", "(0.25)", "2.00*", "(0.50)"]
+    table, found = journal(fit)
+    assert found["a"] == ["1.00 (0.51 to 1.49)", "0.040"]
+    assert "The intervals are from the normal distribution." in table.notes
+    with pytest.raises(fr.FormregError, match="one number for each"):
+        fr.summary_col(SimpleNamespace(params=params, bse=[1.0], pvalues=params))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"style": "clinical"}, {"unadjusted": True}, {"style": "journal", "intervals": False}],
+)
+def test_options_that_do_not_suit_the_style_are_refused(options):
+    with pytest.raises(fr.FormregError, match="style"):
+        fr.summary_col(fr.ols("amount ~ x", DATA).fit(), **options)
