@@ -127,7 +127,8 @@ def _blocks(name: str, fit: Tested, foot: Row, look: Look, wanted: Sequence[str]
         for label, row in zip(model.labels, tidy.itertuples(), strict=True):
             if ratios and not label.parts and (label.ancillary or label.name not in wanted):
                 continue
-            cells[row_key(label)] = _estimate(row, ratios, look), _p_value(row.p_value)
+            estimate = _estimate(row, ratios, bool(model.statistic), look)
+            cells[row_key(label)] = estimate, _p_value(row.p_value)
             if has_heading(label):
                 overall = np.nan if blocks else fit.p_values.get(label.term, np.nan)
                 cells[_term_key(label)] = "", _p_value(overall)
@@ -138,7 +139,9 @@ def _blocks(name: str, fit: Tested, foot: Row, look: Look, wanted: Sequence[str]
     return blocks
 
 
-def _estimate(row: Any, ratios: bool, look: Look) -> str:
+def _estimate(row: Any, ratios: bool, with_interval: bool, look: Look) -> str:
+    if np.isnan(row.estimate):
+        return "Not estimable"
     values = [row.estimate, row.conf_low, row.conf_high]
     write: numbers.Writer = numbers.for_interval(numbers.exponentials(values) if ratios else values)
     as_ratio = numbers.exponential
@@ -146,7 +149,9 @@ def _estimate(row: Any, ratios: bool, look: Look) -> str:
         write, as_ratio = partial(numbers.formatted, look.float_format), numbers.odds_ratio
     estimate, low, high = (as_ratio(value, write) if ratios else write(value) for value in values)
     estimate += stars_of(row.p_value, look)
-    return estimate if np.isnan(row.conf_low) else f"{estimate} ({low} to {high})"
+    if np.isnan(row.conf_low):
+        return estimate + " (no interval)" * with_interval
+    return f"{estimate} ({low} to {high})"
 
 
 def _p_value(value: float) -> str:

@@ -102,6 +102,15 @@ def test_models_share_the_unadjusted_columns_only_if_they_share_the_rows():
     assert journal([small, fewer], unadjusted=True)[1]["N"][::2] == ["300", "300", "200", "200"]
 
 
+def test_an_aliased_or_diverging_estimate_does_not_pass_for_a_finding():
+    data = DATA.assign(twice=2 * DATA["x"], sure=DATA["flag"] & DATA["answer"].eq("yes"))
+    with pytest.warns(fr.FormregWarning):
+        fit = fr.logit("answer ~ x + twice + sure", data).fit()
+    _, found = journal(fit)
+    assert found["twice"] == ["Not estimable", ""]
+    assert found["True"][0].endswith("(no interval)")
+
+
 def test_events_count_rows_or_trials():
     events = str((DATA["answer"] == "no").sum())
     fit = fr.logit("answer ~ x", DATA, event="no", weights="w").fit(cov_type="HC1")
