@@ -62,8 +62,8 @@ def tenfold(name: str) -> Iterator[Row]:
 
 
 def many_levels(model: str) -> Iterator[Row]:
-    """By CPU time, once each, as both take seconds."""
-    workload = Workload(model, 60_000, 1, (4, 3_000))
+    """By CPU time, once each. With fewer rows a logit would separate, and its fit be slower."""
+    workload = Workload(model, 300_000, 1, (4, 3_000))
     job, start = fitting(workload, workload.frame()), time.process_time()
     fit, fitted = job(), time.process_time()
     fit.anova()
