@@ -25,7 +25,7 @@ from formreg.numerics.stacks import sandwiched
 from formreg.numerics.triangles import inverse, skipping_cholesky
 from formreg.numerics.variances import Variances
 
-MOST_CROSSED = 20_000  # effects beyond those of the largest grouping
+MOST_CROSSED = 12_000  # effects beyond the largest grouping's. A matrix of them takes 1.2 GB.
 
 
 def groupings_of(design: Design) -> tuple[Groupings, tuple[int, ...]]:

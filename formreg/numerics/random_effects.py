@@ -139,8 +139,8 @@ class Precision:
         solution[first] = _blocks_times(inverses, right[first])
         if len(rest):
             through = links.T @ self._first_times(self._first_factor, solution[first])
-            solution[rest] = solved(self._cholesky, right[rest] - self._rest_factor.T @ through)
-            back = links @ (self._rest_factor @ solution[rest])
+            solution[rest] = solved(self._cholesky, right[rest] - self._rest_times(through, True))
+            back = links @ self._rest_times(solution[rest])
             solution[first] -= _blocks_times(
                 inverses, self._first_times(self._first_factor.T, back)
             )
@@ -157,8 +157,8 @@ class Precision:
             passed = _block_diagonal(left) @ self.information.links
             rows = [passed[at * size : (at + 1) * size] for at in range(width)]
             for i, j in combinations_with_replacement(range(width), 2):
-                product = (rows[i].T.tocsr() @ rows[j]).tocoo()
-                slope[i, j] -= product.data @ self._rest_covariance[product.row, product.col]
+                product = (rows[i].T.tocsr() @ rows[j]).toarray()
+                slope[i, j] -= np.vdot(product, self._rest_covariance)
                 slope[j, i] = slope[i, j]
             found = dict(zip(groupings.others, self._rest_gradients(), strict=True))
         found[groupings.largest] = 2 * slope @ self._first_factor
@@ -219,30 +219,23 @@ class Precision:
         return _block_diagonal(self._first_covariance) @ self.information.links
 
     @cached_property
-    def _complement(self) -> Any:
+    def _complement(self) -> Floats:
         """The information of the other groupings' effects, with the largest's integrated out."""
-        return self.information.among - self.information.links.T.tocsr() @ self._loadings
-
-    @cached_property
-    def _rest_factor(self) -> Any:
-        sizes = self.groupings.sizes
-        parts = [
-            sparse.kron(self.factors[at], sparse.identity(sizes[at]))
-            for at in self.groupings.others
-        ]
-        return sparse.csr_array(sparse.block_diag(parts))
+        complement = self.information.among.toarray()
+        complement -= (self.information.links.T.tocsr() @ self._loadings).toarray()
+        return np.asarray(complement)
 
     @cached_property
     def _rest_places(self) -> list[Ints]:
         """For each other grouping, the (width, groups) places of its effects among the rest."""
         parts = self.groupings.split(
-            np.searchsorted(self.groupings.rest, range(self.groupings.starts[-1]))
+            np.searchsorted(self.groupings.rest, np.arange(self.groupings.starts[-1]))
         )
         return [parts[at] for at in self.groupings.others]
 
     @cached_property
     def _cholesky(self) -> Floats:
-        matrix = (self._rest_factor.T.tocsr() @ self._complement @ self._rest_factor).toarray()
+        matrix = self._rest_times(self._rest_times(self._complement, True).T, True)
         matrix[np.diag_indices_from(matrix)] += 1
         factor, failed = lapack.dpotrf(matrix.T, overwrite_a=True)
         return np.asarray(factor * np.nan if failed else factor)
@@ -252,17 +245,27 @@ class Precision:
         """Λ H⁻¹ for the other groupings."""
         inverse = lapack.dpotri(self._cholesky)[0].T
         inverse += np.tril(inverse, -1).T
-        return np.asarray(self._rest_factor @ inverse)
+        return self._rest_times(inverse)
 
     @cached_property
     def _rest_covariance(self) -> Floats:
-        return np.asarray(self._rest_factor @ self._half_covariance.T)
+        return self._rest_times(self._half_covariance.T)
 
     def _rest_gradients(self) -> Iterator[Floats]:
         for places in self._rest_places:
-            rows = [self._complement[own].tocoo() for own in places]
-            half = self._half_covariance
-            yield 2 * np.array([[r.data @ half[r.col, own[r.row]] for own in places] for r in rows])
+            spans = [slice(own[0], own[-1] + 1) for own in places]
+            rows, half = (self._complement[span] for span in spans), self._half_covariance
+            yield 2 * np.array([[np.einsum("ij,ji", r, half[:, s]) for s in spans] for r in rows])
+
+    def _rest_times(self, values: Floats, transposed: bool = False) -> Floats:
+        """The other groupings' Λ, or its transpose, times (effects, k) values."""
+        product = np.empty(values.shape)
+        for at, places in zip(self.groupings.others, self._rest_places, strict=True):
+            span, shape = slice(places[0, 0], places[-1, -1] + 1), (*places.shape, -1)
+            factor = self.factors[at].T if transposed else self.factors[at]
+            part, out = values[span].reshape(shape), product[span].reshape(shape)
+            np.einsum("ij,jgk->igk", factor, part, out=out)
+        return product
 
     def _first_times(self, matrix: Floats, effects: Floats) -> Floats:
         return np.asarray((matrix @ effects.reshape(len(matrix), -1)).reshape(effects.shape))

@@ -1,8 +1,9 @@
 """Search for the variances of random effects.
 
-A term's covariance is T L L′ T′. T makes the term's columns orthonormal, so that no step depends on
-their units or origins. L is lower triangular, and its entries are the parameters. They have no
-bounds: a variance of zero is then an ordinary minimum, which Newton's method reaches quickly.
+A term's covariance is T S S T′. T makes the term's columns orthonormal, so that no step depends on
+their units or origins. S is symmetric, and its entries are the parameters. They have no bounds: a
+variance of zero is then an ordinary minimum, which Newton's method reaches quickly. lme4's
+triangular root would do the same, but has flat valleys wherever its first variance is small.
 """
 
 from __future__ import annotations
@@ -25,11 +26,10 @@ from formreg.numerics.random_effects import Groupings
 SINGULAR = 1e-4  # a standard deviation of orthonormal effects that counts as zero, as in lme4
 CONVERGED = 1e-3  # a Newton step of this many standard errors
 FINISHED = 1e-7
-MOST_ROUNDS = 12
+MOST_ROUNDS = 6
 
-Criterion = Callable[
-    [Floats], tuple[float, Floats]
-]  # minus twice a log-likelihood, and its gradient
+# Gives minus twice a log-likelihood, and its gradient.
+Criterion = Callable[[Floats], tuple[float, Floats]]
 
 
 @dataclass(frozen=True)
@@ -45,17 +45,24 @@ class Variances:
         """The number of parameters."""
         return sum(len(rows) for rows, _ in self._entries)
 
-    def lower(self, position: Floats) -> list[Floats]:
-        """Each term's L. A position starts with their entries."""
+    def roots(self, position: Floats) -> list[Floats]:
+        """Each term's S. A position starts with the entries of their lower triangles."""
         found, start = [], 0
         for whitener, (rows, columns) in zip(self.whiteners, self._entries, strict=True):
-            found.append(np.zeros_like(whitener))
-            found[-1][rows, columns] = position[start : (start := start + len(rows))]
+            root, entries = np.empty_like(whitener), position[start : (start := start + len(rows))]
+            root[rows, columns] = root[columns, rows] = entries
+            found.append(root)
         return found
 
-    def packed(self, lowers: Sequence[Floats]) -> Floats:
-        """The entries of such matrices."""
-        return np.concatenate([m[at] for m, at in zip(lowers, self._entries, strict=True)])
+    def packed(self, matrices: Sequence[Floats]) -> Floats:
+        """The lower triangles of a matrix for each term."""
+        return np.concatenate([m[at] for m, at in zip(matrices, self._entries, strict=True)])
+
+    def positive(self, position: Floats) -> Floats:
+        """The same covariances, from roots with no negative eigenvalue."""
+        pairs = map(np.linalg.eigh, self.roots(position))
+        roots = [vectors * np.abs(values) @ vectors.T for values, vectors in pairs]
+        return np.concatenate([self.packed(roots), position[self.count :]])
 
     def identity(self) -> Floats:
         return self.packed([np.eye(len(whitener)) for whitener in self.whiteners])
@@ -63,23 +70,22 @@ class Variances:
     def factors(self, position: Floats) -> list[Floats]:
         """Each grouping's Λ."""
         factors = [np.zeros((width, width)) for width in self.groupings.widths]
-        for (owner, own), whitener, lower in zip(
-            self.places, self.whiteners, self.lower(position), strict=True
+        for (owner, own), whitener, root in zip(
+            self.places, self.whiteners, self.roots(position), strict=True
         ):
-            factors[owner][own, own] = whitener @ lower
+            factors[owner][own, own] = whitener @ root
         return factors
 
     def gradient(self, slopes: Sequence[Floats]) -> Floats:
         """A gradient in the parameters, from that in each grouping's Λ."""
         pairs = zip(self.places, self.whiteners, strict=True)
-        return self.packed(
-            [whitener.T @ slopes[owner][own, own] for (owner, own), whitener in pairs]
-        )
+        full = (whitener.T @ slopes[owner][own, own] for (owner, own), whitener in pairs)
+        return self.packed([m + m.T - np.diag(m.diagonal()) for m in full])
 
     def sizes(self, position: Floats) -> Floats:
-        """For each parameter, the standard deviation that it is a part of."""
-        rows = (np.linalg.norm(lower, axis=1, keepdims=True) for lower in self.lower(position))
-        return self.packed([np.tile(row, len(row)) for row in rows])
+        """For each parameter, about the standard deviation that it is a part of."""
+        rows = (np.linalg.norm(root, axis=1) for root in self.roots(position))
+        return self.packed([np.minimum.outer(row, row) for row in rows])
 
     def counts(self) -> Floats:
         """For each parameter, the number of groups that tell of it."""
@@ -91,16 +97,16 @@ class Variances:
     def singular(self, position: Floats) -> list[bool]:
         """Whether each term has a direction of no variance."""
         return [
-            bool(np.linalg.svd(m, compute_uv=False)[-1] < SINGULAR) for m in self.lower(position)
+            bool(np.linalg.svd(m, compute_uv=False)[-1] < SINGULAR) for m in self.roots(position)
         ]
 
     def covariances(self, position: Floats) -> list[Floats]:
         """Each term's, with any direction that counts as having no variance given none."""
         found = []
-        for whitener, lower in zip(self.whiteners, self.lower(position), strict=True):
-            axes, sizes, _ = np.linalg.svd(lower)
-            root = whitener @ axes * np.where(sizes < SINGULAR, 0, sizes)
-            found.append(root @ root.T)
+        for whitener, root in zip(self.whiteners, self.roots(position), strict=True):
+            axes, sizes, _ = np.linalg.svd(root)
+            half = whitener @ axes * np.where(sizes < SINGULAR, 0, sizes)
+            found.append(half @ half.T)
         return found
 
     @cached_property
@@ -134,14 +140,12 @@ def minimise(
     `others` is about a root of the covariance of any parameters that follow the variances'.
     """
     ends = [_quasi_newton(criterion, variances, start, others) for start in starts]
-    best = _newton(criterion, variances, min(ends, key=itemgetter(0))[1], others)
+    position = min(ends, key=itemgetter(0))[1]
     for _ in range(MOST_ROUNDS):
-        if (inside := _off_the_boundary(criterion, variances, best.position)) is None:
+        best, onward = _newton(criterion, variances, variances.positive(position), others)
+        if best.converged:
             break
-        end = _quasi_newton(criterion, variances, inside, others)[1]
-        if not (other := _newton(criterion, variances, end, others)).value < best.value - 1e-9:
-            break
-        best = other
+        position = _quasi_newton(criterion, variances, variances.positive(onward), others)[1]
     return best
 
 
@@ -169,8 +173,12 @@ def _quasi_newton(
 
 def _newton(
     criterion: Criterion, variances: Variances, position: Floats, others: Floats
-) -> Minimum:
-    """Finish with steps whose Hessian comes from differences of the exact gradient."""
+) -> tuple[Minimum, Floats]:
+    """Finish with steps whose Hessian comes from differences of the exact gradient.
+
+    Also return where to search next, if this is no minimum. A variance of zero is stationary even
+    when a larger one fits better, and the way on is then the direction that curves downward.
+    """
     for _ in range(MOST_ROUNDS):
         axes = _axes(variances, position, others, 0.01)
         changes = [
@@ -185,41 +193,12 @@ def _newton(
         position = position + root @ last.point.position
         if np.linalg.norm(last.point.position) < 0.01:  # so the Hessian still holds
             break
-    converged = last.decrement < CONVERGED and values[0] > -1e-3
-    return Minimum(position, 2 * last.point.loss, root, bool(converged))
+    saddle = values[0] < -1e-8
+    converged = bool(last.decrement < CONVERGED and not saddle)
+    onward = position + saddle * 10 * axes @ vectors[:, 0]
+    return Minimum(position, 2 * last.point.loss, root, converged), onward
 
 
 def _whitened(criterion: Criterion, origin: Floats, root: Floats, steps: Floats, _: bool) -> Point:
     value, gradient = criterion(origin + root @ steps)
     return Point(steps, value / 2, root.T @ gradient / 2, np.eye(len(steps)))
-
-
-def _off_the_boundary(
-    criterion: Criterion, variances: Variances, position: Floats
-) -> Floats | None:
-    """A start with more variance in a direction where that helps, if a singular fit has one.
-
-    Where L is singular, its entries can be at a minimum though the covariance is not.
-    """
-    if not any(singular := variances.singular(position)):
-        return None
-    rest, lowers = position[variances.count :], variances.lower(position)
-    ridged = [
-        np.linalg.cholesky(m @ m.T + 1e-6 * (1 + (m**2).sum()) * np.eye(len(m))) for m in lowers
-    ]
-    lowers = [new if flat else old for old, new, flat in zip(lowers, ridged, singular, strict=True)]
-    gradients = variances.lower(criterion(np.r_[variances.packed(lowers), rest])[1])
-    for at in np.flatnonzero(singular):
-        values, vectors = np.linalg.eigh(_in_covariance(lowers[at], gradients[at]))
-        if values[0] < -1e-3:
-            added = 0.1 * np.outer(vectors[:, 0], vectors[:, 0])
-            lowers[at] = np.linalg.cholesky(lowers[at] @ lowers[at].T + added)
-            return np.asarray(np.r_[variances.packed(lowers), rest])
-    return None
-
-
-def _in_covariance(lower: Floats, gradient: Floats) -> Floats:
-    """The symmetric M of which a gradient in L is the lower triangle of 2 M L."""
-    half = np.tril(lower.T @ gradient) / 2
-    inverse = np.linalg.inv(lower)
-    return np.asarray(inverse.T @ (half + np.tril(half, -1).T) @ inverse)
