@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+import mixed_peers
 import numpy as np
 import pandas as pd
 import patsy
@@ -49,6 +50,8 @@ def rows(count=300, seed=0):
     columns["plant"] = random.choice(["east", "north", "south", "west"], count)
     columns["near"], columns["far"], noise = random.normal(size=(3, count))
     columns["dose"] = columns["near"] + 0.5 * columns["far"] + 0.3 * columns["amount"] + noise
+    surplus = columns["amount"] - signal + np.log1p(columns["claims"]) + random.normal(0, 2, count)
+    columns["ward"] = np.array([*"ABCDEFGHIJ"])[np.digitize(surplus, np.linspace(-2, 4, 9))]
     return pd.DataFrame(columns, index)
 
 
@@ -59,7 +62,8 @@ class Case:
     `mean` turns a (rows, outputs) linear predictor into predictions, given any cutpoints.
     `density(y, mean, scale)` is the log-density, and a negative binomial's scale is its alpha.
     `traits` say which members the result must have: see results/test_members.py. A case that is
-    "absorbed" absorbs the plant, and one that is "instrumented" has the dose as endogenous.
+    "absorbed" absorbs the plant, one that is "instrumented" has the dose as endogenous, and one
+    that is "mixed" has a random intercept for each ward.
     """
 
     name: str
@@ -91,7 +95,7 @@ class Case:
 
     def formula(self, terms=TERMS):
         bars = " | plant" * self.has("absorbed") + " | dose ~ near + far" * self.has("instrumented")
-        return f"{self.response} ~ {terms}{bars}"
+        return f"{self.response} ~ {terms}{bars}" + " + (1 | ward)" * self.has("mixed")
 
     def design(self, data):
         """patsy's design, with any dummies written out, and the places of the reported columns."""
@@ -216,6 +220,10 @@ CASES = [
     Case("two_stage", fr.feols, "amount", peers.two_stage, *NUMBERS, f"{SQUARES} instrumented"),
     Case("feglm", fr.feglm, "count", peers.glm(sm.families.Poisson()), np.exp, poisson,
          f"{DEVIANCE} glm absorbed", {"family": "poisson"}),
+    Case("mixedlm", fr.mixedlm, "amount", mixed_peers.linear, *NUMBERS,
+         "errors offset scaled mixed"),
+    Case("mixedglm", fr.mixedglm, "claims", mixed_peers.poisson, np.exp, poisson,
+         "errors offset mixed", {"family": "poisson"}),
 ]
 # fmt: on
 # These take the routes of other cases, so `make test-quick` leaves them out.

@@ -1,6 +1,7 @@
 """What a case of the model table should answer, from patsy, its peer and plain arithmetic."""
 
 import warnings
+from copy import copy
 from functools import cache
 
 import numpy as np
@@ -29,12 +30,22 @@ class Oracle:
         self.extra = {} if alpha is None else {"alpha": alpha}
         if case.has("instrumented"):
             self.extra["instruments"] = data[["near", "far"]].to_numpy()
+        if case.has("mixed"):
+            self.extra["groups"] = data["ward"].to_numpy()
         design, self.columns = case.design(data)
         self.info, self.x, self.y = design.design_info, np.asarray(design), self.response(data)
         self.peer = self.refit()
         self.params = np.asarray(self.peer.params).ravel("F")
         self.names = case.names(list(design.columns[self.columns]))
         self.shown = self.columns if case.has("absorbed") else np.arange(len(self.params))
+        self.effects = self.peer.effects["effect"] if case.has("mixed") else None
+
+    @property
+    def population(self):
+        """The oracle for an average group, which has no random effect."""
+        other = copy(self)
+        other.effects = None
+        return other
 
     def refit(self, columns=slice(None), peer=None, **options):
         with warnings.catch_warnings(action="ignore"):  # the peers' own notices are not under test
@@ -78,6 +89,8 @@ class Oracle:
     def linear(self, data, params=None):
         coefficients = self.coefficients(self.params if params is None else params)
         linear = self.design(data) @ coefficients + self.offsets(data)[:, None]
+        if self.effects is not None:
+            linear = linear + self.effects[data["ward"]].to_numpy()[:, None]
         return linear[:, 0] if linear.shape[1] == 1 else linear
 
     def mean(self, data, params=None):
@@ -99,6 +112,8 @@ class Oracle:
         scale = np.mean((self.observed(self.data) - self.mean(self.data)) ** 2)
         if self.case.has("glm") and self.case.name != "gaussian":
             scale = self.peer.scale
+        if self.case.has("mixed"):  # the effects that a prediction leaves out add to its noise
+            scale = self.peer.scale + self.peer.variance * (self.effects is None)
         if self.case.has("theta"):
             scale = self.peer.family.alpha
         return self.case.density(self.response(data), self.mean(data), scale)

@@ -27,6 +27,7 @@ SINGULAR = 1e-4  # a standard deviation of orthonormal effects that counts as ze
 CONVERGED = 1e-3  # a Newton step of this many standard errors
 FINISHED = 1e-7
 MOST_ROUNDS = 6
+MANY_GROUPS = 500
 
 # Gives minus twice a log-likelihood, and its gradient.
 Criterion = Callable[[Floats], tuple[float, Floats]]
@@ -179,6 +180,8 @@ def _newton(
     Also return where to search next, if this is no minimum. A variance of zero is stationary even
     when a larger one fits better, and the way on is then the direction that curves downward.
     """
+    # With few groups the Hessian changes quickly, and the degrees of freedom depend on it.
+    near = 1e-6 if variances.counts().min() < MANY_GROUPS else 0.01
     for _ in range(MOST_ROUNDS):
         axes = _axes(variances, position, others, 0.01)
         changes = [
@@ -191,7 +194,7 @@ def _newton(
         whitened = partial(_whitened, criterion, position, root)
         last = newton(whitened, whitened(np.zeros(kept.sum()), True), FINISHED, 8).last
         position = position + root @ last.point.position
-        if np.linalg.norm(last.point.position) < 0.01:  # so the Hessian still holds
+        if np.linalg.norm(last.point.position) < near:  # so the Hessian still holds
             break
     saddle = values[0] < -1e-8
     converged = bool(last.decrement < CONVERGED and not saddle)

@@ -117,6 +117,7 @@ def evaluate(fit, oracle):
 def cross_validate(fit, oracle):
     found, training = fit.cross_validate(FOLDS), DATA[FOLDS > 0]
     other = Oracle(oracle.case, training, getattr(oracle.case.fit(training), "alpha", None))
+    other = other.population
     close(found.predictions[FOLDS == 0], other.mean(DATA[FOLDS == 0]))
     close(found.folds.iloc[0, 2:], other.metrics(DATA[FOLDS == 0]))
 
@@ -150,6 +151,7 @@ def plot_coefficients(fit, oracle):
 
 @check("all")
 def plot_effect(fit, oracle):
+    oracle = oracle.population
     at = {"x": [40.0, 60.0], "u": 0.5, "g": "b", "flag": True}
     at |= {"dose": 1.0} if oracle.case.has("instrumented") else {}
     mean = np.c_[oracle.mean(pd.DataFrame(at | {"plant": "east"}))][:, 0]
@@ -239,7 +241,7 @@ def as_in_statsmodels(fit, oracle, member):
 
 check("errors", "bse tvalues pvalues df_model df_resid use_t")(as_in_statsmodels)
 check("squares", "rsquared rsquared_adj ssr ess mse_resid mse_model")(as_in_statsmodels)
-check("squares deviance", "scale")(as_in_statsmodels)
+check("squares deviance mixed", "scale")(as_in_statsmodels)
 check("lda", "means priors covariance")(as_in_statsmodels)
 
 
@@ -253,6 +255,7 @@ def all_slopes(fit, oracle):
 def likelihood(fit, oracle):
     llf = np.nan if oracle.case.has("quasi") or oracle.case.has("instrumented") else oracle.peer.llf
     count = len(oracle.params) + (oracle.case.name == "negative_binomial")  # as R counts theta
+    count += oracle.case.has("mixed") * (1 + oracle.case.has("scaled"))  # and the variances
     close(
         [fit.llf, fit.aic, fit.bic], [llf, 2 * count - 2 * llf, np.log(len(DATA)) * count - 2 * llf]
     )
@@ -287,7 +290,9 @@ def covariance(fit, oracle):
 
 def limits(oracle, alpha):
     law = stats.t(oracle.peer.df_resid) if oracle.case.has("scaled") else stats.norm
-    margins = np.outer(np.ravel(oracle.peer.bse, "F"), law.ppf([alpha / 2, 1 - alpha / 2]))
+    if oracle.case.has("mixed"):
+        law = stats.t([[oracle.peer.df(row)] for row in np.eye(len(oracle.params))])
+    margins = np.ravel(oracle.peer.bse, "F")[:, None] * law.ppf([alpha / 2, 1 - alpha / 2])
     return (oracle.params[:, None] + margins)[oracle.shown]
 
 
@@ -309,13 +314,20 @@ def hypotheses(fit, oracle):
     effects, covariance = wide @ oracle.params, wide @ oracle.peer.cov_params() @ wide.T
     chi2 = effects @ np.linalg.solve(covariance, effects)
     close(fit.t_test(matrix).statistic, effects / np.sqrt(np.diag(covariance)))
-    close(fit.f_test(matrix).pvalue, stats.f.sf(chi2 / 2, 2, oracle.peer.df_resid))
+    df = oracle.peer.df_resid
+    if oracle.case.name == "mixedlm":  # as lmerTest pools those of independent contrasts
+        own = np.array([oracle.peer.df(row) for row in np.linalg.eigh(covariance)[1].T @ wide])
+        df = 2 / (1 - 2 / (own / (own - 2)).sum())
+    close(fit.f_test(matrix).pvalue, stats.f.sf(chi2 / 2, 2, df))
     close(fit.wald_test(matrix).statistic, chi2 / 2 if oracle.case.has("scaled") else chi2)
 
 
 @check("errors")
 def get_robustcov_results(fit, oracle):
-    if oracle.case.name == "firth":
+    if oracle.case.has("mixed"):
+        with pytest.raises(fr.FormregError, match="needs rows that no random effects tie"):
+            fit.get_robustcov_results("HC0")
+    elif oracle.case.name == "firth":
         with pytest.raises(fr.FormregError, match="solves other equations"):
             fit.get_robustcov_results("HC0")
     elif oracle.case.has("glm"):  # statsmodels' bread is the observed information, and R's is not
@@ -337,6 +349,9 @@ def anova(fit, oracle):
             peers.firth_maximum(oracle.y, oracle.x, 0, at)[1] for at in (slice(None), others)
         )
         close(row["chi2"], 2 * (full - part))
+    elif oracle.case.has("mixed"):
+        chi2 = peer.params[span] @ np.linalg.solve(peer.cov_params()[span, span], peer.params[span])
+        close(2 * row["F"] if peer.use_t else row["chi2"], chi2)
     elif oracle.case.has("instrumented"):
         close(row["F"], peer.f_test(np.eye(len(oracle.params))[span]).fvalue)
     elif oracle.case.has("scaled"):
@@ -354,7 +369,7 @@ def get_prediction(fit, oracle):
         with pytest.raises(fr.FormregError, match="absorbed"):
             fit.get_prediction(NEW)
         return
-    found = fit.get_prediction(NEW)
+    found, oracle = fit.get_prediction(NEW), oracle.population
     mean, errors = oracle.delta(lambda params: oracle.mean(NEW, params))
     close(np.ravel(found.predicted_mean), mean)
     close(np.ravel(found.se_mean), errors)
@@ -374,7 +389,7 @@ def marginal_effects(fit, oracle):
         ("flag[T.True]", "flag", False, True, 1),
     ):
         ends = [DATA.assign(**{name: value}) for value in (low, high)]
-        change = oracle.delta(partial(mean_change, oracle, *ends))
+        change = oracle.delta(partial(mean_change, oracle.population, *ends))
         close(table.loc[term], np.transpose(change) / step * [1, np.nan if unknown else 1])
 
 
@@ -387,7 +402,7 @@ def marginal_predictions(fit, oracle):
     with without_errors(unknown := oracle.case.has("absorbed")):
         found = fit.marginal_predictions("g", by="flag").query("g == 'b' and flag")
     rows = DATA[DATA["flag"]].assign(g="b")
-    mean, errors = oracle.delta(lambda params: oracle.mean(rows, params).mean(axis=0))
+    mean, errors = oracle.delta(lambda params: oracle.population.mean(rows, params).mean(axis=0))
     close(found[["estimate", "std_error"]], np.c_[mean, errors * (np.nan if unknown else 1)])
 
 
@@ -400,7 +415,7 @@ def marginal_means(fit, oracle):
     grid = pd.concat([held.assign(flag=False), held.assign(flag=True)])
 
     def mean_at(params):
-        linear = oracle.linear(grid, params).mean(axis=0, keepdims=True)
+        linear = oracle.population.linear(grid, params).mean(axis=0, keepdims=True)
         return oracle.case.mean(linear, *params[-2:] if oracle.case.has("cutpoints") else ())
 
     mean, errors = oracle.delta(mean_at)
@@ -412,6 +427,13 @@ def bootstrap(fit, oracle):
     refits = []
     found = fit.bootstrap(lambda refit: refits.append(refit) or refit.params, reps=2)
     rows = DATA.index.get_indexer(refits[-1].resid.index)
+    if oracle.case.has("mixed"):  # whole wards are drawn, and one drawn twice counts as two
+        drawn = DATA.iloc[rows]
+        drawn = drawn.assign(ward=drawn["ward"] + drawn.groupby(level=0).cumcount().astype(str))
+        assert drawn["ward"].nunique() == DATA["ward"].nunique()
+        x, offsets, wards = oracle.x[rows], oracle.offsets(drawn), drawn["ward"].to_numpy()
+        close(found.draws.iloc[-1], oracle.case.peer(oracle.y[rows], x, offsets, wards).params)
+        return
     assert len(rows) == len(DATA) > len(set(rows))
     expected = oracle.resampled(rows, getattr(refits[-1], "alpha", None))
     close(found.draws.iloc[-1], expected[oracle.shown])
@@ -446,9 +468,13 @@ def against_the_null(fit, oracle):
     close(np.log(fit.llr_pvalue), law.logsf(llr))
 
 
-@check("history", "history converged")
-def history(fit, oracle):
+@check("history mixed")
+def converged(fit, oracle):
     assert fit.converged
+
+
+@check("history")
+def history(fit, oracle):
     assert fit.history["gradient_norm"].iloc[-1] < 1e-6
     assert (fit.history["loss"].diff().iloc[1:] < 1e-12).all()
 
@@ -571,6 +597,28 @@ def anderson_rubin(fit, oracle):
     assert ends[0] < fit.params["dose"] < ends[1]
 
 
+# Random effects
+
+
+@check("mixed", "fe_params ranef cov_re variance_components singular")
+def random_effects(fit, oracle):
+    peer, [(name, effects)] = oracle.peer, fit.ranef().items()
+    assert (name, list(effects.index), fit.singular) == ("ward", list(peer.effects.index), False)
+    close(np.c_[effects, fit.ranef(se=True)["ward"]], peer.effects)
+    close(fit.fe_params, oracle.params)
+    close(fit.cov_re, peer.variance)
+    close(fit.variance_components["variance"], [peer.variance, peer.scale][: 1 + peer.use_t])
+
+
+@check("mixed", "icc rsquared_marginal rsquared_conditional")
+def nakagawa(fit, oracle):
+    fixed, random = np.var(oracle.x @ oracle.params, ddof=1), oracle.peer.variance
+    residual = oracle.peer.scale if oracle.peer.use_t else np.log1p(1 / oracle.y.mean())
+    close(fit.icc, random / (random + residual))
+    shares = np.cumsum([fixed, random]) / (fixed + random + residual)
+    close([fit.rsquared_marginal, fit.rsquared_conditional], shares)
+
+
 # Penalties and discriminant analysis
 
 
@@ -673,4 +721,5 @@ def test_an_offset_is_in_every_answer_or_is_refused(case):
         function(fit, oracle, *[member] * (function is as_in_statsmodels))
     found, training = fit.cross_validate(FOLDS), DATA[FOLDS > 0]
     alpha = getattr(case.fit(training, offset="w"), "alpha", None)
-    close(found.predictions[FOLDS == 0], Oracle(case, training, alpha, "w").mean(DATA[FOLDS == 0]))
+    other = Oracle(case, training, alpha, "w").population
+    close(found.predictions[FOLDS == 0], other.mean(DATA[FOLDS == 0]))

@@ -1,0 +1,157 @@
+"""What mixed models do with awkward input, and what they add to a result."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from inference_cases import close
+
+import formreg as fr
+
+SLEEP, CBPP = fr.datasets.load("sleepstudy"), fr.datasets.load("cbpp")
+SLOPES = "reaction ~ days + (days | subject)"
+
+
+def pupils(seed=0):
+    """Eight schools, which all call their three classes a, b and c."""
+    random = np.random.default_rng(seed)
+    school, room = np.divmod(np.arange(240) // 10, 3)
+    x, rater = random.normal(size=240), random.integers(6, size=240)
+    y = x + random.normal(size=8)[school] + random.normal(size=24)[3 * school + room]
+    y += random.normal(size=6)[rater] + random.normal(size=240)
+    columns = {"school": school, "class": np.array([*"abc"])[room], "rater": rater}
+    return pd.DataFrame({"y": y, "x": x, **columns})
+
+
+PUPILS = pupils()
+
+
+@pytest.mark.parametrize(("model", "response"), [(fr.mixedlm, "reaction"), (fr.mixedglm, "slow")])
+def test_time_in_days_or_in_epoch_seconds_is_the_same_fit(model, response):
+    rows = SLEEP.assign(slow=SLEEP["reaction"] > 300, seconds=1.7e9 + 86400 * SLEEP["days"])
+    days, seconds = (
+        model(f"{response} ~ {time} + ({time} | subject)", rows).fit()
+        for time in ("days", "seconds")
+    )
+    assert seconds.converged and not seconds.singular
+    close(seconds.fittedvalues, days.fittedvalues, 1e-6)
+    close(seconds.pvalues["seconds"], days.pvalues["days"], 1e-6)
+    close(seconds.cov_re.iloc[1, 1] * 86400**2, days.cov_re.iloc[1, 1], 1e-6)
+
+
+def test_a_variance_of_zero_gives_least_squares_and_names_the_term():
+    rows = SLEEP.assign(
+        y=SLEEP["reaction"] - SLEEP.groupby("subject")["reaction"].transform("mean")
+    )
+    with pytest.warns(fr.DataWarning, match=r"\(1 \| subject\) has a variance of zero.*Leave"):
+        fit = fr.mixedlm("y ~ days + (1 | subject)", rows).fit()
+    plain = smf.ols("y ~ days", rows).fit()
+    assert fit.singular and fit.converged and fit.icc == 0
+    close([fit.params, fit.bse, fit.pvalues], [plain.params, plain.bse, plain.pvalues], 1e-6)
+
+
+def test_a_perfect_correlation_offers_simpler_terms():
+    noise = np.tile([1, -1, -1, 1, 0, 0, 1, -1, -1, 1], 18)  # it has no mean and no slope
+    rows = SLEEP.assign(y=SLEEP["subject"] % 5 * (3 + SLEEP["days"]) + noise)
+    with pytest.warns(fr.DataWarning, match=r"±1.*\(1 \| subject\) or \(1 \+ days \|\| subject\)"):
+        fit = fr.mixedlm("y ~ days + (days | subject)", rows).fit()
+    assert fit.singular and fit.converged
+    close(fit.cov_re.iloc[0, 1] ** 2, np.diag(fit.cov_re).prod())
+
+
+@pytest.mark.parametrize(
+    ("terms", "cause"),
+    [
+        ("(1 | row)", "Each group of row has one row"),
+        ("(1 | study)", "only one group"),
+        ("(age | subject)", "'age' never varies within a group of subject"),
+        ("C(subject) + (1 | subject)", "already fit each group of subject"),
+        ("(C(days) | subject)", "cannot be told apart from each other, or from the residual"),
+        ("days", "no random term"),
+    ],
+)
+def test_what_cannot_be_told_apart_is_refused(terms, cause):
+    rows = SLEEP.assign(row=range(len(SLEEP)), study="a", age=SLEEP["subject"] % 7)
+    with pytest.raises(fr.FormregError, match=cause):
+        fr.mixedlm(f"reaction ~ {terms}", rows).fit()
+
+
+def test_too_many_crossed_levels_are_refused():
+    rows = pd.DataFrame({"y": np.sin(range(39_000)), "a": np.arange(39_000) // 3})
+    with pytest.raises(fr.DataError, match="13,000 random effects, and the limit is 12,000"):
+        fr.mixedlm("y ~ (1 | a) + (1 | b)", rows.assign(b=rows.index % 13_000)).fit()
+
+
+def test_labels_that_schools_reuse_are_nested():
+    fit = fr.mixedlm("y ~ x + (1 | school/class)", PUPILS).fit()
+    rows = PUPILS.assign(room=PUPILS["class"] + PUPILS["school"].astype(str))
+    close(fit.llf, fr.mixedlm("y ~ x + (1 | school) + (1 | room)", rows).fit().llf)
+    assert [len(effects) for effects in fit.ranef().values()] == [8, 24]
+    assert "Groups: school:class 24" in " ".join(str(fit.summary()).split())
+
+
+def test_cross_validation_holds_out_whole_groups():
+    found = fr.mixedlm(SLOPES, SLEEP).fit().cross_validate(3).predictions
+    folds = found.groupby(SLEEP["subject"]).first()  # a fold's subjects all get the same line
+    assert folds.nunique() == 3
+    held = SLEEP["subject"].map(folds) == folds.iloc[0]
+    other = fr.mixedlm(SLOPES, SLEEP[~held]).fit()
+    close(found[held], other.predict(SLEEP[held], random=False))
+
+
+def test_a_new_group_is_refused_or_predicted_as_an_average_one():
+    fit, new = fr.mixedlm(SLOPES, SLEEP).fit(), pd.DataFrame({"days": 2, "subject": [308, 1]})
+    with pytest.raises(fr.DataError, match="population"):
+        fit.predict(new)
+    average, own = fit.params @ [1, 2], fit.ranef()["subject"].loc[308] @ [1, 2]
+    close(fit.predict(new, unseen="population"), [average + own, average])
+    close(fit.predict(new[["days"]], random=False), [average, average])
+
+
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"re_formula": "~x"}, {"re_formula": "1", "vc_formula": {"room": "0 + C(room)"}}],
+)
+def test_statsmodels_arguments(options):
+    rows = PUPILS.assign(room=PUPILS["class"], y=PUPILS["y"] + PUPILS["school"] % 3 * PUPILS["x"])
+    ours, theirs = (
+        model("y ~ x", rows, groups=rows["school"], **options).fit(method="bfgs")
+        for model in (fr.mixedlm, smf.mixedlm)
+    )
+    assert 0 < ours.llf - theirs.llf + 1e-9 < 1e-4
+    close(ours.predict(rows), theirs.predict(rows), 1e-3, 1e-4)
+
+
+def test_a_bootstrap_of_crossed_groups_says_which_it_leaves_as_they_are():
+    fit = fr.mixedlm("y ~ x + (1 | school) + (1 | rater)", PUPILS).fit()
+    with pytest.warns(fr.DataWarning, match="groups of school cross"):
+        fit.bootstrap(reps=2)
+
+
+def test_a_school_that_is_drawn_twice_has_twice_the_classes():
+    fit = fr.mixedlm("y ~ x + (1 | school/class)", PUPILS).fit()
+    found = fit.bootstrap(lambda refit: len(refit.ranef()["school:class"]), reps=3)
+    assert (found.draws == 24).all(axis=None)
+
+
+def test_the_report_and_a_table_of_models(tmp_path):
+    fit = fr.mixedlm(SLOPES, SLEEP).fit()
+    fit.report(tmp_path / "report.html", cv=None)
+    assert "Caterpillar plots" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    table = " ".join(str(fr.summary_col([fr.ols("reaction ~ days", SLEEP).fit(), fit])).split())
+    assert "SD of days: subject 5.922" in table and "Groups: subject 18" in table
+
+
+@pytest.mark.parametrize(
+    ("options", "fitting", "cause"),
+    [
+        ({"family": "gamma"}, {}, "mixedglm takes the binomial"),
+        ({}, {"quadrature": 5}, "single random effect"),
+        ({}, {"cov_type": "HC1"}, "has no HC1 covariance"),
+    ],
+)
+def test_options_that_do_not_apply_are_refused(options, fitting, cause):
+    formula = "cbind(incidence, size - incidence) ~ (period | herd)"
+    with pytest.raises(fr.FormregError, match=cause):
+        fr.mixedglm(formula, CBPP, **options).fit(**fitting)
