@@ -74,9 +74,18 @@ def one_row(name: str) -> Iterator[Row]:
         yield f"`{name}`, predicting one row of a {kind}", *taken, None
 
 
+def effects(model: str) -> Iterator[Row]:
+    """Time that is linear in the terms gives a ratio of 4."""
+    workloads = [Workload(model, 5000, terms) for terms in (800, 200)]
+    fits = [fitting(workload, workload.frame())() for workload in workloads]
+    taken = median_seconds(*(fit.marginal_effects for fit in fits))
+    yield f"`{model}`, `marginal_effects` of 800 terms against 200", *taken
+
+
 def main() -> None:
     large = ("ols-dense", "ols-factors", "logit-dense", "logit-factors")
     parts = [*map(awkward, large), clustered("ols-factors"), *map(tenfold, large[1::2]), dotted()]
+    parts += map(effects, ("ols", "logit"))
     print("| Case | Median time | Ratio |\n|---|--:|--:|")
     for part in [*parts, *map(one_row, ("ols-small", "logit-small"))]:
         for case, taken, base in part:

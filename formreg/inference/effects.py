@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -14,7 +15,7 @@ from formreg.data.sample import Piece, Sample
 from formreg.data.source import Chunk
 from formreg.design.contrasts import level_text
 from formreg.design.design import Design
-from formreg.design.factors import Categorical
+from formreg.design.factors import Categorical, SeenLabels, see_labels
 from formreg.design.matching import level_codes
 from formreg.design.rows import DesignRows
 from formreg.errors import DataError, DataWarning, FormregError, Note, check_choice, listed
@@ -35,6 +36,8 @@ from formreg.prediction.scenarios import (
 )
 from formreg.prediction.typical import Variable, factor_levels, plain_column, usual_values
 
+LOGARITHMS = {"np.log": 1.0, "np.log2": np.log(2), "np.log10": np.log(10)}
+
 
 @dataclass(frozen=True)
 class Fitted:
@@ -45,6 +48,14 @@ class Fitted:
     ranges: Mapping[str, Span]
     rows: Callable[[], DesignRows]
     variables: Callable[[], Mapping[str, Variable]]
+
+    @property
+    def log_of_base(self) -> float | None:
+        """If the model is linear in a logarithm of the response, the natural log of its base."""
+        formula = self.predictor.design.formula
+        response = formula.factors[formula.response]
+        logged = self.predictor.family.link is IDENTITY and response.kind == "function"
+        return LOGARITHMS.get(response.name) if logged else None
 
 
 class Effect(NamedTuple):
@@ -64,25 +75,28 @@ def marginal_effects(
 ) -> tuple[pd.DataFrame, list[Note]]:
     """The table of effects, in each subgroup and at each setting."""
     check_choice("scale", scale, ("difference", "ratio"))
-    effects, notes = _effects_of(fitted, variables, scale == "ratio")
+    ratios = scale == "ratio"
+    geometric = fitted.log_of_base if ratios else None
+    effects, notes = _effects_of(fitted, variables, ratios)
     quantities = list(dict.fromkeys(q for e in effects for q in (e.quantity, e.reference) if q))
     place, predictor = {quantity: at for at, quantity in enumerate(quantities)}, fitted.predictor
     labels = by_class(pd.DataFrame({"term": [e.term for e in effects]}), predictor.response.columns)
     if not effects:
         return estimates_table(labels, np.empty(0)).assign(contrast=[]), notes
-    contrasts = [effect.contrast("/" if scale == "ratio" else "-") for effect in effects]
-    tables, unknown = [], predictor.design.formula.absorbs
+    contrasts = [effect.contrast("/" if ratios else "-") for effect in effects]
+    contrasts = [f"{name} (geometric)" for name in contrasts] if geometric else contrasts
+    # The absorbed effects cancel only from a difference of linear predictions.
+    cancels = predictor.family.quadratic and (geometric or not ratios)
+    tables, absorbed = [], predictor.design.formula.absorbs and not cancels
     for columns, means in _averages(fitted, quantities, by, at, notes):
-        means = _logged(means) if scale == "ratio" else means
+        if ratios:
+            means = means * geometric if geometric else _logged(means)
         found = [
             means[place[e.quantity]] - (means[place[e.reference]] if e.reference else 0)
             for e in effects
         ]
-        unknown_level = unknown and not (predictor.family.quadratic and scale != "ratio")
-        estimates = _estimates(fitted, np.array(found), unknown_level)
-        table = back_transformed(
-            estimates.table(labels, alpha), LOG if scale == "ratio" else IDENTITY
-        )
+        estimates = _estimates(fitted, np.array(found), absorbed)
+        table = back_transformed(estimates.table(labels, alpha), LOG if ratios else IDENTITY)
         settings = {name: value for name, value in columns.items() if name.startswith("at_")}
         table = table.assign(**settings, contrast=np.resize(contrasts, len(table)).tolist())
         tables.append(_beside(table, {n: v for n, v in columns.items() if n not in settings}))
@@ -99,6 +113,11 @@ def marginal_predictions(
         name: usual_values(fitted.variables()[name]) if given is None else given
         for name, given in chosen_variables(predictor.design, variables).items()
     }
+    if twice := [name for name in scenarios(predictor.design, at)[0] if name in values]:
+        raise FormregError(
+            f"{listed(twice)} is in both variables and at. Give its values in the first, as in "
+            f"{{{twice[0]!r}: [...]}}."
+        )
     grid = grid_of(values)
     quantities = [Setting(tuple(zip(values, row, strict=True))) for row in grid]
     for columns, means in _averages(fitted, quantities, by, at, notes):
@@ -137,10 +156,15 @@ def _averages(
 
 
 def _subgroups(design: Design, sample: Sample, name: str) -> Grouping:
-    """The values of a column, in the order of its levels if it is a factor of the model."""
-    grouping, levels = Grouping.of(sample, name, "by"), factor_levels(design).get(name)
-    order = np.argsort(level_codes(grouping.labels.tolist(), levels or ()), kind="stable")
+    """The values of a column, in the order of its levels in the model, or of its categories."""
+    grouping = Grouping.of(sample, name, "by")
+    levels = factor_levels(design).get(name) or sample.reduce(partial(_seen, name)).declared()
+    order = np.argsort(level_codes(grouping.labels.tolist(), levels), kind="stable")
     return replace(grouping, labels=grouping.labels.take(order))
+
+
+def _seen(name: str, piece: Piece) -> SeenLabels:
+    return see_labels(piece.column(name).labels(), None, piece.size)
 
 
 def _estimates(fitted: Fitted, means: Floats, unknown_level: bool) -> Estimates:
@@ -195,7 +219,9 @@ def _effects_of_variable(fitted: Fitted, name: str, ratios: bool) -> list[Effect
         elif design.kinds[name] == "number" and not (found := fitted.variables()[name]).continuous:
             effects += _change(name, (found.values[0], found.values[-1]))
         elif design.kinds[name] == "number":
-            effects.append(Effect(name, Setting(((name, 1),), True), Setting(), ("x + 1", "x")))
+            effects.append(
+                Effect(name, Setting(((name, 1),), True), Setting(), (f"({name} + 1)", name))
+            )
     return effects
 
 
@@ -205,10 +231,10 @@ def _level_effects(name: str, factor: Categorical, variable: str | None) -> list
         Level(name, code) if variable is None else Setting(((variable, level),))
         for code, level in enumerate(levels)
     ]
-    texts = list(map(level_text, levels))
+    base = value_text(levels[reference])
     return [
-        Effect(f"{name}[T.{text}]", at[code], at[reference], (text, texts[reference]))
-        for code, text in enumerate(texts)
+        Effect(f"{name}[T.{level_text(level)}]", at[code], at[reference], (value_text(level), base))
+        for code, level in enumerate(levels)
         if code != reference
     ]
 

@@ -77,8 +77,7 @@ class Estimates:
         """In the form of `tidy`."""
         check_share("alpha", alpha)
         values = np.where(self.estimable, self.values, np.nan)
-        if taken := set(labels) & {"estimate", *INFERRED, "df"}:  # a variable keeps its column
-            labels = labels.rename(columns={name: f"{name}_" for name in taken})
+        labels = _clear_of(labels, "estimate", *INFERRED, "df")
         return estimates_table(labels, values, self.errors, self.covariance, alpha)
 
     def notes(self, what: str, names: Sequence[str]) -> list[Note]:
@@ -116,7 +115,14 @@ def by_class(labels: pd.DataFrame, classes: Sequence[Any] | None) -> pd.DataFram
     if classes is None:
         return labels
     repeated = pd.concat([labels] * len(classes), ignore_index=True)
-    name = "class_" if "class" in labels else "class"
-    return pd.concat(
-        [pd.Series(class_index(classes).repeat(len(labels)), name=name), repeated], axis=1
-    )
+    return led_by("class", class_index(classes).repeat(len(labels)), repeated)
+
+
+def led_by(name: str, values: Any, labels: pd.DataFrame) -> pd.DataFrame:
+    """The labels after a new first column."""
+    return pd.concat([pd.Series(values, labels.index, name=name), _clear_of(labels, name)], axis=1)
+
+
+def _clear_of(labels: pd.DataFrame, *taken: str) -> pd.DataFrame:
+    """A variable that has the name of one of the table's own columns gets a trailing underscore."""
+    return labels.rename(columns={name: f"{name}_" for name in taken})

@@ -20,7 +20,7 @@ from formreg.data.groups import Distinct
 from formreg.data.sample import Piece, Sample
 from formreg.data.source import Chunk
 from formreg.design.algebra import Term
-from formreg.design.design import Design, Encoded
+from formreg.design.design import Design, Encoded, extrapolation_notes
 from formreg.design.factors import in_order
 from formreg.design.response import recode
 from formreg.errors import DataError, Note
@@ -73,7 +73,7 @@ def average_rows(
     hidden = {names: tuple(n for n in names if n not in shown) for names in by_variables}
     shares = _shares(grid, set(hidden.values()), sample)
     cells = np.array(grid_of({name: range(len(grid.values[name])) for name in shown}))
-    rows, notes = np.zeros((len(cells), len(design.layout.names))), []
+    rows, beyond = np.zeros((len(cells), len(design.layout.names))), dict[str, int]()
     for names, terms in by_variables.items():
         own = [name for name in shown if name in names]
         encoded = _encoded(design, grid, terms, [*hidden[names], *own])
@@ -87,8 +87,8 @@ def average_rows(
         means = block.grouped(np.tile(weights, count), groups, count) @ layout.coding.contrasts
         strides = np.cumprod([1, *(len(grid.values[name]) for name in own)])[:-1]
         rows[:, places] = means[cells[:, [shown.index(name) for name in own]].astype(int) @ strides]
-        notes += encoded.notes()
-    return rows, list(dict.fromkeys(notes))
+        beyond = {**encoded.beyond, **beyond}
+    return rows, extrapolation_notes(beyond)
 
 
 def _encoded(

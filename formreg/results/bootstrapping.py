@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from formreg import progress
 from formreg.covariance.choice import CovarianceChoice
@@ -72,6 +73,8 @@ def bootstrap(
     refits = _Refits(self, origin, Resampler.of(origin, _sample(self, origin, groups)), statistic)
     value = self.params if statistic is None else statistic(self)
     estimate, random = _as_series(value), np.random.default_rng(seed)
+    if estimate.isna().all():
+        raise DataError(f"statistic must give numbers for the fit itself, but gives {value!r}.")
     with progress.showing("bootstrap"):
         draws, causes = refits.run((refits.resampler.drawn(random) for _ in range(reps)), estimate)
     if causes:
@@ -81,7 +84,7 @@ def bootstrap(
             raise DataError(text)
         warn(Note(DataWarning, f"{text} They are left out, so the intervals may be too narrow."))
     jackknife = partial(refits.jackknife, estimate, seed)
-    return Bootstrap(len(causes), estimate, draws, np.ndim(value) == 0, jackknife)
+    return Bootstrap(len(causes), estimate, draws, not is_list_like(value), jackknife)
 
 
 @dataclass(frozen=True)
@@ -178,8 +181,9 @@ def _as_series(value: Any) -> pd.Series:
         if isinstance(value, pd.DataFrame):
             index = pd.MultiIndex.from_product([value.columns, value.index])
             return pd.Series(value.to_numpy(float).ravel("F"), index)
-        return pd.Series(value, ["statistic"] if np.ndim(value) == 0 else None, float)
+        return pd.Series(value, None if is_list_like(value) else ["statistic"], float)
     except (TypeError, ValueError):
         raise FormregError(
-            f"statistic must give a number or a Series of numbers, not {type(value).__name__}."
+            f"statistic must give only numbers, and this {type(value).__name__} has other values. "
+            'Of a table, take one column, such as ["estimate"].'
         ) from None

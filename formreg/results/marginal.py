@@ -39,7 +39,8 @@ def marginal_effects(
         Columns of the data. The effects are averaged within each of their subgroups.
     scale : {"difference", "ratio"}
         A ratio is of the average predictions, with its test and interval made on the log scale.
-        A number then goes between its two values, or if it has more, one unit up.
+        A number then goes between its two values, or if it has more, one unit up. A response
+        such as `np.log(y)` gives ratios of the geometric means of y.
     alpha : float
         For the 1 − alpha intervals.
 

@@ -11,20 +11,21 @@ import pandas as pd
 
 from formreg.design.contrasts import level_text
 from formreg.design.design import Design
+from formreg.design.factors import Categorical
 from formreg.errors import DataError, FormregError, Note, check_choice, listed, warn
 from formreg.families.links import IDENTITY, LOG, LOGIT, Link
 from formreg.inference.contrasts import contrast_weights
 from formreg.inference.effects import Fitted
-from formreg.inference.estimates import Estimates, back_transformed, by_class
+from formreg.inference.estimates import Estimates, back_transformed, by_class, led_by
 from formreg.inference.grid import ReferenceGrid, average_rows
 from formreg.inference.multiplicity import ADJUSTMENTS, adjusted
 from formreg.numerics.arrays import Floats
 from formreg.prediction.scenarios import cell_text, chosen_variables, grid_of, value_text
+from formreg.prediction.typical import plain_column
+from formreg.reports import numbers
 from formreg.reports.canvas import show
 from formreg.reports.effect_plot import EffectPlot
 from formreg.results.effect_plot import prediction_name
-
-LOGARITHMS = {"np.log": 1.0, "np.log2": np.log(2), "np.log10": np.log(10)}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -90,20 +91,28 @@ class MarginalMeans:
         ratios = self._link in (LOG, LOGIT) and self._classes is None
         cells = [cell_text(cell) for cell in grid_of(compared)]
         names, weights = contrast_weights(kind, cells, "/" if ratios else "-")
-        means, tables = self._compared_estimates(), []
-        for at, (_, group) in enumerate(by_class(_frame(within), self._classes).iterrows()):
+        # Weights that do not add up to zero would give a product of means, and not a ratio.
+        ratios = ratios and np.allclose(weights.sum(axis=1) / np.abs(weights).sum(axis=1), 0)
+        means, groups = self._compared_estimates(), by_class(_frame(within), self._classes)
+        tables = []
+        for at in range(len(groups)):
             found = means.take(slice(at * len(cells), (at + 1) * len(cells))).combined(weights)
             warn(*found.notes("contrast", names))
-            table = found.table(pd.DataFrame({"contrast": names, **group}), alpha)
+            labels = groups.iloc[[at] * len(names)].reset_index(drop=True)
+            table = found.table(led_by("contrast", names, labels), alpha)
             tables.append(_adjusted(table, found, adjust, alpha))
         table = back_transformed(pd.concat(tables, ignore_index=True), LOG if ratios else IDENTITY)
-        table.attrs["notes"] = (*self.notes, *self._contrast_notes(ratios, adjust, len(names)))
+        tested = max(each["p_value"].count() for each in tables)
+        table.attrs["notes"] = (*self.notes, *self._contrast_notes(kind, ratios, adjust, tested))
         return table
 
     def plot(self, *, alpha: float = 0.05, ax: Any = None) -> Any:
         """Plot the means with 1 − alpha intervals, a line for each `by`, and return the Axes."""
         (variable, along), *others = self._values.items()
         values = self.tidy(alpha)[["estimate", "conf_low", "conf_high"]].to_numpy()
+        intervals = (
+            [f"{numbers.level(alpha)} intervals."] if np.isfinite(values[:, 1]).any() else []
+        )
         plot = EffectPlot(
             variable,
             tuple(map(value_text, along)),
@@ -113,7 +122,7 @@ class MarginalMeans:
             tuple(map(cell_text, grid_of(dict(others)))) if others else (),
             self._scale,
             self._link is LOGIT,
-            " ".join(self.notes[1:]),
+            " ".join([*intervals, *self.notes[1:]]),
             joined=True,
         )
         return show(plot, ax)
@@ -129,7 +138,9 @@ class MarginalMeans:
         gradients = self._link.gradient(found.values)[:, None] * found.gradients
         return replace(found, values=self._link.mean(found.values), gradients=gradients)
 
-    def _contrast_notes(self, ratios: bool, adjust: str, count: int) -> Iterator[str]:
+    def _contrast_notes(self, kind: Any, ratios: bool, adjust: str, count: int) -> Iterator[str]:
+        if kind == "poly":
+            yield "The trends take the levels to be evenly spaced."
         if ratios:
             yield f"Each contrast is {'an odds ratio' if self._link is LOGIT else 'a ratio'}."
         elif self._link is not IDENTITY and self._classes is None:
@@ -176,7 +187,6 @@ def _on_scale(
         predictor.effects.mean if predictor.effects else 0
     )
     formula, outputs, ancillary = predictor.design.formula, family.outputs, len(family.ancillary)
-    response = formula.factors[formula.response]
     classes, link, name = (
         predictor.response.columns,
         family.interval_link,
@@ -189,10 +199,8 @@ def _on_scale(
             IDENTITY,
             name if family.link is IDENTITY else f"Linear predictor of {formula.response}",
         )
-    elif family.link is IDENTITY and response.kind == "function" and response.name in LOGARITHMS:
-        values, gradient = (
-            part * LOGARITHMS[response.name] for part in family.on_link_scale(linear)
-        )
+    elif fitted.log_of_base:
+        values, gradient = (part * fitted.log_of_base for part in family.on_link_scale(linear))
         link, name = LOG, f"Geometric mean of {formula.response.partition('(')[2][:-1]}"
     else:
         values, gradient = family.on_link_scale(linear)
@@ -219,6 +227,10 @@ def _remarks(
         f"{n} = {value_text(values[0])}" for n, values in others.items() if len(values) == 1
     ]:
         yield f"Held at {', '.join(held)}."
+    for name, factor in design.factors.items():
+        computed = isinstance(factor, Categorical) and not plain_column(design, name)
+        if computed and not grid.varying(design, (name,)):
+            yield f"{name} stays at one level. Make it a column to have all its levels."
     if design.formula.offsets:
         rates = all(
             name.startswith(("exposure=", "offset(np.log(")) for name in design.formula.offsets

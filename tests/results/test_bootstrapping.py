@@ -84,3 +84,12 @@ def test_dependent_rows_are_not_drawn_one_by_one():
     with pytest.raises(fr.FormregError, match="groups="):
         fit.bootstrap()
     assert len(fit.bootstrap(reps=3, groups="worker").draws) == 3
+
+
+def test_a_statistic_may_be_a_dict_but_must_give_numbers():
+    fit = fr.ols("y ~ x", DATA).fit()
+    found = fit.bootstrap(lambda refit: {"slope": refit.params["x"]}, reps=3)
+    close(found.draws["slope"], fit.bootstrap(reps=3).draws["x"])
+    for statistic in (lambda refit: None, lambda refit: refit.tidy()):
+        with pytest.raises(fr.FormregError, match="statistic must give"):
+            fit.bootstrap(statistic)

@@ -233,3 +233,48 @@ def test_adjusted_intervals_cover_together(kind, adjust):
     gaps = y.mean(axis=2) @ contrast_weights(kind, list("abcde"), "-")[1].T
     errors = np.sqrt(y.var(axis=2, ddof=1).mean(axis=1, keepdims=True) / 2)
     assert (np.abs(gaps) <= critical * errors).all(axis=1).mean() == pytest.approx(0.95, abs=0.002)
+
+
+@pytest.mark.parametrize("log", ["np.log", "np.log10"])
+def test_ratios_of_a_logged_response_are_geometric(log):
+    found = fr.ols(f"{log}(mass) ~ sex + bill", BIRDS).fit().marginal_effects(scale="ratio")
+    expected = fr.ols("np.log(mass) ~ sex + bill", BIRDS).fit().tidy(exponentiate=True)[1:]
+    close(found[["estimate", *NUMBERS[2:]]], expected[["estimate", *NUMBERS[2:]]])
+    assert list(found["contrast"]) == ["male / female (geometric)", "(bill + 1) / bill (geometric)"]
+
+
+def test_weights_that_do_not_cancel_give_no_ratio():
+    fit = fit_of("seen")
+    found = fit.marginal_means("deductible").contrast({"sum": [1, 1]})
+    close(
+        found["estimate"], fit.marginal_means("deductible", scale="link").tidy()["estimate"].sum()
+    )
+    assert "scale of the logit link" in found.attrs["notes"][-1]
+
+
+@pytest.mark.parametrize("name", ["class", "contrast", "estimate"])
+def test_a_variable_gives_way_to_the_tables_own_columns(name):
+    fit = fr.mnlogit(f"species ~ sex + Q('{name}')", BIRDS.assign(**{name: BIRDS["w"] > 1})).fit()
+    pairs = fit.marginal_means("sex", by=name).pairwise()
+    for table in (pairs, fit.marginal_effects(variables="sex", by=name)):
+        assert set(table["class"]) == set(BIRDS["species"])
+        assert set(table[f"{name}_"]) == {False, True}
+        assert table["contrast"].str.contains("male").all() and table["estimate"].dtype == float
+
+
+def test_subgroups_and_dates_read_as_in_the_data():
+    size = pd.qcut(BIRDS["bill"], 3, labels=["short", "medium", "long"])
+    data = BIRDS.assign(size=size, day=pd.to_datetime(BIRDS["year"].astype(str)))
+    found = fr.ols("mass ~ C(day)", data).fit().marginal_effects(by="size")
+    assert list(found["size"][::2]) == ["short", "medium", "long"]
+    assert found["contrast"][0] == "2008-01-01 - 2007-01-01"
+
+
+def test_the_means_say_that_a_computed_factor_stays_at_one_level():
+    means = fr.ols("mass ~ sex + pd.cut(bill, [30, 40, 50, 60])", BIRDS).fit().marginal_means("sex")
+    assert "stays at one level" in means.notes[-1]
+
+
+def test_a_variable_cannot_be_both_varied_and_held():
+    with pytest.raises(fr.FormregError, match="both variables and at"):
+        fit_of("mass").marginal_predictions("bill", at={"bill": [40, 50]})
