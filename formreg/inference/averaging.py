@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,9 @@ from formreg.data.sample import Piece
 from formreg.design.design import Design, Encoded, extrapolation_notes
 from formreg.design.offsets import total_offset
 from formreg.errors import DataError, DataWarning, Note
+from formreg.families.family import Family
 from formreg.inference.differentiation import slope_batch, step_factors
+from formreg.inference.estimands import Level, Quantity, Setting, Slope
 from formreg.numerics.arrays import Floats, Ints
 from formreg.numerics.blocks import Block
 from formreg.numerics.merging import Span, merge
@@ -29,32 +31,6 @@ from formreg.prediction.scenarios import set_to
 
 PART_ROWS = 16_008
 TOGETHER = 64  # the series that share one product with the whole design
-
-
-@dataclass(frozen=True)
-class Slope:
-    """The derivative in a numeric variable."""
-
-    variable: str
-
-
-@dataclass(frozen=True)
-class Setting:
-    """The prediction with some variables at these values, or with `shifted`, that much higher."""
-
-    values: tuple[tuple[str, Any], ...] = ()
-    shifted: bool = False
-
-
-@dataclass(frozen=True)
-class Level:
-    """The prediction with a factor at one level, whatever its variables are."""
-
-    factor: str
-    code: int
-
-
-Quantity: TypeAlias = Slope | Setting | Level
 
 
 class Averages(NamedTuple):
@@ -97,96 +73,103 @@ class Averager:
         return reduce(merge, in_threads(of_part, parts))
 
     @cached_property
-    def _parts(self) -> list[tuple[Design, Ints, Floats]]:
-        """For each quantity, the part of the design that it moves, with its raw coefficients."""
+    def _subdesigns(self) -> list[_Subdesign]:
+        """For each quantity, the part of the design that it moves."""
         design, found = self.predictor.design, {}
         moved = [_moved_factors(design, quantity) for quantity in self.quantities]
         for names in set(moved):
             part, places = design.only(names)
             raw = part.layout.coding.contrasts @ self.predictor.coefficients[places]
-            found[names] = (part, places, raw)
+            found[names] = _Subdesign(part, places, raw)
         return [found[names] for names in moved]
 
     def _of_part(self, piece: Piece) -> Averages:
-        predictor, width = self.predictor, len(self.predictor.coefficients)
-        encoded, outputs = _encoded(predictor.design, piece, self.at), predictor.family.outputs
+        predictor, outputs = self.predictor, self.predictor.family.outputs
+        encoded = _encoded(predictor.design, piece, self.at)
         batch = encoded.batch(slice(None))
         weights = np.ones(piece.size) if piece.weights is None else piece.weights
-        rows, beyond = (
-            _Rows(predictor, encoded, predictor.of_batch(batch), weights),
-            dict(encoded.beyond),
-        )
-        steps: set[tuple[str, str]] = set()
-        sums, pairs = [], list(zip(self.quantities, self._parts, strict=True))
-        for start in range(0, len(pairs), TOGETHER):
-            some = pairs[start : start + TOGETHER]
-            found = [
-                rows.sums(quantity, design, raw, self.ranges) for quantity, (design, _, raw) in some
-            ]
-            series = np.array([each.series for each in found])
-            whole = _crossed(predictor.design, batch.x, series[:, :, :outputs])
-            for each, gradient, (_, (_, places, _)) in zip(found, whole, some, strict=True):
-                gradient[..., places] = each.own + gradient[..., places] * each.adds
-                ancillary = each.series[:, outputs:].sum(axis=2)
-                sums.append(np.c_[each.value, gradient.reshape(-1, outputs * width), ancillary])
+        rows = _Rows(predictor.family, encoded, predictor.of_batch(batch), weights, self.ranges)
+        sums, beyond, steps = [], dict(encoded.beyond), set[tuple[str, str]]()
+        for start in range(0, len(self.quantities), TOGETHER):
+            some = slice(start, start + TOGETHER)
+            found = list(map(rows.sums, self.quantities[some], self._subdesigns[some]))
+            series = np.array([each.series[:, :outputs] for each in found])
+            for each, whole in zip(found, _crossed(predictor.design, batch.x, series), strict=True):
+                sums.append(each.with_gradient(whole))
                 beyond, steps = each.beyond | beyond, steps | each.steps
         return Averages(np.array(sums), float(weights.sum()), beyond, frozenset(steps))
 
 
-class _Sums(NamedTuple):
-    """One quantity on some rows.
+class _Subdesign(NamedTuple):
+    """The terms that have some factors."""
 
-    Its gradient is the whole design's product with `series`. In the columns that it moves, `own`
-    is added to that or takes its place.
-    """
+    design: Design
+    places: Ints  # of its columns in the whole design
+    raw: Floats  # its coefficients, for a block's columns before contrasts
+
+
+class _Sums(NamedTuple):
+    """One quantity, summed over some rows."""
 
     value: Floats  # (classes,)
-    series: Floats  # (classes, outputs + ancillary, rows)
-    own: Floats  # (classes, outputs, moved columns)
-    adds: bool
+    series: Floats  # each row's derivatives, (classes, outputs + ancillary, rows)
+    places: Ints  # of the columns that it moves
+    own: Floats  # the gradient through those, (classes, outputs, places)
+    is_slope: bool
     beyond: dict[str, int]
     steps: set[tuple[str, str]]
+
+    def with_gradient(self, whole: Floats) -> Floats:
+        """The value and then its gradient, given the whole design's product with `series`.
+
+        A prediction's moved columns take the place of the design's. A slope depends on both.
+        """
+        whole[..., self.places] = self.own + (whole[..., self.places] if self.is_slope else 0)
+        ancillary = self.series[:, whole.shape[1] :].sum(axis=2)
+        return np.column_stack([self.value, whole.reshape(len(whole), -1), ancillary])
 
 
 @dataclass(frozen=True)
 class _Rows:
-    predictor: Predictor
+    """Some rows as they were fitted, with their linear predictor."""
+
+    family: Family
     encoded: Encoded
     linear: Floats
     weights: Floats
+    ranges: Mapping[str, Span]
 
-    def sums(
-        self, quantity: Quantity, part: Design, raw: Floats, ranges: Mapping[str, Span]
-    ) -> _Sums:
-        offset = total_offset(part.formula, part.evaluator(self.encoded.piece))
-        values = {name: self.encoded.values[name] for name in part.factors}
-        own = Encoded(part.layout, self.encoded.piece, values, None, offset, None, {})
+    def sums(self, quantity: Quantity, part: _Subdesign) -> _Sums:
+        design, piece = part.design, self.encoded.piece
+        offset = total_offset(design.formula, design.evaluator(piece))
+        values = {name: self.encoded.values[name] for name in design.factors}
+        own = Encoded(design.layout, piece, values, None, offset, None, {})
         if isinstance(quantity, Slope):
-            return self._slope(quantity.variable, part, raw, own, ranges.get(quantity.variable))
-        moved, family = _moved(quantity, part, own), self.predictor.family
-        batch = moved.batch(slice(None))
-        linear = self.linear + (batch.linear(raw) - own.batch(slice(None)).linear(raw))
-        series = family.mean_gradient(linear) * self.weights
-        gradient = _crossed(part, batch.x, series[:, : family.outputs])
-        return _Sums(
-            family.mean(linear) @ self.weights, series, gradient, False, dict(moved.beyond), set()
-        )
+            return self._slope(quantity.variable, part, own)
+        return self._prediction(_moved(quantity, design, own), part, own)
 
-    def _slope(
-        self, variable: str, part: Design, raw: Floats, own: Encoded, span: Span | None
-    ) -> _Sums:
+    def _prediction(self, moved: Encoded, part: _Subdesign, own: Encoded) -> _Sums:
+        before, after = own.batch(slice(None)), moved.batch(slice(None))
+        linear = self.linear + (after.linear(part.raw) - before.linear(part.raw))
+        series = self.family.mean_gradient(linear) * self.weights
+        gradient = _crossed(part.design, after.x, series[:, : self.family.outputs])
+        value = self.family.mean(linear) @ self.weights
+        return _Sums(value, series, part.places, gradient, False, dict(moved.beyond), set())
+
+    def _slope(self, variable: str, part: _Subdesign, own: Encoded) -> _Sums:
         """By the chain rule. The coefficients move both the linear predictor and its slope."""
-        family, slope = self.predictor.family, slope_batch(part, own, variable, span)
-        direction, gradient = slope.linear(raw), self._gradient
-        series = family.mean_hessian(self.linear, direction) * self.weights
-        steps = step_factors(part, own.piece, variable, span) if span else set()
-        value = (gradient * direction).sum(axis=(1, 2))
-        return _Sums(value, series, _crossed(part, slope.x, gradient), True, {}, steps)
+        span = self.ranges.get(variable)
+        slope = slope_batch(part.design, own, variable, span)
+        direction = slope.linear(part.raw)
+        series = self.family.mean_hessian(self.linear, direction) * self.weights
+        gradient = _crossed(part.design, slope.x, self._mean_gradient)
+        value = (self._mean_gradient * direction).sum(axis=(1, 2))
+        steps = step_factors(part.design, own.piece, variable, span) if span else set()
+        return _Sums(value, series, part.places, gradient, True, {}, steps)
 
     @cached_property
-    def _gradient(self) -> Floats:
-        family = self.predictor.family
-        return family.mean_gradient(self.linear)[:, : family.outputs] * self.weights
+    def _mean_gradient(self) -> Floats:
+        return self.family.mean_gradient(self.linear)[:, : self.family.outputs] * self.weights
 
 
 def _moved_factors(design: Design, quantity: Quantity) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
 from typing import Any
@@ -21,6 +21,7 @@ from formreg.errors import (
     listed,
 )
 from formreg.families.links import IDENTITY, Link
+from formreg.inference.multiplicity import adjusted
 from formreg.inference.parameters import INFERRED, Parameters, estimates_table
 from formreg.numerics.arrays import Floats, Mask
 from formreg.prediction.predictor import class_index
@@ -32,23 +33,25 @@ class Estimates:
 
     Attributes
     ----------
-    open : bool or array
-        The values that depend on something whose uncertainty is not known, and so have no error.
+    absorbed : bool or array
+        The values that depend on absorbed effects. Those have no covariance, so these have no
+        error.
     """
 
     parameters: Parameters
     values: Floats
     gradients: Floats
-    open: Any = False
+    absorbed: bool | Mask = False
 
     def take(self, rows: slice) -> Estimates:
         """Some of the values."""
-        return replace(self, values=self.values[rows], gradients=self.gradients[rows])
+        absorbed = np.broadcast_to(self.absorbed, self.values.shape)[rows]
+        return Estimates(self.parameters, self.values[rows], self.gradients[rows], absorbed)
 
     def combined(self, weights: Floats) -> Estimates:
-        """Linear combinations of the values."""
-        level = np.abs(weights @ np.broadcast_to(self.open, self.values.shape)) > 1e-12
-        return Estimates(self.parameters, weights @ self.values, weights @ self.gradients, level)
+        """Linear combinations of the values. Absorbed effects cancel if the weights do."""
+        absorbed = np.abs(weights @ np.broadcast_to(self.absorbed, self.values.shape)) > 1e-12
+        return Estimates(self.parameters, weights @ self.values, weights @ self.gradients, absorbed)
 
     @cached_property
     def estimable(self) -> Mask:
@@ -63,7 +66,7 @@ class Estimates:
         """NaN where there is no error to be had."""
         if not self.parameters.has_covariance or self.parameters.diverging.any():
             return np.full(len(self.values), np.nan)
-        known = self.estimable & ~np.asarray(self.open)
+        known = self.estimable & ~np.asarray(self.absorbed)
         return np.where(known, self.parameters.covariance.errors(self.roots), np.nan)
 
     @cached_property
@@ -80,13 +83,29 @@ class Estimates:
         labels = _clear_of(labels, "estimate", *INFERRED, "df")
         return estimates_table(labels, values, self.errors, self.covariance, alpha)
 
+    def adjusted_table(self, labels: pd.DataFrame, adjust: str, alpha: float) -> pd.DataFrame:
+        """The same, with tests and intervals that hold together, among the rows that have them."""
+        table, known = self.table(labels, alpha), self.errors > 0
+        if self.covariance is None or not known.any():
+            return table
+        values, errors = self.values[known], self.errors[known]
+        df = np.inf if self.covariance.df is None else self.covariance.df
+        roots = self.roots[known] / errors[:, None]
+        correlations = self.covariance.between(roots) if adjust == "dunnett" else np.empty(0)
+        p_values, critical = adjusted(
+            adjust, values / errors, np.broadcast_to(df, known.shape)[known], correlations, alpha
+        )
+        found = np.column_stack([p_values, values - critical * errors, values + critical * errors])
+        table.loc[known, ["p_value", "conf_low", "conf_high"]] = found
+        return table
+
     def notes(self, what: str, names: Sequence[str]) -> list[Note]:
         """Why some values or errors are missing. `what` is a singular, such as "effect"."""
         notes = []
         if self.parameters.diverging.any():
             text = f"Under separation, {what}s have no standard errors."
             notes.append(Note(SeparationWarning, text))
-        elif np.any(self.open):
+        elif np.any(self.absorbed):
             text = f"These {what}s depend on the absorbed factors, and so have no standard errors."
             notes.append(Note(DataWarning, text))
         if not self.estimable.all():

@@ -24,7 +24,7 @@ from formreg.design.design import Design, Encoded, extrapolation_notes
 from formreg.design.factors import in_order
 from formreg.design.response import recode
 from formreg.errors import DataError, Note
-from formreg.inference.effects import Fitted
+from formreg.inference.postestimation import Postestimation
 from formreg.numerics.arrays import Floats, weighted
 from formreg.numerics.merging import Moments
 from formreg.prediction.scenarios import grid_of
@@ -39,7 +39,7 @@ class ReferenceGrid:
     factors: frozenset[str]
 
     @classmethod
-    def of(cls, fitted: Fitted, design: Design, at: Mapping[str, Any]) -> ReferenceGrid:
+    def of(cls, fitted: Postestimation, design: Design, at: Mapping[str, Any]) -> ReferenceGrid:
         """Factors at all their levels and numbers at their means, unless `at` gives values."""
         variables = design.formula.variables
         levels: dict[str, tuple[Any, ...]] = {
@@ -79,10 +79,9 @@ def average_rows(
         encoded = _encoded(design, grid, terms, [*hidden[names], *own])
         layout, places = design.layout.only(terms, design.factors)
         weights = shares[hidden[names]]
-        groups, count = (
-            np.arange(encoded.piece.size) // len(weights),
-            encoded.piece.size // len(weights),
-        )
+        # The hidden variables vary fastest, so each run of rows is one cell of those shown.
+        count = encoded.piece.size // len(weights)
+        groups = np.arange(count).repeat(len(weights))
         block = replace(encoded, layout=layout).block(slice(None))
         means = block.grouped(np.tile(weights, count), groups, count) @ layout.coding.contrasts
         strides = np.cumprod([1, *(len(grid.values[name]) for name in own)])[:-1]

@@ -34,13 +34,11 @@ def adjusted(
     means = (1 + np.sqrt(1 + 8 * count)) / 2  # the number whose pairs these would be
     tail = partial(_range_tail, means) if method == "tukey" else _largest_tail(correlations)
     p_values = np.array([tail(abs(t), own) for t, own in zip(statistics, df, strict=True)])
-    critical = {
-        own: _critical(tail, own, alpha, high)
-        for own, high in dict(zip(df, bonferroni, strict=True)).items()
-    }
-    return np.clip(p_values, plain, np.minimum(count * plain, 1)), np.array(
-        [critical[own] for own in df]
-    )
+    bounds = dict(zip(df, bonferroni, strict=True))
+    critical = {own: _critical(tail, own, alpha, bound) for own, bound in bounds.items()}
+    # An exact p-value lies between the plain one and Bonferroni's, whatever the rounding.
+    p_values = np.clip(p_values, plain, np.minimum(count * plain, 1))
+    return p_values, np.array([critical[own] for own in df])
 
 
 def _stepwise(method: str, p_values: Floats) -> Floats:

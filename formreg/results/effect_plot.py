@@ -14,9 +14,10 @@ import pandas as pd
 from formreg.design.contrasts import level_text
 from formreg.errors import DataError, FormregError, Note, check_share, counted, listed
 from formreg.fitting.fit import Fit
-from formreg.inference.effects import Fitted, marginal_predictions
+from formreg.inference.effects import marginal_predictions
 from formreg.inference.intervals import prediction_of
 from formreg.inference.parameters import Parameters
+from formreg.inference.postestimation import Postestimation
 from formreg.numerics.arrays import Floats
 from formreg.prediction.new_rows import NewRows, read_new
 from formreg.prediction.predictor import Predictor
@@ -39,7 +40,7 @@ def effect_plot(
     by: str | None = None,
     at: Mapping[str, Any] | None = None,
     alpha: float = 0.05,
-    fitted: Fitted | None = None,
+    fitted: Postestimation | None = None,
 ) -> tuple[EffectPlot, list[Note]]:
     """The predictions along `variable`, for each of a few values of `by`.
 

@@ -10,7 +10,8 @@ import pandas as pd
 from formreg import progress
 from formreg.errors import warn
 from formreg.inference import effects
-from formreg.results import means
+from formreg.results import grid_means
+from formreg.results.means import MarginalMeans
 
 if TYPE_CHECKING:
     from formreg.results.result import Result
@@ -51,7 +52,7 @@ def marginal_effects(
         the reference for each other level of a factor. `contrast` says what each row is. With
         several classes, each has its own rows.
     """
-    fitted = self._fitted("marginal_effects(), unless at gives every variable,")
+    fitted = self._postestimation("marginal_effects(), unless at gives every variable,")
     with progress.showing("marginal effects"):
         table, notes = effects.marginal_effects(fitted, variables, by, at, scale, alpha)
     warn(*notes)
@@ -76,7 +77,7 @@ def marginal_predictions(
     DataFrame
         A column for each variable, and then the columns of `tidy`.
     """
-    fitted = self._fitted("marginal_predictions()")
+    fitted = self._postestimation("marginal_predictions()")
     with progress.showing("marginal predictions"):
         table, notes = effects.marginal_predictions(fitted, variables, by, at, alpha)
     warn(*notes)
@@ -91,7 +92,7 @@ def marginal_means(
     at: Mapping[str, Any] | None = None,
     weights: str = "equal",
     scale: str = "response",
-) -> means.MarginalMeans:
+) -> MarginalMeans:
     """The estimated marginal means of R's emmeans, for comparing the levels of a factor.
 
     They are predictions on the grid of all factors, with numbers at their means and offsets at
@@ -115,7 +116,7 @@ def marginal_means(
     MarginalMeans
         With `tidy()`, `pairwise()`, `contrast()` and `plot()`.
     """
-    fitted = self._fitted("marginal_means(), unless at gives every number,")
-    found, notes = means.marginal_means(fitted, variables, by, at, weights, scale)
+    fitted = self._postestimation("marginal_means(), unless at gives every number,")
+    found, notes = grid_means.marginal_means(fitted, variables, by, at, weights, scale)
     warn(*notes)
     return found

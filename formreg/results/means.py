@@ -10,22 +10,15 @@ import numpy as np
 import pandas as pd
 
 from formreg.design.contrasts import level_text
-from formreg.design.design import Design
-from formreg.design.factors import Categorical
-from formreg.errors import DataError, FormregError, Note, check_choice, listed, warn
+from formreg.errors import FormregError, check_choice, warn
 from formreg.families.links import IDENTITY, LOG, LOGIT, Link
 from formreg.inference.contrasts import contrast_weights
-from formreg.inference.effects import Fitted
 from formreg.inference.estimates import Estimates, back_transformed, by_class, led_by
-from formreg.inference.grid import ReferenceGrid, average_rows
-from formreg.inference.multiplicity import ADJUSTMENTS, adjusted
-from formreg.numerics.arrays import Floats
-from formreg.prediction.scenarios import cell_text, chosen_variables, grid_of, value_text
-from formreg.prediction.typical import plain_column
+from formreg.inference.multiplicity import ADJUSTMENTS
+from formreg.prediction.scenarios import cell_text, grid_of, value_text
 from formreg.reports import numbers
 from formreg.reports.canvas import show
 from formreg.reports.effect_plot import EffectPlot
-from formreg.results.effect_plot import prediction_name
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -99,8 +92,7 @@ class MarginalMeans:
             found = means.take(slice(at * len(cells), (at + 1) * len(cells))).combined(weights)
             warn(*found.notes("contrast", names))
             labels = groups.iloc[[at] * len(names)].reset_index(drop=True)
-            table = found.table(led_by("contrast", names, labels), alpha)
-            tables.append(_adjusted(table, found, adjust, alpha))
+            tables.append(found.adjusted_table(led_by("contrast", names, labels), adjust, alpha))
         table = back_transformed(pd.concat(tables, ignore_index=True), LOG if ratios else IDENTITY)
         tested = max(each["p_value"].count() for each in tables)
         table.attrs["notes"] = (*self.notes, *self._contrast_notes(kind, ratios, adjust, tested))
@@ -150,113 +142,6 @@ class MarginalMeans:
             yield f"Adjusted for {count:,} comparisons by {method}."
 
 
-def marginal_means(
-    fitted: Fitted, variables: Any, by: Any, at: Any, weights: str, scale: str
-) -> tuple[MarginalMeans, list[Note]]:
-    """The means, with any warnings."""
-    check_choice("weights", weights, ("equal", "proportional"))
-    check_choice("scale", scale, ("response", "link"))
-    if not isinstance(at, Mapping | None):
-        raise FormregError(f'at must be a dict of values, such as {{"age": 40}}, not {at!r}.')
-    whole = fitted.predictor.design
-    compared, within = chosen_variables(whole, variables), chosen_variables(whole, by)
-    if not compared or compared.keys() & within.keys():
-        raise FormregError("marginal_means needs at least one variable, and by must be others.")
-    predictor = fitted.predictor.without_groups()
-    design = predictor.with_formula(replace(predictor.design.formula, offsets=())).design
-    given = chosen_variables(whole, at) | {n: v for n, v in (compared | within).items() if v}
-    if offsets := [name for name in {*given, *compared, *within} if name not in design.readers]:
-        raise DataError(f"{listed(offsets)} is only an offset, which marginal means take as zero.")
-    grid, shown = ReferenceGrid.of(fitted, design, given), [*compared, *within]
-    sample = fitted.rows().sample if weights == "proportional" else None
-    rows, notes = average_rows(design, grid, shown, sample)
-    estimates, classes, link, name = _on_scale(fitted, rows, scale)
-    values = {variable: grid.values[variable] for variable in shown}
-    remarks = (f"{name}.", *_remarks(whole, grid, shown, weights))
-    cells = [cell_text(cell) for cell in grid_of(values)] * len(classes or [0])
-    means = MarginalMeans(remarks, values, len(compared), classes, estimates, link, name)
-    return means, notes + estimates.notes("mean", cells)
-
-
-def _on_scale(
-    fitted: Fitted, rows: Floats, scale: str
-) -> tuple[Estimates, tuple[Any, ...] | None, Link, str]:
-    """The means on the scale of a link, with their classes, that link, and what they are of."""
-    predictor, family = fitted.predictor, fitted.predictor.family
-    linear = (rows @ predictor.coefficients).T + (
-        predictor.effects.mean if predictor.effects else 0
-    )
-    formula, outputs, ancillary = predictor.design.formula, family.outputs, len(family.ancillary)
-    classes, link, name = (
-        predictor.response.columns,
-        family.interval_link,
-        prediction_name(predictor),
-    )
-    if scale == "link":
-        values, gradient = family.latent(linear)
-        classes = None if predictor.outputs is None else tuple(predictor.outputs)
-        link, name = (
-            IDENTITY,
-            name if family.link is IDENTITY else f"Linear predictor of {formula.response}",
-        )
-    elif fitted.log_of_base:
-        values, gradient = (part * fitted.log_of_base for part in family.on_link_scale(linear))
-        link, name = LOG, f"Geometric mean of {formula.response.partition('(')[2][:-1]}"
-    else:
-        values, gradient = family.on_link_scale(linear)
-    own = np.einsum("mor,rc->mroc", gradient[:, :outputs], rows).reshape(values.size, -1)
-    gradients = np.c_[own, gradient[:, outputs:].swapaxes(1, 2).reshape(values.size, ancillary)]
-    estimates = Estimates(fitted.parameters, values.ravel(), gradients, formula.absorbs)
-    return estimates, classes, link, name
-
-
-def _remarks(
-    design: Design, grid: ReferenceGrid, shown: Sequence[str], weights: str
-) -> Iterator[str]:
-    others = {name: values for name, values in grid.values.items() if name not in shown}
-    averaged = [name for name, values in others.items() if len(values) > 1]
-    if averaged:
-        how = "equal weights" if weights == "equal" else "weights by frequency"
-        yield f"Averaged over {', '.join(averaged)}, with {how}."
-    crossed = (set(grid.varying(design, term)) for term in design.layout.terms)
-    if partners := sorted(
-        {n for names in crossed if names & {*shown} for n in names & {*averaged}}
-    ):
-        yield f"This averages over an interaction with {', '.join(partners)}. See it with by=."
-    if held := [
-        f"{n} = {value_text(values[0])}" for n, values in others.items() if len(values) == 1
-    ]:
-        yield f"Held at {', '.join(held)}."
-    for name, factor in design.factors.items():
-        computed = isinstance(factor, Categorical) and not plain_column(design, name)
-        if computed and not grid.varying(design, (name,)):
-            yield f"{name} stays at one level. Make it a column to have all its levels."
-    if design.formula.offsets:
-        rates = all(
-            name.startswith(("exposure=", "offset(np.log(")) for name in design.formula.offsets
-        )
-        yield (
-            "These are rates for one unit of exposure." if rates else "The offset is taken as zero."
-        )
-    if design.groups:
-        yield "For an average group."
-
-
 def _frame(values: Mapping[str, Sequence[Any]]) -> pd.DataFrame:
     grid = grid_of(values)
     return pd.DataFrame(grid, range(len(grid)), list(values))
-
-
-def _adjusted(table: pd.DataFrame, found: Estimates, adjust: str, alpha: float) -> pd.DataFrame:
-    """The table with the tests and intervals of its contrasts made to hold together."""
-    known = found.errors > 0
-    if found.covariance is None or not known.any():
-        return table
-    errors, df = found.errors[known], np.inf if found.covariance.df is None else found.covariance.df
-    roots = found.roots[known] / errors[:, None]
-    correlations = found.covariance.between(roots) if adjust == "dunnett" else np.empty(0)
-    statistics, df = found.values[known] / errors, np.broadcast_to(df, known.shape)[known]
-    p_values, critical = adjusted(adjust, statistics, df, correlations, alpha)
-    limits = (found.values[known] + side * critical * errors for side in (-1, 1))
-    table.loc[known, ["p_value", "conf_low", "conf_high"]] = np.column_stack([p_values, *limits])
-    return table

@@ -68,7 +68,7 @@ def plot_effect(
         For the 1 − alpha intervals, where the model has them.
     ax : matplotlib Axes, optional
     """
-    fitted = self._fitted("plot_effect(average=True)") if average else None
+    fitted = self._postestimation("plot_effect(average=True)") if average else None
     plot, notes = effect_plot(self._fit, self._variables, variable, by, at, alpha, fitted)
     warn(*notes)
     return show(plot, ax)

@@ -34,7 +34,7 @@ from formreg.results.classifier import curves
 from formreg.results.description import METRICS
 from formreg.results.effect_plot import MOST_GROUPS, effect_plot
 from formreg.results.event_plot import event_plot
-from formreg.results.means import marginal_means
+from formreg.results.grid_means import marginal_means
 from formreg.results.recipe import recipe
 from formreg.selection.validation import cross_validate
 from formreg.storage.files import write_atomically
@@ -126,7 +126,8 @@ def _page(
             table, kind, notes = _term_tests(result)
             draft.tables["Term tests"] = sections.term_tests(model, table, kind)
             draft.add_warnings("Term tests", notes)
-    _add_focus(draft, result, focus)
+    if focus:
+        _add_focus(draft, result, focus)
     validated = _add_scores(draft, result, folds)
     _add_effects(draft, result, model, focus)
     makers = result._plots()
@@ -182,9 +183,7 @@ def _add_scores(draft: _Draft, result: Result[Any], folds: Mapping[str, Any]) ->
 
 def _add_focus(draft: _Draft, result: Result[Any], focus: list[str]) -> None:
     """The average effects of the variables in focus, and the means at their levels."""
-    fitted = result._fitted("This") if focus else None
-    if fitted is None:
-        return
+    fitted = result._postestimation("This")
     with draft.part("Effects"):
         table, notes = marginal_effects(fitted, focus, None, None, "difference", 0.05)
         draft.tables["Effects"] = sections.effects(table)

@@ -19,8 +19,8 @@ from formreg.design.rows import DesignRows
 from formreg.errors import DataError, DataWarning, Note, warn
 from formreg.fitting.fit import Details, Fit, Record
 from formreg.fitting.model import Model, Origin, no_rows_kept
-from formreg.inference.effects import Fitted
 from formreg.inference.parameters import Parameters
+from formreg.inference.postestimation import Postestimation
 from formreg.numerics.arrays import Floats
 from formreg.numerics.merging import Span
 from formreg.prediction import outputs
@@ -339,9 +339,11 @@ class Result(Generic[Details]):
     def _rows(self, purpose: str) -> DesignRows:
         return self._source(purpose).rows.fresh()
 
-    def _fitted(self, purpose: str) -> Fitted:
+    def _postestimation(self, purpose: str) -> Postestimation:
         rows = partial(self._rows, purpose)
-        return Fitted(self._predictor, self._solved, self._ranges, rows, lambda: self._variables)
+        return Postestimation(
+            self._predictor, self._solved, self._ranges, rows, lambda: self._variables
+        )
 
     def _candidate(self, purpose: str) -> Candidate:
         origin = self._source(purpose)
