@@ -1,4 +1,4 @@
-"""Models with one random intercept, from their likelihoods written out, as peers of the contract."""
+"""Peers for models with one random intercept, from their likelihoods written out."""
 
 from types import SimpleNamespace
 

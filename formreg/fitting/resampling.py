@@ -19,7 +19,7 @@ from formreg.design.expressions import Node
 from formreg.design.groups import learn_groups
 from formreg.design.learning import DesignSpec
 from formreg.design.rows import DesignRows
-from formreg.errors import DataError
+from formreg.errors import DataError, DataWarning, Note
 from formreg.fitting.model import Origin
 from formreg.numerics.arrays import Floats, Ints, weighted
 from formreg.prediction.scoring import response_values
@@ -63,6 +63,17 @@ class Resampler:
             factors = {**formula.factors, DRAW: Node("C", DRAW, (Node("column", DRAW),))}
             formula = replace(formula, factors=factors, grouped=grouped)
         return cls(rows, replace(origin.spec, formula=formula), members)
+
+    @property
+    def notes(self) -> list[Note]:
+        """A warning if random effects cross the groups, since every resample has the same ones."""
+        formula = self.spec.formula
+        crossed = dict.fromkeys(t.name for t in formula.grouped if DRAW not in t.labels)
+        text = (
+            f"The groups of {' and '.join(crossed)} cross those that are resampled, so the "
+            "bootstrap leaves out their variation, and its intervals may be too narrow."
+        )
+        return [Note(DataWarning, text)] if crossed and formula.syntax == "random" else []
 
     @cached_property
     def copies(self) -> Floats:

@@ -16,8 +16,8 @@ from formreg.errors import Note, check_choice
 from formreg.fitting.absorbed import effects_by_group
 from formreg.fitting.mixed import Mixed
 from formreg.fitting.model import Origin, own_threads, relearned
-from formreg.inference.effects import Fitted
 from formreg.inference.intervals import Prediction
+from formreg.inference.postestimation import Postestimation
 from formreg.numerics.arrays import Floats, ratio
 from formreg.prediction.predictor import GroupEffects, Labelled, Predictor
 from formreg.reports import numbers
@@ -187,8 +187,8 @@ class MixedResult(InferentialResult[Mixed]):
             frames[name] = pd.DataFrame(block_diag(*(part for _, part in parts)), columns, columns)
         return frames
 
-    def _fitted(self, purpose: str) -> Fitted:
-        return replace(super()._fitted(purpose), predictor=self._predictor.without_groups())
+    def _postestimation(self, purpose: str) -> Postestimation:
+        return replace(super()._postestimation(purpose), predictor=self._predictor.without_groups())
 
     def _candidate(self, purpose: str) -> Candidate:
         candidate = super()._candidate(purpose)
