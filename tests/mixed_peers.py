@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 from scipy import optimize, special, stats
+from statsmodels.genmod import families
 from statsmodels.tools.numdiff import approx_fprime, approx_fprime_cs
 
 
@@ -84,6 +85,7 @@ def poisson(y, x, offset, groups):
     params, covariance = maximum(lambda params: at(params)[0], start)
     llf, *effects = at(params)
     members = {"llf": llf, "scale": 1, "variance": params[-1] ** 2, "use_t": False}
+    members["family"] = families.Poisson()
     return finished(
         params[:-1], covariance[:-1, :-1], groups, *effects, lambda row: np.inf, **members
     )

@@ -133,7 +133,7 @@ class Oracle:
             found |= {"accuracy": accuracy, "zero_one_loss": 1 - accuracy}
             found["brier"] = (errors**2).sum(axis=1).mean()
             found["auc"] = np.mean([roc_auc_score(*pair) for pair in pairs])
-        if self.case.has("deviance") and self.case.model is not fr.logit:
+        if hasattr(self.peer, "family") and self.case.model is not fr.logit:
             deviance = self.peer.family.deviance(self.response(data), self.mean(data))
             found["mean_deviance"] = deviance / len(data)
         return pd.Series(found)

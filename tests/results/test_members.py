@@ -82,7 +82,8 @@ def design_matrix(fit, oracle):
 
 @check("all")
 def fittedvalues(fit, oracle):
-    close(fit.fittedvalues, oracle.mean(DATA) if oracle.case.has("glm") else oracle.linear(DATA))
+    means = oracle.case.has("glm") or oracle.case.has("mixed")
+    close(fit.fittedvalues, oracle.mean(DATA) if means else oracle.linear(DATA))
 
 
 @check("all")
