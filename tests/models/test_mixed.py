@@ -138,7 +138,7 @@ def test_a_school_that_is_drawn_twice_has_twice_the_classes():
 def test_the_report_and_a_table_of_models(tmp_path):
     fit = fr.mixedlm(SLOPES, SLEEP).fit()
     fit.report(tmp_path / "report.html", cv=None)
-    assert "Caterpillar plots" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "Random effects of subject" in (tmp_path / "report.html").read_text(encoding="utf-8")
     table = " ".join(str(fr.summary_col([fr.ols("reaction ~ days", SLEEP).fit(), fit])).split())
     assert "SD of days: subject 5.922" in table and "Groups: subject 18" in table
 
