@@ -84,6 +84,10 @@ class Case:
     def inferential(self):
         return self.has("errors")
 
+    @property
+    def takes_chunks(self):
+        return self.name != "mixedglm"
+
     def has(self, trait):
         return trait in ["all", *self.traits.split(), *["classes"] * bool(self.classes)]
 

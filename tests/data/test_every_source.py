@@ -43,6 +43,10 @@ def robust(case):
     return case.inferential and case.name != "firth"
 
 
+def with_sandwich(case):
+    return robust(case) and not case.has("mixed")
+
+
 def linear(case):
     return case.name == "ols"
 
@@ -71,10 +75,10 @@ EVERYWHERE = {
     "grouped folds": (linear, lambda fit, data: fit.cross_validate(3, groups="site").folds),
     "given folds": (linear, lambda fit, data: fit.cross_validate("copies").folds),
     "pred_table": (classifier, lambda fit, data: fit.pred_table()),
-    "HC1": (robust, lambda fit, data: fit.get_robustcov_results("HC1").bse),
+    "HC1": (with_sandwich, lambda fit, data: fit.get_robustcov_results("HC1").bse),
     "HC3": (linear, lambda fit, data: fit.get_robustcov_results("HC3").bse),
     "cluster": (
-        robust,
+        with_sandwich,
         lambda fit, data: fit.get_robustcov_results("cluster", groups=["site", "u"]).bse,
     ),
     "anova": (robust, lambda fit, data: fit.anova()),
@@ -131,6 +135,10 @@ def assert_same(found, wanted, name):
 @pytest.mark.parametrize("source", IN_MEMORY | CHUNKED)
 def test_each_operation_gives_the_same_answer_or_refuses_by_name(case, source, tmp_path):
     data = (IN_MEMORY | CHUNKED)[source](DATA, tmp_path)
+    if source in CHUNKED and not case.takes_chunks:
+        with pytest.raises(fr.DataError, match=f"{case.name} needs all rows in memory"):
+            case.fit(data)
+        return
     fit, (everywhere, memory_only) = case.fit(data, TERMS, weights="w"), expected(case.name)
     assert fit.nobs == len(DATA)
     for name, wanted in everywhere.items():
@@ -143,7 +151,7 @@ def test_each_operation_gives_the_same_answer_or_refuses_by_name(case, source, t
             MEMORY_ONLY[name][1](fit, data)
 
 
-@for_each()
+@for_each(lambda case: case.takes_chunks)
 @pytest.mark.parametrize("source", ["function", "dask"])
 def test_cross_validation_draws_the_same_folds(case, source, tmp_path):
     found, wanted = (

@@ -95,9 +95,11 @@ def test_residuals_are_the_response_less_the_prediction(case):
 def test_tidy_glance_and_augment(case):
     fit = case.fit(DATA)
     tidy, glance, augmented = fit.tidy(), fit.glance(), fit.augment()
-    assert list(tidy.columns) == ["class"] * (fit.params.ndim == 2) + TIDY
+    own_df = ["df"] * (case.name == "mixedlm")
+    assert list(tidy.columns) == ["class"] * (fit.params.ndim == 2) + TIDY + own_df
     assert_array_equal(tidy["estimate"], stacked(fit.params))
-    deviance = ["mean_deviance"] * (case.has("deviance") and case.model is not fr.logit)
+    by_glm = case.has("deviance") or case.name == "mixedglm"
+    deviance = ["mean_deviance"] * (by_glm and case.model is not fr.logit)
     assert list(fit.metrics.index) == METRICS + CLASS_METRICS * bool(case.classes) + deviance
     assert len(glance) == 1
     assert_array_equal(glance.loc[0, fit.metrics.index].astype(float), fit.metrics)
@@ -113,12 +115,12 @@ def test_tidy_glance_and_augment(case):
 def test_inference_follows_from_the_covariance(case):
     fit = case.fit(DATA)
     errors, tidy = np.sqrt(np.diag(fit.cov_params())), fit.tidy(alpha=0.1)
-    law = stats.t(fit.df_resid) if fit.use_t else stats.norm
+    law = stats.t(np.ravel(tidy.get("df", fit.df_resid))) if fit.use_t else stats.norm
     ratios = stacked(fit.params) / errors
     assert_allclose(stacked(fit.bse), errors, rtol=1e-12)
     assert_allclose(stacked(fit.tvalues), ratios, rtol=1e-12)
     assert_allclose(stacked(fit.pvalues), 2 * law.sf(abs(ratios)), rtol=1e-9)
-    limits = stacked(fit.params)[:, None] + np.outer(errors, law.ppf([0.05, 0.95]))
+    limits = stacked(fit.params)[:, None] + (errors * law.ppf([[0.05], [0.95]])).T
     assert_allclose(fit.conf_int(0.1), limits, rtol=1e-9)
     assert_allclose(tidy[TIDY[2:]], np.c_[errors, ratios, stacked(fit.pvalues), limits], rtol=1e-9)
 

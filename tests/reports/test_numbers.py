@@ -37,7 +37,7 @@ def test_ratios_near_one_set_the_decimals_of_their_column():
 def test_each_column_of_a_table_has_one_number_of_decimals(case):
     data = rows()
     fit = case.fit(data.assign(u=data["u"] / 3000), "x + u + g")
-    facts, coefficients = (table.data for table in fit.summary().tables)
+    facts, coefficients = (table.data for table in fit.summary().tables[:2])
     statistics = ["nobs", "aic", "f_pvalue", "llr_pvalue", "rmse"]
     together = fr.summary_col(fit, statistics=statistics).tables[0].data
     columns = [*zip(*coefficients[1:], strict=True)][1:] + [*zip(*together[1:], strict=True)][1:]

@@ -66,7 +66,8 @@ def test_an_effect_is_the_prediction_at_typical_values(case):
     commonest = {name: DATA.groupby(name)["w"].sum().idxmax() for name in ("g", "flag")}
     grid = pd.DataFrame({"u": np.linspace(DATA["u"].min(), DATA["u"].max(), 101), **commonest})
     expected = fit.predict(
-        grid.assign(**{n: np.average(DATA[n], weights=DATA["w"]) for n in ("x", "dose")})
+        grid.assign(**{n: np.average(DATA[n], weights=DATA["w"]) for n in ("x", "dose")}),
+        **({"random": False} if case.has("mixed") else {}),
     )
     expected = expected.cumsum(axis=1) if case.has("cutpoints") else expected  # these are stacked
     assert_allclose(np.squeeze([line.get_ydata() for line in ax.lines]).T, expected)

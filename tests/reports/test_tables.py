@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from itertools import takewhile
 
 import docx
 import lxml.html
@@ -71,6 +72,7 @@ def test_every_format_holds_the_estimates(case, tmp_path):
     for table in [*map(cells, formats), word_cells(summary, tmp_path)]:
         start = next(at for at, row in enumerate(table) if row[1:2] == ["Estimate"])
         body = [row for row in table[start + 1 :] if not row[0].startswith("colour: ")]
+        body = takewhile(lambda row: row[0] != "Group", body)  # the variance components follow
         assert_allclose([float(row[1]) for row in body], expected, rtol=5e-4)
 
 

@@ -16,8 +16,14 @@ from sklearn.model_selection import KFold, TimeSeriesSplit
 
 import formreg as fr
 
-# What depends on absorbed effects has no standard errors, which the contract checks.
-pytestmark = pytest.mark.filterwarnings("ignore:These .* depend on the absorbed")
+# What depends on absorbed effects has no standard errors, which the contract checks. The sites
+# cross the wards of the mixed models, and on so few rows the wards can have no variance.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:These .* depend on the absorbed",
+    "ignore:The groups of ward cross",
+    "ignore:.*The fit is singular",
+    "ignore:The groups parameter is ignored by",
+)
 
 TERMS = "x + bs(u, df=3, lower_bound=0, upper_bound=1) + g"
 DATA, NEW = rows(150, seed=2), rows(30, seed=3).assign(copies=1)
@@ -174,7 +180,8 @@ def test_folds_of_every_kind_are_those_of_the_repeated_rows(case, terms):
         assert_same(found.predictions.to_numpy(), means.to_numpy(), name)
 
 
-@for_each(lambda case: "cv" not in case.fit_options)  # its inner folds follow the order of the rows
+# A search's inner folds follow the order of the rows, and a mixed model leaves out whole groups.
+@for_each(lambda case: "cv" not in case.fit_options and not case.has("mixed"))
 @pytest.mark.slow
 def test_leave_one_out_leaves_out_one_copy(case):
     data = DATA[:24]
@@ -219,7 +226,7 @@ def test_compare_by_leave_one_out_counts_every_copy():
     assert_same(table(DATA, freq_weights="copies"), table(REPEATED))
 
 
-@for_each()
+@for_each(lambda case: case.takes_chunks)
 @pytest.mark.slow
 def test_copies_get_the_same_folds_in_chunks(case):
     def chunks():
@@ -255,7 +262,7 @@ def tidied(table):
 
 # How to take an answer back from x × UNIT to x. Every other answer must be the same as it is.
 CONVERSIONS = {
-    **dict.fromkeys(["params", "bse", "conf_int"], partial(by_row, 1)),
+    **dict.fromkeys(["params", "fe_params", "bse", "conf_int"], partial(by_row, 1)),
     **dict.fromkeys(["design_matrix", "means"], partial(by_column, -1)),
     **dict.fromkeys(["tidy", "marginal_effects"], tidied),
     "augment": lambda table: table.assign(x=table["x"] / UNIT),
@@ -293,7 +300,8 @@ def test_no_test_depends_on_the_unit_of_the_response(case, unit):
     def tests(data):
         fit = fit_without_groups(case, data)
         scores = [each[["r2", "r2_corr"]] for each in (fit.metrics, fit.cross_validate(3).metrics)]
-        robust = [fit.get_robustcov_results(kind).pvalues for kind in ("HC1", "HC3")]
+        kinds = ("HC1", "HC3") * hasattr(fit, "get_robustcov_results")
+        robust = [fit.get_robustcov_results(kind).pvalues for kind in kinds]
         return [fit.tvalues, fit.anova().iloc[:, -2:], fit.vif(), *robust, *scores]
 
     assert_same(tests(DATA.assign(**{case.response: DATA[case.response] * unit})), tests(DATA))
