@@ -133,7 +133,9 @@ def sampling_of(self: Result[Any], sample: Sample) -> Sampling:
     trials = kind == "nonrobust" and not family.estimates_scale
     trials = trials or (self._predictor.response.trials and kind != "survey")
     uncounted = sample.choice.precisions is not None and not trials
-    clustered = covariance is not None and bool(covariance.clusters or covariance.lags)
+    design = self._predictor.design
+    mixed = bool(design.groups) and not design.formula.absorbs
+    clustered = mixed or (covariance is not None and bool(covariance.clusters or covariance.lags))
     return Sampling(family.probabilistic, uncounted, clustered)
 
 

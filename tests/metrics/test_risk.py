@@ -158,3 +158,11 @@ def test_risks_that_are_far_off_still_calibrate():
 def test_bad_thresholds_are_refused(thresholds):
     with pytest.raises(fr.FormregError, match="thresholds"):
         risks_of([0.1, 0.2], [0, 1]).threshold_table(thresholds)
+
+
+def test_random_effects_are_warned_of_as_clusters_are():
+    formula = "cbind(incidence, size - incidence) ~ period + (1 | herd)"
+    fit = fr.mixedglm(formula, fr.datasets.load("cbpp"), family="binomial").fit()
+    for member in (fit.auc_interval, fit.calibration):
+        with pytest.warns(fr.DataWarning, match="takes the rows to be independent"):
+            member()
