@@ -240,12 +240,14 @@ class InferentialResult(Result[Details]):
             )
         table, notes = self._term_tests(typ)
         warn(*notes)
+        remark = anova.table_remark(typ, "F" in table, self._covariance, self._refits)
         if effect_size:
             shares = anova.partial_eta_squared(
                 design.layout, self._solved, typ, self._residual_squares
             )
             table["partial_eta_sq"] = [*shares, np.nan]
-        remark = anova.table_remark(typ, "F" in table, self._covariance, self._refits)
+            if self._covariance.robust:
+                remark += " The effect sizes are from the ordinary sums of squares, not these."
         table.attrs["notes"] = (remark, *(f"Warning: {note.text}" for note in notes))
         table.attrs["labels"] = term_labels(design)
         return table

@@ -51,3 +51,10 @@ def test_a_large_term_has_the_same_test_either_way(formula, typ, cov_type, monke
         expected = fit._term_tests(typ, refit=False)[0]
         monkeypatch.setattr(anova, "MANY_COLUMNS", 0)
         pd.testing.assert_frame_equal(fit._term_tests(typ, refit=False)[0], expected, rtol=1e-8)
+
+
+@pytest.mark.parametrize("cov_type", ["nonrobust", "HC3"])
+def test_a_note_says_if_the_effect_sizes_are_not_from_the_squares_shown(cov_type):
+    fit = fr.ols("invest ~ value", fr.datasets.load("grunfeld")).fit(cov_type=cov_type)
+    note = fit.anova(effect_size=True).attrs["notes"][0]
+    assert ("ordinary sums of squares" in note) == (cov_type == "HC3")
