@@ -13,7 +13,7 @@ from formreg.errors import DataError, check_count, listed
 from formreg.numerics.arrays import Floats
 from formreg.reports import canvas, numbers, overlay
 from formreg.reports.canvas import Caption
-from formreg.reports.labels import brief_texts, picked, reference_notes
+from formreg.reports.labels import brief_texts, picked, ratio_notes, reference_notes
 from formreg.reports.ranking import Spreads, prominence
 from formreg.reports.ratio_axis import as_ratios, scale_name, set_log_scale
 from formreg.reports.summary import Description
@@ -57,6 +57,10 @@ class CoefficientPlot:
             scale += f" against {against}"
         elif event := model.facts.get("Event"):
             scale += f" {'of' if model.log_odds else 'for'} {model.response} = {event}"
+        elif "Classes" in model.facts and model.log_odds:
+            scale += f" of a higher {model.response}"
+        if exponentiate:
+            remarks += ratio_notes(labels)
         reading = "Each point is an estimate, per unit of its variable or against its reference."
         if np.isfinite(values[:, 1]).any():
             scale += f", with {numbers.level(model.alpha)} interval"

@@ -11,7 +11,7 @@ import numpy as np
 
 from formreg.reports import numbers
 from formreg.reports.cells import INDENT, Grid, Row, Sheet
-from formreg.reports.labels import TIMES, Label, reference_notes
+from formreg.reports.labels import TIMES, Label, interaction_notes, reference_notes
 from formreg.reports.side_by_side import (
     STAR_LEGEND,
     Arrangement,
@@ -75,7 +75,8 @@ def journal_table(
             unadjusted.append(_blocks("Unadjusted", alone[name], counts, look, ()))
     blocks = _in_order(unadjusted, adjusted, list(models.values()))
     grid = _grid(blocks, _lines(shown, arrangement.rename), list(statistics))
-    legend = _legend(list(fits.values()), blocks, look) + _unadjusted_notes(list(alone.values()))
+    legend = _legend(fits, blocks, look) + _unadjusted_notes(list(alone.values()))
+    legend += interaction_notes(label for model in models.values() for label in model.labels)
     closing = closing_notes(models, set(), hidden, look, arrangement.rename)
     closing += _references_in_interactions(shown, arrangement.rename)
     sheet = Sheet(caption, (grid,), (*legend, *closing, *notes))
@@ -176,7 +177,13 @@ def _in_order(
 
 
 def _merged(blocks: Sequence[_Block]) -> _Block | None:
-    """One block with the cells of all, unless two of them differ in a row."""
+    """One block with the cells of all, unless two of them differ in a row.
+
+    Each must share a row with the longest, or nothing shows that the data and the model agree.
+    """
+    longest = max((block.cells.keys() for block in blocks), key=len)
+    if any(longest.isdisjoint(block.cells) for block in blocks):
+        return None
     cells = {key: pair for block in blocks for key, pair in block.cells.items()}
     agree = all(b.foot == blocks[0].foot and b.cells.items() <= cells.items() for b in blocks)
     return replace(blocks[0], cells=cells) if agree else None
@@ -197,12 +204,18 @@ def _grid(blocks: Sequence[_Block], lines: Sequence[Line], statistics: Sequence[
     return Grid(header, body, footer, spanners, worded=tuple(range(1, len(header), 2)))
 
 
-def _legend(fits: Sequence[Tested], blocks: Sequence[_Block], look: Look) -> list[str]:
+def _legend(fits: Mapping[str, Tested], blocks: Sequence[_Block], look: Look) -> list[str]:
     meanings = {"CI)": "CI = confidence interval", "OR": "OR = odds ratio"}
     used = [text for short, text in meanings.items() if any(short in b.heading for b in blocks)]
     legend = ["; ".join(used) + "."] if used else []
-    if tests := " or ".join(dict.fromkeys(fit.test for fit in fits if fit.test)):
-        legend.append(f"The p-value beside a heading is the {tests} test of the whole term.")
+    tests = {name: fit.test for name, fit in fits.items() if fit.test}
+    beside = "The p-value beside a heading is the {}test of the whole term{}."
+    scope = ", over all classes" * any(len(fits[name].model.classes) > 1 for name in tests)
+    if len(kinds := set(tests.values())) == 1:
+        legend.append(beside.format(f"{kinds.pop()} ", scope))
+    elif tests:
+        each = "; ".join(f"{test} in {name}" for name, test in tests.items())
+        legend.append(beside.format("", f"{scope}: {each}"))
     return legend + [STAR_LEGEND] * look.stars
 
 

@@ -42,6 +42,7 @@ class Label:
     term: str
     parts: tuple[Part, ...]
     ancillary: bool = False  # true of a parameter that has no column, such as a cutpoint
+    baseline: bool = False  # true of a column that stands in for the intercept, as in "0 + group"
 
     def text(self, rename: Mapping[str, str] | None = None) -> str:
         """The readable label. `rename` has new names for columns, whole terms or variables."""
@@ -131,6 +132,28 @@ def reference_notes(labels: Iterable[Label], rename: Mapping[str, str] | None = 
     )
     plural = "s" if len(references) > 1 else ""
     return [f"Reference level{plural}: {', '.join(references)}."] if references else []
+
+
+def ratio_notes(labels: Iterable[Label], rename: Mapping[str, str] | None = None) -> list[str]:
+    """Sentences on the rows that stand among ratios, but are none."""
+    labels = list(labels)
+    baselines = dict.fromkeys(x.whole_term().text(rename) for x in labels if x.baseline)
+    others = [label.text(rename) for label in labels if label.ancillary]
+    sentences = {
+        "With no intercept, the rows of {} are baselines, not ratios.": baselines,
+        "Not exponentiated: {}.": others,
+    }
+    return [text.format(", ".join(names)) for text, names in sentences.items() if names]
+
+
+def interaction_notes(labels: Iterable[Label]) -> list[str]:
+    """A sentence on how to read a term that an interaction contains, if there is one."""
+    terms = {frozenset(part.factor for part in label.parts) for label in labels if label.parts}
+    text = (
+        "A term that is part of an interaction is estimated where the other parts are coded as "
+        "zero, as at a reference level."
+    )
+    return [text] * any(term < other for other in terms if len(other) > 1 for term in terms)
 
 
 def _substituted(expression: str, rename: Mapping[str, str]) -> str:

@@ -15,7 +15,7 @@ import pandas as pd
 from formreg.errors import FormregError
 from formreg.reports import numbers
 from formreg.reports.cells import Grid, Row, Sheet
-from formreg.reports.labels import Label, Part, check_names, picked, reference_notes
+from formreg.reports.labels import Label, Part, check_names, picked, ratio_notes, reference_notes
 from formreg.reports.summary import EXPONENTIATED, Description
 from formreg.reports.tables import Summary
 
@@ -234,6 +234,10 @@ def _model_notes(
         delta = model.statistic and not look.intervals
         errors = ", with delta-method standard errors" if delta else ""
         notes.append(f"{model.ratio.capitalize()} ratios{errors}.")
+    if look.ratios and model.ratio:  # a journal's ratios leave out the ancillary parameters
+        notes += ratio_notes(
+            (x for x in model.labels if not (look.journal and x.ancillary)), rename
+        )
     if model.statistic:
         notes.append(f"Covariance: {model.facts['Covariance']}.")
     notes += reference_notes((label for label in model.labels if label in referenced), rename)

@@ -28,7 +28,8 @@ def tested(fit: Any, model: Description) -> Tested:
     """The model with its type 2 tests. They are Wald's if it cannot be refitted."""
     if not isinstance(fit, InferentialResult) or not any(map(has_heading, model.labels)):
         return Tested(model, {})
-    refit = fit._origin is not None and not (fit._stopped_short or fit._covariance.robust)
+    refit = fit._refits and fit._origin is not None
+    refit = refit and not (fit._stopped_short or fit._covariance.robust)
     table, notes = fit._term_tests(2, refit)
     p_values = table["PR(>F)" if "F" in table else "PR(>chi2)"]
     warnings = (*model.warnings, *(note.text for note in notes))
@@ -56,6 +57,8 @@ def one_at_a_time(fit: Any, model: Description) -> Tested:
     remarks = ["Unadjusted: each term is fitted alone, to the same rows."]
     if fit._predictor.design.formula.absorbs:
         remarks.append("The unadjusted fits keep the absorbed factors.")
+    elif fit._predictor.design.groups:
+        remarks.append("The unadjusted fits keep the random effects.")
     if any(len(term) > 1 for term in terms):
         remarks.append("An unadjusted interaction is fitted with its parts.")
     tidy = pd.concat(part for parts in by_class for part in parts)

@@ -13,7 +13,7 @@ from formreg.design.indicators import indicator_text
 from formreg.design.layout import term_name
 from formreg.inference.parameters import Parameters
 from formreg.prediction.typical import plain_column
-from formreg.reports.labels import TIMES, Label, Part
+from formreg.reports.labels import TIMES, Label, Part, ratio_notes
 
 CONTRASTS = {  # by the start of patsy's suffixes
     "[S.": "{} (vs mean)",
@@ -33,9 +33,13 @@ def column_labels(design: Design) -> tuple[Label, ...]:
     """A label for each column of the design."""
     layout = design.layout
     parts = {name: _parts(design, name) for name in design.factors}
+    constant = layout.coding.constant
     labels = [
         Label(
-            layout.names[at], term_name(term), tuple(parts[f][end] for f, end in layout.pieces[at])
+            layout.names[at],
+            term_name(term),
+            tuple(parts[f][end] for f, end in layout.pieces[at]),
+            baseline=bool(term and constant is not None and constant[at]),
         )
         for term, span in layout.terms.items()
         for at in span
@@ -47,6 +51,15 @@ def column_labels(design: Design) -> tuple[Label, ...]:
         else replace(label, parts=(Part(label.term, label.name, _columns(label)),))
         for label in labels
     )
+
+
+def exponentiated_notes(
+    design: Design, parameters: Parameters, ratio: str | None
+) -> tuple[str, ...]:
+    """How to read the frame of `tidy(exponentiate=True)`."""
+    kind = f"{ratio} ratios" if ratio else "the exponentials of the coefficients"
+    errors = ", with standard errors on the log scale" * parameters.has_covariance
+    return f"The estimates are {kind}{errors}.", *ratio_notes(parameter_labels(design, parameters))
 
 
 def term_labels(design: Design) -> dict[str, str]:

@@ -38,6 +38,7 @@ from formreg.reports.summary import Description, summarise
 from formreg.reports.tables import Summary
 from formreg.results import bootstrapping, classifier, marginal, plots
 from formreg.results.description import describe
+from formreg.results.labels import exponentiated_notes
 from formreg.results.members import (
     RESULT_TYPES,
     for_classifiers,
@@ -224,7 +225,12 @@ class Result(Generic[Details]):
         With `exponentiate`, the estimates and limits are ratios, such as odds or rate ratios.
         Standard errors stay on the log scale, and cutpoints and `alpha` stay as they are.
         """
-        return self._parameters.tidy(alpha, exponentiate)
+        table, predictor = self._parameters.tidy(alpha, exponentiate), self._predictor
+        if exponentiate:
+            table.attrs["notes"] = exponentiated_notes(
+                predictor.design, self._parameters, predictor.family.ratio_name
+            )
+        return table
 
     def glance(self) -> pd.DataFrame:
         """One row with the fit's statistics and its metrics."""

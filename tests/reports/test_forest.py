@@ -42,3 +42,19 @@ def test_the_labels_of_splines_differ_and_do_not_overlap(height):
     assert len({label.get_text() for label in labels}) == len(fit.params) - 1
     assert "ns(x): part 1" in [label.get_text() for label in labels]
     assert not any(a.overlaps(b) for a, b in pairwise(x.get_window_extent() for x in labels))
+
+
+def test_a_forest_plot_says_what_its_ratios_are_of():
+    votes = fr.datasets.load("anes96")
+    ax = (
+        fr.ordinal("PID ~ age", votes)
+        .fit()
+        .plot_coefficients(exponentiate=True, ax=Figure().subplots())
+    )
+    assert " ".join(ax.get_xlabel().split()) == "Odds ratio of a higher PID, with 95% interval"
+    ax = (
+        fr.logit("vote ~ 0 + C(PID)", votes)
+        .fit()
+        .plot_coefficients(exponentiate=True, ax=Figure().subplots())
+    )
+    assert "baselines, not ratios" in " ".join(" ".join(t.get_text() for t in ax.texts).split())

@@ -55,6 +55,10 @@ def test_every_model_has_a_table_and_its_unadjusted_terms_are_fitted_alone(case)
         with pytest.raises(fr.FormregError, match="with standard errors"):
             journal(fit, unadjusted=True)
         return
+    if "instrumented" in case.traits:
+        with pytest.raises(fr.FormregError, match="without its instruments"):
+            journal(fit, unadjusted=True)
+        return
     _, found = journal(fit, unadjusted=True, **options)
     check_row(found["x"][0], case.fit(DATA, "x"), "x", False)
     check_row(found["b"][0], case.fit(DATA, "g"), "g[T.b]", False)
@@ -171,3 +175,57 @@ def test_any_object_with_estimates_errors_and_p_values_has_a_column():
 def test_options_that_do_not_suit_the_style_are_refused(options):
     with pytest.raises(fr.FormregError, match="style"):
         fr.summary_col(fr.ols("amount ~ x", DATA).fit(), **options)
+
+
+def notes_of(table):
+    return " ".join(str(table).split())
+
+
+def test_each_model_names_the_test_that_it_has():
+    herds = fr.datasets.load("cbpp")
+    formula = "cbind(incidence, size - incidence) ~ C(period)"
+    mixed = fr.mixedglm(formula + " + (1 | herd)", herds, family="binomial").fit()
+    table, _ = journal(mixed, unadjusted=True)
+    assert "is the Wald test of" in notes_of(table)
+    assert "keep the random effects" in notes_of(table)
+    table, _ = journal({"A": mixed, "B": fr.logit("answer ~ g", DATA).fit()})
+    assert "whole term: Wald in A; likelihood-ratio in B." in notes_of(table)
+    assert "term, over all classes." in notes_of(journal(fr.mnlogit("g ~ answer", DATA).fit())[0])
+
+
+@pytest.mark.parametrize(("link", "cov_type"), [("probit", "nonrobust"), ("logit", "HC1")])
+def test_unadjusted_columns_are_not_shared_across_links_or_covariances(link, cov_type):
+    first = fr.glm("answer ~ g", DATA, family="binomial").fit()
+    second = fr.glm("answer ~ x", DATA, family="binomial", link=link).fit(cov_type=cov_type)
+    _, found = journal([first, second], unadjusted=True, float_format="%.9e")
+    assert found["x"][0] == ""
+    check_row(found["x"][4], second, "x", link == "logit")
+
+
+@pytest.mark.parametrize(("terms", "noted"), [("g * x", True), ("g + x", False), ("g:x", False)])
+def test_a_term_in_an_interaction_does_not_pass_for_an_overall_effect(terms, noted):
+    table, _ = journal(fr.logit(f"answer ~ {terms}", DATA).fit())
+    assert ("is part of an interaction" in notes_of(table)) == noted
+
+
+@pytest.mark.parametrize(("terms", "noted"), [("0 + g + x", True), ("g", False), ("0 + x", False)])
+def test_odds_do_not_pass_for_odds_ratios(terms, noted):
+    fit = fr.logit(f"answer ~ {terms}", DATA).fit()
+    tidy = fr.table(fit.tidy(exponentiate=True))
+    for table in (journal(fit)[0], fr.summary_col(fit, exponentiate=True), tidy):
+        assert ("the rows of g are baselines, not ratios" in notes_of(table)) == noted
+    assert "odds ratios, with standard errors on the log scale" in notes_of(tidy)
+
+
+def test_cutpoints_do_not_pass_for_ratios():
+    fit = fr.ordinal("g ~ x", DATA.assign(g=pd.Categorical(DATA["g"], ordered=True))).fit()
+    for table in (fr.summary_col(fit, exponentiate=True), fr.table(fit.tidy(exponentiate=True))):
+        assert "Not exponentiated: a|b, b|c." in notes_of(table)
+    assert "Not exponentiated" not in notes_of(journal(fit)[0])
+
+
+def test_unadjusted_columns_are_not_shared_by_samples_that_only_have_one_size():
+    fits = [fr.ols("amount ~ g", DATA[:150]).fit(), fr.ols("amount ~ x", DATA[150:]).fit()]
+    assert journal(fits, unadjusted=True)[1]["x"][0] == ""
+    fits = [fr.ols(f"amount ~ {terms}", DATA).fit() for terms in ("g", "x", "g + x")]
+    assert len(journal(fits, unadjusted=True)[1]["x"]) == 8
