@@ -288,6 +288,9 @@ def test_no_member_depends_on_the_unit_of_a_predictor(case):
         return answers(fit_without_groups(case, data), new)
 
     found, expected = in_units(UNIT), in_units(1)
+    if case.name == "mixedlm":  # the restricted likelihood is a density in the columns' units
+        assert_same(found.pop("llf") + np.log(UNIT), expected["llf"])
+        del found["aic"], found["bic"], found["glance"]
     for name, value in found.items():
         part = PARTS.get(name, lambda whole: whole)
         converted = CONVERSIONS.get(name, lambda same: same)(value)
