@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from formreg.covariance.covariance import Covariance
+from formreg.design.design import Design
 from formreg.design.rows import DesignRows
 from formreg.errors import ConvergenceWarning, FormregError, FormulaError, Note, SeparationWarning
 from formreg.fitting.absorbed import effects_by_group
@@ -81,11 +82,8 @@ class MixedModel(Model):
                 "the groups. For errors that do not rest on that model, use bootstrap()."
             )
         fit, record, origin = self._fit(estimator, options, show, groups=self._outer_groups())
-        return (
-            replace(fit, details=replace(fit.details, population=self._population)),
-            record,
-            origin,
-        )
+        details = replace(fit.details, population=self._population)
+        return replace(fit, details=details), record, origin
 
     def _outer_groups(self) -> str:
         """The column whose groups folds and resamples keep whole: the coarsest that has enough."""
@@ -112,21 +110,10 @@ def mixed_fit(
     optimum: Optimum,
 ) -> Fit[Mixed]:
     """The fit with its effects, their variances and its warnings. `start` has no random effects."""
-    variances, best, precision, modes, llf, method, residual = optimum
-    design, scale = predictor.design, covariance.scale
-    unshifts = [g.layout.coding.unshifted(np.eye(len(g.layout.names))) for g in design.groups]
-    shifted = effects_by_group(design, variances.groupings.times(precision.factors, modes))
-    blocks = precision.covariances()
-    effects, errors, covariances = [], [], []
-    terms = zip(
-        unshifts, shifted, variances.places, variances.covariances(best.position), strict=True
-    )
-    for unshift, values, (owner, own), relative in terms:
-        effects.append((unshift @ values).ravel() * relative.any())
-        conditional = np.einsum("iig->ig", sandwiched(unshift, blocks[owner][own, own]))
-        errors.append(np.sqrt(scale * conditional.clip(0)).ravel() * relative.any())
-        covariances.append(scale * unshift @ relative @ unshift.T)
-    singular = variances.singular(best.position)
+    design, best = predictor.design, optimum.best
+    shifted = [covariance.scale * own for own in optimum.variances.covariances(best.position)]
+    effects, errors, covariances = _in_own_units(design, optimum, shifted, covariance.scale)
+    singular = optimum.variances.singular(best.position)
     notes = [*start.notes, *singular_notes(design, singular, covariances)]
     if not best.converged and not any(note.category is SeparationWarning for note in notes):
         text = (
@@ -134,17 +121,41 @@ def mixed_fit(
             "when the random effects can fit the rows almost exactly. Use a simpler random term."
         )
         notes.append(Note(ConvergenceWarning, text))
-    shifted = [scale * relative for relative in variances.covariances(best.position)]
-    parts = np.array([*explained_variances(rows, predictor, shifted), residual])
-    converged = best.converged and getattr(start.details, "converged", True)
     details = Mixed(
-        llf, method, converged, any(singular), tuple(covariances), np.concatenate(errors), parts
+        llf=optimum.llf,
+        method=optimum.method,
+        converged=best.converged and getattr(start.details, "converged", True),
+        singular=any(singular),
+        covariances=covariances,
+        errors=errors,
+        parts=np.array([*_explained_variances(rows, predictor, shifted), optimum.residual]),
     )
-    predictor = replace(predictor, effects=GroupEffects(np.concatenate(effects)))
-    return Fit(predictor, details, tuple(notes), covariance)
+    return Fit(replace(predictor, effects=GroupEffects(effects)), details, tuple(notes), covariance)
 
 
-def explained_variances(
+def _in_own_units(
+    design: Design, optimum: Optimum, shifted: Sequence[Floats], scale: float
+) -> tuple[Floats, Floats, tuple[Floats, ...]]:
+    """The effects, their conditional standard deviations, and each term's covariance.
+
+    The solver's columns are shifted to keep digits, so its intercepts are not those at zero.
+    """
+    variances, precision = optimum.variances, optimum.precision
+    modes = effects_by_group(design, variances.groupings.times(precision.factors, optimum.modes))
+    blocks = precision.covariances()
+    effects, errors, covariances = [], [], []
+    for at, groups in enumerate(design.groups):
+        unshift = groups.layout.coding.unshifted(np.eye(len(groups.layout.names)))
+        owner, own = variances.places[at]
+        conditional = np.einsum("iig->ig", sandwiched(unshift, blocks[owner][own, own]))
+        varies = shifted[at].any()  # a variance of zero leaves only rounding in the effects
+        effects.append(varies * (unshift @ modes[at]).ravel())
+        errors.append(varies * np.sqrt(scale * conditional.clip(0)).ravel())
+        covariances.append(unshift @ shifted[at] @ unshift.T)
+    return np.concatenate(effects), np.concatenate(errors), tuple(covariances)
+
+
+def _explained_variances(
     rows: DesignRows, predictor: Predictor, shifted: Sequence[Floats]
 ) -> tuple[float, float]:
     """The variance of the fixed part over the rows, and the mean variance of the random part."""

@@ -55,7 +55,8 @@ def with_shared_codes(owners: Sequence[int], batch: Batch) -> Batch:
     joined: dict[int, list[Cells]] = {}
     for owner, term in zip(owners, batch.groups.groupings, strict=True):
         cells = joined.setdefault(owner, [])
-        cells += [replace(own, codes=(cells or term)[0].codes) for own in term]
+        codes = (cells or term)[0].codes  # one array, by which the tables know a shared grouping
+        cells += [replace(own, codes=codes) for own in term]
     return batch._replace(groups=GroupColumns(tuple(map(tuple, joined.values()))))
 
 
@@ -77,19 +78,12 @@ def variances_of(
 ) -> Variances:
     """The terms with their whiteners. `observations` is given if there is a residual variance."""
     groupings, owners = groupings_of(design)
-    ends, whiteners = np.cumsum([0, *design.group_widths]), []
-    for groups, (low, high) in zip(design.groups, pairwise(ends), strict=True):
-        gram = own_blocks(tables, range(low, high)).sum(axis=2) / weight
-        sizes = np.sqrt(gram.diagonal()) + 1e-300
-        factor, kept = skipping_cholesky(gram / sizes / sizes[:, None], 1e-12)
-        if not kept.all():
-            raise DataError(
-                f"In {written_term(groups)}, {listed(compress(groups.layout.names, ~kept))} is "
-                "constant or a combination of the other columns, so their variances cannot be told "
-                "apart. Remove it."
-            )
-        whiteners.append(inverse(factor * sizes))
-    variances = Variances(groupings, owners, tuple(whiteners))
+    spans = pairwise(np.cumsum([0, *design.group_widths]))
+    whiteners = tuple(
+        _whitener(groups, own_blocks(tables, range(*span)).sum(axis=2) / weight)
+        for groups, span in zip(design.groups, spans, strict=True)
+    )
+    variances = Variances(groupings, owners, whiteners)
     for at in range(len(groupings.sizes)):
         own = [groups for groups, owner in zip(design.groups, owners, strict=True) if owner == at]
         blocks = own_blocks(tables, groupings.cells(at))
@@ -99,8 +93,12 @@ def variances_of(
     return variances
 
 
-def check_not_fixed(design: Design, totals: Floats, explained: Floats) -> None:
-    """Refuse effects that the fixed ones already have, given how much of each those explain."""
+def check_not_fixed(design: Design, tables: Tables, explained: Floats) -> None:
+    """Refuse effects that the fixed ones already have.
+
+    `explained` is the sum of squares that the fixed effects explain of each group's columns.
+    """
+    totals = np.concatenate([tables[i, i] for i in range(sum(design.group_widths))])
     parts = (effects_by_group(design, values) for values in (totals, explained))
     for groups, total, part in zip(design.groups, *parts, strict=True):
         if (part.sum(axis=1) > (1 - 1e-9) * total.sum(axis=1)).all():
@@ -127,7 +125,8 @@ def singular_notes(
         if len(covariance) > 1:
             cause = "a variance of zero or a correlation of ±1" if covariance.any() else cause
             options = [written_term(groups, terms[:-1] if len(terms) > 1 else [()])]
-            options += [written_term(groups, bar="||")] * (len(terms) == len(covariance))
+            if len(terms) == len(covariance):  # || does not part the columns of one factor
+                options.append(written_term(groups, bar="||"))
             advice = f"A simpler term is {' or '.join(options)}."
         text = (
             f"The fit is singular: {written_term(groups)} has {cause}. The estimates are the "
@@ -135,6 +134,19 @@ def singular_notes(
         )
         notes.append(Note(DataWarning, text))
     return notes
+
+
+def _whitener(groups: Groups, gram: Floats) -> Floats:
+    """What makes a term's columns orthonormal, from their mean products."""
+    sizes = np.sqrt(gram.diagonal()) + 1e-300
+    factor, kept = skipping_cholesky(gram / sizes / sizes[:, None], 1e-12)
+    if not kept.all():
+        raise DataError(
+            f"In {written_term(groups)}, {listed(compress(groups.layout.names, ~kept))} is "
+            "constant or a combination of the other columns, so their variances cannot be told "
+            "apart. Remove it."
+        )
+    return inverse(factor * sizes)
 
 
 def _check_rows(terms: Sequence[Groups], observations: float | None) -> None:
@@ -177,9 +189,10 @@ def _check_distinct(
         for i, j in combinations_with_replacement(range(own.start, own.stop), 2):
             patterns.append(np.zeros(whitener.shape))
             patterns[-1][i, j] = patterns[-1][j, i] = 1
+    # The inner product of two patterns is the sum over groups of tr(A Z′Z B Z′Z).
     moments = np.tensordot(blocks, blocks, (2, 2))
     gram = np.einsum("aij,jkli,bkl->ab", patterns, moments, patterns, optimize=True)
-    if observations is not None:
+    if observations is not None:  # the residual's pattern is the identity
         traces = np.tensordot(patterns, blocks.sum(axis=2))
         gram = np.block([[gram, traces[:, None]], [traces, observations]])
     sizes = np.sqrt(gram.diagonal()) + 1e-300

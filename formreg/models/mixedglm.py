@@ -8,12 +8,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from scipy.linalg import block_diag
 
-from formreg.covariance.covariance import Covariance
 from formreg.design.response import ResponseSpec
 from formreg.design.rows import DesignRows
 from formreg.errors import DataError, DataWarning, FormregError, Note, check_count
@@ -49,7 +48,8 @@ from formreg.results.mixed import MixedResult
 
 MIXED_FAMILIES = ("binomial", "poisson", "negative_binomial")
 LATENT_VARIANCES = {"logit": np.pi**2 / 3, "probit": 1.0, "cloglog": np.pi**2 / 6}
-MOST_NODES, MOST_LINKS = 100, 200_000_000
+MOST_NODES = 100
+MOST_LINKS = 200_000_000  # the largest grouping's effects times the others', which are held densely
 FEW_ROWS = 2000  # up to here a second start costs little
 
 
@@ -111,13 +111,10 @@ class MixedGLM(MixedModel):
         check_count("quadrature", quadrature, 1)
         if quadrature > MOST_NODES:
             raise FormregError(f"quadrature takes up to {MOST_NODES} nodes, and 25 are plenty.")
-        estimator, show = (
-            partial(_estimate, self._family, quadrature),
-            wants_progress(progress, disp),
-        )
-        return MixedGLMResult(
-            *self._fit_mixed(estimator, {"quadrature": quadrature}, show, cov_type)
-        )
+        estimator = partial(_estimate, self._family, quadrature)
+        show = wants_progress(progress, disp)
+        parts = self._fit_mixed(estimator, {"quadrature": quadrature}, show, cov_type)
+        return MixedGLMResult(*parts)
 
 
 @hinting
@@ -171,49 +168,55 @@ def mixedglm(
 
 
 def _estimate(family: Any, nodes: int, rows: DesignRows) -> Fit[Mixed]:
-    design, (groupings, owners) = rows.design, groupings_of(rows.design)
+    """The fit without random effects gives the start, and columns that are well scaled."""
+    design = rows.design
+    groupings, owners = groupings_of(design)
     _check_size(groupings, nodes)
     batch = with_shared_codes(owners, rows.encoded("mixedglm").batch(slice(None), shifted=True))
     start = maximum_likelihood(family, Search(), rows)
-    assert start.solution is not None and start.covariance is not None and batch.groups is not None
+    assert start.solution is not None and start.covariance is not None
     basis = start.solution.basis
-    columns = np.hstack(
-        start.solution.reduce(partial(_columns, basis.coefficients(np.eye(basis.rank))))
-    )
-    tables = cross_tables(batch.groups, batch.weights, rows.size)
-    batch = batch._replace(x=Block(columns))
-    single = design.response.kind == "event" and rows.weight == rows.tally.observations
-    variances = variances_of(design, tables, rows.weight, rows.weight if single else None)
-    totals = np.concatenate([tables[i, i] for i in range(sum(design.group_widths))])
-    explained = _explained(batch, weighted(columns, batch.weights))
-    check_not_fixed(design, totals, explained)
+    columns = start.solution.reduce(partial(_columns, basis.coefficients(np.eye(basis.rank))))
+    batch = batch._replace(x=Block(np.hstack(columns)))
+    variances = _checked_variances(rows, batch)
     model, best = _maximum(family, variances, batch, nodes, start.solution.position)
+
     _, coefficients, own = model.parts(best.position)
-    (modes, _, precision), fitted = model.at(best.position), _family_at(family, own).in_submodels
-    constant = (
-        _log_likelihood(cast(ExponentialFamily, fitted), modes.linear, batch) + modes.loss.sum()
-    )
-    spread = best.root[variances.count : variances.count + basis.rank]
-    root = basis.to_params @ forced_cholesky(spread @ spread.T).T
+    fitted = _family_at(family, own).in_submodels
     predictor = Predictor(design, fitted, basis.to_params @ coefficients[:, None], basis.aliasing)
-    method = "Laplace" if nodes == 1 else f"quadrature ({nodes} nodes)"
-    residual = _latent_variance(rows, family, fitted, model)
-    optimum = Optimum(
-        variances, best, precision, modes.values, constant - best.value / 2, method, residual
-    )
+    _, spread, _ = model.parts(best.root)
+    root = basis.to_params @ forced_cholesky(spread @ spread.T).T
+    covariance = replace(start.covariance, root=root)
     if len(own) and abs(own[0]) < SINGULAR:
         text = 'Beyond the random effects the counts vary as Poisson ones. Use family="poisson".'
         start = replace(start, notes=(*start.notes, Note(DataWarning, text)))
-    return mixed_fit(
-        rows, start, predictor, replace(cast(Covariance, start.covariance), root=root), optimum
-    )
+
+    modes, _, precision = model.at(best.position)
+    # The loss leaves out the terms of the likelihood that no parameter changes.
+    constant = _log_likelihood(fitted, modes.linear, batch) + modes.loss.sum()
+    llf = float(constant - best.value / 2)
+    method = "Laplace" if nodes == 1 else f"quadrature ({nodes} nodes)"
+    residual = _latent_variance(rows, fitted, batch)
+    optimum = Optimum(variances, best, precision, modes.values, llf, method, residual)
+    return mixed_fit(rows, start, predictor, covariance, optimum)
+
+
+def _checked_variances(rows: DesignRows, batch: Batch) -> Variances:
+    """The random terms, once the data are known to tell them apart."""
+    assert batch.groups is not None
+    tables = cross_tables(batch.groups, batch.weights, rows.size)
+    # A single event cannot vary more than its mean implies, so it is as if it had a residual.
+    single = rows.design.response.kind == "event" and rows.weight == rows.tally.observations
+    variances = variances_of(rows.design, tables, rows.weight, rows.weight if single else None)
+    check_not_fixed(rows.design, tables, _explained(batch))
+    return variances
 
 
 def _maximum(
     family: Any, variances: Variances, batch: Batch, nodes: int, coefficients: Floats
 ) -> tuple[GeneralisedMixed, Minimum]:
     model = GeneralisedMixed(variances, batch, partial(_scoring, family), nodes)
-    own = [0.5] * getattr(family, "estimated", False)
+    own = [0.5] if getattr(family, "estimated", False) else []
     sizes = (0.7, 0.1) if len(batch.y) <= FEW_ROWS else (0.7,)
     starts = [np.r_[size * variances.identity(), coefficients, own] for size in sizes]
     others = block_diag(model.coefficient_root(starts[0]), np.eye(len(own)) / np.sqrt(len(batch.y)))
@@ -235,13 +238,13 @@ def _scoring(family: Any, own: Floats) -> Scoring:
     return Scoring(family, weight, lambda at: (weight(at + STEP) - weight(at - STEP)) / (2 * STEP))
 
 
-def _latent_variance(rows: DesignRows, family: Any, fitted: Any, model: GeneralisedMixed) -> float:
+def _latent_variance(rows: DesignRows, family: Any, batch: Batch) -> float:
     """The residual variance on the scale of the link, by Nakagawa and others (2017)."""
     if not family.counts:
         trials = rows.weight / rows.tally.observations if rows.design.response.trials else 1
         return float(LATENT_VARIANCES[family.link.name] / trials)
-    mean = weighted(model.batch.y, model.batch.weights).sum() / rows.weight
-    return float(np.log1p(fitted.variance(mean) / mean**2))
+    mean = weighted(batch.y, batch.weights).sum() / rows.weight
+    return float(np.log1p(family.variance(mean) / mean**2))
 
 
 def _check_size(groupings: Groupings, nodes: int) -> None:
@@ -262,8 +265,9 @@ def _columns(to_raw: Floats, batch: Batch) -> list[Floats]:
     return [batch.x.times(to_raw)]
 
 
-def _explained(batch: Batch, scaled: Floats) -> Floats:
+def _explained(batch: Batch) -> Floats:
     """The sum of squares that the fixed effects explain of each of the groups' columns."""
+    scaled = weighted(batch.x.dense, batch.weights)
     sums = group_sums(batch, scaled.T) @ inverse(forced_cholesky(scaled @ batch.x.dense.T))
     return np.asarray((sums**2).sum(axis=1))
 

@@ -84,8 +84,9 @@ class MixedLM(MixedModel):
         MixedLMResult
         """
         check_choice("reml", reml, (True, False))
-        estimator, show = partial(_estimate, reml), wants_progress(progress, disp)
-        return MixedLMResult(*self._fit_mixed(estimator, {"reml": reml}, show, cov_type))
+        show = wants_progress(progress, disp)
+        parts = self._fit_mixed(partial(_estimate, reml), {"reml": reml}, show, cov_type)
+        return MixedLMResult(*parts)
 
 
 @hinting
@@ -150,16 +151,16 @@ def _with_random_terms(
                 f'vc_formula takes "0 + C(a)", "0 + C(a):x" or "0 + x", and not {text!r}. Write it '
                 "in the formula, as in (1 | g:a)."
             )
-        terms.append(
-            (f"0 + {parts[2]}" if parts[2] else "1", f"{column}:{parts[1]}" if parts[1] else column)
-        )
+        factor, slope = parts.groups()
+        terms.append((f"0 + {slope}" if slope else "1", f"{column}:{factor}" if factor else column))
     written = (f"({left.strip().removeprefix('~').strip()} | {right})" for left, right in terms)
     return " + ".join([formula, *written]), source
 
 
 def _estimate(reml: bool, rows: DesignRows) -> Fit[Mixed]:
     """To keep digits, the sums are of least squares' residuals and orthonormal columns."""
-    design, count, owners = rows.design, rows.tally.observations, groupings_of(rows.design)[1]
+    design, count = rows.design, rows.tally.observations
+    _, owners = groupings_of(design)
     start = ordinary_least_squares(Gaussian(IDENTITY), "normal", rows)
     assert start.solution is not None and start.covariance is not None
     basis, to_root = start.solution.basis, start.solution.to_root
@@ -172,10 +173,10 @@ def _estimate(reml: bool, rows: DesignRows) -> Fit[Mixed]:
         summarise = partial(after, partial(with_shifted_groups, design), summarise)
     tables, by_group, products = start.solution.reduce(summarise)
     variances = variances_of(design, tables, count, count)
-    totals = np.concatenate([tables[i, i] for i in range(sum(design.group_widths))])
-    check_not_fixed(design, totals, (by_group[:, :-1] ** 2).sum(axis=1))
+    check_not_fixed(design, tables, (by_group[:, :-1] ** 2).sum(axis=1))
     information = Information.of(tables, variances.groupings)
-    model = LinearMixed(variances, information, by_group, products, reml, count - reml * basis.rank)
+    df = count - basis.rank if reml else count
+    model = LinearMixed(variances, information, by_group, products, reml, df)
     best = minimise(model, variances, model.starts(), np.empty((0, 0)))
     profile = cast(Profile, model.at(best.position))
     scale, to_params = profile.squares / model.df, start.covariance.root
@@ -185,20 +186,22 @@ def _estimate(reml: bool, rows: DesignRows) -> Fit[Mixed]:
         scale=scale,
         satterthwaite=VarianceChanges(model.covariance_changes(profile, best.root)),
     )
-    # The restricted likelihood is that of the design's own columns, not the orthonormal ones.
-    change = reml * np.linalg.slogdet(to_params[basis.aliasing.kept])[1]
-    llf = float(change + (rows.tally.log_precision - best.value) / 2)
+    llf = (rows.tally.log_precision - best.value) / 2
+    if reml:  # that likelihood is of the design's own columns, not the orthonormal ones
+        llf += np.linalg.slogdet(to_params[basis.aliasing.kept])[1]
     estimates = start.predictor.coefficients + to_params @ profile.coefficients[:, None]
     predictor = Predictor(
         design, Gaussian(IDENTITY, scale * count / rows.weight), estimates, basis.aliasing
     )
-    found = (profile.precision, profile.modes @ profile.mix, llf, "REML" if reml else "ML", scale)
-    return mixed_fit(rows, start, predictor, covariance, Optimum(variances, best, *found))
+    modes, method = profile.modes @ profile.mix, "REML" if reml else "ML"
+    optimum = Optimum(variances, best, profile.precision, modes, float(llf), method, scale)
+    return mixed_fit(rows, start, predictor, covariance, optimum)
 
 
 def _sums(
     owners: Sequence[int], coefficients: Floats, to_root: Floats, rows: int, batch: Batch
 ) -> tuple[Tables, Floats, Floats]:
+    """Z′WZ, Z′W[X y] and [X y]′W[X y], where X is orthonormal and y the residuals."""
     batch = with_shared_codes(owners, batch)
     assert batch.groups is not None
     values = batch.x.by_row(np.c_[to_root, -coefficients])

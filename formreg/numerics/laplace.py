@@ -76,11 +76,9 @@ class GeneralisedMixed:
         evaluate = partial(
             self._modes, scoring.loss, factors, self.batch.linear(coefficients[:, None])[0]
         )
-        modes, zeros = None, np.zeros(self.variances.groupings.starts[-1])
-        for start in (*self._last, zeros):
-            if (modes := evaluate(start)).penalised < 1e100:
-                break
-        assert modes is not None
+        modes = evaluate(self._last[0]) if self._last else None
+        if modes is None or not modes.penalised < 1e100:  # the last modes overflow here
+            modes = evaluate(np.zeros(self.variances.groupings.starts[-1]))
         for _ in range(MOST_STEPS):
             precision = self._precision(factors, modes.hessian)
             slope = self._to_effects(factors, modes.gradient) + modes.values
@@ -96,18 +94,20 @@ class GeneralisedMixed:
 
     @np.errstate(all="ignore")
     def __call__(self, position: Floats) -> tuple[float, Floats]:
-        (modes, observed, precision), own = self.at(position), self.parts(position)[2]
+        """Minus twice the log-likelihood, less a constant, and its gradient."""
+        modes, observed, precision = self.at(position)
+        _, _, own = self.parts(position)
         scoring, factors, groupings = self.scoring_at(own), precision.factors, precision.groupings
-        found = (
-            self._laplace(modes, precision)
-            if self.nodes == 1
-            else self._quadrature(scoring, modes, precision)
-        )
+        if self.nodes == 1:
+            found = self._laplace(modes, precision)
+        else:
+            found = self._quadrature(scoring, modes, precision)
         if not np.isfinite(found.value):
             return np.inf, 0 * position
         # The determinant depends on each row's weight, and so on its linear predictor.
         variances = precision.row_variances(self._groups) * found.row_shares
         pull = variances * weighted(scoring.third(modes.linear[None]), self.batch.weights)
+        # The modes move with every parameter. One solve gives the effect of that for them all.
         adjoint = observed.solve((self._to_effects(factors, pull) + found.in_modes)[:, None])[:, 0]
         moved = self._to_rows(factors, adjoint)
         pull -= modes.hessian * moved
@@ -140,7 +140,7 @@ class GeneralisedMixed:
     def _laplace(self, modes: Modes, precision: Precision) -> _Integral:
         slopes = precision.groupings.outer(2 * self._sums(modes.gradient), modes.values)
         value = modes.penalised + precision.log_determinant
-        return _Integral(value, 2 * modes.gradient, slopes, 0.0, 1.0, 1.0, [(1.0, modes.linear)])
+        return _Integral(value, 2 * modes.gradient, slopes, nodes=[(1.0, modes.linear)])
 
     def _quadrature(self, scoring: Scoring, modes: Modes, precision: Precision) -> _Integral:
         """Gauss-Hermite nodes for one effect of each group, around its mode and at its spread."""
@@ -161,13 +161,13 @@ class GeneralisedMixed:
         slopes = factors[0][0, 0] * sums + shares * values
         of_logs = 1 - spreads * (points @ slopes)
         return _Integral(
-            float((precision.group_logs - 2 * totals).sum()),
-            2 * gradients.sum(axis=0),
-            [2 * (sums * values).sum().reshape(1, 1)],
-            2 * slopes.sum(axis=0),
-            of_logs,
-            of_logs[cells.codes],
-            [(share[cells.codes], node.linear) for share, node in zip(shares, nodes, strict=True)],
+            value=float((precision.group_logs - 2 * totals).sum()),
+            in_linear=2 * gradients.sum(axis=0),
+            in_factors=[2 * (sums * values).sum().reshape(1, 1)],
+            nodes=[(s[cells.codes], node.linear) for s, node in zip(shares, nodes, strict=True)],
+            in_modes=2 * slopes.sum(axis=0),
+            shares=of_logs,
+            row_shares=of_logs[cells.codes],
         )
 
     def _as_family_moves(
@@ -204,12 +204,15 @@ class GeneralisedMixed:
         return self._groups.matrix.T
 
     def _sums(self, values: Floats) -> Floats:
+        """Z′ times values of the rows."""
         return np.asarray(self._transposed @ values)
 
     def _to_effects(self, factors: Sequence[Floats], values: Floats) -> Floats:
+        """Λ′Z′ times values of the rows."""
         return self.variances.groupings.times([f.T for f in factors], self._sums(values))
 
     def _to_rows(self, factors: Sequence[Floats], values: Floats) -> Floats:
+        """ZΛ times values of the effects."""
         return np.asarray(self._groups.matrix @ self.variances.groupings.times(factors, values))
 
 
@@ -223,10 +226,10 @@ class _Integral(NamedTuple):
     value: float
     in_linear: Floats
     in_factors: list[Floats]
-    in_modes: Any
-    shares: Any
-    row_shares: Any
     nodes: list[tuple[Any, Floats]]
+    in_modes: Any = 0.0
+    shares: Any = 1.0
+    row_shares: Any = 1.0
 
 
 def _descend(evaluate: Callable[[Floats], Modes], modes: Modes, step: Floats) -> Modes:

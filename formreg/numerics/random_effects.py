@@ -98,7 +98,7 @@ class Information:
         rest = [cell for at in groupings.others for cell in groupings.cells(at)]
         if not rest:
             return cls(groupings, own_blocks(tables, first), None, None)
-        links, among = (joined_tables(tables, down, rest) for down in (first, rest))
+        links, among = (_joined_tables(tables, down, rest) for down in (first, rest))
         return cls(groupings, own_blocks(tables, first), links, among)
 
     def times(self, effects: Floats) -> Floats:
@@ -186,14 +186,15 @@ class Precision:
         among_rest = np.zeros(starts[-1], int)
         among_rest[groupings.rest] = np.arange(len(groupings.rest))
         blocks = self.covariances()[groupings.largest]
-        mixed = -(self._loadings @ self._rest_covariance) if groupings.others else blocks
+        if groupings.others:  # the covariances of the largest grouping's effects with theirs
+            between = -(self._loadings @ self._rest_covariance)
         for i, j in combinations_with_replacement(range(len(cells)), 2):
-            i, j = (j, i) if j in first else (i, j)
+            i, j = (j, i) if j in first else (i, j)  # so that any of the largest's comes first
             down, across = starts[i] + cells[i].codes, starts[j] + cells[j].codes
             if j in first:
                 entries = blocks[i - first.start, j - first.start].take(cells[i].codes)
             elif i in first:
-                entries = mixed[down - groupings.first.start, among_rest[across]]
+                entries = between[down - groupings.first.start, among_rest[across]]
             else:
                 entries = self._rest_covariance[among_rest[down], among_rest[across]]
             total += (1 + (i != j)) * weighted(weighted(entries, cells[i].values), cells[j].values)
@@ -276,7 +277,7 @@ def own_blocks(tables: Tables, cells: range) -> Floats:
     return np.array([[tables[min(i, j), max(i, j)] for j in cells] for i in cells])
 
 
-def joined_tables(tables: Tables, down: Sequence[int], across: Sequence[int]) -> Any:
+def _joined_tables(tables: Tables, down: Sequence[int], across: Sequence[int]) -> Any:
     """The tables between two lists of sets of cells, as one sparse matrix."""
     parts = [[as_sparse(tables[i, j] if i <= j else tables[j, i].T) for j in across] for i in down]
     matrix = sparse.csr_array(sparse.bmat(parts, "csr"), copy=True)

@@ -25,7 +25,7 @@ from formreg.numerics.random_effects import Groupings
 
 SINGULAR = 1e-4  # a standard deviation of orthonormal effects that counts as zero, as in lme4
 CONVERGED = 1e-3  # a Newton step of this many standard errors
-FINISHED = 1e-7
+FINISHED = 1e-7  # and one that is not worth taking
 MOST_ROUNDS = 6
 MANY_GROUPS = 500
 
@@ -50,9 +50,10 @@ class Variances:
         """Each term's S. A position starts with the entries of their lower triangles."""
         found, start = [], 0
         for whitener, (rows, columns) in zip(self.whiteners, self._entries, strict=True):
-            root, entries = np.empty_like(whitener), position[start : (start := start + len(rows))]
-            root[rows, columns] = root[columns, rows] = entries
+            root = np.empty_like(whitener)
+            root[rows, columns] = root[columns, rows] = position[start : start + len(rows)]
             found.append(root)
+            start += len(rows)
         return found
 
     def packed(self, matrices: Sequence[Floats]) -> Floats:
@@ -66,6 +67,7 @@ class Variances:
         return np.concatenate([self.packed(roots), position[self.count :]])
 
     def identity(self) -> Floats:
+        """The position at which every S is the identity."""
         return self.packed([np.eye(len(whitener)) for whitener in self.whiteners])
 
     def factors(self, position: Floats) -> list[Floats]:
@@ -184,11 +186,7 @@ def _newton(
     near = 1e-6 if variances.counts().min() < MANY_GROUPS else 0.01
     for _ in range(MOST_ROUNDS):
         axes = _axes(variances, position, others, 0.01)
-        changes = [
-            criterion(position + 1e-3 * a)[1] - criterion(position - 1e-3 * a)[1] for a in axes.T
-        ]
-        hessian = np.nan_to_num(np.array(changes) @ axes / 2e-3)
-        values, vectors = np.linalg.eigh((hessian + hessian.T) / 2)
+        values, vectors = np.linalg.eigh(_hessian(criterion, position, axes))
         kept = np.abs(values) > 1e-8
         root = axes @ vectors[:, kept] / np.sqrt(np.abs(values[kept]) / 2)
         whitened = partial(_whitened, criterion, position, root)
@@ -200,6 +198,14 @@ def _newton(
     converged = bool(last.decrement < CONVERGED and not saddle)
     onward = position + saddle * 10 * axes @ vectors[:, 0]
     return Minimum(position, 2 * last.point.loss, root, converged), onward
+
+
+def _hessian(criterion: Criterion, position: Floats, axes: Floats) -> Floats:
+    """The Hessian along these axes, by central differences."""
+    steps = 1e-3 * axes.T
+    changes = [criterion(position + step)[1] - criterion(position - step)[1] for step in steps]
+    hessian = np.nan_to_num(np.array(changes) @ axes / 2e-3)
+    return np.asarray(hessian + hessian.T) / 2
 
 
 def _whitened(criterion: Criterion, origin: Floats, root: Floats, steps: Floats, _: bool) -> Point:

@@ -28,8 +28,10 @@ class CaterpillarPlot:
 
     @property
     def size(self) -> tuple[float, float]:
-        named = len(self.labels) <= MOST_NAMED
-        return canvas.SIZE[0], max(canvas.SIZE[1], named * (1.3 + 0.15 * len(self.labels)))
+        width, height = canvas.SIZE
+        if len(self.labels) <= MOST_NAMED:
+            height = max(height, 1.3 + 0.15 * len(self.labels))
+        return width, height
 
     @property
     def caption(self) -> Caption:

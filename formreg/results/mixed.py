@@ -85,7 +85,8 @@ class MixedResult(InferentialResult[Mixed]):
             for group, matrix in self._by_grouping().items()
             for term, variance in zip(matrix, np.diag(matrix), strict=True)
         ]
-        rows += [("Residual", "", self.scale)] * self._predictor.family.estimates_scale
+        if self._predictor.family.estimates_scale:
+            rows.append(("Residual", "", self.scale))
         table = pd.DataFrame(rows, columns=["group", "term", "variance"])
         return table.assign(sd=np.sqrt(table["variance"]))
 
@@ -227,11 +228,8 @@ class MixedResult(InferentialResult[Mixed]):
         return ["The tests use Satterthwaite's degrees of freedom."] * self.use_t
 
     def _description(self, alpha: float = 0.05) -> Description:
-        table, correlations = self.variance_components, []
-        for matrix in self._by_grouping().values():
-            sizes = np.sqrt(np.diag(matrix))
-            for at, row in enumerate(ratio(matrix.to_numpy(), np.outer(sizes, sizes))):
-                correlations.append(" ".join(f"{r:.2f}" for r in row[:at] if np.isfinite(r) and r))
+        table = self.variance_components
+        correlations = [row for own in self._by_grouping().values() for row in _correlations(own)]
         columns = {
             "Group": table["group"],
             "Term": table["term"],
@@ -256,6 +254,13 @@ class MixedResult(InferentialResult[Mixed]):
             )
         ]
         return plots[:MOST_CATERPILLARS]
+
+
+def _correlations(covariance: pd.DataFrame) -> list[str]:
+    """For each effect, its correlations with the earlier ones, as the summary prints them."""
+    sizes = np.sqrt(np.diag(covariance))
+    rows = enumerate(ratio(covariance.to_numpy(), np.outer(sizes, sizes)))
+    return [" ".join(f"{r:.2f}" for r in row[:at] if np.isfinite(r) and r) for at, row in rows]
 
 
 def _for_new_groups(origin: Origin, sample: Sample) -> tuple[Predictor, tuple[Note, ...]]:
