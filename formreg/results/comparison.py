@@ -17,7 +17,9 @@ from formreg.families.gaussian import Gaussian
 from formreg.families.links import IDENTITY
 from formreg.fitting.least_squares import ordinary_least_squares
 from formreg.inference.nesting import f_steps, is_nested, likelihood_steps, random_covariances
+from formreg.results.deviance import DevianceResult
 from formreg.results.inferential import InferentialResult
+from formreg.results.least_squares import OLSResult
 from formreg.results.mixed import MixedResult
 from formreg.results.result import Result
 from formreg.selection.comparison import check_same_response, compare_candidates
@@ -64,7 +66,8 @@ def anova_lm(*fits: Any, typ: int | str = 1) -> pd.DataFrame:
     Parameters
     ----------
     *fits : results with standard errors
-        Fits of one kind to the same rows, each nested in the next.
+        Fits of one kind to the same rows, each nested in the next. Beside mixed models, one may
+        have no random terms.
     typ : {1, 2, 3}
         For a single fit, the type of its `anova`.
 
@@ -76,9 +79,8 @@ def anova_lm(*fits: Any, typ: int | str = 1) -> pd.DataFrame:
         likelihood, with a warning.
     """
     check_fits("anova_lm", list(fits))
-    kinds = {
-        (type(f), f._predictor.family.name, *f._predictor.family.settings.values()) for f in fits
-    }
+    mixed = any(isinstance(fit, MixedResult) for fit in fits)
+    kinds = {_kind(fit, mixed) for fit in fits}
     if not isinstance(fits[0], InferentialResult) or len(kinds) > 1:
         raise FormregError(
             "anova_lm needs unpenalised fits of one model, family and link, such as all ols."
@@ -87,15 +89,17 @@ def anova_lm(*fits: Any, typ: int | str = 1) -> pd.DataFrame:
         return fits[0].anova(typ)
     if typ not in (1, "I"):
         raise FormregError("typ applies to a single fit. Several are compared in their order.")
-    if isinstance(fits[0], MixedResult):
-        return _mixed_steps(fits)
-    solutions = [fit._optimum("anova_lm of several fits") for fit in fits]
+    solutions = [
+        fit._optimum("anova_lm of several fits") for fit in fits if not isinstance(fit, MixedResult)
+    ]
     unlike = (s.firth or s.rows.design.formula.instruments for s in solutions)
     if any(fit.cov_type != "nonrobust" for fit in fits) or any(unlike):
         raise FormregError(
             "anova_lm cannot compare robust or Firth fits, or those with instruments. "
             "Use anova() or wald_test() on the largest."
         )
+    if mixed:
+        return _mixed_steps(fits)
     _check_nested(solutions)
     df_resid = [fit.df_resid for fit in fits]
     if solutions[0].family.estimates_scale:
@@ -103,7 +107,15 @@ def anova_lm(*fits: Any, typ: int | str = 1) -> pd.DataFrame:
     return likelihood_steps([fit.llf for fit in fits], df_resid, [-fit._deviance for fit in fits])
 
 
-def _mixed_steps(given: Sequence[MixedResult]) -> pd.DataFrame:
+def _kind(fit: Result[Any], beside_mixed: bool) -> tuple[Any, ...]:
+    """What fits must share. A model of fixed effects is a mixed one whose variances are zero."""
+    family, absorbs = fit._predictor.family, fit._predictor.design.formula.absorbs
+    fixed = isinstance(fit, OLSResult | DevianceResult) and not absorbs
+    model = MixedResult if beside_mixed and (fixed or isinstance(fit, MixedResult)) else type(fit)
+    return model, family.name, *family.settings.values()
+
+
+def _mixed_steps(given: Sequence[Any]) -> pd.DataFrame:
     """Likelihood-ratio tests, in which the variances count among the parameters."""
     samples = [fit._rows("anova_lm of several fits") for fit in given]
     # The fixed effects are nested just if they are so in a linear model.
@@ -112,19 +124,30 @@ def _mixed_steps(given: Sequence[MixedResult]) -> pd.DataFrame:
     solutions = [cast(Solution, solution) for solution in linear]
     _check_nested(solutions)
     for pair in pairwise(zip(given, solutions, strict=True)):
-        (smaller, few), (larger, more) = sorted(pair, key=lambda each: each[0]._estimated)
+        (smaller, few), (larger, more) = sorted(pair, key=lambda each: _parameters(each[0]))
         own, other = (random_covariances(fit._predictor.design) for fit in (smaller, larger))
         if not own <= other or few.basis.rank > more.basis.rank:
             raise DataError(
                 f"{smaller.formula!r} is not nested in {larger.formula!r}. Use formreg.compare "
                 f"instead."
             )
-    fits = [fit._by_likelihood() for fit in given]
+    fits = [fit._by_likelihood() if isinstance(fit, MixedResult) else fit for fit in given]
+    if len({fit._fit.details.method for fit in fits if isinstance(fit, MixedResult)}) > 1:
+        raise FormregError(
+            "These likelihoods are approximated in different ways, which would pass for a "
+            "difference in fit. Give every model the same quadrature."
+        )
     if any(new is not old for new, old in zip(fits, given, strict=True)):
         text = "The REML fits were refitted by maximum likelihood, so that they can be compared."
         warn(Note(DataWarning, text))
-    llf, df_resid = [fit.llf for fit in fits], [float(fit.nobs - fit._estimated) for fit in fits]
+    llf, df_resid = [fit.llf for fit in fits], [float(fit.nobs - _parameters(fit)) for fit in fits]
     return likelihood_steps(llf, df_resid, [2 * value for value in llf])
+
+
+def _parameters(fit: InferentialResult[Any]) -> int:
+    """How many there are, with any residual variance, which only a mixed model's AIC counts."""
+    uncounted = fit._predictor.family.estimates_scale and not isinstance(fit, MixedResult)
+    return fit._estimated + uncounted
 
 
 def _check_nested(solutions: list[Solution]) -> None:
