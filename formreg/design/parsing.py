@@ -105,8 +105,9 @@ def _parsed(reader: _Factors, syntax: str) -> Formula:
 def _absorbed(reader: _Factors, span: range) -> tuple[GroupTerm, ...]:
     """The absorbed factors. Those with the same labels are joined, as in firm + firm[t]."""
     found: dict[frozenset[str], GroupTerm] = {}
+    advice = "Join factors with +, and combine two as in firm^year."
     for written_as, label_spans, slope_spans in absorbed_items(reader.text, span):
-        labels = tuple(dict.fromkeys(reader.labels(part) for part in label_spans))
+        labels = tuple(dict.fromkeys(reader.labels(part, advice) for part in label_spans))
         slopes = [term for part in slope_spans for term in reader.terms(part)]
         name = written_as.partition("[")[0].replace("`", "")
         known = found.get(frozenset(labels), GroupTerm(name, labels))
@@ -121,14 +122,16 @@ def _random(reader: _Factors, tokens: list[Token]) -> tuple[list[Token], tuple[G
     Terms with the same groups come together.
     """
     found: dict[frozenset[str], list[GroupTerm]] = {}
+    advice = "Write (1 | a) + (1 | b) for crossed groups, and (1 | a/b) for nested ones."
     for part in random_parts(reader.text):
         inside = [at for at, token in enumerate(tokens) if token.start in part.whole]
         tokens[inside[0] : inside[-1] + 1] = [
             Token("factor", "", part.whole.start, part.whole.stop)
         ]
         terms, labels = reader.terms(part.terms, with_intercept=True), list[str]()
-        for level in split(reader.text, part.groups, "/"):
-            labels += map(reader.labels, split(reader.text, unbracketed(reader.text, level), ":"))
+        for level in split(reader.text, unbracketed(reader.text, part.groups), "/"):
+            spans = split(reader.text, unbracketed(reader.text, level), ":")
+            labels += [reader.labels(span, advice) for span in spans]
             name = ":".join(label[2:-1].replace("`", "") for label in labels)
             same = found.setdefault(frozenset(labels), [])
             first = same[0] if same else GroupTerm(name, tuple(dict.fromkeys(labels)))
@@ -200,11 +203,10 @@ class _Factors:
             raise pointing(self.text, span.start, span.stop, "Name one or more variables here.")
         return terms
 
-    def labels(self, span: range) -> str:
+    def labels(self, span: range, advice: str) -> str:
         """The name of the one factor in a range, which is read as labels whatever its type."""
         tokens = tokenise(self.text, self.columns, span)
         if [token.kind for token in tokens] != ["factor"] or len(split(self.text, span, ",")) > 1:
-            advice = "Join factors with +, and combine two as in firm^year."
             raise pointing(self.text, span.start, span.stop, f"One variable goes here. {advice}")
         [token] = tokens
         name = token.text if token.code.startswith("C(") else f"C({token.text})"

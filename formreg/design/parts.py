@@ -110,9 +110,25 @@ def random_parts(text: str) -> Iterator[RandomPart]:
     """Each random term of a formula in lme4's form."""
     for item in split(text, split(text, range(len(text)), "~")[-1], "+", "-"):
         inner = unbracketed(text, item)
-        if len(sides := split(text, inner, "|")) == 1:
+        sides = split(text, inner, "|")
+        if len(sides) == 1 and not _hides_bar(text, item):
             continue
-        if inner == item or len(sides) > 3 or any(sides[1:-1]) or text[item.start - 1] == "-":
+        two_sides = len(sides) in (2, 3) and not any(sides[1:-1])  # nothing is between the bars
+        if inner == item or not two_sides or text[item.start - 1] == "-":
             advice = "Add each random term in brackets, as in y ~ x + (1 + t | subject)."
             raise pointing(text, item.start, item.stop, f"This bar cannot be read. {advice}")
         yield RandomPart(item, sides[0], sides[-1], len(sides) == 2)
+
+
+def _hides_bar(text: str, span: range) -> bool:
+    """Whether a bar is outside any call, as in x * (t | g), but not in I(a | b)."""
+    calls = [False]  # for each open bracket, whether it is in a call
+    for token, _ in symbols(text, span):
+        if token.text in ("(", "[", "{"):
+            is_call = token.text != "(" or text[span.start : token.start].rstrip()[-1:].isalnum()
+            calls.append(calls[-1] or is_call)
+        elif token.text in (")", "]", "}") and len(calls) > 1:
+            calls.pop()
+        elif token.text == "|" and not calls[-1]:
+            return True
+    return False

@@ -34,6 +34,7 @@ HINTS = {
     **dict.fromkeys(("iplot", "coefplot"), "Use plot_coefficients()."),
     **dict.fromkeys(("lmer", "MixedLM"), "Use mixedlm."),
     "glmer": "Use mixedglm.",
+    **dict.fromkeys(("random_effects", "random_effects_cov"), "For a mixed model, use ranef()."),
     **dict.fromkeys(
         ("quantreg", "gls", "glsar", "rlm", "gee", "phreg"),
         "formreg does not have this model. Use statsmodels for it.",

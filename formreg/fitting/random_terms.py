@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import combinations_with_replacement, compress, pairwise
+from itertools import combinations, combinations_with_replacement, compress, pairwise
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -17,7 +17,7 @@ from formreg.errors import DataError, DataWarning, Note, listed
 from formreg.fitting.absorbed import effects_by_group
 from formreg.numerics.arrays import Floats
 from formreg.numerics.blocks import Cells
-from formreg.numerics.cross_tables import Tables
+from formreg.numerics.cross_tables import Tables, as_sparse
 from formreg.numerics.group_columns import GroupColumns
 from formreg.numerics.random_effects import Groupings, own_blocks
 from formreg.numerics.rows import Batch
@@ -84,6 +84,7 @@ def variances_of(
         for groups, span in zip(design.groups, spans, strict=True)
     )
     variances = Variances(groupings, owners, whiteners)
+    _check_groupings(design, tables)
     for at in range(len(groupings.sizes)):
         own = [groups for groups, owner in zip(design.groups, owners, strict=True) if owner == at]
         blocks = own_blocks(tables, groupings.cells(at))
@@ -122,8 +123,8 @@ def singular_notes(
     notes = []
     for groups, covariance in compress(zip(design.groups, covariances, strict=True), singular):
         terms, cause, advice = groups.term.terms, "a variance of zero", "Leave that term out."
-        if len(covariance) > 1:
-            cause = "a variance of zero or a correlation of ±1" if covariance.any() else cause
+        if len(covariance) > 1 and covariance.any():
+            cause = "a variance of zero or a correlation of ±1"
             options = [written_term(groups, terms[:-1] if len(terms) > 1 else [()])]
             if len(terms) == len(covariance):  # || does not part the columns of one factor
                 options.append(written_term(groups, bar="||"))
@@ -147,6 +148,20 @@ def _whitener(groups: Groups, gram: Floats) -> Floats:
             "apart. Remove it."
         )
     return inverse(factor * sizes)
+
+
+def _check_groupings(design: Design, tables: Tables) -> None:
+    """Refuse an effect for two factors that make the same groups, as with one class a school."""
+    columns = [(groups, name) for groups in design.groups for name in groups.layout.names]
+    for (i, (first, name)), (j, (second, other)) in combinations(enumerate(columns), 2):
+        if name != other or first.size != second.size or first.term.name == second.term.name:
+            continue
+        shared = as_sparse(tables[i, j]) != 0
+        if shared.sum(axis=0).max() == shared.sum(axis=1).max() == 1:
+            raise DataError(
+                f"{first.term.name} and {second.term.name} put the rows in the same groups, so "
+                "their variances cannot be told apart. Keep one or the other."
+            )
 
 
 def _check_rows(terms: Sequence[Groups], observations: float | None) -> None:
@@ -200,6 +215,20 @@ def _check_distinct(
         others = "each other, or from the residual" if observations is not None else "each other"
         raise DataError(
             f"The variances in {' + '.join(map(written_term, terms))} cannot be told apart from "
-            f"{others}: a group has too few distinct rows, or a term is repeated. Use a simpler "
-            f"term."
+            f"{others}. {_likely_cause(terms)}"
         )
+
+
+def _likely_cause(terms: Sequence[Groups]) -> str:
+    group = terms[0].term.name
+    intercepts = sum(() in groups.term.terms for groups in terms)
+    factors = [g for g in terms if len(g.term.terms) == 1 and len(g.layout.names) > 1]
+    if intercepts > 1:
+        return f"The intercept is repeated. A slope alone is written (0 + x | {group})."
+    if intercepts and factors:
+        name = term_name(factors[0].term.terms[0])
+        return (
+            f"If {name} is a factor, its levels add up to the intercept, and || does not part "
+            f"them. Write ({name} | {group}), or (1 | {group}/{name}) for fewer variances."
+        )
+    return "A group has too few distinct rows, or a term is repeated. Use a simpler term."

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import block_diag
 
+from formreg.design.design import Design
 from formreg.design.response import ResponseSpec
 from formreg.design.rows import DesignRows
 from formreg.errors import DataError, DataWarning, FormregError, Note, check_count
@@ -178,7 +179,7 @@ def _estimate(family: Any, nodes: int, rows: DesignRows) -> Fit[Mixed]:
     basis = start.solution.basis
     columns = start.solution.reduce(partial(_columns, basis.coefficients(np.eye(basis.rank))))
     batch = batch._replace(x=Block(np.hstack(columns)))
-    variances = _checked_variances(rows, batch)
+    variances = _checked_variances(family, rows, batch)
     model, best = _maximum(family, variances, batch, nodes, start.solution.position)
 
     _, coefficients, own = model.parts(best.position)
@@ -201,7 +202,7 @@ def _estimate(family: Any, nodes: int, rows: DesignRows) -> Fit[Mixed]:
     return mixed_fit(rows, start, predictor, covariance, optimum)
 
 
-def _checked_variances(rows: DesignRows, batch: Batch) -> Variances:
+def _checked_variances(family: Any, rows: DesignRows, batch: Batch) -> Variances:
     """The random terms, once the data are known to tell them apart."""
     assert batch.groups is not None
     tables = cross_tables(batch.groups, batch.weights, rows.size)
@@ -209,7 +210,24 @@ def _checked_variances(rows: DesignRows, batch: Batch) -> Variances:
     single = rows.design.response.kind == "event" and rows.weight == rows.tally.observations
     variances = variances_of(rows.design, tables, rows.weight, rows.weight if single else None)
     check_not_fixed(rows.design, tables, _explained(batch))
+    if not family.counts:
+        _check_events_vary(rows.design, batch)
     return variances
+
+
+def _check_events_vary(design: Design, batch: Batch) -> None:
+    """Where no group has both outcomes, Laplace's approximation has a maximum that is spurious."""
+    outcomes = weighted(np.array([batch.y, 1 - batch.y]), batch.weights)
+    _, owners = groupings_of(design)
+    assert batch.groups is not None
+    for groups, owner in zip(design.groups, owners, strict=True):
+        codes = batch.groups.groupings[owner][0].codes
+        events, others = (np.bincount(codes, outcome) for outcome in outcomes)
+        if () in groups.term.terms and not (events * others).any():
+            raise DataError(
+                f"{design.response.name} never varies within a group of {groups.term.name}, so "
+                "their variance has no finite estimate. Fit glm to one row of each group."
+            )
 
 
 def _maximum(

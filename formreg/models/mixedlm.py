@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -34,13 +34,16 @@ from formreg.fitting.random_terms import (
 )
 from formreg.numerics.arrays import Floats, weighted
 from formreg.numerics.cross_tables import Tables, cross_tables
-from formreg.numerics.linear_mixed import LinearMixed, Profile
+from formreg.numerics.linear_mixed import LinearMixed
 from formreg.numerics.random_effects import Information
 from formreg.numerics.rows import Batch, after
 from formreg.numerics.variances import minimise
 from formreg.numerics.within import group_sums
 from formreg.prediction.predictor import Predictor
 from formreg.results.mixed import MixedResult
+
+# The share of the sum of squares below which rounding shows in the degrees of freedom.
+LEAST_RESIDUAL = 1e-9
 
 
 class MixedLMResult(MixedResult):
@@ -178,7 +181,13 @@ def _estimate(reml: bool, rows: DesignRows) -> Fit[Mixed]:
     df = count - basis.rank if reml else count
     model = LinearMixed(variances, information, by_group, products, reml, df)
     best = minimise(model, variances, model.starts(), np.empty((0, 0)))
-    profile = cast(Profile, model.at(best.position))
+    profile = model.at(best.position)
+    if profile is None or profile.squares < LEAST_RESIDUAL * products[-1, -1]:
+        raise DataError(
+            f"The groups' effects fit {design.response.name} exactly, or so nearly that the "
+            "residual variance is lost in rounding. If it is constant within groups, fit ols to "
+            "one row of each. Otherwise absorb the groups with feols."
+        )
     scale, to_params = profile.squares / model.df, start.covariance.root
     covariance = replace(
         start.covariance,

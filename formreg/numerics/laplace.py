@@ -26,6 +26,7 @@ from formreg.numerics.variances import Variances
 
 MOST_STEPS, MOST_HALVINGS = 60, 30
 SETTLED = 1e-9  # a step of the modes that counts as none
+WIDEST = 10.0  # the most that a first step of the coefficients moves the linear predictor
 STEP = 1e-5  # of central differences
 
 
@@ -133,9 +134,10 @@ class GeneralisedMixed:
         modes, precision, _ = self.at(position)
         scaled = self.batch.x.dense * modes.hessian
         right = precision.groupings.times([f.T for f in precision.factors], self._sums(scaled.T))
-        return inverse(
-            forced_cholesky(scaled @ self.batch.x.dense.T - right.T @ precision.solve(right))
-        )
+        information = scaled @ self.batch.x.dense.T - right.T @ precision.solve(right)
+        # Under separation a direction has none, and a step of its standard error would overflow.
+        least = self.batch.x.dense @ self.batch.x.dense.T / (self.batch.x.rows * WIDEST**2)
+        return inverse(forced_cholesky(information + least))
 
     def _laplace(self, modes: Modes, precision: Precision) -> _Integral:
         slopes = precision.groupings.outer(2 * self._sums(modes.gradient), modes.values)

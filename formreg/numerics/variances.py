@@ -205,7 +205,7 @@ def _hessian(criterion: Criterion, position: Floats, axes: Floats) -> Floats:
     steps = 1e-3 * axes.T
     changes = [criterion(position + step)[1] - criterion(position - step)[1] for step in steps]
     hessian = np.nan_to_num(np.array(changes) @ axes / 2e-3)
-    return np.asarray(hessian + hessian.T) / 2
+    return np.asarray((hessian + hessian.T) / 2)
 
 
 def _whitened(criterion: Criterion, origin: Floats, root: Floats, steps: Floats, _: bool) -> Point:

@@ -42,6 +42,7 @@ def assert_as_lme4(fit, case):
     return order
 
 
+@pytest.mark.filterwarnings("ignore:Type 3 tests of the lower-order terms")
 @each(R["linear"])
 def test_a_linear_model(case):
     model = fr.mixedlm(case["formula"], SETS[case["data"]], weights=case["weights"])

@@ -68,12 +68,70 @@ def test_a_perfect_correlation_offers_simpler_terms():
         ("C(subject) + (1 | subject)", "already fit each group of subject"),
         ("(C(days) | subject)", "cannot be told apart from each other, or from the residual"),
         ("days", "no random term"),
+        ("(1 | subject/study)", "subject and subject:study put the rows in the same groups"),
+        ("(1 | subject) + (days | subject)", r"intercept is repeated.*\(0 \+ x \| subject\)"),
+        ("(C(days > 4) || subject)", r"\|\| does not part them"),
+        ("days * (days | subject)", "Add each random term in brackets"),
+        ("(days + (1 | subject))", "Add each random term in brackets"),
+        ("(1 | subject + age)", "for crossed groups"),
     ],
 )
 def test_what_cannot_be_told_apart_is_refused(terms, cause):
     rows = SLEEP.assign(row=range(len(SLEEP)), study="a", age=SLEEP["subject"] % 7)
     with pytest.raises(fr.FormregError, match=cause):
         fr.mixedlm(f"reaction ~ {terms}", rows).fit()
+
+
+def test_a_logical_or_is_no_random_term():
+    fit = fr.mixedlm("y ~ I((x > 1) | (x < -1)) + (1 | (school/class))", PUPILS).fit()
+    assert list(fit.ranef()) == ["school", "school:class"]
+
+
+def test_groups_that_differ_ten_thousand_times_more_than_their_rows():
+    rows = SLEEP.assign(y=2e5 * (SLEEP["subject"] % 5) + SLEEP["reaction"])
+    fit = fr.mixedlm("y ~ days + (1 | subject)", rows).fit()
+    close(fit.scale, smf.ols("y ~ days + C(subject)", rows).fit().scale, 1e-6)
+    close(fit.tidy()["df"], [17, 161], 1e-3)
+
+
+@pytest.mark.parametrize("noise", [0, 1e-9, 1e-7])
+@pytest.mark.parametrize("slope", ["1", "days"])
+def test_groups_that_leave_no_residual_are_refused(noise, slope):
+    level = SLEEP["subject"] % 5 + (slope == "days") * SLEEP["days"] * (SLEEP["subject"] % 3)
+    rows = SLEEP.assign(y=level + noise * SLEEP["reaction"])
+    with pytest.raises(fr.DataError, match="groups' effects fit y exactly"):
+        fr.mixedlm(f"y ~ days + ({slope} | subject)", rows).fit()
+
+
+def test_an_event_that_never_varies_within_a_group_is_refused():
+    with pytest.raises(fr.DataError, match="never varies within a group of school"):
+        fr.mixedglm("y ~ x + (1 | school)", PUPILS.assign(y=PUPILS["school"] % 2)).fit()
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson", "negative_binomial"])
+def test_a_level_with_no_events_leaves_the_fit_of_the_other_rows(family):
+    y = PUPILS["y"] > 0 if family == "binomial" else np.exp(PUPILS["y"] / 2).round()
+    rows = PUPILS.assign(room=PUPILS["class"], y=y * (PUPILS["class"] != "c") * 1)
+    with pytest.warns(fr.SeparationWarning):
+        fit = fr.mixedglm("y ~ room + (1 | school)", rows, family).fit()
+    rest = fr.mixedglm("y ~ room + (1 | school)", rows[rows["room"] != "c"], family).fit()
+    close([fit.params.iloc[:2], fit.bse.iloc[:2]], [rest.params, rest.bse], 1e-5)
+    assert np.isnan(fit.bse.iloc[2])
+
+
+def test_anova_lm_tests_the_random_terms_against_none():
+    """The statistics are lme4's."""
+    plain = fr.ols("reaction ~ days", SLEEP, weights=1 + SLEEP["days"]).fit()
+    mixed = fr.mixedlm(SLOPES, SLEEP, weights=1 + SLEEP["days"]).fit(reml=False)
+    close(fr.anova_lm(plain, mixed).loc[1, ["chi2", "df_diff"]], [174.593849, 3], 1e-5)
+    formula = "cbind(incidence, size - incidence) ~ C(period)"
+    plain, model = (
+        fr.glm(formula, CBPP, "binomial").fit(),
+        fr.mixedglm(f"{formula} + (1 | herd)", CBPP),
+    )
+    close(fr.anova_lm(plain, model.fit()).loc[1, ["chi2", "df_diff"]], [14.0058352, 1], 1e-5)
+    with pytest.raises(fr.FormregError, match="same quadrature"):
+        fr.anova_lm(model.fit(), model.fit(quadrature=5))
 
 
 def test_too_many_crossed_levels_are_refused():
@@ -136,9 +194,10 @@ def test_a_school_that_is_drawn_twice_has_twice_the_classes():
 
 
 def test_the_report_and_a_table_of_models(tmp_path):
+    pytest.importorskip("matplotlib")
     fit = fr.mixedlm(SLOPES, SLEEP).fit()
     fit.report(tmp_path / "report.html", cv=None)
-    assert "Caterpillar plots" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "Random effects of subject" in (tmp_path / "report.html").read_text(encoding="utf-8")
     table = " ".join(str(fr.summary_col([fr.ols("reaction ~ days", SLEEP).fit(), fit])).split())
     assert "SD of days: subject 5.922" in table and "Groups: subject 18" in table
 
