@@ -6,9 +6,11 @@
 ['Intercept', 'poverty', 'single']
 """
 
+from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 import formreg.datasets as datasets
+from formreg import compat as _compat  # noqa: F401
 from formreg import metrics
 from formreg import old_pickles as _old_pickles
 from formreg.errors import (
@@ -129,4 +131,6 @@ __all__ = [
 if not _TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
+        if name == "sklearn":  # it imports scikit-learn, so it waits until it is asked for
+            return _import_module("formreg.sklearn")
         raise _no_attribute("module 'formreg'", name)

@@ -1,22 +1,25 @@
-"""What to write in place of the names of statsmodels and fixest that formreg leaves out."""
+"""Other libraries' names: the way to those in `formreg.compat`, and hints for the rest."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import wraps
-from typing import ParamSpec, TypeVar
+from functools import partial, wraps
+from typing import Any, ParamSpec, TypeVar, cast
 
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
+Function = TypeVar("Function", bound=Callable[..., Any])
 
+OWN_RESULT = "For a function that needs statsmodels' own result, pass fit.to_statsmodels()."
 HINTS = {
+    **dict.fromkeys(("_results", "_cache", "_get_init_kwds", "pinv_wexog", "wexog"), OWN_RESULT),
     "get_margeff": "Use marginal_effects(), which allows for squares and interactions.",
     "summary2": "Use summary(), or tidy() for a DataFrame.",
     **{f"HC{n}_se": f'Use get_robustcov_results("HC{n}").bse.' for n in range(4)},
     "resid_pearson": "Use resid, or get_influence().resid_studentized_internal for ols.",
     **dict.fromkeys(("resid_response", "resid_dev", "wresid"), "Use resid."),
-    "data": "statsmodels' own functions need its results. Use formreg.anova_lm or summary_col.",
-    "t_test_pairwise": "Use t_test().",
+    "t_test_pairwise": "Use marginal_means(...).pairwise().",
+    **dict.fromkeys(("resid_anscombe", "compare_lm_test", "score_test", "wendog"), OWN_RESULT),
     "normalized_cov_params": "Use cov_params().",
     "condition_number": "Use diagnostics().",
     "wald_test_terms": "Use anova().",
@@ -40,6 +43,48 @@ HINTS = {
     ),
 }
 KEYWORDS = {"drop_cols", "eval_env", "cluster", "vcov"}
+PREDICT_OPTIONS = {"which", "linear", "transform"}
+
+# What gives each of statsmodels' names, by "result" or "model", the model's name and that name.
+BORROWED: dict[tuple[str, str | None, str], Callable[[Any], Any]] = {}
+
+
+def borrowed(owner: str, *models: str, name: str = "") -> Callable[[Function], Function]:
+    """Enter a function of a "result" or a "model" as its attribute, for these models or for all."""
+
+    def enter(function: Function) -> Function:
+        for model in models or (None,):
+            BORROWED[owner, model, name or function.__name__] = function
+        return function
+
+    return enter
+
+
+def borrowed_method(*models: str) -> Callable[[Function], Function]:
+    """Enter a function as a method of the results of these models, or of all."""
+
+    def enter(function: Function) -> Function:
+        borrowed("result", *models, name=function.__name__)(partial(partial, function))
+        return function
+
+    return enter
+
+
+def find_borrowed(owner: str, model: str, name: str) -> Any:
+    """The function that gives this attribute, or None."""
+    return BORROWED.get((owner, model, name)) or BORROWED.get((owner, None, name))
+
+
+def with_borrowed_options(predict: Function) -> Function:
+    """Let `predict` take statsmodels' options, which its signature does not show."""
+
+    @wraps(predict)
+    def chosen(result: Any, *arguments: Any, **options: Any) -> Any:
+        if PREDICT_OPTIONS.isdisjoint(options):
+            return predict(result, *arguments, **options)
+        return BORROWED["result", None, "predict"](result)(*arguments, **options)
+
+    return cast(Function, chosen)
 
 
 def no_attribute(owner: str, name: str) -> AttributeError:

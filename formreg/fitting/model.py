@@ -16,6 +16,7 @@ from formreg.data.groups import grouped_by
 from formreg.data.opening import open_source
 from formreg.data.sample import Sample, sample_of
 from formreg.data.subsets import restricted_to
+from formreg.design.callers import with_callers_functions
 from formreg.design.design import Design
 from formreg.design.layout import MOST_COEFFICIENTS
 from formreg.design.learning import DesignSpec, learn
@@ -26,7 +27,7 @@ from formreg.design.rows import DesignRows
 from formreg.errors import DataError, FormulaError, Note, check_choice, warn
 from formreg.families.family import Family
 from formreg.fitting.fit import Estimator, Fit, Record, covariance_options, described, formula_notes
-from formreg.fitting.hints import no_attribute
+from formreg.fitting.hints import find_borrowed, no_attribute
 from formreg.numerics.arrays import Array, Floats
 from formreg.numerics.threads import blas_held
 from formreg.prediction.predictor import Predictor
@@ -93,7 +94,8 @@ class Model:
         if indexed := source.indexed:  # a name in `env` comes before a level of the index
             taken = set(indexed) & set(inputs.env if isinstance(inputs.env, Mapping) else ())
             names = [name for name in names if name not in taken]
-        formula = parse(inputs.formula, names, inputs.env, [*undotted, *indexed], inputs.syntax)
+        env = with_callers_functions(inputs.formula, inputs.env)
+        formula = parse(inputs.formula, names, env, [*undotted, *indexed], inputs.syntax)
         formula, source = with_offsets(formula, source, inputs.offset, inputs.exposure)
         check_offsets(formula, family)
         self._name, self._family = name, family
@@ -154,6 +156,8 @@ class Model:
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any:
+            if name[0] != "_" and (give := find_borrowed("model", self._name, name)):
+                return give(self)
             raise no_attribute(f"{type(self).__name__!r} object", name)
 
     def _learned(self) -> tuple[DesignRows, list[Note]]:

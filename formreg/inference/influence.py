@@ -44,6 +44,11 @@ class Influence:
         return self._series(self._leverages)
 
     @property
+    def resid(self) -> pd.Series:
+        """Each Pearson residual, which for unweighted least squares is the plain one."""
+        return self._series(self._residuals)
+
+    @property
     def resid_studentized_internal(self) -> pd.Series:
         """Each residual over its standard error."""
         return self._series(ratio(self._residuals, np.sqrt(self._scale * self._complement)))

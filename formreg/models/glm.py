@@ -30,6 +30,7 @@ class GLM(LikelihoodModel[GLMResult]):
 
     _methods = (*LikelihoodModel._methods, "IRLS")
     _result_type = GLMResult
+    _given_family: Any  # a name, or statsmodels' object
 
     @classmethod
     def _of_family(
@@ -39,7 +40,9 @@ class GLM(LikelihoodModel[GLMResult]):
         if event is not None and chosen.response == "numbers":
             raise FormregError('event= needs family="binomial".')
         options = {"family": described(family), "link": link, "power": power, "event": event}
-        return cls(name, inputs, ResponseSpec(chosen.response, event), options | more, chosen)
+        model = cls(name, inputs, ResponseSpec(chosen.response, event), options | more, chosen)
+        model._given_family = family
+        return model
 
     @staticmethod
     def _estimate(

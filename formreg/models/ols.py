@@ -101,7 +101,8 @@ def ols(
     missing : {"drop", "raise"}
         What to do with rows that lack a value in a column that is used.
     env : dict, optional
-        Functions and constants for the formula, which never reads the caller's variables.
+        Functions and constants for the formula. It finds the functions that it calls in the
+        caller's scope too, but never variables.
     subset : str, mask or index labels, optional
         The rows to fit. For data that is read in chunks, the name of a column of True and False.
 

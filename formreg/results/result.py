@@ -18,6 +18,7 @@ from formreg.design.offsets import check_given
 from formreg.design.rows import DesignRows
 from formreg.errors import DataError, DataWarning, Note, warn
 from formreg.fitting.fit import Details, Fit, Record
+from formreg.fitting.hints import find_borrowed, with_borrowed_options
 from formreg.fitting.model import Model, Origin, no_rows_kept
 from formreg.inference.effects import Fitted
 from formreg.inference.parameters import Parameters
@@ -122,6 +123,7 @@ class Result(Generic[Details]):
         """The scores on the fitted rows, which flatter the model. See `evaluate`."""
         return pd.Series(self._metrics, dtype=float)
 
+    @with_borrowed_options
     def predict(
         self,
         data: Any = None,
@@ -286,6 +288,15 @@ class Result(Generic[Details]):
         """Write the model as JSON, without any row of data. `formreg.load` reads it back."""
         write_document(self._document(), path)
 
+    def to_statsmodels(self) -> Any:
+        """statsmodels' result with the same design, estimates and covariance.
+
+        It is for libraries that insist on one, and serves `ols`, `glm`, `logit`, `probit`,
+        `poisson`, `negativebinomial`, `mnlogit` and `ordinal`. Aliased columns are left out, and
+        rows are repeated by their frequency weights.
+        """
+        return find_borrowed("result", self._record.model, "to_statsmodels")(self)()
+
     def __repr__(self) -> str:
         return f"<formreg {self._record.model} result: {self.formula}, {self.nobs:,} rows>"
 
@@ -300,6 +311,8 @@ class Result(Generic[Details]):
         def __getattr__(self, name: str) -> Any:
             if hasattr(type(self), name):  # the member refused, so let it give its own reason
                 return object.__getattribute__(self, name)
+            if name[0] != "_" and (give := find_borrowed("result", self._record.model, name)):
+                return give(self)
             raise missing_member(self, name)
 
     def __reduce__(self) -> tuple[Any, ...]:

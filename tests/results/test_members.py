@@ -23,6 +23,7 @@ from statsmodels.stats.diagnostic import het_breuschpagan
 
 import formreg as fr
 from formreg.families import FAMILIES
+from formreg.fitting.hints import find_borrowed
 
 CHECKS = {}
 FOLDS = np.arange(len(DATA)) % 3
@@ -139,6 +140,23 @@ def check_data(fit, oracle):
 def save(fit, oracle, tmp_path):
     fit.save(tmp_path / "model.json")
     close(fr.load(tmp_path / "model.json").predict(NEW), oracle.mean(NEW))
+
+
+@check("all")
+def to_statsmodels(fit, oracle):
+    case = oracle.case
+    models = "ols glm logit probit poisson negativebinomial mnlogit ordinal"
+    if case.model.__name__ not in models.split() or case.name == "firth":
+        with pytest.raises(fr.FormregError, match="has no to_statsmodels, which needs"):
+            fit.to_statsmodels()
+        return
+    theirs = fit.to_statsmodels()
+    assert type(theirs).__module__.startswith("statsmodels")
+    close(theirs.predict(), oracle.mean(DATA))
+    # Of the cutpoints, statsmodels holds only the first as it is.
+    shared = slice(-1 if case.has("cutpoints") else None)
+    for name in ("params", "bse", "pvalues"):
+        close(*(np.ravel(getattr(result, name), "F")[shared] for result in (theirs, fit)))
 
 
 @check("all")
@@ -632,6 +650,8 @@ def test_a_member_is_right_or_refuses(case, member, request):
     if suits or (member, case.name) == ("wild_bootstrap", "gaussian"):
         wanted = list(inspect.signature(function).parameters)[2:]
         function(fit, oracle, *map(request.getfixturevalue, wanted))
+        return
+    if find_borrowed("result", case.model.__name__, member):  # tests/compat has these
         return
     with pytest.raises(fr.FormregError, match=f"has no {member}, which needs [a-z]") as refusal:
         getattr(fit, member)

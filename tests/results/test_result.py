@@ -48,10 +48,7 @@ def test_names_left_out_say_what_to_write(crime):
     fit = model.fit()
     hints = [
         (fit, "get_margeff", "marginal_effects"),
-        (fit, "summary2", r"summary\(\)"),
-        (fit, "HC0_se", "get_robustcov_results"),
-        (fit, "HC3_se", '"HC3"'),
-        (fit, "outlier_test", "get_influence"),
+        (fit, "compare_lm_test", "to_statsmodels"),
         (model, "fit_regularized", "lasso"),
         (fr, "gee", "statsmodels"),
         (fr, "fepois", "feglm"),

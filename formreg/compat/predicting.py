@@ -1,0 +1,69 @@
+"""statsmodels' options of `predict`: `which`, `linear` and `transform`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formreg.errors import DataError, FormregError, check_choice, warn
+from formreg.fitting.hints import borrowed_method
+from formreg.numerics.arrays import Floats
+from formreg.prediction.new_rows import read_new, with_new_offsets
+from formreg.prediction.predictor import labelled, labelled_predictions
+from formreg.results.result import Result
+
+
+@borrowed_method()
+def predict(
+    fit: Result[Any],
+    data: Any = None,
+    *,
+    which: str | None = None,
+    linear: bool | None = None,
+    transform: bool = True,
+    exog: Any = None,
+    **options: Any,
+) -> Any:
+    """Predict means or the linear predictor. Without `transform`, the data is a design matrix."""
+    check_choice("which", which, (None, "mean", "linear"))
+    data, predictor = exog if data is None else data, fit._predictor
+    linear = linear or which == "linear"
+    if linear and predictor.family.ordered:
+        raise FormregError("For ordered classes, predict gives only probabilities.")
+    if transform or data is None:
+        if not linear:
+            return fit.predict(data, **options)
+        values, index = _of_data(fit, data, **options)
+    else:
+        values, index = _of_matrix(fit, data, **options)
+    if linear:
+        return labelled(values, index, predictor.outputs)
+    return labelled_predictions(predictor.response, predictor.family.mean(values), index)
+
+
+def _of_data(
+    fit: Result[Any], data: Any, unseen: str = "raise", offset: Any = None, exposure: Any = None
+) -> tuple[Floats, pd.Index]:
+    purpose = 'predict(which="linear")'
+    predictor, data = with_new_offsets(fit._predictor, data, offset, exposure)
+    if data is None:
+        rows = fit._rows(purpose)
+        return predictor.linear(rows.encoded(purpose)), rows.sample.index(purpose)
+    new, index = read_new(predictor, data, purpose, unseen)
+    warn(*new.notes())
+    return new.linear(predictor), index
+
+
+def _of_matrix(fit: Result[Any], matrix: Any) -> tuple[Floats, pd.Index]:
+    predictor, values = fit._predictor, np.atleast_2d(np.asarray(matrix, float))
+    if predictor.design.formula.offsets or predictor.effects or not predictor.aliasing.kept.all():
+        raise FormregError(
+            "transform=False needs a fit with no offset, groups or aliased columns. "
+            "Pass the data's own columns."
+        )
+    if values.shape[1] != (width := len(predictor.coefficients)):
+        raise DataError(f"The design has {width} columns, and this matrix has {values.shape[1]}.")
+    index = matrix.index if isinstance(matrix, pd.DataFrame) else pd.RangeIndex(len(values))
+    return (values @ predictor.coefficients).T, index

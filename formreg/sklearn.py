@@ -1,0 +1,239 @@
+"""scikit-learn estimators that fit a formula. Importing this module imports scikit-learn."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
+
+import formreg
+from formreg.errors import DataError, FormregError, FormulaError, check_choice, counted
+from formreg.numerics.arrays import Array, Floats
+from formreg.results.mixed import MixedResult
+
+__all__ = ["FormulaClassifier", "FormulaRegressor"]
+
+MODELS: dict[str, Callable[..., Any]] = {
+    name: function
+    for name in formreg.__all__
+    if name.islower()
+    and getattr(function := getattr(formreg, name), "__module__", "").startswith("formreg.models")
+}
+PENALISED = ("lasso", "ridge", "elastic_net")
+WITH_FAMILY = ("glm", "feglm", "mixedglm")
+TWO_CLASSES = ("logit", "probit", *WITH_FAMILY)
+
+
+class _FormulaEstimator(BaseEstimator):  # type: ignore[misc]
+    formula: str
+    model: str
+    options: Mapping[str, Any] | None
+    fit_options: Mapping[str, Any] | None
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, **defaults: Any) -> Any:
+        """Fit the model. Rows go by position, as everywhere in scikit-learn."""
+        check_choice("model", self.model, MODELS)
+        frame, options = _frame_of(X), defaults | dict(self.options or {})
+        if len(y) != len(frame):
+            raise DataError(f"X has {counted(len(frame), 'row')}, and y has {len(y):,}.")
+        if sample_weight is not None:
+            if options.get("weights") is not None:
+                raise FormregError("Give sample_weight, or weights in options, but not both.")
+            options["weights"] = np.asarray(sample_weight)
+        response = "y"
+        while response in (*frame.columns, *frame.index.names):
+            response += "_"
+        formula, data = f"{response} ~ {_terms(self.formula)}", frame.assign(**{response: y})
+        result = MODELS[self.model](formula, data, **options).fit(**self.fit_options or {})
+        self.n_features_in_ = frame.shape[1]
+        vars(self).pop("feature_names_in_", None)
+        if _has_names(X):
+            self.feature_names_in_ = np.asarray(frame.columns, dtype=object)
+        return result
+
+    def _predicted(self, X: Any) -> Any:
+        check_is_fitted(self, "result_")
+        frame = _frame_of(X)
+        if not _has_names(X):
+            self._check_unnamed(frame.shape[1])
+        # A held-out fold often has groups that its training set lacks.
+        options = {"unseen": "population"} if isinstance(self.result_, MixedResult) else {}
+        return self.result_.predict(frame, **options)
+
+    def _check_unnamed(self, width: int) -> None:
+        if width != self.n_features_in_:
+            raise DataError(
+                f"X has {width} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        if hasattr(self, "feature_names_in_"):
+            raise DataError("X had named columns in the fit. Pass a DataFrame with those names.")
+
+
+class FormulaRegressor(RegressorMixin, _FormulaEstimator):  # type: ignore[misc]
+    """A regression from a formula, as a scikit-learn estimator.
+
+    Parameters
+    ----------
+    formula : str
+        The terms, with no response, such as ``"bs(age, df=4) + C(region)"``.
+    model : str
+        The name of one of formreg's models.
+    options : dict, optional
+        Arguments of the model, such as `family`, or `env` for your own functions.
+    fit_options : dict, optional
+        Arguments of its `fit`, such as a penalty's `alpha`.
+
+    Attributes
+    ----------
+    result_ : Result
+        The fit.
+    """
+
+    def __init__(
+        self,
+        formula: str,
+        model: str = "ols",
+        options: Mapping[str, Any] | None = None,
+        fit_options: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.formula, self.model = formula, model
+        self.options, self.fit_options = options, fit_options
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to a DataFrame and its response. `sample_weight` is the model's `weights`.
+
+        The columns of an array are named `x0`, `x1` and so on.
+        """
+        numbers = check_array(_target(y), ensure_2d=False, dtype=float, input_name="y")
+        result = self._fit(X, numbers, sample_weight)
+        if result._predictor.response.columns:
+            raise FormregError(f"This {self.model} model predicts classes. Use FormulaClassifier.")
+        self.result_ = result
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """The prediction for each row, which is NaN where a predictor is missing."""
+        return np.array(self._predicted(X), float)
+
+
+class FormulaClassifier(ClassifierMixin, _FormulaEstimator):  # type: ignore[misc]
+    """A classifier from a formula, as a scikit-learn estimator.
+
+    Parameters
+    ----------
+    formula, model, options, fit_options
+        As for `FormulaRegressor`. A model that takes a `family` gets the binomial by default,
+        and a penalised one gets the multinomial if there are more than two classes.
+
+    Attributes
+    ----------
+    result_ : Result
+        The fit.
+    classes_ : array
+        The classes in sorted order, which is that of the columns of `predict_proba`.
+    """
+
+    def __init__(
+        self,
+        formula: str,
+        model: str = "logit",
+        options: Mapping[str, Any] | None = None,
+        fit_options: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.formula, self.model = formula, model
+        self.options, self.fit_options = options, fit_options
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to a DataFrame and its classes. `sample_weight` is the model's `weights`.
+
+        The columns of an array are named `x0`, `x1` and so on.
+        """
+        labels = check_array(_target(y), ensure_2d=False, dtype=None, input_name="y")
+        check_classification_targets(labels)
+        classes = np.unique(labels)
+        if len(classes) > 2 and self.model in TWO_CLASSES:
+            raise DataError(
+                f"Only binary classification is supported by {self.model}, and y has "
+                f'{len(classes)} classes. Use model="mnlogit".'
+            )
+        if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
+            labels = pd.Categorical(y)  # it keeps its order, which an ordinal model needs
+        elif self.model != "ordinal":
+            labels = pd.Categorical(labels)
+        if self.model in ("ols", "wls", "feols", "mixedlm", "poisson", "negativebinomial"):
+            raise FormregError(f"{self.model} predicts numbers. Use FormulaRegressor.")
+        family = "binomial" if len(classes) <= 2 else "multinomial"
+        defaults = {"family": family} if self.model in (*PENALISED, *WITH_FAMILY) else {}
+        self.result_, self.classes_ = self._fit(X, labels, sample_weight, **defaults), classes
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The most likely class of each row."""
+        scores = self._by_class(X)
+        if unknown := int(np.isnan(scores).any(axis=1).sum()):
+            raise DataError(
+                f"No class can be predicted for {counted(unknown, 'row')}, where a predictor is "
+                "missing or the prediction is not estimable. Impute or drop those rows first."
+            )
+        return np.asarray(self.classes_[scores.argmax(axis=1)])
+
+    @available_if(lambda self: self.model != "linear_classifier")  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each of `classes_`, which is NaN where a predictor is missing."""
+        return self._by_class(X)
+
+    @available_if(lambda self: self.model == "linear_classifier")  # type: ignore[untyped-decorator]
+    def decision_function(self, X: Any) -> Floats:
+        """The scores of `linear_classifier`. With two classes, the second's less the first's."""
+        scores = self._by_class(X)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = self.model not in TWO_CLASSES
+        return tags
+
+    def _more_tags(self) -> dict[str, Any]:
+        """The same, for scikit-learn before 1.6."""
+        return {"binary_only": self.model in TWO_CLASSES}
+
+    def _by_class(self, X: Any) -> Floats:
+        """A column for each of `classes_`. One that had no rows of positive weight gets zeros."""
+        predicted = np.atleast_2d(self._predicted(X).to_numpy().T)
+        response = self.result_._predictor.response
+        scores = np.zeros((predicted.shape[1], len(self.classes_)))
+        places = [list(self.classes_).index(label) for label in response.classes]
+        scores[:, places] = response.by_class(predicted).T
+        return scores
+
+
+def _terms(formula: Any) -> str:
+    terms = formula.strip().removeprefix("~") if isinstance(formula, str) else None
+    if terms is None or "~" in terms.partition("|")[0]:  # after a bar, a ~ names instruments
+        raise FormulaError(
+            f"The formula is text with no response, as in 'x + z', since y is that: {formula!r}."
+        )
+    return terms
+
+
+def _has_names(X: Any) -> bool:
+    return any(isinstance(name, str) for name in getattr(X, "columns", ()))
+
+
+def _frame_of(X: Any) -> pd.DataFrame:
+    if _has_names(X):
+        return X if isinstance(X, pd.DataFrame) else X.to_pandas()
+    return pd.DataFrame(check_array(X, input_name="X")).add_prefix("x")
+
+
+def _target(y: Any) -> Array:
+    if y is None:
+        raise DataError("The estimator requires y to be passed, but the target y is None.")
+    return np.asarray(column_or_1d(y, warn=True))

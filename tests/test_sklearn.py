@@ -1,0 +1,155 @@
+"""The scikit-learn estimators, in its own tools and against its own models."""
+
+import warnings
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from model_table import CLASSES, TERMS, for_each, rows
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.inspection import permutation_importance
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import estimator_checks
+
+import formreg as fr
+from formreg.sklearn import FormulaClassifier, FormulaRegressor
+
+DATA = rows()
+X = DATA[["x", "u"]]
+PAIRS = [
+    (FormulaRegressor("x + u"), LinearRegression(), "amount"),
+    (
+        FormulaClassifier("x + u"),
+        LogisticRegression(C=1e12, solver="newton-cg", tol=1e-10),
+        "answer",
+    ),
+]
+each_pair = pytest.mark.parametrize(("ours", "theirs", "response"), PAIRS)
+
+
+def output(estimator, data):
+    return getattr(estimator, "predict_proba", estimator.predict)(data)
+
+
+@for_each()
+def test_every_model_predicts_as_its_own_fit_does(case, tmp_path):
+    kind = FormulaClassifier if case.classes else FormulaRegressor
+    terms = case.formula(TERMS).partition("~")[2]
+    estimator = clone(kind(terms, case.model.__name__, case.options, case.fit_options))
+    estimator.fit(DATA.drop(columns=case.response), DATA[case.response], DATA["w"])
+    joblib.dump(estimator, tmp_path / "estimator")
+    estimator, fit = joblib.load(tmp_path / "estimator"), case.fit(DATA, weights="w")
+    expected = fit.predict(DATA)
+    if not case.classes:
+        assert_allclose(estimator.predict(DATA), expected)
+        return
+    assert_array_equal(estimator.predict(DATA), fit.predict_class(DATA))
+    if hasattr(estimator, "predict_proba"):
+        columns = (
+            np.c_[1 - expected, expected] if expected.ndim == 1 else expected.sort_index(axis=1)
+        )
+        assert_allclose(estimator.predict_proba(DATA), columns, atol=1e-12)
+
+
+@each_pair
+def test_weights_scores_and_importances_are_those_of_scikit_learns_model(ours, theirs, response):
+    y = DATA[response]
+    ours, theirs = (clone(e).fit(X, y, sample_weight=DATA["w"]) for e in (ours, theirs))
+    assert_allclose(output(ours, X), output(theirs, X), 1e-5)
+    assert_allclose(cross_val_score(ours, X, y), cross_val_score(theirs, X, y), 1e-6)
+    found, expected = (permutation_importance(e, X, y, random_state=0) for e in (ours, theirs))
+    assert_allclose(found.importances, expected.importances, 1e-6)
+
+
+@each_pair
+def test_a_search_over_formulas_in_a_pipeline(ours, theirs, response):
+    scaler, y = StandardScaler().set_output(transform="pandas"), DATA[response]
+    grid = {f"{type(ours).__name__.lower()}__formula": ["u", "x + u"]}
+    search = GridSearchCV(make_pipeline(scaler, ours), grid).fit(X, y)
+    assert search.best_estimator_[-1].formula == "x + u"
+    assert search.best_score_ == pytest.approx(cross_val_score(theirs, X, y).mean())
+
+
+@pytest.mark.parametrize("model", ["logit", "linear_classifier"])
+def test_calibration(model):
+    calibrated = CalibratedClassifierCV(FormulaClassifier("x + g", model), cv=3)
+    risks = calibrated.fit(DATA[["x", "g"]], DATA["answer"]).predict_proba(DATA[["x", "g"]])[:, 1]
+    assert np.corrcoef(risks, fr.logit("answer ~ x + g", DATA).fit().predict())[0, 1] > 0.98
+
+
+def test_probabilities_follow_the_sorted_classes_whatever_the_event_or_order():
+    plain = FormulaClassifier("x").fit(X, DATA["answer"])
+    turned = FormulaClassifier("x", options={"event": "no"}).fit(X, DATA["answer"])
+    assert_allclose(turned.predict_proba(X), plain.predict_proba(X), 1e-6)
+    rating = DATA["rating"].astype(pd.CategoricalDtype(CLASSES["rating"][::-1], ordered=True))
+    ordered = FormulaClassifier("x", "ordinal").fit(X, rating)
+    expected = fr.ordinal("rating ~ x", DATA, levels=CLASSES["rating"]).fit().predict()
+    assert_allclose(ordered.predict_proba(X), expected, 1e-5)
+
+
+def test_rows_go_by_position_and_a_column_may_be_called_y():
+    data, y = X.rename(columns={"u": "y"}), DATA["amount"].reset_index(drop=True)
+    expected = LinearRegression().fit(X, y).predict(X)
+    assert_allclose(FormulaRegressor(".").fit(data, y).predict(data[["y", "x"]]), expected)
+
+
+def test_a_mixed_model_predicts_the_population_for_a_new_group():
+    data = X.assign(team=np.arange(len(X)) % 20)
+    y, estimator = (
+        DATA["amount"] + np.sin(data["team"]),
+        FormulaRegressor("x + (1|team)", "mixedlm"),
+    )
+    scores = cross_val_score(estimator, data, y, groups=data["team"], cv=GroupKFold(2))
+    assert np.isfinite(scores).all()
+
+
+@pytest.mark.parametrize(
+    ("estimator", "response", "message"),
+    [
+        (FormulaRegressor("amount ~ x"), "amount", "no response"),
+        (FormulaRegressor("x", "load"), "amount", "model must be one of"),
+        (FormulaRegressor("x", "mnlogit"), "copies", "FormulaClassifier"),
+        (FormulaClassifier("x", "ols"), "flag", "FormulaRegressor"),
+        (FormulaClassifier("x"), "colour", "mnlogit"),
+        (FormulaRegressor("output(x)"), "amount", "env="),
+    ],
+)
+def test_a_mistake_is_named(estimator, response, message):
+    with pytest.raises(fr.FormregError, match=message):
+        estimator.fit(X, DATA[response])
+
+
+def test_a_row_with_a_missing_predictor_gets_no_class():
+    with pytest.raises(fr.DataError, match="1 row"):
+        FormulaClassifier("x").fit(X, DATA["answer"]).predict(X.shift())
+
+
+# The checks of scikit-learn's that the estimators do not pass, with the reasons.
+NOT_PASSED = {}
+
+
+def checks():
+    """Before version 1.6, scikit-learn has no public generator of its checks."""
+    if not hasattr(estimator_checks, "estimator_checks_generator"):
+        return []
+    estimators = FormulaRegressor("."), FormulaClassifier("."), FormulaClassifier(".", "mnlogit")
+    return [
+        pytest.param(instance, check, id=f"{instance.model}-{check.func.__name__}")
+        for estimator in estimators
+        for instance, check in estimator_checks.estimator_checks_generator(estimator)
+    ]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("estimator", "check"), checks())
+def test_scikit_learns_own_checks(estimator, check):
+    if reason := NOT_PASSED.get(check.func.__name__):
+        pytest.skip(reason)
+    with warnings.catch_warnings(action="ignore"):  # its toy data is separated and collinear
+        check(estimator)
