@@ -1,6 +1,7 @@
 """The scikit-learn estimators, in its own tools and against its own models."""
 
 import warnings
+from functools import partial
 
 import joblib
 import numpy as np
@@ -131,7 +132,14 @@ def test_a_row_with_a_missing_predictor_gets_no_class():
 
 
 # The checks of scikit-learn's that the estimators do not pass, with the reasons.
-NOT_PASSED = {}
+NOT_PASSED = {
+    "check_sample_weight_equivalence_on_dense_data": (
+        "It has more columns than rows, so some predictions are not estimable."
+    ),
+    "check_dataframe_column_names_consistency": (
+        "A formula reads columns by name, so others, or another order, are no error."
+    ),
+}
 
 
 def checks():
@@ -139,10 +147,14 @@ def checks():
     if not hasattr(estimator_checks, "estimator_checks_generator"):
         return []
     estimators = FormulaRegressor("."), FormulaClassifier("."), FormulaClassifier(".", "mnlogit")
+    names = estimator_checks.check_dataframe_column_names_consistency
     return [
         pytest.param(instance, check, id=f"{instance.model}-{check.func.__name__}")
         for estimator in estimators
-        for instance, check in estimator_checks.estimator_checks_generator(estimator)
+        for instance, check in [
+            *estimator_checks.estimator_checks_generator(estimator),
+            (estimator, partial(names, type(estimator).__name__)),
+        ]
     ]
 
 

@@ -5,16 +5,16 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 from formreg.compat.arrays import Arrays
-from formreg.errors import DataError, UnavailableError, listed
+from formreg.errors import DataError, FormregError, UnavailableError, listed
 from formreg.extras import require
-from formreg.fitting.hints import borrowed_method
+from formreg.fitting.hints import OWN_RESULT, borrowed, borrowed_method
 from formreg.numerics.arrays import Floats
 
 FAMILIES = {
@@ -74,6 +74,15 @@ def to_statsmodels(fit: Any) -> Any:
     return theirs
 
 
+@borrowed("result", name="_results")
+def _unwrapped(fit: Any) -> NoReturn:
+    """statsmodels asks for this to get bare arrays.
+
+    After an AttributeError it would go on, and take our labels for positions.
+    """
+    raise FormregError(f"A formreg result has no '_results'. {OWN_RESULT}")
+
+
 def _check_has_counterpart(fit: Any) -> None:
     if fit._record.model not in FITTERS:
         raise _refusal(fit, f"one of the models {listed(FITTERS, 12)}")
@@ -112,7 +121,10 @@ def _glm(fit: Any, arrays: Arrays, estimates: Floats) -> Any:
         link=getattr(families.links, LINKS[own.link.name])(), **settings
     )
     weights = arrays.precisions[arrays.copies]
-    model = _model(_library().GLM, fit, arrays, family=family, var_weights=weights)
+    # It warns of any link that could leave the family's range, which this fit has not done.
+    domain = _library("tools.sm_exceptions").DomainWarning
+    with warnings.catch_warnings(action="ignore", category=domain):
+        model = _model(_library().GLM, fit, arrays, family=family, var_weights=weights)
     # Given a number for the scale, statsmodels changes how it computes a Gaussian likelihood.
     scale = float(fit.scale) if fit._record.fit_options.get("scale") else None
     scale = scale or ("X2" if own.estimates_scale else None)

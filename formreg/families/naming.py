@@ -34,6 +34,9 @@ def family_named(family: Any, link: str | None, power: float | None = None) -> E
 
 def _read_statsmodels(family: Any) -> tuple[str, str, dict[str, Any]]:
     """Its names and settings. They are read from the object, so statsmodels is not imported."""
+    if isinstance(own := getattr(family, "_family", None), ExponentialFamily):  # a fit's `family`
+        fixed = ("power",) if getattr(own, "estimated", True) else ("alpha", "estimated")
+        return own.name, own.link.name, {k: getattr(own, k) for k in fixed if hasattr(own, k)}
     name = re.sub(r"(?<=.)(?=[A-Z])", "_", type(family).__name__).lower()
     link = type(family.link).__name__.lower()
     if hasattr(family.link, "power"):

@@ -12,7 +12,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 OWN_RESULT = "For a function that needs statsmodels' own result, pass fit.to_statsmodels()."
 HINTS = {
-    **dict.fromkeys(("_results", "_cache", "_get_init_kwds", "pinv_wexog", "wexog"), OWN_RESULT),
+    **dict.fromkeys(("_cache", "_get_init_kwds", "pinv_wexog", "wexog"), OWN_RESULT),
     "get_margeff": "Use marginal_effects(), which allows for squares and interactions.",
     "summary2": "Use summary(), or tidy() for a DataFrame.",
     **{f"HC{n}_se": f'Use get_robustcov_results("HC{n}").bse.' for n in range(4)},

@@ -311,7 +311,8 @@ class Result(Generic[Details]):
         def __getattr__(self, name: str) -> Any:
             if hasattr(type(self), name):  # the member refused, so let it give its own reason
                 return object.__getattribute__(self, name)
-            if name[0] != "_" and (give := find_borrowed("result", self._record.model, name)):
+            record = vars(self).get("_record")
+            if record and (give := find_borrowed("result", record.model, name)):
                 return give(self)
             raise missing_member(self, name)
 

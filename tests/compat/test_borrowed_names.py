@@ -2,10 +2,13 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
+from matplotlib.figure import Figure
 from model_table import rows
 
 import formreg as fr
@@ -33,9 +36,17 @@ def test_borrowed_names_stay_out_of_dir():
 
 def test_private_attributes_point_to_the_conversion():
     fit = fr.ols("amount ~ x", DATA).fit()
-    for owner, name in ((fit, "_results"), (fit.model.data, "design_info")):
-        with pytest.raises(AttributeError, match="to_statsmodels"):
-            getattr(owner, name)
+    for call in (
+        partial(sm.graphics.plot_fit, fit, "x", ax=Figure().subplots()),
+        partial(sm.stats.anova_lm, fit),
+    ):
+        with pytest.raises(fr.FormregError, match="to_statsmodels"):
+            call()
+
+
+def test_a_fits_family_serves_another_model():
+    fit = fr.glm("claims ~ x", DATA, "tweedie", power=1.3, link="sqrt").fit()
+    pd.testing.assert_series_equal(fr.glm("claims ~ x", DATA, fit.family).fit().params, fit.params)
 
 
 @pytest.mark.parametrize(
