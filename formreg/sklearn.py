@@ -52,9 +52,10 @@ class _FormulaEstimator(BaseEstimator):  # type: ignore[misc]
         formula, data = f"{response} ~ {_terms(self.formula)}", frame.assign(**{response: y})
         result = MODELS[self.model](formula, data, **options).fit(**self.fit_options or {})
         self.n_features_in_ = frame.shape[1]
-        vars(self).pop("feature_names_in_", None)
         if _has_names(X):
             self.feature_names_in_ = np.asarray(frame.columns, dtype=object)
+        elif hasattr(self, "feature_names_in_"):  # from an earlier fit
+            del self.feature_names_in_
         return result
 
     def _predicted(self, X: Any) -> Any:

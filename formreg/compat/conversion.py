@@ -126,8 +126,8 @@ def _glm(fit: Any, arrays: Arrays, estimates: Floats) -> Any:
     with warnings.catch_warnings(action="ignore", category=domain):
         model = _model(_library().GLM, fit, arrays, family=family, var_weights=weights)
     # Given a number for the scale, statsmodels changes how it computes a Gaussian likelihood.
-    scale = float(fit.scale) if fit._record.fit_options.get("scale") else None
-    scale = scale or ("X2" if own.estimates_scale else None)
+    usual = "X2" if own.estimates_scale else None
+    scale = float(fit.scale) if fit._record.fit_options.get("scale") else usual
     return model.fit(start_params=estimates, scale=scale)
 
 

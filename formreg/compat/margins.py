@@ -46,7 +46,7 @@ class ColumnEffects:
 
     @property
     def margeff_se(self) -> Floats:
-        return np.sqrt(np.diag(self.margeff_cov)).reshape(self.margeff.shape, order="F")
+        return np.reshape(np.sqrt(np.diag(self.margeff_cov)), self.margeff.shape, order="F")
 
     @property
     def tvalues(self) -> Floats:
@@ -104,7 +104,7 @@ def get_margeff(
     if not len(varying):
         raise FormregError("get_margeff needs a column that varies, and this model has none.")
     points, effects, gradients = _points(fitted, varying, at, atexog), [], []
-    for column in varying:
+    for column in varying.tolist():
         ends = _ends(fitted[:, column], points[:, column], dummy, count)
         if ends is None:
             effect, gradient = _slope(predictor, points, column, method)
@@ -187,7 +187,7 @@ def _covariance(fit: InferentialResult[Any], gradients: Floats, varying: Any) ->
     (means, _, size), covariance = gradients.shape, fit._solved.covariance
     matrix = covariance.between(gradients.reshape(-1, size) @ covariance.root[:size])
     undefined = covariance.undefined[:size].reshape(-1, len(fit._columns)).any(axis=0)
-    blank = np.tile(undefined[varying], means)
+    blank = np.tile(np.take(undefined, varying), means)
     return np.where(blank | blank[:, None], np.nan, matrix)
 
 
