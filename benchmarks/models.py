@@ -20,7 +20,7 @@ import formreg as fr
 
 PEERS = {
     "poisson-factors": "glum",
-    "negbin": "statsmodels",
+    **dict.fromkeys(("negbin", "median", "upper-decile"), "statsmodels"),
     "ordinal": "ordinal",
     **dict.fromkeys(("absorb-easy", "absorb-hard", "absorb-poisson"), "fixest"),
     **dict.fromkeys(("mixed-slopes", "mixed-crossed"), "lme4"),
@@ -47,10 +47,12 @@ def glum(job: Job, frame: pd.DataFrame) -> pd.DataFrame:
 def statsmodels(job: Job, frame: pd.DataFrame) -> pd.DataFrame:
     import statsmodels.formula.api as smf
 
-    # Its default optimiser stops short of the answer, and Newton's method is no slower.
-    fit = smf.negativebinomial(job.formula, frame, exposure=frame["years"]).fit(
-        method="newton", disp=0
-    )
+    if job.model == "quantreg":
+        fit = smf.quantreg(job.formula, frame).fit(**job.fit)
+    else:
+        # Its default optimiser stops short of the answer, and Newton's method is no slower.
+        model = smf.negativebinomial(job.formula, frame, exposure=frame["years"])
+        fit = model.fit(method="newton", disp=0)
     return pd.DataFrame({"estimate": fit.params, "std_error": fit.bse})
 
 

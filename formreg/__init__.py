@@ -45,6 +45,8 @@ from formreg.models.ordinal import OrdinalResult, ordinal
 from formreg.models.penalized import elastic_net, lasso, ridge
 from formreg.models.poisson import PoissonResult, poisson
 from formreg.models.probit import ProbitResult, probit
+from formreg.models.quantreg import QuantRegResult, quantreg
+from formreg.models.rlm import RLMResult, rlm
 from formreg.reports.frames import table
 from formreg.reports.tables import Summary, Table
 from formreg.results.comparison import anova_lm, compare
@@ -91,6 +93,8 @@ __all__ = [
     "PoissonResult",
     "Prediction",
     "ProbitResult",
+    "QuantRegResult",
+    "RLMResult",
     "Result",
     "SeparationWarning",
     "Summary",
@@ -120,7 +124,9 @@ __all__ = [
     "ordinal",
     "poisson",
     "probit",
+    "quantreg",
     "ridge",
+    "rlm",
     "summary_col",
     "table",
     "wls",

@@ -216,6 +216,9 @@ CASES = [
     Case("two_stage", fr.feols, "amount", peers.two_stage, *NUMBERS, f"{SQUARES} instrumented"),
     Case("feglm", fr.feglm, "count", peers.glm(sm.families.Poisson()), np.exp, poisson,
          f"{DEVIANCE} glm absorbed", {"family": "poisson"}),
+    Case("quantreg", fr.quantreg, "amount", peers.quantreg, *SCORES, "errors offset wald quantile",
+         {}, {"q": peers.QUANTILE}),
+    Case("rlm", fr.rlm, "amount", peers.rlm, *SCORES, "errors offset wald reweighted"),
 ]
 # fmt: on
 # These take the routes of other cases, so `make test-quick` leaves them out.

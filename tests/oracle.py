@@ -9,7 +9,7 @@ import patsy
 import peers
 from model_table import CASES, rows
 from scipy import special
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import mean_pinball_loss, roc_auc_score
 
 import formreg as fr
 
@@ -121,6 +121,8 @@ class Oracle:
         if self.case.has("deviance") and self.case.model is not fr.logit:
             deviance = self.peer.family.deviance(self.response(data), self.mean(data))
             found["mean_deviance"] = deviance / len(data)
+        if self.case.has("quantile"):
+            found["check_loss"] = mean_pinball_loss(actual, mean, alpha=peers.QUANTILE)
         return pd.Series(found)
 
     def residuals(self):

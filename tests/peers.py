@@ -20,6 +20,21 @@ def ols(y, x, offset, **options):
     return sm.OLS(y - offset, x).fit(use_t=True, **options)
 
 
+QUANTILE = 0.4137  # no count of rows times this is whole, so each minimum is unique
+
+
+def quantreg(y, x, offset):
+    """statsmodels stops at residuals of 1e-6, so it comes nearer the minimum in larger units."""
+    unit = 1e3
+    fit = sm.QuantReg((y - offset) * unit, x * unit).fit(QUANTILE, p_tol=1e-13, max_iter=20_000)
+    fit.sparsity, fit.bandwidth = fit.sparsity / unit, fit.bandwidth / unit
+    return fit
+
+
+def rlm(y, x, offset):
+    return sm.RLM(y - offset, x).fit(conv="coefs", tol=1e-13, maxiter=500)
+
+
 def two_stage(y, x, offset, instruments, **options):
     """The last column is endogenous. The residuals are those of x, and not of its fitted values."""
     z, y = np.c_[x[:, :-1], instruments], y - offset

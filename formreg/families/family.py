@@ -27,6 +27,7 @@ class Family(Likelihood):
     estimates_scale: ClassVar[bool] = False  # if so, tests use t and F
     probabilistic: ClassVar[bool] = True  # False if predictions for classes are only scores
     ordered: ClassVar[bool] = False  # whether the response is one of ordered classes
+    own_metric: ClassVar[str] = ""  # one of `losses`, if it ranks fits better than rmse does
 
     @property
     def outputs(self) -> int:

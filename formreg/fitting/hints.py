@@ -35,7 +35,7 @@ HINTS = {
     **dict.fromkeys(("lmer", "MixedLM"), "Use mixedlm."),
     "glmer": "Use mixedglm.",
     **dict.fromkeys(
-        ("quantreg", "gls", "glsar", "rlm", "gee", "phreg"),
+        ("gls", "glsar", "gee", "phreg"),
         "formreg does not have this model. Use statsmodels for it.",
     ),
 }

@@ -40,7 +40,8 @@ def compare(
     cv, seed, groups
         The folds, as for `cross_validate`.
     metric : str, optional
-        What to rank by: by default `rmse`, or `brier` for classifiers.
+        What to rank by: by default `rmse`, `brier` for classifiers, or `check_loss` for
+        quantile regressions at one q.
 
     Returns
     -------

@@ -27,6 +27,9 @@ HEADINGS = {
     "sigma": "Residual std. error",
     "fvalue": "F-statistic",
     "f_pvalue": "Prob (F-statistic)",
+    "q": "Quantile",
+    "sparsity": "Sparsity",
+    "bandwidth": "Bandwidth",
     "prsquared": "Pseudo R-squared",
     "deviance": "Deviance",
     "null_deviance": "Null deviance",
@@ -56,6 +59,7 @@ METRICS = {
     "brier": "Brier score",
     "auc": "Area under ROC curve (AUC)",
     "mean_deviance": "Mean deviance",
+    "check_loss": "Mean check loss",
 }
 COUNTS = {
     "nobs": "Observations",

@@ -170,7 +170,8 @@ class Result(Generic[Details]):
         -------
         Series
             `rmse`, `mae`, `r2`, `r2_corr` and `cross_entropy`, and for a classifier also
-            `accuracy`, `zero_one_loss`, `brier` and `auc`. `glm` adds `mean_deviance`.
+            `accuracy`, `zero_one_loss`, `brier` and `auc`. `glm` adds `mean_deviance`, and
+            `quantreg` adds `check_loss`.
         """
         predictor, data = with_new_offsets(self._predictor, data, offset, exposure)
         metrics, notes = _score(predictor, self._new_sample(data, predictor))

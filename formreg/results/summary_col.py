@@ -31,6 +31,7 @@ USUAL = (
     "rsquared_adj",
     "rsquared_within",
     "first_stage_f",
+    "q",
     "prsquared",
     "alpha",
 )

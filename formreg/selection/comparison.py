@@ -39,9 +39,11 @@ def compare_candidates(
     continuous = [candidate.family.estimates_scale for candidate in named.values()]
     mixed = any(continuous) and not all(continuous)
     same_family = len({candidate.family.name for candidate in named.values()}) == 1
-    metric = ("brier" if all(classifying) else "rmse") if metric is None else metric
+    first, *others = (candidate.family for candidate in named.values())
+    own = first.own_metric if first.own_metric and all(each == first for each in others) else ""
+    metric = (own or ("brier" if all(classifying) else "rmse")) if metric is None else metric
     choices = OF_EVERY_MODEL + ("cross_entropy",) * (not mixed) + OF_CLASSIFIERS * all(classifying)
-    check_choice("metric", metric, choices + ("mean_deviance",) * same_family)
+    check_choice("metric", metric, choices + ("mean_deviance",) * same_family + (own,) * bool(own))
     candidates = [replace(candidate, whose=f" for {name!r}") for name, candidate in named.items()]
     candidates, notes = _on_common_rows(candidates, groups)
     samples = [candidate.rows.sample for candidate in candidates]
@@ -58,7 +60,8 @@ def compare_candidates(
         table.loc[list(compress(named, continuous)), "cross_entropy"] = np.nan
     if not same_family:
         table = table.drop(columns="mean_deviance", errors="ignore")
-    return table, notes + fold_notes
+    unshared = {candidate.family.own_metric for candidate in candidates} - {own}
+    return table.drop(columns=list(unshared), errors="ignore"), notes + fold_notes
 
 
 def check_same_response(

@@ -21,6 +21,7 @@ from formreg.families import FAMILIES
 from formreg.families.cumulative import Cumulative
 from formreg.families.linear_probability import LinearProbability
 from formreg.families.links import LINKS
+from formreg.families.location import Location, Quantile
 from formreg.families.multinomial import Multinomial
 from formreg.families.negative_binomial import JointNegativeBinomial
 from formreg.inference.hypotheses import WaldTest
@@ -98,6 +99,8 @@ FAMILY = one_of(
         **{name: (kind, _OWN_KEYS.get(name, _EXPONENTIAL)) for name, kind in FAMILIES.items()},
         "joint_negative_binomial": (JointNegativeBinomial, _NEGATIVE_BINOMIAL),
         "cumulative": (Cumulative, dict(link=LINK, later=sequence(FLOAT))),
+        "location": (Location, dict(link=LINK)),
+        "quantile": (Quantile, dict(link=LINK, q=FLOAT)),
         "multinomial": (Multinomial, dict(link=LINK, classes=INTEGER, base=optional(INTEGER))),
         "linear_probability": (LinearProbability, dict(link=LINK, classes=optional(INTEGER))),
     }
@@ -164,6 +167,10 @@ DETAILS = {  # by the type of result
     **dict.fromkeys(("MNLogitResult", "OrdinalResult"), _LIKELIHOOD),
     **dict.fromkeys(("LogitResult", "ProbitResult", "GLMResult"), _DEVIANCE),
     **dict.fromkeys(("PoissonResult", "NegativeBinomialResult"), _DEVIANCE),
+    "QuantRegResult": dict(
+        loss=FLOAT, null_loss=FLOAT, sparsity=FLOAT, bandwidth=FLOAT, constant=FLAG
+    ),
+    "RLMResult": dict(norm=TEXT, scale=FLOAT, converged=FLAG, constant=FLAG),
     "PenalizedResult": _TUNING,
     "PenalizedClassifierResult": _TUNING,
     "LinearClassifierResult": _DESCENT,

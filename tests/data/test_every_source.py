@@ -40,7 +40,7 @@ def instrumented(case):
 
 
 def robust(case):
-    return case.inferential and case.name != "firth"
+    return case.inferential and case.name != "firth" and not case.has("wald")
 
 
 def linear(case):

@@ -98,7 +98,8 @@ def test_tidy_glance_and_augment(case):
     assert list(tidy.columns) == ["class"] * (fit.params.ndim == 2) + TIDY
     assert_array_equal(tidy["estimate"], stacked(fit.params))
     deviance = ["mean_deviance"] * (case.has("deviance") and case.model is not fr.logit)
-    assert list(fit.metrics.index) == METRICS + CLASS_METRICS * bool(case.classes) + deviance
+    own = deviance + ["check_loss"] * case.has("quantile")
+    assert list(fit.metrics.index) == METRICS + CLASS_METRICS * bool(case.classes) + own
     assert len(glance) == 1
     assert_array_equal(glance.loc[0, fit.metrics.index].astype(float), fit.metrics)
     named = [name for name in glance if hasattr(fit, name)]
@@ -181,8 +182,8 @@ def test_a_result_cannot_be_changed(case):
 def test_unknown_and_positional_options_are_refused(case):
     with pytest.raises(TypeError, match="wieghts"):
         case.build(DATA, wieghts="w")
-    with pytest.raises(TypeError, match="max_iter"):
-        case.build(DATA).fit(max_iter=3)
+    with pytest.raises(TypeError, match="max_steps"):
+        case.build(DATA).fit(max_steps=3)
     with pytest.raises(TypeError, match="positional"):
         case.model(f"{case.response} ~ x", DATA, "gaussian", "w")
 

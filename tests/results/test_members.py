@@ -239,8 +239,10 @@ def as_in_statsmodels(fit, oracle, member):
 
 check("errors", "bse tvalues pvalues df_model df_resid use_t")(as_in_statsmodels)
 check("squares", "rsquared rsquared_adj ssr ess mse_resid mse_model")(as_in_statsmodels)
-check("squares deviance", "scale")(as_in_statsmodels)
+check("squares deviance reweighted", "scale")(as_in_statsmodels)
 check("lda", "means priors covariance")(as_in_statsmodels)
+check("quantile", "q sparsity bandwidth")(as_in_statsmodels)
+check("reweighted", "weights")(as_in_statsmodels)
 
 
 @check("squares", "fvalue f_pvalue")
@@ -251,7 +253,8 @@ def all_slopes(fit, oracle):
 
 @check("errors", "llf aic bic")
 def likelihood(fit, oracle):
-    llf = np.nan if oracle.case.has("quasi") or oracle.case.has("instrumented") else oracle.peer.llf
+    undefined = any(map(oracle.case.has, ("quasi", "instrumented", "wald")))
+    llf = np.nan if undefined else oracle.peer.llf
     count = len(oracle.params) + (oracle.case.name == "negative_binomial")  # as R counts theta
     close(
         [fit.llf, fit.aic, fit.bic], [llf, 2 * count - 2 * llf, np.log(len(DATA)) * count - 2 * llf]
@@ -282,11 +285,16 @@ def covariance(fit, oracle):
     close(
         fit.cov_params(), np.asarray(oracle.peer.cov_params())[np.ix_(oracle.shown, oracle.shown)]
     )
-    assert (fit.cov_type, fit.aliased) == ("nonrobust", [])
+    kind = {"quantreg": "robust", "rlm": "H1"}.get(oracle.case.name, "nonrobust")
+    assert (fit.cov_type, fit.aliased) == (kind, [])
+
+
+def by_t(case):
+    return case.has("scaled") or case.has("quantile")
 
 
 def limits(oracle, alpha):
-    law = stats.t(oracle.peer.df_resid) if oracle.case.has("scaled") else stats.norm
+    law = stats.t(oracle.peer.df_resid) if by_t(oracle.case) else stats.norm
     margins = np.outer(np.ravel(oracle.peer.bse, "F"), law.ppf([alpha / 2, 1 - alpha / 2]))
     return (oracle.params[:, None] + margins)[oracle.shown]
 
@@ -310,13 +318,16 @@ def hypotheses(fit, oracle):
     chi2 = effects @ np.linalg.solve(covariance, effects)
     close(fit.t_test(matrix).statistic, effects / np.sqrt(np.diag(covariance)))
     close(fit.f_test(matrix).pvalue, stats.f.sf(chi2 / 2, 2, oracle.peer.df_resid))
-    close(fit.wald_test(matrix).statistic, chi2 / 2 if oracle.case.has("scaled") else chi2)
+    close(fit.wald_test(matrix).statistic, chi2 / 2 if by_t(oracle.case) else chi2)
 
 
 @check("errors")
 def get_robustcov_results(fit, oracle):
     if oracle.case.name == "firth":
         with pytest.raises(fr.FormregError, match="solves other equations"):
+            fit.get_robustcov_results("HC0")
+    elif oracle.case.has("wald"):
+        with pytest.raises(fr.FormregError, match=r"use bootstrap\(groups"):
             fit.get_robustcov_results("HC0")
     elif oracle.case.has("glm"):  # statsmodels' bread is the observed information, and R's is not
         pearson, _, weighted = oracle.residuals()
@@ -337,8 +348,9 @@ def anova(fit, oracle):
             peers.firth_maximum(oracle.y, oracle.x, 0, at)[1] for at in (slice(None), others)
         )
         close(row["chi2"], 2 * (full - part))
-    elif oracle.case.has("instrumented"):
-        close(row["F"], peer.f_test(np.eye(len(oracle.params))[span]).fvalue)
+    elif oracle.case.has("instrumented") or oracle.case.has("wald"):
+        statistic = row["F"] if by_t(oracle.case) else row["chi2"] / 2
+        close(statistic, peer.f_test(np.eye(len(oracle.params))[span]).fvalue)
     elif oracle.case.has("scaled"):
         name = "ssr" if oracle.case.has("squares") else "deviance"
         close(
@@ -423,6 +435,8 @@ def vif(fit, oracle):
     column = np.array([columns.index(name) if name in columns else 0 for name in oracle.names])
     column, own = np.resize(column, len(oracle.shown)), columns.index("center(x)")
     covariance = np.asarray(oracle.peer.cov_params())[np.ix_(oracle.shown, oracle.shown)]
+    if oracle.case.has("quantile"):  # a sandwich does not change how collinear the columns are
+        covariance = np.linalg.inv(oracle.x.T @ oracle.x)
     own = column == own
     own, rest, both = (
         np.linalg.det(covariance[np.ix_(at, at)]) for at in (own, (column > 0) & ~own, column > 0)
@@ -430,7 +444,15 @@ def vif(fit, oracle):
     close(fit.vif().loc["center(x)", "gvif"], own * rest / both)
 
 
-@check("likelihood", "llnull llr llr_pvalue prsquared")
+@check("likelihood quantile")
+def prsquared(fit, oracle):
+    if oracle.case.has("quantile"):
+        close(fit.prsquared, oracle.peer.prsquared)
+    else:
+        against_the_null(fit, oracle)
+
+
+@check("likelihood", "llnull llr llr_pvalue")
 def against_the_null(fit, oracle):
     peer, null = oracle.peer, (oracle.submodel if oracle.case.has("glm") else oracle.refit)([0])
     if oracle.case.name == "firth":  # its null model has no penalty
@@ -446,9 +468,13 @@ def against_the_null(fit, oracle):
     close(np.log(fit.llr_pvalue), law.logsf(llr))
 
 
-@check("history", "history converged")
-def history(fit, oracle):
+@check("history reweighted")
+def converged(fit, oracle):
     assert fit.converged
+
+
+@check("history")
+def history(fit, oracle):
     assert fit.history["gradient_norm"].iloc[-1] < 1e-6
     assert (fit.history["loss"].diff().iloc[1:] < 1e-12).all()
 

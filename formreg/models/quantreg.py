@@ -1,0 +1,207 @@
+"""Quantile regression, which minimises Σ wᵢ rᵢ (q − [rᵢ < 0]) for rᵢ = yᵢ − offsetᵢ − xᵢβ."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, cast
+
+import numpy as np
+
+from formreg.covariance.sparsity import BANDWIDTHS, KERNELS, residual_bandwidth
+from formreg.design.response import ResponseSpec
+from formreg.design.rows import DesignRows
+from formreg.errors import DataWarning, Note, check_choice, check_share
+from formreg.families.links import IDENTITY
+from formreg.families.location import Location, Quantile
+from formreg.fitting.fit import Fit
+from formreg.fitting.held import Held
+from formreg.fitting.hints import hinting
+from formreg.fitting.model import Inputs, Model, wants_progress
+from formreg.numerics.arrays import Floats, weighted
+from formreg.numerics.interior_point import nearly_optimal_residuals
+from formreg.numerics.quantiles import check_loss, quantile
+from formreg.numerics.simplex import exact_minimum
+from formreg.results.robust import RobustResult
+
+
+@dataclass(frozen=True)
+class CheckLoss:
+    """The mean loss of the fit and of a constant, and the density behind the errors."""
+
+    loss: float
+    null_loss: float
+    sparsity: float
+    bandwidth: float
+    constant: bool
+
+
+class QuantRegResult(RobustResult[CheckLoss]):
+    """A fitted quantile regression. Its predictions, effects and means are of the quantile."""
+
+    _titles = {"quantreg": "Quantile regression"}
+    _details_type = CheckLoss
+    _needs = "a quantile regression, as quantreg fits"
+
+    @property
+    def q(self) -> float:
+        """The quantile that was fitted."""
+        return cast(Quantile, self._predictor.family).q
+
+    @property
+    def prsquared(self) -> float:
+        """Koenker and Machado's pseudo R²: the share of a constant's loss that the fit removes."""
+        details = self._fit.details
+        return 1 - details.loss / details.null_loss if details.null_loss else np.nan
+
+    @property
+    def sparsity(self) -> float:
+        """One over the estimated density of the errors at the quantile."""
+        return self._fit.details.sparsity
+
+    @property
+    def bandwidth(self) -> float:
+        """The bandwidth of that estimate, in the units of the response."""
+        return self._fit.details.bandwidth
+
+    def _statistics(self) -> dict[str, Any]:
+        names = ("q", "prsquared", "sparsity", "bandwidth")
+        return {name: getattr(self, name) for name in names} | super()._statistics()
+
+
+class QuantReg(Model):
+    """A quantile regression, ready to be fitted at any number of quantiles."""
+
+    def fit(
+        self,
+        q: float = 0.5,
+        *,
+        vcov: str = "robust",
+        kernel: str = "epa",
+        bandwidth: str = "hsheather",
+        max_iter: int | None = None,
+        p_tol: float | None = None,
+        progress: bool | None = None,
+        disp: bool | int | None = None,
+    ) -> QuantRegResult:
+        """Find the exact minimum, and warn if other coefficients reach it too.
+
+        Parameters
+        ----------
+        q : float
+            The quantile, between 0 and 1.
+        vcov : {"robust", "iid"}
+            The covariance, as in statsmodels. Both use one density of the errors for all rows.
+        kernel : {"epa", "biw", "cos", "gau", "par"}
+            The kernel that estimates that density.
+        bandwidth : {"hsheather", "bofinger", "chamberlain"}
+            The rule for its bandwidth.
+        max_iter, p_tol : optional
+            statsmodels' limits on its search. They are accepted, and change no answer.
+        progress : bool, optional
+            As for `ols`. `disp` is a synonym.
+
+        Returns
+        -------
+        QuantRegResult
+        """
+        check_share("q", q)
+        check_choice("vcov", vcov, ("robust", "iid"))
+        check_choice("kernel", kernel, KERNELS)
+        check_choice("bandwidth", bandwidth, BANDWIDTHS)
+        estimator = partial(_estimate, float(q), vcov, kernel, bandwidth)
+        options = {"q": float(q), "vcov": vcov, "kernel": kernel, "bandwidth": bandwidth}
+        return QuantRegResult(*self._fit(estimator, options, wants_progress(progress, disp)))
+
+
+@hinting
+def quantreg(
+    formula: str,
+    data: Any,
+    *,
+    offset: Any = None,
+    weights: Any = None,
+    freq_weights: Any = None,
+    missing: str = "drop",
+    env: Mapping[str, Any] | None = None,
+    subset: Any = None,
+) -> QuantReg:
+    """Set up a regression for the median, or any other quantile, of the response.
+
+    Parameters
+    ----------
+    formula, data, offset, freq_weights, missing, env, subset
+        As for `ols`. The design is held in memory, whatever the source.
+    weights : str, Series or array, optional
+        They scale each row's loss, as in R's `rq`.
+
+    Returns
+    -------
+    QuantReg
+        Call its `fit(q)`.
+    """
+    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset, subset=subset)
+    return QuantReg("quantreg", inputs, ResponseSpec("numbers"), {}, Location(IDENTITY))
+
+
+def _estimate(q: float, vcov: str, kernel: str, rule: str, rows: DesignRows) -> Fit[CheckLoss]:
+    held = Held.of(rows, "quantreg")
+    # The loss is linear on each side of zero, so a weight is the same as a factor on its row.
+    x, y = weighted(held.x, held.precisions), weighted(held.y, held.precisions)
+    problem = (weighted(x, held.counts), weighted(y, held.counts), q)
+    coordinates, residuals, unique = exact_minimum(*problem, nearly_optimal_residuals(*problem))
+    residuals = residuals if held.counts is None else residuals / held.counts
+    sparsity, bandwidth, notes = _sparsity(held, residuals, q, kernel, rule)
+    matrix = None if notes else sparsity**2 * _unit_covariance(held, x, residuals, q, vcov)
+    if not unique:
+        text = (
+            f"The minimum at q={q:g} is not unique: other coefficients fit exactly as well, as any "
+            "number between the middle two values is a median. Other programs may report those."
+        )
+        notes.append(Note(DataWarning, text))
+    losses = (held.mean(check_loss(residuals, q)), _null_loss(held, q))
+    details = CheckLoss(*losses, sparsity, bandwidth, held.has_constant)
+    covariance = held.covariance(vcov, matrix, held.df_resid)
+    return held.fit(Quantile(IDENTITY, q), coordinates, details, covariance, notes)
+
+
+def _sparsity(
+    held: Held, residuals: Floats, q: float, kernel: str, rule: str
+) -> tuple[float, float, list[Note]]:
+    """The sparsity and its bandwidth, or NaN and the reason."""
+    response = weighted(held.y + held.centre, held.precisions)
+    deviation = np.sqrt(held.mean((response - held.mean(response)) ** 2))
+    reach = BANDWIDTHS[rule](held.nobs, q)
+    bandwidth = residual_bandwidth(residuals, held.counts, deviation, q, reach)
+    if bandwidth > 0:
+        return bandwidth / held.mean(KERNELS[kernel](np.abs(residuals) / bandwidth)), bandwidth, []
+    cause = "the middle half of them are equal" if bandwidth == 0 else "too few lie beyond it"
+    text = (
+        "The standard errors are NaN. They need the density of the residuals at the quantile "
+        f"q={q:g}, and {cause}."
+    )
+    return np.nan, np.nan, [Note(DataWarning, text)]
+
+
+def _unit_covariance(held: Held, x: Floats, residuals: Floats, q: float, vcov: str) -> Floats:
+    """The covariance of the coordinates at a sparsity of 1."""
+    bread = np.linalg.inv(held.gram(x))
+    if vcov == "iid":
+        return q * (1 - q) * bread
+    # A row on the fit has no side. It takes that of the score which balances the other rows',
+    # because that is the side from which statsmodels' iterations approach it.
+    on_fit, above = residuals == 0, residuals > 0
+    pull = x @ weighted(np.where(on_fit, 0, q - ~above), held.counts)
+    roots = np.sqrt(weighted(np.ones(len(residuals)), held.counts)[on_fit])
+    above[on_fit] = np.linalg.lstsq(x[:, on_fit] * roots, -pull, rcond=None)[0] > 0
+    return np.asarray(bread @ held.gram(x, np.where(above, q, 1 - q) ** 2) @ bread)
+
+
+def _null_loss(held: Held, q: float) -> float:
+    """The mean loss about the response's own quantile, which statsmodels interpolates."""
+    counts = held.counts
+    if held.precisions is not None:
+        counts = weighted(held.precisions / held.mean(held.precisions), counts)
+    losses = check_loss(held.y - quantile(held.y, q, counts), q)
+    return held.mean(weighted(losses, held.precisions))
