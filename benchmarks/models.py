@@ -20,7 +20,7 @@ import formreg as fr
 
 PEERS = {
     "poisson-factors": "glum",
-    **dict.fromkeys(("negbin", "median", "upper-decile"), "statsmodels"),
+    **dict.fromkeys(("negbin", "median"), "statsmodels"),
     "ordinal": "ordinal",
     **dict.fromkeys(("absorb-easy", "absorb-hard", "absorb-poisson"), "fixest"),
     **dict.fromkeys(("mixed-slopes", "mixed-crossed"), "lme4"),

@@ -92,7 +92,8 @@ class Held:
     def coefficients(self, coordinates: Floats) -> Floats:
         """The design's coefficients."""
         constant = self.start.details.constant
-        return self.to_params @ coordinates + (0 if constant is None else self.centre * constant)
+        level = 0 if constant is None else self.centre * constant
+        return np.asarray(self.to_params @ coordinates + level)
 
     def covariance(self, kind: str, matrix: Floats | None, df: float | None) -> Covariance:
         """The covariance from that of the coordinates, which is None if it cannot be estimated."""

@@ -14,11 +14,13 @@ from scipy import optimize
 
 from formreg.errors import DataError
 from formreg.numerics.arrays import EPSILON, Floats, Ints
+from formreg.numerics.interior_point import nearly_optimal_residuals
 
 ROUNDING = 16 * EPSILON
 INDEPENDENT = 1e-4  # the least share of a row that must lie outside the span of the earlier ones
 PARALLEL = 1e-10  # the cosine under which a row's residual counts as constant along an edge
 PIVOTS_PER_COLUMN = 1000
+MANY_TIES = 50  # for each column
 
 
 class Minimum(NamedTuple):
@@ -56,6 +58,7 @@ def exact_minimum(x: Floats, y: Floats, q: float, start: Floats) -> Minimum:
     lengths = np.sqrt(np.einsum("ij,ij->j", x, x))
     nudge = lengths * np.random.default_rng(0).uniform(-1, 1, len(y))
     basic = _nearest_rows(x, lengths, start)
+    basic = _among_ties(x, q, lengths, _vertex(x, y, nudge, lengths, basic), basic)
     for _ in range(PIVOTS_PER_COLUMN * len(x)):
         vertex = _vertex(x, y, nudge, lengths, basic)
         pull = x @ np.where(vertex.signs, q - (vertex.signs < 0), 0) @ vertex.edges
@@ -91,6 +94,20 @@ def _nearest_rows(x: Floats, lengths: Floats, residuals: Floats) -> Ints:
             unit = parts[:, 0] / np.linalg.norm(parts[:, 0])
             parts, outside = (each - np.outer(unit, unit @ each) for each in (parts, outside))
     raise AssertionError("Orthonormal columns have as many independent rows.")
+
+
+def _among_ties(x: Floats, q: float, lengths: Floats, vertex: Vertex, basic: Ints) -> Ints:
+    """Better basic rows for the same fit, if it passes through very many, as it does for counts.
+
+    Choosing among them is a quantile regression of the nudges, which takes many pivots but few
+    interior steps. The other rows are put far off, so that they keep their sides.
+    """
+    tied = vertex.residuals == 0
+    if tied.sum() < MANY_TIES * len(x):
+        return basic
+    nudges = np.where(tied, vertex.nudges, vertex.signs * 100 * np.abs(vertex.nudges[tied]).max())
+    chosen = _nearest_rows(x, lengths, nearly_optimal_residuals(x, nudges, q))
+    return chosen if tied[chosen].all() else basic
 
 
 def _vertex(x: Floats, y: Floats, nudge: Floats, lengths: Floats, basic: Ints) -> Vertex:
