@@ -449,7 +449,7 @@ def prsquared(fit, oracle):
     if oracle.case.has("quantile"):
         close(fit.prsquared, oracle.peer.prsquared)
     else:
-        against_the_null(fit, oracle)
+        CHECKS["llnull"][1](fit, oracle)
 
 
 @check("likelihood", "llnull llr llr_pvalue")
