@@ -20,7 +20,7 @@ def ols(y, x, offset, **options):
     return sm.OLS(y - offset, x).fit(use_t=True, **options)
 
 
-QUANTILE = 0.4137  # no count of rows times this is whole, so each minimum is unique
+QUANTILE = 0.4137  # no count of rows times this is whole, so minima are seldom tied
 
 
 def quantreg(y, x, offset):

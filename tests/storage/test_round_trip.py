@@ -74,6 +74,7 @@ def reloaded(fit, folder, env=None):
 
 @pytest.mark.slow
 @any_dispersion
+@pytest.mark.filterwarnings("ignore:The minimum .* is not unique")  # one formula has only factors
 def test_a_new_process_predicts_the_same_bits(tmp_path):
     pairs = [(case, terms) for case in CASES for terms in TERMS]
     with_intercept = (fr.lda, fr.ordinal)  # these refuse a formula without one
