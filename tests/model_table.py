@@ -228,6 +228,9 @@ CASES = [
          "errors offset scaled mixed"),
     Case("mixedglm", fr.mixedglm, "claims", mixed_peers.poisson, np.exp, poisson,
          "errors offset mixed", {"family": "poisson"}),
+    Case("quantreg", fr.quantreg, "amount", peers.quantreg, *SCORES, "errors offset wald quantile",
+         {}, {"q": peers.QUANTILE}),
+    Case("rlm", fr.rlm, "amount", peers.rlm, *SCORES, "errors offset wald reweighted"),
 ]
 # fmt: on
 # These take the routes of other cases, so `make test-quick` leaves them out.

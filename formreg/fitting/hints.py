@@ -39,7 +39,7 @@ HINTS = {
     "glmer": "Use mixedglm.",
     **dict.fromkeys(("random_effects", "random_effects_cov"), "For a mixed model, use ranef()."),
     **dict.fromkeys(
-        ("quantreg", "gls", "glsar", "rlm", "gee", "phreg"),
+        ("gls", "glsar", "gee", "phreg"),
         "formreg does not have this model. Use statsmodels for it.",
     ),
 }

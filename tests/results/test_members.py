@@ -260,8 +260,10 @@ def as_in_statsmodels(fit, oracle, member):
 
 check("errors", "bse tvalues pvalues df_model df_resid use_t")(as_in_statsmodels)
 check("squares", "rsquared rsquared_adj ssr ess mse_resid mse_model")(as_in_statsmodels)
-check("squares deviance mixed", "scale")(as_in_statsmodels)
+check("squares deviance mixed reweighted", "scale")(as_in_statsmodels)
 check("lda", "means priors covariance")(as_in_statsmodels)
+check("quantile", "q sparsity bandwidth")(as_in_statsmodels)
+check("reweighted", "weights")(as_in_statsmodels)
 
 
 @check("squares", "fvalue f_pvalue")
@@ -272,7 +274,8 @@ def all_slopes(fit, oracle):
 
 @check("errors", "llf aic bic")
 def likelihood(fit, oracle):
-    llf = np.nan if oracle.case.has("quasi") or oracle.case.has("instrumented") else oracle.peer.llf
+    undefined = any(map(oracle.case.has, ("quasi", "instrumented", "wald")))
+    llf = np.nan if undefined else oracle.peer.llf
     count = len(oracle.params) + (oracle.case.name == "negative_binomial")  # as R counts theta
     count += oracle.case.has("mixed") * (1 + oracle.case.has("scaled"))  # and the variances
     close(
@@ -304,11 +307,16 @@ def covariance(fit, oracle):
     close(
         fit.cov_params(), np.asarray(oracle.peer.cov_params())[np.ix_(oracle.shown, oracle.shown)]
     )
-    assert (fit.cov_type, fit.aliased) == ("nonrobust", [])
+    kind = {"quantreg": "robust", "rlm": "H1"}.get(oracle.case.name, "nonrobust")
+    assert (fit.cov_type, fit.aliased) == (kind, [])
+
+
+def by_t(case):
+    return case.has("scaled") or case.has("quantile")
 
 
 def limits(oracle, alpha):
-    law = stats.t(oracle.peer.df_resid) if oracle.case.has("scaled") else stats.norm
+    law = stats.t(oracle.peer.df_resid) if by_t(oracle.case) else stats.norm
     if oracle.case.has("mixed"):
         law = stats.t([[oracle.peer.df(row)] for row in np.eye(len(oracle.params))])
     margins = np.ravel(oracle.peer.bse, "F")[:, None] * law.ppf([alpha / 2, 1 - alpha / 2])
@@ -338,7 +346,7 @@ def hypotheses(fit, oracle):
         own = np.array([oracle.peer.df(row) for row in np.linalg.eigh(covariance)[1].T @ wide])
         df = 2 / (1 - 2 / (own / (own - 2)).sum())
     close(fit.f_test(matrix).pvalue, stats.f.sf(chi2 / 2, 2, df))
-    close(fit.wald_test(matrix).statistic, chi2 / 2 if oracle.case.has("scaled") else chi2)
+    close(fit.wald_test(matrix).statistic, chi2 / 2 if by_t(oracle.case) else chi2)
 
 
 @check("errors")
@@ -348,6 +356,9 @@ def get_robustcov_results(fit, oracle):
             fit.get_robustcov_results("HC0")
     elif oracle.case.name == "firth":
         with pytest.raises(fr.FormregError, match="solves other equations"):
+            fit.get_robustcov_results("HC0")
+    elif oracle.case.has("wald"):
+        with pytest.raises(fr.FormregError, match=r"use bootstrap\(groups"):
             fit.get_robustcov_results("HC0")
     elif oracle.case.has("glm"):  # statsmodels' bread is the observed information, and R's is not
         pearson, _, weighted = oracle.residuals()
@@ -371,8 +382,9 @@ def anova(fit, oracle):
     elif oracle.case.has("mixed"):
         chi2 = peer.params[span] @ np.linalg.solve(peer.cov_params()[span, span], peer.params[span])
         close(2 * row["F"] if peer.use_t else row["chi2"], chi2)
-    elif oracle.case.has("instrumented"):
-        close(row["F"], peer.f_test(np.eye(len(oracle.params))[span]).fvalue)
+    elif oracle.case.has("instrumented") or oracle.case.has("wald"):
+        statistic = row["F"] if by_t(oracle.case) else row["chi2"] / 2
+        close(statistic, peer.f_test(np.eye(len(oracle.params))[span]).fvalue)
     elif oracle.case.has("scaled"):
         name = "ssr" if oracle.case.has("squares") else "deviance"
         close(
@@ -464,6 +476,8 @@ def vif(fit, oracle):
     column = np.array([columns.index(name) if name in columns else 0 for name in oracle.names])
     column, own = np.resize(column, len(oracle.shown)), columns.index("center(x)")
     covariance = np.asarray(oracle.peer.cov_params())[np.ix_(oracle.shown, oracle.shown)]
+    if oracle.case.has("quantile"):  # a sandwich does not change how collinear the columns are
+        covariance = np.linalg.inv(oracle.x.T @ oracle.x)
     own = column == own
     own, rest, both = (
         np.linalg.det(covariance[np.ix_(at, at)]) for at in (own, (column > 0) & ~own, column > 0)
@@ -471,7 +485,15 @@ def vif(fit, oracle):
     close(fit.vif().loc["center(x)", "gvif"], own * rest / both)
 
 
-@check("likelihood", "llnull llr llr_pvalue prsquared")
+@check("likelihood quantile")
+def prsquared(fit, oracle):
+    if oracle.case.has("quantile"):
+        close(fit.prsquared, oracle.peer.prsquared)
+    else:
+        CHECKS["llnull"][1](fit, oracle)
+
+
+@check("likelihood", "llnull llr llr_pvalue")
 def against_the_null(fit, oracle):
     peer, null = oracle.peer, (oracle.submodel if oracle.case.has("glm") else oracle.refit)([0])
     if oracle.case.name == "firth":  # its null model has no penalty
@@ -487,7 +509,7 @@ def against_the_null(fit, oracle):
     close(np.log(fit.llr_pvalue), law.logsf(llr))
 
 
-@check("history mixed")
+@check("history mixed reweighted")
 def converged(fit, oracle):
     assert fit.converged
 
