@@ -6,7 +6,7 @@ PIP_INSTALL = -m pip install --quiet --disable-pip-version-check
 PYTEST = -m pytest -q -n auto --dist loadgroup
 QUICK = -m "not slow"
 
-.PHONY: example test test-quick lint test-oldest test-newest bench
+.PHONY: example test test-quick lint test-oldest test-newest bench docs
 
 example: .venv/.example
 	.venv/bin/python examples/penguins.py
@@ -22,6 +22,9 @@ lint: .venv/.lint
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+
+docs: .venv/.docs
+	.venv/bin/python -m mkdocs build --strict
 
 test-oldest: .venv-oldest/.test
 	.venv-oldest/bin/python $(PYTEST) $(QUICK)
@@ -48,6 +51,10 @@ bench: .venv/.bench
 
 .venv/.bench: pyproject.toml | .venv/pyvenv.cfg
 	.venv/bin/python $(PIP_INSTALL) -e ".[bench]"
+	touch $@
+
+.venv/.docs: pyproject.toml | .venv/pyvenv.cfg
+	.venv/bin/python $(PIP_INSTALL) -e ".[docs]"
 	touch $@
 
 .venv/.lint: .venv/.test

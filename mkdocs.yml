@@ -1,0 +1,75 @@
+site_name: formreg
+site_description: Regression from a formula and a DataFrame
+site_dir: build/site
+use_directory_urls: false  # so that the site can be read from the disk
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections, search.highlight]
+
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+hooks: [docs/hooks.py]
+exclude_docs: |
+  hooks.py
+  __pycache__/
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: { permalink: true, toc_depth: 3 }
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            extensions: [docs/hooks.py]
+            filters: ["!^_"]
+            heading_level: 3
+            separate_signature: true
+            show_bases: false
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+
+nav:
+  - Start:
+      - index.md
+      - tutorial.md
+      - formulas.md
+      - messy-data.md
+  - Models:
+      - counts.md
+      - ordinal.md
+      - classifiers.md
+      - mixed.md
+      - panels.md
+      - instruments.md
+      - penalties.md
+  - After the fit:
+      - errors.md
+      - inference.md
+      - comparisons.md
+      - choosing.md
+      - reporting.md
+      - saving.md
+  - Reference:
+      - reference.md
+      - api.md
+      - large-data.md
+      - coming-from.md
+      - scope.md
+      - datasets.md
+      - numerics.md
+      - benchmarks.md
+      - architecture.md
