@@ -56,6 +56,7 @@ nav:
       - panels.md
       - instruments.md
       - penalties.md
+      - robust.md
   - After the fit:
       - errors.md
       - inference.md
@@ -68,6 +69,7 @@ nav:
       - api.md
       - large-data.md
       - coming-from.md
+      - scikit-learn.md
       - scope.md
       - datasets.md
       - numerics.md

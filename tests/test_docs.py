@@ -8,6 +8,7 @@ import runpy
 import warnings
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import pytest
 
 import formreg as fr
@@ -42,6 +43,8 @@ def run_aloud(code, namespace):
 @pytest.fixture(autouse=True)
 def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    yield
+    plt.close("all")
 
 
 def test_the_example_fits_all_three_models(capsys):

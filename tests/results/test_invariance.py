@@ -118,8 +118,8 @@ CALLS = {
     "wald_test": lambda fit, new: fit.wald_test(last_two(fit)).statistic,
     "wild_bootstrap": wild_interval,
 }
-# The first is the optimiser's own route. The others only draw what other members give.
-NOT_COMPARED = {"history", "report", "plot_diagnostics"}
+# The first is the optimiser's own route. The others only draw or hand on what other members give.
+NOT_COMPARED = {"history", "report", "plot_diagnostics", "to_statsmodels"}
 
 
 def answers(fit, new):
