@@ -96,7 +96,7 @@ PAIRS += [(kind, holder) for kind in NOT_IN_ARROW for holder in PLAIN]
 PAIRS += [("big-endian", "frame"), ("big-endian", "dict")]
 MODELS = [case for case in CASES if "groups" not in case.fit_options]
 COMMON = DATA[
-    ["x", "plant", "dose", "near", "far", *dict.fromkeys(case.response for case in CASES)]
+    ["x", "plant", "ward", "dose", "near", "far", *dict.fromkeys(case.response for case in CASES)]
 ]
 
 
