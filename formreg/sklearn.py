@@ -28,6 +28,7 @@ MODELS: dict[str, Callable[..., Any]] = {
 PENALISED = ("lasso", "ridge", "elastic_net")
 WITH_FAMILY = ("glm", "feglm", "mixedglm")
 TWO_CLASSES = ("logit", "probit", *WITH_FAMILY)
+NO_CLASSES = ("ols", "wls", "feols", "mixedlm", "quantreg", "rlm", "poisson", "negativebinomial")
 
 
 class _FormulaEstimator(BaseEstimator):  # type: ignore[misc]
@@ -168,7 +169,7 @@ class FormulaClassifier(ClassifierMixin, _FormulaEstimator):  # type: ignore[mis
             labels = pd.Categorical(y)  # it keeps its order, which an ordinal model needs
         elif self.model != "ordinal":
             labels = pd.Categorical(labels)
-        if self.model in ("ols", "wls", "feols", "mixedlm", "poisson", "negativebinomial"):
+        if self.model in NO_CLASSES:
             raise FormregError(f"{self.model} predicts numbers. Use FormulaRegressor.")
         family = "binomial" if len(classes) <= 2 else "multinomial"
         defaults = {"family": family} if self.model in (*PENALISED, *WITH_FAMILY) else {}

@@ -165,3 +165,10 @@ def test_scikit_learns_own_checks(estimator, check):
         pytest.skip(reason)
     with warnings.catch_warnings(action="ignore"):  # its toy data is separated and collinear
         check(estimator)
+
+
+@pytest.mark.parametrize("model", ["quantreg", "rlm"])
+def test_a_classifier_refuses_a_robust_regression(model):
+    X = pd.DataFrame({"x": np.arange(20.0)})
+    with pytest.raises(fr.FormregError, match="Use FormulaRegressor"):
+        FormulaClassifier("x", model).fit(X, np.arange(20) % 2)
