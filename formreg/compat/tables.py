@@ -17,6 +17,7 @@ from formreg.reports.tables import Summary
 from formreg.results.inferential import InferentialResult
 
 MODELS = ("ols", "glm", *DISCRETE)
+ROBUST = ("quantreg", "rlm")
 
 
 @borrowed("result")
@@ -59,7 +60,7 @@ class TermTests:
         return str(self.summary_frame().to_string())
 
 
-@borrowed_method(*MODELS)
+@borrowed_method(*MODELS, *ROBUST)
 def wald_test_terms(
     fit: InferentialResult[Any],
     skip_single: bool = False,
@@ -105,7 +106,7 @@ class SummaryFrames:
         return repr(self._summary)
 
 
-@borrowed_method(*MODELS)
+@borrowed_method(*MODELS, *ROBUST)
 def summary2(fit: InferentialResult[Any], *, alpha: float = 0.05) -> SummaryFrames:
     """The facts, and then the coefficients of each class."""
     summary, letter = fit.summary(alpha), "t" if fit.use_t else "z"

@@ -213,3 +213,15 @@ def test_random_effects_are_statsmodels():
     )
     # statsmodels inverts the Hessian of the variances too, where lme4 takes them as known.
     pd.testing.assert_series_equal(ours.bse_fe, theirs.bse_fe, rtol=1e-2)
+
+
+@pytest.mark.parametrize("name", ["quantreg", "rlm"])
+def test_the_tables_of_robust_fits_are_statsmodels(name):
+    data = sm.datasets.engel.load_pandas().data
+    ours, theirs = (
+        getattr(smf, name)("foodexp ~ income", data).fit()
+        for smf in (formreg, statsmodels.formula.api)
+    )
+    pd.testing.assert_frame_equal(ours.summary2().tables[1], theirs.summary2().tables[1])
+    tests = (fit.wald_test_terms(scalar=True).statistic for fit in (ours, theirs))
+    np.testing.assert_allclose(*tests, 1e-5)
