@@ -164,7 +164,7 @@ def penalised(l1_ratio):
             model, y = ElasticNet(alpha, **options), y - offset
         else:
             # Since 1.8, scikit-learn reads the penalty from l1_ratio.
-            old = {"penalty": "elasticnet"} if LogisticRegression().penalty == "l2" else {}
+            old = {"penalty": "elasticnet"} if LogisticRegression().l1_ratio is None else {}
             model = LogisticRegression(C=1 / (alpha * len(y)), solver="saga", **options, **old)
         model.fit((x[:, 1:] - mean) / spread, y)
         slopes = np.atleast_2d(model.coef_) / spread

@@ -149,7 +149,8 @@ def test_it_warns_if_the_bound_is_not_reached(monkeypatch):
 def test_levels_of_different_components_have_no_prediction():
     data = DATA.assign(firm=DATA["firm"] + 100 * (DATA["worker"] % 2))
     fit = fr.feols("y ~ x | worker + firm", data).fit()
-    peer = statsmodels_fit("y ~ x + C(worker) + C(firm)", fitted_rows(fit, data))
+    # Each component needs a base of its own, or rounding decides the rank of the dummies.
+    peer = statsmodels_fit("y ~ x + C(worker) + C(firm.replace(105, 5))", fitted_rows(fit, data))
     close([fit.df_resid, fit.bse["x"]], [peer.df_resid, peer.bse["x"]])
     new = pd.DataFrame({"x": 1.0, "worker": [2, 2, 3], "firm": [5, 105, 105]})
     with pytest.warns(fr.CollinearityWarning, match="not estimable, and so NaN, in 1 row"):

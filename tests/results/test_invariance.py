@@ -93,7 +93,17 @@ def means_and_pairs(fit, new):
     return [means.tidy(), means.pairwise()]
 
 
+def answer_or_refusal(name, fit, new):
+    """Weights that are no counts are refused, as is an outcome that was given no chance."""
+    try:
+        return getattr(fit, name)()
+    except fr.DataError as error:
+        return str(error)
+
+
 CALLS = {
+    "auc_interval": partial(answer_or_refusal, "auc_interval"),
+    "calibration": partial(answer_or_refusal, "calibration"),
     "bootstrap": lambda fit, new: fit.bootstrap(lambda f: f.predict(new), 2, "site").draws,
     "check_data": lambda fit, new: fit.check_data(new),
     "cross_validate": lambda fit, new: held_out(fit, 3, seed=5),
