@@ -310,11 +310,14 @@ def test_no_member_depends_on_the_unit_of_a_predictor(case):
 @for_each(lambda case: case.has("scaled") and not case.classes)
 @pytest.mark.parametrize("unit", [1e-9, 1e9])
 def test_no_test_depends_on_the_unit_of_the_response(case, unit):
+    # Under a log link, the intercept takes up the unit.
+    first = int(case.name in ("inverse_gaussian", "quasipoisson", "tweedie"))
+
     def tests(data):
         fit = fit_without_groups(case, data)
         scores = [each[["r2", "r2_corr"]] for each in (fit.metrics, fit.cross_validate(3).metrics)]
         kinds = ("HC1", "HC3") * hasattr(fit, "get_robustcov_results")
-        robust = [fit.get_robustcov_results(kind).pvalues for kind in kinds]
-        return [fit.tvalues, fit.anova().iloc[:, -2:], fit.vif(), *robust, *scores]
+        robust = [fit.get_robustcov_results(kind).pvalues[first:] for kind in kinds]
+        return [fit.tvalues[first:], fit.anova().iloc[:, -2:], fit.vif(), *robust, *scores]
 
     assert_same(tests(DATA.assign(**{case.response: DATA[case.response] * unit})), tests(DATA))
