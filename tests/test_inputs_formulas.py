@@ -93,7 +93,7 @@ def test_common_functions_need_no_import(kind, data):
         ("rcs(x, 3)", r"ns\(x"),
         ("max(x, 0)", "np.maximum"),
         ("I(x if flag else 0)", "np.where"),
-        ("x + (1 | group)", r"random effects.*C\(group\)"),
+        ("x + (1 | group)", "random effects.*mixedlm.*feols"),
         ("x +", "ends too early"),
         ("(x + size", "not closed"),
         ("x ~ size", "one ~"),
