@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from every_model import assert_same_fit, every_model, every_route, skip_without_arrow, survey
+from model_table import any_dispersion
 
 TERMS = [
     "center(x) * group + I(center(x) ** 2) + flag",
@@ -12,7 +13,7 @@ TERMS = [
     "cr(x, df=4, constraints='center') + cc(size, df=3, constraints='center')",
     "te(cr(x, df=3), cr(size, df=3), constraints='center')",
 ]
-pytestmark = [pytest.mark.slow, pytest.mark.parametrize("seed", range(len(TERMS)))]
+pytestmark = [pytest.mark.slow, any_dispersion, pytest.mark.parametrize("seed", range(len(TERMS)))]
 
 
 @every_model
