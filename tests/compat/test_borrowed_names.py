@@ -17,6 +17,7 @@ from formreg.fitting.hints import BORROWED
 DATA = rows()
 
 
+@pytest.mark.slow
 def test_importing_and_using_borrowed_names_imports_neither_library():
     code = (
         "import sys, formreg as fr; fit = fr.glm('vote ~ age', fr.datasets.load('anes96'),"

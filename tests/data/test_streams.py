@@ -81,6 +81,7 @@ def test_the_passes_are_as_documented(model, formula, options, most):
     assert 0 < source.passes <= most
 
 
+@pytest.mark.slow
 def test_folds_share_their_passes():
     source = Counting(cut(DATA))
     fit = fr.logit("answer ~ x + g", source).fit()

@@ -47,6 +47,7 @@ def test_each_form_chooses_the_same_rows(subset):
     ],
 )
 @pytest.mark.filterwarnings("ignore:Overdispersion")
+@pytest.mark.slow
 def test_every_model_takes_a_subset(models, response):
     heavy, formula = DATA["body_mass_g"] > 3500, f"{response} ~ bill_length_mm"
     for model in (getattr(fr, name) for name in models.split()):

@@ -43,6 +43,7 @@ def test_a_named_column_is_read_from_new_data(extra, options, tmp_path):
 
 
 @pytest.mark.parametrize("argument", ["offset", "exposure"])
+@pytest.mark.slow
 def test_values_must_come_with_new_data_too(argument, tmp_path):
     old, new = (np.log(d["years"]) if argument == "offset" else d["years"] for d in (DOCTORS, NEW))
     fit = rates(**{argument: old.to_numpy()})

@@ -214,6 +214,7 @@ def test_units_and_origins_change_nothing():
     close(fit.tvalues, plain.tvalues, 1e-7)
 
 
+@pytest.mark.slow
 def test_chunks_give_the_same_fit(tmp_path):
     DATA.to_parquet(tmp_path / "panel.parquet", row_group_size=40)
     formula, options = (

@@ -113,6 +113,7 @@ def test_the_ends_of_anderson_rubins_set_are_where_its_test_rejects(instruments,
     close([anderson_rubin_p(end, instruments, SMOKES, cov_type) for end in (low, high)], [0.1, 0.1])
 
 
+@pytest.mark.slow
 def test_weak_instruments_warn_and_leave_the_set_unbounded():
     shapes = set()
     for seed in range(12):

@@ -183,18 +183,21 @@ def test_statsmodels_arguments(options):
     close(ours.predict(rows), theirs.predict(rows), 1e-3, 1e-4)
 
 
+@pytest.mark.slow
 def test_a_bootstrap_of_crossed_groups_says_which_it_leaves_as_they_are():
     fit = fr.mixedlm("y ~ x + (1 | school) + (1 | rater)", PUPILS).fit()
     with pytest.warns(fr.DataWarning, match="groups of school cross"):
         fit.bootstrap(reps=2)
 
 
+@pytest.mark.slow
 def test_a_school_that_is_drawn_twice_has_twice_the_classes():
     fit = fr.mixedlm("y ~ x + (1 | school/class)", PUPILS).fit()
     found = fit.bootstrap(lambda refit: len(refit.ranef()["school:class"]), reps=3)
     assert (found.draws == 24).all(axis=None)
 
 
+@pytest.mark.slow
 def test_the_report_and_a_table_of_models(tmp_path):
     pytest.importorskip("matplotlib")
     fit = fr.mixedlm(SLOPES, SLEEP).fit()

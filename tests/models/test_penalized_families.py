@@ -67,6 +67,7 @@ def test_the_path_and_the_search_are_glmnets(name):
 @each_family
 @pytest.mark.parametrize("factor", [1e-9, 1e7, 1e15])
 @pytest.mark.parametrize("l1_ratio", [1.0, 0.0])
+@pytest.mark.slow
 def test_the_units_of_the_response_move_only_alpha_and_the_intercept(
     route, family, factor, l1_ratio
 ):
@@ -111,6 +112,7 @@ def test_the_three_ways_to_give_an_exposure_agree(route, family):
 
 @each_family
 @pytest.mark.parametrize("source", ["folder", "dask"])
+@pytest.mark.slow
 def test_chunks_give_the_same_search(family, source, tmp_path):
     frame, options = problem(family), family_options(family) | {"exposure": "w", "weights": "n"}
     found, expected = (

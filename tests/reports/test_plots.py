@@ -179,6 +179,7 @@ def test_the_path_and_the_search():
     )
 
 
+@pytest.mark.slow
 def test_labels_stay_text():
     levels = ["$x^$", "_hidden", r"a$\oops$"]
     data = DATA.assign(g=levels * 100).rename(columns={"x": "$x^^$"})

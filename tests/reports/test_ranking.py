@@ -36,6 +36,7 @@ def rankings(fit):
 
 # An identity covariance measures distance in the columns' own units, so that fit itself changes.
 @for_each(lambda case: case.name != "identity")
+@pytest.mark.slow
 def test_units_change_no_ranking(case):
     fit, other = (case.fit(data, TERMS) for data in (DATA, rescaled(len(case.name))))
     assert rankings(pickle.loads(pickle.dumps(other))) == rankings(fit)

@@ -32,6 +32,7 @@ def test_the_cells_are_statsmodels(crime):
     assert ours.tables[0].data[1:11] == theirs.reset_index().to_numpy().tolist()[:10]
 
 
+@pytest.mark.slow
 def test_any_mix_with_a_column_per_class():
     fits = {case.name: case.fit(rows()) for case in CASES}
     table = fr.summary_col(fits, float_format="%.8f")

@@ -292,6 +292,7 @@ PARTS = {
 
 
 @for_each(lambda case: case.name != "identity")  # its distances are in the data's units
+@pytest.mark.slow
 def test_no_member_depends_on_the_unit_of_a_predictor(case):
     def in_units(unit):
         data, new = (frame.assign(x=frame["x"] * unit) for frame in (DATA, NEW))

@@ -36,6 +36,7 @@ def test_differences_are_paired_over_the_folds(cv):
     assert_allclose(table[["difference", "std_error"]].iloc[[0, 2]], [[0, 0], [difference, error]])
 
 
+@pytest.mark.slow
 def test_every_kind_of_classifier_is_ranked_by_brier():
     formula = "answer ~ x + flag"
     fits = {
