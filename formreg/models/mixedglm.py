@@ -20,7 +20,7 @@ from formreg.errors import DataError, DataWarning, FormregError, Note, check_cou
 from formreg.families.exponential import ExponentialFamily
 from formreg.families.family import Family
 from formreg.families.naming import family_named
-from formreg.families.negative_binomial import JointNegativeBinomial, NegativeBinomial
+from formreg.families.negative_binomial import JointNegativeBinomial
 from formreg.fitting.fit import Fit, described
 from formreg.fitting.hints import hinting
 from formreg.fitting.likelihood import maximum_likelihood
@@ -44,7 +44,7 @@ from formreg.numerics.triangles import forced_cholesky, inverse
 from formreg.numerics.variances import SINGULAR, Minimum, Variances, minimise
 from formreg.numerics.within import group_sums
 from formreg.prediction.predictor import Predictor
-from formreg.results.members import unavailable
+from formreg.results.glm import theta_of
 from formreg.results.mixed import MixedResult
 
 MIXED_FAMILIES = ("binomial", "poisson", "negative_binomial")
@@ -63,9 +63,7 @@ class MixedGLMResult(MixedResult):
     @property
     def theta(self) -> float:
         """The negative binomial's 1 / alpha, as in R."""
-        if not isinstance(self._family, NegativeBinomial):
-            raise unavailable(self, "theta", "the negative binomial family")
-        return self._family.theta
+        return theta_of(self, self._family)
 
     @property
     def _family(self) -> Family:

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from formreg.families.family import Family
 from formreg.families.negative_binomial import NegativeBinomial
 from formreg.numerics.arrays import ratio
-from formreg.prediction.predictor import labelled_predictions
 from formreg.reports.summary import EXPONENTIATED
 from formreg.results.deviance import DevianceResult
 from formreg.results.members import unavailable
@@ -26,8 +25,7 @@ class GLMResult(DevianceResult):
     @property
     def fittedvalues(self) -> pd.Series:
         """The means of the fitted rows."""
-        shape = partial(labelled_predictions, self._predictor.response)
-        return self._predicted(self._predictor, None, "raise", shape, "fittedvalues")
+        return self._fitted_means()
 
     @property
     def llr(self) -> float:
@@ -37,9 +35,7 @@ class GLMResult(DevianceResult):
     @property
     def theta(self) -> float:
         """The negative binomial's 1 / alpha, as in R. It is infinite in the Poisson limit."""
-        if not isinstance(self._family, NegativeBinomial):
-            raise unavailable(self, "theta", "the negative binomial family")
-        return self._family.theta
+        return theta_of(self, self._family)
 
     @property
     def df_resid(self) -> float:
@@ -90,3 +86,10 @@ class GLMResult(DevianceResult):
         if family.counts and not family.estimates_scale and np.isnan(self.llf):
             remarks.append("Some counts are not whole numbers, so there is no likelihood.")
         return remarks
+
+
+def theta_of(result: object, family: Family) -> float:
+    """A negative binomial family's theta, or else the result's reason for having none."""
+    if not isinstance(family, NegativeBinomial):
+        raise unavailable(result, "theta", "the negative binomial family")
+    return family.theta

@@ -19,7 +19,7 @@ from formreg.fitting.model import Origin, own_threads, relearned
 from formreg.inference.intervals import Prediction
 from formreg.inference.postestimation import Postestimation
 from formreg.numerics.arrays import Floats, ratio
-from formreg.prediction.predictor import GroupEffects, Labelled, Predictor, labelled_predictions
+from formreg.prediction.predictor import GroupEffects, Labelled, Predictor
 from formreg.reports import numbers
 from formreg.reports.caterpillar import CaterpillarPlot
 from formreg.reports.cells import Grid
@@ -50,8 +50,7 @@ class MixedResult(InferentialResult[Mixed]):
     @property
     def fittedvalues(self) -> pd.Series:
         """The means of the fitted rows, with their groups' effects."""
-        shape = partial(labelled_predictions, self._predictor.response)
-        return self._predicted(self._predictor, None, "raise", shape, "fittedvalues")
+        return self._fitted_means()
 
     @property
     def llf(self) -> float:

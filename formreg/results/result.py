@@ -369,6 +369,11 @@ class Result(Generic[Details]):
     def _rows(self, purpose: str) -> DesignRows:
         return self._source(purpose).rows.fresh()
 
+    def _fitted_means(self) -> Labelled:
+        """`fittedvalues` for the models that give means, and not the linear predictor."""
+        shape = partial(labelled_predictions, self._predictor.response)
+        return self._predicted(self._predictor, None, "raise", shape, "fittedvalues")
+
     def _postestimation(self, purpose: str) -> Postestimation:
         rows = partial(self._rows, purpose)
         return Postestimation(
