@@ -89,12 +89,13 @@ def table(
     Summary
         It prints as text, and has `as_html()`, `as_latex()`, `as_markdown()` and `save(path)`.
     """
+    methods = frame._description().methods if hasattr(type(frame), "_description") else ()
     frame, renamed = _as_frame(frame), new_names(rename)
     if float_format is not None:
         numbers.check_form(float_format)
     attrs = Attrs.of(frame)
     frame, remarks = with_valid_alpha(frame, attrs.labels)
-    attrs = replace(attrs, notes=attrs.notes + remarks)
+    attrs = replace(attrs, notes=list(dict.fromkeys([*methods, *attrs.notes, *remarks])))
     plain = plain_grid(frame, attrs.label_columns, float_format)
     labels = _labels_shown(plain, attrs)
 

@@ -13,6 +13,7 @@ from formreg.reports import numbers
 from formreg.reports.cells import INDENT, Grid, Row, Sheet
 from formreg.reports.dispersion import ALPHA
 from formreg.reports.labels import TIMES, Label, interaction_notes, reference_notes
+from formreg.reports.phrases import reworded
 from formreg.reports.side_by_side import (
     STAR_LEGEND,
     Arrangement,
@@ -88,6 +89,8 @@ def journal_table(
     legend += interaction_notes(labels)
     if interaction_notes(filter(has_heading, labels)) and any(fit.test for fit in fits.values()):
         legend.append(WITHOUT_INTERACTIONS)
+    if alone:  # a method of the adjusted fit may not be that of the unadjusted ones
+        models = {name: _as_adjusted(model) for name, model in models.items()}
     closing = closing_notes(models, set(), hidden, look, arrangement.rename)
     closing += _references_in_interactions(shown, arrangement.rename)
     automatic = legend + closing if look.auto_notes else []
@@ -238,9 +241,14 @@ def _legend(fits: Mapping[str, Tested], blocks: Sequence[_Block], look: Look) ->
     return legend + [STAR_LEGEND] * look.stars
 
 
+def _as_adjusted(model: Description) -> Description:
+    return replace(model, methods=tuple(f"When adjusted: {text}" for text in model.methods))
+
+
 def _unadjusted_notes(alone: Sequence[Tested], rename: Mapping[str, str]) -> list[str]:
-    """What the unadjusted fits hold, and their warnings."""
+    """What the unadjusted fits hold, with their methods and warnings."""
     notes = [remark for fit in alone for remark in fit.model.remarks]
+    notes += [reworded(text, rename) for fit in alone for text in fit.model.methods]
     notes += [f"Warning: {text}" for fit in alone for text in renamed_warnings(fit.model, rename)]
     return list(dict.fromkeys(notes))
 

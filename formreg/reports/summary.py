@@ -42,6 +42,8 @@ class Description:
         "t" or "z", or None for a model without inference.
     ratio : str or None
         What the coefficients' exponentials are ratios of, such as "odds", if anything.
+    methods : tuple of str
+        Sentences that say which method replaced the usual one, and how to get the usual one.
     """
 
     title: str
@@ -58,6 +60,7 @@ class Description:
     warnings: tuple[str, ...]
     remarks: tuple[str, ...]
     components: Grid | None = None  # the variances of any random effects
+    methods: tuple[str, ...] = ()
 
     @property
     def response(self) -> str:
@@ -69,7 +72,7 @@ class Description:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return (*(f"Warning: {text}" for text in self.warnings), *self.remarks)
+        return (*self.methods, *(f"Warning: {text}" for text in self.warnings), *self.remarks)
 
     def by_class(self) -> list[pd.DataFrame]:
         """Each set of coefficients, with a row for each label."""

@@ -46,6 +46,7 @@ def one_at_a_time(fit: Any, model: Description) -> Tested:
     _check_separable(fit)
     terms = [term for term in fit._predictor.design.layout.terms if term]
     labels, p_values, warnings = [], {}, []
+    methods: dict[str, list[Phrase]] = {}
     by_class: list[list[pd.DataFrame]] = [[] for _ in model.by_class()]
     for term, name in zip(terms, map(term_name, terms), strict=True):
         single = _fitted_alone(fit, term)
@@ -59,6 +60,8 @@ def one_at_a_time(fit: Any, model: Description) -> Tested:
         warnings += [
             Phrase("In the unadjusted fit of {}: {}", shown, text) for text in found.model.warnings
         ]
+        for sentence in found.model.methods:
+            methods.setdefault(sentence, []).append(shown)
     remarks = ["Unadjusted: each term is fitted alone, to the same rows."]
     if fit._predictor.design.formula.absorbs:
         remarks.append("The unadjusted fits keep the absorbed factors.")
@@ -67,8 +70,17 @@ def one_at_a_time(fit: Any, model: Description) -> Tested:
     if any(len(term) > 1 for term in terms):
         remarks.append("An unadjusted interaction is fitted with its parts.")
     tidy = pd.concat(part for parts in by_class for part in parts)
-    model = replace(model, tidy=tidy, labels=tuple(labels))
+    said = tuple(_about(names, len(terms), sentence) for sentence, names in methods.items())
+    model = replace(model, tidy=tidy, labels=tuple(labels), methods=said)
     return Tested(replace(model, warnings=tuple(warnings), remarks=tuple(remarks)), p_values)
+
+
+def _about(names: list[Phrase], terms: int, sentence: str) -> Phrase:
+    """A sentence, after the unadjusted fits that it is about."""
+    if len(names) == terms:
+        return Phrase("In the unadjusted fits: {}", sentence)
+    form = f"In the unadjusted fit{'s' * (len(names) > 1)} of {{}}: {{}}"
+    return Phrase(form, joined(", ", names), sentence)
 
 
 def _check_separable(fit: Any) -> None:
