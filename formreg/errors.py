@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import difflib
 import inspect
+import re
 import warnings
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral, Real
 
 import numpy as np
@@ -58,10 +59,24 @@ class DataWarning(FormregWarning):
 
 @dataclass(frozen=True)
 class Note:
-    """A warning as a value, so that it can leave a worker and be repeated in a summary."""
+    """A warning as a value, so that it can leave a worker and be repeated in a summary.
+
+    `text` goes into tables, reports and files. Only the warning itself shows `live`, if it is set.
+    """
 
     category: type[FormregWarning]
     text: str
+    live: str = field(default="", compare=False)
+
+    def withholding(self, labels: Iterable[object]) -> Note:
+        """The note with these labels, of clusters or subjects, in the live warning alone."""
+        quoted = {repr(label) for label in labels if str(label).strip()}
+        found = sorted((label for label in quoted if label in self.text), key=len, reverse=True)
+        if not found:
+            return self
+        one = rf"(?<![\w.])(?:{'|'.join(map(re.escape, found))})(?!\w|[.,]\d| more| rows?\b)"
+        text = re.sub(f"{one}(?:, {one})*", "[withheld]", self.text)
+        return Note(self.category, text, self.live or self.text)
 
 
 def warn(*notes: Note) -> None:
@@ -72,7 +87,7 @@ def warn(*notes: Note) -> None:
     while frame and frame.f_globals.get("__name__", "").split(".")[0] in ("formreg", "functools"):
         frame, level = frame.f_back, level + 1
     for note in notes:
-        warnings.warn(note.text, note.category, stacklevel=level)
+        warnings.warn(note.live or note.text, note.category, stacklevel=level)
 
 
 def listed(items: Iterable[object], most: int = 6) -> str:

@@ -87,6 +87,16 @@ class FrameSource:
         """A source with only these rows, of the frame and of the separately passed columns."""
         return _Taken(self, places)
 
+    def only(self, names: Sequence[str]) -> FrameSource:
+        """A source with only these columns."""
+        own = self._series([name for name in names if name not in self._beside])
+        frame = pd.DataFrame({name: series.reset_index(drop=True) for name, series in own.items()})
+        frame = frame.reindex(range(self.size)).set_axis(self.frame.index)
+        source = FrameSource(frame, lasting=self.lasting)
+        source._beside = {name: self._beside[name] for name in names if name in self._beside}
+        source._read = {name: self._read[name] for name in names if name in self._read}
+        return source
+
     def verify(self) -> None:
         """Refuse to go on if a column was changed in place after it was read."""
         read = list(self._read.items()) if self.lasting else []

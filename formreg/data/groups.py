@@ -28,7 +28,8 @@ class Grouping:
     @classmethod
     def of(cls, sample: Sample, column: str, role: str = "groups") -> Grouping:
         labels = sample.reduce(partial(_distinct, column, role)).in_order()
-        return cls(column, labels, tuple(similar_label_notes(_described(column, role), labels)))
+        notes = similar_label_notes(_described(column, role), labels)
+        return cls(column, labels, tuple(note.withholding(labels) for note in notes))
 
     def codes(self, piece: Piece) -> Ints:
         """The position of each row's label in `labels`."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from typing import Any, NamedTuple
@@ -217,6 +218,16 @@ class Sample:
         """The same rows with one more column, and that column's name."""
         source, name = self.source.with_column(role, values)
         return replace(self, source=source, carried=(*self.carried, name)), name
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds only the columns in use."""
+        source = self.source
+        source = source.only(self.names) if isinstance(source, FrameSource) else source
+        return vars(self) | {"source": source, "_picked": []}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Sample:
+        """A copy keeps every column, since a later fit may name one as its groups."""
+        return replace(self, source=deepcopy(self.source, memo))
 
     def _in_memory(self, purpose: str) -> FrameSource:
         if not isinstance(self.source, FrameSource):

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any, cast
 
 import numpy as np
@@ -102,7 +103,7 @@ def learn_groups(
             combinations = np.array(np.unravel_index(keys.in_order(), tuple(map(len, own))))
         groups.append(Groups.of(term, own, combinations, factors))
     notes = [note for name in names for note in similar_label_notes(name, labels[name])]
-    return tuple(groups), notes
+    return tuple(groups), [note.withholding(chain(*labels.values())) for note in notes]
 
 
 def group_labels(formula: Formula, name: str, evaluator: Evaluator) -> Labels:

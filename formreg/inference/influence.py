@@ -163,7 +163,9 @@ def influence_of(
     index, solution = solution.rows.sample.index("get_influence()"), solution.as_glm()
     parts = (solution.family, solution.coefficients, Leverage.of(solution, "get_influence()"))
     leverages, residuals, deviances, roots = np.hstack(solution.reduce(partial(_per_row, *parts)))
-    solution = replace(solution, rows=solution.rows.fresh())  # keep no blocks alive
+    # Keep no blocks alive, and no clusters, whose labels would go into a pickle.
+    sample = replace(solution.rows.sample, carried=(), groups=())
+    solution = replace(solution, rows=replace(solution.rows.fresh(), sample=sample))
     return Influence(
         solution, index, leverages, residuals, deviances, roots, scale, deviance, least_squares
     )

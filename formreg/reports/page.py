@@ -14,12 +14,14 @@ from formreg.reports import canvas, web
 from formreg.reports.canvas import Caption, Plot
 from formreg.reports.cells import Sheet, one_line
 from formreg.reports.summary import Description
+from formreg.storage.replacing import Kind
 
 # Labels stay as text in the SVG, because the browser has fonts for every script. A fixed salt
 # makes the SVG's ids, and so the file, the same each time.
 SVG_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "formreg"}
 NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 PIXELS_PER_INCH = 96
+KIND = Kind.starting("report", r"<!DOCTYPE html>\n(.*\n){4}.*Security-Policy(.*\n){4}\.formreg ")
 
 
 @dataclass(frozen=True)

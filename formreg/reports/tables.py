@@ -10,7 +10,8 @@ from pathlib import Path
 from formreg.errors import FormregError, listed
 from formreg.reports import latex, text, web, word
 from formreg.reports.cells import Grid, Sheet
-from formreg.storage.files import write_atomically
+from formreg.reports.table_files import KINDS, marked_csv
+from formreg.storage.replacing import write_atomically
 
 
 class _Printable:
@@ -37,7 +38,7 @@ class _Printable:
         return text.as_markdown(self._published().printable())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a file in the format of its suffix.
+        """Write a file in the format of its suffix. It replaces only an earlier table.
 
         Parameters
         ----------
@@ -46,7 +47,7 @@ class _Printable:
         """
         writers: dict[str, Callable[[], str | bytes]] = {
             ".txt": lambda: self.as_text() + "\n",
-            ".csv": self.as_csv,
+            ".csv": lambda: marked_csv(self.as_csv()),
             ".html": lambda: web.as_page(self._published().printable()),
             ".tex": self.as_latex,
             ".md": self.as_markdown,
@@ -55,7 +56,8 @@ class _Printable:
         if (suffix := Path(path).suffix.lower()) not in writers:
             raise FormregError(f"Cannot tell the format of {path}. End it in {listed(writers)}.")
         content = writers[suffix]()
-        write_atomically(path, content if isinstance(content, bytes) else content.encode())
+        content = content if isinstance(content, bytes) else content.encode()
+        write_atomically(path, content, KINDS[suffix])
 
     def __repr__(self) -> str:
         return self.as_text()

@@ -259,7 +259,8 @@ class MixedResult(InferentialResult[Mixed]):
         )
 
     def _caterpillars(self) -> list[CaterpillarPlot]:
-        return [CaterpillarPlot(*effect) for effect in self._each_effect()][:MOST_CATERPILLARS]
+        plots = [CaterpillarPlot(name, term, *rest) for name, term, _, *rest in self._each_effect()]
+        return plots[:MOST_CATERPILLARS]
 
     def _each_effect(self) -> Iterator[tuple[str, str, pd.Index, Floats, Floats]]:
         """Each random effect's grouping and term, with its groups, their effects and the errors."""

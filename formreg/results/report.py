@@ -37,7 +37,7 @@ from formreg.results.event_plot import event_plot
 from formreg.results.grid_means import marginal_means
 from formreg.results.recipe import recipe
 from formreg.selection.validation import cross_validate
-from formreg.storage.files import write_atomically
+from formreg.storage.replacing import write_atomically
 
 if TYPE_CHECKING:
     from formreg.results.result import Result
@@ -92,7 +92,7 @@ def write_report(
     Parameters
     ----------
     path : str or path
-        Ending in .html.
+        Ending in .html. Only an earlier report is replaced.
     cv, groups, seed
         As for `cross_validate`. With `cv=None` there are no cross-validated scores.
     title : str, optional
@@ -103,11 +103,13 @@ def write_report(
         raise FormregError(
             f"A report is a web page, so end {path} in .html. summary().save() has other formats."
         )
+    if cv is None and groups is not None:
+        raise FormregError("groups= is for the cross-validation, which cv=None leaves out.")
     page.check_extra()
     focused = list(chosen_variables(self._predictor.design, focus))
     with progress.showing("report"):
         finished = _page(self, title, focused, {"cv": cv, "groups": groups, "seed": seed})
-    write_atomically(path, page.as_html(finished).encode())
+    write_atomically(path, page.as_html(finished).encode(), page.KIND)
 
 
 def _page(

@@ -1,17 +1,17 @@
-"""Write a document atomically, with a version and a checksum, and read it back."""
+"""Write a document with a version and a checksum, and read it back."""
 
 from __future__ import annotations
 
 import hashlib
 import json
 import os
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from formreg.errors import FormregError, ModelFileError
+from formreg.storage.replacing import Kind, write_atomically
 
 FORMAT = "formreg model"
 FORMAT_VERSION = 2
@@ -40,7 +40,8 @@ def write_document(document: dict[str, Any], path: str | os.PathLike[str]) -> No
     """Write a model file."""
     signed = document | {"checksum": _checksum(document)}
     text = json.dumps(signed, indent=1, ensure_ascii=False, allow_nan=False)
-    write_atomically(path, (text + "\n").encode(errors="backslashreplace"))
+    kind = Kind.starting("model file", rf'\s*\{{\s*"format":\s*"{FORMAT}"')
+    write_atomically(path, (text + "\n").encode(errors="backslashreplace"), kind)
 
 
 def read_document(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -77,23 +78,3 @@ def _refuse(box: Any) -> None:
         f"A model file cannot hold the level {box.label!r}, of type {type(box.label).__name__}. "
         "Convert that column to text, and refit."
     )
-
-
-def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
-    """Replace a file in one step, so that a failure leaves the old one whole."""
-    target = Path(path).expanduser().resolve()
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"The folder {target.parent} does not exist.")
-    if target.exists() and not target.is_file():
-        raise OSError(f"{target} is a folder or a device. Give the path of a file.")
-    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():  # before writing, so that a private file is never readable
-                draft.chmod(target.stat().st_mode)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
-    finally:
-        draft.unlink(missing_ok=True)
