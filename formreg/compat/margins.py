@@ -1,14 +1,13 @@
 """statsmodels' `get_margeff`: the effect of each column of the design, with the others held.
 
-As there, any offset counts as zero. Shapes are (means, rows) for an effect, and
-(means, coefficients) for the gradient of its average.
+Shapes are (means, rows) for an effect, and (means, coefficients) for the gradient of its average.
 """
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,10 +15,12 @@ from scipy import special
 
 from formreg.compat.arrays import Arrays
 from formreg.compat.likelihood import DISCRETE
+from formreg.covariance.covariance import ALWAYS_T, Covariance
 from formreg.design.design import Design
 from formreg.design.factors import Numeric
 from formreg.errors import DataWarning, FormregError, Note, check_choice, check_share, listed, warn
 from formreg.fitting.hints import borrowed_method
+from formreg.inference.parameters import INFERRED
 from formreg.numerics.arrays import Floats, ratio
 from formreg.prediction.predictor import Predictor
 from formreg.reports.frames import table
@@ -27,6 +28,16 @@ from formreg.reports.tables import Summary
 from formreg.results.inferential import InferentialResult
 
 HEADINGS = {"dydx": "dy/dx", "eyex": "d(lny)/d(lnx)", "dyex": "dy/d(lnx)", "eydx": "d(lny)/dx"}
+
+
+class _Points(NamedTuple):
+    """The rows of the design at which the effects are taken, and the offset of each."""
+
+    x: Floats
+    offset: Floats
+
+    def linear(self, predictor: Predictor) -> Floats:
+        return np.asarray((self.x @ predictor.coefficients).T + self.offset)
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,6 +48,7 @@ class ColumnEffects:
     margeff_options: Mapping[str, str]
     _covariance: Floats | None
     _index: pd.Index
+    _reference: Covariance | None = None  # for the degrees of freedom, where z would be wrong
 
     @property
     def margeff_cov(self) -> Floats:
@@ -46,7 +58,7 @@ class ColumnEffects:
 
     @property
     def margeff_se(self) -> Floats:
-        return np.reshape(np.sqrt(np.diag(self.margeff_cov)), self.margeff.shape, order="F")
+        return self._shaped(np.sqrt(np.diag(self.margeff_cov)))
 
     @property
     def tvalues(self) -> Floats:
@@ -54,11 +66,14 @@ class ColumnEffects:
 
     @property
     def pvalues(self) -> Floats:
+        if self._reference:
+            return self._shaped(self._reference.p_values(self.tvalues.ravel("F")))
         return np.asarray(2 * special.ndtr(-np.abs(self.tvalues)))
 
     def conf_int(self, alpha: float = 0.05) -> Floats:
         check_share("alpha", alpha)
-        margin = -special.ndtri(alpha / 2) * self.margeff_se
+        critical = self._reference.critical(alpha) if self._reference else -special.ndtri(alpha / 2)
+        margin = self._shaped(critical * self.margeff_se.ravel("F"))
         return np.stack([self.margeff - margin, self.margeff + margin], axis=1)
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
@@ -75,12 +90,18 @@ class ColumnEffects:
 
     def summary(self, alpha: float = 0.05) -> Summary:
         frame = self.summary_frame(alpha)
-        limits = [f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
-        frame.columns = [frame.columns[0], "std err", "z", "P>|z|", *limits]
-        return table(frame, "Marginal effects: {method}, at {at}".format(**self.margeff_options))
+        letter, limits = "t" if self._reference else "z", [f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
+        headings = [frame.columns[0], "std err", letter, f"P>|{letter}|", *limits]
+        frame = frame.set_axis(["estimate", *INFERRED], axis=1)
+        frame.attrs["conf_alpha"] = float(alpha)
+        caption = "Marginal effects: {method}, at {at}".format(**self.margeff_options)
+        return table(frame, caption, rename=dict(zip(frame, headings, strict=True)))
 
     def __repr__(self) -> str:
         return "<formreg effects of columns: see summary()>"
+
+    def _shaped(self, values: Floats) -> Floats:
+        return np.reshape(values, self.margeff.shape, order="F")
 
 
 @borrowed_method("glm", *DISCRETE)
@@ -97,15 +118,19 @@ def get_margeff(
     check_choice("method", method := method.lower(), HEADINGS)
     if (dummy or count) and (method.endswith("ex") or at in ("median", "zero")):
         raise FormregError(f"dummy= and count= do not go with method={method!r} and at={at!r}.")
+    if at == "zero" and atexog is not None:
+        raise FormregError('at="zero" sets every column, so it does not go with atexog=.')
     predictor, arrays = fit._predictor, Arrays.of(fit.model, "get_margeff()")
     warn(*_shared_variable_notes(predictor.design, dummy))
     fitted = arrays.encoded.matrix()[arrays.copies]
     varying = np.flatnonzero(np.ptp(fitted, axis=0))
     if not len(varying):
         raise FormregError("get_margeff needs a column that varies, and this model has none.")
-    points, effects, gradients = _points(fitted, varying, at, atexog), [], []
+    offset = arrays.encoded.offset
+    offset = np.zeros(len(fitted)) if offset is None else offset[arrays.copies]
+    points, effects, gradients = _points(_Points(fitted, offset), varying, at, atexog), [], []
     for column in varying.tolist():
-        ends = _ends(fitted[:, column], points[:, column], dummy, count)
+        ends = _ends(fitted[:, column], points.x[:, column], dummy, count)
         if ends is None:
             effect, gradient = _slope(predictor, points, column, method)
         else:
@@ -114,30 +139,33 @@ def get_margeff(
         effects.append(effect.T if at == "all" else effect.mean(axis=1))
         gradients.append(gradient)
     values = np.stack(effects, axis=-2)
+    covariance, reference = _inference(fit, np.stack(gradients, axis=1), varying)
     return ColumnEffects(
         values if predictor.response.columns else values[..., 0],
         {"method": method, "at": at},
-        None if at == "all" else _covariance(fit, np.stack(gradients, axis=1), varying),
+        None if at == "all" else covariance,
         _labels(predictor, varying),
+        reference,
     )
 
 
-def _points(fitted: Floats, varying: Any, at: str, atexog: Any) -> Floats:
-    """The rows of the design at which the effects are taken."""
-    points, width = fitted.copy(), fitted.shape[1]
+def _points(fitted: _Points, varying: Any, at: str, atexog: Any) -> _Points:
+    """Each row keeps its offset. A point that is no row has their median or else their mean."""
+    x, offset, width = fitted.x.copy(), fitted.offset, fitted.x.shape[1]
+    middle: Any = np.median if at == "median" else np.mean
     if isinstance(atexog, Mapping):
         for column, value in atexog.items():
             check_choice("A key of atexog", column, range(-width, width))
-            points[:, column] = value
+            x[:, column] = value
     elif atexog is not None:
-        points = np.atleast_2d(np.asarray(atexog, float))
-        if points.shape[1] != width:
+        x, offset = np.atleast_2d(np.asarray(atexog, float)), middle(offset, keepdims=True)
+        if x.shape[1] != width:
             raise FormregError(f"atexog needs a value for each of the design's {width} columns.")
+    if at in ("overall", "all"):
+        return _Points(x, offset)
     if at == "zero":
-        return np.where(np.isin(np.arange(width), varying), 0.0, fitted[:1])
-    if at == "median":
-        return np.asarray(np.median(points, axis=0, keepdims=True))
-    return points.mean(axis=0, keepdims=True) if at == "mean" else points
+        x[:, varying] = 0
+    return _Points(middle(x, axis=0, keepdims=True), middle(offset, keepdims=True))
 
 
 def _ends(fitted: Floats, values: Floats, dummy: bool, count: bool) -> tuple[Any, Any, int] | None:
@@ -149,9 +177,11 @@ def _ends(fitted: Floats, values: Floats, dummy: bool, count: bool) -> tuple[Any
     return None
 
 
-def _slope(predictor: Predictor, points: Floats, column: int, method: str) -> tuple[Floats, Floats]:
+def _slope(
+    predictor: Predictor, points: _Points, column: int, method: str
+) -> tuple[Floats, Floats]:
     family, slopes = predictor.family, predictor.coefficients[column]
-    linear, outputs = (points @ predictor.coefficients).T, len(slopes)
+    linear, outputs = points.linear(predictor), len(slopes)
     first = family.mean_gradient(linear)[:, :outputs]
     second = family.mean_hessian(linear, slopes[:, None] * np.ones_like(linear))[:, :outputs]
     if method.startswith("ey"):
@@ -159,19 +189,19 @@ def _slope(predictor: Predictor, points: Floats, column: int, method: str) -> tu
         first = first / mean
         second = second / mean - first * (slopes @ first)[:, None]
     if method.endswith("ex"):
-        first, second = first * points[:, column], second * points[:, column]
-    gradient = second @ points / len(points)
+        first, second = first * points.x[:, column], second * points.x[:, column]
+    gradient = second @ points.x / len(points.x)
     gradient[:, :, column] += first.mean(axis=2)
     return slopes @ first, gradient.reshape(len(gradient), -1)
 
 
 def _change(
-    predictor: Predictor, points: Floats, column: int, method: str, low: Any, high: Any, gap: int
+    predictor: Predictor, points: _Points, column: int, method: str, low: Any, high: Any, gap: int
 ) -> tuple[Floats, Floats]:
     def at(value: Any) -> tuple[Floats, Floats]:
-        moved = points.copy()
+        moved = points.x.copy()
         moved[:, column] = value
-        linear = (moved @ predictor.coefficients).T
+        linear = points._replace(x=moved).linear(predictor)
         mean = predictor.family.mean(linear)
         first = predictor.family.mean_gradient(linear)[:, : len(linear)]
         if method.startswith("ey"):
@@ -182,13 +212,16 @@ def _change(
     return effect, gradient
 
 
-def _covariance(fit: InferentialResult[Any], gradients: Floats, varying: Any) -> Floats:
-    """By the delta method. A column that is aliased or diverges has none."""
+def _inference(
+    fit: InferentialResult[Any], gradients: Floats, varying: Any
+) -> tuple[Floats, Covariance | None]:
+    """The effects' covariance by the delta method, and the fit's own if its tests need t."""
     (means, _, size), covariance = gradients.shape, fit._solved.covariance
-    matrix = covariance.between(gradients.reshape(-1, size) @ covariance.root[:size])
+    roots = gradients.reshape(-1, size) @ covariance.root[:size]
     undefined = covariance.undefined[:size].reshape(-1, len(fit._columns)).any(axis=0)
-    blank = np.tile(np.take(undefined, varying), means)
-    return np.where(blank | blank[:, None], np.nan, matrix)
+    blank = np.tile(np.take(undefined, varying), means) | np.isnan(covariance.errors(roots))
+    matrix = np.where(blank | blank[:, None], np.nan, covariance.between(roots))
+    return matrix, covariance.along(roots) if covariance.kind in ALWAYS_T else None
 
 
 def _labels(predictor: Predictor, varying: Any) -> pd.Index:

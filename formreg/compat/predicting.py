@@ -31,6 +31,8 @@ def predict(
     """Predict means or the linear predictor. Without `transform`, the data is a design matrix."""
     check_choice("which", which, (None, "mean", "linear"))
     data, predictor = exog if data is None else data, fit._predictor
+    if None not in (linear, which) and linear != (which == "linear"):
+        raise FormregError(f"linear={linear} contradicts which={which!r}. Give one of them.")
     linear = linear or which == "linear"
     if linear and predictor.family.ordered:
         raise FormregError("For ordered classes, predict gives only probabilities.")

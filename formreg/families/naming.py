@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any
 
+import numpy as np
+
 from formreg.errors import FormregError, check_choice
 from formreg.families import FAMILIES
 from formreg.families.exponential import ExponentialFamily
@@ -16,6 +18,7 @@ POWERS = {1: "identity", 0: "log", -1: "inverse", -2: "inverse_squared", 0.5: "s
 
 def family_named(family: Any, link: str | None, power: float | None = None) -> ExponentialFamily:
     """The family and link for `family=`, `link=` and `power=`."""
+    given = family
     settings: dict[str, Any] = {} if power is None else {"power": power}
     if hasattr(family, "variance") and not isinstance(family, str):
         if link is not None or settings or isinstance(family, type):
@@ -29,7 +32,27 @@ def family_named(family: Any, link: str | None, power: float | None = None) -> E
     if ("power" in settings) != (kind is Tweedie):
         raise FormregError('family="tweedie" and power= go together, as in power=1.5.')
     check_choice("link", link := link or kind.links[0], kind.links)
-    return kind(LINKS[link], with_deviance=True, **settings)
+    chosen = kind(LINKS[link], with_deviance=True, **settings)
+    if not isinstance(given, str):
+        _check_unaltered(given, chosen)
+    return chosen
+
+
+def _check_unaltered(given: Any, chosen: ExponentialFamily) -> None:
+    """Refuse the settings of a statsmodels family that its name, link and power leave out."""
+    if getattr(given, "eql", False):
+        raise FormregError(
+            "formreg has no extended quasi-likelihood. Leave out eql=True: the estimates are the "
+            "same, and llf is then Tweedie's own."
+        )
+    means = np.array([0.2, 0.7])
+    if not hasattr(given, "_family") and not np.allclose(
+        given.variance(means), chosen.variance(means)
+    ):
+        raise FormregError(
+            f"The variance function of this family is not that of the {chosen.name} family. "
+            'For a power of the mean, write family="tweedie" with power=.'
+        )
 
 
 def _read_statsmodels(family: Any) -> tuple[str, str, dict[str, Any]]:

@@ -35,7 +35,7 @@ from formreg.inference.diagnostics import condition_row, diagnostics_frame, find
 from formreg.inference.hypotheses import joint_test
 from formreg.inference.intervals import DIVERGED
 from formreg.inference.parallel import brant_table
-from formreg.inference.parameters import Parameters, with_warnings
+from formreg.inference.parameters import Parameters
 from formreg.numerics.likelihood import Search
 from formreg.reports.residual_plots import Panel, diagnostic_panels
 from formreg.results import plots
@@ -84,7 +84,7 @@ class OrdinalResult(LikelihoodResult):
         parallel = finding_of("Parallel slopes", joint_test(chi2, int(df), None))
         condition = condition_row(self._solution("diagnostics()"))
         table = diagnostics_frame({"Parallel slopes": parallel, "Condition number": condition})
-        return with_warnings(table, self._parameters.warnings)
+        return self._annotated(table)
 
     plot_diagnostics = plots.plot_diagnostics
 

@@ -13,6 +13,8 @@ from formreg.errors import DataError, check_count, listed
 from formreg.numerics.arrays import Floats
 from formreg.reports import canvas, numbers, overlay
 from formreg.reports.canvas import Caption
+from formreg.reports.findings import NOT_ESTIMABLE
+from formreg.reports.intervals import draw_intervals, untested_remarks
 from formreg.reports.labels import brief_texts, picked, ratio_notes, reference_notes
 from formreg.reports.ranking import Spreads, prominence
 from formreg.reports.ratio_axis import as_ratios, scale_name, set_log_scale
@@ -65,11 +67,12 @@ class CoefficientPlot:
         if exponentiate:
             remarks += ratio_notes(labels, rename)
         reading = "Each point is an estimate, per unit of its variable or against its reference."
-        if np.isfinite(values[:, 1]).any():
+        if not np.isnan(values[:, 1]).all():
             scale += f", with {numbers.level(model.alpha)} interval"
             null = "one" if exponentiate else "zero"
             reading += f" Where a bar crosses {null}, the data does not settle the sign."
         values = values.reshape(-1, len(model.labels), 3)[:, indices]
+        remarks += [*untested_remarks(model, values), *model.methods]
         title = "Ratios" if exponentiate else "Coefficients"
         return cls(
             brief_texts(labels, rename),
@@ -96,14 +99,16 @@ class CoefficientPlot:
         styles = list(islice(overlay.free_styles(ax), len(self.values)))
         null = 1 if self.ratios else 0
         ax.axvline(null, **canvas.GUIDE)
-        series = zip(styles, overlay.dodges(styles, 0.7), self.values.swapaxes(1, 2), strict=True)
-        for index, dodge, (estimates, low, high) in series:
+        series = zip(styles, overlay.dodges(styles, 0.7), self.values, strict=True)
+        for index, dodge, values in series:
             heights, colour = rows + dodge, canvas.colour(index)
-            if (known := np.isfinite(low)).any():
-                ax.hlines(heights[known], low[known], high[known], colour, linewidth=1.5)
+            draw_intervals(ax, "x", heights, values, colour, ratios=self.ratios)
+            estimates = np.where(np.isinf(values[:, 0]), np.nan, values[:, 0])
             handles += ax.plot(estimates, heights, canvas.marker(index), color=colour, ms=4.5)
-        for row in rows[np.isnan(self.values[:, :, 0]).all(axis=0)]:
-            ax.text(null, row, " aliased", va="center", fontsize="small", color=canvas.GREY)
+        for row, own in zip(rows, self.values[:, :, 0].T, strict=True):
+            if not np.isfinite(own).any():
+                text = " aliased" if np.isnan(own).all() else f" {NOT_ESTIMABLE}"
+                ax.text(null, row, text, va="center", fontsize="small", color=canvas.GREY)
         _name_rows(ax, names)
         overlay.remember(ax.yaxis, names)
         ax.set_ylim(len(names) - 0.5, -0.5)

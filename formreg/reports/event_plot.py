@@ -11,6 +11,7 @@ from formreg.numerics.arrays import Floats, Mask
 from formreg.reports import canvas, overlay
 from formreg.reports.canvas import Caption
 from formreg.reports.effect_plot import name_levels
+from formreg.reports.intervals import draw_intervals
 from formreg.reports.ratio_axis import set_log_scale
 
 
@@ -24,6 +25,7 @@ class EventPlot:
     references: Mask
     scale: str
     ratios: bool = False
+    remark: str = ""
     label: str | None = None
 
     @property
@@ -37,10 +39,11 @@ class EventPlot:
             f"Each point is the estimate at one {self.variable}, against the reference, which is "
             f"drawn hollow at {null}. Before a treatment starts, the points should lie near {null}."
         )
-        return Caption(f"Estimates by {self.variable}", reading, "")
+        return Caption(f"Estimates by {self.variable}", reading, self.remark)
 
     def draw(self, ax: Any) -> None:
-        style, (estimates, low, high) = next(overlay.free_styles(ax)), self.values.T
+        style, estimated = next(overlay.free_styles(ax)), ~self.references
+        estimates = np.where(np.isinf(self.values[:, 0]), np.nan, self.values[:, 0])
         colour = canvas.colour(style)
         places = (
             overlay.places(ax.xaxis, self.along)[0] if isinstance(self.along, tuple) else self.along
@@ -48,8 +51,7 @@ class EventPlot:
         room = 0.5 * np.diff(np.sort(places)).min(initial=np.ptp(places) or 1)
         x = places + overlay.dodges([style], room)[0]
         ax.axhline(1 if self.ratios else 0, **canvas.GUIDE)
-        if (known := np.isfinite(low) & ~self.references).any():
-            ax.vlines(x[known], low[known], high[known], colour, linewidth=1.5)
+        draw_intervals(ax, "y", x[estimated], self.values[estimated], colour, ratios=self.ratios)
         handles = ax.plot(x, estimates, canvas.marker(style), color=colour, ms=4.5)
         ax.scatter(x[self.references], estimates[self.references], 12, "white", zorder=3, lw=0)
         if isinstance(self.along, tuple):

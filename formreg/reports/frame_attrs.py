@@ -26,6 +26,8 @@ class Attrs:
         For columns whose usual ones would mislead.
     conf_alpha : float or None
         Of the intervals.
+    diverging, zero : list of str
+        The coefficients that have no finite estimate, and those that are only rounding error.
     """
 
     notes: list[str]
@@ -34,6 +36,8 @@ class Attrs:
     label_columns: list[str]
     headings: dict[str, str]
     conf_alpha: float | None
+    diverging: list[str]
+    zero: list[str]
 
     @classmethod
     def of(cls, frame: pd.DataFrame) -> Attrs:
@@ -45,6 +49,8 @@ class Attrs:
             _texts(get("label_columns")),
             _texts_by_name(get("headings")),
             alpha if isinstance(alpha, float) and 0 < alpha < 1 else None,
+            _texts(get("diverging")),
+            _texts(get("zero")),
         )
 
 

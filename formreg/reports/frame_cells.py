@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from formreg.numerics.arrays import Mask
 from formreg.reports import numbers
 from formreg.reports.cells import Grid, Row
+from formreg.reports.findings import denoised, row_names, unless, without_noise
+from formreg.reports.frame_attrs import Attrs
 
 P_VALUES = {"p_value", "PR(>F)", "Pr(>F)", "PR(>chi2)", "Pr(>chi2)", "P>|t|", "P>|z|"}
 P_VALUES |= {"f_pvalue", "llr_pvalue", "wald_pvalue"}
@@ -22,18 +25,46 @@ SHARES = {"partial_eta_sq", "sensitivity", "specificity", "ppv", "npv", "net_ben
 Column = tuple[str, pd.Series]  # a heading, and the values under it
 
 
-def plain_grid(frame: pd.DataFrame, keys: list[str], float_format: str | None) -> Grid:
-    """The cells under the frame's own headings and labels. The columns in `keys` come first."""
-    labels, values = _split(frame, keys)
+def plain_grid(frame: pd.DataFrame, attrs: Attrs, float_format: str | None) -> Grid:
+    """The cells under the frame's own headings and labels."""
+    tested = frame.columns.is_unique and (attrs.conf_alpha or P_VALUES & set(frame.columns))
+    labels, values = _split(without_noise(frame) if tested else frame, attrs.label_columns)
+    lost = dict[str, Mask]()
+    if attrs.conf_alpha or attrs.zero:
+        values, lost = _findings(labels, values, attrs)
     estimates = [number for name, own in values if name in ESTIMATES for number in _finite(own)]
     cells = [_label_cells(column) for _, column in labels]
     for name, column in values:
         alike = np.array(estimates) if name in ESTIMATES else _finite(column)
-        cells.append(_cells(name, column, _writer(name, alike, float_format)))
+        own = _cells(name, column, _writer(name, alike, float_format))
+        cells.append(unless(lost[name], own) if name in lost else own)
     header = tuple(name for name, _ in (*labels, *values))
     body: tuple[Row, ...] = tuple(zip(*cells, strict=True))
     others = (at for at, (_, column) in enumerate(values, len(labels)) if not _numeric(column))
     return Grid(header, body, worded=(*range(1, len(labels)), *others), stub=len(labels))
+
+
+def _findings(
+    labels: list[Column], values: list[Column], attrs: Attrs
+) -> tuple[list[Column], dict[str, Mask]]:
+    """The values without those that are no finding, and where to say so in each column."""
+    found = dict(values)
+    point = next((name for name in ("estimate", "odds_ratio") if name in found), None)
+    if point is None or not labels or not _numeric(found[point]):
+        return values, {}
+    names = row_names(pd.DataFrame({at: own.array for at, (_, own) in enumerate(labels)}))
+    diverging, zero = (
+        np.array([name.endswith(tuple(rows)) for name in names], bool)
+        for rows in (attrs.diverging, attrs.zero)
+    )
+    estimates = found[point].to_numpy(float, na_value=np.nan)
+    # Exponentiated, rounding error is a ratio of 1.
+    shown = pd.Series(np.where(zero, estimates.round(), estimates)).mask(diverging)
+    spread = ["std_error"] if "std_error" in found else found.keys() & {"conf_low", "conf_high"}
+    no_limits = found.get("conf_low", shown).isna().to_numpy()
+    lost = {n: (found[n].isna().to_numpy() | no_limits) & ~np.isnan(estimates) for n in spread}
+    values = [(name, shown if name == point else own) for name, own in values]
+    return values, {point: diverging} | (lost if attrs.conf_alpha else {})
 
 
 def _split(frame: pd.DataFrame, keys: list[str]) -> tuple[list[Column], list[Column]]:
@@ -74,7 +105,7 @@ def _cells(name: str, column: pd.Series, write: numbers.Writer) -> list[str]:
     if not _numeric(column) or name.startswith("at_") or pd.api.types.is_integer_dtype(column):
         return _label_cells(column)
     values, missing = column.to_numpy(float, na_value=np.nan), "NaN" * (name == "estimate")
-    return [missing if np.isnan(value) else write(value) for value in values]
+    return [missing if np.isnan(value) else write(denoised(name, value)) for value in values]
 
 
 def _writer(name: str, values: Any, float_format: str | None) -> numbers.Writer:

@@ -14,8 +14,8 @@ from formreg.reports.cells import Grid, Sheet
 from formreg.reports.dispersion import with_valid_alpha
 from formreg.reports.frame_attrs import Attrs
 from formreg.reports.frame_cells import P_VALUES, plain_grid
-from formreg.reports.labels import Label, reference_notes, relabelled
-from formreg.reports.options import new_names, texts
+from formreg.reports.labels import Label, check_renamed, reference_notes, relabelled
+from formreg.reports.options import check_flags, new_names, texts
 from formreg.reports.phrases import reworded
 from formreg.reports.tables import Summary
 
@@ -66,7 +66,7 @@ def table(
 
     Text and CSV keep the frame's own headings and labels. The other formats have a journal's, such
     as "Std. error" and "species: Gentoo". A missing value is an empty cell, but a missing estimate
-    is "NaN".
+    is "NaN". An error that a fit withholds, or an estimate that diverges, is "not estimable".
 
     Parameters
     ----------
@@ -80,7 +80,8 @@ def table(
         would show as zero gets more decimals.
     rename : dict, optional
         New names for headings, labels, terms or variables, in the notes too. One that the table
-        lacks is passed over. With it, text and CSV have the journal's headings and labels too.
+        lacks is passed over, but it is an error if all are. A label of None keeps the name.
+        With it, text and CSV have the journal's headings and labels too.
     auto_notes : bool
         False leaves only your own `notes`, without even the warnings.
 
@@ -89,15 +90,17 @@ def table(
     Summary
         It prints as text, and has `as_html()`, `as_latex()`, `as_markdown()` and `save(path)`.
     """
-    methods = frame._description().methods if hasattr(type(frame), "_description") else ()
+    check_flags(auto_notes=auto_notes)
     frame, renamed = _as_frame(frame), new_names(rename)
     if float_format is not None:
         numbers.check_form(float_format)
     attrs = Attrs.of(frame)
     frame, remarks = with_valid_alpha(frame, attrs.labels)
-    attrs = replace(attrs, notes=list(dict.fromkeys([*methods, *attrs.notes, *remarks])))
-    plain = plain_grid(frame, attrs.label_columns, float_format)
+    attrs = replace(attrs, notes=attrs.notes + remarks)
+    plain = plain_grid(frame, attrs, float_format)
     labels = _labels_shown(plain, attrs)
+    if _own_notes(attrs, labels, renamed) == _own_notes(attrs, labels, {}):
+        check_renamed(renamed, _names(plain, attrs))
 
     def sheet(grid: Grid, automatic: list[str]) -> Sheet:
         return Sheet(
@@ -116,6 +119,10 @@ def table(
 def _as_frame(given: Any) -> pd.DataFrame:
     tidy = None if isinstance(given, pd.DataFrame | pd.Series) else getattr(given, "tidy", None)
     frame = tidy() if callable(tidy) else given
+    if hasattr(type(given), "_description"):  # a fit, which must agree with its summary
+        model = given._description()
+        frame = frame.assign(**model.tidy[["statistic", "p_value", "conf_low", "conf_high"]])
+        frame.attrs["notes"] = tuple(dict.fromkeys([*model.methods, *Attrs.of(frame).notes]))
     if isinstance(frame, pd.Series):
         frame = frame.to_frame("value" if frame.name is None else frame.name)
     if not isinstance(frame, pd.DataFrame):
@@ -131,6 +138,14 @@ def _labels_shown(grid: Grid, attrs: Attrs) -> list[Label]:
     """The frame's labels, less those of any rows that were cut from it."""
     cells = {cell for row in grid.body for cell in row[: grid.stub]}
     return [label for label in attrs.labels if label.name in cells]
+
+
+def _names(grid: Grid, attrs: Attrs) -> set[str]:
+    """All that `rename` can replace, outside the notes."""
+    names = {*grid.header, *_published_header(grid, attrs, {})}
+    names |= {name.removeprefix("at_") for name in grid.header[: grid.stub]}
+    names |= {cell for row in grid.body for cell in row[: grid.stub]}
+    return names.union(*(label.spellings | label.uses for label in attrs.labels))
 
 
 def _published(

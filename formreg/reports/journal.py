@@ -12,10 +12,10 @@ import numpy as np
 from formreg.reports import numbers
 from formreg.reports.cells import INDENT, Grid, Row, Sheet
 from formreg.reports.dispersion import ALPHA
+from formreg.reports.findings import NOT_ESTIMABLE
 from formreg.reports.labels import TIMES, Label, interaction_notes, reference_notes
 from formreg.reports.phrases import reworded
 from formreg.reports.side_by_side import (
-    STAR_LEGEND,
     Arrangement,
     FootCell,
     Look,
@@ -24,6 +24,7 @@ from formreg.reports.side_by_side import (
     renamed_warnings,
     row_key,
     row_labels,
+    star_legend,
     stars_of,
 )
 from formreg.reports.summary import Description
@@ -35,6 +36,7 @@ WITHOUT_INTERACTIONS = (
     "Each heading's test leaves out the interactions that contain its term, so it need not agree "
     "with the rows under it."
 )
+CURVES = "A spline or polynomial has no single estimate. Its row has the test of the whole term."
 
 Line = tuple[Hashable, str]  # the key of a row's cells, and its label
 
@@ -86,7 +88,7 @@ def journal_table(
         list(alone.values()), arrangement.rename
     )
     labels = [label for model in models.values() for label in model.labels]
-    legend += interaction_notes(labels)
+    legend += [CURVES] * any(label.in_basis for label in shown) + interaction_notes(labels)
     if interaction_notes(filter(has_heading, labels)) and any(fit.test for fit in fits.values()):
         legend.append(WITHOUT_INTERACTIONS)
     if alone:  # a method of the adjusted fit may not be that of the unadjusted ones
@@ -127,6 +129,8 @@ def _lines(shown: Sequence[Label], rename: Mapping[str, str]) -> list[Line]:
             groups[key] = {key: texts[key]}
             continue
         group = groups.setdefault(term, {term: label.whole_term().text(rename)})
+        if label.in_basis:
+            continue
         if (reference := _reference(label)) is not None:
             references[term] = {(term, reference): INDENT + reference}
             group |= references[term] if label.offset >= 0 else {}
@@ -150,11 +154,13 @@ def _blocks(name: str, fit: Tested, foot: Row, look: Look, wanted: Sequence[str]
             no_ratio = not label.parts and (label.ancillary or label.name not in wanted)
             if (ratios and no_ratio) or label == ALPHA:  # that is at the foot
                 continue
-            estimate = _estimate(row, ratios, bool(model.statistic), look)
-            cells[row_key(label)] = estimate, _p_value(row.p_value)
             if has_heading(label):
                 overall = np.nan if blocks else fit.p_values.get(label.term, np.nan)
                 cells[_term_key(label)] = "", _p_value(overall)
+            if label.in_basis:
+                continue
+            estimate = _estimate(row, ratios, bool(model.statistic), look)
+            cells[row_key(label)] = estimate, _p_value(row.p_value)
             if (reference := _reference(label)) is not None:
                 cells[_term_key(label), reference] = f"{ratios:d} (reference)", ""
         blocks.append(_Block(": ".join(filter(None, [name, title])), heading, cells, foot))
@@ -163,8 +169,8 @@ def _blocks(name: str, fit: Tested, foot: Row, look: Look, wanted: Sequence[str]
 
 
 def _estimate(row: Any, ratios: bool, with_interval: bool, look: Look) -> str:
-    if np.isnan(row.estimate):
-        return "Not estimable"
+    if not np.isfinite(row.estimate):
+        return NOT_ESTIMABLE
     values = [row.estimate, row.conf_low, row.conf_high]
     write: numbers.Writer = numbers.for_interval(numbers.exponentials(values) if ratios else values)
     as_ratio = numbers.exponential
@@ -173,7 +179,7 @@ def _estimate(row: Any, ratios: bool, with_interval: bool, look: Look) -> str:
     estimate, low, high = (as_ratio(value, write) if ratios else write(value) for value in values)
     estimate += stars_of(row.p_value, look)
     if np.isnan(row.conf_low):
-        return estimate + " (no interval)" * with_interval
+        return estimate + f" ({NOT_ESTIMABLE})" * with_interval
     return f"{estimate} ({low} to {high})"
 
 
@@ -238,7 +244,7 @@ def _legend(fits: Mapping[str, Tested], blocks: Sequence[_Block], look: Look) ->
     elif tests:
         each = "; ".join(f"{test} in {name}" for name, test in tests.items())
         legend.append(beside.format("", f"{scope}: {each}"))
-    return legend + [STAR_LEGEND] * look.stars
+    return legend + star_legend(look)
 
 
 def _as_adjusted(model: Description) -> Description:
@@ -255,6 +261,7 @@ def _unadjusted_notes(alone: Sequence[Tested], rename: Mapping[str, str]) -> lis
 
 def _references_in_interactions(shown: Sequence[Label], rename: Mapping[str, str]) -> list[str]:
     """The reference levels that have no row of their own."""
-    own = {p.variable for label in shown if _reference(label) is not None for p in label.parts}
+    shown = [label for label in shown if not label.in_basis]
+    own = {p.variable for x in shown if _reference(x) is not None for p in x.parts}
     others = (replace(x, parts=tuple(p for p in x.parts if p.variable not in own)) for x in shown)
     return reference_notes(others, rename)

@@ -82,6 +82,12 @@ class Label:
         return offsets[0] if len(offsets) == 1 else 0.0
 
     @property
+    def in_basis(self) -> bool:
+        """Whether this is one of a spline's or a polynomial's columns, which mean nothing alone."""
+        numbered = (p for p in self.parts if re.fullmatch(r"part \d+", p.level or ""))
+        return any(re.search(rf"{re.escape(p.factor)}\[\d+\]", self.name) for p in numbered)
+
+    @property
     def spellings(self) -> set[str]:
         """The names that pick this column: its own and its term's, patsy's and readable."""
         return {self.name, self.term, self._plain_term, self._joined({})}
@@ -157,6 +163,12 @@ def check_names(option: str, names: Iterable[str], known: set[str]) -> None:
         raise FormregError(
             f"{option} has {listed(unknown)}, which is no variable, term or column.{advice}"
         )
+
+
+def check_renamed(rename: Mapping[str, str], known: set[str]) -> None:
+    """Refuse new names if none is of use. One dict may serve many tables, so some need not be."""
+    if known.isdisjoint(rename):
+        check_names("rename", rename, known)
 
 
 def relabelled(warning: str, labels: Iterable[Label], rename: Mapping[str, str]) -> str:

@@ -27,7 +27,8 @@ def prominence(model: Description, spreads: Spreads) -> Prominence:
     shape = (-1, len(model.labels))
     statistics = model.tidy["statistic"].to_numpy().reshape(shape)
     if np.isnan(statistics).all():
-        sizes, measure = standardised(model.tidy["estimate"].to_numpy().reshape(shape), spreads())
+        estimates = model.tidy["estimate"].replace(np.inf, np.nan)  # as they diverge
+        sizes, measure = standardised(estimates.to_numpy().reshape(shape), spreads())
     else:
         sizes, measure = _sizes(statistics), "by test statistic"
     return Prominence(sizes.max(axis=0), measure)

@@ -23,12 +23,15 @@ def scale_name(model: Description, exponentiate: bool) -> str:
 
 def as_ratios(values: Floats) -> Floats:
     """The exponentials of (..., 3) estimates and limits. An extreme limit is cut short."""
-    if (np.abs(values[..., 0]) > LARGEST_LOG).any():
+    finite = np.isfinite(values)
+    if (finite & (np.abs(values) > LARGEST_LOG))[..., 0].any():
         raise DataError(
             f"A coefficient is beyond ±{LARGEST_LOG}, so its exponential cannot be drawn. "
             "Rescale its variable, leave it out with terms=, or do not exponentiate."
         )
-    return np.asarray(np.exp(np.clip(values, -2 * LARGEST_LOG, 2 * LARGEST_LOG)))
+    return np.asarray(
+        np.exp(np.where(finite, values.clip(-2 * LARGEST_LOG, 2 * LARGEST_LOG), values))
+    )
 
 
 def set_log_scale(ax: Any, axis: str) -> None:

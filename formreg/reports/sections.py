@@ -11,8 +11,14 @@ import pandas as pd
 
 from formreg.reports import numbers
 from formreg.reports.cells import Grid, Sheet
+from formreg.reports.findings import denoised, unless, without_noise
 from formreg.reports.labels import reference_notes
-from formreg.reports.summary import Description, readable_coefficients, readable_grid
+from formreg.reports.summary import (
+    Description,
+    inferred_cells,
+    readable_coefficients,
+    readable_grid,
+)
 
 MOST_WITH_ZEROS = 30
 TEST_COLUMNS: dict[str, tuple[str, Callable[[pd.Series], Iterable[str]]]] = {
@@ -57,7 +63,12 @@ def ratios(model: Description) -> Sheet:
     headings, level = {"estimate": f"{model.ratio} ratio".capitalize()}, numbers.level(model.alpha)
     if model.statistic:
         headings |= {"conf_low": f"{level} low", "conf_high": f"{level} high"}
-    columns = {text: numbers.aligned_ratios(model.tidy[name]) for name, text in headings.items()}
+    tidy = model.tidy
+    lost = {name: tidy[name].isna() & tidy["estimate"].notna() for name in headings}
+    lost["estimate"] = np.isinf(tidy["estimate"])
+    columns = {
+        text: unless(lost[n], numbers.aligned_ratios(tidy[n])) for n, text in headings.items()
+    }
     reading = (
         f"The exponential of an estimate is the factor that multiplies the {model.ratio}. "
         "1 is no change."
@@ -78,9 +89,10 @@ def _listing(model: Description, reading: str, grid: Grid, notes: list[str]) -> 
 
 def term_tests(model: Description, table: pd.DataFrame, kind: str) -> Sheet:
     """A row for each term of a type 2 analysis of variance or deviance."""
+    table = without_noise(table)
     names = {label.term: label.whole_term().text() for label in model.labels}
     columns = {
-        heading: list(written(table[name]))
+        heading: unless(table[name].isna(), written(table[name]))
         for name, (heading, written) in TEST_COLUMNS.items()
         if name in table
     }
@@ -95,7 +107,8 @@ def scores(
     columns: Mapping[str, Mapping[str, float]], headings: Mapping[str, str], notes: list[str]
 ) -> Sheet:
     """A row for each metric that has a value, and a column for each set of rows."""
-    table = pd.DataFrame(dict(columns)).dropna(how="all")
+    shown = {key: {n: denoised(n, v) for n, v in dict(own).items()} for key, own in columns.items()}
+    table = pd.DataFrame(shown).dropna(how="all")
     write = numbers.column(table.to_numpy().ravel())
     body = tuple((headings[name], *map(write, values)) for name, *values in table.itertuples())
     reading = "Scores on the training rows flatter a model."
@@ -124,11 +137,12 @@ def means(table: pd.DataFrame, notes: Sequence[str]) -> Sheet:
 
 
 def _estimates(labels: pd.DataFrame, table: pd.DataFrame, with_p: bool) -> Grid:
-    columns = {"Estimate": numbers.aligned(table["estimate"])}
-    if table["std_error"].notna().any():
-        headings = {"std_error": "Std. error", "conf_low": "95% low", "conf_high": "95% high"}
-        columns |= {text: numbers.aligned(table[name]) for name, text in headings.items()}
-        columns |= {"p": list(map(numbers.published_p_value, table["p_value"]))} if with_p else {}
+    cells = inferred_cells(without_noise(table), numbers.published_p_value)
+    headings = {"estimate": "Estimate"}
+    if table["conf_low"].notna().any():
+        headings |= {"std_error": "Std. error", "conf_low": "95% low", "conf_high": "95% high"}
+        headings |= {"p_value": "p"} if with_p else {}
+    columns = {text: cells[name] for name, text in headings.items()}
     names = [
         ", ".join(f"{v:.5g}" if isinstance(v, float) else str(v) for v in row)
         for row in labels.to_numpy(object)

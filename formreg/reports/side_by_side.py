@@ -15,10 +15,11 @@ import pandas as pd
 from formreg.errors import FormregError
 from formreg.reports import numbers
 from formreg.reports.cells import Grid, Row, Sheet
-from formreg.reports.dispersion import HOW_TO_TEST
+from formreg.reports.dispersion import ALPHA, HOW_TO_TEST
+from formreg.reports.findings import NOT_ESTIMABLE
 from formreg.reports.labels import (
     Label,
-    check_names,
+    check_renamed,
     picked,
     ratio_notes,
     reference_notes,
@@ -29,9 +30,8 @@ from formreg.reports.phrases import named, reworded
 from formreg.reports.summary import EXPONENTIATED, ROW_FACTS, Description
 from formreg.reports.tables import Summary
 
-STARS = {0.1: "*", 0.05: "**", 0.01: "***"}  # statsmodels' levels
 MOST_NAMED = 12  # of the hidden rows, in a note
-STAR_LEGEND = ", ".join(f"{mark} p < {level}" for level, mark in STARS.items()) + "."
+IN_BRACKETS = "Where there is no standard error, brackets hold the {} confidence interval."
 
 FootCell = str | float  # a float is written as the estimates above it are
 
@@ -41,7 +41,7 @@ class Look:
     """How the estimates are shown."""
 
     float_format: str | None
-    stars: bool
+    stars: tuple[float, ...]  # the level of each further star
     intervals: bool
     ratios: bool
     journal: bool = False
@@ -118,10 +118,14 @@ def closing_notes(
 
 
 def stars_of(p_value: float, look: Look) -> str:
-    """The mark of the smallest level that the p-value is under, if stars are wanted."""
-    return max(
-        (mark for level, mark in STARS.items() if look.stars and p_value < level), default=""
-    )
+    """A star for each level that the p-value is under."""
+    return "*" * sum(p_value < level for level in look.stars)
+
+
+def star_legend(look: Look) -> list[str]:
+    """What the stars mean, if there are any."""
+    marks = [f"{'*' * count} p < {level:g}" for count, level in enumerate(look.stars, 1)]
+    return [", ".join(marks) + "."] if marks else []
 
 
 def row_key(label: Label) -> Hashable:
@@ -163,8 +167,7 @@ def _chosen(
 ) -> tuple[list[Label], list[str]]:
     """The labels to show, in order, and the names of those left out."""
     known = others.union(*(x.spellings | x.uses for x in labels))
-    if known.isdisjoint(how.rename):  # one dict may serve many tables, so only this is a mistake
-        check_names("rename", how.rename, known)
+    check_renamed(how.rename, known)
     first = [labels[i] for i in picked("regressor_order", labels, how.order)]
     hidden = {row_key(labels[i]) for i in picked("hide", labels, how.hide)}
     rest = sorted(labels, key=lambda label: (label.ancillary, len(label.parts)))
@@ -221,13 +224,17 @@ def _cells(
     """An estimate, and what goes under it."""
     ratios = look.ratios and model.ratio and not label.ancillary
     write = partial(numbers.odds_ratio, write=number) if ratios else number
+    if np.isinf(row.estimate):
+        return NOT_ESTIMABLE, ""
     estimate = write(row.estimate) + stars_of(row.p_value, look)
     if not model.statistic or np.isnan(row.estimate):
         return estimate, ""
-    if np.isnan(row.conf_low if look.intervals else row.std_error):
-        return estimate, "[no interval]" if look.intervals else "(no SE)"
-    if look.intervals:
-        return estimate, f"[{write(row.conf_low)}, {write(row.conf_high)}]"
+    if look.intervals or np.isnan(row.std_error):
+        if not np.isnan(row.conf_low):
+            return estimate, f"[{write(row.conf_low)}, {write(row.conf_high)}]"
+        if label == ALPHA:  # it may have been taken as known
+            return estimate, "[no interval]" if look.intervals else "(no SE)"
+        return estimate, f"[{NOT_ESTIMABLE}]" if look.intervals else f"({NOT_ESTIMABLE})"
     if ratios and row.std_error > 0:  # the delta method: the ratio times the error
         return estimate, f"({numbers.exponential(row.estimate + log(row.std_error), number)})"
     return estimate, f"({number(row.std_error)})"
@@ -261,7 +268,7 @@ def _legend(models: Mapping[str, Description], look: Look) -> list[str]:
     legend = "Standard errors in parentheses."
     if look.intervals:
         legend = f"{numbers.level(tested[0].alpha)} confidence intervals in brackets."
-    return [f"{legend} {STAR_LEGEND}" if look.stars else legend]
+    return [" ".join([legend, *star_legend(look)])]
 
 
 def _model_notes(
@@ -280,6 +287,11 @@ def _model_notes(
         )
     if model.statistic:
         notes.append(f"Standard errors: {model.facts['Covariance']}.")
+    if (
+        not look.intervals
+        and (model.tidy["std_error"].isna() & model.tidy["conf_low"].notna()).any()
+    ):
+        notes.append(IN_BRACKETS.format(numbers.level(model.alpha)))
     notes += reference_notes((label for label in model.labels if label in referenced), rename)
     done = EXPONENTIATED.format(model.ratio) if look.ratios else None
     return [*notes, *(note for note in model.notes if note not in (done, HOW_TO_TEST))]

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import zip_longest
 
+import numpy as np
 import pandas as pd
 
 from formreg.reports import numbers
 from formreg.reports.cells import Grid, Row, Sheet
+from formreg.reports.findings import unless
 from formreg.reports.labels import Label, reference_notes
 from formreg.reports.tables import Summary
 
@@ -34,6 +37,7 @@ class Description:
         What was fitted and how well, as text under their headings.
     tidy : DataFrame
         The coefficients of one class after another, with intervals at the level 1 − alpha.
+        An estimate that diverges is infinite.
     labels, classes : tuple
         The labels of the design's columns, and the classes if each has its own coefficients.
     response_columns : tuple of str
@@ -141,13 +145,27 @@ def _columns(
     tidy = description.tidy
     if not description.statistic:
         return {headings[0]: numbers.aligned(tidy["estimate"])}
-    columns = (
-        numbers.aligned(tidy["estimate"]),
-        numbers.aligned(tidy["std_error"]),
-        numbers.aligned(tidy["statistic"], digits=3),
-        list(map(write_p, tidy["p_value"])),
-        numbers.aligned(tidy["conf_low"]),
-        numbers.aligned(tidy["conf_high"]),
-    )
-    own_df = {"df": numbers.aligned(tidy["df"], digits=3)} if "df" in tidy else {}
-    return dict(zip(headings, columns, strict=True)) | own_df
+    columns = inferred_cells(tidy, write_p)
+    return dict(zip([*headings, "df"], columns.values(), strict=False))
+
+
+def inferred_cells(tidy: pd.DataFrame, write_p: Callable[[float], str]) -> dict[str, list[str]]:
+    """The numbers of `tidy` as text. Words take the place of a missing error, and of its test."""
+    statistic = partial(numbers.aligned, digits=3)
+    writers: dict[str, Callable[[pd.Series], Iterable[str]]] = {
+        "statistic": statistic,
+        "p_value": partial(map, write_p),
+        "conf_low": numbers.aligned,
+        "conf_high": numbers.aligned,
+        **({"df": statistic} if "df" in tidy else {}),
+    }
+    estimates, errors = tidy["estimate"], tidy["std_error"]
+    untested = errors.isna() & estimates.notna()
+    columns = {
+        "estimate": unless(np.isinf(estimates), numbers.aligned(estimates)),
+        "std_error": unless(untested, numbers.aligned(errors)),
+    }
+    for name, write in writers.items():
+        cells = zip(write(tidy[name]), untested & tidy[name].isna(), strict=True)
+        columns[name] = ["" if empty else cell for cell, empty in cells]
+    return columns

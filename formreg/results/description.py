@@ -14,9 +14,11 @@ from formreg.fitting.fit import Fit, Record
 from formreg.inference.parameters import Parameters
 from formreg.prediction.predictor import Predictor
 from formreg.reports import numbers
+from formreg.reports.findings import denoised
 from formreg.reports.options import texts
 from formreg.reports.phrases import Phrase, joined, named
 from formreg.reports.summary import AS_GIVEN, Description
+from formreg.results.findings import shown_tidy
 from formreg.results.labels import parameter_labels, variable_name
 
 HEADINGS = {
@@ -104,7 +106,7 @@ def describe(
         " ".join(formula.text.split()),
         facts,
         shown,
-        parameters.tidy(alpha),
+        shown_tidy(parameters, alpha),
         parameter_labels(fit.predictor.design, parameters),
         tuple(map(level_text, fit.predictor.outputs or ())),
         formula.factors[formula.response].named("column"),
@@ -118,6 +120,7 @@ def describe(
 
 def _statistics_text(statistics: Mapping[str, float]) -> dict[str, str]:
     """The statistics under their headings, as one column of numbers."""
+    statistics = {name: denoised(name, value) for name, value in statistics.items()}
     p_values = {name for name in statistics if name.endswith("pvalue")}
     write = numbers.column(statistics[name] for name in statistics.keys() - p_values - set(COUNTS))
 

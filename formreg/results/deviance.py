@@ -14,7 +14,6 @@ from formreg.fitting.deviance import measured, with_sums
 from formreg.fitting.likelihood import MaximumLikelihood
 from formreg.inference.glm_diagnostics import glm_diagnostics
 from formreg.inference.influence import Influence, influence_of
-from formreg.inference.parameters import with_warnings
 from formreg.numerics.arrays import Floats
 from formreg.reports.residual_plots import Panel, diagnostic_panels
 from formreg.results import plots
@@ -76,7 +75,7 @@ class DevianceResult(LikelihoodResult):
             A row for each, with its `statistic`, `df`, `p_value` and a plain `reading`.
         """
         table = glm_diagnostics(self._optimum("diagnostics()"), self.scale, self.pearson_chi2)
-        return with_warnings(table, self._parameters.warnings)
+        return self._annotated(table)
 
     plot_diagnostics = plots.plot_diagnostics
 

@@ -14,6 +14,7 @@ from formreg.design.indicators import indicator_text
 from formreg.design.layout import term_name
 from formreg.reports import numbers
 from formreg.reports.event_plot import EventPlot
+from formreg.reports.intervals import untested_remarks
 from formreg.reports.labels import picked
 from formreg.reports.ratio_axis import as_ratios, scale_name
 from formreg.reports.summary import Description
@@ -61,7 +62,8 @@ def _plot(
         along, values, references = along[near], values[near], references[near]
     scale = scale_name(model, exponentiate)
     scale += f", with {numbers.level(model.alpha)} interval" if model.statistic else ""
+    remark = " ".join([*untested_remarks(model, values), *model.methods])
     values = as_ratios(values) if exponentiate else values
     label = model.labels[rows[0]].whole_term()
     variable = label.text(rename) if rename.keys() & (label.spellings | label.uses) else factor.stem
-    return EventPlot(str(variable), along, values, references, scale, exponentiate)
+    return EventPlot(str(variable), along, values, references, scale, exponentiate, remark)

@@ -12,6 +12,7 @@ from scipy import special
 
 from formreg.errors import FormregError, listed
 from formreg.numerics.arrays import Floats
+from formreg.reports.findings import without_noise
 from formreg.reports.labels import Label, Part
 from formreg.reports.side_by_side import Look
 from formreg.reports.summary import AS_GIVEN, Description
@@ -57,7 +58,7 @@ def describe_foreign(fit: Any, alpha: float, look: Look, known: Sequence[Label])
         formula="",
         facts=facts,
         statistics={},
-        tidy=tidy,
+        tidy=without_noise(tidy),
         labels=_labels(list(map(str, tidy.index)), known),
         classes=(),
         response_columns=(),

@@ -28,6 +28,7 @@ from formreg.inference.hypotheses import (
     wald_test,
 )
 from formreg.inference.intervals import Prediction, new_precisions, prediction_of
+from formreg.inference.parameters import with_warnings
 from formreg.numerics.arrays import Floats, ratio
 from formreg.prediction.new_rows import frame_source, read_new, with_new_offsets
 from formreg.prediction.predictor import Labelled
@@ -202,6 +203,11 @@ class InferentialResult(Result[Details]):
         table = inflation_table(design.layout, self._solved, design.formula.absorbs)
         table.attrs["labels"] = term_labels(design)
         return table
+
+    def _annotated(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A frame about the whole fit, with the warnings and the names that a table needs."""
+        table.attrs["labels"] = term_labels(self._predictor.design)
+        return with_warnings(table, self._parameters.warnings)
 
     def _term_tests(self, typ: int | str, refit: bool = True) -> tuple[pd.DataFrame, list[Note]]:
         """Without `refit`, Wald tests take the place of likelihood-ratio tests."""

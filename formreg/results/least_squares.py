@@ -13,7 +13,6 @@ from formreg.fitting.least_squares import Squares
 from formreg.inference.diagnostics import diagnostics_table
 from formreg.inference.hypotheses import WaldTest
 from formreg.inference.influence import Influence, influence_of
-from formreg.inference.parameters import with_warnings
 from formreg.numerics.arrays import ratio
 from formreg.reports.residual_plots import Panel, diagnostic_panels
 from formreg.results import plots
@@ -109,7 +108,7 @@ class OLSResult(InferentialResult[Squares]):
         """
         constant = self._fit.details.constant is not None
         table = diagnostics_table(self._solution("diagnostics()"), self.ssr, constant)
-        return with_warnings(table, self._parameters.warnings)
+        return self._annotated(table)
 
     plot_diagnostics = plots.plot_diagnostics
 

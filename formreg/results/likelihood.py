@@ -13,6 +13,9 @@ from formreg.fitting.fit import history_frame
 from formreg.fitting.likelihood import MaximumLikelihood
 from formreg.inference.hypotheses import joint_test
 from formreg.inference.profiles import profile_limits
+from formreg.reports.summary import Description
+from formreg.results.findings import with_findings
+from formreg.results.firth import with_profiles
 from formreg.results.inferential import InferentialResult
 from formreg.results.labels import parameter_labels, with_labels
 from formreg.results.members import only_if
@@ -106,6 +109,7 @@ class LikelihoodResult(InferentialResult[MaximumLikelihood]):
         columns = ["odds_ratio", "conf_low", "conf_high"]
         table = pd.DataFrame(ratios, parameters.index()[:count], columns)
         table.attrs = {"conf_alpha": float(alpha), "warnings": parameters.warnings}
+        table = with_findings(table, parameters)
         return with_labels(table, parameter_labels(self._predictor.design, parameters))
 
     @property
@@ -136,6 +140,12 @@ class LikelihoodResult(InferentialResult[MaximumLikelihood]):
         steps = counted(len(details.history) - 1, "iteration")
         outcome = {"Method": details.method, "Converged": f"{details.converged} ({steps})"}
         return super()._facts() | outcome
+
+    def _description(self, alpha: float = 0.05) -> Description:
+        model = super()._description(alpha)
+        if self._fit.details.method != "firth" or self.use_t:
+            return model
+        return with_profiles(model, lambda: self._optimum("A profile interval"))
 
     def _remarks(self) -> list[str]:
         if self._fit.details.method != "firth":

@@ -21,6 +21,7 @@ from formreg.reports.canvas import show
 from formreg.reports.effect_plot import EffectPlot
 from formreg.reports.phrases import Phrase, joined, named
 from formreg.results.effect_plot import axis_of
+from formreg.results.findings import diverging_rows
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -91,18 +92,22 @@ class MarginalMeans:
         # Weights that do not add up to zero would give a product of means, and not a ratio.
         ratios = ratios and np.allclose(weights.sum(axis=1) / np.abs(weights).sum(axis=1), 0)
         means, groups = self._compared_estimates(), by_class(_frame(within), self._classes)
-        tables = []
+        tables, diverging = [], list[str]()
         for at in range(len(groups)):
             found = means.take(slice(at * len(cells), (at + 1) * len(cells))).combined(weights)
             warn(*found.notes("contrast", names))
             labels = groups.iloc[[at] * len(names)].reset_index(drop=True)
-            tables.append(found.adjusted_table(led_by("contrast", names, labels), adjust, alpha))
+            labels = led_by("contrast", names, labels)
+            tables.append(found.adjusted_table(labels, adjust, alpha))
+            diverging += diverging_rows(labels, found)
         table = back_transformed(pd.concat(tables, ignore_index=True), LOG if ratios else IDENTITY)
         tested = max(each["p_value"].count() for each in tables)
         notes = [*self.notes, *self._contrast_notes(kind, ratios)]
         if table["p_value"].count() > 1:
             notes.append(self._adjustment_note(adjust, tested))
         table.attrs["notes"] = tuple(notes)
+        if diverging:
+            table.attrs["diverging"] = tuple(diverging)
         return table
 
     def plot(self, *, alpha: float = 0.05, label: str | None = None, ax: Any = None) -> Any:

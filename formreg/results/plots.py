@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from formreg.errors import warn
+from formreg.errors import check_count, warn
 from formreg.reports.canvas import show, show_panels
 from formreg.reports.coefficient_plot import USUAL_TOP, CoefficientPlot
-from formreg.reports.options import new_names
+from formreg.reports.labels import check_renamed
+from formreg.reports.options import check_flags, new_names
 from formreg.results.effect_plot import effect_plot
 from formreg.results.event_plot import event_plot
 
@@ -45,13 +46,18 @@ def plot_coefficients(
         Draw ratios, such as odds ratios, on a log axis: a forest plot.
     rename : dict, optional
         New names for variables, terms or columns, as in `summary_col`. A name that this model
-        lacks is passed over, so one dict serves several models.
+        lacks is passed over, so one dict serves several models, but it is an error if all are.
     label : str, optional
         Names this plot in the legend, to tell it from others on the same axes.
     ax : matplotlib Axes, optional
     """
     model, names = self._description(alpha), new_names(rename)
+    check_renamed(names, {model.response}.union(*(x.spellings | x.uses for x in model.labels)))
+    check_flags(exponentiate=exponentiate)
     events = event_plot(self._predictor.design, model, terms, exponentiate, names)
+    if top is not None and top != USUAL_TOP:
+        check_count("top", top, 1)
+        events = events if events and (~events.references).sum() <= top else None
     plot = events or CoefficientPlot.of(
         model, lambda: self._spreads, terms, top, exponentiate, names
     )
@@ -92,6 +98,7 @@ def plot_effect(
         Names this plot in the legend, to tell it from others on the same axes.
     ax : matplotlib Axes, optional
     """
+    check_flags(average=average, points=points)
     fitted = self._postestimation("plot_effect(average=True)") if average else None
     data = self._rows("plot_effect(points=True)") if points else None
     plot, notes = effect_plot(self._fit, self._variables, variable, by, at, alpha, fitted, data)

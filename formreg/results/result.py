@@ -34,6 +34,7 @@ from formreg.reports.summary import Description, summarise
 from formreg.reports.tables import Summary
 from formreg.results import bootstrapping, classifier, marginal, plots, predicting
 from formreg.results.description import describe
+from formreg.results.findings import with_findings
 from formreg.results.labels import exponentiated_notes, parameter_labels, with_labels
 from formreg.results.members import (
     RESULT_TYPES,
@@ -163,7 +164,7 @@ class Result(Generic[Details]):
         """
         predictor, parameters = self._predictor, self._parameters
         labels = parameter_labels(predictor.design, parameters)
-        table = with_labels(parameters.tidy(alpha, exponentiate), labels)
+        table = with_labels(with_findings(parameters.tidy(alpha, exponentiate), parameters), labels)
         if exponentiate:
             ratio = predictor.family.ratio_name
             table.attrs["notes"] = exponentiated_notes(labels, ratio, parameters.has_covariance)

@@ -14,8 +14,9 @@ import pandas as pd
 from formreg.errors import FormregError, check_choice, check_share, counted, listed
 from formreg.reports import numbers
 from formreg.reports.dispersion import ALPHA, with_valid_alpha
+from formreg.reports.findings import denoised
 from formreg.reports.journal import journal_table
-from formreg.reports.options import new_names, texts
+from formreg.reports.options import check_flags, new_names, star_levels, texts
 from formreg.reports.side_by_side import Arrangement, FootCell, Look, side_by_side
 from formreg.reports.summary import Description
 from formreg.reports.tables import Summary
@@ -50,7 +51,7 @@ def summary_col(
     results: Any,
     float_format: str | None = None,
     model_names: Sequence[str] = (),
-    stars: bool = False,
+    stars: bool | Sequence[float] = False,
     info_dict: Mapping[str, Callable[[Any], Any]] | None = None,
     regressor_order: Sequence[str] = (),
     drop_omitted: bool = False,
@@ -79,11 +80,11 @@ def summary_col(
         it would show as zero gets more.
     model_names : list of str
         By default (1), (2) and so on.
-    stars : bool
-        Mark p-values under 0.1, 0.05 and 0.01, as statsmodels does.
+    stars : bool or list of float
+        Mark p-values under 0.1, 0.05 and 0.01, as statsmodels does, or under these levels.
     info_dict : dict, optional
         More rows at the foot: a heading, and a function of a fit. The cell is empty for a fit
-        that lacks an attribute which the function asks for.
+        that lacks an attribute which the function asks for, but it is an error if all do.
     regressor_order : list of str
         Columns (``"species[T.Gentoo]"``), whole terms or variables to put first. A variable
         with no term of its own stands for every row that uses it, as in a spline.
@@ -91,17 +92,19 @@ def summary_col(
         Show only those.
     rename : dict, optional
         New labels for columns, terms, variables, responses, groups or weights. One that no model
-        has is passed over, but it is an error if all are.
+        has is passed over, but it is an error if all are. A label of None keeps the name.
     hide : list of str
         Columns, terms or variables to leave out. A note names them.
     intervals : bool, optional
         Show 1 − alpha intervals in place of standard errors. The default for ratios.
     alpha : float
+        For the intervals.
     odds_ratios, exponentiate : bool, optional
         Two names for one option: show odds, risk, rate or mean ratios, for the models whose
         coefficients are the logs of such. The default in the journal style.
     statistics : list of str
-        The rows at the foot, named as in `glance()`. One that no model has is left out.
+        The rows at the foot, named as in `glance()`. One that no model has is left out, but it
+        is an error if all are.
     caption : str
     notes : str or list of str
         Added after the notes on standard errors, events, reference levels, lost rows and warnings.
@@ -120,6 +123,12 @@ def summary_col(
         It prints as text, and has `as_html()`, `as_latex()`, `as_markdown()` and `save(path)`.
     """
     check_choice("style", style, ("stacked", "journal"))
+    check_flags(drop_omitted=drop_omitted, intervals=intervals, unadjusted=unadjusted)
+    check_flags(odds_ratios=odds_ratios, exponentiate=exponentiate, auto_notes=auto_notes)
+    if {odds_ratios, exponentiate} == {True, False}:
+        raise FormregError("odds_ratios is another name for exponentiate. Give one of them.")
+    if drop_omitted and not texts(regressor_order):
+        raise FormregError("drop_omitted=True shows only the regressor_order, which is empty.")
     journal = style == "journal"
     if unadjusted and not journal:
         raise FormregError('unadjusted=True needs style="journal".')
@@ -135,11 +144,15 @@ def summary_col(
     renamed = new_names(rename)
     ratios = bool(odds_ratios or exponentiate)
     intervals = journal or (ratios if intervals is None else intervals)
-    look = Look(float_format, stars, intervals, ratios, journal, auto_notes)
+    if alpha != 0.05 and not intervals:
+        raise FormregError("alpha is for intervals=True. For the stars, write stars=[0.05, 0.01].")
+    look = Look(float_format, star_levels(stars), intervals, ratios, journal, auto_notes)
     models = _described(fits, alpha, look)
     if journal and odds_ratios is None and exponentiate is None:
         look = replace(look, ratios=any(model.ratio for model in models.values()))
     chosen = ["nobs"] if journal and statistics is USUAL else texts(statistics)
+    if statistics is not USUAL:
+        _check_some_found(list(fits.values()), chosen)
     foot = _foot(list(fits.values()), chosen, info_dict or {}, renamed, journal)
     groups = {name for fit in fits.values() for name in _group_names(fit)}
     arrangement = Arrangement(texts(regressor_order), drop_omitted, texts(hide), renamed, groups)
@@ -199,15 +212,21 @@ def _foot(
     foot = absorbed_rows(fits, rename) | random_rows(fits, rename)
     foot |= alpha_rows(fits) if journal else {}
     for name in statistics:
-        check_choice("statistics", name, STATISTICS)
         counted_here = journal and name == "nobs"
         foot["N" if counted_here else STATISTICS[name]] = [_statistic(fit, name) for fit in fits]
         if counted_here:
             counts = [event_counts(fit) for fit in fits]
             foot |= {key: [own.get(key, "") for own in counts] for key in ("Trials", "Events")}
     for heading, find in info.items():
-        foot[str(heading)] = [_info(fit, heading, find) for fit in fits]
+        foot[str(heading)] = _info(fits, heading, find)
     return {heading: cells for heading, cells in foot.items() if set(cells) != {""}}
+
+
+def _check_some_found(fits: Sequence[Any], statistics: Sequence[str]) -> None:
+    for name in statistics:
+        check_choice("statistics", name, STATISTICS)
+    if statistics and all(_statistic(fit, name) == "" for name in statistics for fit in fits):
+        raise FormregError(f"statistics has {listed(statistics)}, which none of these fits has.")
 
 
 def _named(results: Any, names: list[str], only_name: str) -> dict[str, Any]:
@@ -239,16 +258,25 @@ def _statistic(fit: Any, name: str) -> FootCell:
         return str(values[name])
     if name.endswith("pvalue") and values[name] < numbers.SMALLEST_P:  # it may have underflowed
         return numbers.p_value(values[name])
-    return numbers.count(values[name]) if name in COUNTS else float(values[name])
+    return numbers.count(values[name]) if name in COUNTS else denoised(name, float(values[name]))
 
 
-def _info(fit: Any, heading: str, find: Any) -> FootCell:
+def _info(fits: Sequence[Any], heading: str, find: Any) -> list[FootCell]:
     if not callable(find):
         raise FormregError(f"info_dict needs a function of a fit for {heading!r}, not {find!r}.")
-    try:
-        value = find(fit)
-    except AttributeError:
-        return ""
+    cells, errors = [], []
+    for fit in fits:
+        try:
+            cells.append(_cell(find(fit)))
+        except AttributeError as error:
+            cells.append("")
+            errors.append(error)
+    if len(errors) == len(fits):
+        raise FormregError(f"info_dict finds {heading!r} for no fit. {errors[0]}") from errors[0]
+    return cells
+
+
+def _cell(value: Any) -> FootCell:
     if isinstance(value, Real) and not isinstance(value, Integral):
         return float(value)
     return "" if value is None else str(value)

@@ -28,6 +28,9 @@ def figures(cell):
 def check_row(cell, fit, term, exponentiate):
     tidy = fit.tidy(exponentiate=exponentiate).set_index("term")
     expected = tidy.loc[[term], ["estimate", "conf_low", "conf_high"]].iloc[0]
+    if fit._record.fit_options.get("method") == "firth":
+        expected = fit.odds_ratios(ci="profile").loc[term]
+        expected = expected if exponentiate else np.log(expected)
     assert figures(cell) == pytest.approx(list(expected), rel=1e-6)
 
 
@@ -111,8 +114,8 @@ def test_an_aliased_or_diverging_estimate_does_not_pass_for_a_finding():
     with pytest.warns(fr.FormregWarning):
         fit = fr.logit("answer ~ x + twice + sure", data).fit()
     _, found = journal(fit)
-    assert found["twice"] == ["Not estimable", ""]
-    assert found["True"][0].endswith("(no interval)")
+    assert found["twice"] == ["not estimable", ""]
+    assert found["True"] == ["not estimable", ""]
 
 
 def test_events_count_rows_or_trials():
@@ -283,11 +286,3 @@ def test_notes_are_in_a_readers_words_and_can_be_left_out(style):
         "Standard errors: classical.",
     )
     assert fr.summary_col(fit, style=style, notes="Mine.", auto_notes=False).notes == ("Mine.",)
-
-
-def test_a_missing_interval_or_error_is_said_in_words():
-    data = DATA.assign(sure=DATA["flag"] & DATA["answer"].eq("yes"))
-    with pytest.warns(fr.SeparationWarning):
-        fit = fr.logit("answer ~ sure", data).fit()
-    assert ["", "[no interval]"] in fr.summary_col(fit, intervals=True).tables[0].data
-    assert ["", "(no SE)"] in fr.summary_col(fit).tables[0].data

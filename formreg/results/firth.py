@@ -1,0 +1,48 @@
+"""A Firth fit's tables, whose tests and intervals come from the penalised likelihood."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from formreg import progress
+from formreg.covariance.solution import Solution
+from formreg.errors import DataError
+from formreg.inference.profiles import least_loss, profile_limits
+from formreg.reports.summary import Description
+
+PROFILED = (
+    "The tests and intervals are from the profile of the penalised likelihood. tidy() gives Wald's."
+)
+BY_WALD = (
+    "The tests and intervals are Wald's, which are poor with few events. Those from the penalised "
+    "likelihood need the fitted rows."
+)
+
+
+def with_profiles(model: Description, optimum: Callable[[], Solution]) -> Description:
+    """The description with profile limits, and the signed root of each likelihood ratio as z."""
+    wanted = np.isfinite(model.tidy["std_error"].to_numpy())
+    if not wanted.any():
+        return model
+    try:
+        with progress.showing("profiles"):
+            solution = optimum()
+            limits = profile_limits(solution, np.arange(len(wanted)), wanted, model.alpha)
+            ratios = [_ratio(solution, row) if own else np.nan for row, own in enumerate(wanted)]
+    except (DataError, OSError):  # the model was loaded, or its rows have changed
+        return replace(model, methods=(*model.methods, BY_WALD))
+    z = np.sign(model.tidy["estimate"]) * np.sqrt(np.maximum(ratios, 0))
+    tidy = model.tidy.assign(statistic=z, p_value=2 * special.ndtr(-np.abs(z)))
+    tidy[["conf_low", "conf_high"]] = limits
+    return replace(model, tidy=tidy, methods=(*model.methods, PROFILED))
+
+
+def _ratio(solution: Solution, row: int) -> float:
+    """The likelihood-ratio statistic of one coefficient's being zero."""
+    axis = solution.to_params[row, :, None]
+    best, held = (least_loss(solution, x) for x in (axis[:, :0], axis / np.linalg.norm(axis)))
+    return 2 * solution.weight * (held - best)
