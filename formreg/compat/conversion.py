@@ -90,7 +90,8 @@ def _check_has_counterpart(fit: Any) -> None:
     if fit._record.fit_options.get("method") == "firth":
         raise _refusal(fit, "a method that statsmodels has, and it lacks Firth's")
     if fit._covariance.satterthwaite:
-        raise _refusal(fit, "one number of degrees of freedom for all tests, as statsmodels has")
+        needs = "one number of degrees of freedom for all tests, as statsmodels has"
+        raise _refusal(fit, f'{needs}. Fit with cov_type="CR1"')
     if not getattr(fit, "converged", True):
         raise DataError("to_statsmodels() needs the maximum, and this fit did not converge.")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any, ParamSpec, TypeVar, cast
@@ -88,11 +89,16 @@ def with_borrowed_options(predict: Function) -> Function:
     return cast(Function, chosen)
 
 
-def no_attribute(owner: str, name: str) -> AttributeError:
+def hint_for(name: str, lacks: Callable[[str], bool] = lambda member: False) -> str:
+    """The hint for a name, unless it offers a member that this object `lacks` too."""
+    offered = re.match(r"Use (\w+)", hint := HINTS.get(name, ""))
+    return "" if offered and lacks(offered[1]) else hint
+
+
+def no_attribute(owner: str, name: str, hint: str | None = None) -> AttributeError:
     """The usual error for a missing attribute, with a hint if there is one."""
-    return AttributeError(
-        f"{owner} has no attribute {name!r}" + (f". {HINTS[name]}" if name in HINTS else "")
-    )
+    hint = hint_for(name) if hint is None else hint
+    return AttributeError(f"{owner} has no attribute {name!r}" + (f". {hint}" if hint else ""))
 
 
 def hinting(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:

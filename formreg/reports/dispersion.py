@@ -16,7 +16,7 @@ ALPHA = Label("alpha", "alpha", (), ancillary=True)
 VARIANCE = "The variance is mean + alpha × mean²."
 ON_LOG_SCALE = "The interval of alpha is made on the log scale."
 HOW_TO_TEST = (
-    "The z test of alpha is not valid, since 0 is its limit. For the likelihood-ratio test, "
+    "Alpha has no z test, since 0 is its limit. For the likelihood-ratio test, "
     "use anova_lm(poisson_fit, this_fit)."
 )
 TEST, LIMITS = ["statistic", "p_value"], ["conf_low", "conf_high"]

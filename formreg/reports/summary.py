@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import zip_longest
 
@@ -12,6 +12,7 @@ import pandas as pd
 
 from formreg.reports import numbers
 from formreg.reports.cells import Grid, Row, Sheet
+from formreg.reports.dispersion import with_valid_alpha
 from formreg.reports.findings import unless
 from formreg.reports.labels import Label, reference_notes
 from formreg.reports.tables import Summary
@@ -83,6 +84,11 @@ class Description:
         count = len(self.labels)
         return [self.tidy.iloc[i : i + count] for i in range(0, len(self.tidy), count)]
 
+    def with_valid_alpha(self) -> Description:
+        """The same with no z test of a negative binomial's alpha, and its interval above zero."""
+        tidy, remarks = with_valid_alpha(self.tidy, self.labels)
+        return replace(self, tidy=tidy, remarks=(*self.remarks, *remarks))
+
     def sentence(self) -> str:
         """The kind of model, with its response, event or base, and weights."""
         extras = [
@@ -95,6 +101,7 @@ class Description:
 
 def summarise(description: Description) -> Summary:
     """The facts as `tables[0]` and the coefficients as `tables[1]`, as in statsmodels."""
+    description = description.with_valid_alpha()
     pairs = zip_longest(
         description.facts.items(), description.statistics.items(), fillvalue=("", "")
     )
@@ -166,6 +173,6 @@ def inferred_cells(tidy: pd.DataFrame, write_p: Callable[[float], str]) -> dict[
         "std_error": unless(untested, numbers.aligned(errors)),
     }
     for name, write in writers.items():
-        cells = zip(write(tidy[name]), untested & tidy[name].isna(), strict=True)
+        cells = zip(write(tidy[name]), estimates.notna() & tidy[name].isna(), strict=True)
         columns[name] = ["" if empty else cell for cell, empty in cells]
     return columns

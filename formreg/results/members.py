@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from inspect import getattr_static
 from typing import Any, TypeVar, cast
 
 from formreg.errors import UnavailableError
-from formreg.fitting.hints import HINTS, no_attribute
+from formreg.fitting.hints import hint_for, no_attribute
 from formreg.prediction.predictor import Predictor
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -51,7 +52,7 @@ for_two_classes = only_if(
 def unavailable(result: Any, name: str, needs: str) -> UnavailableError:
     """The error for a member that has no meaning for this fit."""
     text = f"This {result._record.model} fit has no {name}, which needs {needs}."
-    return UnavailableError(f"{text} {HINTS.get(name, '')}".rstrip())
+    return UnavailableError(f"{text} {hint_for(name, partial(_lacks, result))}".rstrip())
 
 
 def missing_member(result: Any, name: str) -> AttributeError:
@@ -59,4 +60,13 @@ def missing_member(result: Any, name: str) -> AttributeError:
     for kind in RESULT_TYPES.values():
         if name in vars(kind) and not name.startswith("_"):
             return unavailable(result, name, SHARED.get(name, kind._needs))
-    return no_attribute(f"{type(result).__name__!r} object", name)
+    hint = hint_for(name, partial(_lacks, result))
+    return no_attribute(f"{type(result).__name__!r} object", name, hint)
+
+
+def _lacks(result: Any, name: str) -> bool:
+    """Whether this is a member of other fits only. It is not computed to find out."""
+    member = getattr_static(result, name, None)
+    if isinstance(member, _Conditional):
+        return not member.holds(result._predictor)
+    return member is None and any(name in vars(kind) for kind in RESULT_TYPES.values())

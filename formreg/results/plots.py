@@ -51,7 +51,7 @@ def plot_coefficients(
         Names this plot in the legend, to tell it from others on the same axes.
     ax : matplotlib Axes, optional
     """
-    model, names = self._description(alpha), new_names(rename)
+    model, names = self._description(alpha).with_valid_alpha(), new_names(rename)
     check_renamed(names, {model.response}.union(*(x.spellings | x.uses for x in model.labels)))
     check_flags(exponentiate=exponentiate)
     events = event_plot(self._predictor.design, model, terms, exponentiate, names)

@@ -13,7 +13,7 @@ import pandas as pd
 
 from formreg.errors import FormregError, check_choice, check_share, counted, listed
 from formreg.reports import numbers
-from formreg.reports.dispersion import ALPHA, with_valid_alpha
+from formreg.reports.dispersion import ALPHA
 from formreg.reports.findings import denoised
 from formreg.reports.journal import journal_table
 from formreg.reports.options import check_flags, new_names, star_levels, texts
@@ -185,9 +185,8 @@ def _own(fit: Result[Any], alpha: float, look: Look) -> Description:
 def _with_alpha(model: Description, fit: Result[Any], look: Look) -> Description:
     """A negative binomial's alpha gets a row, even if the fit takes it as known."""
     if ALPHA in model.labels:
-        tidy, remarks = with_valid_alpha(model.tidy, model.labels)
-        shown = look.intervals and not look.journal
-        return replace(model, tidy=tidy, remarks=(*model.remarks, *remarks * shown))
+        valid, shown = model.with_valid_alpha(), look.intervals and not look.journal
+        return valid if shown else replace(valid, remarks=model.remarks)
     if look.journal or (estimate := estimated_alpha(fit)) is None:
         return model
     row = pd.DataFrame({"term": [ALPHA.name], "estimate": [estimate]})

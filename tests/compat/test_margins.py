@@ -80,6 +80,8 @@ def test_the_listed_differences_from_statsmodels():
     binomial = sm.families.Binomial()
     ours, theirs = (m.glm("answer ~ u", DATA, family=binomial).fit() for m in (fr, smf))
     np.testing.assert_allclose(ours.params, -theirs.params, rtol=1e-6)
+    ours = fr.glm("answer ~ u", DATA, binomial, event="no").fit()
+    np.testing.assert_allclose(ours.params, theirs.params, rtol=1e-6)
 
     ours, theirs = (
         m.poisson("count ~ u", DATA, exposure=DATA["u"] + 9).fit(disp=0) for m in (fr, smf)
@@ -88,6 +90,8 @@ def test_the_listed_differences_from_statsmodels():
         ours.fittedvalues, theirs.fittedvalues + np.log(DATA["u"] + 9), rtol=1e-6
     )
     np.testing.assert_allclose(ours.get_prediction().predicted, theirs.predict(), rtol=1e-6)
+    rates = ours.get_prediction(DATA, exposure=1).predicted
+    np.testing.assert_allclose(rates, theirs.get_prediction().predicted, rtol=1e-6)
 
     data = DATA.assign(lost=DATA["copies"] + 1)
     ours, theirs = (

@@ -231,3 +231,10 @@ def test_a_curve_has_one_row_with_its_test(curve):
 def test_a_level_that_reads_like_a_spline_keeps_its_row():
     data = DATA.assign(g=DATA["g"].map({"a": "part 1", "b": "part 2", "c": "part 3"}))
     assert cells(fr.summary_col(fr.ols("amount ~ g", data).fit(), style="journal"), "part 2")
+
+
+def test_a_summary_has_no_z_test_of_alpha():
+    fit = fr.negativebinomial("claims ~ x", DATA).fit()
+    alpha, error, *limits = map(float, cells(fit.summary(), "alpha").split())
+    margins = stats.norm.ppf([0.025, 0.975]) * error / alpha
+    assert limits == pytest.approx(alpha * np.exp(margins), rel=1e-3)
