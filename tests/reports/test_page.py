@@ -33,7 +33,7 @@ def table(page, heading):
     """The numbers under a heading, by column."""
     found = page.xpath(f"//section[h2='{heading}']//tr[not(@class='section')]")
     header, *body = ([cell.text_content().lstrip("<") for cell in row] for row in found)
-    return pd.DataFrame(body, columns=header).set_index("").astype(float)
+    return pd.DataFrame(body, columns=header).set_index("").replace("", "nan").astype(float)
 
 
 def plots(page):
