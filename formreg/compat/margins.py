@@ -21,7 +21,7 @@ from formreg.design.factors import Numeric
 from formreg.errors import DataWarning, FormregError, Note, check_choice, check_share, listed, warn
 from formreg.fitting.hints import borrowed_method
 from formreg.inference.parameters import INFERRED
-from formreg.numerics.arrays import Floats, ratio
+from formreg.numerics.arrays import Floats, Mask, ratio
 from formreg.prediction.predictor import Predictor
 from formreg.reports.frames import table
 from formreg.reports.tables import Summary
@@ -129,13 +129,16 @@ def get_margeff(
     offset = arrays.encoded.offset
     offset = np.zeros(len(fitted)) if offset is None else offset[arrays.copies]
     points, effects, gradients = _points(_Points(fitted, offset), varying, at, atexog), [], []
+    diverging = _by_column(fit._solved.diverging, predictor)
     for column in varying.tolist():
         ends = _ends(fitted[:, column], points.x[:, column], dummy, count)
         if ends is None:
             effect, gradient = _slope(predictor, points, column, method)
         else:
             effect, gradient = _change(predictor, points, column, method, *ends)
-        effect = effect if predictor.aliasing.kept[column] else effect * np.nan
+        # The slope of a diverging coefficient is wherever the optimiser stopped.
+        if not predictor.aliasing.kept[column] or (ends is None and diverging[column]):
+            effect = effect * np.nan
         effects.append(effect.T if at == "all" else effect.mean(axis=1))
         gradients.append(gradient)
     values = np.stack(effects, axis=-2)
@@ -218,10 +221,16 @@ def _inference(
     """The effects' covariance by the delta method, and the fit's own if its tests need t."""
     (means, _, size), covariance = gradients.shape, fit._solved.covariance
     roots = gradients.reshape(-1, size) @ covariance.root[:size]
-    undefined = covariance.undefined[:size].reshape(-1, len(fit._columns)).any(axis=0)
+    undefined = _by_column(covariance.undefined, fit._predictor)
     blank = np.tile(np.take(undefined, varying), means) | np.isnan(covariance.errors(roots))
     matrix = np.where(blank | blank[:, None], np.nan, covariance.between(roots))
     return matrix, covariance.along(roots) if covariance.kind in ALWAYS_T else None
+
+
+def _by_column(flags: Mask, predictor: Predictor) -> Mask:
+    """The columns of the design that are flagged in any class."""
+    coefficients = predictor.coefficients
+    return np.asarray(flags[: coefficients.size].reshape(-1, len(coefficients)).any(axis=0))
 
 
 def _labels(predictor: Predictor, varying: Any) -> pd.Index:

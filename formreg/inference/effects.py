@@ -21,6 +21,7 @@ from formreg.families.exponential import ExponentialFamily
 from formreg.families.family import Family
 from formreg.families.links import ANY, IDENTITY, LOG
 from formreg.inference.averaging import Averager
+from formreg.inference.diverging import diverging
 from formreg.inference.estimands import Quantity, Setting, chosen_effects
 from formreg.inference.estimates import Estimates, back_transformed, by_class
 from formreg.inference.parameters import estimates_table
@@ -63,6 +64,7 @@ def marginal_effects(
         ]
         estimates = _estimates(fitted, np.array(found), absorbed)
         table = back_transformed(estimates.table(labels, alpha), LOG if ratios else IDENTITY)
+        table.loc[diverging(estimates), "estimate"] = np.nan
         settings = {name: value for name, value in columns.items() if name.startswith("at_")}
         table = table.assign(**settings, contrast=np.resize(contrasts, len(table)).tolist())
         tables.append(_beside(table, {n: v for n, v in columns.items() if n not in settings}))

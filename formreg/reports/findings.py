@@ -37,6 +37,9 @@ def without_noise(table: pd.DataFrame) -> pd.DataFrame:
         noise |= (own := np.abs(values[name]) < NOISE)
         table.loc[own, name] = 0.0
     table.loc[noise, list(values.keys() & {"sum_sq", "mean_sq", "ss_diff"})] = 0.0
+    if "sum_sq" in values:
+        squares = np.abs(values["sum_sq"])
+        table.loc[squares < LEAST_SHARE**2 * np.nansum(squares), "sum_sq"] = 0.0
     if {"estimate", "std_error"} <= values.keys():
         # A tiny ratio is far from no effect, and its error may be on the log scale.
         near_null = noise | (values.get("conf_low", 0) < 0)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-from formreg.inference.estimates import Estimates
-from formreg.inference.intervals import DIVERGED
 from formreg.inference.parameters import Parameters
-from formreg.numerics.arrays import Mask
+from formreg.numerics.arrays import Floats, Mask
 from formreg.reports.findings import row_names, without_noise
 
 ROUNDING = 64 * np.finfo(float).eps
@@ -19,13 +20,13 @@ def shown_tidy(parameters: Parameters, alpha: float) -> pd.DataFrame:
     table = without_noise(parameters.tidy(alpha))
     table.loc[_lost_in_rounding(parameters, table), "estimate"] = 0.0
     table.loc[table["conf_low"].isna(), "std_error"] = np.nan  # as in an exact fit
-    table.loc[parameters.diverging, "estimate"] = np.inf
+    table.loc[_diverging(parameters), "estimate"] = np.inf
     return table
 
 
 def with_findings(table: pd.DataFrame, parameters: Parameters) -> pd.DataFrame:
     """A frame of coefficients that tells `formreg.table` which rows diverge, and which are zero."""
-    flags = {"diverging": parameters.diverging}
+    flags = {"diverging": _diverging(parameters)}
     if "std_error" in table:
         flags["zero"] = _lost_in_rounding(parameters, table)
     for key, rows in flags.items():
@@ -34,20 +35,30 @@ def with_findings(table: pd.DataFrame, parameters: Parameters) -> pd.DataFrame:
     return table
 
 
-def diverging_rows(labels: pd.DataFrame, found: Estimates) -> tuple[str, ...]:
-    """The contrasts that grow with the diverging coefficients, as their errors show."""
-    if not found.parameters.diverging.any():
-        return ()
-    errors = np.linalg.norm(found.roots, axis=1)
-    return row_names(labels[errors > DIVERGED])
+def without_rounding(statistics: Mapping[str, Any], parameters: Parameters) -> dict[str, Any]:
+    """A fit's statistics, with zero for the residuals of an exact fit."""
+    least = ROUNDING * _sizes(parameters).max(initial=0)
+    exact = [name for name in ("sigma", "rmse", "mae") if statistics.get(name, np.inf) < least]
+    return {**statistics, **dict.fromkeys(exact, 0.0)}
+
+
+def _diverging(parameters: Parameters) -> Mask:
+    """A dispersion at its limit of zero has no error either, but is a finding."""
+    return np.asarray(parameters.diverging & (parameters.values != 0))
+
+
+def _sizes(parameters: Parameters) -> Floats:
+    """How much each finite coefficient adds to a typical prediction."""
+    values = parameters.values
+    sizes = np.abs(values) * np.resize(parameters.aliasing.magnitude, len(values))
+    sizes[len(sizes) - parameters.ancillary :] = 0
+    return np.where(parameters.diverging, 0, sizes)
 
 
 def _lost_in_rounding(parameters: Parameters, table: pd.DataFrame) -> Mask:
     """Where no error gives a scale, the estimates that add less to a prediction than rounding."""
-    magnitude = np.resize(parameters.aliasing.magnitude, len(table))
-    sizes = np.abs(parameters.values) * magnitude
-    sizes[len(sizes) - parameters.ancillary :] = 0
-    least = ROUNDING * sizes[~parameters.diverging].max(initial=0)
+    sizes = _sizes(parameters)
+    least = ROUNDING * sizes.max(initial=0)
+    errors = table["std_error"].to_numpy() * np.resize(parameters.aliasing.magnitude, len(sizes))
     # The errors of an exact fit are rounding error too.
-    unscaled = ~(table["std_error"].to_numpy() * magnitude > least)
-    return np.asarray(unscaled & (sizes > 0) & (sizes < least))
+    return np.asarray(~(errors > least) & (sizes > 0) & (sizes < least))

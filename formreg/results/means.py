@@ -13,15 +13,16 @@ from formreg.design.contrasts import level_text
 from formreg.errors import FormregError, check_choice, warn
 from formreg.families.links import IDENTITY, LOG, LOGIT, Link
 from formreg.inference.contrasts import contrast_weights
+from formreg.inference.diverging import diverging
 from formreg.inference.estimates import Estimates, back_transformed, by_class, led_by
 from formreg.inference.multiplicity import ADJUSTMENTS
 from formreg.prediction.scenarios import cell_text, grid_of
 from formreg.reports import numbers
 from formreg.reports.canvas import show
 from formreg.reports.effect_plot import EffectPlot
+from formreg.reports.findings import row_names
 from formreg.reports.phrases import Phrase, joined, named
 from formreg.results.effect_plot import axis_of
-from formreg.results.findings import diverging_rows
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -92,22 +93,22 @@ class MarginalMeans:
         # Weights that do not add up to zero would give a product of means, and not a ratio.
         ratios = ratios and np.allclose(weights.sum(axis=1) / np.abs(weights).sum(axis=1), 0)
         means, groups = self._compared_estimates(), by_class(_frame(within), self._classes)
-        tables, diverging = [], list[str]()
+        tables, infinite = [], list[str]()
         for at in range(len(groups)):
             found = means.take(slice(at * len(cells), (at + 1) * len(cells))).combined(weights)
             warn(*found.notes("contrast", names))
             labels = groups.iloc[[at] * len(names)].reset_index(drop=True)
             labels = led_by("contrast", names, labels)
             tables.append(found.adjusted_table(labels, adjust, alpha))
-            diverging += diverging_rows(labels, found)
+            infinite += row_names(labels[diverging(found)])
         table = back_transformed(pd.concat(tables, ignore_index=True), LOG if ratios else IDENTITY)
         tested = max(each["p_value"].count() for each in tables)
         notes = [*self.notes, *self._contrast_notes(kind, ratios)]
         if table["p_value"].count() > 1:
             notes.append(self._adjustment_note(adjust, tested))
         table.attrs["notes"] = tuple(notes)
-        if diverging:
-            table.attrs["diverging"] = tuple(diverging)
+        if infinite:
+            table.attrs["diverging"] = tuple(infinite)
         return table
 
     def plot(self, *, alpha: float = 0.05, label: str | None = None, ax: Any = None) -> Any:

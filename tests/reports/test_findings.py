@@ -238,3 +238,17 @@ def test_a_summary_has_no_z_test_of_alpha():
     alpha, error, *limits = map(float, cells(fit.summary(), "alpha").split())
     margins = stats.norm.ppf([0.025, 0.975]) * error / alpha
     assert limits == pytest.approx(alpha * np.exp(margins), rel=1e-3)
+
+
+def test_an_alpha_of_zero_is_a_finding():
+    fit = quietly(fr.negativebinomial("copies ~ x", DATA).fit)
+    for table in (fit.summary(), fr.table(fit), fr.summary_col(fit)):
+        assert float(cells(table, "alpha").split()[0]) == 0
+
+
+def test_the_slope_of_a_diverging_coefficient_is_no_number(separated):
+    effects = quietly(separated.marginal_effects)["estimate"]
+    for slopes in (effects, separated.get_margeff().margeff):
+        assert list(np.isnan(slopes)) == [False, True]
+    change = separated.predict(DATA.assign(sure=1)) - separated.predict(DATA.assign(sure=0))
+    assert separated.get_margeff(dummy=True).margeff[1] == pytest.approx(change.mean())
