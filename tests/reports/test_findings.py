@@ -2,7 +2,6 @@
 
 import pickle
 import re
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -98,10 +97,10 @@ def with_inference(monkeypatch, *values):
     """A fit whose x has this error, statistic, p-value and limits."""
     usual = Result._description
 
-    def description(self, *alpha):
-        model = usual(self, *alpha)
+    def description(self, *alpha, **options):
+        model = usual(self, *alpha, **options)
         model.tidy.loc[1, "std_error":"conf_high"] = values
-        return replace(model)
+        return model
 
     monkeypatch.setattr(Result, "_description", description)
     return fr.ols("amount ~ x", DATA).fit()

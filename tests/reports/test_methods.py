@@ -17,8 +17,8 @@ def data(monkeypatch):
     """Rows whose fits have the sentence if they use x."""
     usual = Result._description
 
-    def description(self, *alpha):
-        model = usual(self, *alpha)
+    def description(self, *alpha, **options):
+        model = usual(self, *alpha, **options)
         return replace(model, methods=(SENTENCE,) * any(x.term == "x" for x in model.labels))
 
     monkeypatch.setattr(Result, "_description", description)
