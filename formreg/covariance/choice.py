@@ -2,17 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from formreg.covariance.absorbed import clustered_parameters
-from formreg.covariance.cautions import (
-    dispersion_notes,
-    exact_fit_notes,
-    robust_notes,
-    weight_notes,
-)
 from formreg.covariance.clusters import cluster_meat
 from formreg.covariance.covariance import ALWAYS_T, Covariance
 from formreg.covariance.cr2 import cr2_meat
@@ -23,39 +17,42 @@ from formreg.covariance.meat import Meat
 from formreg.covariance.sandwich import row_meat
 from formreg.covariance.solution import Solution
 from formreg.covariance.survey import survey_meat
-from formreg.errors import DataError, FormregError, Note, check_choice, check_count, listed
+from formreg.errors import DataError, FormregError, check_choice, check_count, listed
 
 OPTIONS: dict[str, tuple[str, ...]] = {  # what each kind takes in cov_kwds
-    **dict.fromkeys(("nonrobust", "HC0", "HC1", "HC2", "HC3"), ()),
-    **dict.fromkeys(("cluster", "CR2", "CR3"), ("groups",)),
+    **dict.fromkeys(("nonrobust", "pearson", "HC0", "HC1", "HC2", "HC3"), ()),
+    **dict.fromkeys(("cluster", "CR1", "CR2", "CR3"), ("groups",)),
     "HAC": ("maxlags", "use_correction", "time", "panel"),
     "driscoll-kraay": ("maxlags", "time"),
     "survey": ("groups", "strata"),
 }
 COLUMNS = ("time", "panel", "strata")  # the options that are columns, apart from the groups
-CLUSTERED = ("cluster", "CR2", "CR3")
+CLUSTERED = ("cluster", "CR1", "CR2", "CR3")
 WITH_LEVERAGE = ("HC2", "HC3", "CR2", "CR3")
 
 
 @dataclass(frozen=True)
 class CovarianceChoice:
-    """The covariance options of a fit. `options` holds those of `cov_kwds` but the groups."""
+    """The covariance options of a fit. `options` holds those of `cov_kwds` but the groups.
 
-    kind: str = "nonrobust"
+    A `kind` of None leaves the choice to the fit.
+    """
+
+    kind: str | None = None
     groups: Any = None
     use_t: bool | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(
-        cls, kind: str, groups: Any, cov_kwds: Mapping[str, Any] | None, use_t: bool | None
+        cls, kind: str | None, groups: Any, cov_kwds: Mapping[str, Any] | None, use_t: bool | None
     ) -> CovarianceChoice:
         kind = (
             {k.lower(): k for k in OPTIONS}.get(kind.lower(), kind)
             if isinstance(kind, str)
             else kind
         )
-        check_choice("cov_type", kind, OPTIONS)
+        check_choice("cov_type", "nonrobust" if kind is None else kind, OPTIONS)
         check_choice("use_t", use_t, (None, True, False))
         if not isinstance(cov_kwds, Mapping | None):
             raise FormregError('cov_kwds must be a dict, as in {"groups": "school"}.')
@@ -63,7 +60,7 @@ class CovarianceChoice:
         if "groups" in options and groups is not None:
             raise FormregError("Give groups once: as groups=, or in cov_kwds.")
         groups = options.pop("groups", groups)
-        _check_options(kind, groups, options)
+        _check_options(kind or "nonrobust", groups, options)
         return cls(kind, groups, use_t, options)
 
 
@@ -75,7 +72,7 @@ def _check_options(kind: str, groups: Any, options: Mapping[str, Any]) -> None:
         raise FormregError(f'cov_type="{kind}" and groups= go together. Give both or neither.')
     if "groups" not in OPTIONS[kind] and groups is not None:
         raise FormregError(
-            'groups= and cov_type="cluster", "CR2", "CR3" or "survey" go together. '
+            'groups= and cov_type="cluster", "CR1", "CR2", "CR3" or "survey" go together. '
             + (
                 'For HAC errors, give "panel" in cov_kwds.'
                 if kind == "HAC"
@@ -88,33 +85,13 @@ def _check_options(kind: str, groups: Any, options: Mapping[str, Any]) -> None:
     check_choice("use_correction", options.get("use_correction", False), (True, False))
 
 
-def chosen_covariance(
-    classical: Covariance, solution: Solution, choice: CovarianceChoice, row_factor: bool
-) -> tuple[Covariance, tuple[Note, ...]]:
-    """The covariance that was asked for. Any groups are those of the solution's sample.
-
-    `row_factor` chooses the conventions of R's `lm` over those of `glm`: clustered errors have the
-    factor (n − 1) / (n − k), and the working model of CR2 ignores the weights.
-    """
-    covariance, meat = estimated_covariance(classical, solution, choice, row_factor)
-    notes = exact_fit_notes(solution, covariance)
-    if meat and not notes:
-        solution = _carrying(solution, choice)[0]
-        notes = robust_notes(solution, covariance, meat.plain or [meat.matrix])
-    notes += dispersion_notes(solution, covariance)
-    return covariance, (*(meat.notes if meat else ()), *weight_notes(solution, covariance), *notes)
-
-
-def estimated_covariance(
-    classical: Covariance, solution: Solution, choice: CovarianceChoice, row_factor: bool
-) -> tuple[Covariance, Meat | None]:
-    """The same without the warnings."""
-    kind, meat = choice.kind, None
-    covariance = Covariance(classical.root, classical.scale, classical.undefined, None, kind)
-    if kind != "nonrobust":
-        _check_defined(solution, kind)
-        solution, options = _carrying(solution, choice)
-        meat = _meat(solution, kind, options, row_factor)
+def from_meat(
+    classical: Covariance, solution: Solution, meat: Meat | None, choice: CovarianceChoice
+) -> Covariance:
+    """The covariance with this middle, and with the t or z that goes with its kind."""
+    assert choice.kind is not None
+    covariance = replace(classical, df=None, kind=choice.kind)
+    if meat is not None:
         covariance = replace(
             covariance,
             meat=meat.matrix,
@@ -123,11 +100,11 @@ def estimated_covariance(
             strata=meat.strata,
             design_df=meat.design_df,
         )
-    usually_t = solution.family.estimates_scale or kind in ALWAYS_T
+    usually_t = solution.family.estimates_scale or choice.kind in ALWAYS_T
     if usually_t if choice.use_t is None else choice.use_t:
         df = float(covariance.df_denom(solution.df_resid))
         covariance = replace(covariance, df=df, satterthwaite=meat.satterthwaite if meat else None)
-    return covariance, meat
+    return covariance
 
 
 def _check_defined(solution: Solution, kind: str) -> None:
@@ -136,19 +113,19 @@ def _check_defined(solution: Solution, kind: str) -> None:
         raise FormregError(f"A Firth fit has no {kind} covariance: it solves other equations.")
     if solution.df_resid <= 0:
         raise DataError("Robust errors need more rows than coefficients.")
-    if kind in WITH_LEVERAGE and (family.output_classes is not None or len(family.ancillary)):
+    if kind in WITH_LEVERAGE and not solution.has_leverages:
         model = "of several classes" if family.output_classes else "with cutpoints or an alpha"
         raise FormregError(
             f"A model {model} has no {kind}, which needs one leverage for each row. "
             "Use HC0, HC1 or cluster."
         )
-    if kind != "cluster" and len(solution.rows.sample.groups) > 1:
+    if kind not in ("cluster", "CR1") and len(solution.rows.sample.groups) > 1:
         raise FormregError(
-            f'cov_type="{kind}" takes one column of groups. Only "cluster" takes two.'
+            f'cov_type="{kind}" takes one column of groups. Only "cluster" and "CR1" take two.'
         )
 
 
-def _carrying(solution: Solution, choice: CovarianceChoice) -> tuple[Solution, dict[str, Any]]:
+def carrying(solution: Solution, choice: CovarianceChoice) -> tuple[Solution, dict[str, Any]]:
     """The solution with the columns that the options give, and the options with their names."""
     sample, options = solution.rows.sample, dict(choice.options)
     for role in (role for role in COLUMNS if role in options):
@@ -158,19 +135,27 @@ def _carrying(solution: Solution, choice: CovarianceChoice) -> tuple[Solution, d
     return solution if sample is solution.rows.sample else solution.on(sample), options
 
 
-def _meat(solution: Solution, kind: str, options: Mapping[str, Any], row_factor: bool) -> Meat:
+def cluster_factor(solution: Solution, clusters: Sequence[int], row_factor: bool) -> float:
+    """The (n − 1) / (n − k) of plain clustered errors, which only linear models have."""
+    count = solution.rows.tally.observations
+    return (count - 1) / (count - clustered_parameters(solution, clusters)) if row_factor else 1.0
+
+
+def robust_meat(
+    solution: Solution, kind: str, options: Mapping[str, Any], row_factor: bool
+) -> Meat:
+    """The middle of a sandwich, for a solution that is `carrying` the options' columns."""
+    _check_defined(solution, kind)
     lags = int(options["maxlags"]) if "maxlags" in options else None
     match kind:
-        case "cluster":
-            meat, count = cluster_meat(solution), solution.rows.tally.observations
-            spare = (
-                count - clustered_parameters(solution, meat.clusters) if row_factor else count - 1
-            )
-            return replace(meat, matrix=meat.matrix * (count - 1) / spare)
+        case "cluster" | "CR1":
+            meat = cluster_meat(solution)
+            factor = cluster_factor(solution, meat.clusters, row_factor)
+            return replace(meat, matrix=meat.matrix * factor)
         case "CR2":
-            return cr2_meat(solution, row_factor)
+            return cr2_meat(solution, cluster_meat(solution), row_factor)
         case "CR3":
-            return cr3_meat(solution)
+            return cr3_meat(solution, cluster_meat(solution))
         case "HAC":
             corrected = options.get("use_correction", False)
             return hac_meat(solution, lags, corrected, options.get("time"), options.get("panel"))

@@ -8,10 +8,13 @@ from typing import Any, Protocol
 import numpy as np
 from scipy import special
 
+from formreg.covariance.cluster_moments import ClusterDegrees, OneWishart
 from formreg.errors import check_share
-from formreg.numerics.arrays import Floats, Mask
+from formreg.numerics.arrays import Floats, Mask, ratio
 
-ALWAYS_T = ("CR2", "CR3", "survey")  # these are made for few clusters, so no family uses z
+# These are made for few clusters or estimate a dispersion, so no family uses z with them.
+ALWAYS_T = ("CR2", "CR3", "survey", "pearson")
+LOST_SHARE = 0.1  # of a variance, above which an error that leaves it out is too small to use
 
 
 class Satterthwaite(Protocol):
@@ -56,6 +59,14 @@ class Covariance:
         The degrees of freedom, where a survey's design sets them.
     satterthwaite : Satterthwaite or None
         Takes the place of `df`, where that differs by combination.
+    withheld : (rank, any) array or None
+        The directions along which the variance cannot be estimated. A combination that loads on
+        them has no error. `cause` says why.
+    method : str
+        If this is not the usual covariance, sentences that say so, and how to get that one.
+    plain_degrees : ClusterDegrees or None
+        For plain clustered errors that hold for single coefficients, what tells whether they hold
+        for a joint test too. A file keeps only `overall`, which is that of all the slopes.
     """
 
     root: Floats
@@ -69,15 +80,65 @@ class Covariance:
     strata: int = 0
     design_df: float | None = None
     satterthwaite: Satterthwaite | None = None
+    withheld: Floats | None = None
+    cause: str = ""
+    method: str = ""
+    plain_degrees: ClusterDegrees | None = None
+    overall: OneWishart | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self.shareable())
+
+    def shareable(self) -> Covariance:
+        """The covariance as a file or a pickle holds it, which reveals no cluster's rows."""
+        degrees = self.satterthwaite
+        if isinstance(degrees, ClusterDegrees):
+            degrees = degrees.shareable(self.root)
+        return replace(self, satterthwaite=degrees, plain_degrees=None)
 
     @property
     def robust(self) -> bool:
         return self.meat is not None
 
     @property
+    def classical(self) -> Covariance:
+        """The same root and scale, with nothing withheld."""
+        return Covariance(self.root, self.scale, self.undefined, None)
+
+    @property
     def unit(self) -> str:
         """What the scores are summed over."""
         return "row" if not self.clusters else "cluster" if self.lags is None else "period"
+
+    @property
+    def testable(self) -> bool:
+        """False if no degrees of freedom are left, as in an exact fit."""
+        return self.df is None or bool(np.ndim(self.df)) or self.df > 0
+
+    def withholding(self, cause: str, directions: Floats | None = None) -> Covariance:
+        """The same, with no errors along these directions, or by default with none at all."""
+        directions = np.eye(self.root.shape[1]) if directions is None else directions
+        if self.withheld is not None:
+            directions, cause = np.hstack([self.withheld, directions]), f"{self.cause} {cause}"
+        return replace(self, withheld=directions, cause=cause)
+
+    def without(self, cause: str, flags: Mask) -> Covariance:
+        """The same, with no errors for these coefficients, or for what depends on them."""
+        roots = self.root[flags]
+        return self.withholding(cause, roots.T / np.linalg.norm(roots, axis=1))
+
+    def withholds(self, roots: Floats) -> Mask:
+        """Which of these combinations have no error."""
+        if self.withheld is None:
+            return np.zeros(roots.shape[:-1], bool)
+        lost = ((roots @ self.withheld) ** 2).sum(axis=-1)
+        return np.asarray(lost > LOST_SHARE * (roots**2).sum(axis=-1))
+
+    def withholds_any(self, axes: Floats) -> bool:
+        """Whether any combination of these columns has none, so that they have no joint test."""
+        if self.withheld is None or not axes.size:
+            return False
+        return bool(np.linalg.norm(np.linalg.qr(axes)[0].T @ self.withheld, 2) ** 2 > LOST_SHARE)
 
     def df_denom(self, df_resid: float) -> float:
         """The denominator's degrees of freedom in an F test, if all tests share them."""
@@ -101,17 +162,24 @@ class Covariance:
         return self._middled(roots) @ roots.T
 
     def errors(self, roots: Floats) -> Floats:
-        """The standard errors of such combinations. A negative variance gives NaN."""
+        """The standard errors of such combinations, or NaN where there is none."""
         variances = (self._middled(roots) * roots).sum(axis=-1)
-        # Only V₁ + V₂ − V₁₂ can be negative by more than a rounding error.
-        floor = np.nan if len(self.clusters) == 2 else 0.0
-        return np.sqrt(np.where(variances < 0, floor, variances))
+        missing = self.withholds(roots)
+        if self.meat is not None:  # no residuals give zero, and V₁ + V₂ − V₁₂ can be negative
+            rounding = 1e-14 * self.meat.diagonal().max(initial=0) * (roots**2).sum(axis=-1)
+            missing |= variances < rounding
+        return np.sqrt(np.where(missing, np.nan, variances))
 
     def standard_errors(self) -> Floats:
         return np.where(self.undefined, np.nan, self.errors(self.root))
 
     def matrix(self) -> Floats:
-        return np.where(self.undefined | self.undefined[:, None], np.nan, self.between(self.root))
+        missing = self.undefined | self.withholds(self.root)
+        return np.where(missing | missing[:, None], np.nan, self.between(self.root))
+
+    def statistics(self, gaps: Floats, errors: Floats) -> Floats:
+        """The t or z statistics of estimates that lie this far from their hypotheses."""
+        return np.asarray(ratio(gaps, errors if self.testable else np.nan))
 
     def p_values(self, statistics: Floats) -> Floats:
         """Two-sided p-values of t or z statistics."""

@@ -10,29 +10,29 @@ from dataclasses import replace
 
 import numpy as np
 
-from formreg.covariance.clusters import cluster_meat
+from formreg.covariance.cluster_moments import Moments
 from formreg.covariance.meat import Meat
-from formreg.covariance.satterthwaite import ClusterMoments
 from formreg.covariance.solution import Solution
-from formreg.covariance.working import Cluster, working_clusters
+from formreg.covariance.working import Cluster, fitted_exactly, working_clusters
 from formreg.errors import DataError
 from formreg.numerics.arrays import Floats
 
 MOST_MOMENTS = 50_000_000  # clusters × coefficients², which the degrees of freedom keep
 MOST_ROWS = 4000  # of a cluster that needs a rows × rows eigendecomposition
-INSTEAD = 'Use cov_type="CR3" or "cluster".'
+INSTEAD = 'Use cov_type="cluster", which chooses a method that can be had.'
 
 
-def cr2_meat(solution: Solution, equal_variances: bool) -> Meat:
+def cr2_meat(solution: Solution, plain: Meat, equal_variances: bool) -> Meat:
     """With `equal_variances`, the working model ignores the weights."""
-    solution.rows.sample.frame('cov_type="CR2"')
-    plain = cluster_meat(solution)
+    condensed = solution.family.quadratic and solution.rows.sample.choice.precisions is None
+    if not condensed:
+        solution.rows.sample.frame('cov_type="CR2", with weights or in a model that is not linear,')
     if plain.clusters[0] * len(plain.matrix) ** 2 > MOST_MOMENTS:
         raise DataError(
             f"CR2 needs too much memory for {plain.clusters[0]:,} clusters and "
             f"{len(plain.matrix):,} coefficients. {INSTEAD}"
         )
-    clusters, to_root = working_clusters(solution, condensed=False)
+    clusters, to_root = working_clusters(solution, condensed=condensed)
     models = [_working_model(cluster, equal_variances) for cluster in clusters]
     # The working residuals have the covariance Φ + Z · middle · Z′, where Φ is that of the errors.
     identity = np.eye(len(to_root))
@@ -48,14 +48,20 @@ def cr2_meat(solution: Solution, equal_variances: bool) -> Meat:
         scores.append(cluster.residuals @ adjusted)
         loadings.append(loading := span.T @ adjusted)
         own.append((adjusted.T * phi) @ adjusted + loading.T @ middle @ loading)
-    moments = ClusterMoments(np.array(own), np.array(loadings), middle)
-    return replace(plain, matrix=np.transpose(scores) @ scores, satterthwaite=moments)
+    smallest = min(cluster.size for cluster in clusters)
+    return replace(
+        plain,
+        matrix=np.transpose(scores) @ scores,
+        satterthwaite=Moments.of(np.array(own), np.array(loadings), middle, smallest),
+        fitted_exactly=fitted_exactly(clusters, to_root) if solution.absorbed else None,
+    )
 
 
 def _working_model(cluster: Cluster, equal_variances: bool) -> tuple[Floats, Floats]:
     """Θ and Φ: the variance of each error, and that of the error times the root of its weight."""
-    assert cluster.variances is not None and cluster.precisions is not None
     ones = np.ones(len(cluster.residuals))
+    if cluster.variances is None or cluster.precisions is None:  # as in plain least squares
+        return ones, ones
     if equal_variances:
         return ones, cluster.precisions
     return cluster.variances / cluster.precisions, ones

@@ -6,19 +6,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from formreg.covariance.clusters import cluster_meat
 from formreg.covariance.meat import Meat
 from formreg.covariance.solution import Solution
-from formreg.covariance.working import Cluster, working_clusters
+from formreg.covariance.working import Cluster, fitted_exactly, working_clusters
 from formreg.numerics.arrays import Floats
 
 
-def cr3_meat(solution: Solution) -> Meat:
+def cr3_meat(solution: Solution, plain: Meat) -> Meat:
     """As in `clubSandwich`, there is no factor (G − 1) / G."""
-    plain = cluster_meat(solution)
     clusters, to_root = working_clusters(solution, condensed=True)
     changes = np.array([_change(cluster) for cluster in clusters]) @ to_root
-    return replace(plain, matrix=changes.T @ changes)
+    exact = fitted_exactly(clusters, to_root) if solution.absorbed else None
+    return replace(plain, matrix=changes.T @ changes, fitted_exactly=exact)
 
 
 def _change(cluster: Cluster) -> Floats:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from formreg.covariance.clusters import cluster_scores
-from formreg.covariance.hac import bartlett_products
+from formreg.covariance.hac import bartlett_products, check_lags
 from formreg.covariance.meat import Meat
 from formreg.covariance.solution import Solution
 from formreg.data.groups import Grouping
@@ -20,6 +20,7 @@ def driscoll_kraay_meat(solution: Solution, lags: int | None, time: str) -> Meat
     lags = int(count**0.25) if lags is None else lags
     if count < 2:
         raise DataError("`time` has only one period in the rows fitted. It needs at least two.")
+    check_lags(lags, steps)
     scores, order = cluster_scores(solution, times.codes, count), np.argsort(steps)
     matrix = bartlett_products(scores[order], steps[order], np.zeros(count, int), lags)
     return Meat(matrix, (scores.T @ scores,), (count,), notes, lags)

@@ -42,8 +42,19 @@ def hac_meat(
     if times:
         _refuse_repeats(times, panels, moments[order], units[order])
         steps = steps[order]
+    if not units.any():
+        check_lags(lags, steps)
     matrix = bartlett_products(scores[order], steps, units[order], lags)
     return Meat(matrix * (count / solution.df_resid if corrected else 1), notes=notes, lags=lags)
+
+
+def check_lags(lags: int, steps: Ints) -> None:
+    """The scores sum to zero, so a window that holds them all takes the errors towards zero too."""
+    if lags > np.ptp(steps):
+        raise DataError(
+            f"maxlags={lags:,} is longer than the series, whose times span {np.ptp(steps):,} "
+            "steps, and would shrink the errors towards zero. Give fewer lags, or leave it out."
+        )
 
 
 def bartlett_products(scores: Floats, steps: Ints, panels: Ints, lags: int) -> Floats:

@@ -19,7 +19,9 @@ class Meat:
         The middle, in the coordinates of the covariance's root.
     plain : tuple of arrays
         The plain outer products of the scores, for each grouping, if `matrix` is not just that.
-        The cautions look there for coefficients that rest on one cluster.
+        They show which coefficients rest on one cluster.
+    fitted_exactly : (rank, any) array or None
+        The directions in which one cluster leaves no residual, if they are known already.
     """
 
     matrix: Floats
@@ -30,3 +32,4 @@ class Meat:
     strata: int = 0
     design_df: float | None = None
     satterthwaite: Satterthwaite | None = None
+    fitted_exactly: Floats | None = None

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import compress
 from typing import cast
 
 import numpy as np
@@ -13,6 +14,7 @@ from scipy.linalg import block_diag
 from formreg.covariance.covariance import Covariance
 from formreg.data.sample import Sample
 from formreg.design.rows import DesignRows, Tagger
+from formreg.errors import listed
 from formreg.families.exponential import Expected, ExponentialFamily
 from formreg.families.family import Family
 from formreg.numerics.arrays import Floats, Mask
@@ -48,6 +50,8 @@ class Solution:
         With absorbed factors or instruments, what turns a batch into a working one.
     absorbed : int
         The number of absorbed parameters.
+    auxiliary : bool
+        Whether the columns are others than the design's, as in a first stage.
     """
 
     rows: DesignRows
@@ -62,6 +66,7 @@ class Solution:
     dispersion: float = np.nan
     projection: Projection | None = None
     absorbed: int = 0
+    auxiliary: bool = False
 
     @cached_property
     def position(self) -> Floats:
@@ -111,6 +116,11 @@ class Solution:
         return self.basis.middle(self.inverse_root @ self.inverse_root.T)
 
     @property
+    def has_leverages(self) -> bool:
+        """Whether each row has one leverage, as it has with one linear predictor and no more."""
+        return self.family.output_classes is None and not len(self.family.ancillary)
+
+    @property
     def df_resid(self) -> float:
         """The observations less the estimated parameters."""
         return self.rows.tally.observations - len(self.inverse_root) - self.absorbed
@@ -120,6 +130,12 @@ class Solution:
         """Turns the scores of a working block into the coordinates of the covariance's root."""
         to_raw = self.basis.coefficients(np.eye(self.basis.rank))
         return self.each_output(to_raw) @ self.inverse_root
+
+    def named(self, flags: Mask) -> str:
+        """The columns that are flagged for any output, for a message."""
+        names = self.rows.design.layout.names
+        by_output = flags[: self.estimates.size].reshape(-1, len(names))
+        return listed(compress(names, by_output.sum(axis=0))) or "the ancillary parameters"
 
     def whitened(self, matrix: Floats) -> Floats:
         """A meat in the basis as one in those coordinates."""

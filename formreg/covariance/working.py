@@ -24,12 +24,14 @@ class Cluster(NamedTuple):
     """Some rows, each times the root of its working weight.
 
     The variance function and the precisions are there only if the rows were not condensed.
+    `size` is the number of rows before any condensing.
     """
 
     columns: Floats  # (rows, columns)
     residuals: Floats
     variances: Floats | None = None
     precisions: Floats | None = None
+    size: int = 0
 
 
 def working_rows(
@@ -75,29 +77,41 @@ def working_clusters(solution: Solution, *, condensed: bool) -> tuple[list[Clust
     return clusters, whitener[: len(solution.inverse_root)].T
 
 
+def fitted_exactly(clusters: list[Cluster], to_root: Floats) -> Floats:
+    """The directions of the root in which some cluster has a leverage of 1, and so no residual."""
+    directions = [np.empty((0, len(to_root)))]
+    for cluster in (c for c in clusters if (c.columns**2).sum() > 1 - 1e-9):
+        _, sizes, right = np.linalg.svd(cluster.columns, full_matrices=False)
+        directions.append(right[sizes**2 > 1 - 1e-9])
+    found = np.vstack(directions) @ to_root
+    return np.asarray(found[(found**2).sum(axis=1) > 1e-9].T)  # the rest are absorbed effects
+
+
 @dataclass(frozen=True)
 class _Rows:
     """The fields of a `Cluster` side by side. If `condensed`, only the columns and residuals."""
 
     table: Floats
     condensed: bool
+    size: int
 
     def __add__(self, other: _Rows) -> _Rows:
         table = np.vstack([self.table, other.table])
         if self.condensed and len(table) > 2 * table.shape[1]:
             table = Triangle.of(table).upper
-        return _Rows(table, self.condensed)
+        return _Rows(table, self.condensed, self.size + other.size)
 
     def cluster(self) -> Cluster:
         others = 1 if self.condensed else 3
-        return Cluster(self.table[:, :-others], *self.table[:, -others:].T)
+        return Cluster(self.table[:, :-others], *self.table[:, -others:].T)._replace(size=self.size)
 
 
 def _by_cluster(rows_of: partial[Cluster], condensed: bool, batch: Batch) -> dict[int, _Rows]:
     order = np.argsort(batch.tags, kind="stable")
     fields: Any = rows_of(batch)
-    table = np.column_stack(fields[:2] if condensed else fields)[order]
+    table = np.column_stack(fields[: 2 if condensed else 4])[order]
     codes, starts = np.unique(batch.tags[order], return_index=True)
-    none, parts = _Rows(table[:0], condensed), np.split(table, starts[1:])
+    none, parts = _Rows(table[:0], condensed, 0), np.split(table, starts[1:])
     # Adding to no rows condenses a part, and frees it from the batch's array.
-    return {int(c): none + _Rows(part, condensed) for c, part in zip(codes, parts, strict=True)}
+    pairs = zip(codes, parts, strict=True)
+    return {int(c): none + _Rows(part, condensed, len(part)) for c, part in pairs}

@@ -95,12 +95,12 @@ class DesignRows:
         progress.advance(self.size)
         return reduce(merge, in_threads(summarise, self._kept[shifted]))
 
-    def thinned(self) -> DesignRows | None:
+    def thinned(self, most: int = MOST_THINNED) -> DesignRows | None:
         """A small subsample, or None if the data is read in chunks or has too few rows.
 
         It takes one row from each run of consecutive rows, because the data may be sorted.
         """
-        count = min(self.size // THINNING, MOST_THINNED)
+        count = min(self.size // THINNING, most)
         if not self.sample.in_memory or count < max(LEAST_THINNED, 20 * self.coding.width):
             return None
         stride = self.size // count

@@ -31,6 +31,13 @@ class Binomial(ExponentialFamily):
     def variance(self, mean: Floats) -> Floats:
         return np.asarray(mean * (1 - mean))
 
+    def variance_gradient(self, mean: Floats) -> Floats:
+        return np.asarray(1 - 2 * mean)
+
+    @property
+    def overdispersion_advice(self) -> str:
+        return 'family="quasibinomial" expects that, as does a random effect for each row.'
+
     @property
     def ratio_name(self) -> str | None:
         return RATIOS.get(self.link.name)

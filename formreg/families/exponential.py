@@ -66,6 +66,11 @@ class ExponentialFamily(Family):
         return "mean" if self.link is LOG else None
 
     @property
+    def fixes_variance(self) -> bool:
+        """Whether nothing about the variance is estimated, so that the data may exceed it."""
+        return not self.estimates_scale
+
+    @property
     def overdispersion_advice(self) -> str:
         """What to use if the response varies more than the family allows, if that is a risk."""
         return ""

@@ -67,6 +67,11 @@ class NegativeBinomial(Poisson):
         return super().settings | ({} if self.estimated else {"Alpha (fixed)": f"{self.alpha:g}"})
 
     @property
+    def fixes_variance(self) -> bool:
+        """Alpha heeds the large counts most, so it can be zero though the small ones vary more."""
+        return not (self.estimated and self.alpha)
+
+    @property
     def overdispersion_advice(self) -> str:
         return "" if self.estimated else 'Estimate alpha, with family="negative_binomial".'
 

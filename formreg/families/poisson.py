@@ -60,10 +60,7 @@ class Poisson(ExponentialFamily):
 
     @property
     def overdispersion_advice(self) -> str:
-        return (
-            'Use glm with family="quasipoisson" or "negative_binomial", or robust errors such as '
-            'cov_type="HC1".'
-        )
+        return 'For a likelihood that allows for it, use family="negative_binomial".'
 
     def for_indicator(self) -> Self:
         return replace(self, risks=True)

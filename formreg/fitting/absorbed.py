@@ -23,6 +23,11 @@ from formreg.prediction.predictor import GroupEffects, Predictor
 from formreg.prediction.typical import plain_column
 
 PROBE_NOISE = 1e-4  # of a random null vector of the effects, whose entries are of size 1
+UNSOLVED = Note(
+    ConvergenceWarning,
+    "The absorbed factors were not solved to the bound that keeps the coefficients exact, as very "
+    "few rows link their levels. The estimates may be off, and have no tests.",
+)
 
 
 def variables_of(design: Design, centre: float) -> Variables:
@@ -69,10 +74,8 @@ def effects_by_group(design: Design, effects: Floats) -> list[Floats]:
     return [part.reshape(-1, groups.size) for part, groups in parts]
 
 
-def absorbed_notes(
-    design: Design, basis: Basis, within: Within, dropped: Dropped
-) -> tuple[Note, ...]:
-    """The warnings for aliased columns, and for a solution that fell short of its bound."""
+def absorbed_notes(design: Design, basis: Basis, dropped: Dropped) -> tuple[Note, ...]:
+    """The warnings for aliased columns."""
     notes = collinearity_notes(design.layout, basis)
     if design.groups and not basis.aliasing.kept.all():
         absorbed = "is absorbed by the factors after the |, or is empty or a combination"
@@ -83,11 +86,7 @@ def absorbed_notes(
                 "perfectly, and a column that separates those has no finite coefficient."
             )
         notes = (replace(notes[0], text=text + _sign_advice(design, basis)), *notes[1:])
-    text = (
-        "The absorbed factors were not solved to the bound that keeps the coefficients exact, as "
-        "very few rows link their levels. The estimates may be off."
-    )
-    return notes if within.reached else (*notes, Note(ConvergenceWarning, text))
+    return notes
 
 
 def _sign_advice(design: Design, basis: Basis) -> str:

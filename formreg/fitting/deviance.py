@@ -45,6 +45,8 @@ def with_expected_information(fit: Fit[MaximumLikelihood]) -> Fit[MaximumLikelih
     if (solution := fit.solution.as_glm()) is fit.solution:
         return fit
     covariance = solution.classical(1.0, fit.covariance.undefined[: len(solution.estimates)])
+    if fit.covariance.withheld is not None:
+        covariance = covariance.withholding(fit.covariance.cause)
     predictor = replace(fit.predictor, family=solution.family)
     return replace(fit, predictor=predictor, covariance=covariance, solution=solution)
 

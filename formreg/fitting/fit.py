@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sized
+from collections.abc import Callable, Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from itertools import compress
@@ -10,9 +10,10 @@ from typing import Any, Generic, Self, TypeVar
 
 import pandas as pd
 
-from formreg.covariance.choice import COLUMNS, CovarianceChoice, chosen_covariance
+from formreg.covariance.choice import COLUMNS, CovarianceChoice
 from formreg.covariance.covariance import Covariance
 from formreg.covariance.solution import Solution
+from formreg.covariance.valid import valid_covariance
 from formreg.data.sample import Tally
 from formreg.design.design import Design
 from formreg.design.factors import Numeric
@@ -35,7 +36,8 @@ VERSIONS = {"formreg": VERSION} | {
 class Fit(Generic[Details]):
     """The estimates from one set of rows. `details` holds what is particular to the model.
 
-    `solution` serves later passes over the rows, so it is not saved.
+    `solution` serves later passes over the rows, and `classical` later choices of a covariance, so
+    they are not saved.
     """
 
     predictor: Predictor
@@ -44,14 +46,31 @@ class Fit(Generic[Details]):
     covariance: Covariance | None = None
     solution: Solution | None = None
     covariance_notes: tuple[Note, ...] = ()  # those of `notes` that go with the covariance
+    classical: Covariance | None = None
 
     def with_covariance(self, choice: CovarianceChoice, rows: DesignRows, row_factor: bool) -> Self:
-        """The same estimates with the chosen covariance. See `chosen_covariance`."""
-        assert self.covariance is not None and self.solution is not None
+        """The same estimates with the chosen covariance. See `valid_covariance`."""
+        classical = self.classical or self.covariance
+        assert classical is not None and self.solution is not None
         solution = replace(self.solution, rows=rows)
-        covariance, notes = chosen_covariance(self.covariance, solution, choice, row_factor)
-        earlier = tuple(note for note in self.notes if note not in self.covariance_notes)
-        return replace(self, covariance=covariance, notes=earlier + notes, covariance_notes=notes)
+        covariance, notes = valid_covariance(classical, solution, choice, row_factor)
+        return self._chosen(covariance, notes)
+
+    def _chosen(self, covariance: Covariance, notes: Sequence[Note]) -> Self:
+        earlier = (note for note in self.notes if note not in self.covariance_notes)
+        return replace(
+            self,
+            covariance=covariance,
+            notes=(*earlier, *notes),
+            covariance_notes=tuple(notes),
+            classical=self.classical or self.covariance,
+        )
+
+    def without_tests(self, note: Note) -> Self:
+        """The fit with a warning that is also the cause of its having no standard errors."""
+        assert self.covariance is not None
+        covariance = self.covariance.withholding(note.text)
+        return replace(self, covariance=covariance, notes=(*self.notes, note))
 
 
 Estimator = Callable[[DesignRows], Fit[Any]]

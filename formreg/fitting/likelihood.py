@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
+from types import MappingProxyType
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -59,6 +60,7 @@ class LikelihoodModel(Model, Generic[Fitted]):
 
     _methods: ClassVar[tuple[str, ...]] = ("newton", "lbfgs", "bfgs", "gd")
     _result_type: Callable[..., Fitted]
+    _own_options: Mapping[str, Any] = MappingProxyType({})  # those that a subclass adds to `fit`
 
     @hinting
     def fit(
@@ -68,7 +70,7 @@ class LikelihoodModel(Model, Generic[Fitted]):
         tol: float = TOLERANCE,
         maxiter: int | None = None,
         start_params: Any = None,
-        cov_type: str = "nonrobust",
+        cov_type: str | None = None,
         groups: Any = None,
         cov_kwds: Mapping[str, Any] | None = None,
         use_t: bool | None = None,
@@ -92,8 +94,10 @@ class LikelihoodModel(Model, Generic[Fitted]):
         start_params : array, Series or DataFrame, optional
             Where to start, shaped like `params`.
         cov_type, groups, cov_kwds
-            As for `ols`. `mnlogit`, `ordinal` and `negativebinomial` have no "HC2", "HC3",
-            "CR2" or "CR3".
+            As for `ols`, and "pearson" for classical errors times the root of the dispersion. The
+            default is that for overdispersed counts or trials, "HC1" under sampling weights, and
+            otherwise "nonrobust". `mnlogit`, `ordinal` and `negativebinomial` do not take "HC2",
+            "HC3", "CR2" or "CR3".
         use_t : bool, optional
             True gives t in place of z.
         scale : {"X2", "dev"} or float, optional
@@ -114,8 +118,9 @@ class LikelihoodModel(Model, Generic[Fitted]):
         if maxiter is not None:
             check_count("maxiter", maxiter, 0)
         search = Search(SYNONYMS.get(method, method), tol, maxiter, start_params)
+        cov_type = "nonrobust" if cov_type is None and scale is not None else cov_type
         choice = CovarianceChoice.of(cov_type, groups, cov_kwds, use_t)
-        options = {"method": method, "tol": tol, "maxiter": maxiter}
+        options = {"method": method, "tol": tol, "maxiter": maxiter, **self._own_options}
         estimator = self._estimator(search)
         if scale is not None:
             estimator, options["scale"] = self._with_scale(estimator, scale), scale
@@ -154,14 +159,17 @@ def fit_from(
     if best.separation is not None:
         undefined |= np.r_[best.separation.diverging.T.ravel(), best.separation.ancillary]
     history = np.array(best.history)
-    notes = convergence_notes(design, best) or _boundary_notes(family, best)
-    return Fit(
+    fit = Fit(
         Predictor(design, family, solution.estimates, basis.aliasing),
         MaximumLikelihood(-best.loss, -null.loss, search.method, best.converged, history),
-        collinearity_notes(design.layout, basis) + notes,
+        collinearity_notes(design.layout, basis),
         solution.classical(1.0, undefined),
         solution,
     )
+    notes = convergence_notes(design, best) or _boundary_notes(family, best)
+    if notes and best.separation is None:  # Wald's tests hold only at an optimum inside the bounds
+        return fit.without_tests(*notes)
+    return replace(fit, notes=fit.notes + notes)
 
 
 def convergence_notes(design: Design, best: Maximum) -> tuple[Note, ...]:
@@ -169,7 +177,7 @@ def convergence_notes(design: Design, best: Maximum) -> tuple[Note, ...]:
     if best.separation is None:
         text = (
             f"The optimiser did not converge in {counted(len(best.history) - 1, 'iteration')}, so "
-            "the estimates are not to be trusted. Raise maxiter, or simplify the model."
+            "the estimates are unfinished, and have no tests. Raise maxiter, or simplify the model."
         )
         return () if best.converged else (Note(ConvergenceWarning, text),)
     layout, separation, response = design.layout, best.separation, design.response
@@ -197,7 +205,7 @@ def _boundary_notes(family: Family, best: Maximum) -> tuple[Note, ...]:
     text = (
         f"The optimum is on the boundary: the mean of {counted(count, 'row')} is at the limit of "
         f"what the {family.name} family allows under the {family.link.name} link. The estimates "
-        f"hold, but their standard errors and tests do not. Use another link{remedy}."
+        f"hold, but have no standard errors or Wald tests. Use another link{remedy}."
     )
     return (Note(ConvergenceWarning, text),)
 

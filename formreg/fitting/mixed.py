@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -44,6 +44,8 @@ class Mixed:
         Nakagawa's variances: of the fixed effects, of the random ones, and the residual.
     population : bool
         Whether predictions leave out the groups' effects by default.
+    full_llf : float
+        Under REML, the maximum of the full log-likelihood, once `find_full_llf` has given it.
     """
 
     llf: float
@@ -54,6 +56,8 @@ class Mixed:
     errors: Floats
     parts: Floats
     population: bool = False
+    full_llf: float = np.nan
+    find_full_llf: Callable[[], float] | None = None
 
 
 class Optimum(NamedTuple):
@@ -74,13 +78,8 @@ class MixedModel(Model):
     _population = False
 
     def _fit_mixed(
-        self, estimator: Estimator, options: Mapping[str, Any], show: bool | None, cov_type: str
+        self, estimator: Estimator, options: Mapping[str, Any], show: bool | None
     ) -> tuple[Fit[Any], Record, Origin]:
-        if cov_type != "nonrobust":
-            raise FormregError(
-                f"A mixed model has no {cov_type} covariance, as its random effects already model "
-                "the groups. For errors that do not rest on that model, use bootstrap()."
-            )
         fit, record, origin = self._fit(estimator, options, show, groups=self._outer_groups())
         details = replace(fit.details, population=self._population)
         return replace(fit, details=details), record, origin
@@ -92,6 +91,15 @@ class MixedModel(Model):
         chosen = min(enough or design.groups, key=lambda groups: groups.size)
         label = chosen.term.labels[int(np.argmax([len(labels) for labels in chosen.labels]))]
         return design.formula.factors[label].named("column")[0]
+
+
+def check_covariance(cov_type: str | None, *offered: str) -> None:
+    """Refuse a sandwich."""
+    if cov_type not in (None, "nonrobust", *offered):
+        raise FormregError(
+            f"A mixed model has no {cov_type} covariance, as its random effects already model "
+            "the groups. For errors that do not rest on that model, use bootstrap()."
+        )
 
 
 def check_random(model: Model, plain: str) -> None:
@@ -115,12 +123,6 @@ def mixed_fit(
     effects, errors, covariances = _in_own_units(design, optimum, shifted, covariance.scale)
     singular = optimum.variances.singular(best.position)
     notes = [*start.notes, *singular_notes(design, singular, covariances)]
-    if not best.converged and not any(note.category is SeparationWarning for note in notes):
-        text = (
-            "The variances did not converge, so the estimates are not to be trusted. That happens "
-            "when the random effects can fit the rows almost exactly. Use a simpler random term."
-        )
-        notes.append(Note(ConvergenceWarning, text))
     details = Mixed(
         llf=optimum.llf,
         method=optimum.method,
@@ -130,7 +132,14 @@ def mixed_fit(
         errors=errors,
         parts=np.array([*_explained_variances(rows, predictor, shifted), optimum.residual]),
     )
-    return Fit(replace(predictor, effects=GroupEffects(effects)), details, tuple(notes), covariance)
+    fit = Fit(replace(predictor, effects=GroupEffects(effects)), details, tuple(notes), covariance)
+    if best.converged or any(note.category is SeparationWarning for note in notes):
+        return fit
+    text = (
+        "The variances did not converge, so the estimates are unfinished, and have no tests. That "
+        "happens when the random effects can fit the rows almost exactly. Simplify the random term."
+    )
+    return fit.without_tests(Note(ConvergenceWarning, text))
 
 
 def _in_own_units(

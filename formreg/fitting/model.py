@@ -59,7 +59,7 @@ class Origin:
     rows: DesignRows
     spec: DesignSpec
     estimator: Estimator
-    row_factor: bool  # as in `chosen_covariance`
+    row_factor: bool  # as in `valid_covariance`
     choice: CovarianceChoice | None = None
 
     def refit(self, sample: Sample) -> tuple[Predictor, tuple[Note, ...]]:

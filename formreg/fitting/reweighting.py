@@ -73,6 +73,9 @@ def m_estimate(options: Reweighting, rows: DesignRows) -> Fit[Reweighted]:
     notes = _notes(held, options, scale, converged, matrix is not None) + _free_notes(held, free)
     details = Reweighted(_label(options.norm), scale, bool(converged), held.has_constant)
     covariance = held.covariance(options.cov, matrix, None)
+    if not converged or free.size:
+        cause = notes[-1].text if converged else notes[0].text
+        covariance = covariance.withholding(cause, free if converged else None)
     return held.fit(Location(IDENTITY), coordinates, details, covariance, notes)
 
 
@@ -139,7 +142,10 @@ def _notes(
 ) -> list[Note]:
     notes = []
     if not converged:
-        text = f"The fit did not converge in {options.maxiter:,} iterations. Raise maxiter."
+        text = (
+            f"The fit did not converge in {options.maxiter:,} iterations, so it has no tests. "
+            "Raise maxiter."
+        )
         notes.append(Note(ConvergenceWarning, text))
     if not scale:
         text = (
@@ -163,7 +169,7 @@ def _free_notes(held: Held, free: Floats) -> list[Note]:
     names = compress(held.rows.design.layout.names, moved > 1e-6 * sizes)
     text = (
         f"Every row that could determine {listed(names)} has a weight of 0, so those estimates "
-        'and their errors mean nothing. Join rare levels, or use M="huber".'
+        'mean nothing, and have no errors. Join rare levels, or use M="huber".'
     )
     return [Note(DataWarning, text)]
 

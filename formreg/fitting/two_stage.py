@@ -73,7 +73,9 @@ class Stages:
         found, family = self.regress(rows, columns, target), Gaussian(IDENTITY)
         basis = replace(found.basis, to_raw=np.eye(found.basis.rank))
         projection = self.within.projection(np.column_stack([columns @ basis.to_params, target]))
-        solution = self.solution(rows, basis, found.coefficients, projection)
+        solution = replace(
+            self.solution(rows, basis, found.coefficients, projection), auxiliary=True
+        )
         predictor = Predictor(rows.design, family, solution.estimates, basis.aliasing)
         scale = ratio(found.residual, solution.df_resid)
         return Fit(predictor, found, (), solution.classical(scale, ~basis.aliasing.kept), solution)

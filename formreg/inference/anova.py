@@ -15,7 +15,7 @@ from formreg.design.layout import Layout
 from formreg.errors import (
     check_choice,
 )
-from formreg.inference.hypotheses import WaldTest, f_test, wald_statistic
+from formreg.inference.hypotheses import WaldTest, joint_test, referred, wald_statistic
 from formreg.inference.parameters import Parameters
 from formreg.inference.profiles import least_loss
 from formreg.inference.submodels import TermTest, dropped_axes, tested_axes
@@ -27,13 +27,13 @@ TYPES = {1: 1, 2: 2, 3: 3, "I": 1, "II": 2, "III": 3}
 class Outcome(NamedTuple):
     """A term's chi-squared and degrees of freedom, with its sum of squares or its deviance.
 
-    A Wald test has its F test too, if `wald_tests` was given a `df_resid`.
+    `test` has the p-value, which is by F if there is a `df_resid`.
     """
 
     chi2: float
     df: int
     squares: float
-    by_f: WaldTest | None = None
+    test: WaldTest
 
 
 def term_tests(layout: Layout, typ: Any, with_intercept: bool) -> list[TermTest]:
@@ -74,8 +74,8 @@ def wald_tests(
         diverging = count_flagged(layout, parameters, parameters.diverging, test.term)
         chi2 = np.nan if diverging else wald_statistic(covariance, axes, gaps)
         roots = np.concatenate(roots_by_class[:, layout.terms[test.term]])
-        by_f = None if df_resid is None else f_test(covariance, chi2, axes, roots, df_resid)
-        found.append(Outcome(chi2, len(gaps), float(gaps @ gaps), by_f))
+        outcome = referred(covariance, chi2, axes, roots, df_resid)
+        found.append(Outcome(chi2, len(gaps), float(gaps @ gaps), outcome))
     return found[::-1]
 
 
@@ -83,13 +83,15 @@ def partial_eta_squared(
     layout: Layout, parameters: Parameters, typ: Any, residual: float
 ) -> Floats:
     """Each term's sum of squares, as a share of that plus the residual sum of squares."""
-    classical = replace(parameters, _covariance=replace(parameters.covariance, meat=None))
+    classical = replace(parameters, _covariance=parameters.covariance.classical)
     found = wald_tests(layout, classical, term_tests(layout, typ, with_intercept=True), None)
     squares = np.array([outcome.squares if outcome.df else np.nan for outcome in found])
     return np.asarray(ratio(squares, squares + residual))
 
 
-def ratio_tests(solution: Solution, scale: float, tests: Sequence[TermTest]) -> list[Outcome]:
+def ratio_tests(
+    solution: Solution, scale: float, tests: Sequence[TermTest], df_resid: float | None
+) -> list[Outcome]:
     """Each term's likelihood-ratio statistic, degrees of freedom and deviance, by refitting."""
     if solution.family.in_submodels is not solution.family:
         solution = solution.as_glm()
@@ -107,7 +109,8 @@ def ratio_tests(solution: Solution, scale: float, tests: Sequence[TermTest]) -> 
     for test in tests:
         larger, smaller = submodel(test.absent), submodel((*test.absent, test.term))
         deviance = float(2 * solution.weight * np.maximum(smaller[0] - larger[0], 0.0))
-        found.append(Outcome(deviance / scale, smaller[1] - larger[1], deviance))
+        chi2, df = deviance / scale, smaller[1] - larger[1]
+        found.append(Outcome(chi2, df, deviance, joint_test(chi2, df, df_resid)))
     return found
 
 

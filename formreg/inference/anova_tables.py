@@ -23,7 +23,7 @@ from formreg.errors import (
     listed,
 )
 from formreg.inference.anova import TYPES, Outcome, count_flagged
-from formreg.inference.hypotheses import joint_test, singular_text
+from formreg.inference.hypotheses import singular_text
 from formreg.inference.parameters import Parameters
 from formreg.inference.submodels import TermTest
 from formreg.numerics.arrays import ratio
@@ -44,8 +44,7 @@ def f_table(
 ) -> pd.DataFrame:
     """The table of F tests, given the sum of squared Pearson residuals and degrees of freedom."""
     covariance, rows = parameters.covariance, []
-    for chi2, df, squares, by_f in found:
-        test = by_f or joint_test(chi2, df, residual[1])
+    for chi2, df, squares, test in found:
         squares = squares if covariance.meat is None else chi2 * covariance.scale
         rows.append((squares, float(df), test.statistic, test.pvalue))
     index = [*(term_name(test.term) for test in tests), "Residual"]
@@ -55,12 +54,13 @@ def f_table(
     if TYPES[typ] == 1:
         table["mean_sq"] = ratio(table["sum_sq"].to_numpy(), table["df"].to_numpy())
         table = table[["df", "sum_sq", "mean_sq", "F", "PR(>F)"]]
-    return table.join(wald_f_table(tests, found)["df_denom"]) if covariance.satterthwaite else table
+    own_df = covariance.satterthwaite or own_methods(found)
+    return table.join(wald_f_table(tests, found)["df_denom"]) if own_df else table
 
 
 def wald_f_table(tests: Sequence[TermTest], found: Sequence[Outcome]) -> pd.DataFrame:
     """A row of `F`, `df`, `PR(>F)` and `df_denom` for each term."""
-    outcomes = [outcome.by_f for outcome in found if outcome.by_f]
+    outcomes = [outcome.test for outcome in found]
     rows = [(test.statistic, float(test.df_num), test.pvalue, test.df_denom) for test in outcomes]
     index = [term_name(test.term) for test in tests]
     return pd.DataFrame(rows, index, ["F", "df", "PR(>F)", "df_denom"])
@@ -68,9 +68,13 @@ def wald_f_table(tests: Sequence[TermTest], found: Sequence[Outcome]) -> pd.Data
 
 def chi2_table(tests: Sequence[TermTest], found: Sequence[Outcome]) -> pd.DataFrame:
     """A row of `chi2`, `df` and `PR(>chi2)` for each term."""
-    outcomes = [joint_test(chi2, df, None) for chi2, df, *_ in found]
-    rows = [(test.statistic, float(test.df_num), test.pvalue) for test in outcomes]
+    rows = [(chi2 if df else np.nan, float(df), test.pvalue) for chi2, df, _, test in found]
     return pd.DataFrame(rows, [term_name(test.term) for test in tests], ["chi2", "df", "PR(>chi2)"])
+
+
+def own_methods(found: Sequence[Outcome]) -> tuple[str, ...]:
+    """The sentences about any tests that are not the usual ones."""
+    return tuple({outcome.test._method for outcome in found} - {""})
 
 
 def table_remark(typ: Any, by_f: bool, covariance: Covariance, refits: bool) -> str:
@@ -113,10 +117,7 @@ def table_notes(
             "anova_lm."
         )
         notes.append(Note(DataWarning, text))
-    outcomes = [
-        (test.term, by_f.statistic if by_f else chi2, df)
-        for test, (chi2, df, _, by_f) in zip(tests, found, strict=True)
-    ]
+    outcomes = [(t.term, own.test.statistic, own.df) for t, own in zip(tests, found, strict=True)]
     kept = partial(count_flagged, layout, parameters, parameters.kept)
     if short := [term for term, _, df in outcomes if df < max(kept(term), 1)]:
         text = f"Aliasing leaves {listed(map(term_name, short))} not estimable, in part or whole."
@@ -128,7 +129,7 @@ def table_notes(
 def _failure_notes(layout: Layout, parameters: Parameters, failed: Sequence[Term]) -> list[Note]:
     """Why these terms have no statistic."""
     covariance, notes = parameters.covariance, []
-    if covariance.meat is None:
+    if covariance.meat is None and not covariance.cause:
         text = f"A submodel did not converge, so {listed(map(term_name, failed))} is NaN."
         # Least squares fails only with no residual variance, which its summary reports.
         return [Note(ConvergenceWarning, text)] if failed and covariance.scale > 0 else []

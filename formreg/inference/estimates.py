@@ -109,6 +109,12 @@ class Estimates:
         elif np.any(self.absorbed):
             text = f"These {what}s depend on the absorbed factors, and so have no standard errors."
             notes.append(Note(DataWarning, text))
+        elif (
+            self.parameters.has_covariance
+            and self.parameters.covariance.withholds(self.roots).any()
+        ):
+            text = f"Some {what}s have no standard errors. {self.parameters.covariance.cause}"
+            notes.append(Note(DataWarning, text))
         if not self.estimable.all():
             unknown = listed(dict.fromkeys(compress(names, ~self.estimable)))
             text = f"An empty cell or other aliasing leaves the {what} of {unknown} not estimable."

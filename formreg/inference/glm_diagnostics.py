@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from formreg.covariance.cautions import OVERDISPERSED
+from formreg.covariance.dispersion import OVERDISPERSED, measured_dispersion
 from formreg.covariance.solution import Solution
 from formreg.errors import DataError
 from formreg.families.exponential import ExponentialFamily
@@ -36,23 +36,27 @@ def glm_diagnostics(solution: Solution, scale: float, pearson_chi2: float) -> pd
         raise DataError("diagnostics() needs residuals, and this fit is exact.")
     rows: dict[str, Finding] = {}
     if response.kind != "event":  # the variance of a single trial follows from its mean
-        rows["Dispersion"] = _dispersion(family, pearson_chi2 / df, df)
+        rows["Dispersion"] = _dispersion(solution, family, pearson_chi2 / df, df)
     if family.counts:
         rows |= _zeros(*solution.reduce(partial(_zero_sums, family, solution.coefficients)))
     rows["RESET"] = finding_of("RESET", _reset(solution, scale))
     return diagnostics_frame(rows | {"Condition number": condition_row(solution)})
 
 
-def _dispersion(family: ExponentialFamily, dispersion: float, df: float) -> Finding:
+def _dispersion(
+    solution: Solution, family: ExponentialFamily, dispersion: float, df: float
+) -> Finding:
     if family.estimates_scale:
         return dispersion, df, np.nan, "The standard errors allow for this dispersion."
     p_value = float(special.chdtrc(df, dispersion * df))
+    if p_value < LEVEL and (checked := measured_dispersion(solution).p_value) >= LEVEL:
+        p_value = checked  # a few events with tiny means have inflated Pearson's statistic
     if p_value >= LEVEL:
         reading = "No sign that the response varies more than the family allows."
     elif dispersion <= OVERDISPERSED:
         reading = "The response varies a little more than the family allows, which matters little."
     else:
-        advice = family.overdispersion_advice or "Use a quasi family or robust errors."
+        advice = family.overdispersion_advice or "Use robust errors."
         reading = f"The response varies more than the family allows. {advice}"
     return dispersion, df, p_value, reading
 

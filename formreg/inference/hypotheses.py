@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,16 @@ import pandas as pd
 from scipy import linalg, special
 
 from formreg.covariance.covariance import Covariance
+from formreg.covariance.effective_clusters import joint_correction
 from formreg.design.constraints import read_hypothesis
 from formreg.errors import CollinearityWarning, DataError, Note, warn
 from formreg.inference.parameters import Parameters, estimates_table, with_warnings
 from formreg.numerics.arrays import Floats, ratio
+
+HOTELLING = (
+    "A joint test of so many restrictions on so few clusters is Hotelling's, with its own degrees "
+    'of freedom. cov_type="CR1" gives the usual one.'
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,7 +43,7 @@ class TTest:
     @property
     def statistic(self) -> Any:
         """The distance of each estimate from its hypothesis, in standard errors."""
-        return np.squeeze(ratio(self.effect - self._null, self.sd))[()]
+        return np.squeeze(self._covariance.statistics(self.effect - self._null, self.sd))[()]
 
     @property
     def tvalue(self) -> Any:
@@ -94,6 +100,7 @@ class WaldTest:
     df_denom: float | None
     _label: str = field(default="joint", compare=False)
     _warnings: tuple[str, ...] = field(default=(), compare=False)
+    _method: str = field(default="", compare=False)  # set if it is not the usual test
 
     @property
     def fvalue(self) -> float:
@@ -106,6 +113,7 @@ class WaldTest:
         if self.df_denom is not None:
             row = {"F": self.statistic, "df": self.df_num, "df_denom": self.df_denom}
         table = pd.DataFrame([{"hypothesis": self._label, **row, "p_value": self.pvalue}])
+        table.attrs |= {"notes": (self._method,)} if self._method else {}
         return with_warnings(table, self._warnings)
 
     def __repr__(self) -> str:
@@ -113,7 +121,7 @@ class WaldTest:
         if self.df_denom is not None:
             name = f"F({self.df_num}, {round(self.df_denom, 2):.15g})"
         p_value = "< 1e-300" if self.pvalue < 1e-300 else f"= {self.pvalue:.3g}"
-        return f"Wald test: {name} = {self.statistic:.5g}, p {p_value}"
+        return f"Wald test: {name} = {self.statistic:.5g}, p {p_value}\n{self._method}".strip()
 
 
 def joint_test(chi2: float, df_num: int, df_denom: float | None) -> WaldTest:
@@ -122,8 +130,9 @@ def joint_test(chi2: float, df_num: int, df_denom: float | None) -> WaldTest:
         return WaldTest(np.nan, np.nan, 0, df_denom)
     if df_denom is None:
         return WaldTest(chi2, float(special.chdtrc(df_num, chi2)), df_num, None)
-    pvalue = float(special.fdtrc(df_num, df_denom, chi2 / df_num))
-    return WaldTest(chi2 / df_num, pvalue, df_num, df_denom)
+    pvalue = special.fdtrc(df_num, df_denom, chi2 / df_num)
+    pvalue = special.chdtrc(df_num, chi2) if np.isinf(df_denom) else pvalue
+    return WaldTest(chi2 / df_num, float(pvalue), df_num, df_denom)
 
 
 def checked_hypothesis(parameters: Parameters, given: Any) -> tuple[Floats, Floats]:
@@ -186,25 +195,27 @@ def wald_test(
         triangle.T, (matrix @ parameters.values - null)[rows], lower=True
     )
     chi2 = wald_statistic(covariance, axes, gaps)
-    if df_resid is None:
-        return joint_test(chi2, len(rows), None)
-    return f_test(covariance, chi2, axes, matrix[rows] @ covariance.root, df_resid)
+    return referred(covariance, chi2, axes, matrix[rows] @ covariance.root, df_resid)
 
 
-def f_test(
-    covariance: Covariance, chi2: float, axes: Floats, roots: Floats, df_resid: float
+def referred(
+    covariance: Covariance, chi2: float, axes: Floats, roots: Floats, df_resid: float | None
 ) -> WaldTest:
-    """Refer the chi-squared along axes of the covariance's root to F.
+    """Refer the chi-squared along axes of the covariance's root to F, if there is a `df_resid`.
 
     `roots` has the combinations as they were given, on which a mixed model's df depends a little.
     """
-    if np.isnan(chi2) or not axes.size:
-        df_denom = np.nan if covariance.satterthwaite else covariance.df_denom(df_resid)
-        return joint_test(np.nan, axes.shape[1], df_denom)
+    size, usual = axes.shape[1], None if df_resid is None else covariance.df_denom(df_resid)
+    if np.isnan(chi2) or not size:
+        return joint_test(np.nan, size, np.nan if usual and covariance.satterthwaite else usual)
+    if correction := joint_correction(covariance, axes, usual):
+        return replace(joint_test(chi2 * correction[0], size, correction[1]), _method=HOTELLING)
+    if df_resid is None:
+        return joint_test(chi2, size, None)
     if covariance.satterthwaite:
         axes = axes @ np.linalg.svd(roots @ axes)[2].T
     factor, df_denom = covariance.joint(axes.T, df_resid)
-    return joint_test(chi2 * factor, axes.shape[1], df_denom)
+    return joint_test(chi2 * factor, size, df_denom)
 
 
 def _independent(parameters: Parameters, matrix: Floats, null: Floats) -> Floats:
@@ -223,6 +234,8 @@ def _independent(parameters: Parameters, matrix: Floats, null: Floats) -> Floats
 
 def wald_statistic(covariance: Covariance, axes: Floats, gaps: Floats) -> float:
     """The chi-squared of gaps along axes of the covariance's root."""
+    if covariance.withholds_any(axes) or not covariance.testable:
+        return np.nan
     if covariance.meat is None:
         return float(ratio(gaps @ gaps, covariance.scale))
     variances, axes_of_meat = np.linalg.eigh(axes.T @ covariance.meat @ axes)
@@ -233,6 +246,8 @@ def wald_statistic(covariance: Covariance, axes: Floats, gaps: Floats) -> float:
 
 def singular_text(covariance: Covariance, what: str) -> str:
     """Why a joint test has no statistic."""
+    if covariance.cause:
+        return f"There is no test of {what}. {covariance.cause}"
     cause = (
         f"too few {covariance.unit}s"
         if covariance.clusters

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 from typing import Any
@@ -13,8 +13,9 @@ import pandas as pd
 
 from formreg.covariance.covariance import Covariance
 from formreg.errors import listed
+from formreg.inference.anderson_rubin import AndersonRubin
 from formreg.numerics.aliasing import Aliasing
-from formreg.numerics.arrays import Floats, Mask, ratio
+from formreg.numerics.arrays import Floats, Mask
 from formreg.prediction.predictor import Predictor, class_index, labelled
 
 INFERRED = ("std_error", "statistic", "p_value", "conf_low", "conf_high")
@@ -33,7 +34,8 @@ def estimates_table(
     """
     if errors is None or covariance is None:
         return labels.assign(estimate=estimates, **dict.fromkeys(INFERRED, np.nan))
-    statistics, margins = ratio(estimates, errors), covariance.critical(alpha) * errors
+    statistics = covariance.statistics(estimates, errors)
+    margins = covariance.critical(alpha) * errors
     limits = (estimates - margins, estimates + margins)
     values = (errors, statistics, covariance.p_values(statistics), *limits)
     table = labels.assign(estimate=estimates, **dict(zip(INFERRED, values, strict=True)))
@@ -55,7 +57,8 @@ class Parameters:
     """The coefficients of one output after another, with zeros where they are aliased.
 
     The last `ancillary` values belong to no column. They are cutpoints, or a dispersion.
-    `warnings` are the fit's, which go with every table that is made from these.
+    `warnings` are the fit's, which go with every table that is made from these. `weak` has the
+    test that replaces Wald's for a coefficient with weak instruments, by its place.
     """
 
     values: Floats
@@ -65,6 +68,7 @@ class Parameters:
     _covariance: Covariance | None
     ancillary: int = 0
     warnings: tuple[str, ...] = ()
+    weak: Mapping[int, AndersonRubin] = field(default_factory=dict)
 
     @classmethod
     def of(cls, predictor: Predictor, covariance: Covariance | None) -> Parameters:
@@ -153,6 +157,8 @@ class Parameters:
         errors = covariance.standard_errors() if covariance else None
         labels = self.index().to_frame(index=False).rename(columns={0: "term"})
         table = estimates_table(labels, self.estimates, errors, covariance, alpha)
+        for at, test in self.weak.items():
+            table.loc[at, list(INFERRED[1:])] = (np.nan, test.p_value, *test.limits(alpha))
         if exponentiate:
             rows = table.index[: len(table) - self.ancillary]
             columns = ["estimate", "conf_low", "conf_high"]

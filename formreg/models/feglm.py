@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -26,10 +27,17 @@ from formreg.errors import (
 )
 from formreg.families.exponential import Expected, ExponentialFamily
 from formreg.families.negative_binomial import NegativeBinomial
-from formreg.fitting.absorbed import absorbed_notes, predictor_of, variables_of, working_basis
+from formreg.fitting.absorbed import (
+    UNSOLVED,
+    absorbed_notes,
+    predictor_of,
+    variables_of,
+    working_basis,
+)
 from formreg.fitting.deviance import Scale, with_deviances
 from formreg.fitting.fit import Fit
 from formreg.fitting.hints import hinting
+from formreg.fitting.incidental import METHOD, bias_correction
 from formreg.fitting.likelihood import MaximumLikelihood
 from formreg.fitting.model import Inputs
 from formreg.fitting.null_model import null_model
@@ -53,10 +61,11 @@ MOST_ITERATIONS = 200
 
 @dataclass(frozen=True)
 class AbsorbedMaximum(MaximumLikelihood):
-    """`absorbed` counts the absorbed parameters."""
+    """`absorbed` counts the absorbed parameters. If `corrected`, the estimates are no maximum."""
 
     absorbed: int = 0
     dropped: Dropped = field(default_factory=Dropped)
+    corrected: bool = False
 
 
 class FeglmResult(GLMResult):
@@ -79,6 +88,13 @@ class FeglmResult(GLMResult):
         return super().diagnostics().drop("RESET")
 
     @property
+    def _refits(self) -> bool:  # type: ignore[override]
+        return not self._fit.details.corrected
+
+    def _method_notes(self) -> list[str]:
+        return [METHOD] * self._fit.details.corrected + super()._method_notes()
+
+    @property
     def _absorbed(self) -> int:
         return self._fit.details.absorbed
 
@@ -92,11 +108,34 @@ class Feglm(GLM):
     _methods = ("newton", "IRLS")
     _result_type = FeglmResult
 
+    def fit(self, *, bias_correction: bool | None = None, **options: Any) -> GLMResult:
+        """Fit by maximum likelihood.
+
+        Parameters
+        ----------
+        bias_correction : bool, optional
+            Short levels inflate the slopes of a binomial model. By default that bias is corrected
+            where it is material, and levels that are too short for it are refused.
+        **options
+            As for `glm`.
+
+        Returns
+        -------
+        FeglmResult
+        """
+        check_choice("bias_correction", bias_correction, (None, True, False))
+        if bias_correction and self._family.response != "shares":  # type: ignore[union-attr]
+            raise FormregError("bias_correction is for the binomial family. No other needs it.")
+        model = copy.copy(self)
+        model._own_options = {"bias_correction": bias_correction}
+        return GLM.fit(model, **options)
+
     def _estimator(self, search: Search) -> partial[Any]:
         if search.start is not None:
             raise FormregError("feglm takes no start_params, as it finds its own start.")
         singletons = self._options["singletons"] == "drop"
-        return partial(_estimate, self._spec, self._family, singletons, search)
+        correct = self._own_options["bias_correction"]
+        return partial(_estimate, self._spec, self._family, singletons, correct, search)
 
 
 @hinting
@@ -132,9 +171,9 @@ def feglm(
     Returns
     -------
     Feglm
-        Call its `fit()`, which takes the options of `glm`. With absorbed factors it takes no
-        `start_params`, and always uses Newton's method. It stops when the fitted values stand
-        still, so `tol` is accepted, and changes no answer.
+        Call its `fit()`, which takes the options of `glm`. With absorbed factors it takes
+        `bias_correction` too, but no `start_params`, and always uses Newton's method. It stops when
+        the fitted values stand still, so `tol` is accepted, and changes no answer.
     """
     check_choice("singletons", singletons, ("drop", "keep"))
     inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset, exposure, subset)
@@ -156,6 +195,7 @@ def _estimate(
     spec: DesignSpec,
     family: Any,
     singletons: bool,
+    correct: bool | None,
     search: Search,
     rows: DesignRows,
     scale: Scale = None,
@@ -173,26 +213,56 @@ def _estimate(
         problem = AbsorbedLikelihood(
             held, rows.design.group_widths, family, Expected(family), null.unit
         )
-        best = problem.maximise(*_starts(rows, within, first), maxiter)
+        best = _maximum(problem, family, _starts(rows, within, first), maxiter)
         if best.separating is None:
             break
         before = rows.tally.observations
         rows = without(spec, rows, partial(after, columns, partial(is_separated, best.separating)))
         dropped = replace(dropped, separated=dropped.separated + before - rows.tally.observations)
     _check_inside(rows, held, family, best)
-    solution, effects = _solution(rows, family, within, first.basis, columns, best, null.unit)
+    solved = partial(_solution, rows, family, within, first.basis, columns, null.unit)
+    step = _correction(solved(best)[0], correct) if best.converged else None
+    if step is not None:
+        best = problem.at(best, best.position.plus(Effects(step, -best.fitted @ step)))
+    solution, effects = solved(best)
     # The average group goes by the rows' own weights, and not by the working ones.
     within = replace(within, means=rows.reduce(_group_totals, shifted=True) / rows.weight)
     basis, history = solution.basis, np.array(best.history)
     details = AbsorbedMaximum(-best.loss, -null.loss, "newton", best.converged, history)
     fit: Fit[MaximumLikelihood] = Fit(
         predictor_of(rows, family, within, basis, solution.estimates[:, 0], effects),
-        replace(details, absorbed=within.rank, dropped=dropped),
-        absorbed_notes(rows.design, basis, within, dropped) + _convergence_notes(best),
+        replace(details, absorbed=within.rank, dropped=dropped, corrected=step is not None),
+        absorbed_notes(rows.design, basis, dropped),
         solution.classical(1.0, ~basis.aliasing.kept),
         solution,
     )
+    if not (best.converged and within.reached):
+        fit = fit.without_tests(UNSOLVED if best.converged else _unconverged(best))
     return with_deviances(fit, scale)
+
+
+def _maximum(
+    problem: AbsorbedLikelihood,
+    family: ExponentialFamily,
+    starts: tuple[Effects, Effects],
+    maxiter: int,
+) -> AbsorbedFit:
+    """Steps by the expected information can circle the optimum for ever under the cloglog link.
+
+    A binomial likelihood is concave under each unbounded link, so its own Hessian is safe to use.
+    """
+    if family.response != "shares" or is_bounded(family) or family.link.name == family.canonical:
+        return problem.maximise(*starts, maxiter)
+    best = replace(problem, scoring=family).maximise(*starts, maxiter)
+    return problem.at(best, best.position) if best.converged else best
+
+
+def _correction(solution: Solution, correct: bool | None) -> Floats | None:
+    """Only events and trials have this bias. With no trials, proportions are means like others."""
+    response = solution.rows.design.response
+    if correct is False or not (correct or response.kind == "event" or response.trials):
+        return None
+    return bias_correction(solution, bool(correct))
 
 
 def _first_step(rows: DesignRows, family: ExponentialFamily) -> tuple[Within, Regression]:
@@ -219,8 +289,8 @@ def _solution(
     within: Within,
     basis: Basis,
     columns: Projection,
-    best: AbsorbedFit,
     unit: float,
+    best: AbsorbedFit,
 ) -> tuple[Solution, Floats]:
     """The solution, with columns transformed under the final weights, and the groups' effects."""
     assert columns.effects is not None
@@ -255,12 +325,12 @@ def _rows_at_bound(family: ExponentialFamily, position: Effects, near: float, ba
     return int((np.isin(batch.y, family.means) & (np.abs(gaps) < near)).sum())
 
 
-def _convergence_notes(best: AbsorbedFit) -> tuple[Note, ...]:
+def _unconverged(best: AbsorbedFit) -> Note:
     text = (
         f"The optimiser did not converge in {counted(len(best.history) - 1, 'iteration')}, so the "
-        "estimates are not to be trusted. Raise maxiter, use the family's usual link, or simplify."
+        "estimates are unfinished, and have no tests. Raise maxiter, or use the usual link."
     )
-    return () if best.converged else (Note(ConvergenceWarning, text),)
+    return Note(ConvergenceWarning, text)
 
 
 @np.errstate(all="ignore")

@@ -9,7 +9,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, cast
 
 import numpy as np
@@ -35,17 +35,23 @@ from formreg.errors import (
 )
 from formreg.families.gaussian import Gaussian
 from formreg.families.links import IDENTITY
-from formreg.fitting.absorbed import absorbed_notes, predictor_of, variables_of, working_basis
+from formreg.fitting.absorbed import (
+    UNSOLVED,
+    absorbed_notes,
+    predictor_of,
+    variables_of,
+    working_basis,
+)
 from formreg.fitting.fit import Fit
 from formreg.fitting.hints import hinting
 from formreg.fitting.instrumented import AbsorbedSquares, InstrumentedFit
-from formreg.fitting.model import Inputs, Origin
+from formreg.fitting.model import Inputs, Origin, wants_progress
 from formreg.fitting.pruning import pruned
 from formreg.fitting.two_stage import Stages, check_identified
 from formreg.inference.diagnostics import diagnostics_frame
 from formreg.inference.instruments import InstrumentTests
-from formreg.inference.parameters import with_warnings
-from formreg.models.ols import OLS
+from formreg.inference.parameters import Parameters, with_warnings
+from formreg.models.ols import METHODS, OLS
 from formreg.numerics.arrays import Floats, ratio
 from formreg.numerics.basis import Basis
 from formreg.numerics.merging import Moments
@@ -136,7 +142,7 @@ class FeolsResult(OLSResult):
             raise FormregError(
                 f"anderson_rubin needs one endogenous variable, not {listed(names)}."
             )
-        return fit.anderson_rubin(self._rows("anderson_rubin()"), alpha)
+        return fit.anderson_rubin(self._rows("anderson_rubin()")).accepted(alpha)
 
     def diagnostics(self) -> pd.DataFrame:
         """With instruments, the first-stage F, Wu-Hausman and Sargan tests.
@@ -164,6 +170,14 @@ class FeolsResult(OLSResult):
     def _tests(self) -> InstrumentTests:
         return cast(InstrumentTests, self._fit.details.instruments)
 
+    @cached_property
+    def _parameters(self) -> Parameters:
+        tests = self._fit.details.instruments
+        if tests is None or tests.anderson_rubin is None:
+            return self._solved
+        at = self._columns.get_loc(tests.weak[0])
+        return replace(self._solved, weak={at: tests.anderson_rubin})
+
     @property
     def _absorbed(self) -> int:
         return self._fit.details.absorbed
@@ -177,13 +191,13 @@ class FeolsResult(OLSResult):
         if self._predictor.design.groups:
             statistics["rsquared_within"] = self.rsquared_within
         if self._fit.details.instruments:
-            tests = self._tests.first_stages.values()
-            statistics["first_stage_f"] = min(test.statistic for test in tests)
+            statistics["first_stage_f"] = float(np.min(list(self._tests.strengths.values())))
         return statistics
 
     def _printed_statistics(self) -> dict[str, Any]:
         hidden = ("llf", "aic", "bic") if self._fit.details.instruments else ()
-        return {name: value for name, value in self._statistics().items() if name not in hidden}
+        statistics = super()._printed_statistics()
+        return {name: value for name, value in statistics.items() if name not in hidden}
 
     def _facts(self) -> dict[str, str]:
         formula, facts = self._predictor.design.formula, super()._facts()
@@ -197,14 +211,48 @@ class FeolsResult(OLSResult):
 class Feols(OLS):
     """A linear model with absorbed factors or instruments, ready to be fitted."""
 
+    @hinting
+    def fit(
+        self,
+        *,
+        method: str = "auto",
+        cov_type: str | None = None,
+        groups: Any = None,
+        cov_kwds: Mapping[str, Any] | None = None,
+        use_t: bool | None = None,
+        weak: str = "anderson-rubin",
+        progress: bool | None = None,
+        disp: bool | int | None = None,
+    ) -> OLSResult:
+        """Fit by least squares, in two stages if there are instruments.
+
+        Parameters
+        ----------
+        method, cov_type, groups, cov_kwds, use_t, progress, disp
+            As for `ols`.
+        weak : {"anderson-rubin", "wald"}
+            The tests of a variable whose instruments are weak. By default they are Anderson and
+            Rubin's, or NaN where there are none. Wald's then reject far too often.
+
+        Returns
+        -------
+        FeolsResult
+        """
+        check_choice("method", method, METHODS)
+        check_choice("weak", weak, ("anderson-rubin", "wald"))
+        choice = CovarianceChoice.of(cov_type, groups, cov_kwds, use_t)
+        return self._fitted(choice, wants_progress(progress, disp), method, weak == "wald")
+
     def _fitted(
-        self, choice: CovarianceChoice, show: bool | None, method: str = "auto"
+        self, choice: CovarianceChoice, show: bool | None, method: str = "auto", wald: bool = False
     ) -> OLSResult:
         formula = self._spec.formula
         if not formula.grouped and not formula.instruments:
             return super()._fitted(choice, show, method)
-        estimator = partial(_estimate, self._spec, self._options.get("singletons") != "keep")
-        return FeolsResult(*self._fit(estimator, {}, show, choice, row_factor=True))
+        singletons = self._options.get("singletons") != "keep"
+        estimator, options = partial(_estimate, self._spec, singletons, wald), {"weak": "wald"}
+        parts = self._fit(estimator, options if wald else {}, show, choice, row_factor=True)
+        return FeolsResult(*parts)
 
     @classmethod
     def _sibling(cls, origin: Origin, text: str, options: Mapping[str, Any]) -> Feols:
@@ -249,8 +297,8 @@ def feols(
     Returns
     -------
     Feols
-        Call its `fit()`, which takes the options of `ols`. After a bar there is one solver, so
-        `method` is accepted, and changes no answer.
+        Call its `fit()`, which takes the options of `ols`, and `weak`. After a bar there is one
+        solver, so `method` is accepted, and changes no answer.
     """
     check_choice("singletons", singletons, ("drop", "keep"))
     inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset, subset=subset)
@@ -260,7 +308,9 @@ def feols(
     return Feols("feols", inputs, ResponseSpec("numbers"), options, Gaussian(IDENTITY))
 
 
-def _estimate(spec: DesignSpec, singletons: bool, rows: DesignRows) -> Fit[AbsorbedSquares]:
+def _estimate(
+    spec: DesignSpec, singletons: bool, by_wald: bool, rows: DesignRows
+) -> Fit[AbsorbedSquares]:
     dropped = Dropped()
     if rows.design.groups and singletons:
         rows, dropped = pruned(spec, rows, IDENTITY, True, dropped)
@@ -287,11 +337,14 @@ def _estimate(spec: DesignSpec, singletons: bool, rows: DesignRows) -> Fit[Absor
     fit = Fit(
         predictor_of(rows, family, within, solution.basis, estimates, effects),
         AbsorbedSquares(squares, total, coding.constant, False, found.total, within.rank, dropped),
-        absorbed_notes(design, found.basis, within, dropped),
+        absorbed_notes(design, found.basis, dropped),
         solution.classical(squares / (solution.df_resid or np.nan), ~aliasing.kept),
         solution,
     )
-    return InstrumentedFit(**vars(fit), stages=stages) if design.instruments else fit
+    fit = fit if within.reached else fit.without_tests(UNSOLVED)
+    if not design.instruments:
+        return fit
+    return InstrumentedFit(**vars(fit), stages=stages, by_wald=by_wald)
 
 
 def _solution(rows: DesignRows, stages: Stages, found: Regression, residual: Floats) -> Solution:

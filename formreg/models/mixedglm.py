@@ -13,6 +13,10 @@ from typing import Any
 import numpy as np
 from scipy.linalg import block_diag
 
+from formreg.covariance.between_groups import with_group_degrees
+from formreg.covariance.choice import CovarianceChoice
+from formreg.covariance.dispersion import Dispersion, dispersion_sums
+from formreg.covariance.valid import check_counts, model_based_covariance
 from formreg.design.design import Design
 from formreg.design.response import ResponseSpec
 from formreg.design.rows import DesignRows
@@ -24,7 +28,14 @@ from formreg.families.negative_binomial import JointNegativeBinomial
 from formreg.fitting.fit import Fit, described
 from formreg.fitting.hints import hinting
 from formreg.fitting.likelihood import maximum_likelihood
-from formreg.fitting.mixed import Mixed, MixedModel, Optimum, check_random, mixed_fit
+from formreg.fitting.mixed import (
+    Mixed,
+    MixedModel,
+    Optimum,
+    check_covariance,
+    check_random,
+    mixed_fit,
+)
 from formreg.fitting.model import Inputs, wants_progress
 from formreg.fitting.random_terms import (
     check_not_fixed,
@@ -38,7 +49,7 @@ from formreg.numerics.boundary import is_bounded
 from formreg.numerics.cross_tables import cross_tables
 from formreg.numerics.laplace import STEP, GeneralisedMixed, Scoring
 from formreg.numerics.likelihood import Search
-from formreg.numerics.random_effects import Groupings
+from formreg.numerics.random_effects import Groupings, Precision
 from formreg.numerics.rows import Batch
 from formreg.numerics.triangles import forced_cholesky, inverse
 from formreg.numerics.variances import SINGULAR, Minimum, Variances, minimise
@@ -88,7 +99,8 @@ class MixedGLM(MixedModel):
         self,
         *,
         quadrature: int = 1,
-        cov_type: str = "nonrobust",
+        cov_type: str | None = None,
+        use_t: bool | None = None,
         progress: bool | None = None,
         disp: bool | int | None = None,
     ) -> MixedGLMResult:
@@ -99,7 +111,12 @@ class MixedGLM(MixedModel):
         quadrature : int
             The number of nodes. 1 is Laplace's approximation. More are more exact for small groups,
             and need a single random effect, such as ``(1 | subject)``.
-        cov_type : {"nonrobust"}
+        cov_type : {"nonrobust", "pearson"}, optional
+            The second scales the errors by Pearson's dispersion, and is the default where counts or
+            trials are overdispersed.
+        use_t : bool, optional
+            Whether to test by t, on degrees of freedom that follow from the number of groups. By
+            default, only if they are few.
         progress : bool, optional
             As for `ols`. `disp` is a synonym.
 
@@ -110,10 +127,11 @@ class MixedGLM(MixedModel):
         check_count("quadrature", quadrature, 1)
         if quadrature > MOST_NODES:
             raise FormregError(f"quadrature takes up to {MOST_NODES} nodes, and 25 are plenty.")
-        estimator = partial(_estimate, self._family, quadrature)
-        show = wants_progress(progress, disp)
-        parts = self._fit_mixed(estimator, {"quadrature": quadrature}, show, cov_type)
-        return MixedGLMResult(*parts)
+        check_covariance(cov_type, "pearson")
+        choice = CovarianceChoice.of(cov_type, None, None, use_t)
+        estimator = partial(_estimate, self._family, quadrature, choice)
+        options = {"quadrature": quadrature, "cov_type": cov_type, "use_t": use_t}
+        return MixedGLMResult(*self._fit_mixed(estimator, options, wants_progress(progress, disp)))
 
 
 @hinting
@@ -166,11 +184,12 @@ def mixedglm(
     return model
 
 
-def _estimate(family: Any, nodes: int, rows: DesignRows) -> Fit[Mixed]:
+def _estimate(family: Any, nodes: int, choice: CovarianceChoice, rows: DesignRows) -> Fit[Mixed]:
     """The fit without random effects gives the start, and columns that are well scaled."""
     design = rows.design
     groupings, owners = groupings_of(design)
     _check_size(groupings, nodes)
+    check_counts(rows, family, choice, "A mixed model")
     batch = with_shared_codes(owners, rows.encoded("mixedglm").batch(slice(None), shifted=True))
     start = maximum_likelihood(family, Search(), rows)
     assert start.solution is not None and start.covariance is not None
@@ -184,8 +203,8 @@ def _estimate(family: Any, nodes: int, rows: DesignRows) -> Fit[Mixed]:
     fitted = _family_at(family, ancillary).in_submodels
     predictor = Predictor(design, fitted, basis.to_params @ coefficients[:, None], basis.aliasing)
     _, fixed_root, _ = model.parts(best.root)
-    root = basis.to_params @ forced_cholesky(fixed_root @ fixed_root.T).T
-    covariance = replace(start.covariance, root=root)
+    root = forced_cholesky(fixed_root @ fixed_root.T).T
+    covariance = replace(start.covariance, root=basis.to_params @ root, withheld=None, cause="")
     if len(ancillary) and abs(ancillary[0]) < SINGULAR:
         text = 'Beyond the random effects the counts vary as Poisson ones. Use family="poisson".'
         start = replace(start, notes=(*start.notes, Note(DataWarning, text)))
@@ -197,7 +216,24 @@ def _estimate(family: Any, nodes: int, rows: DesignRows) -> Fit[Mixed]:
     method = "Laplace" if nodes == 1 else f"quadrature ({nodes} nodes)"
     residual = _latent_variance(rows, fitted, batch)
     optimum = Optimum(variances, best, precision, modes.values, llf, method, residual)
-    return mixed_fit(rows, start, predictor, covariance, optimum)
+    fit = mixed_fit(rows, start, predictor, covariance, optimum)
+
+    assert fit.covariance is not None
+    measure = partial(_dispersion, fitted, rows, batch, modes.linear, precision)
+    covariance, notes = model_based_covariance(fit.covariance, rows, fitted, choice, measure)
+    df = covariance.df or rows.tally.observations - basis.rank
+    covariance = with_group_degrees(covariance, batch, root, choice.use_t, df)
+    return replace(fit, covariance=covariance, notes=(*fit.notes, *notes))
+
+
+def _dispersion(
+    family: Any, rows: DesignRows, batch: Batch, linear: Floats, precision: Precision
+) -> Dispersion:
+    """That about the groups' own means. Their effects use up as many df as their leverage."""
+    assert batch.groups is not None
+    weights = weighted(family.information(linear[None]), batch.weights)
+    df = rows.tally.observations - batch.x.width - weights @ precision.row_variances(batch.groups)
+    return Dispersion.of(dispersion_sums(family, linear[None], batch), float(df))
 
 
 def _checked_variances(family: Any, rows: DesignRows, batch: Batch) -> Variances:

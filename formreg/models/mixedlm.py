@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from formreg.covariance.cautions import exact_fit_notes
+from formreg.covariance.exact import exact_fit_notes
 from formreg.covariance.satterthwaite import VarianceChanges
 from formreg.data.opening import open_source
 from formreg.data.source import Source
@@ -23,7 +23,14 @@ from formreg.families.links import IDENTITY
 from formreg.fitting.fit import Fit
 from formreg.fitting.hints import hinting
 from formreg.fitting.least_squares import ordinary_least_squares
-from formreg.fitting.mixed import Mixed, MixedModel, Optimum, check_random, mixed_fit
+from formreg.fitting.mixed import (
+    Mixed,
+    MixedModel,
+    Optimum,
+    check_covariance,
+    check_random,
+    mixed_fit,
+)
 from formreg.fitting.model import Inputs, wants_progress
 from formreg.fitting.random_terms import (
     check_not_fixed,
@@ -37,19 +44,36 @@ from formreg.numerics.cross_tables import Tables, cross_tables
 from formreg.numerics.linear_mixed import LinearMixed
 from formreg.numerics.random_effects import Information
 from formreg.numerics.rows import Batch, after
-from formreg.numerics.variances import minimise
+from formreg.numerics.variances import Minimum, minimise
 from formreg.numerics.within import group_sums
 from formreg.prediction.predictor import Predictor
 from formreg.results.mixed import MixedResult
 
 # The share of the sum of squares below which rounding shows in the degrees of freedom.
 LEAST_RESIDUAL = 1e-9
+BY_ML = "AIC and BIC are those of the maximum-likelihood fit, since REML's cannot be compared."
+OPTIMISERS = ("bfgs", "lbfgs", "cg", "ncg", "nm", "newton", "powell", "basinhopping", "minimize")
 
 
 class MixedLMResult(MixedResult):
     """A fitted linear mixed model."""
 
     _titles = {"mixedlm": "Linear mixed model"}
+
+    @cached_property
+    def _details(self) -> Mixed:
+        """The full likelihood is left for later, since it takes a second search."""
+        details = self._fit.details
+        find = details.find_full_llf
+        return replace(details, full_llf=find()) if find else details
+
+    @property
+    def _comparable_llf(self) -> float:
+        """The restricted likelihood changes with the predictors, and even with their units."""
+        return self._details.full_llf if self._fit.details.method == "REML" else self.llf
+
+    def _summary_methods(self) -> list[str]:
+        return [BY_ML] * (self._fit.details.method == "REML")
 
     def _by_likelihood(self) -> Self:
         if self._fit.details.method != "REML":
@@ -66,7 +90,7 @@ class MixedLM(MixedModel):
         *,
         reml: bool = True,
         method: Any = None,
-        cov_type: str = "nonrobust",
+        cov_type: str | None = None,
         progress: bool | None = None,
         disp: bool | int | None = None,
     ) -> MixedLMResult:
@@ -77,8 +101,9 @@ class MixedLM(MixedModel):
         reml : bool
             False maximises the full likelihood, which underestimates variances with few groups.
         method : optional
-            statsmodels' choice of optimiser. It is accepted, and changes no answer.
-        cov_type : {"nonrobust"}
+            "ML" is `reml=False`, and "REML" the default, as in nlme. statsmodels' names of
+            optimisers are accepted too, and change no answer.
+        cov_type : {"nonrobust"}, optional
         progress : bool, optional
             As for `ols`. `disp` is a synonym.
 
@@ -87,8 +112,9 @@ class MixedLM(MixedModel):
         MixedLMResult
         """
         check_choice("reml", reml, (True, False))
-        show = wants_progress(progress, disp)
-        parts = self._fit_mixed(partial(_estimate, reml), {"reml": reml}, show, cov_type)
+        check_covariance(cov_type)
+        reml, show = _wants_reml(reml, method), wants_progress(progress, disp)
+        parts = self._fit_mixed(partial(_estimate, reml), {"reml": reml}, show)
         return MixedLMResult(*parts)
 
 
@@ -138,6 +164,16 @@ def mixedlm(
     return model
 
 
+def _wants_reml(reml: bool, method: Any) -> bool:
+    names = [] if method is None else method if isinstance(method, list | tuple) else [method]
+    names = [name.lower() if isinstance(name, str) else name for name in names]
+    for name in names:
+        check_choice("method", name, ("reml", "ml", *OPTIMISERS))
+    if "reml" in names and not reml:
+        raise FormregError('method="REML" contradicts reml=False. Give one of them.')
+    return reml and "ml" not in names
+
+
 def _with_random_terms(
     formula: str, data: Any, groups: Any, re_formula: str | None, vc_formula: Mapping[str, str]
 ) -> tuple[str, Source]:
@@ -167,7 +203,7 @@ def _estimate(reml: bool, rows: DesignRows) -> Fit[Mixed]:
     start = ordinary_least_squares(Gaussian(IDENTITY), "normal", rows)
     assert start.solution is not None and start.covariance is not None
     basis, to_root = start.solution.basis, start.solution.to_root
-    if start.solution.df_resid <= 0 or exact_fit_notes(start.solution, start.covariance):
+    if start.solution.df_resid <= 0 or exact_fit_notes(start.solution, start.covariance.scale):
         raise DataError(
             f"The fixed effects fit {design.response.name} exactly, so no variance is left."
         )
@@ -204,7 +240,16 @@ def _estimate(reml: bool, rows: DesignRows) -> Fit[Mixed]:
     )
     modes, method = profile.modes @ profile.mix, "REML" if reml else "ML"
     optimum = Optimum(variances, best, profile.precision, modes, float(llf), method, scale)
-    return mixed_fit(rows, start, predictor, covariance, optimum)
+    fit = mixed_fit(rows, start, predictor, covariance, optimum)
+    full = partial(_full_llf, replace(model, reml=False, df=count), best, rows.tally.log_precision)
+    return replace(fit, details=replace(fit.details, find_full_llf=full if reml else None))
+
+
+def _full_llf(model: LinearMixed, restricted: Minimum, log_precision: float) -> float:
+    """The maximum of the full likelihood, which needs only the sums that are at hand."""
+    starts = [restricted.position, *model.starts()[1:]]
+    best = minimise(model, model.variances, starts, np.empty((0, 0)))
+    return float(log_precision - best.value) / 2
 
 
 def _sums(

@@ -12,14 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from formreg.covariance.cautions import OVERDISPERSED
 from formreg.covariance.solution import Solution
 from formreg.design.response import ResponseSpec
 from formreg.design.rows import DesignRows
 from formreg.errors import DataWarning, Note
 from formreg.families.links import LOG
 from formreg.families.negative_binomial import JointNegativeBinomial, NegativeBinomial
-from formreg.fitting.deviance import Scale, measured, with_deviances, with_expected_information
+from formreg.fitting.deviance import Scale, with_deviances, with_expected_information
 from formreg.fitting.fit import Fit
 from formreg.fitting.hints import hinting
 from formreg.fitting.likelihood import (
@@ -40,6 +39,10 @@ from formreg.results.result import Result
 
 TRIAL_ALPHAS = 10.0 ** np.arange(-4, 2.1, 0.5)
 NO_GAIN = 1e-6  # a rise of the log-likelihood over the Poisson's that counts as none
+AT_LIMIT = (
+    "The estimate of alpha is at its limit of zero, so the fit is the Poisson's. Use poisson, or a "
+    "quasi-Poisson model if the counts vary less than that allows."
+)
 
 
 class NegativeBinomialResult(GLMResult):
@@ -135,24 +138,8 @@ def _joint_maximum(
         null = null_model(rows, joint)
     if alpha:
         return fit_from(null, joint, replace(search, start=poisson.solution.estimates), rows)
-    notes = (*poisson.notes, _limit_note(limit, poisson.solution))
+    notes = (*poisson.notes, Note(DataWarning, AT_LIMIT))
     return replace(poisson, details=replace(poisson.details, llnull=-null.loss), notes=notes)
-
-
-def _limit_note(limit: NegativeBinomial, poisson: Solution) -> Note:
-    """Alpha heeds the large counts most, so it can be zero though the small ones vary too much."""
-    dispersion = measured(poisson, limit).pearson_chi2 / (poisson.df_resid or np.nan)
-    advice = (
-        "The counts vary no more than a Poisson model allows. Use poisson, or a quasi-Poisson "
-        "model if they vary less."
-    )
-    if dispersion > OVERDISPERSED:
-        advice = (
-            f"Yet Pearson's dispersion is {dispersion:.2f}, so the standard errors may be too "
-            'small. Use glm with family="quasipoisson", or robust errors such as cov_type="HC1".'
-        )
-    text = f"The estimate of alpha is at its limit of zero, so the fit is the Poisson's. {advice}"
-    return Note(DataWarning, text)
 
 
 def _first_alpha(limit: NegativeBinomial, rows: Solution | Rows, coefficients: Floats) -> float:

@@ -16,6 +16,8 @@ from formreg.fitting.least_squares import ordinary_least_squares
 from formreg.fitting.model import Inputs, Model, wants_progress
 from formreg.results.least_squares import OLSResult
 
+METHODS = ("auto", "pinv", "normal", "qr")
+
 
 class OLS(Model):
     """A linear model, ready to be fitted."""
@@ -25,7 +27,7 @@ class OLS(Model):
         self,
         *,
         method: str = "auto",
-        cov_type: str = "nonrobust",
+        cov_type: str | None = None,
         groups: Any = None,
         cov_kwds: Mapping[str, Any] | None = None,
         use_t: bool | None = None,
@@ -40,9 +42,10 @@ class OLS(Model):
             "auto" (also "pinv") solves the normal equations, and refines the answer to its last
             digits if the problem is small. "normal" refines only as far as ten digits need. Both
             turn to QR where the normal equations cannot be trusted. "qr" goes there at once.
-        cov_type : str
-            The covariance behind every test and interval: "nonrobust"; "HC0" to "HC3" for unequal
-            variances; "cluster", "CR2" or "CR3" for groups; "HAC" or "driscoll-kraay" for errors
+        cov_type : str, optional
+            The covariance behind every test and interval: "nonrobust", which is the default;
+            "HC0" to "HC3" for unequal variances; "cluster" for groups, which takes the first of
+            "CR1", "CR2" and "CR3" that holds and can be had; "HAC" or "driscoll-kraay" for errors
             that are related over time; or "survey".
         groups : str, Series, array, or two of them
             The clusters. ``cov_kwds={"groups": ...}`` works too.
@@ -59,7 +62,7 @@ class OLS(Model):
         -------
         OLSResult
         """
-        check_choice("method", method, ("auto", "pinv", "normal", "qr"))
+        check_choice("method", method, METHODS)
         choice = CovarianceChoice.of(cov_type, groups, cov_kwds, use_t)
         return self._fitted(choice, wants_progress(progress, disp), method)
 

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from typing import Any, cast
 
 import numpy as np
 
-from formreg.covariance.sparsity import BANDWIDTHS, KERNELS, residual_bandwidth
+from formreg.covariance.covariance import Covariance
+from formreg.covariance.sparsity import BANDWIDTHS, KERNELS, local_densities, residual_bandwidth
 from formreg.design.response import ResponseSpec
 from formreg.design.rows import DesignRows
-from formreg.errors import DataWarning, Note, check_choice, check_share
+from formreg.errors import DataWarning, Note, check_choice, check_share, listed
 from formreg.families.links import IDENTITY
 from formreg.families.location import Location, Quantile
 from formreg.fitting.fit import Fit
@@ -21,9 +23,12 @@ from formreg.fitting.hints import hinting
 from formreg.fitting.model import Inputs, Model, wants_progress
 from formreg.numerics.arrays import Floats, weighted
 from formreg.numerics.interior_point import nearly_optimal_residuals
+from formreg.numerics.nearby import nearby_minimum
 from formreg.numerics.quantiles import check_loss, quantile
 from formreg.numerics.simplex import exact_minimum
 from formreg.results.robust import RobustResult
+
+METHOD = 'The errors allow for unequal spread (nid). vcov="robust" gives those of statsmodels.'
 
 
 @dataclass(frozen=True)
@@ -77,8 +82,8 @@ class QuantReg(Model):
         self,
         q: float = 0.5,
         *,
-        vcov: str = "robust",
-        kernel: str = "epa",
+        vcov: str | None = None,
+        kernel: str | None = None,
         bandwidth: str = "hsheather",
         max_iter: int | None = None,
         p_tol: float | None = None,
@@ -91,12 +96,13 @@ class QuantReg(Model):
         ----------
         q : float
             The quantile, between 0 and 1.
-        vcov : {"robust", "iid"}
-            The covariance, as in statsmodels. Both use one density of the errors for all rows.
-        kernel : {"epa", "biw", "cos", "gau", "par"}
-            The kernel that estimates that density.
+        vcov : {"nid", "robust", "iid"}, optional
+            The covariance. "nid", the default, is that of R's `rq`, and lets the spread of the
+            errors differ between rows. The others are statsmodels', and take it to be the same.
+        kernel : {"epa", "biw", "cos", "gau", "par"}, optional
+            The kernel that estimates the errors' one density. Naming it chooses "robust".
         bandwidth : {"hsheather", "bofinger", "chamberlain"}
-            The rule for its bandwidth.
+            The rule for the bandwidth of any of them.
         max_iter, p_tol : optional
             statsmodels' limits on its search. They are accepted, and change no answer.
         progress : bool, optional
@@ -107,7 +113,9 @@ class QuantReg(Model):
         QuantRegResult
         """
         check_share("q", q)
-        check_choice("vcov", vcov, ("robust", "iid"))
+        vcov = "robust" if vcov is None and kernel is not None else vcov
+        kernel = "epa" if kernel is None else kernel
+        check_choice("vcov", "nid" if vcov is None else vcov, ("nid", "robust", "iid"))
         check_choice("kernel", kernel, KERNELS)
         check_choice("bandwidth", bandwidth, BANDWIDTHS)
         estimator = partial(_estimate, float(q), vcov, kernel, bandwidth)
@@ -145,25 +153,55 @@ def quantreg(
     return QuantReg("quantreg", inputs, ResponseSpec("numbers"), {}, Location(IDENTITY))
 
 
-def _estimate(q: float, vcov: str, kernel: str, rule: str, rows: DesignRows) -> Fit[CheckLoss]:
+def _estimate(
+    q: float, vcov: str | None, kernel: str, rule: str, rows: DesignRows
+) -> Fit[CheckLoss]:
     held = Held.of(rows, "quantreg")
     # The loss is linear on each side of zero, so a weight is the same as a factor on its row.
     x, y = weighted(held.x, held.precisions), weighted(held.y, held.precisions)
     problem = (weighted(x, held.counts), weighted(y, held.counts), q)
     coordinates, residuals, unique = exact_minimum(*problem, nearly_optimal_residuals(*problem))
-    residuals = residuals if held.counts is None else residuals / held.counts
-    sparsity, bandwidth, notes = _sparsity(held, residuals, q, kernel, rule)
-    matrix = None if notes else sparsity**2 * _unit_covariance(held, x, residuals, q, vcov)
+    own = residuals if held.counts is None else residuals / held.counts
+    sparsity, bandwidth, notes = _sparsity(held, own, q, kernel, rule)
+    if vcov in ("robust", "iid"):
+        matrix = None if notes else sparsity**2 * _unit_covariance(held, x, own, q, vcov)
+        covariance = held.covariance(vcov, matrix, held.df_resid)
+    else:
+        covariance, notes = _local_covariance(held, x, problem, own, rule)
+        covariance = replace(covariance, method=METHOD * (vcov is None))
     if not unique:
         text = (
             f"The minimum at q={q:g} is not unique: other coefficients fit exactly as well, as any "
             "number between the middle two values is a median. Other programs may report those."
         )
         notes.append(Note(DataWarning, text))
-    losses = (held.mean(check_loss(residuals, q)), _null_loss(held, q))
+    losses = (held.mean(check_loss(own, q)), _null_loss(held, q))
     details = CheckLoss(*losses, sparsity, bandwidth, held.has_constant)
-    covariance = held.covariance(vcov, matrix, held.df_resid)
     return held.fit(Quantile(IDENTITY, q), coordinates, details, covariance, notes)
+
+
+def _local_covariance(
+    held: Held, x: Floats, problem: tuple[Floats, Floats, float], residuals: Floats, rule: str
+) -> tuple[Covariance, list[Note]]:
+    """The sandwich with a density for each row, from the fits a little above and below."""
+    q = problem[2]
+    reach = BANDWIDTHS[rule](held.nobs, q)
+    while not reach <= q <= 1 - reach:
+        reach /= 2
+    high, low = (nearby_minimum(*problem[:2], q + by, residuals, by) for by in (reach, -reach))
+    values, axes = np.linalg.eigh(held.gram(x, local_densities((high - low) @ x, reach)))
+    known = values > 1e-10 * values[-1]
+    bread = axes[:, known] / values[known] @ axes[:, known].T
+    covariance = held.covariance("nid", q * (1 - q) * bread @ held.gram(x) @ bread, held.df_resid)
+    if known.all():
+        return covariance, []
+    cause = (
+        f"The errors need the density of the response near the quantile q={q:g}, and too few rows "
+        "or too many ties lie there."
+    )
+    covariance = covariance.withholding(cause, axes[:, ~known])
+    names = compress(held.rows.design.layout.names, covariance.withholds(covariance.root))
+    return covariance, [Note(DataWarning, f"The standard error of {listed(names)} is NaN. {cause}")]
 
 
 def _sparsity(

@@ -107,6 +107,18 @@ class AbsorbedLikelihood:
                 return ended
             position, sums = self._descend(position, step, sums.loss)
 
+    def at(self, best: AbsorbedFit, position: Effects) -> AbsorbedFit:
+        """The fit at these coefficients, with the groups' effects that go best with them."""
+        sums = self.rows.reduce(partial(_sums, self.scoring, position, self.rows.size))
+        fitted = np.c_[best.fitted, np.zeros(len(best.fitted))]
+        for _ in range(MOST_HALVINGS):
+            fitted, information, _, _ = self._step(sums, fitted, 30 * TIGHT)
+            if fitted[:, -1] @ sums.by_group[:, -1] < SETTLED**2 * self.rows.weight * self.unit:
+                break
+            step = Effects(0 * position.coefficients, fitted[:, -1])
+            position, sums = self._descend(position, step, sums.loss)
+        return AbsorbedFit(position, sums.loss, fitted[:, :-1], information, best.history, True)
+
     def _descend(self, position: Effects, step: Effects, loss: float) -> tuple[Effects, _Sums]:
         """Halve the step until the loss does not rise by more than rounding errors could."""
         ceiling = loss + 1e-11 * (abs(loss) + self.rows.weight * self.unit)

@@ -36,6 +36,11 @@ class Cells:
         pairs = Cells(self.codes * other.size + other.codes, self.size * other.size, self.values)
         return pairs.sums(weights).reshape(self.size, other.size)
 
+    def take(self, rows: Ints) -> Cells:
+        """Some of the rows."""
+        values = None if self.values is None else self.values[rows]
+        return Cells(self.codes[rows], self.size, values)
+
     def transposed(self, weights: Floats | None) -> sparse.csc_array:
         """The weighted columns as a sparse (size, rows) matrix."""
         rows, entries = len(self.codes), _product(self.values, weights)
@@ -87,6 +92,10 @@ class Block:
         for cells in self.cells:
             yield slice(start, start + cells.size), cells
             start += cells.size
+
+    def take(self, rows: Ints) -> Block:
+        """Some of the rows."""
+        return Block(self.dense[:, rows], tuple(cells.take(rows) for cells in self.cells))
 
     def times(self, coefficients: Floats) -> Floats:
         """X B, shaped (outputs, rows)."""

@@ -142,7 +142,9 @@ class GeneralisedMixed:
     def _laplace(self, modes: Modes, precision: Precision) -> _Integral:
         slopes = precision.groupings.outer(2 * self._sums(modes.gradient), modes.values)
         value = modes.penalised + precision.log_determinant
-        return _Integral(value, 2 * modes.gradient, slopes, nodes=[(1.0, modes.linear)])
+        # This is zero at the exact modes. With huge counts, their last digits leave a lot of it.
+        left = 2 * (self._to_effects(precision.factors, modes.gradient) + modes.values)
+        return _Integral(value, 2 * modes.gradient, slopes, [(1.0, modes.linear)], left)
 
     def _quadrature(self, scoring: Scoring, modes: Modes, precision: Precision) -> _Integral:
         """Gauss-Hermite nodes for one effect of each group, around its mode and at its spread."""

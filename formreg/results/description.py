@@ -24,6 +24,9 @@ from formreg.results.labels import parameter_labels, variable_name
 HEADINGS = {
     "rsquared": "R-squared",
     "rsquared_adj": "Adj. R-squared",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "cross_entropy": "Cross-entropy",
     "rsquared_within": "Within R-squared",
     "first_stage_f": "First-stage F",
     "rsquared_marginal": "Marginal R-squared",
@@ -75,6 +78,7 @@ COUNTS = {
 
 ERRORS = {  # a reader's words for the kinds of covariance that need any
     "nonrobust": "classical",
+    "pearson": "scaled by Pearson's dispersion",
     "cluster": "clustered",
     "driscoll-kraay": "Driscoll-Kraay",
     **{kind: f"robust ({kind})" for kind in ("HC0", "HC1", "HC2", "HC3")},
@@ -116,6 +120,13 @@ def describe(
         tuple(note.text for note in fit.notes),
         tuple(remarks),
     )
+
+
+def with_scores(statistics: Mapping[str, Any], scores: Mapping[str, float]) -> dict[str, Any]:
+    """The statistics with the scores after the last kind of R², or first if there is none."""
+    items = list(statistics.items())
+    at = max((at + 1 for at, (name, _) in enumerate(items) if "rsquared" in name), default=0)
+    return dict([*items[:at], *scores.items(), *items[at:]])
 
 
 def _statistics_text(statistics: Mapping[str, float]) -> dict[str, str]:

@@ -86,7 +86,8 @@ class GLMResult(DevianceResult):
             remarks += [VARIANCE, HOW_TO_TEST] if self._parameters.ancillary else [VARIANCE]
         elif not family.estimates_scale and self.scale == 1 and not self._covariance.robust:
             remarks.append(self._fixed_dispersion())
-        if family.ratio_name == "risk" and family.counts and not self._covariance.robust:
+        risks = family.ratio_name == "risk" and family.counts and not self._absorbed
+        if risks and not self._covariance.robust:
             remarks.append('For a 0/1 response, these errors are too large. Use cov_type="HC1".')
         if family.counts and not family.estimates_scale and np.isnan(self.llf):
             remarks.append("Some counts are not whole numbers, so there is no likelihood.")

@@ -14,10 +14,8 @@ import pandas as pd
 from formreg import progress
 from formreg.covariance.choice import CovarianceChoice
 from formreg.covariance.covariance import ALWAYS_T, Covariance
-from formreg.covariance.effective_clusters import few_cluster_notes, worth_checking
 from formreg.covariance.solution import Solution
 from formreg.data.groups import grouped_by
-from formreg.design.layout import term_name
 from formreg.errors import DataError, Note, warn
 from formreg.fitting.fit import Details, covariance_options
 from formreg.inference import anova, anova_tables
@@ -29,7 +27,7 @@ from formreg.inference.hypotheses import (
 )
 from formreg.inference.intervals import Prediction, new_precisions, prediction_of
 from formreg.inference.parameters import with_warnings
-from formreg.numerics.arrays import Floats, ratio
+from formreg.numerics.arrays import Floats
 from formreg.prediction.new_rows import frame_source, read_new, with_new_offsets
 from formreg.prediction.predictor import Labelled
 from formreg.reports import numbers
@@ -65,7 +63,10 @@ class InferentialResult(Result[Details]):
     def pvalues(self) -> Labelled:
         """The two-sided p-value of each coefficient, from t or z as `use_t` says."""
         covariance = self._covariance.along(self._covariance.root)
-        return self._parameters.shaped(covariance.p_values(self._ratios))
+        p_values = covariance.p_values(self._ratios)
+        for at, test in self._parameters.weak.items():
+            p_values[at] = test.p_value
+        return self._parameters.shaped(p_values)
 
     @property
     def use_t(self) -> bool:
@@ -100,12 +101,12 @@ class InferentialResult(Result[Details]):
     @property
     def aic(self) -> float:
         """Akaike's information criterion. As in statsmodels, a variance is not counted."""
-        return -2 * self.llf + 2 * self._estimated
+        return -2 * self._comparable_llf + 2 * self._estimated
 
     @property
     def bic(self) -> float:
         """The Bayesian information criterion."""
-        return -2 * self.llf + math.log(self.nobs) * self._estimated
+        return -2 * self._comparable_llf + math.log(self.nobs) * self._estimated
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """The 1 − alpha Wald interval of each coefficient.
@@ -123,7 +124,7 @@ class InferentialResult(Result[Details]):
 
     def get_robustcov_results(
         self,
-        cov_type: str = "HC1",
+        cov_type: str | None = "HC1",
         use_t: bool | None = None,
         *,
         groups: Any = None,
@@ -134,7 +135,7 @@ class InferentialResult(Result[Details]):
         origin = self._source("get_robustcov_results()")
         sample = grouped_by(replace(origin.rows.sample, groups=()), choice.groups)
         origin = replace(origin, rows=replace(origin.rows, sample=sample), choice=choice)
-        with progress.showing(choice.kind):
+        with progress.showing(choice.kind or "covariance"):
             fit = self._fit.with_covariance(choice, origin.rows.fresh(), origin.row_factor)
         warn(*(note for note in fit.notes if note not in self._fit.notes))
         options = {**self._record.fit_options, **covariance_options(choice)}
@@ -213,36 +214,26 @@ class InferentialResult(Result[Details]):
         """Without `refit`, Wald tests take the place of likelihood-ratio tests."""
         design, family, parameters = self._predictor.design, self._predictor.family, self._solved
         tests = anova.term_tests(design.layout, typ, with_intercept=family.quadratic)
-        by_f = family.estimates_scale or (self.use_t and self.cov_type in ALWAYS_T)
+        covariance = parameters.covariance
+        own_df = self.cov_type in ALWAYS_T or covariance.satterthwaite is not None
+        by_f = family.estimates_scale or (self.use_t and own_df)
         if refit and self._refits and not (family.quadratic or self._covariance.robust):
             solution = self._optimum("A likelihood-ratio test")
+            scale = covariance.scale if covariance.testable else np.nan
             with progress.showing("term tests"):
-                found = anova.ratio_tests(solution, self._covariance.scale, tests)
+                found = anova.ratio_tests(solution, scale, tests, self.df_resid if by_f else None)
         else:
             found = anova.wald_tests(
                 design.layout, parameters, tests, self.df_resid if by_f else None
             )
         notes = anova_tables.table_notes(design, parameters, tests, found, typ)
-        for test in (test for test, own in zip(tests, found, strict=True) if np.isfinite(own.chi2)):
-            roots = parameters.covariance.root[design.layout.terms[test.term]]
-            notes += self._few_cluster_notes(roots, repr(term_name(test.term)))
-        if not family.estimates_scale:
-            return (anova_tables.wald_f_table if by_f else anova_tables.chi2_table)(
-                tests, found
-            ), notes
-        residual = (self._residual_squares, self.df_resid)
-        return anova_tables.f_table(tests, found, typ, parameters, residual), notes
-
-    def _few_cluster_notes(self, roots: Floats, what: str) -> list[Note]:
-        """CR2 and CR3 need none, since they allow for few clusters themselves."""
-        solution = self._fit.solution
-        if self.cov_type != "cluster" or not (solution and worth_checking(solution, len(roots))):
-            return []
-        try:
-            solution = self._solution(what)
-        except DataError:  # the rows are gone or edited, but the test itself needs none
-            return []
-        return few_cluster_notes(solution, roots, what)
+        if family.estimates_scale:
+            residual = (self._residual_squares, self.df_resid)
+            table = anova_tables.f_table(tests, found, typ, parameters, residual)
+        else:
+            table = (anova_tables.wald_f_table if by_f else anova_tables.chi2_table)(tests, found)
+        table.attrs["notes"] = anova_tables.own_methods(found)
+        return table, notes
 
     def _model_test(self, constant: Floats | None, use_f: bool) -> WaldTest:
         """Wald's test of the hypothesis that the estimates are a multiple of `constant`."""
@@ -301,7 +292,23 @@ class InferentialResult(Result[Details]):
 
     @property
     def _ratios(self) -> Floats:
-        return np.asarray(ratio(self._parameters.estimates, self._covariance.standard_errors()))
+        covariance = self._covariance
+        return covariance.statistics(self._parameters.estimates, covariance.standard_errors())
+
+    @property
+    def _comparable_llf(self) -> float:
+        """The log-likelihood in the information criteria. A survey's has no scale."""
+        return np.nan if self.cov_type == "survey" else self.llf
+
+    def _printed_statistics(self) -> dict[str, Any]:
+        hidden = ("llf", "llnull", "aic", "bic") if self._by_sampling_weights else ()
+        return {name: value for name, value in self._statistics().items() if name not in hidden}
+
+    @property
+    def _by_sampling_weights(self) -> bool:
+        """Whether the likelihood is only a stand-in, as it is if the fit chose a sandwich."""
+        by_default = self._record.fit_options.get("cov_type") is None and self.cov_type == "HC1"
+        return by_default or self.cov_type == "survey"
 
     def _statistics(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("llf", "aic", "bic", "df_model", "df_resid")}

@@ -72,6 +72,8 @@ class OLSResult(InferentialResult[Squares]):
     @property
     def fvalue(self) -> float:
         """The F statistic of all coefficients but the constant, under the chosen covariance."""
+        if not self._covariance.testable:
+            return np.nan
         if not self._covariance.robust or not self.df_model:
             return float(ratio(self.mse_model, self.scale))
         return self._wald_f.statistic
@@ -117,6 +119,9 @@ class OLSResult(InferentialResult[Squares]):
 
     def _plots(self) -> PlotMakers:
         return {"Residual plots": self._panels}
+
+    def _summary_methods(self) -> list[str]:
+        return list(filter(None, [self._wald_f._method])) if self._covariance.clusters else []
 
     @property
     def _residual_squares(self) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,7 +12,7 @@ from formreg import progress
 from formreg.errors import FormregError, check_choice, counted
 from formreg.fitting.fit import history_frame
 from formreg.fitting.likelihood import MaximumLikelihood
-from formreg.inference.hypotheses import joint_test
+from formreg.inference.hypotheses import WaldTest, joint_test
 from formreg.inference.profiles import profile_limits
 from formreg.reports.summary import Description
 from formreg.results.findings import with_findings
@@ -41,12 +42,18 @@ class LikelihoodResult(InferentialResult[MaximumLikelihood]):
     @property
     def llr(self) -> float:
         """The likelihood-ratio statistic against the model with only an intercept."""
-        return 2 * (self.llf - self.llnull)
+        return 2 * (self.llf - self.llnull) / self._covariance.scale
 
     @property
     def llr_pvalue(self) -> float:
-        """The p-value of `llr`, by F if the scale is estimated. It ignores a robust covariance."""
-        df_denom = self.df_resid if self._predictor.family.estimates_scale else None
+        """The p-value of `llr`, by F if the scale is estimated. It ignores a named sandwich.
+
+        It is NaN short of the maximum, and under sampling weights.
+        """
+        if self._stopped_short or self._by_sampling_weights or not self._covariance.testable:
+            return np.nan
+        scaled = self._predictor.family.estimates_scale or self.cov_type == "pearson"
+        df_denom = self.df_resid if scaled else None
         return joint_test(max(self.llr, 0), int(self.df_model), df_denom).pvalue
 
     @property
@@ -95,7 +102,7 @@ class LikelihoodResult(InferentialResult[MaximumLikelihood]):
         parameters, limits = self._parameters, self.conf_int(alpha).to_numpy()
         count = len(limits) - parameters.ancillary
         if ci == "profile":
-            if self._covariance.robust:
+            if self.cov_type != "nonrobust":
                 raise FormregError(
                     f'A profile interval cannot use the {self.cov_type} covariance. Use ci="wald".'
                 )
@@ -126,14 +133,21 @@ class LikelihoodResult(InferentialResult[MaximumLikelihood]):
         statistics = {name: getattr(self, name) for name in names} | super()._statistics()
         if not self._covariance.robust:
             return statistics
-        test = self._model_test(self._predictor.design.layout.coding.constant, self.use_t)
-        return statistics | {"wald": test.statistic, "wald_pvalue": test.pvalue}
+        return statistics | {"wald": self._wald.statistic, "wald_pvalue": self._wald.pvalue}
+
+    @cached_property
+    def _wald(self) -> WaldTest:
+        return self._model_test(self._predictor.design.layout.coding.constant, self.use_t)
+
+    def _summary_methods(self) -> list[str]:
+        return list(filter(None, [self._wald._method])) if self._covariance.clusters else []
 
     def _printed_statistics(self) -> dict[str, Any]:
         """The likelihood-ratio test needs the classical covariance, and a nested null model."""
         nested = self._predictor.design.layout.coding.constant is not None
         hidden = () if nested and not self._covariance.robust else ("llr", "llr_pvalue")
-        return {name: value for name, value in self._statistics().items() if name not in hidden}
+        statistics = super()._printed_statistics()
+        return {name: value for name, value in statistics.items() if name not in hidden}
 
     def _facts(self) -> dict[str, str]:
         details = self._fit.details
@@ -141,9 +155,9 @@ class LikelihoodResult(InferentialResult[MaximumLikelihood]):
         outcome = {"Method": details.method, "Converged": f"{details.converged} ({steps})"}
         return super()._facts() | outcome
 
-    def _description(self, alpha: float = 0.05) -> Description:
-        model = super()._description(alpha)
-        if self._fit.details.method != "firth" or self.use_t:
+    def _description(self, alpha: float = 0.05, scored: bool = False) -> Description:
+        model = super()._description(alpha, scored)
+        if self._fit.details.method != "firth" or self.use_t or self.cov_type != "nonrobust":
             return model
         return with_profiles(model, lambda: self._optimum("A profile interval"))
 

@@ -65,7 +65,7 @@ class MixedResult(InferentialResult[Mixed]):
 
     @property
     def scale(self) -> float:
-        """The residual variance of a linear model, and otherwise 1."""
+        """The residual variance of a linear model, and otherwise the dispersion of its errors."""
         return self._covariance.scale
 
     @property
@@ -207,7 +207,7 @@ class MixedResult(InferentialResult[Mixed]):
     def _term_tests(self, typ: int | str, refit: bool = True) -> tuple[pd.DataFrame, list[Note]]:
         """There is no one residual that the terms are tested against, so it has no row."""
         table, notes = super()._term_tests(typ)
-        return table.iloc[:-1] if self.use_t else table, notes
+        return table.iloc[:-1] if "sum_sq" in table else table, notes
 
     @property
     def _estimated(self) -> int:
@@ -224,9 +224,10 @@ class MixedResult(InferentialResult[Mixed]):
         return facts | {"Method": self._fit.details.method, "Converged": str(self.converged)}
 
     def _remarks(self) -> list[str]:
-        return ["The tests use Satterthwaite's degrees of freedom."] * self.use_t
+        linear = self._predictor.family.estimates_scale
+        return ["The tests use Satterthwaite's degrees of freedom."] * linear
 
-    def _description(self, alpha: float = 0.05) -> Description:
+    def _description(self, alpha: float = 0.05, scored: bool = False) -> Description:
         table = self.variance_components
         correlations = [row for own in self._by_grouping().values() for row in _correlations(own)]
         columns = {
@@ -238,7 +239,7 @@ class MixedResult(InferentialResult[Mixed]):
         if any(correlations):
             columns["Correlation"] = [*correlations, ""][: len(table)]
         grid = Grid(tuple(columns), tuple(zip(*columns.values(), strict=True)))
-        return replace(super()._description(alpha), components=grid)
+        return replace(super()._description(alpha, scored), components=grid)
 
     def _plots(self) -> PlotMakers:
         makers: PlotMakers = {"Caterpillar plots": self._caterpillars}

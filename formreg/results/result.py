@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 
+import numpy as np
 import pandas as pd
 
 from formreg import progress
@@ -33,7 +34,7 @@ from formreg.prediction.typical import Variable, observed_variables, remembered_
 from formreg.reports.summary import Description, summarise
 from formreg.reports.tables import Summary
 from formreg.results import bootstrapping, classifier, marginal, plots, predicting
-from formreg.results.description import describe
+from formreg.results.description import describe, with_scores
 from formreg.results.findings import with_findings
 from formreg.results.labels import exponentiated_notes, parameter_labels, with_labels
 from formreg.results.members import (
@@ -165,9 +166,11 @@ class Result(Generic[Details]):
         predictor, parameters = self._predictor, self._parameters
         labels = parameter_labels(predictor.design, parameters)
         table = with_labels(with_findings(parameters.tidy(alpha, exponentiate), parameters), labels)
+        notes = self._method_notes()
         if exponentiate:
             ratio = predictor.family.ratio_name
-            table.attrs["notes"] = exponentiated_notes(labels, ratio, parameters.has_covariance)
+            notes += exponentiated_notes(labels, ratio, parameters.has_covariance)
+        table.attrs |= {"notes": tuple(notes)} if notes else {}
         return table
 
     def glance(self) -> pd.DataFrame:
@@ -179,7 +182,7 @@ class Result(Generic[Details]):
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """The facts of the fit, its coefficients with 1 − alpha intervals, and any warnings."""
-        return summarise(self._description(alpha))
+        return summarise(self._description(alpha, scored=True))
 
     marginal_effects = marginal.marginal_effects
     marginal_predictions = marginal.marginal_predictions
@@ -367,10 +370,30 @@ class Result(Generic[Details]):
         """What a reader of this model's summary needs to be told."""
         return []
 
+    def _method_notes(self) -> list[str]:
+        """Which methods stand in for usual ones that would not hold, and how to get those."""
+        covariance = self._fit.covariance
+        return [covariance.method] if covariance and covariance.method else []
+
+    def _summary_methods(self) -> list[str]:
+        """The same for the statistics that only a summary is sure to show."""
+        return []
+
+    def _scores(self) -> dict[str, float]:
+        """The metrics that a summary shows. It does without them if the rows have changed."""
+        names = ["cross_entropy"] if self._predictor.response.classes else ["rmse", "mae"]
+        with suppress(DataError, OSError):
+            return {name: v for name in names if np.isfinite(v := self._metrics.get(name, np.nan))}
+        return {}
+
     def _plots(self) -> PlotMakers:
         """The model's own plots for a report, under the names that it lists if they fail."""
         return {}
 
-    def _description(self, alpha: float = 0.05) -> Description:
-        parts = (self._facts(), self._printed_statistics(), self._remarks())
-        return describe(self._title, self._fit, self._record, self._parameters, alpha, *parts)
+    def _description(self, alpha: float = 0.05, scored: bool = False) -> Description:
+        """Only a summary is `scored`, since that takes a pass over the rows."""
+        statistics = with_scores(self._printed_statistics(), self._scores() if scored else {})
+        parts = (self._facts(), statistics, self._remarks())
+        model = describe(self._title, self._fit, self._record, self._parameters, alpha, *parts)
+        about_summary = self._summary_methods() if scored else []
+        return replace(model, methods=(*self._method_notes(), *about_summary))

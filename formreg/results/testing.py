@@ -10,7 +10,7 @@ import pandas as pd
 
 from formreg import progress
 from formreg.covariance.choice import CLUSTERED
-from formreg.errors import DataError, FormregError, warn
+from formreg.errors import DataError, DataWarning, FormregError, Note, warn
 from formreg.inference import anova_tables, hypotheses
 from formreg.inference.anova import partial_eta_squared
 from formreg.inference.hypotheses import (
@@ -46,6 +46,8 @@ def t_test(self: InferentialResult[Any], r_matrix: Any) -> TTest:
     """
     matrix, null = checked_hypothesis(self._parameters, r_matrix)
     roots = matrix @ self._covariance.root
+    if self._covariance.withholds(roots).any():
+        warn(Note(DataWarning, f"A combination has no standard error. {self._covariance.cause}"))
     return TTest(
         matrix @ self._parameters.values,
         self._covariance.errors(roots),
@@ -74,9 +76,9 @@ def wald_test(
     test = hypotheses.wald_test(self._parameters, matrix, null, self.df_resid if use_f else None)
     if np.isnan(test.statistic) and self._covariance.robust:
         raise DataError(singular_text(self._covariance, "this hypothesis"))
-    warn(*(notes := self._few_cluster_notes(matrix @ self._covariance.root, "this joint test")))
-    test = _labelled(self, test, r_matrix, matrix, null)
-    return replace(test, _warnings=(*test._warnings, *(note.text for note in notes)))
+    if np.isnan(test.statistic) and self._covariance.cause:
+        warn(Note(DataWarning, singular_text(self._covariance, "this hypothesis")))
+    return _labelled(self, test, r_matrix, matrix, null)
 
 
 def wild_bootstrap(
@@ -112,6 +114,8 @@ def wild_bootstrap(
     if len(matrix) != 1:
         raise FormregError(f"The wild bootstrap tests one combination, not {len(matrix)}.")
     solution, root = self._solution("wild_bootstrap()"), matrix[0] @ self._covariance.root
+    if self._covariance.withholds(root):
+        raise DataError(f"This combination has no test. {self._covariance.cause}")
     effect = float(matrix[0] @ self._parameters.values)
     with progress.showing("wild bootstrap"):
         test = wild_cluster_test(solution, root, effect, float(null[0]), weights, reps, seed)
@@ -150,7 +154,8 @@ def anova(
         table["partial_eta_sq"] = [*shares, np.nan]
         if self._covariance.robust:
             remark += " The effect sizes are from the ordinary sums of squares, not these."
-    table.attrs |= {"notes": (remark,), "labels": term_labels(design)}
+    remarks = (remark, *table.attrs.get("notes", ()), *filter(None, [self._covariance.method]))
+    table.attrs |= {"notes": remarks, "labels": term_labels(design)}
     if "sum_sq" in table and not family.quadratic:
         by_ratio = self._refits and not self._covariance.robust
         table.attrs["headings"], residual = anova_tables.deviance_wording(by_ratio)

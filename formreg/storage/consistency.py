@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from formreg.covariance.cluster_moments import FixedDegrees, Moments, TwoWayDegrees
 from formreg.covariance.covariance import Covariance
-from formreg.covariance.satterthwaite import ClusterMoments, VarianceChanges
+from formreg.covariance.satterthwaite import BetweenGroups, VarianceChanges
 from formreg.data.times import UNITS
 from formreg.design.contrasts import Contrast
 from formreg.design.factors import Factor, Numeric
@@ -125,23 +126,30 @@ def check_estimates(predictor: Predictor, covariance: Covariance | None) -> None
 
 
 def _valid_covariance(covariance: Covariance, size: int, rank: int) -> bool:
+    withheld = covariance.withheld
     return (
         has_shape(covariance.root, size, rank)
         and has_shape(covariance.undefined, size, dtype=bool)
         and (covariance.meat is None or has_shape(covariance.meat, rank, rank))
         and not covariance.scale < 0  # it is NaN where no degrees of freedom are left
-        and _valid_moments(covariance.satterthwaite, rank)
+        and (withheld is None or has_shape(withheld, rank, withheld.shape[-1]))
+        and _valid_degrees(covariance.satterthwaite, rank)
     )
 
 
-def _valid_moments(moments: object, rank: int) -> bool:
-    if isinstance(moments, VarianceChanges):
-        return has_shape(moments.changes, len(moments.changes), rank, rank)
-    if not isinstance(moments, ClusterMoments):
-        return True
-    count, width = len(moments.own), len(moments.middle)
-    return (
-        has_shape(moments.own, count, rank, rank)
-        and has_shape(moments.loadings, count, width, rank)
-        and has_shape(moments.middle, width, width)
-    )
+def _valid_degrees(degrees: object, rank: int) -> bool:
+    match degrees:
+        case VarianceChanges(changes):
+            return has_shape(changes, len(changes), rank, rank)
+        case BetweenGroups(axes, df):
+            return _positive(df, len(axes)) and all(has_shape(a, rank, a.shape[-1]) for a in axes)
+        case TwoWayDegrees(first, second):
+            return _valid_degrees(first, rank) and _valid_degrees(second, rank)
+        case FixedDegrees(roots, df):
+            return has_shape(roots, len(df), rank) and has_shape(df, len(df))
+        case Moments(mean, own, loadings, middle, overlap):
+            squares = all(has_shape(s, len(s), rank, rank) for s in (mean[None], own, overlap))
+            width = len(middle)
+            paired = has_shape(loadings, len(loadings), width, rank)
+            return squares and paired and has_shape(middle, width, width)
+    return True

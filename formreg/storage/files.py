@@ -14,7 +14,7 @@ from formreg.errors import FormregError, ModelFileError
 from formreg.storage.replacing import Kind, write_atomically
 
 FORMAT = "formreg model"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def stamped(content: dict[str, Any]) -> dict[str, Any]:

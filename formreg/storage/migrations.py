@@ -7,6 +7,10 @@ from typing import Any
 import numpy as np
 from scipy.special import xlogy
 
+from formreg.covariance.cluster_moments import Moments
+from formreg.storage.codec import ARRAY
+from formreg.storage.schema import SATTERTHWAITE
+
 Document = dict[str, Any]
 
 
@@ -56,4 +60,18 @@ def _from_format_1(document: Document) -> None:
         del document["record"]["options"]["l1_ratio"]
 
 
-MIGRATIONS = [_from_format_1]
+def _from_format_2(document: Document) -> None:
+    """Format 2 withheld no errors, named no methods, and kept each cluster's own moments."""
+    covariance, details = document["covariance"], document["details"]
+    if covariance is not None:
+        covariance |= {"withheld": None, "cause": "", "method": "", "overall": None}
+    if (degrees := covariance and covariance["satterthwaite"]) and degrees["type"] == "clusters":
+        own, loadings, middle = (ARRAY.read(degrees[key]) for key in ("own", "loadings", "middle"))
+        # The clusters' sizes were not kept, so any of them may have been a single row.
+        covariance["satterthwaite"] = SATTERTHWAITE.write(Moments.of(own, loadings, middle, 1))
+    if details.get("instruments"):
+        details["instruments"] |= {"conditional": {}, "anderson_rubin": None}
+    details |= {"full_llf": "nan", "corrected": False}
+
+
+MIGRATIONS = [_from_format_1, _from_format_2]

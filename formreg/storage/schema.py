@@ -1,4 +1,4 @@
-"""Format 2 of the model file: every key, with the form of its value. docs/saving.md explains them.
+"""Format 3 of the model file: every key, with the form of its value. docs/saving.md explains them.
 
 The keys here are the format. If an attribute is renamed, its key stays, and names the attribute as
 in `key=("attribute", FLOAT)`. Any other change to a released format needs a migration.
@@ -7,8 +7,9 @@ in `key=("attribute", FLOAT)`. Any other change to a released format needs a mig
 from __future__ import annotations
 
 from formreg import errors
+from formreg.covariance.cluster_moments import FixedDegrees, Moments, OneWishart, TwoWayDegrees
 from formreg.covariance.covariance import Covariance
-from formreg.covariance.satterthwaite import ClusterMoments, VarianceChanges
+from formreg.covariance.satterthwaite import BetweenGroups, VarianceChanges
 from formreg.data.sample import Dropped, Tally
 from formreg.design.contrasts import Contrast
 from formreg.design.factors import Categorical, Numeric
@@ -24,6 +25,7 @@ from formreg.families.links import LINKS
 from formreg.families.location import Location, Quantile
 from formreg.families.multinomial import Multinomial
 from formreg.families.negative_binomial import JointNegativeBinomial
+from formreg.inference.anderson_rubin import AndersonRubin
 from formreg.inference.hypotheses import WaldTest
 from formreg.inference.instruments import InstrumentTests
 from formreg.numerics.aliasing import Aliasing
@@ -105,19 +107,28 @@ FAMILY = one_of(
         "linear_probability": (LinearProbability, dict(link=LINK, classes=optional(INTEGER))),
     }
 )
+_MOMENTS = dict.fromkeys(("mean", "own", "loadings", "middle", "overlap"), ARRAY)
+_ONE_WAY = {
+    "clusters": (Moments, dict(_MOMENTS, smallest=optional(INTEGER))),
+    "fixed": (FixedDegrees, dict(roots=ARRAY, df=ARRAY, fewest=FLOAT)),
+}
 SATTERTHWAITE = one_of(
     {
-        "clusters": (ClusterMoments, dict(own=ARRAY, loadings=ARRAY, middle=ARRAY)),
+        **_ONE_WAY,
+        "two_way": (TwoWayDegrees, dict(first=one_of(_ONE_WAY), second=one_of(_ONE_WAY))),
+        "groups": (BetweenGroups, dict(axes=sequence(ARRAY), df=ARRAY)),
         "variances": (VarianceChanges, dict(changes=ARRAY)),
     }
 )
-COVARIANCE = record(
+_COVARIANCE = record(
     Covariance,
     **dict(root=ARRAY, scale=FLOAT, undefined=ARRAY, df=optional(FLOAT)),
     **dict(kind=TEXT, meat=optional(ARRAY), clusters=sequence(INTEGER)),
     **dict(lags=optional(INTEGER), strata=INTEGER, design_df=optional(FLOAT)),
-    satterthwaite=optional(SATTERTHWAITE),
+    **dict(satterthwaite=optional(SATTERTHWAITE), withheld=optional(ARRAY), cause=TEXT),
+    **dict(method=TEXT, overall=optional(record(OneWishart, df=FLOAT, bias=FLOAT))),
 )
+COVARIANCE = _COVARIANCE._replace(write=lambda value: _COVARIANCE.write(value.shareable()))
 TALLY = record(
     Tally,
     **dict.fromkeys(("rows", "incomplete", "weightless"), INTEGER),
@@ -156,14 +167,23 @@ _TUNING = dict(alphas=ARRAY, path=ARRAY, chosen=INTEGER, held_out=optional(ARRAY
 _SQUARES = dict(residual=FLOAT, total=FLOAT, constant=optional(ARRAY), by_qr=FLAG)
 _ABSORBED = dict(absorbed=INTEGER, dropped=record(Dropped, singletons=FLOAT, separated=FLOAT))
 _TEST = record(WaldTest, statistic=FLOAT, pvalue=FLOAT, df_num=INTEGER, df_denom=optional(FLOAT))
-_INSTRUMENTS = record(InstrumentTests, first_stages=mapping(_TEST), wu_hausman=_TEST, sargan=_TEST)
+_ANDERSON_RUBIN = record(
+    AndersonRubin,
+    **dict.fromkeys(("centre", "step", "factor", "df_denom"), FLOAT),
+    **dict(estimates=ARRAY, covariances=ARRAY),
+)
+_INSTRUMENTS = record(
+    InstrumentTests,
+    **dict(first_stages=mapping(_TEST), conditional=mapping(_TEST), wu_hausman=_TEST, sargan=_TEST),
+    anderson_rubin=optional(_ANDERSON_RUBIN),
+)
 _MIXED = dict(llf=FLOAT, method=TEXT, converged=FLAG, singular=FLAG, population=FLAG)
-_MIXED |= dict(covariances=sequence(ARRAY), errors=ARRAY, parts=ARRAY)
+_MIXED |= dict(covariances=sequence(ARRAY), errors=ARRAY, parts=ARRAY, full_llf=FLOAT)
 DETAILS = {  # by the type of result
     "OLSResult": _SQUARES,
     **dict.fromkeys(("MixedLMResult", "MixedGLMResult"), _MIXED),
     "FeolsResult": dict(_SQUARES, **_ABSORBED, within=FLOAT, instruments=optional(_INSTRUMENTS)),
-    "FeglmResult": dict(_DEVIANCE, **_ABSORBED),
+    "FeglmResult": dict(_DEVIANCE, **_ABSORBED, corrected=FLAG),
     **dict.fromkeys(("MNLogitResult", "OrdinalResult"), _LIKELIHOOD),
     **dict.fromkeys(("LogitResult", "ProbitResult", "GLMResult"), _DEVIANCE),
     **dict.fromkeys(("PoissonResult", "NegativeBinomialResult"), _DEVIANCE),

@@ -1,0 +1,81 @@
+"""The samples of the study of levels. Unless it is said otherwise, `d` and `x` have no effect."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+
+
+def panel(random: Generator, treated: int, periods: int = 10, units: int = 50) -> pd.DataFrame:
+    """The first units are treated in the later periods, and each unit's errors drift."""
+    unit, time = np.divmod(np.arange(units * periods), periods)
+    drift = random.normal(size=(units, periods)).cumsum(axis=1).ravel()
+    data = pd.DataFrame({"g": unit, "t": time, "y": drift / 2 + random.normal(size=len(unit))})
+    data["treated"] = 1 * (unit < treated)
+    return data.assign(d=data["treated"] * (time >= periods // 2))
+
+
+def trial(random: Generator, clusters: int, unevenness: float = 0.0) -> pd.DataFrame:
+    """Half of the clusters are treated, and a third of the variance lies between clusters."""
+    sizes = np.ceil(30 * np.exp(unevenness * random.normal(size=clusters))).astype(int)
+    g = np.repeat(np.arange(clusters), sizes)
+    y = random.normal(0, 0.7, clusters)[g] + random.normal(size=len(g))
+    columns = {"g": g, "d": g % 2, "x": random.normal(size=len(g)), "y": y}
+    return pd.DataFrame(columns).assign(grade=np.digitize(y, [-0.5, 0.5]))
+
+
+def one_row(random: Generator) -> pd.DataFrame:
+    return pd.DataFrame({"x": 1 * (np.arange(100) == 0), "y": random.normal(size=100)})
+
+
+def counts(random: Generator) -> pd.DataFrame:
+    """Negative binomial counts in 20 groups, with a dispersion of about 4."""
+    g = np.arange(200) // 10
+    mean = np.exp(1.5 + 0.3 * random.normal(size=20)[g]) * random.gamma(2, 0.5, 200)
+    return pd.DataFrame({"g": g, "x": random.normal(size=200), "y": random.poisson(mean)})
+
+
+def trials(random: Generator) -> pd.DataFrame:
+    """Successes in 20 trials, whose chance differs from row to row."""
+    y = random.binomial(20, random.beta(3, 3, 60))
+    return pd.DataFrame({"x": random.normal(size=60), "y": y})
+
+
+def lifetimes(random: Generator) -> pd.DataFrame:
+    """Exponential times, censored at 3, for which the Poisson likelihood is right."""
+    time = random.exponential(size=400)
+    return pd.DataFrame({"x": np.arange(400) % 2, "time": time.clip(max=3), "y": 1 * (time < 3)})
+
+
+def weighted(random: Generator) -> pd.DataFrame:
+    x, y, logs = random.normal(size=(3, 500))
+    columns = {"x": x, "y": y, "count": random.poisson(2, 500), "w": 1000 * np.exp(0.7 * logs)}
+    return pd.DataFrame(columns).assign(whole=columns["w"].round())
+
+
+def unequal_spread(random: Generator) -> pd.DataFrame:
+    x = 1 * (np.arange(400) < 80)
+    return pd.DataFrame({"x": x, "y": random.normal(size=400) * (1 + 3 * x)})
+
+
+def short_levels(random: Generator, length: int, levels: int) -> pd.DataFrame:
+    """Events whose log-odds have a slope of 1 in x, and an effect of each level."""
+    g, x = np.arange(length * levels) // length, random.normal(size=length * levels)
+    effects = random.normal(size=levels) * (levels > 1)
+    return pd.DataFrame({"g": g, "x": x, "y": 1 * (x + effects[g] > random.logistic(size=len(g)))})
+
+
+def few_groups(random: Generator) -> pd.DataFrame:
+    g = np.arange(120) // 20
+    y = random.poisson(np.exp(1 + 0.7 * random.normal(size=6)[g]))
+    return pd.DataFrame({"g": g, "x": g % 2, "y": y})
+
+
+def instruments(random: Generator, strength: float) -> pd.DataFrame:
+    """A shock moves both x and y. z moves x by `strength`, and u and z move `twin` alike."""
+    z, u, shock, *noise = random.normal(size=(6, 300))
+    pull = strength * (z + u * (strength == 1))
+    columns = {"x": pull + shock + 0.3 * noise[0], "twin": pull - shock + 0.3 * noise[1]}
+    columns |= {"y": shock + 0.7 * noise[2], "z": z, "u": u, "judge": np.arange(300) % 11}
+    return pd.DataFrame(columns)

@@ -1,0 +1,252 @@
+"""How often each default rejects a true hypothesis at the 5% level, beside the usual method.
+
+    python benchmarks/levels.py [--samples 1000] [NAME ...]
+
+A test that is withheld, as NaN or by a refusal, rejects nothing. Every sample has its own seed.
+"""
+
+from __future__ import annotations
+
+import argparse
+import warnings
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import level_samples as samples
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+import formreg as fr
+
+MOST_RATE = 0.08
+
+Test = Callable[[Any], float]  # 1 if a model's test rejects, 0 if not, and NaN if it is withheld
+
+
+@dataclass(frozen=True)
+class Situation:
+    """A sample in which the hypothesis is true, a model of it, and two ways to test it."""
+
+    title: str
+    sample: Callable[[np.random.Generator], pd.DataFrame]
+    model: Callable[[pd.DataFrame], Any]
+    default: Test
+    usual: Test | None = None
+
+
+def misses(low: float, high: float, truth: float) -> float:
+    return np.nan if np.isnan([low, high]).any() else float(not low <= truth <= high)
+
+
+def rejects(p_value: float) -> float:
+    return np.nan if np.isnan(p_value) else float(p_value < 0.05)
+
+
+def interval(term: str, truth: float = 0.0, **options: Any) -> Test:
+    """Whether the last interval of this term leaves out the truth."""
+
+    def test(model: Any) -> float:
+        row = model.fit(**options).tidy().query("term == @term").iloc[-1]
+        return misses(row["conf_low"], row["conf_high"], truth)
+
+    return test
+
+
+def of_leads(**options: Any) -> Test:
+    leads = [f"t::{time}:treated" for time in range(7)]
+    return lambda model: rejects(model.fit(**options).wald_test(leads).pvalue)
+
+
+def model(function: Callable[..., Any], formula: str, *more: Any, **options: Any) -> Any:
+    return lambda data: function(formula, data, *more, **options)
+
+
+CLUSTER, CR1 = ({"cov_type": kind, "groups": "g"} for kind in ("cluster", "CR1"))
+CLASSICAL = {"cov_type": "nonrobust"}
+
+
+def clustered(title: str, sample: Any, fitted: Any, term: str = "d", **options: Any) -> Situation:
+    tests = (interval(term, **kind | options) for kind in (CLUSTER, CR1))
+    return Situation(title, sample, fitted, *tests)
+
+
+def against(title: str, sample: Any, fitted: Any, usual: Any, truth: float = 0.0) -> Situation:
+    """The default for the slope of x, against a fit with the options `usual`."""
+    return Situation(title, sample, fitted, interval("x", truth), interval("x", truth, **usual))
+
+
+def leads(treated: int) -> Situation:
+    return Situation(
+        f"7 leads, {treated} of 50 clusters treated",
+        partial(samples.panel, treated=treated, periods=12),
+        model(fr.feols, "y ~ i(t, treated, ref=7) | g + t"),
+        of_leads(**CLUSTER),
+        of_leads(**CR1),
+    )
+
+
+def short_levels(length: int, levels: int) -> Situation:
+    return against(
+        f"Binomial `feglm`, {levels} levels of {length} rows",
+        partial(samples.short_levels, length=length, levels=levels),
+        model(fr.feglm, "y ~ x | g", "binomial"),
+        {"bias_correction": False},
+        truth=1.0,
+    )
+
+
+def weak(title: str, formula: str, **design: Any) -> Situation:
+    sample = partial(samples.instruments, **design)
+    return against(title, sample, model(fr.feols, formula), {"weak": "wald"})
+
+
+DID, TRIAL = model(fr.feols, "y ~ d | g + t"), "y ~ d + x"
+POISSON, MEDIAN = model(fr.poisson, "y ~ x"), {"vcov": "robust"}
+SITUATIONS = {
+    "balanced": clustered("25 of 50 clusters treated", partial(samples.panel, treated=25), DID),
+    "ten-treated": clustered("10 of 50 clusters treated", partial(samples.panel, treated=10), DID),
+    "two-treated": clustered("2 of 50 clusters treated", partial(samples.panel, treated=2), DID),
+    "one-treated": clustered("1 of 50 clusters treated", partial(samples.panel, treated=1), DID),
+    "uneven": clustered(
+        "20 very uneven clusters",
+        partial(samples.trial, clusters=20, unevenness=1.2),
+        model(fr.ols, TRIAL),
+    ),
+    "logit-clusters": clustered(
+        "`logit`, 8 clusters",
+        partial(samples.trial, clusters=8),
+        model(fr.logit, "I(y > 0) ~ d + x"),
+    ),
+    "ordinal-clusters": clustered(
+        "`ordinal`, 8 clusters",
+        partial(samples.trial, clusters=8),
+        model(fr.ordinal, "grade ~ d + x"),
+    ),
+    "two-way": clustered(
+        "Two-way clusters, 3 of 50 treated",
+        partial(samples.panel, treated=3, periods=20),
+        DID,
+        groups=["g", "t"],
+    ),
+    "leads": leads(5),
+    "more-leads": leads(15),
+    "one-row": Situation(
+        "HC1, a dummy for one row",
+        samples.one_row,
+        model(fr.ols, "y ~ x"),
+        interval("x", cov_type="HC1"),
+    ),
+    "counts": against("Overdispersed counts", samples.counts, POISSON, CLASSICAL),
+    "trials": against(
+        "Overdispersed trials", samples.trials, model(fr.logit, "cbind(y, 20 - y) ~ x"), CLASSICAL
+    ),
+    "absorbed-counts": against(
+        "Overdispersed counts in `feglm`",
+        samples.counts,
+        model(fr.feglm, "y ~ x | g", "poisson"),
+        CLASSICAL,
+    ),
+    "mixed-counts": against(
+        "Overdispersed counts in `mixedglm`",
+        samples.counts,
+        model(fr.mixedglm, "y ~ x + (1 | g)", "poisson"),
+        CLASSICAL,
+    ),
+    "events": against(
+        "0/1 events over an exposure",
+        samples.lifetimes,
+        model(fr.poisson, "y ~ x", exposure="time"),
+        CLASSICAL,
+    ),
+    "fractional-weights": against(
+        "Sampling weights in `logit`",
+        samples.weighted,
+        model(fr.logit, "I(y > 0) ~ x", weights="w"),
+        CLASSICAL,
+    ),
+    "whole-weights": against(
+        "The same weights, rounded",
+        samples.weighted,
+        model(fr.logit, "I(y > 0) ~ x", weights="whole"),
+        CLASSICAL,
+    ),
+    "weighted-counts": against(
+        "Rounded sampling weights in `poisson`",
+        samples.weighted,
+        model(fr.poisson, "count ~ x", weights="whole"),
+        CLASSICAL,
+    ),
+    "proportions": against(
+        "Proportions with no trials", samples.trials, model(fr.logit, "I(y / 20) ~ x"), CLASSICAL
+    ),
+    "quantile-spread": against(
+        "`quantreg`, unequal spread", samples.unequal_spread, model(fr.quantreg, "y ~ x"), MEDIAN
+    ),
+    "quantile-weights": against(
+        "`quantreg`, weights", samples.weighted, model(fr.quantreg, "y ~ x", weights="w"), MEDIAN
+    ),
+    "levels-2": short_levels(2, 400),
+    "levels-4": short_levels(4, 200),
+    "levels-8": short_levels(8, 100),
+    "levels-20": short_levels(20, 200),
+    "six-groups": against(
+        "`mixedglm`, 6 groups",
+        samples.few_groups,
+        model(fr.mixedglm, "y ~ x + (1 | g)", "poisson"),
+        {"use_t": False},
+    ),
+    "weak": weak("10 irrelevant instruments", "y ~ 1 | x ~ C(judge)", strength=0.0),
+    "rather-weak": weak("One instrument, with an F near 5", "y ~ 1 | x ~ z", strength=0.13),
+    "unidentified": weak(
+        "Instruments that move two variables alike", "y ~ 1 | x + twin ~ z + u", strength=1.0
+    ),
+    "unconverged": Situation(
+        "A `logit` stopped after one step",
+        partial(samples.short_levels, length=200, levels=1),
+        model(fr.logit, "y ~ x"),
+        interval("x", 1.0, maxiter=1),
+    ),
+}
+
+
+def outcomes(name: str, seed: int) -> tuple[float, float]:
+    """Whether the default and the usual test reject in one sample."""
+    situation = SITUATIONS[name]
+
+    def outcome(test: Test | None) -> float:
+        try:
+            return test(situation.model(data)) if test else np.nan
+        except fr.FormregError:
+            return np.nan
+
+    data = situation.sample(np.random.default_rng(seed))
+    with warnings.catch_warnings(action="ignore", category=fr.FormregWarning):
+        return outcome(situation.default), outcome(situation.usual)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(SITUATIONS))
+    parser.add_argument("--samples", type=int, default=1000)
+    arguments, failed = parser.parse_args(), []
+    print("| Situation | Usual method | Default | Withheld |\n|---|--:|--:|--:|")
+    with ProcessPoolExecutor(initializer=threadpool_limits, initargs=(1,)) as pool:
+        for name in arguments.names or SITUATIONS:
+            runs = pool.map(partial(outcomes, name), range(arguments.samples), chunksize=25)
+            default, usual = np.array(list(runs)).T
+            rate, withheld = np.mean(default == 1), np.isnan(default).mean()
+            before = "" if np.isnan(usual).all() else f"{np.mean(usual == 1):.1%}"
+            print(
+                f"| {SITUATIONS[name].title} | {before} | {rate:.1%} | {withheld:.0%} |", flush=True
+            )
+            failed += [name] * int(rate > MOST_RATE)
+    if failed:
+        raise SystemExit(f"Over {MOST_RATE:.0%}: {', '.join(failed)}")
+
+
+if __name__ == "__main__":
+    main()
