@@ -47,10 +47,10 @@ def rejects(p_value: float) -> float:
 
 
 def interval(term: str, truth: float = 0.0, **options: Any) -> Test:
-    """Whether the last interval of this term leaves out the truth."""
+    """Whether the interval of this term leaves out the truth."""
 
     def test(model: Any) -> float:
-        row = model.fit(**options).tidy().query("term == @term").iloc[-1]
+        row = model.fit(**options).tidy().set_index("term").loc[term]
         return misses(row["conf_low"], row["conf_high"], truth)
 
     return test
