@@ -28,7 +28,7 @@ def prominence(model: Description, spreads: Spreads) -> Prominence:
     statistics = model.tidy["statistic"].to_numpy().reshape(shape)
     if np.isnan(statistics).all():
         estimates = model.tidy["estimate"].replace(np.inf, np.nan)  # as they diverge
-        sizes, measure = standardised(estimates.to_numpy().reshape(shape), spreads())
+        sizes, measure = standardised(estimates.to_numpy().reshape(shape), _own(model, spreads()))
     else:
         sizes, measure = _sizes(statistics), "by test statistic"
     return Prominence(sizes.max(axis=0), measure)
@@ -39,6 +39,14 @@ def standardised(coefficients: Floats, spreads: Floats | None) -> Prominence:
     if spreads is None:
         return Prominence(_sizes(coefficients), "in their own units")
     return Prominence(_sizes(coefficients * spreads), "per standard deviation")
+
+
+def _own(model: Description, spreads: Floats | None) -> Floats | None:
+    """A spread for each label. An ordinal model lacks the first column, and cutpoints have none."""
+    if spreads is None:
+        return None
+    others = sum(label.ancillary for label in model.labels)
+    return np.r_[spreads, [np.nan] * others][-len(model.labels) :]
 
 
 def _sizes(values: Floats) -> Floats:

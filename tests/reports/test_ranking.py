@@ -10,6 +10,7 @@ from model_table import for_each, rows
 from numpy.testing import assert_allclose
 
 import formreg as fr
+from formreg.reports.ranking import prominence
 
 DATA = rows()
 TERMS = "x + I(u**2) + np.log(w) + g + x:copies + flag:u + np.sqrt(copies)"
@@ -75,3 +76,10 @@ def test_units_do_not_change_the_effects_in_a_report(tmp_path):
         return [part.partition("<")[0] for part in page.split(">Effect of ")[1:]]
 
     assert effects(rescaled(1)) == effects(DATA) != []
+
+
+def test_an_ordinal_fit_with_no_tests_ranks_its_own_columns():
+    model = fr.ordinal("copies ~ x + u + near", rows()).fit()._description()
+    model = replace(model, tidy=model.tidy.assign(statistic=np.nan, estimate=1.0))
+    sizes = prominence(model, lambda: np.array([0.0, 3, 1, 2])).sizes
+    assert list(sizes) == [3, 1, 2, -1, -1]
