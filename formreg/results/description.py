@@ -18,7 +18,7 @@ from formreg.reports.findings import denoised
 from formreg.reports.options import texts
 from formreg.reports.phrases import Phrase, joined, named
 from formreg.reports.summary import AS_GIVEN, Description
-from formreg.results.findings import shown_tidy
+from formreg.results.findings import shown_tidy, without_rounding
 from formreg.results.labels import parameter_labels, variable_name
 
 HEADINGS = {
@@ -102,6 +102,8 @@ def describe(
     )
     if covariance is not None:
         facts["Covariance"] = covariance_text(covariance)
+    if fit.predictor.family.quadratic:
+        statistics = without_rounding(statistics, parameters)
     shown = _statistics_text({name: v for name, v in statistics.items() if name in HEADINGS})
     if record.tally.weightless:
         remarks = [f"Left out {counted(record.tally.weightless, 'row')} of zero weight.", *remarks]

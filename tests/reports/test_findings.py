@@ -251,3 +251,10 @@ def test_the_slope_of_a_diverging_coefficient_is_no_number(separated):
         assert list(np.isnan(slopes)) == [False, True]
     change = separated.predict(DATA.assign(sure=1)) - separated.predict(DATA.assign(sure=0))
     assert separated.get_margeff(dummy=True).margeff[1] == pytest.approx(change.mean())
+
+
+def test_the_residuals_of_an_exact_fit_are_zero():
+    fit = quietly(fr.ols("I(0.3 * x) ~ x + u", DATA).fit)
+    facts = {row[2]: row[3] for row in fit.summary().tables[0].data}
+    assert float(facts["Residual std. error"]) == 0
+    assert float(cells(fr.table(quietly(fit.anova)), "Residual").split()[0]) == 0
