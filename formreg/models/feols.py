@@ -50,7 +50,7 @@ from formreg.fitting.pruning import pruned
 from formreg.fitting.two_stage import Stages, check_identified
 from formreg.inference.diagnostics import diagnostics_frame
 from formreg.inference.instruments import InstrumentTests
-from formreg.inference.parameters import Parameters, with_warnings
+from formreg.inference.parameters import Parameters
 from formreg.models.ols import METHODS, OLS
 from formreg.numerics.arrays import Floats, ratio
 from formreg.numerics.basis import Basis
@@ -157,7 +157,7 @@ class FeolsResult(OLSResult):
         """
         if self._fit.details.instruments:
             table = diagnostics_frame(self._tests.findings())
-            return with_warnings(table, self._parameters.warnings)
+            return self._annotated(table)
         return super().diagnostics().drop(["Breusch-Pagan", "RESET"])
 
     def _instrumented(self, member: str) -> InstrumentedFit:

@@ -46,7 +46,7 @@ def _own(model: Description, spreads: Floats | None) -> Floats | None:
     if spreads is None:
         return None
     others = sum(label.ancillary for label in model.labels)
-    return np.r_[spreads, [np.nan] * others][-len(model.labels) :]
+    return np.append(spreads, [np.nan] * others)[-len(model.labels) :]
 
 
 def _sizes(values: Floats) -> Floats:
