@@ -13,6 +13,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 import formreg
+from formreg.data.series import as_series, is_foreign, is_from
+from formreg.data.tables import as_table
+from formreg.design.class_codes import could_be_codes, for_codes
 from formreg.errors import DataError, FormregError, FormulaError, check_choice, counted
 from formreg.numerics.arrays import Array, Floats
 from formreg.results.mixed import MixedResult
@@ -28,6 +31,8 @@ MODELS: dict[str, Callable[..., Any]] = {
 PENALISED = ("lasso", "ridge", "elastic_net")
 WITH_FAMILY = ("glm", "feglm", "mixedglm")
 TWO_CLASSES = ("logit", "probit", *WITH_FAMILY)
+ARROW = ("Table", "RecordBatch")
+CLEAR_FALL = 3  # in standard errors, of the mean score from one class to the next
 NO_CLASSES = ("ols", "wls", "feols", "mixedlm", "quantreg", "rlm", "poisson", "negativebinomial")
 
 
@@ -37,10 +42,10 @@ class _FormulaEstimator(BaseEstimator):  # type: ignore[misc]
     options: Mapping[str, Any] | None
     fit_options: Mapping[str, Any] | None
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, **defaults: Any) -> Any:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, options: Mapping[str, Any] | None) -> Any:
         """Fit the model. Rows go by position, as everywhere in scikit-learn."""
         check_choice("model", self.model, MODELS)
-        frame, options = _frame_of(X), defaults | dict(self.options or {})
+        frame, options = _frame_of(X), dict(options or {})
         if len(y) != len(frame):
             raise DataError(f"X has {counted(len(frame), 'row')}, and y has {len(y):,}.")
         if sample_weight is not None:
@@ -114,7 +119,7 @@ class FormulaRegressor(RegressorMixin, _FormulaEstimator):  # type: ignore[misc]
         The columns of an array are named `x0`, `x1` and so on.
         """
         numbers = check_array(_target(y), ensure_2d=False, dtype=float, input_name="y")
-        result = self._fit(X, numbers, sample_weight)
+        result = self._fit(X, numbers, sample_weight, self.options)
         if result._predictor.response.columns:
             raise FormregError(f"This {self.model} model predicts classes. Use FormulaClassifier.")
         self.result_ = result
@@ -157,6 +162,7 @@ class FormulaClassifier(ClassifierMixin, _FormulaEstimator):  # type: ignore[mis
 
         The columns of an array are named `x0`, `x1` and so on.
         """
+        y = as_series(y) if is_foreign(y) and np.ndim(y) == 1 else y
         labels = check_array(_target(y), ensure_2d=False, dtype=None, input_name="y")
         check_classification_targets(labels)
         classes = np.unique(labels)
@@ -173,7 +179,13 @@ class FormulaClassifier(ClassifierMixin, _FormulaEstimator):  # type: ignore[mis
             raise FormregError(f"{self.model} predicts numbers. Use FormulaRegressor.")
         family = "binomial" if len(classes) <= 2 else "multinomial"
         defaults = {"family": family} if self.model in (*PENALISED, *WITH_FAMILY) else {}
-        self.result_, self.classes_ = self._fit(X, labels, sample_weight, **defaults), classes
+        options, coded = defaults | dict(self.options or {}), could_be_codes(y, classes)
+        if coded:
+            options = for_codes(options, _terms(self.formula), classes.tolist())
+        result = self._fit(X, labels, sample_weight, options)
+        if coded and self.model == "ordinal" and options.get("levels") is None and not classes[0]:
+            _check_order(result)
+        self.result_, self.classes_ = result, classes
         return self
 
     def predict(self, X: Any) -> Array:
@@ -226,13 +238,27 @@ def _terms(formula: Any) -> str:
 
 
 def _has_names(X: Any) -> bool:
-    return any(isinstance(name, str) for name in getattr(X, "columns", ()))
+    names = X.column_names if is_from(X, "pyarrow", *ARROW) else getattr(X, "columns", ())
+    return any(isinstance(name, str) for name in names)
 
 
 def _frame_of(X: Any) -> pd.DataFrame:
     if _has_names(X):
-        return X if isinstance(X, pd.DataFrame) else X.to_pandas()
+        return X.to_pandas() if (table := as_table(X)) is None else table.whole()
     return pd.DataFrame(check_array(X, input_name="X")).add_prefix("x")
+
+
+def _check_order(result: Any) -> None:
+    """Refuse codes that the predictors put in another order, as codes of sorted names often are."""
+    scores = result.fittedvalues.groupby(result.model.endog)
+    variances = scores.transform(lambda own: own - own.mean()).var() / scores.size()
+    falls = -scores.mean().diff() / np.sqrt(variances + variances.shift())
+    if (falls > CLEAR_FALL).any():
+        raise DataError(
+            "The classes of y are not in the order of their codes. scikit-learn often replaces "
+            "labels by their places in sorted order, and so loses that of a Categorical. Give the "
+            "classes from low to high as options={'levels': [...]}."
+        )
 
 
 def _target(y: Any) -> Array:

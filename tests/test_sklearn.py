@@ -6,6 +6,8 @@ from functools import partial
 import joblib
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from model_table import CLASSES, TERMS, for_each, rows
 from numpy.testing import assert_allclose, assert_array_equal
@@ -13,7 +15,13 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    cross_val_predict,
+    cross_val_score,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
@@ -92,6 +100,52 @@ def test_probabilities_follow_the_sorted_classes_whatever_the_event_or_order():
     ordered = FormulaClassifier("x", "ordinal").fit(X, rating)
     expected = fr.ordinal("rating ~ x", DATA, levels=CLASSES["rating"]).fit().predict()
     assert_allclose(ordered.predict_proba(X), expected, 1e-5)
+
+
+GRADES = ["low", "mid", "high"]
+GRADE = pd.qcut(3 * X["x"] / X["x"].std() + np.sin(np.arange(len(X))), 3, labels=GRADES)
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "y"),
+    [
+        ("ordinal", {"levels": GRADES}, GRADE),
+        ("ordinal", {"levels": [5, 1, 3]}, GRADE.cat.rename_categories([5, 1, 3]).astype(int)),
+        ("ordinal", {"levels": [2, 0, 1]}, GRADE.cat.rename_categories([2, 0, 1]).astype(int)),
+        ("ordinal", {}, GRADE.cat.codes + 1),
+        ("lda", {"priors": {"low": 0.7, "mid": 0.2, "high": 0.1}, "base": "mid"}, GRADE),
+        ("mnlogit", {"base": "mid"}, GRADE),
+        ("logit", {"event": "no"}, DATA["answer"]),
+    ],
+)
+def test_options_that_name_classes_survive_their_recoding(model, options, y):
+    estimator = FormulaClassifier("x", model, options)
+    found = cross_val_predict(estimator, X, y, cv=KFold(2), method="predict_proba")
+    train, test = next(KFold(2).split(X))
+    expected = estimator.fit(X.iloc[train], y.iloc[train]).predict_proba(X.iloc[test])
+    assert_allclose(found[test], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "y", "message"),
+    [
+        ("ordinal", {}, GRADE, "not in the order of their codes"),
+        ("ordinal", {"levels": [*GRADES, "top"]}, GRADE, "only the classes that y has"),
+        ("glm", {"event": "no", "link": "cloglog"}, DATA["answer"], "y == 'no'"),
+    ],
+)
+def test_classes_that_recoding_has_lost_are_refused(model, options, y, message):
+    with pytest.raises(fr.DataError, match=message):
+        cross_val_predict(FormulaClassifier("x", model, options), X, y, method="predict_proba")
+
+
+@each_pair
+@pytest.mark.parametrize("table", [pa.table, pa.record_batch, pl.DataFrame])
+def test_arrow_and_polars_tables_have_named_columns(ours, theirs, response, table):
+    named, y = table(X.to_dict("list")), DATA[response]
+    fitted = clone(ours).fit(named, pa.array(y.tolist()))
+    assert list(fitted.feature_names_in_) == ["x", "u"]
+    assert_allclose(output(fitted, named), output(clone(ours).fit(X, y), X))
 
 
 def test_rows_go_by_position_and_a_column_may_be_called_y():

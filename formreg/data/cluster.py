@@ -29,6 +29,20 @@ class DaskSource(ChunkedSource):
         empty = Table(frame._meta)
         super().__init__(empty.names, empty.indexed, keys)
 
+    def could_be_key(self, name: str) -> bool:
+        """Whether a column looks like numbers that Dask has read from the names of folders.
+
+        It makes a Categorical of those: of int32 if they fit, and otherwise of their text.
+        """
+        dtype = Table(self.frame._meta).series([name])[name].dtype
+        if not isinstance(dtype, pd.CategoricalDtype) or dtype.ordered:
+            return False
+        levels = dtype.categories
+        if levels.inferred_type != "string":
+            return bool(levels.dtype == "int32")
+        numbers = pd.to_numeric(levels, errors="coerce")
+        return bool(numbers.notna().all() and not levels.str.fullmatch(r"-?\d{1,9}").all())
+
     def run(self, names: Sequence[str], work: Work) -> Outcome | None:
         delayed = require("dask", "dask").delayed
         # Given a name, Dask does not hash the function, which would pickle it a second time.

@@ -11,8 +11,10 @@ import pandas as pd
 
 from formreg.data.columns import NUMERIC_OBJECTS, Labels
 from formreg.data.digits import has_long
+from formreg.data.gaps import check_blank, fill_advice
 from formreg.data.lookalikes import similar_label_notes
 from formreg.data.sample import Piece, Sample
+from formreg.data.totals import check_totals, total_labels
 from formreg.errors import DataError, Note, counted
 from formreg.numerics.arrays import Ints
 
@@ -28,7 +30,9 @@ class Grouping:
     @classmethod
     def of(cls, sample: Sample, column: str, role: str = "groups") -> Grouping:
         labels = sample.reduce(partial(_distinct, column, role)).in_order()
+        check_blank(sample, column, labels)
         notes = similar_label_notes(_described(column, role), labels)
+        notes += check_totals(sample, column, total_labels(labels))
         return cls(column, labels, tuple(note.withholding(labels) for note in notes))
 
     def codes(self, piece: Piece) -> Ints:
@@ -103,6 +107,7 @@ def _distinct(column: str, role: str, piece: Piece) -> Distinct:
         rows = counted(labels.missing.sum(), "fitted row")
         raise DataError(
             f"{_described(column, role)} is missing in {rows}. "
-            "It never changes which rows are fitted, so fill it, or drop those rows first."
+            "It never changes which rows are fitted, so fill it, or drop those rows first. "
+            + fill_advice(column)
         )
     return Distinct.of(labels)

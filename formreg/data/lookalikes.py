@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from formreg.data.dates import respelt_dates
 from formreg.data.digits import LONG
 from formreg.data.times import MIDNIGHT
 from formreg.errors import DataWarning, Note, listed
@@ -23,15 +24,20 @@ ROUNDING = 1e-14
 
 
 def similar_label_notes(name: str, levels: Collection[Any]) -> list[Note]:
-    """The warnings for the distinct labels of a factor, a response or a column of groups."""
+    """The warnings for the distinct labels of a factor, a response or a column of groups.
+
+    Labels that are surely one date are refused.
+    """
     if isinstance(levels, pd.Index) and levels.dtype.kind != "O":
         texts = _of_floats(name, levels.to_numpy()) if levels.dtype.kind == "f" else []
     else:
-        levels = levels.tolist() if isinstance(levels, pd.Index) else levels
+        # An Index of Arrow text is much slower to list by itself.
+        levels = np.asarray(levels, object).tolist() if isinstance(levels, pd.Index) else levels
         floats = np.array([level for level in levels if isinstance(level, float)])
         words = [level for level in levels if isinstance(level, str)]
         others = [level for level in levels if not isinstance(level, str)] if words else []
         texts = _of_words(name, words) + _of_types(name, words, others) + _of_floats(name, floats)
+        texts += respelt_dates(name, others + words)
     return [Note(DataWarning, text) for text in texts]
 
 
@@ -96,7 +102,8 @@ def _of_types(name: str, words: list[str], others: list[Any]) -> list[str]:
         return []
     return [
         f"{name} has labels that look alike but differ in type: {listed(alike, 12)}. They are "
-        "kept apart. To join them, give the column one type, as with .astype(str)."
+        "kept apart. To join them, give the column one type, with pd.to_numeric if they are "
+        "numbers, or else with .astype(str)."
     ]
 
 

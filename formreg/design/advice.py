@@ -11,6 +11,11 @@ from formreg.design.vocabulary import ABOUT_MISSING, is_builtin
 
 R_CONSTANTS = {"TRUE": "True", "FALSE": "False", "NULL": "None", "Inf": "np.inf"}
 ABOUT_GAPS = "Rows with missing values go before the formula runs, so fill or flag them first."
+ABOUT_RANDOM = (
+    "Random effects need mixedlm, for numbers, or mixedglm, for counts or two classes. No model "
+    'has them for more classes: there, leave the term out, and fit with cov_type="cluster" and '
+    "groups=."
+)
 _INSTEAD = {
     ("cat", "codes", "factorize"): (
         "Codes change with the levels present. Give scores, as in x.map({'low': 1})."
@@ -31,16 +36,30 @@ _INSTEAD = {
         "To choose the reference level, write C(x, Treatment('b'))."
     ),
     ("shift", "lag", "lead", "diff", "pct_change", "cumsum", "rolling", "rank", "groupby"): (
-        "It depends on other rows, so compute a column first, as in "
-        "data.assign(previous=data.groupby('id')['x'].shift())."
+        "It depends on other rows, so compute a column first. With the rows in order of time and "
+        "no gaps, data.groupby('id')['x'].shift(1) is the lag, .shift(-1) the lead, and .diff() "
+        "the difference."
     ),
     ("ln",): "Write np.log(x).",
     ("c",): "Write a list, as in [1, 2]. For a binomial response, write cbind(a, b).",
     ("trials",): "For a binomial response, write cbind(successes, failures).",
     ("s",): "For a smooth curve, write a spline such as bs(x, df=5).",
-    ("rcs",): "For a restricted cubic spline, write ns(x, df=4).",
+    ("rcs",): (
+        "A restricted cubic spline has one degree of freedom fewer than its knots, so for "
+        "rcs(x, 3) write ns(x, df=2). Its default knots differ: for the same curve, give them, as "
+        "in ns(x, knots=[5], lower_bound=2, upper_bound=8)."
+    ),
+    ("pol",): "Write poly(x, 2, raw=True).",
+    ("lsp",): "For a linear spline, write bs(x, degree=1, knots=[5]).",
+    ("us", "un", "cs", "csh", "ar1", "ar1h", "toep", "toeph", "ad", "adh", "corAR1", "Error"): (
+        "formreg has no structures for the covariance of residuals. For equal correlations, use "
+        'mixedlm with (1 | id). For any others, use ols, and fit with cov_type="cluster" and '
+        'groups="id".'
+    ),
+    ("strata",): "For an intercept in each stratum, write C(x), or absorb it in feols or feglm.",
     ("interaction",): "Write a:b.",
-    ("numeric", "integer"): "Write x.astype(float).",
+    ("numeric",): "Write x.astype(float).",
+    ("integer",): "Write np.trunc(x.astype(float)).",
     ("cbind",): "It is for the response of a binomial model. On the right, write a + b.",
     ("weights",): "Pass the weights to the model, as weights= or freq_weights=.",
     ("cluster",): 'Fit with cov_type="cluster" and groups=.',
@@ -105,8 +124,16 @@ def prefix_advice(prefix: str, column: str) -> str:
     if prefix == "i":
         return f"For a factor, write C({column})."
     if base := re.fullmatch(r"i?b(\d+)", prefix):
-        return f"For a factor with that reference level, write C({column}, Treatment({base[1]}))."
-    if re.fullmatch(r"[LFDlf]\d*|D\d*", prefix):
+        return (
+            f"If the column holds the codes, write C({column}, Treatment({base[1]})). If it holds "
+            f"their labels, as from pd.read_stata, give the label of code {base[1]} in quotes: "
+            "among labels, a number is a position from 0."
+        )
+    if prefix == "ibn":
+        return f"For a factor with no reference level, write 0 + C({column})."
+    if level := re.fullmatch(r"i(\d+)", prefix):
+        return f"For the indicator of that code, write I({column} == {level[1]})."
+    if re.fullmatch(r"[LFDSlf]\d*|[LFD]{2}", prefix):
         return f"A formula has no lags or differences. {advice_for('shift')}"
     return f"Write {column}, as a formula reads the columns of `data` by name."
 
@@ -128,8 +155,7 @@ def bare_bars(tokens: Sequence[Token]) -> list[str]:
     """A sentence for each factor with a | outside any bracket, where others put fixed effects."""
     return [
         f"In {token.text}, | is a logical or, and absorbs no fixed effects. For those, use feols "
-        "or feglm, or write + C(...). For random effects, use mixedlm or mixedglm. For the "
-        f"logical or, write I({token.text})."
+        f"or feglm, or write + C(...). {ABOUT_RANDOM} For the logical or, write I({token.text})."
         for token in tokens
         if "|" in token.code and token.kind == "factor"
         if isinstance(getattr(ast.parse(token.code, mode="eval").body, "op", None), ast.BitOr)

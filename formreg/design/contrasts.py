@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Real
+from numbers import Number, Real
 from typing import Any
 
 import numpy as np
 import patsy
 from scipy import sparse
 
-from formreg.errors import DataError, DataWarning, Note, listed
+from formreg.errors import DataError, listed
 from formreg.numerics.arrays import Floats
 
 MOST_POLY_LEVELS = 95
@@ -62,10 +62,13 @@ def contrasts_for(
     """
     asked = patsy.Treatment() if asked is None else asked() if callable(asked) else asked
     if type(asked) is patsy.Treatment:
-        reference = _reference(name, list(levels), asked.reference, declared, lenient)
+        reference = _named_level(name, list(levels), asked, declared, lenient) or 0
         texts = [level_text(level) for level in levels]
         reduced = tuple(f"[T.{text}]" for code, text in enumerate(texts) if code != reference)
         return Contrast(reduced, None, reference), Contrast(tuple(f"[{text}]" for text in texts))
+    if type(asked) is patsy.Sum:
+        omitted = _named_level(name, list(levels), asked, declared, lenient)
+        asked = patsy.Sum(None if omitted is None else levels[omitted])
     if hasattr(asked, "code_without_intercept"):
         if len(levels) == 1:
             return contrasts_for(name, levels, None, declared, lenient)
@@ -104,21 +107,6 @@ def find_level(levels: Sequence[Any], wanted: Any) -> int | None:
     return None
 
 
-def position_notes(name: str, levels: Sequence[Any], asked: Any) -> list[Note]:
-    """The warning for a number that is no level, and so was read as a position among numbers."""
-    role = NAMED_LEVEL.get(type(asked), "")
-    wanted = getattr(asked, role, None)
-    numbers = isinstance(levels[0], Real) and not isinstance(levels[0], bool)
-    if not isinstance(wanted, int) or wanted in levels or not numbers:
-        return []
-    text = (
-        f"{name} has no level {wanted}, so as in patsy the number is read as a position, and the "
-        f"{'omitted' if role == 'omit' else role} level is {levels[wanted % len(levels)]!r}. "
-        f"Name one of the levels: {listed(levels, 12)}."
-    )
-    return [Note(DataWarning, text)]
-
-
 def _from_patsy(coded: patsy.ContrastMatrix) -> Contrast:
     matrix = np.array(coded.matrix, np.float64, order="C")
     if matrix.ndim != 2 or not np.isfinite(matrix).all():
@@ -126,19 +114,26 @@ def _from_patsy(coded: patsy.ContrastMatrix) -> Contrast:
     return Contrast(tuple(coded.column_suffixes), matrix)
 
 
-def _reference(
-    name: str, levels: list[Any], wanted: Any, declared: Sequence[Any], lenient: bool
-) -> int:
-    if (code := find_level(levels, wanted)) is not None:
+def _named_level(
+    name: str, levels: list[Any], asked: Any, declared: Sequence[Any], lenient: bool
+) -> int | None:
+    """The code of the level that Treatment() or Sum() names, or None for their default."""
+    role = NAMED_LEVEL[type(asked)]
+    if (code := find_level(levels, wanted := getattr(asked, role))) is not None:
         return code
-    # Patsy reads an integer that is not a level as a position. When the levels are numbers, a
-    # positive integer was probably meant as a level, so it is not read that way.
+    # Patsy reads an integer that is no level as a position. Among numbers, it was meant as a level.
     by_position = isinstance(wanted, int) and -len(levels) <= wanted < len(levels)
-    numeric = isinstance(levels[0], int | float)
-    if by_position and wanted not in declared and (wanted <= 0 or not numeric):
+    if by_position and wanted not in declared and not any(map(_is_number, levels)):
         return int(wanted % len(levels))
     if wanted is None or lenient:
-        return 0
+        return None
     raise DataError(
-        f"The reference {wanted!r} of {name} has no rows. Choose from {listed(levels)}."
+        f"The {'reference' if role == 'reference' else 'omitted level'} {wanted!r} of {name} has "
+        f"no rows. Choose from {listed(levels, 12)}."
     )
+
+
+def _is_number(level: Any) -> bool:
+    if isinstance(level, str):
+        return level.lstrip("+-").replace(".", "", 1).isdigit()
+    return isinstance(level, Number) and not isinstance(level, bool)

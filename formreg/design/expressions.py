@@ -13,6 +13,7 @@ from typing import Any
 
 from formreg.design import vocabulary as words
 from formreg.design.advice import (
+    ABOUT_RANDOM,
     R_CONSTANTS,
     advice_for,
     constant_advice,
@@ -119,9 +120,9 @@ class _Reader:
                 return self.subscript(syntax, depth)
             case ast.BinOp(ast.Constant(value=1), ast.BitOr(), group):
                 raise FormulaError(
-                    f"For random effects such as (1 | {ast.unparse(group)}), use mixedlm or "
-                    f"mixedglm. "
-                    'For fixed ones, use feols, or else fit with cov_type="cluster".'
+                    f"This model takes no random effects such as (1 | {ast.unparse(group)}). "
+                    f"{ABOUT_RANDOM} For fixed effects, use feols, or write "
+                    f"C({ast.unparse(group)})."
                 )
             case ast.IfExp():
                 raise FormulaError("In place of `a if test else b`, write np.where(test, a, b).")

@@ -42,6 +42,8 @@ class Formula:
         The absorbed factors, or the random terms.
     endogenous, instruments : tuple of Term
         Those of `terms` that are instrumented, and the further terms that they are predicted by.
+    turned : tuple of str
+        The two-level factors whose reference comes last, as a fit found it must. See `turning`.
     """
 
     text: str
@@ -59,6 +61,7 @@ class Formula:
     grouped: tuple[GroupTerm, ...] = ()
     endogenous: tuple[Term, ...] = ()
     instruments: tuple[Term, ...] = ()
+    turned: tuple[str, ...] = ()
 
     @cached_property
     def variables(self) -> tuple[str, ...]:
@@ -142,6 +145,7 @@ class Formula:
             terms=tuple(other for other in self.terms if set(other) <= set(term)),
             factors={name: node for name, node in self.factors.items() if name not in unused},
             predictors=tuple(name for name in self.predictors if name in term),
+            turned=tuple(name for name in self.turned if name in term),
         )
 
     def _columns_of(self, names: Sequence[str]) -> tuple[str, ...]:

@@ -3,21 +3,31 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from datetime import time, timedelta
 from numbers import Number
 from typing import Any
 
+import pandas as pd
+
 from formreg.data.columns import Labels
-from formreg.errors import DataError, DataWarning, Note, listed, suggestion
+from formreg.errors import DataError, listed, suggestion
 
 _SIGNS = r"\s$€£¥₹%'’(+\-−–"
 _NUMBER = re.compile(rf"[{_SIGNS}]*[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?[\s$€£¥₹%)\-]*")
 _MEASURE = re.compile(r"\s*[-+]?\d[\d.,]*\s?[^\W\d]{1,6}\s*|\s*[A-Z]{3}\s[-+]?\d[\d.,]*\s*")
 _DATE = re.compile(r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\w{1,3}[-/.]\d\d(\d\d)?)([ T].*)?\s*")
-_TOTAL = re.compile(r"\s*(grand |sub-?)?totals?:?\s*", re.IGNORECASE)
+_CURRENCY = r"[A-Z]{0,3}[$€£¥₹₩₽₺₪₫฿₦₱¢]|USD|EUR|GBP|CHF|Rs\.?|kr\.?"
+_WITH_UNIT = re.compile(
+    rf"\s*(?P<before>{_CURRENCY})?\s*[<>≤≥~≈]?\s*(?P<number>[-+−]?\.?\d(?:[\d.,'’]|\s\d{{3}})*)"
+    r"\s*(?P<after>[^\d\s.,:+\-–_].{0,24}?)?\s*"
+)
 RARE = 0.05  # a label in at most this share of the rows may be a repeated header line
 MOST_INSPECTED = 100_000
 MANY_LABELS = 20  # with more levels than this, labels such as "36 months" count as numbers
+FEW_LABELS = 5  # and with more than this, if most rows have a label of their own
+MOST_UNITS = 3
 
 
 def check_bare_labels(name: str, kind: str, counts: Mapping[Any, float]) -> None:
@@ -62,14 +72,13 @@ def check_repeated_header(columns: Mapping[str, Mapping[Any, float]]) -> None:
         )
 
 
-def total_row_notes(name: str, counts: Mapping[Any, float]) -> list[Note]:
-    """Warn of a label such as "Total" in a single row, which probably sums the other rows."""
-    text = "{} has the label {!r} in one row. If that row sums the others, drop it."
-    return [
-        Note(DataWarning, text.format(name, level))
-        for level, count in counts.items()
-        if count == 1 and isinstance(level, str) and _TOTAL.fullmatch(level)
-    ]
+def key_error(name: str) -> DataError:
+    """The error for a Categorical that may be numbers from the names of Parquet folders."""
+    return DataError(
+        f"Column {name!r} is a Categorical of numbers, which is how Dask reads a partition key. "
+        f"From the folder's path, it would be numeric. For one slope, write "
+        f"{_quoted(name)}.astype(float), and for a level per value, write C({_quoted(name)})."
+    )
 
 
 def text_for_numbers(name: str, labels: Labels) -> DataError:
@@ -105,7 +114,19 @@ def why_absent(name: str, columns: Collection[str]) -> str:
 
 
 def _mostly_numbers(counts: Mapping[Any, float]) -> bool:
-    return _mostly(counts, _NUMBER) or (len(counts) > MANY_LABELS and _mostly(counts, _MEASURE))
+    if _mostly(counts, _NUMBER) or (len(counts) > MANY_LABELS and _mostly(counts, _MEASURE)):
+        return True
+    if len(counts) <= min(MANY_LABELS, max(FEW_LABELS, sum(counts.values()) / 2)):
+        return False
+    # Measurements share their unit, which labels such as "01 Alabama" do not.
+    shared = [count for _, count in _units(counts).most_common(MOST_UNITS) if count > 2]
+    return 2 * sum(shared) > len(counts)
+
+
+def _units(levels: Collection[Any]) -> Counter[str]:
+    """How many labels are a number with each unit or currency."""
+    found = (_WITH_UNIT.fullmatch(v) for v in levels if isinstance(v, str) and len(v) < 60)
+    return Counter(unit for match in found if match and (unit := match["after"] or match["before"]))
 
 
 def _mostly(counts: Mapping[Any, float], pattern: re.Pattern[str]) -> bool:
@@ -126,6 +147,15 @@ def _how_to_convert(name: str, levels: Sequence[Any]) -> str:
     remedy = f"Convert it with pd.to_numeric({column}, errors='coerce'), which drops other text"
     if name in unparsed and any(map(_plain_number, levels)):
         remedy = f"The header seems to be repeated: drop those rows and use pd.to_numeric({column})"
+    elif len(units := _units(unparsed)) > 1 and units.most_common(2)[1][1] > 1:
+        remedy = (
+            f"They are in several units ({listed(units)}): put them all in one, remove it with "
+            f".str.replace, and use pd.to_numeric({column})"
+        )
+    elif len(units) == 1 and all(_plain_number(_without(min(units), v)) for v in unparsed):
+        remedy = (
+            f"Convert it with pd.to_numeric({column}.astype(str).str.replace({min(units)!r}, ''))"
+        )
     elif any("," in str(level) and _NUMBER.fullmatch(str(level)[:60]) for level in unparsed):
         remedy = (
             "Read the file with decimal=',' or thousands=',' as fits, or remove the marks and "
@@ -135,15 +165,22 @@ def _how_to_convert(name: str, levels: Sequence[Any]) -> str:
         # pd.to_numeric would make these NaN, and would read "1.234" as a decimal fraction.
         remedy = "Read the file with thousands='.' and decimal=','"
     elif any(_formatted_number(str(level)) for level in unparsed):
-        remedy = f"Remove the signs and units with .str.replace, then use pd.to_numeric({column})"
+        remedy = (
+            "With .str.replace, remove the units and write each number plainly, as in -1200.5. "
+            f"Then use pd.to_numeric({column})"
+        )
     elif not any(_plain_number(str(level).strip()) for level in levels):
         remedy = f"Give each label a score, as with {column}.map({{{unparsed[0]!r}: 1, ...}})"
     return f"It has values such as {listed(unparsed[:3])}. {remedy}."
 
 
+def _without(unit: str, level: Any) -> str:
+    return str(level).replace(unit, "").strip(" ")
+
+
 def _formatted_number(text: str) -> bool:
     """Whether the text is a number with a currency sign, separators or a unit."""
-    matched = _NUMBER.fullmatch(text[:60]) or _MEASURE.fullmatch(text[:60])
+    matched = any(pattern.fullmatch(text[:60]) for pattern in (_NUMBER, _MEASURE, _WITH_UNIT))
     return bool(matched) and not _plain_number(text.strip())
 
 
@@ -152,15 +189,27 @@ def _plain_number(level: Any) -> bool:
 
 
 def _dates_error(name: str, example: Any) -> DataError:
-    column = f"df[{name!r}]"
-    if "timedelta" in type(example).__name__.lower():
-        number = f"{column}.dt.total_seconds()"
-    else:
-        number = f"(pd.to_datetime({column}) - pd.Timestamp('2020-01-01')).dt.days"
     return DataError(
         f"Column {name!r} holds dates or durations, such as {str(example)!r}. Make it a number, "
-        f"as with {number}, or write C({_quoted(name)}) for a level per value."
+        f"as with {_time_as_number(f'df[{name!r}]', example)}, or write C({_quoted(name)}) for a "
+        "level per value."
     )
+
+
+def _time_as_number(column: str, example: Any) -> str:
+    if isinstance(example, timedelta):
+        return f"{column}.dt.total_seconds()"
+    if isinstance(example, time):
+        return f"pd.to_timedelta({column}.astype(str)).dt.total_seconds()"
+    dates, remark = f"pd.to_datetime({column})", ""
+    if isinstance(example, pd.Period):
+        dates = f"{column}.dt.to_timestamp()"
+    elif getattr(example, "tzinfo", None):
+        dates = f"{column}.dt.tz_localize(None)"
+    elif isinstance(example, str) and not example.strip()[:4].isdigit():
+        dates = f"pd.to_datetime({column}, dayfirst=True)"
+        remark = " (if the day comes before the month)"
+    return f"({dates} - pd.Timestamp('2020-01-01')).dt.days{remark}"
 
 
 def _quoted(name: str) -> str:

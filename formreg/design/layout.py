@@ -62,6 +62,7 @@ class Layout:
     coding: Coding
     pieces: tuple[tuple[tuple[str, str], ...], ...]  # each column's (factor, suffix) pairs
     subterms: Mapping[Term, Sequence[_Subterm]] = field(default_factory=dict)
+    written: tuple[Term, ...] = ()  # the terms in the formula's order
 
     @property
     def has_intercept(self) -> bool:
@@ -127,7 +128,8 @@ def lay_out(
     if len(set(names)) < len(names):
         repeated = [name for name, count in Counter(names).items() if count > 1]
         raise DataError(f"Two columns would both be named {listed(repeated)}. Rename one's source.")
-    return Layout(names, spans, *_blocks(subterms, factors, len(names), absorbs), pieces, by_term)
+    blocks = _blocks(subterms, factors, len(names), absorbs)
+    return Layout(names, spans, *blocks, pieces, by_term, tuple(t for t in terms if t in spans))
 
 
 def check_least_width(terms: Sequence[Term], least: Mapping[str, int], most: int) -> None:

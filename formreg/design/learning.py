@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -16,11 +17,13 @@ import numpy as np
 from pandas.api.types import is_hashable, is_list_like
 
 from formreg.data.columns import Labels
+from formreg.data.gaps import after_dropping, lost_rows
 from formreg.data.lookalikes import near_miss_note, near_misses, similar_label_notes
 from formreg.data.sample import Piece, Sample, Tally, describe_missing, no_rows
 from formreg.data.times import UNITS
+from formreg.data.totals import SeenTotals, see_totals, total_notes
 from formreg.design import comparing, inspection, vocabulary
-from formreg.design.contrasts import NAMED_LEVEL, contrasts_for, position_notes
+from formreg.design.contrasts import NAMED_LEVEL, contrasts_for
 from formreg.design.design import Design, Instruments, numeric_source
 from formreg.design.evaluation import Evaluator, blaming, check_finite
 from formreg.design.expressions import Node
@@ -48,7 +51,10 @@ from formreg.design.matching import respelled
 from formreg.design.offsets import check_offset, offset_values
 from formreg.design.probing import check_expression
 from formreg.design.response import ResponseSpec, SeenResponse, learn_response, see_response
+from formreg.design.roles import check_exogenous
+from formreg.design.screening import check_first_rows, check_keys
 from formreg.design.transforms import TRANSFORMS, State
+from formreg.design.turning import turned
 from formreg.errors import DataError, DataWarning, Note, counted, listed
 
 
@@ -71,13 +77,22 @@ class _Seen(NamedTuple):
     labels: dict[str, SeenLabels]
     offsets: dict[str, int]  # the number of rows in which each offset is not finite
     response: SeenResponse | None
+    totals: SeenTotals | None = None
 
 
 def learn(spec: DesignSpec, sample: Sample) -> tuple[Design, Tally, list[Note]]:
     """The design of these rows, with their count and any warnings."""
-    formula = spec.formula
-    if len(formula.terms) > spec.most_columns:
-        raise too_many_terms(len(formula.terms), spec.most_columns)
+    if len(spec.formula.terms) > spec.most_columns:
+        raise too_many_terms(len(spec.formula.terms), spec.most_columns)
+    check_exogenous(spec.formula)
+    with ExitStack() as explanations:
+        return _learned(spec, sample, explanations)
+
+
+def _learned(
+    spec: DesignSpec, sample: Sample, explanations: ExitStack
+) -> tuple[Design, Tally, list[Note]]:
+    formula, first = spec.formula, True
     # A subset of the rows, such as a training fold, may lack a level that the formula names.
     lenient = bool(sample.choice.filters)
     calls = {n.name: n for f in formula.factors.values() for n in f.walk() if n.kind == "transform"}
@@ -97,12 +112,22 @@ def learn(spec: DesignSpec, sample: Sample) -> tuple[Design, Tally, list[Note]]:
         ready = [name for name in waiting if not calls or _can_run([formula.factors[name]], states)]
         observed = [name for name in ready if name not in labels_only]
         observe_piece = partial(
-            _observe, spec, dict(states), forms, due, observed, sample.in_memory
+            _observe,
+            spec,
+            dict(states),
+            forms,
+            due,
+            observed,
+            sample.in_memory,
+            first and not lenient,
         )
         tally, seen = sample.survey(observe_piece)
         _check_rows(spec, tally)
         if seen is None:
             raise no_rows(tally)
+        if first:
+            explanations.enter_context(after_dropping(tally))
+        notes, first = notes + total_notes(sample, seen.totals), False
         kinds = {name: _one_kind(name, found) for name, found in seen.kinds.items()}
         if seen.forms and not forms:
             forms = {name: common_form(name, found) for name, found in seen.forms.items()}
@@ -123,6 +148,7 @@ def learn(spec: DesignSpec, sample: Sample) -> tuple[Design, Tally, list[Note]]:
         _check_labels(spec, seen.labels, lenient)
         if not lenient:
             inspection.check_repeated_header(_bare_text(formula, seen))
+            check_keys(formula, sample, seen.labels)
         for name, labels in seen.labels.items():
             factors[name] = _categorical(name, labels, spec, lenient, notes)
         if seen.response is not None:
@@ -135,6 +161,9 @@ def learn(spec: DesignSpec, sample: Sample) -> tuple[Design, Tally, list[Note]]:
         waiting = [name for name in waiting if name not in factors]
     evaluator_of = partial(Evaluator, env=formula.env, states=states, forms=forms)
     groups, remarks = learn_groups(formula, sample, evaluator_of, factors)
+    if not lenient:
+        check_first_rows(formula, sample, tally, factors, groups)
+    factors |= {name: turned(factors[name]) for name in formula.turned}
     own = {name: factors[name] for name in formula.predictors}
     layout = lay_out(formula.terms, own, spec.most_columns, formula.absorbs)
     instruments = _instruments(spec, factors) if formula.instruments else None
@@ -149,15 +178,6 @@ def _instruments(spec: DesignSpec, factors: Mapping[str, Factor]) -> Instruments
     return Instruments(own, lay_out(terms, own, spec.most_columns, spec.formula.absorbs))
 
 
-def lost_rows(tally: Tally) -> list[Note]:
-    """The warning for rows that were dropped."""
-    if not tally.incomplete:
-        return []
-    total = tally.rows + tally.incomplete + tally.weightless
-    text = f"Dropped {tally.incomplete:,} of {total:,} rows with missing values"
-    return [Note(DataWarning, f"{text} ({describe_missing(tally)}).")]
-
-
 def _can_run(nodes: Any, states: Mapping[str, State]) -> bool:
     """Whether every transform in these expressions has been learned."""
     return all(name in states for node in nodes for name in node.named("transform"))
@@ -170,6 +190,7 @@ def _observe(
     due: list[Node],
     ready: list[str],
     exact: bool,
+    with_totals: bool,
     piece: Piece,
 ) -> _Seen:
     """Summarise one piece for the transforms that are `due` and the factors that are `ready`."""
@@ -181,6 +202,8 @@ def _observe(
     seen = _Seen(
         kinds, {name: frozenset([form]) for name, form in stored if form}, {}, {}, {}, {}, {}, None
     )
+    if with_totals:
+        seen = seen._replace(totals=see_totals(formula.fitted_columns, piece))
     for node in due:
         for argument in node.arguments:
             check_expression(node.name, argument, evaluator)
@@ -336,9 +359,7 @@ def _categorical(
             raise DataError(f"{name} has the level {listed(undeclared)}, which levels= leaves out.")
         levels = tuple(level for level in declared if level in seen.counts)
         factor = Categorical(levels, *contrasts_for(name, levels, contrast, declared, lenient))
-    notes += position_notes(name, levels, contrast)
     notes += similar_label_notes(name, levels)
-    notes += inspection.total_row_notes(name, seen.counts)
     if len(levels) == 1:
         text = f"{name} has only the level {levels[0]!r} in the rows fitted, so it has no effect."
         notes.append(Note(DataWarning, text))

@@ -246,7 +246,8 @@ def _check_classes(name: str, spec: ResponseSpec, classes: tuple[Any, ...], rema
     if len(classes) > 2 and (spec.kind in ("event", "shares") or spec.event is not None):
         raise DataError(
             f"The response {name} has {len(classes)} classes ({listed(classes)}), but an event "
-            f'needs two. Use mnlogit (in a penalised model, family="multinomial"), or '
+            "needs two. Use mnlogit or ordinal, which take no random or absorbed terms (in a "
+            'penalised model, family="multinomial"), or '
             f"compare with one class, as in "
             f"I({name} == {classes[-1]!r}). {remarks}".rstrip()
         )

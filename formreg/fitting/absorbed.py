@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,6 @@ from formreg.numerics.basis import Basis
 from formreg.numerics.rows import Coding
 from formreg.numerics.within import Variables, Within
 from formreg.prediction.predictor import GroupEffects, Predictor
-from formreg.prediction.typical import plain_column
 
 PROBE_NOISE = 1e-4  # of a random null vector of the effects, whose entries are of size 1
 UNSOLVED = Note(
@@ -85,25 +83,8 @@ def absorbed_notes(design: Design, basis: Basis, dropped: Dropped) -> tuple[Note
                 f" The fit dropped {counted(dropped.separated, 'row')} that could be fitted "
                 "perfectly, and a column that separates those has no finite coefficient."
             )
-        notes = (replace(notes[0], text=text + _sign_advice(design, basis)), *notes[1:])
+        notes = (replace(notes[0], text=text), *notes[1:])
     return notes
-
-
-def _sign_advice(design: Design, basis: Basis) -> str:
-    """Without its main effects, `treated:post` of flags keeps the column for `post` being False."""
-    layout, kept = design.layout, basis.aliasing.kept
-    for term, span in layout.terms.items():
-        levels = {name: getattr(design.factors[name], "levels", None) for name in term}
-        if len(term) < 2 or kept[span].all() or not set(levels.values()) <= {None, (0, 1)}:
-            continue
-        for at in compress(span, kept[span]):
-            if any(levels[name] and end in ("[False]", "[0]") for name, end in layout.pieces[at]):
-                product = " * ".join(plain_column(design, name) or name for name in term)
-                return (
-                    f" That leaves {layout.names[at]!r}, whose sign can be the opposite of the "
-                    f"interaction's. Write I({product}), or use plain columns of 0 and 1."
-                )
-    return ""
 
 
 def _unshifted(design: Design, slopes: Floats, effects: Floats) -> Floats:

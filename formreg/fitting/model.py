@@ -12,6 +12,7 @@ import numpy as np
 
 from formreg import progress
 from formreg.covariance.choice import CovarianceChoice
+from formreg.data.gaps import after_dropping
 from formreg.data.groups import grouped_by
 from formreg.data.opening import open_source
 from formreg.data.sample import Sample, sample_of
@@ -24,6 +25,7 @@ from formreg.design.offsets import check_offsets, with_offsets
 from formreg.design.parsing import parse
 from formreg.design.response import ResponseSpec
 from formreg.design.rows import DesignRows
+from formreg.design.turning import to_turn
 from formreg.errors import DataError, FormulaError, Note, check_choice, warn
 from formreg.families.family import Family
 from formreg.fitting.fit import Estimator, Fit, Record, covariance_options, described, formula_notes
@@ -186,8 +188,11 @@ class Model:
             rows = replace(
                 rows, sample=grouped_by(rows.sample, choice.groups if choice else groups)
             )
-            with own_threads(rows):
+            with own_threads(rows), after_dropping(rows.tally):
                 fit = estimator(rows)
+                if turned := to_turn(fit.predictor.design, fit.predictor.aliasing):
+                    rows = self._turned(rows, turned)
+                    fit = estimator(rows)
                 rows = fit.solution.rows if fit.solution else rows  # it may have dropped some
                 fit = fit.with_covariance(choice, rows, row_factor) if choice else fit
         rows = rows.fresh()
@@ -199,6 +204,12 @@ class Model:
         fit_options = {**fit_options, **(covariance_options(choice) if choice else {})}
         record = Record(self._name, rows.tally, self._options, fit_options)
         return fit, record, Origin(self._on(rows), rows, self._spec, estimator, row_factor, choice)
+
+    def _turned(self, rows: DesignRows, factors: tuple[str, ...]) -> DesignRows:
+        """The rows with these factors' reference last, as later fits and refits will have it."""
+        formula = replace(self._spec.formula, turned=self._spec.formula.turned + factors)
+        self._spec, self._design = replace(self._spec, formula=formula), None
+        return replace(rows, design=self._learned()[0].design)
 
     def _on(self, rows: DesignRows) -> Self:
         """The model of just the rows that were fitted."""

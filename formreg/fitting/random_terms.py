@@ -11,6 +11,7 @@ from scipy.linalg import block_diag
 
 from formreg.design.algebra import Term
 from formreg.design.design import Design
+from formreg.design.factors import Numeric
 from formreg.design.groups import Groups
 from formreg.design.layout import term_name
 from formreg.errors import DataError, DataWarning, Note, listed
@@ -126,7 +127,8 @@ def singular_notes(
         if len(covariance) > 1 and covariance.any():
             cause = "a variance of zero or a correlation of ±1"
             options = [written_term(groups, terms[:-1] if len(terms) > 1 else [()])]
-            if len(terms) == len(covariance):  # || does not part the columns of one factor
+            numeric = all(isinstance(factor, Numeric) for factor in groups.factors.values())
+            if numeric and len(terms) == len(covariance):  # || does not part a term's columns
                 options.append(written_term(groups, bar="||"))
             advice = f"A simpler term is {' or '.join(options)}."
         text = (

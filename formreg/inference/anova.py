@@ -40,6 +40,9 @@ def term_tests(layout: Layout, typ: Any, with_intercept: bool) -> list[TermTest]
     """Type 1 drops the later terms, type 2 those that contain the term, and type 3 none."""
     check_choice("typ", typ, TYPES)
     terms, tests = list(layout.terms), []
+    if TYPES[typ] == 1 and layout.written and tuple(terms) != layout.written:
+        # Patsy has moved factors before numbers. R moves only interactions, after what they cross.
+        terms = sorted(layout.written, key=len)
     for place, term in enumerate(terms):
         containing = [other for other in terms if set(term) < set(other)] if TYPES[typ] == 2 else []
         if term or (with_intercept and TYPES[typ] == 3):

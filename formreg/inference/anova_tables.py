@@ -108,15 +108,6 @@ def table_notes(
             f"{listed(factors)}. Use sum-to-zero contrasts, as in C(x, Sum), or typ=2."
         )
         notes.append(Note(DataWarning, text))
-    written = [term for term in design.formula.terms if term]
-    tested = [test.term for test in tests]
-    if TYPES[typ] == 1 and tested not in (written, sorted(written, key=len)):
-        text = (
-            f"Type 1 tests add the terms in patsy's order, which is not the order written: "
-            f"{listed(map(term_name, tested), 12)}. For another order, pass nested fits to "
-            "anova_lm."
-        )
-        notes.append(Note(DataWarning, text))
     outcomes = [(t.term, own.test.statistic, own.df) for t, own in zip(tests, found, strict=True)]
     kept = partial(count_flagged, layout, parameters, parameters.kept)
     if short := [term for term, _, df in outcomes if df < max(kept(term), 1)]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import reprlib
 from itertools import compress
 from typing import Any
@@ -12,10 +11,10 @@ import pandas as pd
 
 from formreg.data.columns import factorise
 from formreg.design.matching import level_codes
-from formreg.errors import DataError, DataWarning, Note, counted, listed, warn
+from formreg.errors import DataError, counted, listed
+from formreg.metrics.events import mark_of
 from formreg.numerics.arrays import Floats, Ints
 
-EVENT = "formreg event"  # the key in `Series.attrs`
 SUM_TOLERANCE = 1e-6  # float32 probabilities add up to one only this well
 REPEATS_ADVICE = (
     " A cross-validation with repeats predicts each row once in each repeat. Take one with "
@@ -155,37 +154,31 @@ def class_scores(
     return shares, scores
 
 
-def mark_event(predictions: pd.Series, event: Any) -> None:
-    """Record whose probabilities these are, where the order of the labels would mislead."""
-    # pandas writes `attrs` to Parquet as JSON, which has no dates.
-    written = event if isinstance(event, str | int | float) else str(event)
-    predictions.attrs[EVENT] = (written, math.fsum(predictions.dropna()))
-
-
 def _event_last(actual: Any, predicted: Any, name: str) -> list[Any] | None:
     """The two classes with the event last, if the predictions say which class they are for."""
-    written, total = getattr(predicted, "attrs", {}).get(EVENT, (None, None))
-    if total is None or np.ndim(actual) != 1:
+    mark = mark_of(predicted)
+    if mark is None or np.ndim(actual) != 1:
         return None
-    present = labels("actual", actual)[1]
-    event = next((label for label in present if written in (label, str(label))), None)
-    flags = all(isinstance(label, bool | np.bool_) for label in present)
-    if event is None or (flags and not isinstance(written, bool)):
+    written, present = mark[0], labels("actual", actual)[1]
+    if all(isinstance(v, bool | np.bool_) for v in present) and not isinstance(written, bool):
         return None  # `actual == event` has already made the event the second class
-    if len(present) == 2 and _classes(actual, present, 2, name)[1] == event:
+    event = next((label for label in present if written in (label, str(label))), None)
+    if len(present) == 2 and event in (None, _classes(actual, present, 2, name)[1]):
         return None
     if set(present) <= {0, 1}:
+        if written != 0 and event is None:
+            return None
         reason = "but actual may hold either that response or flags of the event"
-    elif math.fsum(predicted) != total:
-        reason = "but has been cut or changed"  # pandas hands the mark on, even to 1 − p
+    elif not mark.covers(predicted):
+        reason = "but has been changed or joined, and may be 1 − p"
+    elif event is None:
+        return None
     else:
         return [next((label for label in present if label != event), None), event]
-    text = (
-        f"{name} comes from a fit whose event is {event!r}, {reason}. It is scored as the "
-        "probability of the other class. Pass classes=, with its class last."
+    raise DataError(
+        f"{name} comes from a fit whose event is {written!r}, {reason}. Pass classes=, with the "
+        "class that it is the probability of last."
     )
-    warn(Note(DataWarning, text))
-    return None
 
 
 def _indicators(actual: Any, classes: Any, count: int, name: str) -> Floats:

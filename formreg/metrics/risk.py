@@ -70,11 +70,12 @@ def delong(outcomes: Floats) -> tuple[float, float]:
 
 
 def auc_of(values: Floats, outcomes: Floats) -> tuple[float, float]:
-    """The AUC and its standard error from placements, with a warning if the error is zero."""
+    """The AUC and its standard error from placements, or NaN where that would be zero."""
     auc, error = mean_placement(values, outcomes)
     if error < 1e-12:
-        text = "The risks separate the classes or are all tied, so the interval has no width."
+        text = "The risks separate the classes or are all tied, so the AUC has no standard error."
         warn(Note(DataWarning, text))
+        return auc, np.nan
     return auc, error
 
 

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from formreg import progress as progress_bar
+from formreg.data.gaps import lost_rows
 from formreg.data.sample import no_rows
 from formreg.design.design import Design
 from formreg.design.layout import check_classes_width
-from formreg.design.learning import lost_rows
 from formreg.design.response import Response, ResponseSpec
 from formreg.design.rows import DesignRows
 from formreg.errors import (

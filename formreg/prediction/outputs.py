@@ -20,9 +20,15 @@ from formreg.design.design import Encoded
 from formreg.design.offsets import check_given
 from formreg.design.response import Response
 from formreg.errors import check_choice, warn
+from formreg.metrics.events import mark_event, mark_of
 from formreg.numerics.arrays import Floats
 from formreg.prediction.new_rows import NewRows, WarningCounts, frame_source, read_new
-from formreg.prediction.predictor import Predictor, chosen_classes, class_index
+from formreg.prediction.predictor import (
+    Predictor,
+    chosen_classes,
+    class_index,
+    labelled_predictions,
+)
 
 Shape = Callable[[Floats, pd.Index], Any]  # labels what `Family.mean` gives
 
@@ -112,7 +118,10 @@ def augmented(predictor: Predictor, data: Any) -> pd.DataFrame:
     ]
     if response.classes:
         added.append(("predicted_class", class_labels(response, 0.5, mean, frame.index).array))
-    return _beside(frame, added)
+    table = _beside(frame, added)
+    if mark := mark_of(labelled_predictions(response, mean[:, :0], frame.index[:0])):
+        mark_event(table, mark[0], mean[0])
+    return table
 
 
 def _beside(frame: pd.DataFrame, added: list[tuple[str, Any]]) -> pd.DataFrame:

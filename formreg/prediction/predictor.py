@@ -15,7 +15,7 @@ from formreg.design.formula import Formula
 from formreg.design.response import Response
 from formreg.design.rows import per_row
 from formreg.families.family import Family
-from formreg.metrics.arguments import mark_event
+from formreg.metrics.events import mark_event
 from formreg.numerics.aliasing import Aliasing
 from formreg.numerics.arrays import Floats, Ints, Mask
 from formreg.numerics.rows import Batch

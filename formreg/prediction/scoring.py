@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from formreg.data.gaps import lost_rows
 from formreg.data.sample import Piece, Sample, no_rows
 from formreg.design.design import Design
-from formreg.design.learning import lost_rows
 from formreg.design.response import Response
 from formreg.errors import DataError, Note
 from formreg.metrics import sums

@@ -15,6 +15,7 @@ from formreg.data.aligning import reduce_together
 from formreg.data.sample import Piece
 from formreg.design.response import Response
 from formreg.errors import DataError, DataWarning, Note, UnavailableError, check_count, counted
+from formreg.metrics.events import mark_event, mark_of
 from formreg.metrics.sums import Scores, mean_or_nan, within_r2_corr
 from formreg.numerics.arrays import Floats, Ints, Mask
 from formreg.numerics.merging import merge
@@ -263,5 +264,6 @@ def _stacked(parts: list[Any]) -> Any:
     if len(parts) <= 1:
         return parts[0] if parts else None
     stacked = pd.concat(parts, keys=range(len(parts)), names=["repeat"])
-    stacked.attrs = parts[0].attrs  # or a metric of one repeat would not know its event
+    if mark := mark_of(parts[0]):  # so that a metric of any one repeat knows its event
+        mark_event(stacked, mark[0])
     return stacked

@@ -47,6 +47,19 @@ def test_partitions_of_polars_and_dask(tmp_path):
         assert_same_params("amount ~ x + g + flag + copies", tmp_path / writer, DATA)
 
 
+@pytest.mark.parametrize("step", [1, 0.5, 10**10])
+def test_a_numeric_key_is_no_silent_factor_through_dask(step, tmp_path):
+    data = DATA.assign(k=(DATA["copies"] + 1) * step)
+    data.to_parquet(tmp_path, partition_cols=["k"])
+    frame = dd.read_parquet(tmp_path)
+    for source in (frame, frame.persist()):
+        with pytest.raises(fr.DataError, match=r"partition key.*k\.astype\(float\).*C\(k\)"):
+            fr.ols("amount ~ x + k", source).fit()
+    for advised, meant in (("k.astype(float)", "k"), ("C(k)", "C(k)")):
+        found = fr.ols(f"amount ~ x + {advised}", frame).fit()
+        assert found.ssr == pytest.approx(fr.ols(f"amount ~ x + {meant}", tmp_path).fit().ssr)
+
+
 @pytest.mark.parametrize("gaps", [0, 0.1])
 def test_a_categorical_of_numbers_stays_a_factor(gaps, tmp_path):
     data = DATA.assign(k=COPIES.astype("category").where(DATA["u"] > gaps))

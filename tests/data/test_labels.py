@@ -127,8 +127,8 @@ def test_lookalike_groups_warn_in_every_kind_of_fold():
 def test_the_summary_warns_of_the_clusters_in_use():
     with pytest.warns(fr.DataWarning):
         fit = fr.ols("amount ~ x", with_stray("north", "North")).fit(cov_type="cluster", groups="k")
-    assert "'North'" in str(fit.summary())
-    assert "'North'" not in str(fit.get_robustcov_results("HC1").summary())
+    assert "labels that differ" in str(fit.summary())
+    assert "labels that differ" not in str(fit.get_robustcov_results("HC1").summary())
 
 
 def test_labels_that_are_meant_to_differ_give_no_warning():

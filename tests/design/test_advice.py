@@ -42,6 +42,10 @@ def fit_of(terms, data=SHOPS, **options):
         ("price, staff", "Join terms with +"),
         ("i.lead", "C(lead)"),
         ("ib3.lead", "C(lead, Treatment(3))"),
+        ("ib2.town", "label of code 2"),
+        ("rcs(price, 3)", "ns(x, df=2)"),
+        ("us(price | town)", "covariance of residuals"),
+        ("ar1(price | town)", "covariance of residuals"),
         ("town##price", "a*b"),
         ("shops$price", "data$x write x"),
         ("open && sale", "I(~a & b)"),
@@ -82,8 +86,6 @@ def test_the_error_says_what_to_write(terms, advice):
         ("price * price", "price", "I(price**2)"),
         ("price / staff", "price + price:staff", "I(price / staff)"),
         ("open | sale", "I(open | sale)", "absorbs no fixed effects"),
-        ("C(lead, Treatment(-1))", "C(lead, Treatment(3))", "the reference level is 3"),
-        ("C(lead, Sum(0))", "C(lead, Sum(-4))", "the omitted level is -4"),
         ("price - offset(staff)", "price", "+ offset(-x)"),
     ],
 )
@@ -138,10 +140,13 @@ def test_a_function_that_changes_after_the_fit_is_refused():
     assert_allclose(fit.predict(SHOPS), before)
 
 
-def test_type_1_tests_warn_when_they_are_not_in_the_order_written():
-    with pytest.warns(fr.DataWarning, match="not the order written: 'town', 'price'"):
-        moved = fit_of("price + town").anova(1)
-    pd.testing.assert_frame_equal(moved, fit_of("town + price").anova(1))
+@pytest.mark.parametrize(
+    "contrast", ["Treatment(-1)", "Treatment(0)", "Sum(0)", "Sum(-1)", "Sum(2)"]
+)
+@pytest.mark.parametrize("dtype", [int, float, str, "category"])
+def test_among_numbers_a_reference_is_never_a_position(contrast, dtype):
+    with pytest.raises(fr.DataError, match=r"has no rows\. Choose from '?-[24]"):
+        fit_of(f"C(lead, {contrast})", SHOPS.astype({"lead": dtype}))
 
 
 def test_effects_say_what_they_are_and_what_they_leave_out():

@@ -23,7 +23,7 @@ FORMULAS = r"""
     t; t:x; ordered; integers; intervals; bands; signs; 0 + many; many * x; many:a + b
     C(k); C(whole); C(t); C(k > 2); C(k // 2); C(k / 2); C(k % 2); C(np.floor(z)); C(round(z))
     C(a, Treatment('b')); C(a, Treatment(reference="c")); C(k, Treatment(2)); C(a, Treatment(-1))
-    C(k, Treatment(0)); C(a, Sum); C(a, Sum('a')); C(a, contrast=Helmert); C(a, Diff); C(k, Poly)
+    C(a, Treatment(0)); C(a, Sum); C(a, Sum('a')); C(a, contrast=Helmert); C(a, Diff); C(k, Poly)
     C(k, Poly([1, 2, 4, 8])); 0 + C(a, Sum) * C(b, Helmert); 0 + C(a, Diff):x; C(ordered, Poly)
     C(a, levels=order); C(k, levels=range(1, 5)); C(a, matrix); C(a, [[1, 0], [0, 1], [-1, -1]])
     C(a, ContrastMatrix([[1], [0], [-1]], ["[trend]"])); C(many, Sum) * x; C(many, Helmert):b

@@ -52,15 +52,31 @@ def test_multinomial_terms_equal_nnet(variant):
     close(table["PR(>chi2)"], stats.chi2.sf(table["chi2"], 2))
 
 
-@pytest.mark.filterwarnings("ignore:Type 1 tests add the terms in patsy's order")
 @pytest.mark.parametrize("typ", [1, "II", np.int64(3)])
 @pytest.mark.parametrize(
-    "terms", ["depth + C(species, Sum) * C(sex, Sum) * bill", "0 + sex + bill"]
+    "terms", ["C(species, Sum) * C(sex, Sum) * bill + depth", "0 + sex + bill"]
 )
 def test_tables_equal_statsmodels(terms, typ):
     expected = sm.stats.anova_lm(smf.ols(f"mass ~ {terms}", written_out("plain")).fit(), typ=typ)
     found = fr.anova_lm(fit_of("ols", terms=terms), typ=typ)
     pd.testing.assert_frame_equal(found, expected, rtol=1e-6, atol=0)
+
+
+@pytest.mark.parametrize("model", ["ols", "logit"])
+@pytest.mark.parametrize(
+    ("terms", "steps"),
+    [
+        ("bill + species", ["bill", "species"]),
+        ("bill * species + depth", ["bill", "species", "depth", "bill:species"]),
+    ],
+)
+def test_type_1_adds_the_terms_in_the_order_written(model, terms, steps):
+    table = fit_of(model, terms=terms).anova(1).drop("Residual", errors="ignore")
+    nested = (" + ".join(["1", *steps[:n]]) for n in range(len(steps) + 1))
+    fits = [fit_of(model, terms=own, data=birds().dropna()) for own in nested]
+    losses = [fit.ssr if model == "ols" else -2 * fit.llf for fit in fits]
+    assert list(table.index) == steps
+    close(table["sum_sq" if model == "ols" else "chi2"], -np.diff(losses))
 
 
 @each_model
@@ -89,7 +105,7 @@ def test_sums_of_squares_with_empty_cells_are_those_of_refits(seed):
     formula = "y ~ a * b + c * x + I(2 * x)"
     fit, model = fr.ols(formula, data).fit(), smf.ols(formula, data)
     slices = patsy.dmatrices(formula, data)[1].design_info.term_name_slices
-    names = list(slices)
+    names = ["Intercept", "a", "b", "c", "x", "I(2 * x)", "a:b", "c:x"]
 
     def refit(terms):
         x = np.hstack([model.exog[:, slices[term]] for term in terms])

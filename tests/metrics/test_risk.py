@@ -76,9 +76,10 @@ def test_scores_that_rank_alike_have_no_test():
 
 
 def test_a_paired_test_warns_of_an_auc_that_has_no_error():
-    with pytest.warns(fr.DataWarning, match="no width"):
+    with pytest.warns(fr.DataWarning, match="no standard error"):
         test = fr.metrics.delong_test([0, 0, 1, 1], [1, 2, 3, 4], [1, 3, 2, 4])
     assert_allclose(test["estimate"], [1, 0.75, 0.25])
+    assert test.loc[0, ["std_error", "conf_low", "conf_high"]].isna().all()
 
 
 def test_a_risk_that_rounds_to_above_one_is_certain():

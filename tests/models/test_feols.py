@@ -296,16 +296,3 @@ def test_method_changes_no_answer(method):
     model = fr.feols("y ~ x | firm", DATA)
     found, usual = model.fit(method=method).tidy(), model.fit().tidy()
     pd.testing.assert_frame_equal(found, usual, check_exact=True)
-
-
-@pytest.mark.parametrize("term", ["treated:post", "dose:post", "C(dose):C(post)"])
-def test_an_interaction_of_flags_that_reverses_its_sign_says_what_to_write(term):
-    guns = fr.datasets.load("guns").eval("treated = state < 'M'").eval("post = year > 1988")
-    guns["dose"] = guns["treated"].astype(int)
-    with pytest.warns(fr.CollinearityWarning, match="opposite") as caught:
-        reversed_fit = fr.feols(f"violent ~ {term} | state + year", guns).fit()
-    advised = str(caught[0].message).partition("Write ")[2].partition(",")[0]
-    means = guns.groupby(["treated", "post"])["violent"].mean().to_numpy()
-    difference = means @ [1, -1, -1, 1]
-    close(fr.feols(f"violent ~ {advised} | state + year", guns).fit().params, [difference])
-    close(reversed_fit.params.dropna(), [-difference])
