@@ -33,6 +33,7 @@ WITH_FAMILY = ("glm", "feglm", "mixedglm")
 TWO_CLASSES = ("logit", "probit", *WITH_FAMILY)
 ARROW = ("Table", "RecordBatch")
 CLEAR_FALL = 3  # in standard errors, of the mean score from one class to the next
+LIKELIHOODS = (*TWO_CLASSES, "mnlogit", "ordinal", "poisson", "negativebinomial")
 NO_CLASSES = ("ols", "wls", "feols", "mixedlm", "quantreg", "rlm", "poisson", "negativebinomial")
 
 
@@ -56,13 +57,21 @@ class _FormulaEstimator(BaseEstimator):  # type: ignore[misc]
         while response in (*frame.columns, *frame.index.names):
             response += "_"
         formula, data = f"{response} ~ {_terms(self.formula)}", frame.assign(**{response: y})
-        result = MODELS[self.model](formula, data, **options).fit(**self.fit_options or {})
+        result = MODELS[self.model](formula, data, **options).fit(**self._fit_options(options))
         self.n_features_in_ = frame.shape[1]
         if _has_names(X):
             self.feature_names_in_ = np.asarray(frame.columns, dtype=object)
         elif hasattr(self, "feature_names_in_"):  # from an earlier fit
             del self.feature_names_in_
         return result
+
+    def _fit_options(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """A likelihood refuses weights that may not be counts, unless a covariance is named."""
+        given = dict(self.fit_options or {})
+        if options.get("weights") is None or self.model not in LIKELIHOODS:
+            return given
+        has_sandwich = self.model != "mixedglm" and given.get("method") != "firth"
+        return {"cov_type": "HC1" if has_sandwich else "nonrobust"} | given
 
     def _predicted(self, X: Any) -> Any:
         check_is_fitted(self, "result_")

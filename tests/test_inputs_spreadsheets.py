@@ -164,6 +164,11 @@ def test_numbers_with_a_unit_are_refused_and_the_advice_converts_them(form, rows
     assert_allclose(advised(r"Convert it with (.*\))\. If", message, data), CLEAN["x"][:rows])
 
 
+def test_whole_degrees_are_numbers_too():
+    data = CLEAN.assign(x=[f"{n % 15} °C" for n in range(60)])
+    assert "mostly numbers" in refusal(fr.ols("y ~ x", data).fit)
+
+
 def test_mixed_units_are_not_just_to_be_stripped():
     data = CLEAN.assign(x=CLEAN["x"].astype(str) + np.resize([" mg/dL", " mmol/L"], 60))
     assert "several units" in refusal(fr.ols("y ~ x", data).fit)

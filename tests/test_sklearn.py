@@ -148,6 +148,14 @@ def test_arrow_and_polars_tables_have_named_columns(ours, theirs, response, tabl
     assert_allclose(output(fitted, named), output(clone(ours).fit(X, y), X))
 
 
+def test_whole_weights_of_classes_are_taken_whatever_their_scale():
+    small, large = (
+        FormulaClassifier("x").fit(X, DATA["answer"], (DATA["copies"] + 1) * scale).result_
+        for scale in (1, 1000)
+    )
+    assert_allclose([small.params, small.bse], [large.params, large.bse], 1e-6)
+
+
 def test_rows_go_by_position_and_a_column_may_be_called_y():
     data, y = X.rename(columns={"u": "y"}), DATA["amount"].reset_index(drop=True)
     expected = LinearRegression().fit(X, y).predict(X)

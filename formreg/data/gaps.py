@@ -23,11 +23,8 @@ def lost_rows(tally: Tally) -> list[Note]:
     """The warning for rows that were dropped."""
     if not tally.incomplete:
         return []
-    total = tally.rows + tally.incomplete + tally.weightless
-    text = f"Dropped {tally.incomplete:,} of {total:,} rows with missing values"
-    text += f" ({describe_missing(tally)})."
-    worst = max(tally.missing, key=tally.missing.__getitem__)
-    if 2 * tally.missing[worst] >= total:
+    text, worst = _dropped(tally), max(tally.missing, key=tally.missing.__getitem__)
+    if 2 * tally.missing[worst] >= tally.rows + tally.incomplete:
         text += f" {worst} is missing in at least half. {fill_advice(worst)}"
     return [Note(DataWarning, text)]
 
@@ -38,8 +35,9 @@ def after_dropping(tally: Tally) -> Iterator[None]:
     try:
         yield
     except DataError as error:
-        if not str(error).endswith(dropped := "".join(note.text for note in lost_rows(tally))):
-            error.args = (f"{error}\n{dropped}",)
+        if tally.incomplete and _dropped(tally) not in str(error):
+            told = ".ffill()" in str(error)
+            error.args = (f"{error}\n{_dropped(tally) if told else lost_rows(tally)[0].text}",)
         raise
 
 
@@ -64,6 +62,12 @@ def check_blank(sample: Sample, column: str, labels: Collection[Any]) -> None:
             f"{column} has each of its labels in one row and is blank in others, as merged cells "
             f"are. Make the blanks missing with .replace('', None). {fill_advice(column)}"
         )
+
+
+def _dropped(tally: Tally) -> str:
+    total = tally.rows + tally.incomplete + tally.weightless
+    text = f"Dropped {tally.incomplete:,} of {total:,} rows with missing values"
+    return f"{text} ({describe_missing(tally)})."
 
 
 def _are_many(unlabelled: int, labelled: int) -> bool:

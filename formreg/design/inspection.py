@@ -26,7 +26,9 @@ _WITH_UNIT = re.compile(
 RARE = 0.05  # a label in at most this share of the rows may be a repeated header line
 MOST_INSPECTED = 100_000
 MANY_LABELS = 20  # with more levels than this, labels such as "36 months" count as numbers
-FEW_LABELS = 5  # and with more than this, if most rows have a label of their own
+# Numbers that share a unit are measurements past the second of these counts of labels, or past the
+# first if most rows have a label of their own.
+FEW_LABELS, SOME_LABELS = 5, 12
 MOST_UNITS = 3
 
 
@@ -116,7 +118,7 @@ def why_absent(name: str, columns: Collection[str]) -> str:
 def _mostly_numbers(counts: Mapping[Any, float]) -> bool:
     if _mostly(counts, _NUMBER) or (len(counts) > MANY_LABELS and _mostly(counts, _MEASURE)):
         return True
-    if len(counts) <= min(MANY_LABELS, max(FEW_LABELS, sum(counts.values()) / 2)):
+    if len(counts) <= min(SOME_LABELS, max(FEW_LABELS, sum(counts.values()) / 2)):
         return False
     # Measurements share their unit, which labels such as "01 Alabama" do not.
     shared = [count for _, count in _units(counts).most_common(MOST_UNITS) if count > 2]
