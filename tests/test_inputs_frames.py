@@ -114,7 +114,7 @@ def test_the_text_nan_is_a_label(kind, data):
 @every_model
 def test_incomplete_rows_go_before_anything_is_learned(kind, data):
     terms = "center(x) + bs(size, df=4) + group + I(count > 1)"
-    data["w"] = 1.0 + data.flag
+    data["w"] = 1.5 + data.flag
     gappy = data.astype({"count": float}).assign(unused=np.nan)
     gappy.loc[0, ["x", "size", "group"]] = [np.nan, 1000.0, "absent"]
     gappy.loc[[1, 2], "count"] = gappy.loc[3, "w"] = np.nan
@@ -239,7 +239,7 @@ def test_the_users_frame_never_changes(kind, data):
     data = data.astype({"group": "category", "count": "Int32"}).set_index("size", drop=False)
     data.iloc[0, 0] = np.nan
     before = data.copy(deep=True)
-    fit = quietly(kind.fit, "center(x) * group + np.log(size) + flag", data, weights="count")
+    fit = quietly(kind.fit, "center(x) * group + np.log(size) + flag", data, freq_weights="count")
     for method in (fit.predict, fit.evaluate, fit.augment, fit.design_matrix, fit.check_data):
         quietly(method, data)
     pd.testing.assert_frame_equal(data, before)

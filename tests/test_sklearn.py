@@ -53,7 +53,9 @@ def test_every_model_predicts_as_its_own_fit_does(case, tmp_path):
     estimator = clone(kind(terms, case.model.__name__, case.options, case.fit_options))
     estimator.fit(DATA.drop(columns=case.response), DATA[case.response], DATA["w"])
     joblib.dump(estimator, tmp_path / "estimator")
-    estimator, fit = joblib.load(tmp_path / "estimator"), case.fit(DATA, weights="w")
+    estimator = joblib.load(tmp_path / "estimator")
+    named = {"cov_type": "nonrobust"} if case.name in ("firth", "mixedglm") else {}
+    fit = case.build(DATA, weights="w").fit(**case.fit_options | named)
     expected = fit.predict(DATA)
     if not case.classes:
         assert_allclose(estimator.predict(DATA), expected)

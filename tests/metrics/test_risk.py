@@ -117,7 +117,10 @@ def test_a_risk_must_exceed_the_threshold_and_net_benefit_weighs_by_its_odds():
 @pytest.mark.parametrize("kind", ["freq_weights", "weights"])
 def test_counts_are_repeated_rows(kind):
     repeated = VOTERS.loc[VOTERS.index.repeat(VOTERS["copies"])]
-    fit, other = fr.probit(VOTE, VOTERS, **{kind: "copies"}).fit(), fr.probit(VOTE, repeated).fit()
+    fit, other = (
+        fr.probit(VOTE, VOTERS, **{kind: "copies"}).fit(cov_type="nonrobust"),
+        fr.probit(VOTE, repeated).fit(),
+    )
     assert_allclose(answers(fit), answers(other), 1e-6)
     assert_allclose(answers(fit, data=VOTERS[:300]), answers(other, data=repeated.loc[:299]), 1e-6)
     held_out = (
