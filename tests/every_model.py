@@ -123,3 +123,9 @@ def quietly(action, *arguments, **options):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", fr.FormregWarning)
         return action(*arguments, **options)
+
+
+def weighted_fit(case, data, *terms):
+    """A case's fit with the weights w. A model with no robust errors takes them as counts."""
+    options = {"cov_type": "nonrobust"} if case.name in ("firth", "mixedglm") else {}
+    return case.build(data, *terms, weights="w").fit(**case.fit_options | options)

@@ -115,7 +115,7 @@ def write_report(
 def _page(
     result: Result[Any], title: str | None, focus: list[str], folds: Mapping[str, Any]
 ) -> page.Page:
-    model = result._description().with_valid_alpha()
+    model = result._description(scored=True).with_valid_alpha()
     tables = {"Coefficients": sections.coefficients(model)}
     if model.ratio:
         tables[f"{model.ratio.capitalize()} ratios"] = sections.ratios(model)

@@ -44,6 +44,8 @@ USUAL = (
     "prsquared",
     "alpha",
 )
+# The statistics for which a fit may have a method of its own, which the notes must then name.
+WITH_METHODS = {"aic", "bic", "fvalue", "f_pvalue", "wald", "wald_pvalue"}
 STATISTICS = COUNTS | HEADINGS | METRICS | {"converged": "Converged"}
 
 
@@ -147,10 +149,10 @@ def summary_col(
     if alpha != 0.05 and not intervals:
         raise FormregError("alpha is for intervals=True. For the stars, write stars=[0.05, 0.01].")
     look = Look(float_format, star_levels(stars), intervals, ratios, journal, auto_notes)
-    models = _described(fits, alpha, look)
+    chosen = ["nobs"] if journal and statistics is USUAL else texts(statistics)
+    models = _described(fits, alpha, look, not WITH_METHODS.isdisjoint(chosen))
     if journal and odds_ratios is None and exponentiate is None:
         look = replace(look, ratios=any(model.ratio for model in models.values()))
-    chosen = ["nobs"] if journal and statistics is USUAL else texts(statistics)
     if statistics is not USUAL:
         _check_some_found(list(fits.values()), chosen)
     foot = _foot(list(fits.values()), chosen, info_dict or {}, renamed, journal)
@@ -165,8 +167,14 @@ def summary_col(
     )
 
 
-def _described(fits: Mapping[str, Any], alpha: float, look: Look) -> dict[str, Description]:
-    own = {name: _own(fit, alpha, look) for name, fit in fits.items() if isinstance(fit, Result)}
+def _described(
+    fits: Mapping[str, Any], alpha: float, look: Look, scored: bool
+) -> dict[str, Description]:
+    own = {
+        name: _own(fit, fit._description(alpha, scored=scored), look)
+        for name, fit in fits.items()
+        if isinstance(fit, Result)
+    }
     known = [label for model in own.values() for label in model.labels]
     return {
         name: own.get(name) or describe_foreign(fit, alpha, look, known)
@@ -174,9 +182,9 @@ def _described(fits: Mapping[str, Any], alpha: float, look: Look) -> dict[str, D
     }
 
 
-def _own(fit: Result[Any], alpha: float, look: Look) -> Description:
+def _own(fit: Result[Any], model: Description, look: Look) -> Description:
     """A fit's description, with its covariance in a paper's words."""
-    model, covariance = _with_alpha(fit._description(alpha), fit, look), fit._fit.covariance
+    model, covariance = _with_alpha(model, fit, look), fit._fit.covariance
     if covariance is None:
         return model
     return replace(model, facts=model.facts | {"Covariance": errors_text(covariance, fit._record)})

@@ -25,7 +25,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Overdispersion")
         (fr.mnlogit, "colour ~ x", {"base": "green"}),
     ],
 )
-@pytest.mark.parametrize("covariance", [{}, {"cov_type": "cluster", "groups": "team"}])
+@pytest.mark.parametrize("covariance", [{}, {"cov_type": "CR1", "groups": "team"}])
 def test_estimates_and_inference_carry_over(model, formula, options, covariance):
     fit = model(formula, DATA, **options).fit(**covariance)
     theirs = fit.to_statsmodels()

@@ -35,8 +35,8 @@ def script(*cases):
     return enter
 
 
-def tight(model):
-    return model.fit(tol=1e-12)
+def tight(model, **options):
+    return model.fit(tol=1e-12, **options)
 
 
 def glm_of(smf, name):
@@ -51,7 +51,8 @@ def glm_of(smf, name):
         "gaussian": ("amount", None, {}),
     }[name]
     options |= {"family": family} if family else {}
-    return tight(smf.glm(f"{response} ~ x + u + flag", DATA, **options))
+    usual = {"cov_type": "nonrobust"} if name == "rates" else {}  # these are overdispersed
+    return tight(smf.glm(f"{response} ~ x + u + flag", DATA, **options), **usual)
 
 
 @script(*zip(["gamma", "counts", "rates", "cloglog", "trials", "gaussian"]))
@@ -219,7 +220,9 @@ def test_random_effects_are_statsmodels():
 def test_the_tables_of_robust_fits_are_statsmodels(name):
     data = sm.datasets.engel.load_pandas().data
     ours, theirs = (
-        getattr(smf, name)("foodexp ~ income", data).fit()
+        getattr(smf, name)("foodexp ~ income", data).fit(
+            **{"vcov": "robust"} if name == "quantreg" else {}
+        )
         for smf in (formreg, statsmodels.formula.api)
     )
     pd.testing.assert_frame_equal(ours.summary2().tables[1], theirs.summary2().tables[1])

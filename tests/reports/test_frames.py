@@ -130,7 +130,7 @@ def one_treated():
         return model.fit(cov_type="cluster", groups="state")
 
 
-@pytest.mark.filterwarnings("ignore:These .* depend on the absorbed")
+@pytest.mark.filterwarnings("ignore:These .* depend on the absorbed", "ignore:.* What rests on one")
 @pytest.mark.parametrize(
     "make",
     [
@@ -149,12 +149,12 @@ def one_treated():
 def test_every_table_of_a_fit_carries_its_warnings(one_treated, make):
     table = make(one_treated)
     for text in (" ".join(table.notes), table.as_latex(), table.as_html()):
-        assert text.count("rests on one cluster") == 1
+        assert text.count("Each rests on one cluster") == 1
 
 
 def test_a_warning_names_a_row_as_the_table_does(one_treated):
     for make in (fr.table, fr.summary_col):
-        assert "zero, for 'Ban: 1', so" in " ".join(make(one_treated, rename={"ban": "Ban"}).notes)
+        assert "error for 'Ban: 1', so" in " ".join(make(one_treated, rename={"ban": "Ban"}).notes)
 
 
 def test_rename_reaches_labels_headings_and_references():

@@ -141,7 +141,7 @@ def test_absorbed_factors_have_rows_and_the_clusters_are_named():
     table = fr.summary_col(fits, rename={"firm": "Firm"})
     assert ["Firm fixed effects", "No", "Yes", "Yes"] in table.tables[0].data
     assert ["year fixed effects", "No", "No", "Yes"] in table.tables[0].data
-    assert "Standard errors: clustered by Firm (11 groups)." in table.notes
+    assert "Standard errors: CR2, clustered by Firm (11 groups)." in table.notes
 
 
 def test_ratios_are_named_once_and_a_quasi_fit_has_no_pseudo_r_squared():

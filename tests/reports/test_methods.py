@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from model_table import rows
 
 import formreg as fr
 from formreg.results.result import Result
@@ -44,3 +45,11 @@ def test_a_method_names_its_columns(data):
     notes = fr.summary_col(fits[2], style="journal", unadjusted=True, rename={"x": "Dose"}).notes
     assert f"In the unadjusted fit of Dose: {SENTENCE}" in notes
     assert f"When adjusted: {SENTENCE}" in notes
+
+
+def test_the_aic_of_a_reml_fit_is_labelled_wherever_it_is_shown(tmp_path):
+    fit, said = fr.mixedlm("amount ~ x + (1 | ward)", rows()).fit(), "maximum-likelihood fit"
+    assert said in " ".join(fr.summary_col(fit, statistics=["aic"]).notes)
+    assert said not in " ".join(fr.summary_col(fit).notes)
+    fit.report(tmp_path / "page.html", cv=None)
+    assert said in (tmp_path / "page.html").read_text(encoding="utf-8")

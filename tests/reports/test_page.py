@@ -9,7 +9,7 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from browser import CHROMIUM, new_tab
-from every_model import quietly
+from every_model import quietly, weighted_fit
 from model_table import assert_identical, for_each, rows
 from numpy.testing import assert_allclose
 
@@ -46,7 +46,7 @@ def top(page):
 
 @for_each()
 def test_each_model_s_page(case, report):
-    fit = case.fit(DATA, "x + g", weights="w")
+    fit = weighted_fit(case, DATA, "x + g")
     page = report(fit, cv=2, seed=3)
     assert_allclose(table(page, "Coefficients")["Estimate"], fit.tidy()["estimate"], rtol=5e-4)
     scores = np.c_[fit.metrics, fit.cross_validate(2, seed=3).metrics]

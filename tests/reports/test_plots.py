@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from every_model import weighted_fit
 from matplotlib.figure import Figure
 from model_table import for_each, rows
 from numpy.testing import assert_allclose
@@ -61,7 +62,7 @@ def test_many_coefficients_are_cut_to_the_clearest():
 
 @for_each(lambda case: not case.has("absorbed"))  # whose curves are for no one level
 def test_an_effect_is_the_prediction_at_typical_values(case):
-    fit = case.fit(DATA, weights="w")
+    fit = weighted_fit(case, DATA)
     ax = fit.plot_effect("u", ax=axes())
     commonest = {name: DATA.groupby(name)["w"].sum().idxmax() for name in ("g", "flag")}
     grid = pd.DataFrame({"u": np.linspace(DATA["u"].min(), DATA["u"].max(), 101), **commonest})
@@ -134,7 +135,7 @@ def test_a_large_fit_is_sampled_but_keeps_its_outlier():
 
 @for_each(lambda case: case.classes)
 def test_roc_curves(case):
-    fit, new = case.fit(DATA, weights="w"), rows(200, seed=1)
+    fit, new = weighted_fit(case, DATA), rows(200, seed=1)
     ax, chances = fit.plot_roc(new, ax=axes()), pd.DataFrame(fit.predict(new))
     for place, label in enumerate(case.classes[-chances.shape[1] :]):
         given = (new[case.response] == label, chances.iloc[:, place])

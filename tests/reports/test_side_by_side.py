@@ -33,6 +33,7 @@ def test_the_cells_are_statsmodels(crime):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:Overdispersion")
 def test_any_mix_with_a_column_per_class():
     fits = {case.name: case.fit(rows()) for case in CASES}
     table = fr.summary_col(fits, float_format="%.8f")
