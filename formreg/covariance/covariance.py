@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -154,7 +155,7 @@ class Covariance:
         """The covariance with the `df` of these combinations, for `p_values` and `critical`."""
         if self.satterthwaite is None:
             return self
-        df = self.satterthwaite.each(roots.reshape(-1, roots.shape[-1]))
+        df = self.satterthwaite.each(roots.reshape(math.prod(roots.shape[:-1]), roots.shape[-1]))
         return replace(self, df=df.reshape(roots.shape[:-1]), satterthwaite=None)
 
     def between(self, roots: Floats) -> Floats:

@@ -16,8 +16,9 @@ from formreg.errors import DataError
 def driscoll_kraay_meat(solution: Solution, lags: int | None, time: str) -> Meat:
     """As `plm::vcovSCC`, whose default lag is the fourth root of the number of periods."""
     times = Grouping.of(solution.rows.sample, time, "time")
-    (steps, notes), count = time_steps(times.labels), len(times.labels)
+    count = len(times.labels)
     lags = int(count**0.25) if lags is None else lags
+    steps, notes = time_steps(times.labels, lags)
     if count < 2:
         raise DataError("`time` has only one period in the rows fitted. It needs at least two.")
     check_lags(lags, steps)

@@ -36,7 +36,7 @@ def hac_meat(
     scores, (moments, units) = np.vstack(parts), np.hstack(tags)
     steps = np.arange(len(scores))
     if times:
-        steps, remarks = time_steps(times.labels)
+        steps, remarks = time_steps(times.labels, lags)
         steps, notes = steps[moments], notes + remarks
     order = np.lexsort((steps, units))
     if times:

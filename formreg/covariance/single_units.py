@@ -38,9 +38,9 @@ def without_single_units(solution: Solution, covariance: Covariance, meat: Meat)
     return covariance.withholding(cause, np.hstack(found)) if np.hstack(found).size else covariance
 
 
-def single_unit_notes(solution: Solution, covariance: Covariance) -> list[Note]:
-    """Name the coefficients that have no error, apart from a set of dummies for the clusters."""
-    flags = covariance.withholds(covariance.root) & ~covariance.undefined
+def single_unit_notes(solution: Solution, covariance: Covariance, known: Mask) -> list[Note]:
+    """Name the coefficients with no error, apart from those `known` and the clusters' dummies."""
+    flags = covariance.withholds(covariance.root) & ~(covariance.undefined | known)
     if not (flags := flags & ~own_dummies(solution, covariance)).any():
         return []
     unit = covariance.unit

@@ -135,13 +135,13 @@ def _named(
         plain = from_meat(classical, solution, None, replace(choice, kind="nonrobust"))
         measure = partial(_dispersion, solution)
         return model_based_covariance(plain, solution.rows, solution.family, choice, measure)
-    checked = checked and classical.withheld is None
+    checked = checked and not (classical.undefined | classical.withholds(classical.root)).all()
     covariance, measurable, meat = _robust(classical, solution, choice, row_factor, checked)
     if not checked:
         return covariance, list(meat.notes)
     if own_dummies(solution, measurable).any():
         covariance = replace(covariance, method=f"{covariance.method} {OWN_DUMMIES}".strip())
-    notes = single_unit_notes(solution, measurable)
+    notes = single_unit_notes(solution, measurable, classical.withholds(classical.root))
     return covariance, [*meat.notes, *notes, *_missing_notes(solution, covariance, measurable)]
 
 
@@ -161,7 +161,7 @@ def _robust(
         return _Robust(covariance, covariance, meat)
     corrected, meat = for_few_clusters(solution, covariance, meat, choice, row_factor)
     if meat.fitted_exactly is not None:  # CR2 has seen the absorbed factors' leverage too
-        corrected = replace(corrected, withheld=None, cause="")
+        corrected = replace(corrected, withheld=classical.withheld, cause=classical.cause)
         corrected = covariance = without_single_units(solution, corrected, meat)
     return _Robust(corrected, covariance, meat)
 

@@ -10,7 +10,7 @@ from formreg.errors import DataError, DataWarning, Note
 from formreg.numerics.arrays import Ints
 
 
-def time_steps(times: pd.Index) -> tuple[Ints, tuple[Note, ...]]:
+def time_steps(times: pd.Index, lags: int) -> tuple[Ints, tuple[Note, ...]]:
     """The step of each distinct time, with a warning if no two are neighbours.
 
     Numbers and periods count in their own unit. Dates and durations count in the longest step
@@ -30,6 +30,8 @@ def time_steps(times: pd.Index) -> tuple[Ints, tuple[Note, ...]]:
         f"The nearest times are {gap:,} steps apart, so shorter lags pair no rows. If they are "
         "neighbours, number them 1, 2, 3, or convert dates with .dt.to_period()."
     )
+    if 0 < lags < gap:  # no rows at all are paired, so the errors would not allow for time
+        raise DataError(f"{text} Otherwise give maxlags={gap:d} or more.")
     return steps, (Note(DataWarning, text),)
 
 

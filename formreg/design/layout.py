@@ -120,7 +120,7 @@ def lay_out(
         spans[term] = range(start, start := start + sum(subterm.width for subterm in found))
         if start > most:
             _check_width({term: span.stop - span.start for term, span in spans.items()}, most)
-    if not subterms and not absorbs:
+    if terms and not subterms and not absorbs:
         raise DataError("The formula gives no columns, as each of its factors has one level.")
     pieces = tuple(column for subterm in subterms for column in _name_parts(subterm))
     stems = {name: getattr(factor, "stem", None) or name for name, factor in factors.items()}
@@ -278,7 +278,7 @@ def _blocks(
     subterms: list[_Subterm], factors: Mapping[str, Factor], width: int, absorbs: bool
 ) -> tuple[tuple[Part, ...], int, Coding]:
     """Return a block's parts, its number of dense columns, and its map to the design's columns."""
-    constant = None if absorbs else _constant_coefficients(subterms[0], width)
+    constant = None if absorbs or not subterms else _constant_coefficients(subterms[0], width)
     placed, start = [], 0
     for subterm in subterms:
         for part, columns, contrasts in _parts(subterm, factors, absorbs or constant is not None):

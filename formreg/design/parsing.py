@@ -77,7 +77,7 @@ def _parsed(reader: _Factors, syntax: str) -> Formula:
     terms += endogenous
     offsets = tuple(term[0] for term in terms if len(term) == 1 and term[0] in reader.offsets)
     terms = [term for term in terms if not (len(term) == 1 and term[0] in offsets)]
-    if not terms:
+    if not terms and not (grouped and syntax == "random"):
         advice = " To judge a published score, use metrics.validation_table." * bool(offsets)
         raise FormulaError(f"The formula {text!r} has no terms left to fit.{advice}")
     predictors = tuple(dict.fromkeys(name for term in terms for name in term))

@@ -20,7 +20,7 @@ from formreg.design.factors import Numeric
 from formreg.design.layout import Layout
 from formreg.design.rows import DesignRows
 from formreg.errors import CollinearityWarning, DataWarning, Note, listed
-from formreg.numerics.arrays import Floats
+from formreg.numerics.arrays import Floats, Mask
 from formreg.numerics.basis import Basis
 from formreg.prediction.predictor import Predictor
 from formreg.version import VERSION
@@ -66,10 +66,11 @@ class Fit(Generic[Details]):
             classical=self.classical or self.covariance,
         )
 
-    def without_tests(self, note: Note) -> Self:
-        """The fit with a warning that is also the cause of its having no standard errors."""
+    def without_tests(self, note: Note, flags: Mask | None = None) -> Self:
+        """The fit with a warning that says why these coefficients, or all, have no errors."""
         assert self.covariance is not None
         covariance = self.covariance.withholding(note.text)
+        covariance = covariance if flags is None else self.covariance.without(note.text, flags)
         return replace(self, covariance=covariance, notes=(*self.notes, note))
 
 

@@ -7,26 +7,39 @@ correction is the analytic one of Fernández-Val and Weidner (2016), as in `alpa
 from __future__ import annotations
 
 from functools import partial
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from formreg.covariance.solution import Solution
-from formreg.errors import DataError
+from formreg.errors import DataError, DataWarning, Note
 from formreg.families.exponential import ExponentialFamily
-from formreg.numerics.arrays import Floats, ratio, weighted
+from formreg.numerics.arrays import Floats, Mask, ratio, weighted
 from formreg.numerics.rows import Batch
 
 MATERIAL = 0.3  # a bias, in standard errors, that makes a test at 5% reject 6% of the time
+MOST_LEFT = 0.5  # and one that makes it reject 8% of the time
 FEWEST_TRIALS = 5.0  # for each absorbed parameter, below which the correction is itself far off
 METHOD = (
     "The absorbed factors' levels are short, so the coefficients are corrected for the bias that "
     "this gives them. bias_correction=False gives those of maximum likelihood."
 )
+STILL_BIASED = Note(
+    DataWarning,
+    "The levels are so short and so many that the bias left after its correction is large beside "
+    "the standard errors. The slopes concerned have no tests. bias_correction=True gives them.",
+)
 
 
-def bias_correction(solution: Solution, forced: bool) -> Floats | None:
-    """The step that takes the bias from the solution's position, or None if it does not matter.
+class Correction(NamedTuple):
+    """The step that takes the bias from a position, and the coefficients that keep too much."""
+
+    step: Floats
+    still_biased: Mask
+
+
+def bias_correction(solution: Solution, forced: bool) -> Correction | None:
+    """The correction, or None if the bias does not matter.
 
     Unless it is `forced`, levels that are too short to be corrected are refused.
     """
@@ -46,7 +59,12 @@ def bias_correction(solution: Solution, forced: bool) -> Floats | None:
     root = solution.to_params @ solution.inverse_root
     step = spread * solution.inverse_root.T @ pull / 2
     sizes = np.abs(ratio(root @ step, np.sqrt(spread) * np.linalg.norm(root, axis=1)))
-    return solution.inverse_root @ step if forced or (sizes > MATERIAL).any() else None
+    if not (forced or (sizes > MATERIAL).any()):
+        return None
+    # In simulations, a correction of a share s of the slopes leaves about s / 2 of the bias.
+    whole = np.linalg.solve(solution.inverse_root, solution.position)
+    left = sizes * ratio(np.linalg.norm(step), np.linalg.norm(whole)) / 2
+    return Correction(solution.inverse_root @ step, (left > MOST_LEFT) & (not forced))
 
 
 def _level_information(

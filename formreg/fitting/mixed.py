@@ -10,14 +10,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from formreg.covariance.covariance import Covariance
+from formreg.covariance.solution import Solution
 from formreg.design.design import Design
 from formreg.design.rows import DesignRows
 from formreg.errors import ConvergenceWarning, FormregError, FormulaError, Note, SeparationWarning
+from formreg.families.family import Family
 from formreg.fitting.absorbed import effects_by_group
 from formreg.fitting.fit import Estimator, Fit, Record
 from formreg.fitting.model import Model, Origin
 from formreg.fitting.random_terms import singular_notes
+from formreg.numerics.aliasing import Aliasing
 from formreg.numerics.arrays import Floats, weighted
+from formreg.numerics.basis import Basis
 from formreg.numerics.merging import Moments
 from formreg.numerics.random_effects import Precision
 from formreg.numerics.rows import Batch
@@ -108,6 +112,18 @@ def check_random(model: Model, plain: str) -> None:
         raise FormulaError(
             f"The formula has no random term. Add one, as in y ~ x + (1 | subject), or use {plain}."
         )
+
+
+def fixed_start(rows: DesignRows, family: Family, estimator: Estimator) -> Fit[Any]:
+    """The fit without the random effects. With no fixed term either, there is nothing to solve."""
+    if rows.coding.width:
+        return estimator(rows)
+    none, empty = np.zeros(0, bool), np.zeros((0, 0))
+    aliasing = Aliasing(none, empty, np.zeros(0))
+    basis = Basis(empty, np.zeros((rows.coding.contrasts.shape[0], 0)), aliasing, none, False)
+    solution = Solution(rows, basis, family, np.zeros((0, 1)), empty)
+    predictor = Predictor(rows.design, family, solution.estimates, aliasing)
+    return Fit(predictor, None, (), solution.classical(1.0, none), solution)
 
 
 def mixed_fit(

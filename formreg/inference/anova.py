@@ -56,6 +56,8 @@ def wald_tests(
     layout: Layout, parameters: Parameters, tests: Sequence[TermTest], df_resid: float | None
 ) -> list[Outcome]:
     """Each term's Wald test."""
+    if not tests:
+        return []
     covariance, kept = parameters.covariance, parameters.kept
     # In these coordinates the information is the identity, so submodels are projections.
     sizes = np.linalg.norm(covariance.root[kept], axis=1)

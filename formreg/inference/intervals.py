@@ -109,7 +109,7 @@ def prediction_of(
         by_output = np.split(covariance.root[:size], family.outputs)
         roots = np.hstack([contrasts @ root for root in by_output])
         compute = partial(_with_errors, predictor, covariance, roots)
-        most = max(MOST_CELLS // (covariance.root.shape[1] * len(classes or [0])), 1)
+        most = max(MOST_CELLS // (covariance.root.shape[1] * len(classes or [0]) or 1), 1)
         found = rows.spread(per_row(rows.encoded, compute, most), rows.unusable)
     variance = family.prediction_variance(covariance.scale)
     noise = None if variance is None else variance / np.asarray(precisions(), float)
@@ -140,7 +140,7 @@ def _with_errors(
     """The link of each mean, then its standard error by the delta method, and then its df."""
     centres, gradient = predictor.family.on_link_scale(predictor.of_batch(batch))
     outputs, ancillary = predictor.family.outputs, covariance.root[predictor.coefficients.size :]
-    by_output = batch.x.times(roots).reshape(outputs, -1, batch.x.rows)
+    by_output = batch.x.times(roots).reshape(outputs, roots.shape[1] // outputs, batch.x.rows)
     combined = np.einsum("mor,okr->mrk", gradient[:, :outputs], by_output)
     if len(ancillary):
         combined += gradient[:, outputs:].swapaxes(1, 2) @ ancillary

@@ -37,7 +37,7 @@ from formreg.fitting.absorbed import (
 from formreg.fitting.deviance import Scale, with_deviances
 from formreg.fitting.fit import Fit
 from formreg.fitting.hints import hinting
-from formreg.fitting.incidental import METHOD, bias_correction
+from formreg.fitting.incidental import METHOD, STILL_BIASED, Correction, bias_correction
 from formreg.fitting.likelihood import MaximumLikelihood
 from formreg.fitting.model import Inputs
 from formreg.fitting.null_model import null_model
@@ -221,8 +221,9 @@ def _estimate(
         dropped = replace(dropped, separated=dropped.separated + before - rows.tally.observations)
     _check_inside(rows, held, family, best)
     solved = partial(_solution, rows, family, within, first.basis, columns, null.unit)
-    step = _correction(solved(best)[0], correct) if best.converged else None
-    if step is not None:
+    correction = _correction(solved(best)[0], correct) if best.converged else None
+    if correction is not None:
+        step = correction.step
         best = problem.at(best, best.position.plus(Effects(step, -best.fitted @ step)))
     solution, effects = solved(best)
     # The average group goes by the rows' own weights, and not by the working ones.
@@ -231,13 +232,15 @@ def _estimate(
     details = AbsorbedMaximum(-best.loss, -null.loss, "newton", best.converged, history)
     fit: Fit[MaximumLikelihood] = Fit(
         predictor_of(rows, family, within, basis, solution.estimates[:, 0], effects),
-        replace(details, absorbed=within.rank, dropped=dropped, corrected=step is not None),
+        replace(details, absorbed=within.rank, dropped=dropped, corrected=bool(correction)),
         absorbed_notes(rows.design, basis, dropped),
         solution.classical(1.0, ~basis.aliasing.kept),
         solution,
     )
     if not (best.converged and within.reached):
         fit = fit.without_tests(UNSOLVED if best.converged else _unconverged(best))
+    elif correction and correction.still_biased.any():
+        fit = fit.without_tests(STILL_BIASED, correction.still_biased)
     return with_deviances(fit, scale)
 
 
@@ -257,7 +260,7 @@ def _maximum(
     return problem.at(best, best.position) if best.converged else best
 
 
-def _correction(solution: Solution, correct: bool | None) -> Floats | None:
+def _correction(solution: Solution, correct: bool | None) -> Correction | None:
     """Only events and trials have this bias. With no trials, proportions are means like others."""
     response = solution.rows.design.response
     if correct is False or not (correct or response.kind == "event" or response.trials):

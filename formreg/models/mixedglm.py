@@ -34,6 +34,7 @@ from formreg.fitting.mixed import (
     Optimum,
     check_covariance,
     check_random,
+    fixed_start,
     mixed_fit,
 )
 from formreg.fitting.model import Inputs, wants_progress
@@ -191,7 +192,7 @@ def _estimate(family: Any, nodes: int, choice: CovarianceChoice, rows: DesignRow
     _check_size(groupings, nodes)
     check_counts(rows, family, choice, "A mixed model")
     batch = with_shared_codes(owners, rows.encoded("mixedglm").batch(slice(None), shifted=True))
-    start = maximum_likelihood(family, Search(), rows)
+    start = fixed_start(rows, family, partial(maximum_likelihood, family, Search()))
     assert start.solution is not None and start.covariance is not None
     basis = start.solution.basis
     columns = start.solution.reduce(partial(_columns, basis.coefficients(np.eye(basis.rank))))

@@ -29,6 +29,7 @@ from formreg.fitting.mixed import (
     Optimum,
     check_covariance,
     check_random,
+    fixed_start,
     mixed_fit,
 )
 from formreg.fitting.model import Inputs, wants_progress
@@ -200,7 +201,8 @@ def _estimate(reml: bool, rows: DesignRows) -> Fit[Mixed]:
     """To keep digits, the sums are of least squares' residuals and orthonormal columns."""
     design, count = rows.design, rows.tally.observations
     _, owners = groupings_of(design)
-    start = ordinary_least_squares(Gaussian(IDENTITY), "normal", rows)
+    family = Gaussian(IDENTITY)
+    start = fixed_start(rows, family, partial(ordinary_least_squares, family, "normal"))
     assert start.solution is not None and start.covariance is not None
     basis, to_root = start.solution.basis, start.solution.to_root
     if start.solution.df_resid <= 0 or exact_fit_notes(start.solution, start.covariance.scale):

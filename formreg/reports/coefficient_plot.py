@@ -145,6 +145,8 @@ def _chosen(
     model: Description, spreads: Spreads, terms: Sequence[str] | None, top: int | None
 ) -> tuple[list[int], list[str]]:
     """The columns to draw, and a remark if they are not all that were asked for."""
+    if not model.labels:
+        raise DataError("The fit has no coefficients, so there is nothing to plot.")
     if terms is None:  # an intercept is on another scale, and would flatten the rest
         indices = [i for i, label in enumerate(model.labels) if label.parts] or [0]
     elif not (indices := picked("terms", model.labels, terms)):

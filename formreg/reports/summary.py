@@ -82,7 +82,7 @@ class Description:
     def by_class(self) -> list[pd.DataFrame]:
         """Each set of coefficients, with a row for each label."""
         count = len(self.labels)
-        return [self.tidy.iloc[i : i + count] for i in range(0, len(self.tidy), count)]
+        return [self.tidy.iloc[i * count : (i + 1) * count] for i in range(len(self.classes) or 1)]
 
     def with_valid_alpha(self) -> Description:
         """The same with no z test of a negative binomial's alpha, and its interval above zero."""

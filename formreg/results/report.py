@@ -123,8 +123,9 @@ def _page(
         reading = "How far the groups' own intercepts and slopes lie from the average."
         tables["Variance components"] = Sheet(reading, (model.components,), ())
     top = int(np.clip(MOST_ESTIMATES // max(len(model.classes), 1), 1, USUAL_TOP))
-    estimates = CoefficientPlot.of(model, lambda: result._spreads, top=top)
-    draft = _Draft(list(model.warnings), tables, [estimates])
+    draft = _Draft(list(model.warnings), tables, [])
+    with draft.part("Coefficient plot"):
+        draft.plots.append(CoefficientPlot.of(model, lambda: result._spreads, top=top))
     draft.plots += filter(None, [event_plot(result._predictor.design, model, None)])
     if model.statistic and any(label.parts for label in model.labels):
         with draft.part("Term tests"):
