@@ -8,18 +8,19 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from formreg.covariance.absorbed import nested_in_clusters
 from formreg.data.frames import FrameSource
-from formreg.data.groups import Grouping
 from formreg.data.sample import Piece, Sample
+from formreg.data.units import Units
 from formreg.design.expressions import Node
 from formreg.design.groups import learn_groups
 from formreg.design.learning import DesignSpec
 from formreg.design.rows import DesignRows
-from formreg.errors import DataError, DataWarning, Note
+from formreg.errors import DataError
+from formreg.fitting.independence import group_codes
 from formreg.fitting.model import Origin
 from formreg.numerics.arrays import Floats, Ints, weighted
 from formreg.prediction.scoring import response_values
@@ -30,74 +31,54 @@ MOST_LEFT_OUT = 1000
 
 @dataclass(frozen=True)
 class Resampler:
-    """The units that are drawn: rows, or groups of them.
+    """Draws the units of a fit's rows.
 
     Attributes
     ----------
-    members : list of arrays or None
-        The rows of each group.
-    codes : array or None
-        The group of each row.
     spec : DesignSpec
-        The fit's, in which absorbed or random factors within the groups tell two draws apart.
+        The fit's, in which absorbed or random factors within the units tell two draws apart.
+    crossing : tuple of str
+        The other such factors, whose groups are the same in every resample.
     """
 
     rows: DesignRows
     spec: DesignSpec
-    members: list[Ints] | None
-    codes: Ints | None = None
+    units: Units
+    crossing: tuple[str, ...]
 
     @classmethod
-    def of(cls, origin: Origin, sample: Sample) -> Resampler:
-        piece = sample.piece("bootstrap()")
-        rows = replace(origin.rows, sample=sample)
-        if not sample.groups:
-            return cls(rows, origin.spec, None)
-        grouping = Grouping.of(sample, sample.groups[0])
-        codes, formula = grouping.codes(piece), origin.spec.formula
-        if len(grouping.labels) < 2:
-            raise DataError(
-                "`groups` has only one group in the rows fitted. It needs at least two."
+    def of(cls, origin: Origin, units: Units) -> Resampler:
+        formula, rows = origin.spec.formula, origin.rows
+        codes = group_codes(rows.design, rows.sample.piece(""))
+        nested = {name for name, own in codes.items() if units.grouped and units.contain(own)}
+        if nested:
+            grouped = tuple(
+                replace(t, labels=t.labels + (DRAW,) * (t.name in nested)) for t in formula.grouped
             )
-        members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-        nested = zip(formula.grouped, nested_in_clusters(rows, [len(members)]), strict=True)
-        grouped = tuple(replace(t, labels=t.labels + (DRAW,) * inside) for t, inside in nested)
-        if grouped != formula.grouped:
             factors = {**formula.factors, DRAW: Node("C", DRAW, (Node("column", DRAW),))}
             formula = replace(formula, factors=factors, grouped=grouped)
-        return cls(rows, replace(origin.spec, formula=formula), members, codes)
-
-    @property
-    def notes(self) -> list[Note]:
-        """A warning if random effects cross the groups, since every resample has the same ones."""
-        formula = self.spec.formula
-        crossed = dict.fromkeys(t.name for t in formula.grouped if DRAW not in t.labels)
-        text = (
-            f"The groups of {' and '.join(crossed)} cross those that are resampled, so the "
-            "bootstrap leaves out their variation, and its intervals may be too narrow."
-        )
-        return [Note(DataWarning, text)] if crossed and formula.syntax == "random" else []
-
-    @cached_property
-    def copies(self) -> Floats:
-        """How many observations each unit stands for."""
-        counts = self._piece.counts
-        if self.members is not None or counts is None:
-            return np.ones(self._piece.size if self.members is None else len(self.members))
-        return counts
+        crossing = tuple(name for name in codes if name not in nested)
+        return cls(rows, replace(origin.spec, formula=formula), units, crossing)
 
     def drawn(self, random: np.random.Generator) -> Ints:
-        """How often each unit is in one resample."""
-        total, count = self.copies.sum(), len(self.copies)
-        if total == count:
-            return np.bincount(random.integers(count, size=count), minlength=count)
-        return random.multinomial(int(total), self.copies / total)
+        """How often each unit is in one resample.
+
+        Of a stratum's n units, n − 1 are drawn, which gives its variance in full (Rao and Wu).
+        """
+        copies = self.units.copies
+        if self.units.strata is None:
+            return _drawn(random, copies, int(copies.sum()))
+        times = np.zeros(len(copies), np.int64)
+        for own in self._by_stratum:
+            times[own] = _drawn(random, copies[own], int(copies[own].sum()) - 1)
+        return times
 
     def left_out(self, random: np.random.Generator) -> Iterator[tuple[Ints, float]]:
         """The same for each sample of the jackknife, with how many such samples it stands for."""
-        copies = self.copies.astype(np.int64)
+        copies = self.units.copies.astype(np.int64)
         if len(copies) <= MOST_LEFT_OUT:
-            yield from ((copies - (np.arange(len(copies)) == at), n) for at, n in enumerate(copies))
+            for at in np.flatnonzero(copies):
+                yield copies - (np.arange(len(copies)) == at), copies[at]
             return
         left = copies
         for sets in range(MOST_LEFT_OUT, 0, -1):
@@ -106,35 +87,51 @@ class Resampler:
 
     def weights(self, times: Ints) -> Floats:
         """The weights that do the same for the coefficients, for (resamples, units) of times."""
-        piece = self._piece
-        if self.codes is None:
-            return weighted(times / self.copies, piece.weights)
-        return weighted(times[:, self.codes].astype(float), piece.weights)
+        codes = self.units.codes
+        shares = times * self._rescaling(times) / self.units.copies.clip(1)
+        return weighted(
+            shares[:, codes] if self.units.grouped else shares[:, : len(codes)], self._piece.weights
+        )
 
     def resample(self, times: Ints) -> DesignRows:
         """The rows in which each unit comes this many times."""
-        sample, units, piece = self.rows.sample, np.arange(len(times)), self._piece
+        sample, piece, codes = self.rows.sample, self._piece, self.units.codes
         assert isinstance(sample.source, FrameSource)
         choice = replace(sample.choice, filters=(), subset=None)
         groups: tuple[str, ...] = ()
-        if self.members is not None:
-            drawn = [self.members[unit] for unit in units.repeat(times)]
-            numbers = np.arange(len(drawn)).repeat([len(rows) for rows in drawn])
-            source = sample.source.take(piece.places[np.concatenate(drawn)])
+        if self.units.grouped:
+            drawn = [self._members[unit] for unit in np.arange(len(times)).repeat(times)]
+            rows, numbers = np.concatenate(drawn), np.arange(len(drawn))
+            source = sample.source.take(piece.places[rows])
+            numbers = numbers.repeat([len(own) for own in drawn])
             source, groups = source.with_column(DRAW[1:-1], numbers)[0], (DRAW,)
         elif piece.counts is not None:
-            source = sample.source.take(piece.places[times > 0])
-            source, name = source.with_column("freq_weights", times[times > 0])
+            source = sample.source.take(piece.places[rows := np.flatnonzero(times[codes])])
+            source, name = source.with_column("freq_weights", times[rows])
             choice = replace(choice, counts=name)
         else:
-            source = sample.source.take(piece.places.repeat(times))
+            source = sample.source.take(piece.places[rows := codes.repeat(times[codes])])
+        if self.units.strata is not None:
+            weights = self._rescaling(times[None])[0, codes[rows]]
+            if choice.precisions is not None:
+                weights = weights * piece.column(choice.precisions).values[rows]
+            source, name = source.with_column("weights", weights)
+            choice = replace(choice, precisions=name)
         return self._under_design(Sample(source, choice, (*sample.carried, *groups), groups))
+
+    def _rescaling(self, times: Ints) -> Any:
+        """What gives each stratum its full weight again, for (resamples, units) of times."""
+        if (strata := self.units.strata) is None:
+            return 1.0
+        drawn = np.array([np.bincount(strata, own) for own in times])
+        return (np.bincount(strata, self.units.copies) / drawn.clip(1))[:, strata]
 
     def _under_design(self, sample: Sample) -> DesignRows:
         """Only the groups and the totals of the classes are learned again."""
         design, formula = self.rows.design, self.spec.formula
         groups = learn_groups(formula, sample, design.evaluator, design.every_factor)[0]
-        design, response = replace(design, formula=formula, groups=groups), design.response
+        kinds, response = {**design.kinds, DRAW: "number"}, design.response
+        design = replace(design, formula=formula, groups=groups, kinds=kinds)
         if response.totals is not None:
             piece = sample.piece("")
             indicators = response.indicators(response_values(design, piece))
@@ -146,3 +143,23 @@ class Resampler:
     @property
     def _piece(self) -> Piece:
         return self.rows.sample.piece("")
+
+    @cached_property
+    def _members(self) -> list[Ints]:
+        return _places_of_each(self.units.codes, len(self.units.copies))
+
+    @cached_property
+    def _by_stratum(self) -> list[Ints]:
+        assert self.units.strata is not None
+        return _places_of_each(self.units.strata)
+
+
+def _places_of_each(codes: Ints, count: int = 0) -> list[Ints]:
+    ends = np.cumsum(np.bincount(codes, minlength=count))
+    return np.split(np.argsort(codes, kind="stable"), ends[:-1])
+
+
+def _drawn(random: np.random.Generator, copies: Floats, size: int) -> Ints:
+    if (copies == 1).all():
+        return np.bincount(random.integers(len(copies), size=size), minlength=len(copies))
+    return random.multinomial(size, copies / copies.sum())

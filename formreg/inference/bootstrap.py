@@ -14,6 +14,10 @@ from scipy import special
 from formreg.errors import check_choice, check_share
 from formreg.numerics.arrays import Floats, ratio
 
+MANY_UNITS = 30  # from here on, the plain percentiles reject at most about 6.5% at the 5% level
+LEAST_UNITS = 5  # with fewer, not even the whole range of the draws covers well enough
+LARGE = 1e300  # stands for an infinite draw, between which and another NumPy cannot interpolate
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Bootstrap:
@@ -22,7 +26,7 @@ class Bootstrap:
     Attributes
     ----------
     failed : int
-        The resamples that could not be fitted as the data was, and are left out.
+        The resamples that give no value at all, and are left out.
     """
 
     failed: int
@@ -31,52 +35,82 @@ class Bootstrap:
     _single: bool
     _jackknife: Callable[[], tuple[Floats, Floats]]  # values with one unit left out, and counts
     _attrs: Mapping[str, Any]  # the labels and warnings of its table
+    # These have a value for each part of the statistic. The defaults are those of an older pickle.
+    _units: Any = np.inf  # the effective number that it rests on
+    _no_error: Any = False
+    _no_interval: Any = False
 
     @property
     def draws(self) -> Any:
-        """A row for each resample, and a column for each part of the statistic."""
+        """A row for each resample, and a column for each part of the statistic.
+
+        A part is NaN where the resample cannot estimate it, and infinite where it diverges.
+        """
         return (self._draws.iloc[:, 0] if self._single else self._draws).copy()
 
     @property
     def bse(self) -> Any:
-        """The standard deviation of the draws."""
-        errors = self._draws.std()
-        return float(errors.iloc[0]) if self._single else errors
+        """The standard deviation of the draws, which is NaN if any is infinite."""
+        return float(self._errors.iloc[0]) if self._single else self._errors
 
-    def conf_int(self, alpha: float = 0.05, method: str = "percentile") -> Any:
+    def conf_int(self, alpha: float = 0.05, method: str | None = None) -> Any:
         """The 1 − alpha intervals, in columns 0 and 1, or for a number as (low, high).
 
         Parameters
         ----------
         alpha : float
-        method : {"percentile", "bca"}
+        method : {"percentile", "bca"}, optional
+            By default, percentiles that are expanded if the statistic rests on fewer than 30
+            units. They are NaN if on fewer than 5, or if over alpha / 2 of the draws are missing.
             BCa corrects for bias and skew. It refits the model without each row or group in turn,
             or if there are over a thousand, without each of a thousand random sets of them.
         """
         check_share("alpha", alpha)
-        check_choice("method", method, ("percentile", "bca"))
-        draws = self._draws.to_numpy()
-        levels = np.tile([alpha / 2, 1 - alpha / 2], (draws.shape[1], 1))
+        check_choice("method", method, (None, "percentile", "bca"))
+        tails = np.full(len(self._estimate), alpha / 2)
+        tails = self._valid_tails(alpha / 2) if method is None else tails
+        levels = np.column_stack([tails, 1 - tails])
         levels = self._corrected(levels) if method == "bca" else levels
-        limits = [
-            np.quantile(column, own) if np.isfinite(own).all() else own * np.nan
-            for column, own in zip(draws.T, levels, strict=True)
-        ]
+        levels[np.broadcast_to(self._no_interval, len(levels))] = np.nan
+        limits = list(map(_quantiles, self._draws.to_numpy().T, levels))
         frame = pd.DataFrame(limits, self._estimate.index)
         return tuple(frame.iloc[0]) if self._single else frame
 
-    def tidy(self, alpha: float = 0.05, method: str = "percentile") -> pd.DataFrame:
+    def tidy(self, alpha: float = 0.05, method: str | None = None) -> pd.DataFrame:
         """The `estimate`, `std_error` and interval of each part, indexed like `conf_int`."""
         limits = np.reshape(np.asarray(self.conf_int(alpha, method)), (-1, 2))
-        columns = {"estimate": self._estimate, "std_error": self._draws.std()}
-        table = pd.DataFrame(columns).assign(conf_low=limits[:, 0], conf_high=limits[:, 1])
-        note = f"{self._title}, with {'BCa' if method == 'bca' else method} intervals."
-        table.attrs = {"conf_alpha": float(alpha), "notes": (note,), **self._attrs}
+        table = pd.DataFrame({"estimate": self._estimate, "std_error": self._errors})
+        table = table.assign(conf_low=limits[:, 0], conf_high=limits[:, 1])
+        notes = [f"{self._title}, with {'BCa' if method == 'bca' else 'percentile'} intervals."]
+        if method is None and np.any(self._units < MANY_UNITS):
+            notes.append(
+                f"Those that rest on fewer than {MANY_UNITS} units are expanded to allow for it. "
+                'For the plain ones, use method="percentile".'
+            )
+        table.attrs = {"conf_alpha": float(alpha), "notes": tuple(notes), **self._attrs}
         return table
+
+    @property
+    def _errors(self) -> pd.Series:
+        infinite = np.isinf(self._draws)
+        return self._draws.mask(infinite).std().mask(infinite.any() | self._no_error)
 
     @property
     def _title(self) -> str:
         return f"Bootstrap of {len(self._draws):,} resamples ({self.failed:,} failed)"
+
+    def _valid_tails(self, tail: float) -> Floats:
+        """The share of each part's draws to leave beyond a limit.
+
+        Draws from n units have too small a spread, which is itself uncertain, so the limits are
+        where t would put them (Hesterberg, 2015). A missing draw may have lain beyond either.
+        """
+        units = np.asarray(self._units, float).clip(LEAST_UNITS, MANY_UNITS)
+        expanded = special.ndtr(special.stdtrit(units - 1, tail) * np.sqrt(units / (units - 1)))
+        tails = np.where(units < MANY_UNITS, expanded, tail)
+        missing = 1 - self._draws.count().to_numpy() / (len(self._draws) + self.failed)
+        withheld = (missing > tail) | (self._units < LEAST_UNITS)
+        return np.where(withheld, np.nan, ratio(tails - missing, 1 - missing).clip(0))
 
     def __repr__(self) -> str:
         return f"{self._title}\n{self.tidy().to_string()}"
@@ -86,6 +120,7 @@ class Bootstrap:
         return vars(self) | {"_acceleration": self._acceleration, "_jackknife": None}
 
     @cached_property
+    @np.errstate(invalid="ignore")
     def _acceleration(self) -> Floats:
         values, counts = self._jackknife()
         gaps = counts @ values / counts.sum() - values
@@ -94,9 +129,18 @@ class Bootstrap:
     @np.errstate(invalid="ignore")
     def _corrected(self, levels: Floats) -> Floats:
         """Efron's levels. They are NaN if every draw lies on one side of the estimate."""
-        signs = np.sign(self._estimate.to_numpy() - self._draws.to_numpy())
-        bias = special.ndtri((signs.mean(axis=0) + 1) / 2)[:, None]
+        signs = pd.DataFrame(np.sign(self._estimate.to_numpy() - self._draws.to_numpy()))
+        bias = special.ndtri((signs.mean().to_numpy() + 1) / 2)[:, None]
         shifted = bias + special.ndtri(levels)
         return np.asarray(
             special.ndtr(bias + shifted / (1 - self._acceleration[:, None] * shifted))
         )
+
+
+def _quantiles(draws: Floats, levels: Floats) -> Floats:
+    draws = draws[~np.isnan(draws)]
+    if not len(draws) or np.isnan(levels).any():
+        return np.full(len(levels), np.nan)
+    limits = np.quantile(draws.clip(-LARGE, LARGE), levels)
+    beyond = np.abs(limits) > np.abs(draws[np.isfinite(draws)]).max(initial=0)
+    return np.asarray(np.where(beyond, np.copysign(np.inf, limits), limits))

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from formreg.data.units import Units
 from formreg.errors import DataError, DataWarning, FormregError, Note, check_share, warn
 from formreg.numerics.arrays import Floats, ratio
 
@@ -70,13 +71,27 @@ def delong(outcomes: Floats) -> tuple[float, float]:
 
 
 def auc_of(values: Floats, outcomes: Floats) -> tuple[float, float]:
-    """The AUC and its standard error from placements, or NaN where that would be zero."""
-    auc, error = mean_placement(values, outcomes)
-    if error < 1e-12:
-        text = "The risks separate the classes or are all tied, so the AUC has no standard error."
-        warn(Note(DataWarning, text))
-        return auc, np.nan
-    return auc, error
+    """The AUC and its standard error from placements, which is NaN where it would be zero."""
+    return _unless_exact(*mean_placement(values, outcomes))
+
+
+def auc_by_units(risks: Floats, outcomes: Floats, units: Units) -> tuple[float, float]:
+    """The AUC of weighted rows, and its error from their units' totals (Obuchowski, 1997)."""
+    if np.count_nonzero(units.totals(outcomes.T), axis=0).min() < 2:
+        raise DataError("The AUC's standard error needs events and non-events in two units each.")
+    ranks = np.unique(risks, return_inverse=True)[1]
+    shares = outcomes / outcomes.sum(axis=1, keepdims=True)
+    values = _placed(np.array([np.bincount(ranks, own) for own in shares]))[:, ranks]
+    auc = float(shares[1] @ values[1])
+    return _unless_exact(auc, np.sqrt(units.variance((shares * (values - auc)).sum(axis=0))))
+
+
+def _unless_exact(auc: float, error: float) -> tuple[float, float]:
+    if error >= 1e-12:
+        return auc, error
+    text = "The risks separate the classes or are all tied, so the AUC has no standard error."
+    warn(Note(DataWarning, text))
+    return auc, np.nan
 
 
 def placements(outcomes: Floats) -> Floats:
@@ -84,10 +99,13 @@ def placements(outcomes: Floats) -> Floats:
 
     Ties count as half. Each kind has the AUC as its mean.
     """
-    totals = outcomes.sum(axis=1)
-    if totals.min() < 2:
+    if outcomes.sum(axis=1).min() < 2:
         raise DataError("The AUC's standard error needs at least two events and two non-events.")
-    below = (np.cumsum(outcomes, axis=1) - outcomes / 2) / totals[:, None]
+    return _placed(outcomes)
+
+
+def _placed(outcomes: Floats) -> Floats:
+    below = (np.cumsum(outcomes, axis=1) - outcomes / 2) / outcomes.sum(axis=1, keepdims=True)
     return np.array([1 - below[1], below[0]])
 
 
@@ -99,14 +117,17 @@ def mean_placement(values: Floats, outcomes: Floats) -> tuple[float, float]:
     return float(mean), float(np.sqrt((variances / totals).sum()))
 
 
-def z_table(terms: Sequence[str], found: Any, alpha: float, null: Any = 0) -> pd.DataFrame:
+def wald_table(
+    terms: Sequence[str], found: Any, alpha: float, null: Any = 0, df: float = np.inf
+) -> pd.DataFrame:
     """The columns of `tidy`, from each term's estimate and error. A NaN `null` gives no test."""
     estimates, errors = np.transpose(found)
-    margins, statistics = -special.ndtri(alpha / 2) * errors, ratio(estimates - null, errors)
+    margins, statistics = critical(alpha, df) * errors, ratio(estimates - null, errors)
+    low = -np.abs(statistics)
     table = pd.DataFrame({"term": terms, "estimate": estimates}).assign(
         std_error=errors,
         statistic=statistics,
-        p_value=2 * special.ndtr(-np.abs(statistics)),
+        p_value=2 * (special.stdtr(df, low) if df < np.inf else special.ndtr(low)),
         conf_low=estimates - margins,
         conf_high=estimates + margins,
     )
@@ -114,20 +135,30 @@ def z_table(terms: Sequence[str], found: Any, alpha: float, null: Any = 0) -> pd
     return table
 
 
+def critical(alpha: float, df: float) -> float:
+    """The multiple of an error that gives a 1 − alpha interval."""
+    return -float(special.stdtrit(df, alpha / 2) if df < np.inf else special.ndtri(alpha / 2))
+
+
 def log_odds_of(risks: Floats) -> Floats:
     """The log-odds, with `INFINITE` for certainty."""
     return np.asarray(np.clip(special.logit(risks), -INFINITE, INFINITE))
 
 
-def calibration_line(log_odds: Floats, outcomes: Floats) -> tuple[Floats, list[str]]:
-    """The intercept and the slope, each with its error, and any notes. `log_odds` is sorted."""
+def calibration_line(
+    log_odds: Floats, outcomes: Floats, units: Units | None = None
+) -> tuple[Floats, list[str]]:
+    """The intercept and the slope, each with its error, and any notes. `log_odds` is sorted.
+
+    With `units`, the errors are from their totals of the scores.
+    """
     if outcomes[1, log_odds == -INFINITE].any() or outcomes[0, log_odds == INFINITE].any():
         raise DataError(
             "Calibration needs finite log-odds, and some rows have an outcome whose predicted "
             "probability is 0. Use plot_calibration(), or a penalised fit."
         )
     certain = np.abs(log_odds) == INFINITE
-    line = _line(log_odds[~certain], outcomes[:, ~certain])
+    line = _line(log_odds[~certain], outcomes[:, ~certain], units and units.take(~certain))
     if np.isnan(line[1, 0]):
         text = "The risks separate the classes or are all tied, so there is no slope."
         warn(Note(DataWarning, text))
@@ -135,7 +166,7 @@ def calibration_line(log_odds: Floats, outcomes: Floats) -> tuple[Floats, list[s
     return line, [left_out] if certain.any() else []
 
 
-def _line(log_odds: Floats, outcomes: Floats) -> Floats:
+def _line(log_odds: Floats, outcomes: Floats, units: Units | None) -> Floats:
     """The slope is NaN if the risks of the two classes do not overlap."""
     others, events = (log_odds[weights > 0] for weights in outcomes)
     if not (len(others) and len(events)):
@@ -143,11 +174,11 @@ def _line(log_odds: Floats, outcomes: Floats) -> Floats:
     ones, slope = np.ones((1, len(log_odds))), np.full(2, np.nan)
     if events[0] < others[-1] and others[0] < events[-1]:
         centred = log_odds - np.average(log_odds, weights=outcomes.sum(axis=0))
-        slope = _logit(np.vstack([ones, centred]), 0 * log_odds, outcomes)[1]
-    return np.array([_logit(ones, log_odds, outcomes)[0], slope])
+        slope = _logit(np.vstack([ones, centred]), 0 * log_odds, outcomes, units)[1]
+    return np.array([_logit(ones, log_odds, outcomes, units)[0], slope])
 
 
-def _logit(columns: Floats, offset: Floats, outcomes: Floats) -> Floats:
+def _logit(columns: Floats, offset: Floats, outcomes: Floats, units: Units | None) -> Floats:
     """Each coefficient of a small logistic regression with its error, by Newton's method."""
 
     def loss(coefficients: Floats) -> float:
@@ -158,11 +189,14 @@ def _logit(columns: Floats, offset: Floats, outcomes: Floats) -> Floats:
     for _ in range(MOST_STEPS):
         linear = offset + estimates @ columns
         risks, rest = special.expit(linear), special.expit(-linear)
-        gradient = columns @ (outcomes[0] * risks - outcomes[1] * rest)
+        gradient = columns @ (scores := outcomes[0] * risks - outcomes[1] * rest)
         inverse = np.linalg.inv(columns * (outcomes.sum(axis=0) * risks * rest) @ columns.T)
         step, ceiling = inverse @ gradient, loss(estimates) * (1 + 1e-12)
         if gradient @ step < 1e-20 * outcomes.sum():
-            return np.column_stack([estimates - step, np.sqrt(inverse.diagonal())])
+            variances = inverse.diagonal()
+            if units:
+                variances = np.array([*map(units.variance, inverse @ columns * scores)])
+            return np.column_stack([estimates - step, np.sqrt(variances)])
         while loss(estimates - step) > ceiling:
             step = step / 2
         estimates = estimates - step

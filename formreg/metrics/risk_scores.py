@@ -46,7 +46,7 @@ def validation_table(
     auc = risk.delong(ranked.weights)
     brier = squares.mean(), squares.std(ddof=1) / np.sqrt(len(squares))
     line, notes = risk.calibration_line(risk.log_odds_of(ranked.values), ranked.weights)
-    table = risk.z_table(list(LABELS), [auc, brier, *line], alpha, null=[np.nan, np.nan, 0, 1])
+    table = risk.wald_table(list(LABELS), [auc, brier, *line], alpha, null=[np.nan, np.nan, 0, 1])
     tests = "The tests are of intercept 0 and slope 1, which calibrated risks have."
     return _finished(table, outcomes, tests, *notes, labels=dict(LABELS))
 
@@ -76,7 +76,9 @@ def delong_test(
     other = _placements(*_two_classes(actual, second, classes, "second"))[1]
     found = [risk.auc_of(one, outcomes), risk.auc_of(other, outcomes)]
     found.append(risk.mean_placement(one - other, outcomes))
-    table = risk.z_table(["first", "second", "first - second"], found, alpha, [np.nan, np.nan, 0])
+    table = risk.wald_table(
+        ["first", "second", "first - second"], found, alpha, [np.nan, np.nan, 0]
+    )
     return _finished(table, outcomes, "The AUCs of two scores, and DeLong's paired test.")
 
 

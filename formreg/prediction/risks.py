@@ -9,23 +9,26 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
+from formreg.data.units import Units
 from formreg.design.response import Response
-from formreg.errors import DataError, DataWarning, FormregError, Note, check_share, warn
+from formreg.errors import DataError, FormregError, check_share
 from formreg.metrics.risk import (
     are_whole,
     at_thresholds,
+    auc_by_units,
     calibration_line,
     counts_between,
+    critical,
     delong,
     log_odds_of,
-    z_table,
+    wald_table,
 )
 from formreg.numerics.arrays import Floats, weighted
 from formreg.numerics.sketch import Sketch
 from formreg.prediction.scoring import Forecast, scored, spread_near_one
 
+INTERVAL = "An interval that allows for the fit's errors"
 # Takes the rows' risks and their (2, rows) weights as non-events and events. Its result adds.
 Summarise = Callable[[Floats, Floats], Any]
 
@@ -34,7 +37,8 @@ Summarise = Callable[[Floats, Floats], Any]
 class Sampling:
     """What the standard errors of a score depend on, beside the rows.
 
-    `uncounted` is true if the rows have weights that do not count trials.
+    `uncounted` is true if the rows have weights that do not count trials, and `clustered` if
+    the independent units are other than single trials.
     """
 
     probabilistic: bool = True
@@ -47,12 +51,14 @@ class Risks:
     """Predicted risks, which `over` summarises. Each row is among them `repeats` times.
 
     Unless `exact`, near risks share a bin in the AUC and the calibration, which bounds the memory.
+    If the sampling is clustered, `units` has those of the rows in order, or why there are none.
     """
 
     over: Callable[[Summarise], Any]
     sampling: Sampling
     exact: bool = True
     repeats: int = 1
+    units: Units | str = "An interval needs independent units, and these are not known."
 
     def threshold_table(self, thresholds: Any) -> pd.DataFrame:
         return at_thresholds(
@@ -61,18 +67,33 @@ class Risks:
 
     def auc_interval(self, alpha: float) -> tuple[float, float]:
         check_share("alpha", alpha)
-        auc, error = delong(self._counted("auc_interval()", spread_near_one)[1])
-        margin = -float(special.ndtri(alpha / 2)) * error
-        return max(auc - margin, 0.0), min(auc + margin, 1.0)
+        if self.sampling.clustered:
+            risks, outcomes, units = self._by_units()
+            (auc, error), df = auc_by_units(risks, outcomes, units), _df(units, outcomes)
+        else:
+            (auc, error), df = delong(self._counted("auc_interval()", spread_near_one)[1]), np.inf
+        low, high = np.clip(auc + np.array([-1, 1]) * critical(alpha, df) * error, 0, 1)
+        return float(low), float(high)
 
     def calibration(self, alpha: float) -> pd.DataFrame:
         check_share("alpha", alpha)
         if not self.sampling.probabilistic:
             raise FormregError("calibration() needs probabilities, and this model gives scores.")
-        line, notes = calibration_line(*self._counted("calibration()", log_odds_of))
-        table = z_table(["intercept", "slope"], line, alpha)
+        if self.sampling.clustered:
+            risks, outcomes, units = self._by_units()
+            (line, notes), df = (
+                calibration_line(log_odds_of(risks), outcomes, units),
+                _df(units, outcomes),
+            )
+            notes.append(f"The errors are robust, with t on {df:,.0f} degrees of freedom.")
+        else:
+            (line, notes), df = (
+                calibration_line(*self._counted("calibration()", log_odds_of)),
+                np.inf,
+            )
+        table = wald_table(["intercept", "slope"], line, alpha, df=df)
         text = "Calibrated risks have intercept 0 and slope 1. Each p-value tests against 0."
-        if np.isfinite(p_value := z_table(["slope"], line[1:], alpha, null=1)["p_value"][0]):
+        if np.isfinite(p_value := wald_table(["slope"], line[1:], alpha, 1, df)["p_value"][0]):
             text += f" Against a slope of 1, p = {p_value:.2g}."
         table.attrs["notes"] = (text, *notes)
         return table
@@ -86,10 +107,23 @@ class Risks:
                 "and these rows' weights or proportions are not counts. Give counts as "
                 "freq_weights, or as cbind(successes, failures)."
             )
-        if self.sampling.clustered:
-            text = f"{purpose} takes the rows to be independent, though the fit's errors do not."
-            warn(Note(DataWarning, text))
         return sketch.points(), sketch.weights.round() / self.repeats
+
+    def _by_units(self) -> tuple[Floats, Floats, Units]:
+        """The rows by rising risk, with their units."""
+        if isinstance(self.units, str):
+            raise DataError(self.units)
+        rows = self.over(HeldOut)
+        if len(rows.risks) != len(self.units.codes):
+            raise DataError("Some of these rows have no estimable prediction. Leave them out.")
+        order = np.argsort(rows.risks)
+        return rows.risks[order], rows.outcomes[:, order], self.units.take(order)
+
+
+def _df(units: Units, outcomes: Floats) -> float:
+    """Uneven units count as fewer, and so do those that have few of the rarer class."""
+    effective = units.effective(outcomes.T).min() - 1
+    return float(max(min(units.df, effective), 1))
 
 
 @dataclass(frozen=True)
@@ -104,6 +138,14 @@ class HeldOut:
 
     def __call__(self, summarise: Summarise) -> Any:
         return summarise(self.risks, self.outcomes)
+
+
+def units_or_cause(find: Callable[[], Units]) -> Units | str:
+    """Only an interval needs the units, so the lack of them is no error until then."""
+    try:
+        return find()
+    except DataError as error:
+        return str(error)
 
 
 def of_forecast(

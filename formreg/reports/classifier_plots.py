@@ -77,14 +77,15 @@ class CalibrationPlot:
         )
         intervals = "No intervals, as the weights or proportions are not counts."
         if self._counted:
-            caveat = ", which take the rows to be independent" * self.sampling.clustered
-            intervals = f"95% Wilson intervals{caveat}."
+            intervals = "95% Wilson intervals."
+        elif self.sampling.clustered:
+            intervals = "No intervals, as the rows are not independent trials."
         return Caption("Calibration", reading, f"{self.remark} {intervals}")
 
     @property
     def _counted(self) -> bool:
         whole = all(are_whole(ranking.weights) for ranking in self.rankings.values())
-        return whole and not self.sampling.uncounted
+        return whole and not (self.sampling.uncounted or self.sampling.clustered)
 
     @property
     def size(self) -> tuple[float, float]:

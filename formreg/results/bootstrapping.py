@@ -1,47 +1,42 @@
-"""The bootstrap of any result: refit it on resamples, and take a statistic of each."""
+"""The bootstrap of any result: which units it draws, and what it can validly say of the draws."""
 
 from __future__ import annotations
 
-import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from itertools import islice, repeat
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
 from formreg import progress
-from formreg.covariance.choice import CovarianceChoice
-from formreg.data.groups import grouped_by
-from formreg.data.sample import Sample
-from formreg.errors import (
-    DataError,
-    DataWarning,
-    FormregError,
-    FormregWarning,
-    Note,
-    SeparationWarning,
-    check_count,
-    warn,
-)
-from formreg.fitting.fit import Fit
-from formreg.fitting.model import Origin, own_threads
-from formreg.fitting.quick_refits import QuickRefits
+from formreg.data.units import Units
+from formreg.errors import DataError, DataWarning, FormregError, Note, check_count, listed, warn
+from formreg.fitting.effective_units import effective_units
+from formreg.fitting.independence import group_codes, relates_rows, units_of
+from formreg.fitting.model import Origin
 from formreg.fitting.resampling import Resampler
-from formreg.inference.bootstrap import Bootstrap
-from formreg.numerics.arrays import Floats, Ints
+from formreg.inference.bootstrap import LEAST_UNITS, Bootstrap
+from formreg.numerics.arrays import Floats, Mask
 from formreg.reports.labels import packed
 from formreg.results.labels import parameter_labels
+from formreg.results.refits import (
+    Draws,
+    GroupsNeededError,
+    Refits,
+    as_series,
+    is_separated,
+    limits,
+)
 
 if TYPE_CHECKING:
     from formreg.results.result import Result
 
-DEPENDENT = ("HAC", "driscoll-kraay", "survey")
-ROWS_AT_ONCE = 32_000  # over all the resamples that are fitted together, so that they stay in cache
+LEAST_LEVELS = 10  # of an absorbed factor, for its levels to be drawn though each has many rows
+ONE_UNIT = 1.5  # a statistic that rests on fewer effective units has no variation to show
+IN_STEP = 0.999  # the correlation of ranks at which a statistic is a coefficient in other units
 
 
 def bootstrap(
@@ -51,9 +46,9 @@ def bootstrap(
     groups: Any = None,
     seed: int = 0,
 ) -> Bootstrap:
-    """Refit the model on resampled rows, or whole groups.
+    """Refit the model on resamples of its independent units, and take a statistic of each.
 
-    A resample that lacks a level, separates or does not converge is left out, with a warning.
+    Every resample in which the statistic exists is kept. A coefficient that diverges is infinite.
 
     Parameters
     ----------
@@ -61,7 +56,8 @@ def bootstrap(
         From a fit to a number or a Series. By default, `params`.
     reps : int
     groups : str, Series or array, optional
-        By default, the groups that the fit was given. A group that is drawn twice counts as two.
+        By default the fit's clusters, panels, random groups or absorbed units, and else its rows.
+        A survey's are drawn within their strata. A group that is drawn twice counts as two.
     seed : int
         The same seed gives the same draws.
 
@@ -75,143 +71,127 @@ def bootstrap(
     if statistic is not None and not callable(statistic):
         raise FormregError(f"statistic must be a function of a fit, not {statistic!r}.")
     origin = self._source("bootstrap()")
-    refits = _Refits(self, origin, Resampler.of(origin, _sample(self, origin, groups)), statistic)
-    warn(*refits.resampler.notes)
-    notes = [*self._fit.notes, *refits.resampler.notes]
+    choices = _choices_of_units(origin, groups)
     value = self.params if statistic is None else statistic(self)
-    estimate, random = _as_series(value), np.random.default_rng(seed)
+    estimate = as_series(value)
     if estimate.isna().all():
         raise DataError(f"statistic must give numbers for the fit itself, but gives {value!r}.")
-    with progress.showing("bootstrap"):
-        draws, causes = refits.run((refits.resampler.drawn(random) for _ in range(reps)), estimate)
-    if causes:
-        commonest = Counter(causes).most_common(1)[0][0]
-        text = f"{len(causes):,} of {reps:,} resamples could not be fitted. Most often: {commonest}"
-        if len(draws) < 2:
-            raise DataError(text)
-        text += " They are left out, so the intervals may be too narrow."
-        notes.append(Note(DataWarning, text))
-        warn(notes[-1])
+    for units in choices:
+        refits = Refits(self, origin, Resampler.of(origin, units), statistic, estimate)
+        try:
+            draws = _drawn(refits, reps, seed)
+            break
+        except GroupsNeededError:
+            if units is choices[-1]:
+                raise
+    values = draws.values
+    counts = effective_units(
+        self._fit, origin.rows.fresh(), units, draws.coefficients, values.to_numpy()
+    )
+    gaps = [gap for gap in _gaps(refits, draws, counts) if np.any(gap.parts)]
+    notes = [Note(DataWarning, gap.text(estimate)) for gap in gaps] + _failure_notes(draws)
+    warn(*notes)
     attrs = {
         "labels": packed(parameter_labels(self._predictor.design, self._parameters)),
-        "warnings": tuple(note.text for note in notes),
+        "warnings": tuple(note.text for note in (*self._fit.notes, *notes)),
     }
-    jackknife = partial(refits.jackknife, estimate, seed)
-    return Bootstrap(len(causes), estimate, draws, not is_list_like(value), jackknife, attrs)
+    none = np.zeros(len(estimate), bool)
+    no_error = np.any([none, *(none | gap.parts for gap in gaps if gap.error)], axis=0)
+    no_interval = np.any([none, *(none | gap.parts for gap in gaps if gap.interval)], axis=0)
+    parts = (not is_list_like(value), partial(refits.jackknife, seed), attrs)
+    return Bootstrap(len(draws.causes), estimate, values, *parts, counts, no_error, no_interval)
 
 
-@dataclass(frozen=True)
-class _Refits:
-    result: Result[Any]
-    origin: Origin
-    resampler: Resampler
-    statistic: Callable[[Any], Any] | None
-
-    def run(self, resamples: Iterable[Ints], estimate: pd.Series) -> tuple[pd.DataFrame, list[str]]:
-        """The statistic on each resample that can be fitted, and why the others cannot."""
-        draws, causes = {}, []
-        # What a refit has to say was said of the fit itself, or makes it a failure.
-        with (
-            warnings.catch_warnings(action="ignore", category=FormregWarning),
-            own_threads(self.origin.rows),
-        ):
-            for number, (times, known) in enumerate(self._with_known(resamples, estimate)):
-                progress.begin_stage(f"resample {number + 1:,}")
-                try:
-                    draws[number] = self._value(times, estimate) if known is None else known
-                except DataError as error:
-                    causes.append(str(error))
-        values = np.array(list(draws.values()), float).reshape(-1, len(estimate))
-        return pd.DataFrame(values, list(draws), estimate.index), causes
-
-    def jackknife(self, estimate: pd.Series, seed: int) -> tuple[Floats, Floats]:
-        self.origin.rows.sample.verify()
-        counts: list[float] = []
-
-        def samples() -> Iterator[Ints]:
-            for times, count in self.resampler.left_out(np.random.default_rng(seed)):
-                counts.append(count)
-                yield times
-
-        values = self.run(samples(), estimate)[0]
-        return values.to_numpy(), np.array(counts, float)[values.index.to_numpy(int)]
-
-    def _with_known(
-        self, resamples: Iterable[Ints], estimate: pd.Series
-    ) -> Iterator[tuple[Ints, Floats | None]]:
-        """Each resample, with its coefficients if those are wanted and need no fit of their own."""
-        quick = QuickRefits.of(self.result._fit) if self.statistic is None else None
-        if quick is None:
-            yield from zip(resamples, repeat(None))
-            return
-        resamples, aliased = iter(resamples), estimate.isna().to_numpy()
-        while some := list(islice(resamples, 1 + ROWS_AT_ONCE // self.origin.rows.size)):
-            found = quick.coefficients(self.resampler.weights(np.array(some)))
-            for times, row in zip(some, found, strict=True):
-                yield times, None if np.isnan(row).any() else np.where(aliased, np.nan, row)
-
-    def _value(self, times: Ints, estimate: pd.Series) -> Floats:
-        result, rows = self.result, self.resampler.resample(times)
-        fit = self.origin.estimator(rows)
-        _check_alike(result._fit, fit)
-        rows = fit.solution.rows if fit.solution else rows
-        if self.statistic is not None and (choice := self._choice) is not None:
-            fit = fit.with_covariance(choice, rows, self.origin.row_factor)
-        origin = replace(
-            self.origin, model=self.origin.model._on(rows), rows=rows, spec=self.resampler.spec
-        )
-        refit = type(result)(fit, replace(result._record, tally=rows.tally), origin)
-        if self.statistic is None:
-            return refit._parameters.estimates
-        values = _as_series(self.statistic(refit))
-        values = values if values.index.equals(estimate.index) else values.reindex(estimate.index)
-        if (values.isna() & estimate.notna()).any():
-            raise DataError("The statistic is NaN, or lacks some of its entries.")
-        return np.asarray(values)
-
-    @cached_property
-    def _choice(self) -> CovarianceChoice | None:
-        """A refit has the fit's covariance, where a resample can have it."""
-        options = self.result._record.fit_options
-        kind = options.get("cov_type")
-        kind = "cluster" if kind in DEPENDENT else kind
-        return CovarianceChoice(kind, None, options["use_t"]) if kind else None
-
-
-def _sample(result: Result[Any], origin: Origin, groups: Any) -> Sample:
-    """The fitted rows, with the one column of groups that is to be drawn, if any."""
-    sample = origin.rows.sample if groups is None else grouped_by(origin.rows.sample, groups)
-    kind = result._record.fit_options.get("cov_type")
-    if len(sample.groups) > 1 or (groups is None and kind in DEPENDENT):
-        raise FormregError(
-            "The bootstrap draws independent rows, or one kind of independent groups, which this "
-            "fit's covariance does not have. Name one column of such groups as groups=."
-        )
-    return sample
-
-
-def _check_alike(original: Fit[Any], fit: Fit[Any]) -> None:
-    if any(note.category is SeparationWarning for note in fit.notes):
-        raise DataError("The resample is separated.")
-    if not getattr(fit.details, "converged", True):
-        raise DataError("The fit did not converge.")
-    old, new = original.predictor, fit.predictor
-    if (
-        new.design.layout.names != old.design.layout.names
-        or (new.aliasing.kept != old.aliasing.kept).any()
-    ):
-        raise DataError("The resample lacks a level, or the rows that tell two columns apart.")
-
-
-def _as_series(value: Any) -> pd.Series:
-    """A statistic as one vector. A frame goes column by column."""
+def _choices_of_units(origin: Origin, groups: Any) -> list[Units]:
+    """What to draw, and then what else is valid if the statistic needs the absorbed levels."""
+    design, piece = origin.rows.design, origin.rows.sample.piece("bootstrap()")
     try:
-        if isinstance(value, pd.DataFrame):
-            index = pd.MultiIndex.from_product([value.columns, value.index])
-            return pd.Series(value.to_numpy(float).ravel("F"), index)
-        return pd.Series(value, None if is_list_like(value) else ["statistic"], float)
-    except (TypeError, ValueError):
-        raise FormregError(
-            f"statistic must give only numbers, and this {type(value).__name__} has other values. "
-            'Of a table, take one column, such as ["estimate"].'
-        ) from None
+        units = units_of(origin, "bootstrap()", origin.rows.sample, groups)
+    except DataError as error:
+        if groups is not None or design.formula.syntax == "random":
+            raise
+        raise DataError(f"{error} If some groups are independent, name them as groups=.") from None
+    if groups is not None or relates_rows(origin) or not design.formula.absorbs:
+        return [units]
+    # Drawing the rows of a short level would leave many levels with copies of just one.
+    levels = Units.of_groups(max(group_codes(design, piece).values(), key=np.max))
+    count, length = len(levels.copies), origin.rows.tally.observations / len(levels.copies)
+    return [levels, units] if count >= min(LEAST_LEVELS, max(length, LEAST_UNITS)) else [units]
+
+
+def _drawn(refits: Refits, reps: int, seed: int) -> Draws:
+    random = np.random.default_rng(seed)
+    with progress.showing("bootstrap"):
+        draws = refits.run(refits.resampler.drawn(random) for _ in range(reps))
+    if len(draws.values) < 2:
+        raise DataError(_failure_notes(draws)[0].text)
+    return draws
+
+
+def _failure_notes(draws: Draws) -> list[Note]:
+    if not (failed := len(draws.causes)):
+        return []
+    text = (
+        f"{failed:,} of {failed + len(draws.values):,} resamples could not be fitted. An interval "
+        "is widened for those, or is NaN if they could fill its tail. Most often: "
+    )
+    return [Note(DataWarning, text + Counter(draws.causes).most_common(1)[0][0])]
+
+
+class _Gap(NamedTuple):
+    """What some parts of the statistic lack. `cause` has a place for their names."""
+
+    parts: Mask | bool
+    cause: str
+    error: bool = False
+    interval: bool = False  # by any method
+
+    def text(self, estimate: pd.Series) -> str:
+        return self.cause.replace("{}", listed(estimate.index[self.parts & estimate.notna()]))
+
+
+def _gaps(refits: Refits, draws: Draws, units: Floats) -> Iterator[_Gap]:
+    """Each reason for which the draws give no valid error or interval."""
+    result, values, known = refits.result, draws.values, refits.estimate.notna().to_numpy()
+    crossing = (
+        refits.resampler.crossing if result._predictor.design.formula.syntax == "random" else ()
+    )
+    text = (
+        f"The groups of {' and '.join(crossing)} cross those that are resampled, so the draws "
+        "leave out their variation, and give no errors or intervals."
+    )
+    yield _Gap(bool(crossing), text, error=True, interval=True)
+    if result._record.options.get("l1_ratio"):
+        text = (
+            "There is no interval for {}: the penalty shrinks the coefficients and sets some to "
+            "zero, so one would not cover the true value. The draws show how often each is chosen."
+        )
+        yield _Gap(known & (refits.statistic is None or _in_step(draws)), text, interval=True)
+    separated = np.zeros(len(known), bool)
+    if is_separated(result._fit):
+        diverging = np.isinf(limits(result, result._parameters.aliasing))
+        separated = known & (refits.statistic is not None or diverging)
+        text = "The fit itself is separated, so there is no error or interval for {}."
+        yield _Gap(separated, text, error=True, interval=True)
+    text = "In separated resamples {} is infinite, so it has no error, and a limit may be infinite."
+    yield _Gap(np.isinf(values).any().to_numpy() & ~separated, text)
+    text = (
+        "Some resamples give no value of {}, as when one lacks a level. An interval is widened "
+        "for those, or is NaN if they could fill its tail."
+    )
+    yield _Gap(known & values.isna().any().to_numpy(), text)
+    text = "Nearly all that is known of {} comes from one unit, so it has no error or interval."
+    yield _Gap(known & (units < ONE_UNIT), text, error=True, interval=True)
+    text = (
+        f"There is no interval for {{}}, which rests on fewer than {LEAST_UNITS} effective units, "
+        "as when few groups are treated or a few are large. A percentile one would be too narrow."
+    )
+    yield _Gap(known & (units >= ONE_UNIT) & (units < LEAST_UNITS), text)
+
+
+def _in_step(draws: Draws) -> Mask:
+    """The parts of the statistic that never move, or move as one of the coefficients does."""
+    ranks = [pd.DataFrame(part).rank().to_numpy() for part in (draws.values, draws.coefficients)]
+    own, others = (np.nan_to_num(part - (len(part) + 1) / 2) for part in ranks)
+    sizes = np.outer(np.linalg.norm(own, axis=0), np.linalg.norm(others, axis=0))
+    return np.asarray((np.abs(own.T @ others) > IN_STEP * sizes).any(axis=1) | ~own.any(axis=0))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -13,11 +13,19 @@ import pandas as pd
 from formreg.data.sample import Sample
 from formreg.design.contrasts import level_text
 from formreg.errors import FormregError, check_count, check_share, warn
+from formreg.fitting.independence import relates_rows, units_of
 from formreg.numerics.arrays import Floats
 from formreg.numerics.sketch import Sketch
 from formreg.prediction.outputs import class_labels
 from formreg.prediction.predictor import Predictor, class_index
-from formreg.prediction.risks import Risks, Sampling, Summarise, of_forecast
+from formreg.prediction.risks import (
+    INTERVAL,
+    Risks,
+    Sampling,
+    Summarise,
+    of_forecast,
+    units_or_cause,
+)
 from formreg.prediction.scoring import Forecast, confusion, over_forecasts, rankings_of
 from formreg.reports.canvas import Plot, show
 from formreg.reports.classifier_plots import (
@@ -116,11 +124,14 @@ def auc_interval(
 ) -> tuple[float, float]:
     """DeLong's 1 − alpha interval for the area under the ROC curve, as (low, high).
 
+    It allows for the fit's clusters, random groups, survey design or sampling weights.
+
     Parameters
     ----------
     alpha : float
     data : DataFrame or other source, optional
-        Rows with the response. By default, the fitted rows. Any weights must be counts.
+        Rows with the response. By default, the fitted rows. New rows need the fit's columns of
+        clusters and strata too.
     """
     _check_not_data("auc_interval", alpha)
     return _risks(self, data, "auc_interval() without data").auc_interval(alpha)
@@ -150,24 +161,29 @@ def _risks(self: Result[Any], data: Any, purpose: str) -> Risks:
     def over(summarise: Summarise) -> Any:
         return scored.summed(partial(of_forecast, response, summarise))
 
-    return Risks(over, sampling_of(self, scored.sample), scored.sample.in_memory)
+    risks = Risks(over, sampling_of(self, scored.sample), scored.sample.in_memory)
+    if not risks.sampling.clustered:
+        return risks
+    units = units_or_cause(lambda: units_of(self._source(INTERVAL), INTERVAL, scored.sample))
+    return replace(risks, units=units)
 
 
 def sampling_of(self: Result[Any], sample: Sample) -> Sampling:
     """How the rows were sampled.
 
-    Weights count as trials if the response is a proportion, or if the fit's own standard errors
-    treat them as trials.
+    Weights count as independent trials where the fit's own standard errors treat them so, or if it
+    has none, where the response is a proportion.
     """
-    family, covariance = self._predictor.family, self._fit.covariance
-    kind = covariance.kind if covariance else None
-    trials = kind == "nonrobust" and not family.estimates_scale
-    trials = trials or (self._predictor.response.trials and kind != "survey")
-    uncounted = sample.choice.precisions is not None and not trials
-    design = self._predictor.design
-    mixed = bool(design.groups) and not design.formula.absorbs
-    clustered = mixed or (covariance is not None and bool(covariance.clusters or covariance.lags))
-    return Sampling(family.probabilistic, uncounted, clustered)
+    covariance, predictor = self._fit.covariance, self._predictor
+    weighted, trials = sample.choice.precisions is not None, bool(predictor.response.trials)
+    related = predictor.design.formula.syntax == "random"
+    related = related or (self._origin is not None and relates_rows(self._origin))
+    if covariance is None:
+        return Sampling(predictor.family.probabilistic, weighted and not trials, related)
+    related = related or bool(covariance.clusters or covariance.lags) or covariance.kind == "survey"
+    whole_rows = covariance.robust or covariance.scale != 1
+    clustered = related or (whole_rows and (weighted or trials))
+    return Sampling(predictor.family.probabilistic, whole_rows and weighted, clustered)
 
 
 def plot_roc(
@@ -197,7 +213,7 @@ def plot_calibration(
 ) -> Any:
     """Plot how often each class occurs against its prediction, and return the Axes.
 
-    Each point has Wilson's 95% interval, unless the rows have weights that are not counts.
+    Each point has Wilson's 95% interval, unless the rows are related or their weights not counts.
 
     Parameters
     ----------

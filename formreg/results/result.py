@@ -17,6 +17,7 @@ from formreg.design.rows import DesignRows
 from formreg.errors import DataError, DataWarning, Note, warn
 from formreg.fitting.fit import Details, Fit, Record
 from formreg.fitting.hints import find_borrowed, with_borrowed_options
+from formreg.fitting.independence import fitted_units
 from formreg.fitting.model import Model, Origin, no_rows_kept
 from formreg.inference.parameters import Parameters
 from formreg.inference.postestimation import Postestimation
@@ -259,7 +260,7 @@ class Result(Generic[Details]):
         warnings = tuple(note.text for note in self._fit.notes)
         return replace(Parameters.of(self._predictor, self._fit.covariance), warnings=warnings)
 
-    @property
+    @cached_property
     def _parameters(self) -> Parameters:
         """What `params` holds, which for most models is what was solved for."""
         return self._solved
@@ -307,7 +308,8 @@ class Result(Generic[Details]):
         if rows.design.formula.absorbs:  # whole clusters cannot be held out if they are absorbed
             rows = replace(rows, sample=replace(rows.sample, groups=()))
         sampling = classifier.sampling_of(self, rows.sample)
-        return Candidate(rows, self._predictor.family, origin.refit, shortcut, sampling=sampling)
+        parts = (rows, self._predictor.family, origin.refit, partial(fitted_units, origin))
+        return Candidate(*parts, shortcut, sampling=sampling)
 
     @cached_property
     def _metrics(self) -> Mapping[str, float]:

@@ -13,14 +13,16 @@ import pandas as pd
 
 from formreg.data.aligning import common_rows, reduce_together
 from formreg.data.sample import Piece, Sample
+from formreg.data.units import is_within
 from formreg.design.design import Design
 from formreg.design.rows import DesignRows
 from formreg.errors import DataError, DataWarning, FormregError, Note, check_choice, listed
 from formreg.families.family import Family
 from formreg.numerics.arrays import Array, Floats
 from formreg.prediction.predictor import class_index
+from formreg.prediction.risks import units_or_cause
 from formreg.prediction.scoring import response_values
-from formreg.selection.folds import make_folds, with_groups
+from formreg.selection.folds import Folds, make_folds, with_groups
 from formreg.selection.held_out import Candidate
 from formreg.selection.validation import CrossValidation, validate
 
@@ -49,13 +51,37 @@ def compare_candidates(
     sample, rounds = make_folds(grouped, leader.rows.design, cv, seed)
     if not sample.in_memory:
         candidates = [_with_sample(candidate, sample) for candidate in candidates]
-    results, fold_notes = validate(candidates, rounds)
+    results, fold_notes = validate(candidates, rounds, groups)
     table = _ranked(dict(zip(named, results, strict=True)), metric, rounds[0].single_rows)
+    if cause := next(filter(None, (_dependence(c, rounds, groups) for c in candidates)), ""):
+        table["std_error"] = np.nan
+        notes.append(Note(DataWarning, f"{cause} So std_error is NaN."))
     if "cross_entropy" not in comparable:
         continuous = (family.estimates_scale for family in families)
         table.loc[list(compress(named, continuous)), "cross_entropy"] = np.nan
     unshared = {"mean_deviance", *(family.own_metric for family in families)} - set(comparable)
     return table.drop(columns=list(unshared), errors="ignore"), notes + fold_notes
+
+
+def _dependence(candidate: Candidate, rounds: Sequence[Folds], groups: Any) -> str:
+    """Why the folds' scores are not independent, if a fit says that their rows are related."""
+    split = "The folds split the fit's clusters or groups, so their scores are related."
+    sample = candidate.rows.sample
+    if not candidate.sampling.clustered:
+        return ""
+    if not sample.in_memory:
+        return "" if len(sample.groups) == 1 else split
+    for folds in rounds:
+        piece = folds.over(candidate.rows).sample.piece("")
+        units = units_or_cause(
+            partial(candidate.units, "An error over folds", groups, piece.places)
+        )
+        if isinstance(units, str):
+            return units
+        held = (numbers := folds.assign(piece)) >= 0
+        if units.grouped and not is_within(units.codes[held], numbers[held]):
+            return split
+    return ""
 
 
 def _comparable_metrics(families: Sequence[Family], classifiers: bool) -> tuple[str, list[str]]:

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from formreg import progress
 from formreg.data.lockstep import in_lockstep
 from formreg.data.sample import Piece, Sample
+from formreg.data.units import Units
 from formreg.design.design import Design
 from formreg.design.rows import DesignRows
 from formreg.errors import FormregError, Note
@@ -39,11 +41,15 @@ class Shortcut:
 
 @dataclass(frozen=True)
 class Candidate:
-    """A model to cross-validate: its rows, and a function that refits it to some of them."""
+    """A model to cross-validate: its rows, and a function that refits it to some of them.
+
+    `units` takes a purpose, any `groups=` and some rows' places, and gives those rows' units.
+    """
 
     rows: DesignRows
     family: Family
     refit: Callable[[Sample], tuple[Predictor, tuple[Note, ...]]]
+    units: Callable[[str, Any, Ints], Units]
     shortcut: Callable[[DesignRows, Folds], Shortcut | None] | None = None
     whose: str = ""  # names the model in messages, as in " for 'small'"
     sampling: Sampling = field(default_factory=Sampling)

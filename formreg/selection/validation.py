@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from formreg.numerics.arrays import Floats, Ints, Mask
 from formreg.numerics.merging import merge
 from formreg.numerics.sketch import Sketch
 from formreg.prediction.predictor import labelled_predictions
-from formreg.prediction.risks import HeldOut, Risks, of_forecast
+from formreg.prediction.risks import INTERVAL, HeldOut, Risks, of_forecast, units_or_cause
 from formreg.prediction.scoring import Forecast, row_metrics, scores_of
 from formreg.reports.canvas import show
 from formreg.reports.classifier_plots import (
@@ -55,6 +55,7 @@ class CrossValidation:
     folds: pd.DataFrame
     _predictions: Any = None
     _risks: Risks | None = None
+    _single_rows: bool = False
 
     @property
     def predictions(self) -> Any:
@@ -77,8 +78,15 @@ class CrossValidation:
         """DeLong's 1 − alpha interval for the AUC of the held-out risks, pooled over the folds.
 
         Its middle can differ from `metrics["auc"]`, which is the mean of the folds' own.
+        It allows for the fit's clusters or design, or for the `groups` that the folds kept whole.
         """
-        return self._binary("auc_interval").auc_interval(alpha)
+        risks = self._binary("auc_interval")
+        if self._single_rows:
+            raise DataError(
+                "Holding out one event lowers its own prediction, so folds of one row bias the "
+                "pooled AUC, and give it no valid interval. Use cross_validate(cv=10)."
+            )
+        return risks.auc_interval(alpha)
 
     def calibration(self, *, alpha: float = 0.05) -> pd.DataFrame:
         """A binary classifier's `calibration`, of the held-out risks."""
@@ -132,6 +140,7 @@ class _Round(NamedTuple):
     scores: tuple[dict[int, Scores], ...]
     forecasts: tuple[list[Forecast], ...]
     risks: tuple[HeldOut | None, ...]
+    places: tuple[Ints | None, ...]  # of the rows that have those risks
 
 
 def cross_validate(
@@ -140,12 +149,15 @@ def cross_validate(
     """Cross-validate one model."""
     rows = candidate.rows
     sample, rounds = make_folds(with_groups(rows.sample, groups), rows.design, cv, seed, repeats)
-    results, notes = validate([replace(candidate, rows=replace(rows, sample=sample))], rounds)
+    candidate = replace(candidate, rows=replace(rows, sample=sample))
+    if groups is not None:
+        candidate = replace(candidate, sampling=replace(candidate.sampling, clustered=True))
+    results, notes = validate([candidate], rounds, groups)
     return results[0], notes
 
 
 def validate(
-    candidates: Sequence[Candidate], rounds: Sequence[Folds]
+    candidates: Sequence[Candidate], rounds: Sequence[Folds], groups: Any = None
 ) -> tuple[list[CrossValidation], list[Note]]:
     """Score every candidate on the held-out rows that all of them can predict."""
     responses = [candidate.rows.design.response for candidate in candidates]
@@ -164,7 +176,7 @@ def validate(
             "No held-out row can be predicted: each has a level, class or combination that its "
             "training rows lack. Remove any term that marks the folds, or use fewer terms."
         )
-    results = [_tabulated(c, index, rounds, totals) for index, c in enumerate(candidates)]
+    results = [_tabulated(c, index, rounds, totals, groups) for index, c in enumerate(candidates)]
     notes = left_out_notes(sum((total.held_out - total.scored).sum() for total in totals))
     for candidate, own in zip(candidates, fit_notes, strict=True):
         notes += _merged_notes(own, candidate.whose)
@@ -219,7 +231,8 @@ def _score(
         else None
         for response, forecast in zip(responses, forecasts, strict=True)
     )
-    return _Round(sizes[0], sizes[1], scores, kept, risks)
+    places = tuple(own and piece.places[common] for own, piece in zip(risks, pieces, strict=True))
+    return _Round(sizes[0], sizes[1], scores, kept, risks, places)
 
 
 def _take(values: Floats | None, rows: Ints | Mask) -> Floats | None:
@@ -227,7 +240,7 @@ def _take(values: Floats | None, rows: Ints | Mask) -> Floats | None:
 
 
 def _tabulated(
-    candidate: Candidate, index: int, rounds: Sequence[Folds], totals: Sequence[_Round]
+    candidate: Candidate, index: int, rounds: Sequence[Folds], totals: Sequence[_Round], groups: Any
 ) -> CrossValidation:
     sample, response = candidate.rows.sample, candidate.rows.design.response
     tables, predictions = [], []
@@ -253,11 +266,20 @@ def _tabulated(
     metrics["r2_corr"] = np.nan if single_rows else within_r2_corr([s.agreement for s in every])
     if "auc" in metrics:
         metrics["auc"] = mean_or_nan(folds_table["auc"].dropna().to_numpy())
-    held_out = reduce(merge, (total.risks[index] for total in totals))
-    risks = Risks(held_out, candidate.sampling, repeats=len(rounds)) if held_out else None
-    return CrossValidation(
-        pd.Series(metrics, dtype=float), folds_table, _stacked(predictions), risks
-    )
+    parts = (_stacked(predictions), _held_out_risks(candidate, index, totals, groups), single_rows)
+    return CrossValidation(pd.Series(metrics, dtype=float), folds_table, *parts)
+
+
+def _held_out_risks(
+    candidate: Candidate, index: int, totals: Sequence[_Round], groups: Any
+) -> Risks | None:
+    if not (held_out := reduce(merge, (total.risks[index] for total in totals))):
+        return None
+    risks = Risks(held_out, candidate.sampling, repeats=len(totals))
+    if not candidate.sampling.clustered:
+        return risks
+    places = np.concatenate([cast(Ints, total.places[index]) for total in totals])
+    return replace(risks, units=units_or_cause(partial(candidate.units, INTERVAL, groups, places)))
 
 
 def _stacked(parts: list[Any]) -> Any:

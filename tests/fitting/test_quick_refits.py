@@ -9,7 +9,7 @@ from model_table import for_each, rows
 
 import formreg as fr
 from formreg.fitting.quick_refits import QuickRefits
-from formreg.results.bootstrapping import _Refits
+from formreg.results.refits import Refits
 
 DATA = rows(150)
 
@@ -46,18 +46,18 @@ def test_weights_offsets_and_groups_need_no_fit_of_their_own(
 ):
     fit = model(f"{response} ~ x + g", DATA, **options).fit(cov_type="HC0")
     found = assert_same_draws(fit, monkeypatch, reps=5, groups=groups)
-    monkeypatch.setattr(_Refits, "_value", None)
+    monkeypatch.setattr(Refits, "_value", None)
     assert fit.bootstrap(reps=5, groups=groups).draws.equals(found.draws)
 
 
 @pytest.mark.parametrize(
     ("model", "response"), [(fr.ols, "amount"), (fr.logit, "answer"), (fr.poisson, "count")]
 )
-def test_the_same_resamples_fail(model, response, monkeypatch):
+def test_the_same_resamples_lack_a_value(model, response, monkeypatch):
     data = DATA.sort_values("answer").assign(rare=np.isin(np.arange(150), [0, 1, 149]))
     data.loc[data["rare"], "count"] = [0, 0, 2]
     found = assert_same_draws(model(f"{response} ~ x + rare", data).fit(), monkeypatch, reps=60)
-    assert 0 < found.failed < 60
+    assert 0 < found.draws["rare[T.True]"].isna().sum() < 60
 
 
 @pytest.mark.parametrize(

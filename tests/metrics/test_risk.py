@@ -163,16 +163,17 @@ def test_weights_that_are_no_counts_have_rates_but_no_errors():
     fit = model.fit(cov_type="survey")
     assert fit.threshold_table(0.1).loc[0.1, "tp"] == fit.pred_table(0.1).iloc[1, 1]
     halves = fr.lda(VOTE, VOTERS, weights=VOTERS["copies"] / 2).fit()
-    for judged in (fit, halves, halves.cross_validate(2)):
+    for judged in (halves, halves.cross_validate(2)):
         for method in (judged.auc_interval, judged.calibration):
             with pytest.raises(fr.DataError, match="not counts"):
                 method()
 
 
-def test_clusters_are_warned_of():
-    fit = fr.logit(VOTE, VOTERS).fit(cov_type="cluster", groups=VOTERS.index // 4)
-    with pytest.warns(fr.DataWarning, match="independent"):
-        fit.auc_interval()
+def test_an_auc_of_folds_of_one_row_has_no_interval():
+    fit = fr.logit(VOTE, VOTERS[::20]).fit(method="firth")
+    with pytest.raises(fr.DataError, match=r"cross_validate\(cv=10\)"):
+        fit.cross_validate("loo").auc_interval()
+    assert 0 < np.ptp(fit.cross_validate(cv=10).auc_interval()) < 0.5
 
 
 def test_a_cross_validation_judges_its_held_out_risks_and_repeats_add_no_rows():
@@ -217,14 +218,6 @@ def test_risks_that_are_far_off_still_calibrate():
 def test_bad_thresholds_are_refused(thresholds):
     with pytest.raises(fr.FormregError, match="thresholds"):
         risks_of([0.1, 0.2], [0, 1]).threshold_table(thresholds)
-
-
-def test_random_effects_are_warned_of_as_clusters_are():
-    formula = "cbind(incidence, size - incidence) ~ period + (1 | herd)"
-    fit = fr.mixedglm(formula, fr.datasets.load("cbpp"), family="binomial").fit()
-    for member in (fit.auc_interval, fit.calibration):
-        with pytest.warns(fr.DataWarning, match="takes the rows to be independent"):
-            member()
 
 
 @pytest.mark.parametrize("event", ["female", "male"])

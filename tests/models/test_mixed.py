@@ -184,10 +184,14 @@ def test_statsmodels_arguments(options):
 
 
 @pytest.mark.slow
-def test_a_bootstrap_of_crossed_groups_says_which_it_leaves_as_they_are():
+def test_a_bootstrap_of_crossed_groups_gives_no_errors():
     fit = fr.mixedlm("y ~ x + (1 | school) + (1 | rater)", PUPILS).fit()
-    with pytest.warns(fr.DataWarning, match="groups of school cross"):
+    with pytest.raises(fr.DataError, match="rater and school cross"):
         fit.bootstrap(reps=2)
+    with pytest.warns(fr.DataWarning, match="groups of rater cross"):
+        found = fit.bootstrap(reps=2, groups="school")
+    assert found.draws.notna().all(axis=None)
+    assert found.tidy(method="percentile").iloc[:, 1:].isna().all(axis=None)
 
 
 @pytest.mark.slow
