@@ -51,10 +51,11 @@ from formreg.models.quantreg import QuantRegResult, quantreg
 from formreg.models.rlm import RLMResult, rlm
 from formreg.reports.frames import table
 from formreg.reports.tables import Summary, Table
-from formreg.results.comparison import anova_lm, compare
+from formreg.results.comparison import compare
 from formreg.results.glm import GLMResult
 from formreg.results.least_squares import OLSResult
 from formreg.results.means import MarginalMeans
+from formreg.results.nested import anova_lm
 from formreg.results.penalized import PenalizedClassifierResult, PenalizedResult
 from formreg.results.result import Result
 from formreg.results.summary_col import summary_col

@@ -13,8 +13,8 @@ from formreg.compat.arrays import Arrays
 from formreg.errors import FormregError, check_choice
 from formreg.fitting.hints import borrowed, borrowed_method
 from formreg.numerics.arrays import Floats
-from formreg.results.comparison import anova_lm
 from formreg.results.least_squares import OLSResult
+from formreg.results.nested import anova_lm
 
 attribute, method = borrowed("result", "ols"), borrowed_method("ols")
 

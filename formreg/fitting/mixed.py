@@ -50,6 +50,10 @@ class Mixed:
         Whether predictions leave out the groups' effects by default.
     full_llf : float
         Under REML, the maximum of the full log-likelihood, once `find_full_llf` has given it.
+    variance_root : array or None
+        Of a generalised model, how uncertain the covariances are. See `variance_root`.
+    deviance : float
+        Of a generalised model, −2 `llf` less the terms that no parameter changes. It is not saved.
     """
 
     llf: float
@@ -62,6 +66,8 @@ class Mixed:
     population: bool = False
     full_llf: float = np.nan
     find_full_llf: Callable[[], float] | None = None
+    variance_root: Floats | None = None
+    deviance: float = np.nan
 
 
 class Optimum(NamedTuple):

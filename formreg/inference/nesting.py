@@ -1,53 +1,43 @@
-"""Compare fits of which each is a special case of the next, or of the one before."""
+"""Whether one fit is a special case of another, judged by their values and not by their names."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 
 import numpy as np
-import pandas as pd
-from scipy import special
 
-from formreg.covariance.solution import Solution
+from formreg.data.aligning import reduce_together
 from formreg.data.sample import Piece
+from formreg.data.units import combined
 from formreg.design.algebra import Term
 from formreg.design.design import Design
-from formreg.design.formula import Formula
-from formreg.numerics.aliasing import Aliasing
-from formreg.numerics.arrays import Floats, Mask, ratio, weighted
-from formreg.numerics.blocks import Gram
-from formreg.numerics.rows import Batch
-from formreg.prediction.predictor import Predictor
+from formreg.design.groups import group_labels
+from formreg.design.rows import DesignRows, Tagger, per_row
+from formreg.numerics.arrays import Floats, scrambled
+from formreg.numerics.rows import Batch, Coding, Derived, Summary, after
+from formreg.numerics.within import Variables, absorb, regress
+
+UNEXPLAINED = 1e-9  # the share of a probe's squares that may be left to rounding
 
 
-def is_nested(smaller: Solution, larger: Solution) -> bool:
-    """Whether the larger's columns span the smaller's. Their rows must be aligned.
+def spans(larger: DesignRows, smaller: DesignRows, mix: Floats) -> bool:
+    """Whether the larger's columns and absorbed factors span the smaller's, on aligned rows.
 
-    One arbitrary mix of the smaller's orthonormal columns stands for them all. Any difference
+    One arbitrary mix of the smaller's columns and groups stands for them all. Any difference
     between the offsets is added to it, since the larger must span that too.
     """
-    if smaller.absorbed or larger.absorbed:
-        return _has_terms(smaller.rows.design.formula, larger.rows.design.formula)
-    design, mix = smaller.rows.design, np.cos(np.arange(smaller.basis.rank) ** 2.0) + 2
-    coefficients = smaller.basis.to_params @ mix[:, None]
-    probe = Predictor(design, smaller.family, coefficients, Aliasing.none(len(coefficients)))
-    piece = smaller.rows.sample.piece("") if smaller.rows.sample.in_memory else None
-    gram, cross, squares = larger.reduce(_probe_sums, tag=partial(_probe, probe, piece))
-    cross = larger.basis.cross(cross)[:, 0]
-    explained = cross @ np.linalg.lstsq(larger.basis.gram(gram), cross, None)[0]
-    return bool(squares - explained <= 1e-9 * squares)
-
-
-def _has_terms(smaller: Formula, larger: Formula) -> bool:
-    """Absorbed factors are too many columns to probe, so the formulas' terms are compared."""
-    own, other = (
-        {frozenset(term) for term in formula.terms}
-        | {frozenset(g.labels + term) for g in formula.grouped for term in g.terms}
-        for formula in (smaller, larger)
+    own = smaller.sample.piece("") if smaller.in_memory else None
+    probed = _Probed(larger, partial(_probe, smaller.design, mix, own))
+    variables = Variables(larger.coding, None, 0.0)
+    within, each = (
+        absorb(probed, variables, larger.design.group_widths),
+        np.eye(len(variables.shift)),
     )
-    return own <= other and set(smaller.offsets) == set(larger.offsets)
+    found = regress(within.rows(probed, each[:, :-1], each[-1]))
+    return bool(found.residual <= UNEXPLAINED * max(found.total, larger.weight))
 
 
 def random_covariances(design: Design) -> set[tuple[frozenset[str], frozenset[Term]]]:
@@ -59,52 +49,59 @@ def random_covariances(design: Design) -> set[tuple[frozenset[str], frozenset[Te
     }
 
 
-def f_steps(
-    ssr: Sequence[float], df_resid: Sequence[float], scales: Sequence[float]
-) -> pd.DataFrame:
-    """F tests of each fit's deviance against the one before, on the largest's scale, as in R."""
-    largest = int(np.argmin(df_resid))
-    table = pd.DataFrame({"df_resid": df_resid, "ssr": ssr})
-    table["df_diff"] = 0 - table["df_resid"].diff().fillna(0)
-    table["ss_diff"] = 0 - table["ssr"].diff()
-    df = table["df_diff"].replace(0, np.nan).to_numpy()
-    table["F"] = ratio(table["ss_diff"].to_numpy() / df, scales[largest])
-    return table.assign(
-        **{"Pr(>F)": special.fdtrc(np.abs(df), df_resid[largest], table["F"].clip(0))}
+def has_random_terms(larger: DesignRows, smaller: DesignRows) -> bool:
+    """Whether the larger has the smaller's random terms, with the same groups and slopes."""
+    if not random_covariances(smaller.design) <= random_covariances(larger.design):
+        return False
+    same = partial(_same_factors, smaller.design, larger.design)
+    return all(reduce_together([smaller.sample, larger.sample], same))
+
+
+def _same_factors(smaller: Design, larger: Design, pieces: Sequence[Piece]) -> list[bool]:
+    pairs = [(d, d.evaluator(piece)) for d, piece in zip((smaller, larger), pieces, strict=True)]
+    same = []
+    for groups in smaller.groups:
+        for name in groups.term.labels:
+            one, other = (combined(group_labels(d.formula, name, e).values) for d, e in pairs)
+            same.append(one.max() == other.max() == combined(one, other).max())
+    columns = (
+        replace(smaller.formula, predictors=g.term.factors).variables for g in smaller.groups
     )
+    for name in set().union(*columns):
+        labels = (piece.column(name).labels() for piece in pieces)
+        same.append(np.array_equal(*(own.levels.take(own.values) for own in labels)))
+    return same
 
 
-def likelihood_steps(
-    llf: Sequence[float], df_resid: Sequence[float], llr: Sequence[float]
-) -> pd.DataFrame:
-    """Likelihood-ratio tests of each fit against the one before.
+@dataclass(frozen=True)
+class _Probed(Derived):
+    """A design's rows, with a probe in place of their response."""
 
-    `llr` is twice `llf`, less a constant.
-    """
-    table = pd.DataFrame({"df_resid": df_resid, "llf": llf})
-    table["df_diff"] = 0 - table["df_resid"].diff().fillna(0)
-    df = table["df_diff"].replace(0, np.nan)
-    table["chi2"] = (pd.Series(llr).diff() * np.sign(df)).clip(0)
-    return table.assign(**{"PR(>chi2)": special.chdtrc(df.abs(), table["chi2"])})
+    rows: DesignRows
+    probe: Tagger
 
+    @property
+    def coding(self) -> Coding:
+        return self.rows.coding
 
-def at_boundary(table: pd.DataFrame, bounded: Mask) -> pd.DataFrame:
-    """`likelihood_steps`, where the `bounded` steps test one parameter at the end of its range.
-
-    Its estimate is then at that end half of the time, and adds nothing to the statistic (Self and
-    Liang, 1987). So if it is all that a step tests, the p-value is halved.
-    """
-    others = table["df_diff"].abs() - 1
-    without = special.chdtrc(others, table["chi2"]).where(others > 0, 0)
-    mixture = (table["PR(>chi2)"] + without) / 2
-    return table.assign(**{"PR(>chi2)": mixture.where(bounded, table["PR(>chi2)"])})
+    def reduce(self, summarise: Callable[[Batch], Summary], *, shifted: bool = True) -> Summary:
+        return self.rows.reduce(
+            partial(after, _as_response, summarise), shifted=True, tag=self.probe
+        )
 
 
-def _probe(probe: Predictor, own: Piece | None, piece: Piece) -> Floats:
-    return probe.linear(probe.design.encode(own or piece))
+def _as_response(batch: Batch) -> Batch:
+    return batch._replace(y=batch.tags)
 
 
-def _probe_sums(batch: Batch) -> tuple[Gram, Floats, float]:
-    target = batch._replace(y=batch.tags).target
-    scaled = weighted(target, batch.weights)
-    return batch.x.gram(batch.weights), batch.x.cross(scaled), float((scaled * target).sum())
+def _probe(design: Design, mix: Floats, own: Piece | None, piece: Piece) -> Floats:
+    raw = design.layout.coding.contrasts @ mix
+    return np.ravel(per_row(design.encode(own or piece), partial(_mixed, raw)))
+
+
+def _mixed(raw: Floats, batch: Batch) -> Floats:
+    linear = batch.linear(raw[:, None])
+    if batch.groups is None:
+        return linear
+    matrix = batch.groups.matrix
+    return np.asarray(linear + matrix @ (scrambled(np.arange(matrix.shape[1]), 0) / 2.0**63 - 1))

@@ -44,6 +44,7 @@ from formreg.fitting.random_terms import (
     variances_of,
     with_shared_codes,
 )
+from formreg.fitting.variance_errors import variance_root
 from formreg.numerics.arrays import Floats, weighted
 from formreg.numerics.blocks import Block
 from formreg.numerics.boundary import is_bounded
@@ -218,6 +219,8 @@ def _estimate(family: Any, nodes: int, choice: CovarianceChoice, rows: DesignRow
     residual = _latent_variance(rows, fitted, batch)
     optimum = Optimum(variances, best, precision, modes.values, llf, method, residual)
     fit = mixed_fit(rows, start, predictor, covariance, optimum)
+    spread = variance_root(design, variances, best, fixed_root)
+    fit = replace(fit, details=replace(fit.details, variance_root=spread, deviance=best.value))
 
     assert fit.covariance is not None
     measure = partial(_dispersion, fitted, rows, batch, modes.linear, precision)

@@ -1,0 +1,52 @@
+"""The tables that test each of some nested fits against the one before."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from formreg.numerics.arrays import Floats, Mask, ratio
+
+
+def f_steps(
+    ssr: Sequence[float], df_resid: Sequence[float], scales: Sequence[float]
+) -> pd.DataFrame:
+    """F tests of each fit's deviance against the one before, on the largest's scale, as in R."""
+    largest = int(np.argmin(df_resid))
+    table = pd.DataFrame({"df_resid": df_resid, "ssr": ssr})
+    table["df_diff"] = 0 - table["df_resid"].diff().fillna(0)
+    table["ss_diff"] = 0 - table["ssr"].diff()
+    df = table["df_diff"].replace(0, np.nan).to_numpy()
+    table["F"] = ratio(table["ss_diff"].to_numpy() / df, scales[largest])
+    return table.assign(
+        **{"Pr(>F)": special.fdtrc(np.abs(df), df_resid[largest], table["F"].clip(0))}
+    )
+
+
+def likelihood_steps(
+    llf: Sequence[float], df_resid: Sequence[float], gains: Floats
+) -> pd.DataFrame:
+    """Likelihood-ratio tests of each fit against the one before.
+
+    `gains` has twice what each step adds to the log-likelihood, over any dispersion.
+    """
+    table = pd.DataFrame({"df_resid": df_resid, "llf": llf})
+    table["df_diff"] = 0 - table["df_resid"].diff().fillna(0)
+    df = table["df_diff"].replace(0, np.nan)
+    table["chi2"] = (np.r_[np.nan, gains] * np.sign(df)).clip(0)
+    return table.assign(**{"PR(>chi2)": special.chdtrc(df.abs(), table["chi2"])})
+
+
+def at_boundary(table: pd.DataFrame, bounded: Mask) -> pd.DataFrame:
+    """`likelihood_steps`, where the `bounded` steps test one parameter at the end of its range.
+
+    Its estimate is then at that end half of the time, and adds nothing to the statistic (Self and
+    Liang, 1987). So if it is all that a step tests, the p-value is halved.
+    """
+    others = table["df_diff"].abs() - 1
+    without = special.chdtrc(others, table["chi2"]).where(others > 0, 0)
+    mixture = (table["PR(>chi2)"] + without) / 2
+    return table.assign(**{"PR(>chi2)": mixture.where(bounded, table["PR(>chi2)"])})
