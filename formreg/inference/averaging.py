@@ -17,11 +17,13 @@ from formreg.data.columns import Numbers
 from formreg.data.groups import Grouping
 from formreg.data.sample import Piece
 from formreg.design.design import Design, Encoded, extrapolation_notes
+from formreg.design.factors import Numeric
 from formreg.design.offsets import total_offset
 from formreg.errors import DataError, DataWarning, Note
 from formreg.families.family import Family
 from formreg.inference.differentiation import slope_batch, step_factors
 from formreg.inference.estimands import Level, Quantity, Setting, Slope
+from formreg.inference.integration import Integrated, RandomEffects, products
 from formreg.numerics.arrays import Floats, Ints
 from formreg.numerics.blocks import Block
 from formreg.numerics.merging import Span, merge
@@ -59,6 +61,7 @@ class Averager:
     ranges: Mapping[str, Span]
     at: Mapping[str, Any]
     by: Sequence[Grouping] = ()
+    random: RandomEffects | None = None
 
     def __call__(self, piece: Piece) -> dict[tuple[int, ...], Averages]:
         codes = np.array([grouping.codes(piece) for grouping in self.by]).reshape(-1, piece.size)
@@ -88,7 +91,8 @@ class Averager:
         encoded = _encoded(predictor.design, piece, self.at)
         batch = encoded.batch(slice(None))
         weights = np.ones(piece.size) if piece.weights is None else piece.weights
-        rows = _Rows(predictor.family, encoded, predictor.of_batch(batch), weights, self.ranges)
+        parts = (predictor.family, encoded, predictor.of_batch(batch), weights, self.ranges)
+        rows = _Rows(*parts) if self.random is None else _MixedRows(*parts, self.random)
         sums, beyond, steps = [], dict(encoded.beyond), set[tuple[str, str]]()
         for start in range(0, len(self.quantities), TOGETHER):
             some = slice(start, start + TOGETHER)
@@ -146,30 +150,80 @@ class _Rows:
         own = Encoded(design.layout, piece, values, None, offset, None, {})
         if isinstance(quantity, Slope):
             return self._slope(quantity.variable, part, own)
-        return self._prediction(_moved(quantity, design, own), part, own)
+        return self._prediction(quantity, part, own)
 
-    def _prediction(self, moved: Encoded, part: _Subdesign, own: Encoded) -> _Sums:
+    def _prediction(self, quantity: Setting | Level, part: _Subdesign, own: Encoded) -> _Sums:
+        moved = _moved(quantity, part.design, own)
         before, after = own.batch(slice(None)), moved.batch(slice(None))
         linear = self.linear + (after.linear(part.raw) - before.linear(part.raw))
-        series = self.family.mean_gradient(linear) * self.weights
+        means, series = self._means(quantity, linear)
+        series = series * self.weights
         gradient = _crossed(part.design, after.x, series[:, : self.family.outputs])
-        value = self.family.mean(linear) @ self.weights
+        value = means @ self.weights
         return _Sums(value, series, part.places, gradient, False, dict(moved.beyond), set())
 
     def _slope(self, variable: str, part: _Subdesign, own: Encoded) -> _Sums:
         """By the chain rule. The coefficients move both the linear predictor and its slope."""
         span = self.ranges.get(variable)
         slope = slope_batch(part.design, own, variable, span)
-        direction = slope.linear(part.raw)
-        series = self.family.mean_hessian(self.linear, direction) * self.weights
+        value, series = self._slopes(variable, slope.linear(part.raw))
         gradient = _crossed(part.design, slope.x, self._mean_gradient)
-        value = (self._mean_gradient * direction).sum(axis=(1, 2))
         steps = step_factors(part.design, own.piece, variable, span) if span else set()
         return _Sums(value, series, part.places, gradient, True, {}, steps)
+
+    def _means(self, quantity: Setting | Level, linear: Floats) -> tuple[Floats, Floats]:
+        """Each row's means, and their gradient."""
+        return self.family.mean(linear), self.family.mean_gradient(linear)
+
+    def _slopes(self, variable: str, direction: Floats) -> tuple[Floats, Floats]:
+        """The total of the rows' slopes, and each row's weighted gradient."""
+        series = self.family.mean_hessian(self.linear, direction) * self.weights
+        return (self._mean_gradient * direction).sum(axis=(1, 2)), series
 
     @cached_property
     def _mean_gradient(self) -> Floats:
         return self.family.mean_gradient(self.linear)[:, : self.family.outputs] * self.weights
+
+
+@dataclass(frozen=True)
+class _MixedRows(_Rows):
+    """Rows whose means are over the random effects. Their variances come last in each gradient."""
+
+    random: RandomEffects
+
+    def _means(self, quantity: Setting | Level, linear: Floats) -> tuple[Floats, Floats]:
+        columns = [_moved(quantity, term, own).matrix().T for term, own in self._terms]
+        found = self._integrated(linear, columns)
+        return found.mean, found.gradient
+
+    def _slopes(self, variable: str, direction: Floats) -> tuple[Floats, Floats]:
+        slopes = [0 * columns for columns in self._columns]
+        for at, (term, own) in enumerate(self._terms):
+            if any(isinstance(term.factors[n], Numeric) for n in term.readers.get(variable, ())):
+                block = slope_batch(term, own, variable, self.ranges.get(variable)).x
+                slopes[at] = term.layout.coding.columns(block)
+        changes = products(slopes, self._columns) + products(self._columns, slopes)
+        values, series = self._as_fitted.slope(direction, changes)
+        return values @ self.weights, series * self.weights
+
+    @cached_property
+    def _mean_gradient(self) -> Floats:
+        return self._as_fitted.gradient[:, :1] * self.weights
+
+    @cached_property
+    def _terms(self) -> list[tuple[Design, Encoded]]:
+        return [(term, _encoded(term, self.encoded.piece, {})) for term in self.random.terms]
+
+    @cached_property
+    def _columns(self) -> list[Floats]:
+        return [own.matrix().T for _, own in self._terms]
+
+    @cached_property
+    def _as_fitted(self) -> Integrated:
+        return self._integrated(self.linear, self._columns)
+
+    def _integrated(self, linear: Floats, columns: Sequence[Floats]) -> Integrated:
+        return Integrated(self.family.link, linear, self.random.entries, products(columns, columns))
 
 
 def _moved_factors(design: Design, quantity: Quantity) -> tuple[str, ...]:

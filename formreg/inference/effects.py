@@ -16,17 +16,18 @@ from formreg.data.source import Chunk
 from formreg.design.design import Design
 from formreg.design.factors import SeenLabels, see_labels
 from formreg.design.matching import level_codes
-from formreg.errors import DataError, FormregError, Note, check_choice, listed
+from formreg.errors import DataError, DataWarning, FormregError, Note, check_choice, listed
 from formreg.families.exponential import ExponentialFamily
 from formreg.families.family import Family
-from formreg.families.links import ANY, IDENTITY, LOG
+from formreg.families.links import ANY, IDENTITY, LOG, Link
 from formreg.inference.averaging import Averager
 from formreg.inference.diverging import diverging
 from formreg.inference.estimands import Quantity, Setting, chosen_effects
 from formreg.inference.estimates import Estimates, back_transformed, by_class
+from formreg.inference.integration import IntegratedEstimates
 from formreg.inference.parameters import estimates_table
 from formreg.inference.postestimation import Postestimation
-from formreg.numerics.arrays import Floats
+from formreg.numerics.arrays import Floats, ratio
 from formreg.prediction.scenarios import (
     cell_text,
     chosen_variables,
@@ -94,8 +95,17 @@ def marginal_predictions(
         estimates = _estimates(fitted, means, predictor.design.formula.absorbs)
         tables.append(estimates.table(labels, alpha))
         notes += estimates.notes("prediction", [cell_text(row) for row in grid] * len(means[0]))
-    table = _within_range(pd.concat(tables, ignore_index=True), predictor.family)
+    table, family = pd.concat(tables, ignore_index=True), predictor.family
+    table = _on_link_scale(table, family.link) if fitted.random else _within_range(table, family)
     return table, list(dict.fromkeys(notes))
+
+
+def _on_link_scale(table: pd.DataFrame, link: Link) -> pd.DataFrame:
+    """A mean over random effects has a skewed distribution, which symmetric limits would miss."""
+    centres = link.linear(table["estimate"].to_numpy())
+    margins = ratio((table["conf_high"] - table["estimate"]).to_numpy(), link.gradient(centres))
+    low, high = link.limits(centres, np.array([-margins, margins]))
+    return table.assign(conf_low=low, conf_high=high)
 
 
 def _within_range(table: pd.DataFrame, family: Family) -> pd.DataFrame:
@@ -119,12 +129,18 @@ def _averages(
     """The means for each setting and subgroup, with the columns that say which. It adds notes."""
     design, names = fitted.predictor.design, several(by)
     settings = scenarios(design, at)
+    if fitted.random and fitted.random.root is None:
+        text = (
+            "This saved fit lacks the uncertainty of its variances, so averages over the random "
+            "effects have no errors. Fit it again."
+        )
+        notes.append(Note(DataWarning, text))
     chosen = [dict(q.values) for q in quantities if isinstance(q, Setting) and not q.shifted]
     notes += fitted.far_values(pair for each in settings + chosen for pair in each.items())
     for setting in settings:
-        averager = Averager(fitted.predictor, quantities, fitted.ranges, setting)
+        averager = Averager(fitted.predictor, quantities, fitted.ranges, setting, (), fitted.random)
         given = _always_set(quantities) | setting
-        if not names and given.keys() >= set(design.formula.inputs):
+        if not names and given.keys() >= {*design.formula.inputs, *fitted.slope_variables}:
             # Every row would give the same, so one made-up row serves, in a loaded model too.
             found = replace(averager, at=given)(Piece(Chunk(0, 1, {})))
         else:
@@ -160,7 +176,11 @@ def _seen(name: str, piece: Piece) -> SeenLabels:
 
 def _estimates(fitted: Postestimation, means: Floats, absorbed: bool) -> Estimates:
     stacked = means.swapaxes(0, 1).reshape(-1, means.shape[-1])
-    return Estimates(fitted.parameters, stacked[:, 0], stacked[:, 1:], absorbed)
+    if (random := fitted.random) is None:
+        return Estimates(fitted.parameters, stacked[:, 0], stacked[:, 1:], absorbed)
+    own, of_variances = np.split(stacked[:, 1:], [-len(random.entries)], axis=1)
+    root = np.full((len(random.entries), 1), np.nan) if random.root is None else random.root
+    return IntegratedEstimates(fitted.parameters, stacked[:, 0], own, spread=of_variances @ root)
 
 
 def _logged(means: Floats) -> Floats:

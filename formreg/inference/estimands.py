@@ -80,7 +80,8 @@ def _effects_of_variable(fitted: Postestimation, name: str, ratios: bool) -> lis
     labelled = {n: f for n in readers if isinstance(f := design.factors.get(n), Categorical)}
     if direct := [factor for factor in labelled if plain_column(design, factor) == name]:
         # If no other factor reads the variable, new codes spare evaluating the formula.
-        return _level_effects(direct[0], labelled[direct[0]], name if len(readers) > 1 else None)
+        shared = len(readers) > 1 or name in fitted.slope_variables
+        return _level_effects(direct[0], labelled[direct[0]], name if shared else None)
     effects = []
     for factor in (factor for factor in readers if factor in design.factors):
         if factor in labelled:

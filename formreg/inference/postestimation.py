@@ -14,6 +14,7 @@ from formreg.design.expressions import Node
 from formreg.design.rows import DesignRows
 from formreg.errors import ExtrapolationWarning, Note
 from formreg.families.links import IDENTITY, INVERSE, LINKS, LOG, Link
+from formreg.inference.integration import RandomEffects
 from formreg.inference.parameters import Parameters
 from formreg.numerics.merging import Span
 from formreg.prediction.predictor import Predictor
@@ -39,13 +40,22 @@ class Transformation(NamedTuple):
 
 @dataclass(frozen=True)
 class Postestimation:
-    """A fit's predictor and parameters. Its rows are read only on demand, as it may hold none."""
+    """A fit's predictor and parameters. Its rows are read only on demand, as it may hold none.
+
+    `random` is given if effects and predictions are to be averaged over random effects.
+    """
 
     predictor: Predictor
     parameters: Parameters
     ranges: Mapping[str, Span]
     rows: Callable[[], DesignRows]
     variables: Callable[[], Mapping[str, Variable]]
+    random: RandomEffects | None = None
+
+    @property
+    def slope_variables(self) -> set[str]:
+        """Those that move a mean through the variance of the random effects."""
+        return self.random.variables if self.random else set()
 
     @property
     def transformation(self) -> Transformation | None:

@@ -28,6 +28,7 @@ from formreg.prediction.typical import Variable
 from formreg.reports import numbers
 from formreg.reports.effect_plot import EffectPlot
 from formreg.results.observed import observed_rows
+from formreg.results.population import over_groups
 from formreg.results.remarks import group_remarks, prediction_name, scale_remarks
 
 MOST_GROUPS = 7
@@ -51,7 +52,8 @@ def effect_plot(
     With `fitted`, they are averaged over its rows. Otherwise the other variables are held still.
     With `data`, its rows are drawn too.
     """
-    whole = fit.predictor.design
+    whole, fitted = fit.predictor.design, fitted and over_groups(fitted, fit)
+    whose = group_remarks(fit.predictor, fitted)
     covariance = None if whole.formula.absorbs else fit.covariance
     fit = replace(fit, predictor=fit.predictor.without_groups(), covariance=covariance)
     predictor, varied = fit.predictor, [variable] if by is None else [by, variable]
@@ -81,7 +83,7 @@ def effect_plot(
     stacked = response.ordered and by is None
     if np.isfinite(values[..., 1]).any() and not stacked:
         remarks.append(f"{numbers.level(alpha)} intervals.")
-    remarks += group_remarks(whole, over_rows=fitted is not None) + scale_remarks(whole)
+    remarks += whose + scale_remarks(whole)
     axis, observed = axis_of(along.values, along.continuous), None
     if data:
         levels = {variable: along.values} if isinstance(axis, tuple) else {}

@@ -71,6 +71,7 @@ def marginal_means(
         Phrase("{}.", name),
         *scale_remarks(whole, undone is not None),
         *_remarks(whole, grid, shown, weights, exposures),
+        *group_remarks(fitted.predictor),
         *errors,
     )
     notes += fitted.far_values((n, v) for n, own in given.items() for v in own or ())
@@ -182,7 +183,6 @@ def _remarks(
             yield Phrase(text, factor_name(design, name))
     if design.formula.offsets:
         yield _offset_remark(design.formula.offsets, exposures)
-    yield from group_remarks(design)
 
 
 def _offset_remark(offsets: Sequence[str], exposures: Mapping[str, Any]) -> str:

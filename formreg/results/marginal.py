@@ -16,6 +16,7 @@ from formreg.reports.phrases import Phrase
 from formreg.results import grid_means
 from formreg.results.labels import with_effect_labels
 from formreg.results.means import MarginalMeans
+from formreg.results.population import over_groups
 from formreg.results.remarks import (
     error_remarks,
     group_remarks,
@@ -36,6 +37,7 @@ def marginal_effects(
     variables: Any = None,
     by: Any = None,
     scale: str = "difference",
+    random: str = "average",
     alpha: float = 0.05,
 ) -> pd.DataFrame:
     """How the predicted mean or probability changes with each variable, through the formula.
@@ -54,6 +56,9 @@ def marginal_effects(
         A ratio is of the average predictions, with its test and interval made on the log scale.
         A number then goes between its two values, or if it has more, one unit up. A response
         such as `np.log(y)` gives ratios of the geometric means of y.
+    random : {"average", "zero"}
+        For `mixedglm`, whether to average over the distribution of the random effects, which
+        gives the population's effects, or to set them to zero, which gives a typical group's.
     alpha : float
         For the 1 − alpha intervals.
 
@@ -65,6 +70,7 @@ def marginal_effects(
         several classes, each has its own rows. `attrs["notes"]` says what is predicted.
     """
     fitted = self._postestimation("marginal_effects(), unless at gives every variable,")
+    fitted = over_groups(fitted, self._fit, random)
     with progress.showing("marginal effects"):
         table, notes = effects.marginal_effects(fitted, variables, by, at, scale, alpha)
     warn(*notes)
@@ -73,7 +79,7 @@ def marginal_effects(
     table.attrs["notes"] = (
         Phrase("{}: {} over the fitted rows.", prediction_name(fitted.predictor), what),
         *scale_remarks(design, undone=ratios and fitted.log_of_base is not None),
-        *group_remarks(design, over_rows=True),
+        *group_remarks(fitted.predictor, fitted),
         *_setting_remarks(design, at, variables, with_unit=not ratios),
         *error_remarks(self._fit.covariance, self._record),
     )
@@ -81,7 +87,13 @@ def marginal_effects(
 
 
 def marginal_predictions(
-    self: Result[Any], variables: Any, *, by: Any = None, at: Any = None, alpha: float = 0.05
+    self: Result[Any],
+    variables: Any,
+    *,
+    by: Any = None,
+    at: Any = None,
+    random: str = "average",
+    alpha: float = 0.05,
 ) -> pd.DataFrame:
     """The average prediction if every fitted row had each value of some variables.
 
@@ -90,16 +102,18 @@ def marginal_predictions(
     variables : str, list or dict
         A dict gives their values. Otherwise a factor takes each level, and a number its mean and a
         standard deviation to each side.
-    by, at, alpha
+    by, at, random, alpha
         As for `marginal_effects`.
 
     Returns
     -------
     DataFrame
         A column for each variable, and then the columns of `tidy`. The intervals are symmetric,
-        but end where a probability or a count must. `attrs["notes"]` says what is predicted.
+        but end where a probability or a count must. Over random effects they are made on the scale
+        of the link. `attrs["notes"]` says what is predicted.
     """
     fitted = self._postestimation("marginal_predictions()")
+    fitted = over_groups(fitted, self._fit, random)
     with progress.showing("marginal predictions"):
         table, notes = effects.marginal_predictions(fitted, variables, by, at, alpha)
     warn(*notes)
@@ -107,7 +121,7 @@ def marginal_predictions(
     table.attrs["notes"] = (
         Phrase("{}, averaged over the fitted rows.", prediction_name(fitted.predictor)),
         *scale_remarks(design),
-        *group_remarks(design, over_rows=True),
+        *group_remarks(fitted.predictor, fitted),
         *_setting_remarks(design, at, variables),
         *error_remarks(self._fit.covariance, self._record),
         *table.attrs.get("notes", ()),
@@ -149,6 +163,7 @@ def marginal_means(
 
     They are predictions on the grid of all factors, with numbers at their means and offsets at
     zero, averaged on the scale of the link. A number that has two values counts as a factor.
+    In a mixed model they are those of a typical group, whose random effects are zero.
 
     Parameters
     ----------

@@ -7,7 +7,9 @@ from collections.abc import Iterable
 from formreg.covariance.covariance import Covariance
 from formreg.design.contrasts import level_text
 from formreg.design.design import Design
+from formreg.families.links import IDENTITY
 from formreg.fitting.fit import Record
+from formreg.inference.postestimation import Postestimation
 from formreg.prediction.predictor import Predictor
 from formreg.prediction.typical import plain_column
 from formreg.reports.phrases import Phrase, joined, named
@@ -40,10 +42,14 @@ def scale_remarks(design: Design, undone: bool = False) -> list[str]:
     return [Phrase("On the scale of {}, and not transformed back.", name)]
 
 
-def group_remarks(design: Design, over_rows: bool = False) -> list[str]:
-    """A mean over the fitted rows keeps their absorbed effects, but never their random ones."""
-    formula = design.formula
-    left_out = formula.syntax == "random" or (formula.absorbs and not over_rows)
+def group_remarks(predictor: Predictor, averaged: Postestimation | None = None) -> list[str]:
+    """Whose predictions these are. Those `averaged` over the rows keep their absorbed effects."""
+    formula = predictor.design.formula
+    if averaged and averaged.random:
+        return ["Averaged over the random effects too, and so for the population of groups."]
+    if formula.syntax == "random" and predictor.family.link is not IDENTITY:
+        return ["For a typical group, whose random effects are zero, and not for the population."]
+    left_out = formula.syntax == "random" or (formula.absorbs and not averaged)
     return ["For an average group."] if left_out else []
 
 

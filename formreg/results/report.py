@@ -35,6 +35,7 @@ from formreg.results.description import METRICS
 from formreg.results.effect_plot import MOST_GROUPS, effect_plot
 from formreg.results.event_plot import event_plot
 from formreg.results.grid_means import marginal_means
+from formreg.results.population import over_groups
 from formreg.results.recipe import recipe
 from formreg.selection.validation import cross_validate
 from formreg.storage.replacing import write_atomically
@@ -192,7 +193,9 @@ def _add_focus(draft: _Draft, result: Result[Any], focus: list[str]) -> None:
     """The average effects of the variables in focus, and the means at their levels."""
     fitted = result._postestimation("This")
     with draft.part("Effects"):
-        table, notes = marginal_effects(fitted, focus, None, None, "difference", 0.05)
+        table, notes = marginal_effects(
+            over_groups(fitted, result._fit), focus, None, None, "difference", 0.05
+        )
         draft.tables["Effects"] = sections.effects(table)
         draft.add_warnings("Effects", notes)
     for variable in focus:

@@ -425,7 +425,8 @@ def without_errors(expected):
 @check("all")
 def marginal_effects(fit, oracle):
     with without_errors(unknown := oracle.case.name == "feglm"):
-        table, x = fit.marginal_effects().set_index("term")[["estimate", "std_error"]], DATA["x"]
+        table = fit.marginal_effects(random="zero").set_index("term")[["estimate", "std_error"]]
+    x = DATA["x"]
     for term, name, low, high, step in (
         ("x", "x", x - 1e-4, x + 1e-4, 2e-4),
         ("flag[T.True]", "flag", False, True, 1),
@@ -442,7 +443,7 @@ def mean_change(oracle, low, high, params):
 @check("all")
 def marginal_predictions(fit, oracle):
     with without_errors(unknown := oracle.case.has("absorbed")):
-        found = fit.marginal_predictions("g", by="flag").query("g == 'b' and flag")
+        found = fit.marginal_predictions("g", by="flag", random="zero").query("g == 'b' and flag")
     rows = DATA[DATA["flag"]].assign(g="b")
     mean, errors = oracle.delta(lambda params: oracle.population.mean(rows, params).mean(axis=0))
     close(found[["estimate", "std_error"]], np.c_[mean, errors * (np.nan if unknown else 1)])
@@ -467,7 +468,9 @@ def marginal_means(fit, oracle):
 @check("all")
 def bootstrap(fit, oracle):
     refits = []
-    found = fit.bootstrap(lambda refit: refits.append(refit) or refit.params, reps=2)
+    selects = oracle.case.name in ("lasso", "elastic_net", "lasso_cv")
+    with pytest.warns(fr.DataWarning, match="penalty shrinks") if selects else nullcontext():
+        found = fit.bootstrap(lambda refit: refits.append(refit) or refit.params, reps=2)
     rows = DATA.index.get_indexer(refits[-1].resid.index)
     if oracle.case.has("mixed"):  # whole wards are drawn, and one drawn twice counts as two
         drawn = DATA.iloc[rows]
