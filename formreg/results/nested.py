@@ -33,6 +33,7 @@ from formreg.selection.comparison import check_same_response
 
 # On fewer degrees of freedom between groups, a likelihood ratio rejects over 8% at the 5% level.
 LEAST_DF = 12
+LEAST_TRIALS = 6  # and so it does with fewer trials than this for each absorbed effect
 
 
 def anova_lm(*fits: Any, typ: int | str = 1) -> pd.DataFrame:
@@ -112,6 +113,12 @@ def _check_likelihood(fit: InferentialResult[Any]) -> None:
         raise FormregError(
             "anova_lm cannot compare robust or Firth fits, or those with instruments. "
             "Use anova() or wald_test() on the largest."
+        )
+    binomial = fit._predictor.response.kind in ("event", "shares")
+    if binomial and fit._record.tally.weight < LEAST_TRIALS * fit._absorbed:
+        raise DataError(
+            "The absorbed levels are so short that the likelihood ratio would reject too often. "
+            "Use wald_test() on the largest fit."
         )
 
 

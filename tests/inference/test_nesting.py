@@ -95,3 +95,14 @@ def test_fixed_terms_that_rest_on_few_groups_are_tested_by_f():
     assert np.isnan(table.loc[2, "PR(>chi2)"])
     by_reml = between.model.fit()
     close(table.loc[2, ["F", "Pr(>F)"]], [by_reml.tvalues["arm"] ** 2, by_reml.pvalues["arm"]])
+
+
+@pytest.mark.filterwarnings("ignore::formreg.DataWarning")
+def test_short_absorbed_levels_of_events_have_no_likelihood_ratio():
+    data = DATA.assign(short=np.arange(200) // 5, event=(DATA["y"] > LINEAR) * 1)
+    small, large = (
+        fr.feglm(f"event ~ {t} | short", data, "binomial").fit() for t in ("x", "x + z")
+    )
+    with pytest.raises(fr.DataError, match="so short"):
+        fr.anova_lm(small, large)
+    assert 0 < large.wald_test("z = 0").pvalue < 1

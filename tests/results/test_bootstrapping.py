@@ -77,6 +77,16 @@ def test_a_resample_that_lacks_a_level_keeps_what_it_can_estimate():
         assert list(found.conf_int()[0].notna()) == [False, False, False, True]
 
 
+def test_a_column_that_the_fit_left_out_costs_a_resample_nothing():
+    data = DATA.assign(rare=DATA.index < 2)
+    with pytest.warns(fr.CollinearityWarning):
+        fits = [fr.ols(f"y ~ {terms} + rare", data).fit() for terms in ("x", "x + I(2 * x)")]
+    with pytest.warns(fr.DataWarning, match="rare"):
+        plain, aliased = (fit.bootstrap(reps=30).draws for fit in fits)
+    close(aliased[plain.columns], plain)
+    assert plain["x"].notna().all() and plain["rare[T.True]"].isna().any()
+
+
 def test_a_coefficient_that_diverges_is_infinite_and_its_predictions_are_kept():
     data = pd.DataFrame({"x": np.arange(12.0), "y": [0, 0, 0, 1, 0, 0, 1, 0, 1, 1, 1, 1]})
     fit = fr.logit("y ~ x", data).fit()

@@ -66,12 +66,13 @@ def test_a_root_or_a_reciprocal_below_zero_is_warned_of(response):
     fit.marginal_means("x", at={"x": [0, 4]}, scale="link")
 
 
-def test_a_mixed_model_says_that_its_probabilities_are_for_an_average_group():
+def test_a_mixed_model_says_that_its_probabilities_are_for_a_typical_group():
     formula = "cbind(incidence, size - incidence) ~ period + (1 | herd)"
     fit = fr.mixedglm(formula, fr.datasets.load("cbpp"), family="binomial").fit()
-    for table in (fit.marginal_means("period").tidy(), fit.marginal_predictions("period")):
+    predictions = fit.marginal_predictions("period", random="zero")
+    for table in (fit.marginal_means("period").tidy(), predictions):
         close(table["estimate"], fit.predict(table[["period"]], random=False))
-        assert "For an average group." in notes_of(table)
+        assert "For a typical group" in notes_of(table)
 
 
 @pytest.mark.parametrize("response", ["np.log1p(mass)", "I(1 / mass + 2)", "I(bill / mass)"])
