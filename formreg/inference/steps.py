@@ -27,17 +27,22 @@ def f_steps(
 
 
 def likelihood_steps(
-    llf: Sequence[float], df_resid: Sequence[float], gains: Floats
+    llf: Sequence[float], df_resid: Sequence[float], gains: Floats, df_scale: Floats
 ) -> pd.DataFrame:
     """Likelihood-ratio tests of each fit against the one before.
 
-    `gains` has twice what each step adds to the log-likelihood, over any dispersion.
+    `gains` has twice what each step adds to the log-likelihood, over any dispersion. Where
+    that was estimated on `df_scale` degrees of freedom, and not infinitely many, F allows for it.
     """
     table = pd.DataFrame({"df_resid": df_resid, "llf": llf})
     table["df_diff"] = 0 - table["df_resid"].diff().fillna(0)
     df = table["df_diff"].replace(0, np.nan)
     table["chi2"] = (np.r_[np.nan, gains] * np.sign(df)).clip(0)
-    return table.assign(**{"PR(>chi2)": special.chdtrc(df.abs(), table["chi2"])})
+    df, df_scale = df.abs(), np.r_[np.inf, df_scale]
+    by_f = special.fdtrc(df, df_scale, table["chi2"] / df)
+    return table.assign(
+        **{"PR(>chi2)": by_f.where(df_scale < np.inf, special.chdtrc(df, table["chi2"]))}
+    )
 
 
 def at_boundary(table: pd.DataFrame, bounded: Mask) -> pd.DataFrame:

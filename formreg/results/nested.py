@@ -76,7 +76,8 @@ def anova_lm(*fits: Any, typ: int | str = 1) -> pd.DataFrame:
     if not family.estimates_scale:
         return _ratio_steps(fits)
     df_resid = [fit.df_resid for fit in fits]
-    table = f_steps([fit._deviance for fit in fits], df_resid, [fit.scale for fit in fits])
+    scales = [fit.scale if fit._covariance.testable else np.nan for fit in fits]
+    table = f_steps([fit._deviance for fit in fits], df_resid, scales)
     what = "sum of squares" if family.quadratic else "deviance"
     table.attrs["headings"] = {"ssr": f"Residual {what}", "ss_diff": what.capitalize()}
     return table
@@ -115,9 +116,10 @@ def _check_likelihood(fit: InferentialResult[Any]) -> None:
             "Use anova() or wald_test() on the largest."
         )
     binomial = fit._predictor.response.kind in ("event", "shares")
-    if binomial and fit._record.tally.weight < LEAST_TRIALS * fit._absorbed:
+    short = binomial and fit._record.tally.weight < LEAST_TRIALS * fit._absorbed
+    if short or getattr(fit._fit.details, "corrected", False):
         raise DataError(
-            "The absorbed levels are so short that the likelihood ratio would reject too often. "
+            "The absorbed levels are so short that they bias the likelihood ratio. "
             "Use wald_test() on the largest fit."
         )
 
@@ -197,17 +199,19 @@ def _ratio_steps(fits: Sequence[Any]) -> pd.DataFrame:
             "The test of alpha needs fits of one model, family and link, with no scale=."
         )
     # Alpha is what models the dispersion, so its own test takes the likelihoods as they are.
-    scales = np.where(bounded, 1.0, [_dispersion(fit, fits) for fit in fits[1:]])
+    own = [
+        (1.0, np.inf) if b else _dispersion(f, fits) for b, f in zip(bounded, fits[1:], strict=True)
+    ]
+    scales, df = np.transpose(own)
     gains = np.array([_gain(*pair) for pair in pairwise(fits)]) / scales
     df_resid = [float(fit.nobs - _parameter_count(fit)) for fit in fits]
-    if not bounded.any() and not any(isinstance(fit, MixedResult) for fit in fits):
-        df_resid = [fit.df_resid for fit in fits]
-    table = at_boundary(
-        likelihood_steps([f.llf for f in fits], df_resid, gains), np.r_[False, bounded]
-    )
+    table = likelihood_steps([fit.llf for fit in fits], df_resid, gains, df)
+    table = at_boundary(table, np.r_[False, bounded])
     notes = [
-        f"The likelihood ratio is divided by the largest fit's dispersion, {scale:.3g}."
-        for scale in np.unique(scales[scales != 1])
+        f"The likelihood ratio is divided by the largest fit's dispersion, {scale:.3g}"
+        + (f", and its p-value is from F with {df:,.0f} residual df." if df < np.inf else ".")
+        for scale, df in dict.fromkeys(own)
+        if scale != 1
     ]
     if bounded.any():
         notes.append(
@@ -218,12 +222,13 @@ def _ratio_steps(fits: Sequence[Any]) -> pd.DataFrame:
     return table
 
 
-def _dispersion(fit: Any, fits: Sequence[Any]) -> float:
-    """That of the largest fit of this one's family, unless the likelihood has it as a parameter."""
-    if fit._predictor.family.estimates_scale:
-        return 1.0
+def _dispersion(fit: Any, fits: Sequence[Any]) -> tuple[float, float]:
+    """That of the largest fit of this one's family, with its df if its tests allow for those."""
+    if fit._predictor.family.estimates_scale:  # the likelihood has it as a parameter
+        return 1.0, np.inf
     alike = (other for other in fits if _estimates_alpha(other) == _estimates_alpha(fit))
-    return float(max(alike, key=_parameter_count)._covariance.scale)
+    covariance = max(alike, key=_parameter_count)._covariance
+    return covariance.scale, (covariance.kind == "pearson" and covariance.df) or np.inf
 
 
 def _gain(before: Any, after: Any) -> float:

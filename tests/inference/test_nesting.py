@@ -87,6 +87,23 @@ def test_every_step_is_on_the_dispersion_of_the_largest_fit():
     assert "dispersion" in table.attrs["notes"][0]
 
 
+@pytest.mark.filterwarnings("ignore::formreg.DataWarning")
+def test_overdispersed_counts_have_the_test_of_the_quasi_family():
+    found, expected = (
+        fr.anova_lm(
+            *(fr.glm(f"wild ~ {terms}", DATA, family).fit() for terms in ("1", "z", "z + x"))
+        )
+        for family in ("poisson", "quasipoisson")
+    )
+    close(found[["chi2", "PR(>chi2)"]], expected[["F", "Pr(>F)"]])
+
+
+def test_an_exact_fit_has_no_test():
+    with pytest.warns(fr.DataWarning, match="exact"):
+        fits = [fr.ols(f"I(2 * x) ~ {terms}", DATA).fit() for terms in ("x", "x + z")]
+    assert fr.anova_lm(*fits)["Pr(>F)"].isna().all()
+
+
 def test_fixed_terms_that_rest_on_few_groups_are_tested_by_f():
     data = DATA[G < 6].assign(arm=lambda d: d["g"] % 2)
     small, within, between = (MODELS["mixedlm"](t, data) for t in ("1", "x", "x + arm"))

@@ -119,6 +119,14 @@ def test_a_lasso_has_no_intervals_for_its_coefficients():
     assert list(some.conf_int()[0].notna()) == [False, True]
 
 
+def test_weak_instruments_have_no_intervals():
+    data = DATA.assign(z=np.random.default_rng(0).normal(size=100))
+    with pytest.warns(fr.DataWarning, match="eak"):
+        fit = fr.feols("y ~ 1 | x ~ z", data).fit()
+    with pytest.warns(fr.DataWarning, match="instruments are weak"):
+        assert fit.bootstrap(reps=5).tidy().iloc[:, 1:].isna().all(axis=None)
+
+
 def test_few_units_expand_the_percentiles_and_fewer_withhold_them():
     def of_mean(count):
         values = np.random.default_rng(1).normal(size=count)
