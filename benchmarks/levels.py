@@ -213,7 +213,7 @@ SITUATIONS = {
 }
 
 
-def outcomes(name: str, seed: int) -> tuple[float, float]:
+def outcomes(name: str, seed: int, usual: bool = True) -> tuple[float, float]:
     """Whether the default and the usual test reject in one sample."""
     situation = SITUATIONS[name]
 
@@ -225,7 +225,7 @@ def outcomes(name: str, seed: int) -> tuple[float, float]:
 
     data = situation.sample(np.random.default_rng(seed))
     with warnings.catch_warnings(action="ignore", category=fr.FormregWarning):
-        return outcome(situation.default), outcome(situation.usual)
+        return outcome(situation.default), outcome(situation.usual if usual else None)
 
 
 def main() -> None:

@@ -129,6 +129,10 @@ class InstrumentedFit(Fit[AbsorbedSquares]):
         residual = stages.residual(rows.coding.shifted(self.predictor.coefficients)[:, 0])
         if rows.coding.constant is not None:  # the response was centred too
             residual[:width] += stages.within.variables.centre * rows.coding.constant
+        assert self.covariance is not None
+        if spare and (self.covariance.clusters or self.covariance.lags is not None):
+            # n R² needs independent rows, so the spare instruments are tested by the covariance.
+            return self._test(rows, np.c_[stages.fitted, stages.first_stage], residual, width)[2]
         found = stages.regress(rows, stages.first_stage, residual)
         explained = rows.tally.observations * (1 - ratio(found.residual, found.total))
         return joint_test(float(explained), spare, None)

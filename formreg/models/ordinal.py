@@ -39,6 +39,7 @@ from formreg.inference.parameters import Parameters
 from formreg.numerics.likelihood import Search
 from formreg.reports.residual_plots import Panel, diagnostic_panels
 from formreg.results import plots
+from formreg.results.inferential import DEPENDENT
 from formreg.results.labels import term_labels
 from formreg.results.likelihood import LikelihoodResult
 from formreg.results.residual_sample import sample_residuals
@@ -61,8 +62,8 @@ class OrdinalResult(LikelihoodResult):
     def parallel_test(self) -> pd.DataFrame:
         """Brant's test that each slope is the same at every cutpoint.
 
-        Under the logit link, that is the assumption of proportional odds. The test takes the rows
-        to be independent.
+        Under the logit link, that is the assumption of proportional odds. After clustered or survey
+        errors, or under sampling weights, it has no p-values.
 
         Returns
         -------
@@ -71,10 +72,11 @@ class OrdinalResult(LikelihoodResult):
         """
         if len(self.classes) < 3 or not self.df_model:
             raise DataError("Brant's test needs three classes or more, and at least one slope.")
-        if self._covariance.robust:
-            warn(Note(DataWarning, f"Brant's test does not use the {self.cov_type} covariance."))
         with progress.showing("Brant's test"):
             table = brant_table(self._optimum("parallel_test()"))
+        if not self._independent:
+            table["PR(>chi2)"] = np.nan
+            warn(Note(DataWarning, DEPENDENT))
         table.attrs["labels"] = term_labels(self._predictor.design)
         return table
 
@@ -84,7 +86,7 @@ class OrdinalResult(LikelihoodResult):
         parallel = finding_of("Parallel slopes", joint_test(chi2, int(df), None))
         condition = condition_row(self._solution("diagnostics()"))
         table = diagnostics_frame({"Parallel slopes": parallel, "Condition number": condition})
-        return self._annotated(table)
+        return self._checks(table)
 
     plot_diagnostics = plots.plot_diagnostics
 

@@ -24,7 +24,7 @@ class Prominence(NamedTuple):
 
 def prominence(model: Description, spreads: Spreads) -> Prominence:
     """Each column's largest test statistic, or else its largest standardised coefficient."""
-    shape = (-1, len(model.labels))
+    shape = (len(model.classes) or 1, len(model.labels))
     statistics = model.tidy["statistic"].to_numpy().reshape(shape)
     if np.isnan(statistics).all():
         estimates = model.tidy["estimate"].replace(np.inf, np.nan)  # as they diverge

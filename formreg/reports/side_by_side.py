@@ -201,7 +201,7 @@ def _writer(model: Description, keys: set[Hashable], look: Look) -> numbers.Writ
     """How to write a model's numbers: in the format asked for, or as suits the rows shown."""
     if look.float_format is not None:
         return partial(numbers.formatted, look.float_format)
-    shown = np.resize([row_key(label) in keys for label in model.labels], len(model.tidy))
+    shown = np.resize([row_key(label) in keys for label in model.labels], len(model.tidy)) > 0
     tidy, limits = model.tidy[shown], ["conf_low", "conf_high"] if look.intervals else []
     values = tidy[["estimate", *limits]].to_numpy().ravel()
     if look.ratios and model.ratio:

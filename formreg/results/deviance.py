@@ -75,7 +75,7 @@ class DevianceResult(LikelihoodResult):
             A row for each, with its `statistic`, `df`, `p_value` and a plain `reading`.
         """
         table = glm_diagnostics(self._optimum("diagnostics()"), self.scale, self.pearson_chi2)
-        return self._annotated(table)
+        return self._checks(table)
 
     plot_diagnostics = plots.plot_diagnostics
 

@@ -36,6 +36,8 @@ from formreg.results.labels import term_labels
 from formreg.results.members import only_if
 from formreg.results.result import Result
 
+DEPENDENT = "There is no p-value, as this test needs independent rows without sampling weights."
+
 _for_linear_models = only_if(
     lambda predictor: predictor.family.quadratic and not predictor.design.formula.instruments,
     "a linear model without instruments",
@@ -209,6 +211,20 @@ class InferentialResult(Result[Details]):
         """A frame about the whole fit, with the warnings and the names that a table needs."""
         table.attrs["labels"] = term_labels(self._predictor.design)
         return with_warnings(table, self._parameters.warnings)
+
+    @property
+    def _independent(self) -> bool:
+        """Whether the rows are independent and count as their weights say, as most checks assume."""
+        covariance = self._covariance
+        related = covariance.clusters or covariance.lags is not None
+        return not (related or self._by_sampling_weights)
+
+    def _checks(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table of `diagnostics()`, without the tests that these rows would fool."""
+        if not self._independent:
+            tested = table["p_value"].notna() & (table.index != "Durbin-Watson")
+            table.loc[tested, ["p_value", "reading"]] = (np.nan, DEPENDENT)
+        return self._annotated(table)
 
     def _term_tests(self, typ: int | str, refit: bool = True) -> tuple[pd.DataFrame, list[Note]]:
         """Without `refit`, Wald tests take the place of likelihood-ratio tests."""

@@ -110,7 +110,7 @@ class OLSResult(InferentialResult[Squares]):
         """
         constant = self._fit.details.constant is not None
         table = diagnostics_table(self._solution("diagnostics()"), self.ssr, constant)
-        return self._annotated(table)
+        return self._checks(table)
 
     plot_diagnostics = plots.plot_diagnostics
 

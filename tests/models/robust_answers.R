@@ -10,8 +10,10 @@ quantile_fit <- function(data, formula, q, weights = NULL) {
   fit <- suppressWarnings(rq(as.formula(formula), q, frame, weights = w))
   residuals <- frame$w * (frame[[all.vars(formula(fit))[1]]] - predict(fit, frame))
   loss <- sum(residuals * (q - (residuals < 0)), na.rm = TRUE)
+  errors <- tryCatch(unname(suppressWarnings(summary(fit, se = "nid"))$coefficients[, 2]),
+                     error = function(problem) NULL)
   list(data = data, formula = formula, q = q, weights = weights, params = unname(coef(fit)),
-       loss = loss)
+       loss = loss, nid = errors)
 }
 
 murder <- "murder ~ poverty + single + white"

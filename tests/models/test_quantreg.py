@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose
 from sklearn.metrics import mean_pinball_loss
 
 import formreg as fr
+from formreg.covariance.sparsity import BANDWIDTHS
 from formreg.fitting import held
 from formreg.numerics.simplex import exact_minimum
 
@@ -28,9 +29,33 @@ def as_in_r(answer):
 
 
 @pytest.mark.parametrize("answer", R["continuous"])
-@pytest.mark.filterwarnings("ignore:The standard errors are NaN")
 def test_the_estimates_are_those_of_rq(answer):
     assert_allclose(as_in_r(answer).params, answer["params"], rtol=1e-11)
+
+
+@pytest.mark.parametrize("answer", R["continuous"])
+def test_the_default_errors_are_those_of_rq_by_nid(answer):
+    fit = as_in_r(answer)
+    assert_allclose(fit.bse, answer["nid"], rtol=1e-8)
+    assert fit.cov_type == "nid" and 'vcov="robust"' in str(fit.summary())
+
+
+@pytest.mark.parametrize("q", [0.1, 0.5])
+def test_the_nearby_fits_of_many_rows_are_the_exact_ones(q):
+    data = rows(6000).assign(rare=lambda d: d["x"] > 80).eval("amount = amount * (1 + 4 * u)")
+    model = fr.quantreg("amount ~ x + u + rare", data)
+    x, reach = model.exog, BANDWIDTHS["hsheather"](6000, q)
+    high, low = (quietly(model.fit, at, vcov="iid").params for at in (q + reach, q - reach))
+    gaps = x @ (high - low) - np.finfo(float).eps ** 0.5
+    bread = np.linalg.inv(x.T * np.maximum(2 * reach / gaps, 0) @ x)
+    expected = np.sqrt(q * (1 - q) * np.diag(bread @ x.T @ x @ bread))
+    assert_allclose(quietly(model.fit, q).bse[["x", "u"]], expected[2:], rtol=1e-6)
+
+
+def test_a_level_of_one_row_has_no_density_and_so_no_error():
+    with pytest.warns(fr.DataWarning, match="'lone' is NaN"):
+        fit = fr.quantreg("amount ~ x + lone", DATA.assign(lone=1 * (DATA.index == 1000))).fit(0.3)
+    assert fit.bse.isna().tolist() == [False, False, True]
 
 
 @pytest.mark.parametrize("answer", R["tied"])

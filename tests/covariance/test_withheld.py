@@ -1,4 +1,4 @@
-"""Standard errors that can be computed but not trusted give a warning, and the others hold."""
+"""Standard errors that cannot be estimated are NaN with their cause, and the others hold."""
 
 import warnings
 
@@ -11,8 +11,7 @@ from scipy import stats
 
 import formreg as fr
 
-# Even the warning about fractional weights is an error here.
-pytestmark = pytest.mark.filterwarnings("error", "ignore:Overdispersion")
+pytestmark = pytest.mark.filterwarnings("ignore:Overdispersion")
 
 
 def clinics(count=12, visits=15):
@@ -50,39 +49,14 @@ def model_of(response, terms, data=DATA, **options):
     return MODELS[response](f"{response} ~ {terms}", data, **options)
 
 
-@pytest.mark.parametrize("response", ["cured", "ward", "calls"])
-def test_sampling_weights_warn_only_under_a_classical_covariance(response):
-    model = model_of(response, "dose", weights="survey")
-    with pytest.warns(fr.DataWarning, match='not whole numbers.*cov_type="HC1"'):
-        classical = model.fit()
-    assert "not whole numbers" in str(classical.summary())
-    assert "not whole numbers" not in str(classical.get_robustcov_results().summary())
-    model_of(response, "dose", weights=DATA["survey"].round()).fit()
-
-
-def test_the_weights_of_least_squares_are_precisions_and_do_not_warn():
-    fit = model_of("score", "dose", weights="survey").fit()
-    assert_allclose(fit.bse, smf.wls("score ~ dose", DATA, weights=DATA["survey"]).fit().bse)
-
-
-def test_firth_is_not_offered_a_covariance_that_it_refuses():
-    with pytest.warns(fr.DataWarning, match='without method="firth"'):
-        model_of("cured", "dose", weights="survey").fit(method="firth")
-
-
-def test_proportions_ask_for_their_trials():
-    data = DATA.assign(share=DATA["survey"] / 100, copies=2)
-    with pytest.warns(fr.DataWarning, match="share holds proportions with no trials"):
-        fr.logit("share ~ dose", data).fit()
-    with pytest.warns(fr.DataWarning, match="freq_weights repeat each proportion"):
-        fr.logit("share ~ dose", data, freq_weights="copies").fit(cov_type="HC0")
-    fr.logit("share ~ dose", data).fit(cov_type="HC1")
-
-
 @pytest.mark.parametrize("response", MODELS)
 def test_one_treated_cluster_is_named(response):
     with pytest.warns(fr.DataWarning, match="for 'pilot', so .* one cluster"):
-        model_of(response, "dose + pilot").fit(**BY_CLINIC)
+        fit = model_of(response, "dose + pilot").fit(**BY_CLINIC)
+    table = fit.tidy()
+    assert (table["std_error"].isna() == (table["term"] == "pilot")).all()
+    assert table.loc[table["term"] == "pilot", "statistic":"conf_high"].isna().all(axis=None)
+    assert "not estimable" in str(fit.summary())
     model_of(response, "dose + I(clinic < 6)").fit(**BY_CLINIC)
 
 
@@ -90,9 +64,76 @@ def test_one_treated_cluster_is_named(response):
 def test_among_fixed_effects_only_the_treatment_is_named(count):
     data, formula = clinics(count), "score ~ C(clinic) + late + pilot:late + dose"
     with pytest.warns(fr.DataWarning, match="for 'pilot:late', so"):
-        fit = fr.ols(formula, data).fit(**BY_CLINIC)
+        fit = fr.ols(formula, data).fit(cov_type="CR1", groups="clinic")
+    assert fit.bse.filter(like="clinic").isna().all() and "own dummies" in str(fit.summary())
     peer = smf.ols(formula, data).fit(cov_type="cluster", cov_kwds={"groups": data["clinic"]})
     assert_allclose(fit.bse["dose"], peer.bse["dose"])
+
+
+@pytest.mark.parametrize("kind", ["cluster", "CR2", "CR3"])
+@pytest.mark.parametrize("treated", ["clinic == 3", "clinic != 3"])
+def test_one_treated_or_one_untreated_cluster_has_no_test_among_absorbed_factors(kind, treated):
+    model = fr.feols(f"score ~ I(late * ({treated})) + dose | clinic + late", DATA)
+    with pytest.warns(fr.DataWarning, match="rests on one cluster"):
+        fit = model.fit(cov_type=kind, groups="clinic")
+    assert fit.pvalues.isna().tolist() == [True, False]
+    with pytest.raises(fr.DataError, match="one cluster"):
+        fit.wild_bootstrap([[1, 0]])
+
+
+def test_contrasts_and_predictions_that_rest_on_one_cluster_have_no_errors(tmp_path):
+    data = DATA.assign(arm=np.select([DATA["clinic"] == 3, DATA["clinic"] < 7], [*"ab"], "c"))
+    with pytest.warns(fr.DataWarning, match="rests on one cluster"):
+        fr.ols("score ~ arm", data).fit(**BY_CLINIC).save(tmp_path / "fit.json")
+    fit = fr.load(tmp_path / "fit.json")
+    assert fit.bse.isna().all()  # each compares with the reference, which is that cluster
+    assert fit.t_test("arm[T.b] = arm[T.c]").pvalue > 0
+    with pytest.warns(fr.DataWarning, match="no standard error.*one cluster"):
+        assert np.isnan(fit.t_test("arm[T.b] = 0").pvalue)
+    assert fit.get_prediction({"arm": [*"abc"]}).se.isna().tolist() == [True, False, False]
+    assert fit.cov_params().isna().all(axis=None)
+
+
+def test_many_rows_with_no_residuals_leave_the_contrast_with_them():
+    data = DATA.assign(taken=DATA["late"] * DATA["cured"])
+    with pytest.warns(fr.DataWarning, match="'Intercept' is NaN.*no residuals"):
+        fit = fr.ols("taken ~ late", data).fit(cov_type="HC1")
+    assert_allclose(fit.bse["late"], smf.ols("taken ~ late", data).fit(cov_type="HC1").bse["late"])
+
+
+@pytest.mark.parametrize(
+    "fitted",
+    [
+        lambda: fr.logit("cured ~ dose", DATA).fit(maxiter=1),
+        lambda: fr.probit("cured ~ dose", DATA).fit(maxiter=1, **BY_CLINIC),
+        lambda: fr.mnlogit("ward ~ dose", DATA).fit(maxiter=0),
+        lambda: fr.glm("survey ~ dose", DATA, "gamma", link="log").fit(maxiter=0),
+        lambda: fr.feglm("calls ~ dose | clinic", DATA, "poisson").fit(maxiter=1),
+        lambda: fr.rlm("score ~ dose", DATA).fit(maxiter=2),
+        lambda: fr.glm("I(cured | late) ~ late + dose", DATA, "binomial", link="log").fit(),
+    ],
+)
+def test_a_fit_short_of_an_inner_optimum_has_no_tests(fitted, tmp_path):
+    with pytest.warns(fr.ConvergenceWarning):
+        fitted().save(tmp_path / "fit.json")
+    fit = fr.load(tmp_path / "fit.json")
+    assert fit.tidy().loc[:, "std_error":"conf_high"].isna().all(axis=None)
+    assert np.isfinite(fit.params).all(axis=None) and "*" not in str(fr.summary_col(fit).tables[0])
+
+
+def test_lags_that_span_the_series_are_refused():
+    model = fr.ols("score ~ dose", DATA.assign(t=DATA.index))
+    for kind in ("HAC", "driscoll-kraay"):
+        with pytest.raises(fr.DataError, match="maxlags=180 is longer than the series"):
+            model.fit(cov_type=kind, cov_kwds={"maxlags": 180, "time": "t"})
+
+
+@pytest.mark.parametrize("response", ["score", "calls"])
+def test_checks_that_need_independent_rows_have_no_p_values_under_clusters(response):
+    model = model_of(response, "dose + age")
+    plain, clustered = model.fit().diagnostics(), model.fit(**BY_CLINIC).diagnostics()
+    assert_allclose(clustered["statistic"], plain["statistic"])
+    assert plain.loc["RESET", "p_value"] > 0 and np.isnan(clustered.loc["RESET", "p_value"])
 
 
 def test_fewer_clusters_than_coefficients_blame_no_coefficient():
@@ -119,7 +160,8 @@ def test_a_reference_level_of_one_row_spoils_every_contrast_with_it():
 def test_an_exact_fit_warns_and_a_nearly_exact_one_does_not(unit, kind):
     total = unit * (7 + DATA["dose"] / 3 - DATA["age"] / 7)
     with pytest.warns(fr.DataWarning, match="fit is exact.*'age'.* computed from total"):
-        fr.ols("total ~ dose + age", DATA.assign(total=total)).fit(cov_type=kind)
+        fit = fr.ols("total ~ dose + age", DATA.assign(total=total)).fit(cov_type=kind)
+    assert fit.tidy().loc[:, "statistic":].isna().all(axis=None) and np.isnan(fit.f_pvalue)
     near = DATA.assign(total=total + unit * 1e-10 * DATA["score"])
     fr.ols("total ~ dose + age", near).fit(cov_type=kind)
 
@@ -133,8 +175,8 @@ def test_an_exact_fit_is_seen_beneath_a_large_offset():
 
 @pytest.mark.parametrize("response", ["cured", "ward", "calls"])
 def test_a_robust_summary_tests_the_model_by_wald(response):
-    classical = model_of(response, "dose + age").fit()
-    fit = classical.get_robustcov_results(**BY_CLINIC)
+    classical = model_of(response, "dose + age").fit(cov_type="nonrobust")
+    fit = classical.get_robustcov_results("CR1", groups="clinic")
     values = fit.params.to_numpy().ravel("F")
     slopes = np.arange(len(values)) % 3 > 0
     covariance = fit.cov_params().to_numpy()[np.ix_(slopes, slopes)]

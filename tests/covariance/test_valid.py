@@ -1,0 +1,141 @@
+"""The default errors of weighted or overdispersed classes and counts, against named methods."""
+
+import level_samples as samples
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+
+import formreg as fr
+
+
+def drawn(sample, seed=0):
+    return sample(np.random.default_rng(seed))
+
+
+PEOPLE = drawn(samples.weighted).assign(
+    event=lambda d: 1 * (d["y"] > 0), grade=lambda d: np.digitize(d["y"], [-1, 1]), g=range(500)
+)
+PEOPLE["g"] %= 25
+WEIGHTED = {
+    "logit": lambda **w: fr.logit("event ~ x", PEOPLE, **w),
+    "probit": lambda **w: fr.probit("event ~ x", PEOPLE, **w),
+    "quasibinomial": lambda **w: fr.glm("event ~ x", PEOPLE, "quasibinomial", **w),
+    "risks": lambda **w: fr.poisson("event ~ x", PEOPLE, **w),
+    "mnlogit": lambda **w: fr.mnlogit("grade ~ x", PEOPLE, **w),
+    "ordinal": lambda **w: fr.ordinal("grade ~ x", PEOPLE, **w),
+    "feglm": lambda **w: fr.feglm("event ~ x | g", PEOPLE, "binomial", **w),
+}
+COUNTS, TRIALS = drawn(samples.counts), drawn(samples.trials)
+OVERDISPERSED = {
+    "poisson": (fr.poisson("y ~ x", COUNTS), fr.glm("y ~ x", COUNTS, "quasipoisson")),
+    "feglm": tuple(fr.feglm("y ~ x | g", COUNTS, name) for name in ("poisson", "quasipoisson")),
+    "logit": (
+        fr.logit("cbind(y, 20 - y) ~ x", TRIALS),
+        fr.glm("cbind(y, 20 - y) ~ x", TRIALS, "quasibinomial"),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", WEIGHTED)
+def test_fractional_weights_get_a_sandwich(name):
+    model = WEIGHTED[name](weights="w")
+    fit = model.fit()
+    assert fit.cov_type == "HC1" and np.isnan(fit.llr_pvalue)
+    assert_allclose(fit.bse, model.fit(cov_type="HC1").bse)
+    assert 'cov_type="nonrobust"' in str(fit.summary()) and "AIC" not in str(fit.summary())
+    assert model.fit(cov_type="nonrobust").cov_type == "nonrobust"
+
+
+@pytest.mark.parametrize("name", WEIGHTED)
+def test_whole_weights_are_refused_and_both_remedies_run(name):
+    with pytest.raises(fr.DataError, match=r'freq_weights=.*cov_type="HC1"'):
+        WEIGHTED[name](weights="whole").fit()
+    as_counts = WEIGHTED[name](freq_weights="whole").fit()
+    sampled = WEIGHTED[name](weights="whole").fit(cov_type="HC1")
+    assert (as_counts.bse < sampled.bse / 10).all(axis=None)
+    assert WEIGHTED[name](weights=np.ones(500)).fit().cov_type == "nonrobust"
+
+
+def test_whole_sampling_weights_on_counts_get_a_sandwich():
+    assert fr.poisson("count ~ x", PEOPLE, weights="whole").fit().cov_type == "HC1"
+
+
+def test_the_weights_of_least_squares_are_precisions():
+    fit = fr.ols("y ~ x", PEOPLE, weights="w").fit()
+    assert_allclose(fit.bse, smf.wls("y ~ x", PEOPLE, weights=PEOPLE["w"]).fit().bse)
+
+
+def test_a_rate_weighted_by_its_exposure_has_the_errors_of_the_count():
+    data = PEOPLE.assign(years=PEOPLE["w"] / 1000)
+    data["count"] = np.random.default_rng(1).poisson(data["years"])
+    data["rate"] = (data["count"] / data["years"]).round(4)
+    fit = fr.poisson("rate ~ x", data, weights="years").fit()
+    assert_allclose(fit.bse, fr.poisson("count ~ x", data, exposure="years").fit().bse, rtol=1e-4)
+
+
+def test_proportions_with_no_trials_get_a_sandwich():
+    assert fr.logit("I(y / 20) ~ x", TRIALS).fit().cov_type == "HC1"
+    with pytest.warns(fr.DataWarning, match="freq_weights repeat each proportion"):
+        fr.logit("I(y / 20) ~ x", TRIALS, freq_weights=np.full(60, 20)).fit()
+
+
+@pytest.mark.parametrize("weights", ["w", "whole"])
+def test_models_with_no_sandwich_refuse_sampling_weights(weights):
+    mixed = fr.mixedglm("event ~ x + (1 | g)", PEOPLE, weights=weights)
+    firth = fr.logit("event ~ x", PEOPLE, weights=weights)
+    for model, options in ((mixed, {}), (firth, {"method": "firth"})):
+        with pytest.raises(fr.DataError, match='sampling weights.*cov_type="nonrobust"'):
+            model.fit(**options)
+        assert model.fit(cov_type="nonrobust", **options).bse["x"] < 0.01
+
+
+def test_a_mixed_model_refuses_proportions_with_no_trials():
+    with pytest.raises(fr.DataError, match="no trials.*cbind"):
+        fr.mixedglm("I(y / 20) ~ x + (1 | g)", TRIALS.assign(g=TRIALS.index // 6)).fit()
+
+
+@pytest.mark.parametrize("name", OVERDISPERSED)
+def test_overdispersion_gets_the_tests_of_the_quasi_family(name):
+    model, quasi = OVERDISPERSED[name][0], OVERDISPERSED[name][1].fit()
+    with pytest.warns(fr.DataWarning, match=f"Overdispersion: the dispersion is {quasi.scale:.2f}"):
+        fit = model.fit()
+    pd.testing.assert_frame_equal(fit.tidy(), quasi.tidy())
+    assert_allclose(fit.anova()["PR(>F)"], quasi.anova()["PR(>F)"].iloc[:-1], rtol=1e-6)
+    assert_allclose(fit.llr_pvalue, quasi.llr_pvalue)
+    assert 'cov_type="nonrobust"' in str(fr.summary_col(fit))
+    assert_allclose(model.fit(cov_type="pearson").bse, fit.bse)
+    assert_allclose(fit.get_robustcov_results("nonrobust").bse, fit.bse / quasi.scale**0.5)
+
+
+def test_the_usual_errors_of_overdispersed_counts_are_those_of_statsmodels():
+    peer = smf.glm("y ~ x", COUNTS, family=sm.families.Poisson()).fit()
+    assert_allclose(fr.poisson("y ~ x", COUNTS).fit(cov_type="nonrobust").bse, peer.bse, 1e-6)
+
+
+def test_an_overdispersed_mixed_model_scales_its_errors():
+    model = fr.mixedglm("y ~ x + (1 | g)", COUNTS, "poisson")
+    with pytest.warns(fr.DataWarning, match="Overdispersion"):
+        fit = model.fit()
+    squares = (fit.resid**2 / fit.fittedvalues).sum()
+    assert squares / 198 < fit.scale < squares / 178  # the 20 effects are partly estimated
+    assert_allclose(fit.bse, model.fit(cov_type="nonrobust").bse * fit.scale**0.5)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_rare_events_over_uneven_exposures_are_not_overdispersed(seed):
+    random = np.random.default_rng(seed)
+    policies = pd.DataFrame({"x": random.normal(size=3000), "time": random.uniform(size=3000) ** 4})
+    policies["y"] = random.poisson(0.5 * policies["time"])
+    policies.loc[policies["time"].idxmin(), "y"] = 1
+    for data in (policies, drawn(samples.lifetimes, seed)):
+        fit = fr.poisson("y ~ x", data, exposure="time").fit()
+        assert fit.pearson_chi2 > 1.25 * fit.df_resid and fit.cov_type == "nonrobust"
+        assert fit.diagnostics().loc["Dispersion", "p_value"] > 0.05
+
+
+def test_a_survey_has_no_information_criteria():
+    fit = WEIGHTED["logit"](weights="w").fit(cov_type="survey", groups="g")
+    assert np.isnan([fit.aic, fit.bic]).all() and "AIC" not in str(fit.summary())
