@@ -107,10 +107,10 @@ class Moments(ClusterDegrees):
             return self
         rank = len(self.mean)
         if self.smallest < FEWEST_ROWS and len(self.loadings) < rank * (rank + 1):
-            # The fewest lie along what one cluster knows most about.
+            # The fewest lie near what one cluster knows most about, so that is rounded down.
             leading = np.linalg.eigh(self.own + self.own.swapaxes(1, 2))[1][:, :, -1]
             fewest = np.fmin.reduce(self.each(np.vstack([root, leading])))
-            return FixedDegrees(_unit(root), self.each(root), float(fewest))
+            return FixedDegrees(_unit(root), self.each(root), float(max(np.floor(fewest), 1)))
         own, loadings, overlap = map(_pooled, (self.own, self.loadings, self.overlap))
         return Moments(self.mean, own, loadings, self.middle, overlap)
 

@@ -189,7 +189,8 @@ def _local_covariance(
     while not reach <= q <= 1 - reach:
         reach /= 2
     high, low = (nearby_minimum(*problem[:2], q + by, residuals, by) for by in (reach, -reach))
-    values, axes = np.linalg.eigh(held.gram(x, local_densities((high - low) @ x, reach)))
+    densities = local_densities((high - low) @ x, reach, held.mean(np.abs(high @ x)))
+    values, axes = np.linalg.eigh(held.gram(x, densities))
     known = values > 1e-10 * values[-1]
     bread = axes[:, known] / values[known] @ axes[:, known].T
     covariance = held.covariance("nid", q * (1 - q) * bread @ held.gram(x) @ bread, held.df_resid)

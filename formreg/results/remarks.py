@@ -54,10 +54,11 @@ def group_remarks(predictor: Predictor, averaged: Postestimation | None = None) 
 
 
 def error_remarks(covariance: Covariance | None, record: Record) -> list[str]:
-    """The kind of standard errors, unless they are the classical ones."""
-    if covariance is None or not covariance.robust:
+    """The kind of standard errors, unless they are classical, and why they were chosen."""
+    if covariance is None:
         return []
-    return [Phrase("Standard errors: {}.", errors_text(covariance, record))]
+    kind = [Phrase("Standard errors: {}.", errors_text(covariance, record))] * covariance.robust
+    return [*kind, *filter(None, [covariance.method])]
 
 
 def input_name(name: str) -> Phrase:

@@ -99,7 +99,7 @@ def test_a_joint_test_is_corrected_where_single_ones_hold():
     close(fit.pvalues, usual.pvalues, 1e-14)
     test, exact = fit.wald_test(BEFORE), study(states(15), "CR2").wald_test(BEFORE)
     assert test.pvalue > usual.wald_test(BEFORE).pvalue and "Hotelling" in repr(test)
-    close([test.statistic, test.df_denom], [exact.statistic, exact.df_denom], 0.05)
+    close([test.statistic, test.pvalue], [exact.statistic, exact.pvalue], 0.05)  # two estimators
     assert "Hotelling" in str(fit.summary()) and "Hotelling" in str(fr.table(fit.anova()))
     assert str(pickle.loads(pickle.dumps(fit)).summary()) == str(fit.summary())
 

@@ -131,7 +131,8 @@ def test_lags_that_span_the_series_are_refused():
 @pytest.mark.parametrize("response", ["score", "calls"])
 def test_checks_that_need_independent_rows_have_no_p_values_under_clusters(response):
     model = model_of(response, "dose + age")
-    plain, clustered = model.fit().diagnostics(), model.fit(**BY_CLINIC).diagnostics()
+    plain = model.fit(cov_type="nonrobust").diagnostics()
+    clustered = model.fit(**BY_CLINIC).diagnostics()
     assert_allclose(clustered["statistic"], plain["statistic"])
     assert plain.loc["RESET", "p_value"] > 0 and np.isnan(clustered.loc["RESET", "p_value"])
 
