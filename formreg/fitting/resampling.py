@@ -5,7 +5,7 @@ The design stays that of the whole data, so that a coefficient means the same in
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -27,6 +27,8 @@ from formreg.prediction.scoring import response_values
 
 DRAW = "(draw)"  # a column that numbers the groups as they are drawn
 MOST_LEFT_OUT = 1000
+
+Draw = Callable[[np.random.Generator], Ints]
 
 
 @dataclass(frozen=True)
@@ -65,12 +67,11 @@ class Resampler:
 
         Of a stratum's n units, n − 1 are drawn, which gives its variance in full (Rao and Wu).
         """
-        copies = self.units.copies
         if self.units.strata is None:
-            return _drawn(random, copies, int(copies.sum()))
-        times = np.zeros(len(copies), np.int64)
-        for own in self._by_stratum:
-            times[own] = _drawn(random, copies[own], int(copies[own].sum()) - 1)
+            return self._draws[0](random)
+        times = np.zeros(len(self.units.copies), np.int64)
+        for own, draw in zip(self._by_stratum, self._draws, strict=True):
+            times[own] = draw(random)
         return times
 
     def left_out(self, random: np.random.Generator) -> Iterator[tuple[Ints, float]]:
@@ -149,6 +150,12 @@ class Resampler:
         return _places_of_each(self.units.codes, len(self.units.copies))
 
     @cached_property
+    def _draws(self) -> list[Draw]:
+        if self.units.strata is None:
+            return [_draw_of(self.units.copies, 0)]
+        return [_draw_of(self.units.copies[own], 1) for own in self._by_stratum]
+
+    @cached_property
     def _by_stratum(self) -> list[Ints]:
         assert self.units.strata is not None
         return _places_of_each(self.units.strata)
@@ -159,7 +166,9 @@ def _places_of_each(codes: Ints, count: int = 0) -> list[Ints]:
     return np.split(np.argsort(codes, kind="stable"), ends[:-1])
 
 
-def _drawn(random: np.random.Generator, copies: Floats, size: int) -> Ints:
+def _draw_of(copies: Floats, spared: int) -> Draw:
+    """Draws as many as these units stand for, less those spared."""
+    count, size, chances = len(copies), int(copies.sum()) - spared, copies / copies.sum()
     if (copies == 1).all():
-        return np.bincount(random.integers(len(copies), size=size), minlength=len(copies))
-    return random.multinomial(size, copies / copies.sum())
+        return lambda random: np.bincount(random.integers(count, size=size), minlength=count)
+    return lambda random: random.multinomial(size, chances)
