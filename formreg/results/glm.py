@@ -88,7 +88,9 @@ class GLMResult(DevianceResult):
             remarks.append(self._fixed_dispersion())
         risks = family.ratio_name == "risk" and family.counts and not self._absorbed
         if risks and not self._covariance.robust:
-            remarks.append('For a 0/1 response these errors are cautious, and HC1 gives smaller ones.')
+            remarks.append(
+                "For a 0/1 response these errors are cautious, and HC1 gives smaller ones."
+            )
         if family.counts and not family.estimates_scale and np.isnan(self.llf):
             remarks.append("Some counts are not whole numbers, so there is no likelihood.")
         return remarks

@@ -71,7 +71,7 @@ def _from_format_2(document: Document) -> None:
         covariance["satterthwaite"] = SATTERTHWAITE.write(Moments.of(own, loadings, middle, 1))
     if details.get("instruments"):
         details["instruments"] |= {"conditional": {}, "anderson_rubin": None}
-    details |= {"full_llf": "nan", "corrected": False}
+    details |= {"full_llf": "nan", "variance_root": None, "corrected": False}
 
 
 MIGRATIONS = [_from_format_1, _from_format_2]

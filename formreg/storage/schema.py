@@ -179,6 +179,7 @@ _INSTRUMENTS = record(
 )
 _MIXED = dict(llf=FLOAT, method=TEXT, converged=FLAG, singular=FLAG, population=FLAG)
 _MIXED |= dict(covariances=sequence(ARRAY), errors=ARRAY, parts=ARRAY, full_llf=FLOAT)
+_MIXED |= dict(variance_root=optional(ARRAY))
 DETAILS = {  # by the type of result
     "OLSResult": _SQUARES,
     **dict.fromkeys(("MixedLMResult", "MixedGLMResult"), _MIXED),

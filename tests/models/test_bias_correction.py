@@ -31,7 +31,11 @@ def test_the_correction_is_that_of_alpaca(answer):
 def test_the_correction_finds_the_true_slope():
     model = model_of(8, 1000)
     fit = model.fit()
-    assert abs(fit.params["x"] - 1) < 2 * fit.bse["x"] < model.fit(bias_correction=False).params["x"] - 1
+    assert (
+        abs(fit.params["x"] - 1)
+        < 2 * fit.bse["x"]
+        < model.fit(bias_correction=False).params["x"] - 1
+    )
     assert fit.resid.groupby(fit.resid.index // 8).sum().abs().max() < 1e-5  # effects are refitted
 
 

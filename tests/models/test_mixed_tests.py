@@ -44,7 +44,9 @@ def test_many_groups_keep_z():
 def test_huge_counts_fix_each_effect_so_the_errors_are_those_of_means(size):
     random, g = np.random.default_rng(5), np.arange(180) // 6
     x, (level, slope) = random.normal(size=180), random.normal(0, 0.3, (2, 30))
-    data = pd.DataFrame({"g": g, "x": x, "y": random.poisson(size * np.exp(level[g] + slope[g] * x))})
+    data = pd.DataFrame(
+        {"g": g, "x": x, "y": random.poisson(size * np.exp(level[g] + slope[g] * x))}
+    )
     fit = fr.mixedglm("y ~ x + (x | g)", data, "poisson").fit()
     assert_allclose(fit.bse, np.std([level, slope], axis=1) / np.sqrt(30), rtol=0.02)
 
