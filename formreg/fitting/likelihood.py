@@ -168,7 +168,7 @@ def fit_from(
     )
     notes = convergence_notes(design, best) or _boundary_notes(family, best)
     if notes and best.separation is None:  # Wald's tests hold only at an optimum inside the bounds
-        return fit.without_tests(*notes)
+        return fit.without_tests(notes[0])
     return replace(fit, notes=fit.notes + notes)
 
 

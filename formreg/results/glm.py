@@ -53,12 +53,7 @@ class GLMResult(DevianceResult):
 
     @property
     def _deviance(self) -> float:
-        """Deviances at different values of alpha cannot be compared, but likelihoods can."""
-        return -2 * self.llf if self._estimates_alpha else self.deviance / self._fixed_scale
-
-    @property
-    def _fixed_scale(self) -> float:
-        return 1.0 if self._family.estimates_scale else self.scale
+        return self.deviance
 
     @property
     def _title(self) -> str:

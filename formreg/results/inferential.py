@@ -214,7 +214,7 @@ class InferentialResult(Result[Details]):
 
     @property
     def _independent(self) -> bool:
-        """Whether the rows are independent and count as their weights say, as most checks assume."""
+        """Whether the rows are independent and count as their weights say, as checks assume."""
         covariance = self._covariance
         related = covariance.clusters or covariance.lags is not None
         return not (related or self._by_sampling_weights)

@@ -123,11 +123,6 @@ class LikelihoodResult(InferentialResult[MaximumLikelihood]):
     def _stopped_short(self) -> bool:
         return not self.converged and not self._solved.diverging.any()
 
-    @property
-    def _deviance(self) -> float:
-        """The deviance up to a constant, which nested fits share."""
-        return -2 * self.llf
-
     def _statistics(self) -> dict[str, Any]:
         names = ("prsquared", "llnull", "llr", "llr_pvalue", "converged")
         statistics = {name: getattr(self, name) for name in names} | super()._statistics()

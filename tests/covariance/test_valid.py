@@ -87,13 +87,13 @@ def test_models_with_no_sandwich_refuse_sampling_weights(weights):
     mixed = fr.mixedglm("event ~ x + (1 | g)", PEOPLE, weights=weights)
     firth = fr.logit("event ~ x", PEOPLE, weights=weights)
     for model, options in ((mixed, {}), (firth, {"method": "firth"})):
-        with pytest.raises(fr.DataError, match='sampling weights.*cov_type="nonrobust"'):
+        with pytest.raises(fr.DataError, match=r'sampling weights.*cov_type="nonrobust"'):
             model.fit(**options)
         assert model.fit(cov_type="nonrobust", **options).bse["x"] < 0.01
 
 
 def test_a_mixed_model_refuses_proportions_with_no_trials():
-    with pytest.raises(fr.DataError, match="no trials.*cbind"):
+    with pytest.raises(fr.DataError, match=r"no trials.*cbind"):
         fr.mixedglm("I(y / 20) ~ x + (1 | g)", TRIALS.assign(g=TRIALS.index // 6)).fit()
 
 

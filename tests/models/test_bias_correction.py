@@ -46,7 +46,7 @@ def test_long_levels_keep_the_maximum():
 
 @pytest.mark.parametrize("length", [2, 4])
 def test_levels_too_short_to_correct_are_refused(length):
-    with pytest.raises(fr.DataError, match="too few rows.*bias_correction=False"):
+    with pytest.raises(fr.DataError, match=r"too few rows.*bias_correction=False"):
         model_of(length, 300).fit()
     assert model_of(length, 300).fit(bias_correction=False).params["x"] > 1.2
 

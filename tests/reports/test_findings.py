@@ -106,7 +106,7 @@ def with_inference(monkeypatch, *values):
     return fr.ols("amount ~ x", DATA).fit()
 
 
-@pytest.mark.parametrize("name", TABLES.keys() - {"sorted frame"})
+@pytest.mark.parametrize("name", sorted(TABLES.keys() - {"sorted frame"}))
 def test_an_estimate_with_no_test_keeps_its_value_alone(monkeypatch, name):
     fit = with_inference(monkeypatch, *[np.nan] * 5)
     found = cells(TABLES[name](fit), "x")
@@ -116,7 +116,7 @@ def test_an_estimate_with_no_test_keeps_its_value_alone(monkeypatch, name):
     assert not drawn(fit)[2]
 
 
-@pytest.mark.parametrize("name", TABLES.keys() - {"sorted frame"})
+@pytest.mark.parametrize("name", sorted(TABLES.keys() - {"sorted frame"}))
 def test_limits_are_shown_without_an_error(monkeypatch, name):
     fit = with_inference(monkeypatch, np.nan, np.nan, 0.03, 0.0625, np.inf)
     found = cells(TABLES[name](fit), "x")
