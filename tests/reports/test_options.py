@@ -37,7 +37,7 @@ def test_stars_take_levels(fit, style):
         {"info_dict": {"R": lambda fit: fit.rsqared}},
         {"rename": {"x": ["Age"]}},
     ],
-    ids=str,
+    ids=lambda options: ",".join(options),
 )
 def test_an_option_that_would_be_ignored_is_refused(fit, options):
     with pytest.raises(fr.FormregError, match=next(iter(options))):
