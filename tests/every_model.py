@@ -126,6 +126,5 @@ def quietly(action, *arguments, **options):
 
 
 def weighted_fit(case, data, *terms):
-    """A case's fit with the weights w. A model with no robust errors takes them as counts."""
-    options = {"cov_type": "nonrobust"} if case.name in ("firth", "mixedglm") else {}
-    return case.build(data, *terms, weights="w").fit(**case.fit_options | options)
+    """A case's fit with the weights w."""
+    return case.fit(data, *terms, weights="w")

@@ -81,6 +81,7 @@ def fit_of(model, variant="plain", terms=None, data=None, **options):
     formula = f"{RESPONSES[model]} ~ {terms or terms_of(model)}"
     formula += " + twice" * (variant == "aliased")
     data = birds() if data is None else data
+    options = {"cov_type": "nonrobust"} | options  # R takes the weights for counts
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", fr.CollinearityWarning)
         warnings.filterwarnings("ignore", ".*missing", fr.DataWarning)
@@ -93,7 +94,7 @@ cached_fit = cache(fit_of)
 def covariance_named(name):
     """The options of a covariance, by its name in R's answers."""
     groups = {"one_way": "nest", "two_way": ["nest", "week"]}
-    return {"cov_type": "cluster", "groups": groups[name]} if name in groups else {"cov_type": name}
+    return {"cov_type": "CR1", "groups": groups[name]} if name in groups else {"cov_type": name}
 
 
 def separated(complete=False, **options):

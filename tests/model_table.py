@@ -186,7 +186,7 @@ CASES = [
     Case("ols", fr.ols, "amount", peers.ols, *NUMBERS, SQUARES),
     Case("logit", fr.logit, "answer", peers.logit, *EVENT, f"{DEVIANCE} odds"),
     Case("firth", fr.logit, "answer", peers.firth, *EVENT, f"{DEVIANCE} odds",
-         {}, {"method": "firth"}),
+         {}, {"method": "firth", "cov_type": "nonrobust"}),
     Case("mnlogit", fr.mnlogit, "colour", peers.mnlogit, *COLOURS, LOGISTIC),
     Case("lasso", fr.lasso, "amount", peers.penalised(1), *NUMBERS, "penalty offset", {}, ALPHA),
     Case("ridge", fr.ridge, "answer", peers.penalised(0), *EVENT, "penalty offset",
@@ -227,9 +227,9 @@ CASES = [
     Case("mixedlm", fr.mixedlm, "amount", mixed_peers.linear, *NUMBERS,
          "errors offset scaled mixed"),
     Case("mixedglm", fr.mixedglm, "claims", mixed_peers.poisson, np.exp, poisson,
-         "errors offset mixed", {"family": "poisson"}),
+         "errors offset mixed", {"family": "poisson"}, {"cov_type": "nonrobust", "use_t": False}),
     Case("quantreg", fr.quantreg, "amount", peers.quantreg, *SCORES, "errors offset wald quantile",
-         {}, {"q": peers.QUANTILE}),
+         {}, {"q": peers.QUANTILE, "vcov": "robust"}),
     Case("rlm", fr.rlm, "amount", peers.rlm, *SCORES, "errors offset wald reweighted"),
 ]
 # fmt: on

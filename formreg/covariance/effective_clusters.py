@@ -25,7 +25,7 @@ from formreg.numerics.rows import Batch
 
 MANY_CLUSTERS = 50
 SCREENED_ROWS = 32_000
-BUCKETS = 2048  # joining clusters only lowers their effective number, so a screen may do that
+BUCKETS = 1024  # joining clusters only lowers their effective number, so a screen may do that
 
 
 def most_level(clusters: int, size: int = 1) -> float:

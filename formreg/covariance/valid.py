@@ -178,6 +178,9 @@ def _by_default(
         reason = "the counts vary more than their weights imply"
     if not reason:
         return _named(classical, solution, choice, row_factor)
+    if solution.df_resid <= 0:
+        cause = f"There are no standard errors, since {reason}, and no residuals to go by."
+        return classical.withholding(cause), [Note(DataWarning, cause)]
     covariance, notes = _named(classical, solution, replace(choice, kind="HC1"), row_factor)
     return replace(covariance, method=SANDWICH.format(reason)), notes
 

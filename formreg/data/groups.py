@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,12 @@ class Grouping:
 
     @classmethod
     def of(cls, sample: Sample, column: str, role: str = "groups") -> Grouping:
+        if column not in sample.groupings:
+            sample.groupings[column] = cls._read(sample, column, role)
+        return cast(Grouping, sample.groupings[column])
+
+    @classmethod
+    def _read(cls, sample: Sample, column: str, role: str) -> Grouping:
         labels = sample.reduce(partial(_distinct, column, role)).in_order()
         check_blank(sample, column, labels)
         notes = similar_label_notes(_described(column, role), labels)

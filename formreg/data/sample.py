@@ -156,6 +156,8 @@ class Sample:
     groups: tuple[str, ...] = ()  # the carried columns that hold group labels
     positional: bool = False  # whether passes rely on the rows keeping their order
     _picked: list[tuple[Piece, Tally]] = field(default_factory=list, init=False, compare=False)
+    # What `Grouping.of` has found, since each of the steps of a clustered covariance asks for it.
+    groupings: dict[str, Any] = field(default_factory=dict, init=False, compare=False)
 
     @property
     def in_memory(self) -> bool:
@@ -223,7 +225,7 @@ class Sample:
         """A pickle holds only the columns in use."""
         source = self.source
         source = source.only(self.names) if isinstance(source, FrameSource) else source
-        return vars(self) | {"source": source, "_picked": []}
+        return vars(self) | {"source": source, "_picked": [], "groupings": {}}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Sample:
         """A copy keeps every column, since a later fit may name one as its groups."""

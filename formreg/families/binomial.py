@@ -36,7 +36,7 @@ class Binomial(ExponentialFamily):
 
     @property
     def overdispersion_advice(self) -> str:
-        return 'family="quasibinomial" expects that, as does a random effect for each row.'
+        return 'The family "quasibinomial" expects it, as does a random effect for each row.'
 
     @property
     def ratio_name(self) -> str | None:

@@ -60,7 +60,7 @@ class Poisson(ExponentialFamily):
 
     @property
     def overdispersion_advice(self) -> str:
-        return 'For a likelihood that allows for it, use family="negative_binomial".'
+        return 'The families "quasipoisson" and "negative_binomial" expect it.'
 
     def for_indicator(self) -> Self:
         return replace(self, risks=True)

@@ -54,14 +54,19 @@ class Fit(Generic[Details]):
         assert classical is not None and self.solution is not None
         solution = replace(self.solution, rows=rows)
         covariance, notes = valid_covariance(classical, solution, choice, row_factor)
-        return self._chosen(covariance, notes)
+        return self.with_chosen(covariance, notes)
 
-    def _chosen(self, covariance: Covariance, notes: Sequence[Note]) -> Self:
-        earlier = (note for note in self.notes if note not in self.covariance_notes)
+    @property
+    def estimate_notes(self) -> tuple[Note, ...]:
+        """The warnings that concern the estimates, and so a refit that only predicts."""
+        return tuple(note for note in self.notes if note not in self.covariance_notes)
+
+    def with_chosen(self, covariance: Covariance, notes: Sequence[Note]) -> Self:
+        """The same estimates with this covariance and its warnings."""
         return replace(
             self,
             covariance=covariance,
-            notes=(*earlier, *notes),
+            notes=(*self.estimate_notes, *notes),
             covariance_notes=tuple(notes),
             classical=self.classical or self.covariance,
         )

@@ -59,7 +59,7 @@ class InstrumentedFit(Fit[AbsorbedSquares]):
         if tests.weak and not self.by_wald:
             tests, covariance = fit._for_weak(rows, tests, covariance)
         fit = replace(fit, details=replace(fit.details, instruments=tests))
-        return fit._chosen(covariance, [*fit.covariance_notes, *tests.notes()])
+        return fit.with_chosen(covariance, [*fit.covariance_notes, *tests.notes()])
 
     def anderson_rubin(self, rows: DesignRows) -> AndersonRubin:
         """The test for the one endogenous variable, under this fit's covariance."""

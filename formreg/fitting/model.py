@@ -69,7 +69,7 @@ class Origin:
         rows = relearned(self.spec, sample)
         with own_threads(rows):
             fit = self.estimator(rows)
-        return fit.predictor, fit.notes
+        return fit.predictor, fit.estimate_notes
 
 
 class Model:

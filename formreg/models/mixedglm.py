@@ -227,7 +227,7 @@ def _estimate(family: Any, nodes: int, choice: CovarianceChoice, rows: DesignRow
     covariance, notes = model_based_covariance(fit.covariance, rows, fitted, choice, measure)
     df = covariance.df or rows.tally.observations - basis.rank
     covariance = with_group_degrees(covariance, batch, root, choice.use_t, df)
-    return replace(fit, covariance=covariance, notes=(*fit.notes, *notes))
+    return fit.with_chosen(covariance, notes)
 
 
 def _dispersion(

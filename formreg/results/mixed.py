@@ -287,4 +287,4 @@ def _for_new_groups(origin: Origin, sample: Sample) -> tuple[Predictor, tuple[No
     family: Any = fit.predictor.family
     if family.estimates_scale:
         family = replace(family, dispersion=family.dispersion + fit.details.parts[1])
-    return replace(fit.predictor.without_groups(), family=family), fit.notes
+    return replace(fit.predictor.without_groups(), family=family), fit.estimate_notes

@@ -77,8 +77,10 @@ def test_chunks_may_be_any_table(convert):
 )
 def test_the_passes_are_as_documented(model, formula, options, most):
     source = Counting(cut(DATA))
-    model(formula, source).fit(**options).summary()
-    assert 0 < source.passes <= most
+    fit = model(formula, source).fit(**options)
+    assert 0 < (passes := source.passes) <= most
+    fit.summary()
+    assert source.passes == passes + 1
 
 
 @pytest.mark.slow

@@ -37,7 +37,7 @@ def fit_of(name, variant):
     options = {"link": link, "power": 1.5 if family == "tweedie" else None}
     weights = "w" if variant == "weights" else None
     formula = f"{response} ~ {TERMS} + offset({offset})"
-    return fr.glm(formula, hie(), family, weights=weights, **options).fit()
+    return fr.glm(formula, hie(), family, weights=weights, **options).fit(cov_type="nonrobust")
 
 
 @each_model
@@ -67,7 +67,7 @@ def test_influence(name, variant):
 @pytest.mark.parametrize("cov_type", ["nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster"])
 def test_standard_errors(name, variant, cov_type):
     groups = "site" if cov_type == "cluster" else None
-    fit = fit_of(name, variant).get_robustcov_results(cov_type, groups=groups)
+    fit = fit_of(name, variant).get_robustcov_results(cov_type.replace("cluster", "CR1"), groups=groups)
     close(fit.bse, R[name][variant]["errors"][cov_type])
 
 

@@ -48,7 +48,9 @@ def test_a_linear_model(case):
     model = fr.mixedlm(case["formula"], SETS[case["data"]], weights=case["weights"])
     fit = model.fit(reml=case["reml"])
     order = assert_as_lme4(fit, case)
-    close([fit.llf, fit.aic / 2], [case["llf"], case["aic"] / 2], 0, 1e-6)
+    close(fit.llf, case["llf"], 0, 1e-6)
+    if not case["reml"]:  # lme4 gives the restricted likelihood an AIC too
+        close(fit.aic / 2, case["aic"] / 2, 0, 1e-6)
     close(fit.tidy()["df"].iloc[order], case["df"], 1e-3)
     for term, expected in dict(case["anova"]).items():
         # lmerTest follows SAS, for which a factor is no part of its product with a number.
@@ -65,7 +67,7 @@ def test_a_linear_model(case):
 def test_a_generalised_model(case):
     formula = case["formula"].replace("log(", "np.log(")
     model = fr.mixedglm(formula, SETS[case["data"]], case["family"], link=case["link"])
-    fit = model.fit(quadrature=case["nodes"])
+    fit = model.fit(quadrature=case["nodes"], cov_type="nonrobust")
     assert_as_lme4(fit, case)
     if case["nodes"] == 1:  # with quadrature, lme4 leaves out the constants
         close([fit.llf, fit.aic / 2], [case["llf"], case["aic"] / 2], 0, 1e-4)

@@ -94,7 +94,8 @@ def test_it_warns_just_if_several_vertices_are_best(seed):
 @pytest.mark.parametrize(
     "options",
     [{"kernel": kernel} for kernel in ("epa", "biw", "cos", "gau", "par")]
-    + [{"bandwidth": "bofinger"}, {"bandwidth": "chamberlain"}, {"vcov": "iid"}],
+    + [{"vcov": "robust", "bandwidth": rule} for rule in ("bofinger", "chamberlain")]
+    + [{"vcov": "iid"}],
     ids=str,
 )
 def test_the_errors_are_those_of_statsmodels(options):
@@ -107,7 +108,7 @@ def test_the_errors_are_those_of_statsmodels(options):
 
 
 def test_a_weight_multiplies_its_row():
-    fit = fr.quantreg(FORMULA, DATA, weights="w").fit(0.3)
+    fit = fr.quantreg(FORMULA, DATA, weights="w").fit(0.3, vcov="robust")
     peer = smf.quantreg("I(w * amount) ~ 0 + w + w:x + w:u", DATA).fit(0.3, p_tol=1e-10)
     assert_allclose([fit.params, fit.bse], [peer.params, peer.bse], 1e-4)
     even = fr.quantreg(FORMULA, DATA.assign(w=0.3), weights="w").fit(0.3)
@@ -135,7 +136,9 @@ def test_an_aliased_column_is_nan_and_a_subset_counts():
 )
 def test_errors_without_a_density_are_nan(formula, q, cause, tmp_path):
     with pytest.warns(fr.DataWarning, match=cause):
-        fit = fr.quantreg(formula, DATA).fit(q)
+        fit = fr.quantreg(formula, DATA).fit(q, vcov="robust")
+    with pytest.warns(fr.DataWarning, match="too few rows or too many ties"):
+        assert fr.quantreg(formula, DATA).fit(q).bse.isna().all()
     fit.save(tmp_path / "model.json")
     assert fr.load(tmp_path / "model.json").bse.isna().all()
     assert fit.anova()["F"].isna().all()
