@@ -6,7 +6,7 @@ PIP_INSTALL = -m pip install --quiet --disable-pip-version-check
 PYTEST = -m pytest -q -n auto --dist loadgroup
 QUICK = -m "not slow"
 
-.PHONY: example test test-quick lint test-oldest test-newest bench docs
+.PHONY: example test test-quick lint test-oldest test-newest bench levels docs
 
 example: .venv/.example
 	.venv/bin/python examples/penguins.py
@@ -37,6 +37,9 @@ bench: .venv/.bench
 	.venv/bin/python benchmarks/models.py
 	.venv/bin/python benchmarks/costs.py
 	.venv/bin/python benchmarks/streaming.py
+
+levels: .venv/.test
+	.venv/bin/python benchmarks/levels.py
 
 .venv/pyvenv.cfg .venv-oldest/pyvenv.cfg:
 	$(PYTHON) -m venv $(@D)

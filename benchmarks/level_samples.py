@@ -79,3 +79,21 @@ def instruments(random: Generator, strength: float) -> pd.DataFrame:
     columns = {"x": pull + shock + 0.3 * noise[0], "twin": pull - shock + 0.3 * noise[1]}
     columns |= {"y": shock + 0.7 * noise[2], "z": z, "u": u, "judge": np.arange(300) % 11}
     return pd.DataFrame(columns)
+
+
+def many_groups(random: Generator) -> pd.DataFrame:
+    """Counts whose log-mean has a slope of a half in x, and a standard normal group effect."""
+    g, x = np.arange(480) // 8, np.arange(480) % 2
+    y = random.poisson(np.exp(x / 2 + random.normal(size=60)[g]))
+    return pd.DataFrame({"g": g, "x": x, "y": y})
+
+
+def varying_slopes(random: Generator, units: int) -> pd.DataFrame:
+    """Each unit has a slope of its own, and those average zero. A stratum has two units."""
+    g, x = np.arange(10 * units) // 10, random.normal(size=10 * units)
+    columns = {"g": g, "x": x, "y": x * random.normal(size=units)[g] + random.normal(size=len(g))}
+    return pd.DataFrame(columns).assign(stratum=g // 2, unit=g % 2, w=random.uniform(1, 3, len(g)))
+
+
+def rare_events(random: Generator) -> pd.DataFrame:
+    return pd.DataFrame({"x": np.arange(60) % 2, "y": 1 * (random.uniform(size=60) < 0.08)})

@@ -61,6 +61,29 @@ def of_leads(**options: Any) -> Test:
     return lambda model: rejects(model.fit(**options).wald_test(leads).pvalue)
 
 
+def resampled(method: str | None = None, **options: Any) -> Test:
+    def test(model: Any) -> float:
+        drawn = model.fit(**options).bootstrap(reps=199)
+        return misses(*drawn.conf_int(method=method).loc["x"], 0.0)
+
+    return test
+
+
+def mean_count(**options: Any) -> Test:
+    """The population's mean count is exp(½), since the groups' effects are standard normal."""
+
+    def test(model: Any) -> float:
+        row = model.fit().marginal_predictions("x", **options).iloc[0]
+        return misses(row["conf_low"], row["conf_high"], np.exp(0.5))
+
+    return test
+
+
+def firth_table(model: Any) -> float:
+    cells = model.fit(method="firth").summary().tables[1].data[-1]
+    return misses(float(cells[-2]), float(cells[-1]), 0.0)
+
+
 def model(function: Callable[..., Any], formula: str, *more: Any, **options: Any) -> Any:
     return lambda data: function(formula, data, *more, **options)
 
@@ -203,6 +226,33 @@ SITUATIONS = {
     "rather-weak": weak("One instrument, with an F near 5", "y ~ 1 | x ~ z", strength=0.13),
     "unidentified": weak(
         "Instruments that move two variables alike", "y ~ 1 | x + twin ~ z + u", strength=1.0
+    ),
+    "population": Situation(
+        "A `mixedglm`'s mean prediction",
+        samples.many_groups,
+        model(fr.mixedglm, "y ~ C(x) + (1 | g)", "poisson"),
+        mean_count(),
+        mean_count(random="zero"),
+    ),
+    "bootstrap-clusters": Situation(
+        "`bootstrap` of 8 clusters",
+        partial(samples.varying_slopes, units=8),
+        model(fr.ols, "y ~ x"),
+        resampled(**CR1),
+        resampled("percentile", **CR1),
+    ),
+    "bootstrap-survey": Situation(
+        "`bootstrap` of a survey, 2 units in each of 10 strata",
+        partial(samples.varying_slopes, units=20),
+        model(fr.ols, "y ~ x", weights="w"),
+        resampled(cov_type="survey", groups="unit", cov_kwds={"strata": "stratum"}),
+    ),
+    "firth": Situation(
+        "A Firth fit's table, with about 5 events",
+        samples.rare_events,
+        model(fr.logit, "y ~ x"),
+        firth_table,
+        interval("x", method="firth"),
     ),
     "unconverged": Situation(
         "A `logit` stopped after one step",

@@ -28,6 +28,7 @@ def data():
 @any_dispersion
 def test_the_dot_is_every_other_column_but_the_weights(kind, data):
     data = data[["x", "group", kind.response, "count"]]
+    data = data.assign(count=data["count"] + 0.5)  # whole weights on classes are ambiguous
     expected = kind.fit("x + group", data, weights="count")
     assert_same_fit(kind.fit(".", data, weights="count"), expected)
     junk = data.assign(id=[[1]] * len(data), gaps=np.nan)

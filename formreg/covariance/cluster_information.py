@@ -66,7 +66,7 @@ class ClusterInformation:
 
         changes = np.einsum("gij,gj->gi", matrices(stretch), self.scores)
         loadings = matrices(stretch * leverages)
-        return changes.T @ changes, self._moments(loadings, loadings)
+        return changes.T @ changes, self._moments(loadings, loadings).pooled()
 
     def _moments(self, own: Floats, loadings: Floats) -> Moments:
         return Moments.of(own, loadings, -np.eye(own.shape[1]), int(self.sizes.min()))

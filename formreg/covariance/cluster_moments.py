@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from formreg.numerics.arrays import Floats, ratio
 
@@ -97,22 +98,27 @@ class Moments(ClusterDegrees):
         shares = np.linalg.eigvalsh(axes @ self.mean @ axes.T).clip(1e-300)
         return Wishart(float(self._df(axes[None])[0]), float(1 / np.mean(1 / shares)))
 
-    def shareable(self, root: Floats) -> ClusterDegrees:
+    def pooled(self) -> Moments:
         """Only sums of squares over the clusters matter, and a rotation of them keeps those.
 
         With fewer clusters than such a sum has entries, the rotation can be undone. If any cluster
-        is then small, only the degrees of freedom themselves are kept.
+        is then small, it would hide nothing, and is not made.
         """
-        if self.smallest is None:
-            return self
         rank = len(self.mean)
-        if self.smallest < FEWEST_ROWS and len(self.loadings) < rank * (rank + 1):
-            # The fewest lie near what one cluster knows most about, so that is rounded down.
-            leading = np.linalg.eigh(self.own + self.own.swapaxes(1, 2))[1][:, :, -1]
-            fewest = np.fmin.reduce(self.each(np.vstack([root, leading])))
-            return FixedDegrees(_unit(root), self.each(root), float(max(np.floor(fewest), 1)))
+        few = len(self.loadings) < rank * (rank + 1)
+        if self.smallest is None or (few and self.smallest < FEWEST_ROWS):
+            return self
         own, loadings, overlap = map(_pooled, (self.own, self.loadings, self.overlap))
         return Moments(self.mean, own, loadings, self.middle, overlap)
+
+    def shareable(self, root: Floats) -> ClusterDegrees:
+        """The pooled moments, or else only the degrees of freedom themselves."""
+        if (pooled := self.pooled()).smallest is None:
+            return pooled
+        # The fewest lie near what one cluster knows most about, so that is rounded down.
+        leading = np.linalg.eigh(self.own + self.own.swapaxes(1, 2))[1][:, :, -1]
+        fewest = np.fmin.reduce(self.each(np.vstack([root, leading])))
+        return FixedDegrees(_unit(root), self.each(root), float(max(np.floor(fewest), 1)))
 
     def _df(self, tests: Floats) -> Floats:
         """For (tests, size, rank) combinations, the df of a Wishart of the same total variance."""
@@ -179,9 +185,10 @@ def _unit(roots: Floats) -> Floats:
 
 def _pooled(stack: Floats) -> Floats:
     """Mixtures of the matrices, in which the products of any two entries have the same sums."""
-    cells = stack.shape[1] * stack.shape[2]
-    upper = np.asarray(np.linalg.qr(stack.reshape(len(stack), cells), mode="r"))
-    return upper.reshape(len(upper), *stack.shape[1:])
+    upper = np.linalg.qr(stack.reshape(len(stack), stack.shape[1] * stack.shape[2]), mode="r")
+    # The last rows of a triangle can be of one cluster alone, so they are mixed once more.
+    mixed = scipy.fft.dct(upper, axis=0, norm="ortho") if len(stack) else stack
+    return np.ascontiguousarray(mixed).reshape(len(mixed), *stack.shape[1:])
 
 
 def _times(tests: Floats, stack: Floats) -> Floats:

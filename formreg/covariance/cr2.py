@@ -52,7 +52,7 @@ def cr2_meat(solution: Solution, plain: Meat, equal_variances: bool) -> Meat:
     return replace(
         plain,
         matrix=np.transpose(scores) @ scores,
-        satterthwaite=Moments.of(np.array(own), np.array(loadings), middle, smallest),
+        satterthwaite=Moments.of(np.array(own), np.array(loadings), middle, smallest).pooled(),
         fitted_exactly=fitted_exactly(clusters, to_root) if solution.absorbed else None,
     )
 

@@ -34,9 +34,13 @@ class Dispersion(NamedTuple):
     df: float
 
     @classmethod
-    def of(cls, sums: Floats, df: float) -> Dispersion:
-        """From the `dispersion_sums` of all the rows."""
-        pearson, farrington = (sums / (df if df > 0 else np.nan)).tolist()
+    def of(cls, sums: Floats, df: float, separated: bool = False) -> Dispersion:
+        """From the `dispersion_sums` of all the rows.
+
+        If the fit is `separated`, the rows that it fits perfectly say nothing of the dispersion.
+        """
+        df = df - float(sums[2]) + 1 if separated else df
+        pearson, farrington = (sums[:2] / (df if df > 0 else np.nan)).tolist()
         return cls(pearson, farrington, df)
 
     @property
@@ -56,21 +60,22 @@ def can_be_overdispersed(family: Family, response: Response) -> bool:
     return fixed and (response.kind == "numbers" or response.trials)
 
 
-def measured_dispersion(solution: Solution) -> Dispersion:
+def measured_dispersion(solution: Solution, separated: bool = False) -> Dispersion:
     """The dispersion of a fit, in one pass."""
     family = cast(ExponentialFamily, solution.family)
     sums = solution.reduce(partial(_sums, family, solution.coefficients))
-    return Dispersion.of(sums, solution.df_resid)
+    return Dispersion.of(sums, solution.df_resid, separated)
 
 
 @np.errstate(all="ignore")
 def dispersion_sums(family: ExponentialFamily, linear: Floats, batch: Batch) -> Floats:
-    """Pearson's chi-squared, and the same less the part of it that is linear in the residuals."""
+    """Pearson's chi-squared, the same less its linear part, and the rows at a limit of the mean."""
     mean, residuals = family.link.mean(linear[0]), family.pearson_residuals(linear, batch.y)
     squares = weighted(residuals**2, batch.precisions)
     slopes = family.variance_gradient(mean) / np.sqrt(family.variance(mean))
     skew = np.nan_to_num(residuals * slopes, posinf=0, neginf=0)  # a mean can round to its limit
-    return np.asarray(weighted(np.array([squares, squares - skew]), batch.counts).sum(axis=1))
+    series = np.array([squares, squares - skew, family.variance(mean) < 1e-6])
+    return np.asarray(weighted(series, batch.counts).sum(axis=1))
 
 
 def scaled_by(dispersion: Dispersion, classical: Covariance, use_t: bool | None) -> Covariance:

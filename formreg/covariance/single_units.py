@@ -60,7 +60,7 @@ def own_dummies(solution: Solution, covariance: Covariance) -> Mask:
     for span in layout.terms.values() if covariance.clusters else ():
         if len(span) >= max(min(covariance.clusters) - 1, 2) and withheld[:, span].mean() > 0.5:
             by_output[:, [*span, *layout.terms.get((), ())]] = True
-    return own
+    return own & (~own & ~covariance.undefined).any()  # unless the model is nothing else
 
 
 def _unmeasured(solution: Solution, covariance: Covariance, way: int, meat: Floats) -> Floats:
@@ -71,7 +71,7 @@ def _unmeasured(solution: Solution, covariance: Covariance, way: int, meat: Floa
     if not covariance.clusters:
         found = _null_space(meat, meat.diagonal().max())
         return _of_few_rows(solution, found) if found.size and solution.has_leverages else found
-    found = _null_space(meat, max(meat.diagonal().max(), covariance.scale))
+    found = _null_space(meat, max(meat.diagonal().max(), SINGULAR * covariance.scale))
     if found.size:  # it is also singular where columns outnumber their clusters
         found = _within_one_cluster(solution, way)
     if solution.absorbed and not solution.auxiliary:

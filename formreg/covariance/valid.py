@@ -78,15 +78,20 @@ def model_based_covariance(
     rows: DesignRows,
     family: Family,
     choice: CovarianceChoice,
-    measure: Callable[[], Dispersion],
+    measure: Callable[[bool], Dispersion],
 ) -> Chosen:
-    """The classical covariance, scaled by the dispersion if that is named or is excessive."""
+    """The classical covariance, scaled by the dispersion if that is named or is excessive.
+
+    `measure` gives the dispersion, given whether the fit is separated.
+    """
     possible = can_be_overdispersed(family, rows.design.response)
+    aliased = len(classical.root) - classical.root.shape[1]
+    separated = bool(classical.undefined.sum() > aliased)
     if choice.kind == "pearson":
         if not possible:
             raise FormregError('cov_type="pearson" is for counts or trials with no dispersion.')
-        return scaled_by(measure(), classical, choice.use_t), []
-    if choice.kind is not None or not possible or not (dispersion := measure()).excessive:
+        return scaled_by(measure(separated), classical, choice.use_t), []
+    if choice.kind is not None or not possible or not (dispersion := measure(separated)).excessive:
         return classical, []
     covariance = scaled_by(dispersion, classical, choice.use_t)
     note = overdispersion_note(cast(ExponentialFamily, family), dispersion)
@@ -194,11 +199,11 @@ def _overdispersed_by_weights(solution: Solution) -> bool:
     return not responses(rows).not_counts and _dispersion(solution).excessive
 
 
-def _dispersion(solution: Solution) -> Dispersion:
+def _dispersion(solution: Solution, separated: bool = False) -> Dispersion:
     """A fit that has already found Pearson's to be low saves a pass."""
-    if solution.dispersion <= OVERDISPERSED:
+    if solution.dispersion <= OVERDISPERSED and not separated:
         return Dispersion(solution.dispersion, solution.dispersion, solution.df_resid)
-    return measured_dispersion(solution)
+    return measured_dispersion(solution, separated)
 
 
 def _missing_notes(

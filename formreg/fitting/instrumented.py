@@ -78,10 +78,10 @@ class InstrumentedFit(Fit[AbsorbedSquares]):
             parameters, tested, test = self._test(rows, stages.first_stage, target)
             estimates.append(parameters.values[tested])
             covariances.append(parameters.covariance.between(parameters.covariance.root[tested]))
-        if np.isnan(test.statistic):
-            raise DataError(singular_text(parameters.covariance, "the instruments"))
-        if np.isnan(test.pvalue) or test.df_denom is None:
+        if not parameters.covariance.testable or test.df_denom is None:
             raise DataError("anderson_rubin needs degrees of freedom, and this fit has none left.")
+        if np.isnan(test.pvalue):
+            raise DataError(singular_text(parameters.covariance, "the instruments"))
         factor = test.statistic / (estimates[-1] @ np.linalg.solve(covariances[-1], estimates[-1]))
         found = (np.array(estimates), np.array(covariances), float(factor), test.df_denom)
         return AndersonRubin(centre, step, *found)

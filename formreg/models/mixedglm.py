@@ -231,13 +231,18 @@ def _estimate(family: Any, nodes: int, choice: CovarianceChoice, rows: DesignRow
 
 
 def _dispersion(
-    family: Any, rows: DesignRows, batch: Batch, linear: Floats, precision: Precision
+    family: Any,
+    rows: DesignRows,
+    batch: Batch,
+    linear: Floats,
+    precision: Precision,
+    separated: bool,
 ) -> Dispersion:
     """That about the groups' own means. Their effects use up as many df as their leverage."""
     assert batch.groups is not None
     weights = weighted(family.information(linear[None]), batch.weights)
     df = rows.tally.observations - batch.x.width - weights @ precision.row_variances(batch.groups)
-    return Dispersion.of(dispersion_sums(family, linear[None], batch), float(df))
+    return Dispersion.of(dispersion_sums(family, linear[None], batch), float(df), separated)
 
 
 def _checked_variances(family: Any, rows: DesignRows, batch: Batch) -> Variances:

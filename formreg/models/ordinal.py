@@ -70,10 +70,7 @@ class OrdinalResult(LikelihoodResult):
         DataFrame
             `chi2`, `df` and `PR(>chi2)`, in a row `Overall` and a row for each term.
         """
-        if len(self.classes) < 3 or not self.df_model:
-            raise DataError("Brant's test needs three classes or more, and at least one slope.")
-        with progress.showing("Brant's test"):
-            table = brant_table(self._optimum("parallel_test()"))
+        table = self._brant("parallel_test()")
         if not self._independent:
             table["PR(>chi2)"] = np.nan
             warn(Note(DataWarning, DEPENDENT))
@@ -82,13 +79,19 @@ class OrdinalResult(LikelihoodResult):
 
     def diagnostics(self) -> pd.DataFrame:
         """The overall `parallel_test` and the condition number, each with a plain `reading`."""
-        chi2, df, _ = self.parallel_test().iloc[0]
+        chi2, df, _ = self._brant("diagnostics()").iloc[0]
         parallel = finding_of("Parallel slopes", joint_test(chi2, int(df), None))
         condition = condition_row(self._solution("diagnostics()"))
         table = diagnostics_frame({"Parallel slopes": parallel, "Condition number": condition})
         return self._checks(table)
 
     plot_diagnostics = plots.plot_diagnostics
+
+    def _brant(self, purpose: str) -> pd.DataFrame:
+        if len(self.classes) < 3 or not self.df_model:
+            raise DataError("Brant's test needs three classes or more, and at least one slope.")
+        with progress.showing("Brant's test"):
+            return brant_table(self._optimum(purpose))
 
     def _panels(self) -> list[Panel]:
         sample = sample_residuals(self._solution("plot_diagnostics()"), 1.0, quantiles=True)

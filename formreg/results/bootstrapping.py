@@ -198,4 +198,5 @@ def _in_step(draws: Draws) -> Mask:
     ranks = [pd.DataFrame(part).rank().to_numpy() for part in (draws.values, draws.coefficients)]
     own, others = (np.nan_to_num(part - (len(part) + 1) / 2) for part in ranks)
     sizes = np.outer(np.linalg.norm(own, axis=0), np.linalg.norm(others, axis=0))
-    return np.asarray((np.abs(own.T @ others) > IN_STEP * sizes).any(axis=1) | ~own.any(axis=0))
+    together = (np.abs(own.T @ others) > IN_STEP * sizes).any(axis=1) | ~own.any(axis=0)
+    return np.asarray(together & (len(own) >= 10))  # fewer draws can fall in step by chance

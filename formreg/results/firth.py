@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -10,8 +9,8 @@ from scipy import special
 
 from formreg import progress
 from formreg.covariance.solution import Solution
-from formreg.errors import DataError
 from formreg.inference.profiles import least_loss, profile_limits
+from formreg.numerics.arrays import Floats, Mask
 from formreg.reports.summary import Description
 
 PROFILED = (
@@ -23,21 +22,21 @@ BY_WALD = (
 )
 
 
-def with_profiles(model: Description, optimum: Callable[[], Solution]) -> Description:
+def profiles(solution: Solution, wanted: Mask, alpha: float) -> Floats:
+    """Each wanted coefficient's lower and upper limit, and its likelihood-ratio statistic."""
+    with progress.showing("profiles"):
+        limits = profile_limits(solution, np.arange(len(wanted)), wanted, alpha)
+        ratios = [_ratio(solution, row) if own else np.nan for row, own in enumerate(wanted)]
+    return np.column_stack([limits, ratios])
+
+
+def with_profiles(model: Description, found: Floats | None) -> Description:
     """The description with profile limits, and the signed root of each likelihood ratio as z."""
-    wanted = np.isfinite(model.tidy["std_error"].to_numpy())
-    if not wanted.any():
-        return model
-    try:
-        with progress.showing("profiles"):
-            solution = optimum()
-            limits = profile_limits(solution, np.arange(len(wanted)), wanted, model.alpha)
-            ratios = [_ratio(solution, row) if own else np.nan for row, own in enumerate(wanted)]
-    except (DataError, OSError):  # the model was loaded, or its rows have changed
+    if found is None:
         return replace(model, methods=(*model.methods, BY_WALD))
-    z = np.sign(model.tidy["estimate"]) * np.sqrt(np.maximum(ratios, 0))
+    z = np.sign(model.tidy["estimate"]) * np.sqrt(np.maximum(found[:, 2], 0))
     tidy = model.tidy.assign(statistic=z, p_value=2 * special.ndtr(-np.abs(z)))
-    tidy[["conf_low", "conf_high"]] = limits
+    tidy[["conf_low", "conf_high"]] = found[:, :2]
     return replace(model, tidy=tidy, methods=(*model.methods, PROFILED))
 
 

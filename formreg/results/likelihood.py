@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -9,14 +10,15 @@ import numpy as np
 import pandas as pd
 
 from formreg import progress
-from formreg.errors import FormregError, check_choice, counted
+from formreg.errors import DataError, FormregError, check_choice, counted
 from formreg.fitting.fit import history_frame
 from formreg.fitting.likelihood import MaximumLikelihood
 from formreg.inference.hypotheses import WaldTest, joint_test
 from formreg.inference.profiles import profile_limits
+from formreg.numerics.arrays import Floats
 from formreg.reports.summary import Description
 from formreg.results.findings import with_findings
-from formreg.results.firth import with_profiles
+from formreg.results.firth import profiles, with_profiles
 from formreg.results.inferential import InferentialResult
 from formreg.results.labels import parameter_labels, with_labels
 from formreg.results.members import only_if
@@ -152,9 +154,21 @@ class LikelihoodResult(InferentialResult[MaximumLikelihood]):
 
     def _description(self, alpha: float = 0.05, scored: bool = False) -> Description:
         model = super()._description(alpha, scored)
-        if self._fit.details.method != "firth" or self.use_t or self.cov_type != "nonrobust":
-            return model
-        return with_profiles(model, lambda: self._optimum("A profile interval"))
+        return with_profiles(model, self._profiles(alpha)) if self._is_profiled else model
+
+    @property
+    def _is_profiled(self) -> bool:
+        plain = self.cov_type == "nonrobust" and not self.use_t
+        return self._fit.details.method == "firth" and plain and self.converged
+
+    def _profiles(self, alpha: float) -> Floats | None:
+        """Those of a Firth fit. Without its rows, only the 95% ones that it was saved with."""
+        if self._saved and alpha == 0.05:
+            return self._saved.profiles
+        if self._is_profiled:
+            with suppress(DataError, OSError):
+                return profiles(self._optimum(""), ~self._covariance.undefined, alpha)
+        return None
 
     def _remarks(self) -> list[str]:
         if self._fit.details.method != "firth":

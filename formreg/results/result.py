@@ -344,12 +344,16 @@ class Result(Generic[Details]):
             self._predictor.design.without_groups(), self._rows("plot_effect()").sample
         )
 
+    def _profiles(self, alpha: float) -> Floats | None:
+        """Limits and tests that need the rows, for a model whose tables show those."""
+        return None
+
     def _document(self) -> dict[str, Any]:
         fit, measured = self._fit, self._saved
         if self._origin is not None:
             try:
                 spreads = self._spreads if self._fit.covariance is None else None
-                measured = Measured(self._metrics, self._ranges, spreads)
+                measured = Measured(self._metrics, self._ranges, spreads, self._profiles(0.05))
                 fit = replace(fit, details=self._details)
             except (DataError, OSError) as error:  # the estimates must not be lost with the rows
                 warn(Note(DataWarning, f"Saved without its metrics and ranges. {error}"))

@@ -27,6 +27,7 @@ class Measured:
     metrics: Mapping[str, float]
     ranges: Mapping[str, Span]
     spreads: Floats | None  # each column's standard deviation, for a model without tests
+    profiles: Floats | None  # a Firth fit's 95% limits and likelihood ratios
 
 
 def document_of(
@@ -56,6 +57,8 @@ def restore(document: dict[str, Any], env: Mapping[str, Any], where: str = "The 
         _check_record(saved.record)
         if saved.measured and saved.measured.spreads is not None:
             require(has_shape(saved.measured.spreads, len(saved.coefficients)), "spreads")
+        if saved.measured and saved.measured.profiles is not None:
+            require(has_shape(saved.measured.profiles, len(saved.coefficients), 3), "profiles")
         fit = Fit(predictor, saved.details, saved.notes, saved.covariance)
         result = kind(fit, saved.record, None, saved.measured)
         str(result.summary())  # uses each model's own details, so that damaged ones fail here

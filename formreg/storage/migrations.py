@@ -69,6 +69,8 @@ def _from_format_2(document: Document) -> None:
         own, loadings, middle = (ARRAY.read(degrees[key]) for key in ("own", "loadings", "middle"))
         # The clusters' sizes were not kept, so any of them may have been a single row.
         covariance["satterthwaite"] = SATTERTHWAITE.write(Moments.of(own, loadings, middle, 1))
+    if document["measured"] is not None:
+        document["measured"]["profiles"] = None
     if details.get("instruments"):
         details["instruments"] |= {"conditional": {}, "anderson_rubin": None}
     details |= {"full_llf": "nan", "variance_root": None, "corrected": False}

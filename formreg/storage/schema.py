@@ -149,6 +149,7 @@ MEASURED = dict(
     metrics=mapping(FLOAT),
     ranges=mapping(record(Span, low=FLOAT, high=FLOAT)),
     spreads=optional(ARRAY),
+    profiles=optional(ARRAY),
 )
 FIT = dict(
     design=DESIGN,

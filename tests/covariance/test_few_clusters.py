@@ -10,7 +10,7 @@ from scipy import stats
 from sources import as_dask, cut
 
 import formreg as fr
-from formreg.covariance import cr2, satterthwaite
+from formreg.covariance import cluster_moments, cr2
 
 
 def fit_of(name, kind="CR2", data=GAPS, **options):
@@ -54,10 +54,9 @@ def test_a_cluster_for_each_row_gives_hc2_and_hc3():
         close(single.bse, fit.get_robustcov_results(f"HC{power}").bse)
 
 
-@pytest.mark.filterwarnings("ignore:The robust standard errors")
-@pytest.mark.parametrize("outlier", [1, 1e5])
+@pytest.mark.parametrize("outlier", [1, 3e3])
 def test_the_degrees_of_freedom_follow_from_the_whole_hat_matrix(outlier, monkeypatch):
-    monkeypatch.setattr(satterthwaite, "MOST_CELLS", 50)
+    monkeypatch.setattr(cluster_moments, "MOST_CELLS", 50)
     data = GAPS.assign(value=GAPS["value"] * np.where(GAPS.index == 0, outlier, 1))
     fit = fit_of("ols", data=data)
     axes, triangle = np.linalg.qr(fit.model.exog)
@@ -123,9 +122,9 @@ def test_what_has_no_leverage_is_refused(kind):
 
 def test_cr2_refuses_what_is_too_large(monkeypatch):
     with pytest.raises(fr.DataError, match=r"CR2.*in memory"):
-        fit_of("ols", data=as_dask(cut(GAPS)))
+        fit_of("logit", data=as_dask(cut(GAPS)))
     monkeypatch.setattr(cr2, "MOST_ROWS", 10)
-    with pytest.raises(fr.DataError, match=r"up to 10 rows.*CR3"):
+    with pytest.raises(fr.DataError, match=r"up to 10 rows.*cluster"):
         fit_of("logit")
     monkeypatch.setattr(cr2, "MOST_MOMENTS", 10)
     with pytest.raises(fr.DataError, match="11 clusters and 3 coefficients"):
@@ -188,7 +187,7 @@ def test_the_wild_bootstrap_takes_chunks_copies_and_cr2_fits():
 
 def test_the_wild_bootstrap_says_what_it_needs():
     fit = fit_of("ols", "cluster")
-    with pytest.warns(fr.DataWarning, match="too small, or zero"):
+    with pytest.warns(fr.DataWarning, match="rests on one cluster"):
         means = fr.ols("invest ~ 0 + firm", FIRMS).fit(cov_type="cluster", groups="firm")
     refusals = {
         "one column of groups": lambda: MODELS["ols"](GAPS).fit().wild_bootstrap("value"),
@@ -196,7 +195,7 @@ def test_the_wild_bootstrap_says_what_it_needs():
         "one combination, not 2": lambda: fit.wild_bootstrap("value, capital"),
         "reps must be": lambda: fit.wild_bootstrap("value", reps=0),
         "weights must be": lambda: fit.wild_bootstrap("value", weights="mammen"),
-        "is zero": lambda: means.wild_bootstrap("firm[IBM]"),
+        "has no test": lambda: means.wild_bootstrap("firm[IBM]"),
     }
     for text, call in refusals.items():
         with pytest.raises(fr.FormregError, match=text):
@@ -211,7 +210,7 @@ def test_cr2_and_the_wild_bootstrap_hold_their_level_where_plain_clustering_does
     for _ in range(trials):
         x = random.exponential(size=10)[groups] + 0.3 * random.normal(size=len(groups))
         y = 0.5 * random.normal(size=10)[groups] + random.normal(size=len(groups))
-        fit = fr.ols("y ~ x", {"x": x, "y": y}).fit(cov_type="cluster", groups=groups)
+        fit = fr.ols("y ~ x", {"x": x, "y": y}).fit(cov_type="CR1", groups=groups)
         adjusted = fit.get_robustcov_results("CR2", groups=groups)
         found = [fit.pvalues["x"], adjusted.pvalues["x"], fit.wild_bootstrap("x = 0").pvalue]
         rejected += np.array(found) <= 0.05

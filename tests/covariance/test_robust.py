@@ -69,14 +69,14 @@ def test_both_cluster_routes_agree_across_blocks(model, few_sums, chunked, monke
     choices = ["nest", "big", ["nest", "week"]]
     plain = cached_fit(model, "both")
     usual = fit_of(model, "both", data=data)
-    expected = [usual.get_robustcov_results("cluster", groups=g).cov_params() for g in choices]
+    expected = [usual.get_robustcov_results("CR1", groups=g).cov_params() for g in choices]
     monkeypatch.setattr(clusters, "FEW_SUMS", few_sums)
     monkeypatch.setattr(design, "BLOCK_ROWS", 50)
     source = (lambda: (data.iloc[at : at + 120] for at in (0, 120, 240))) if chunked else data
     fit = fit_of(model, "both", data=source)
     close(fit.params, plain.params)
     for groups, matrix in zip(choices, expected, strict=True):
-        close(fit.get_robustcov_results("cluster", groups=groups).cov_params(), matrix, 1e-7)
+        close(fit.get_robustcov_results("CR1", groups=groups).cov_params(), matrix, 1e-7)
 
 
 @pytest.mark.parametrize("formula", ["y ~ x", "y ~ x * a + b"])
@@ -157,10 +157,10 @@ def test_a_negative_two_way_variance_is_nan():
 
 def test_errors_that_vanish_are_warned_of(penguins):
     model = fr.ols("body_mass_g ~ species", penguins)
-    with pytest.warns(fr.DataWarning, match="too small, or zero"):
+    with pytest.warns(fr.DataWarning, match="rests on one cluster"):
         fit = model.fit(cov_type="cluster", groups="species")
-    assert (fit.bse < 1e-9).all()
-    assert "too small" not in fit.get_robustcov_results("HC1").summary().as_text()
+    assert fit.bse.isna().all()
+    assert "rests on" not in fit.get_robustcov_results("HC1").summary().as_text()
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def test_a_subset_keeps_the_design_on_dask():
 def test_one_stratum_is_clustering(name):
     for groups, clusters in (("firm", "firm"), (None, FIRMS.index)):
         fit = MODELS[name](FIRMS).fit(cov_type="survey", groups=groups)
-        close(fit.cov_params(), fit.get_robustcov_results("cluster", groups=clusters).cov_params())
+        close(fit.cov_params(), fit.get_robustcov_results("CR1", groups=clusters).cov_params())
 
 
 def test_a_stratum_with_one_group_is_named():

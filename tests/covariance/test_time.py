@@ -52,7 +52,7 @@ def test_several_classes_and_an_alpha_equal_statsmodels():
 def test_no_lags_give_hc0_and_clusters_of_periods(name):
     fit = hac(FIRMS, name, maxlags=0)
     close(fit.cov_params(), fit.get_robustcov_results("HC0").cov_params())
-    by_year = fit.get_robustcov_results("cluster", groups="year").cov_params()
+    by_year = fit.get_robustcov_results("CR1", groups="year").cov_params()
     close(driscoll_kraay(FIRMS, name, maxlags=0).cov_params(), by_year * 19 / 20)
 
 
@@ -96,10 +96,12 @@ def test_the_default_lag_is_printed():
     assert driscoll_kraay(FIRMS).t_test("value").df_denom == 19
 
 
-def test_times_with_no_neighbours_warn():
+def test_times_with_no_neighbours_warn_and_need_lags_that_reach_them():
+    with pytest.raises(fr.DataError, match=r"5 steps apart.*maxlags=5"):
+        hac(ONE, maxlags=4, time=ONE["year"] * 5)
     with pytest.warns(fr.DataWarning, match="5 steps apart"):
-        fit = hac(ONE, maxlags=4, time=ONE["year"] * 5)
-    close(fit.bse, fit.get_robustcov_results("HC0").bse)
+        fit = hac(ONE, maxlags=9, time=ONE["year"] * 5)
+    close(fit.bse, hac(ONE, maxlags=1, time=ONE["year"]).bse)
 
 
 @pytest.mark.parametrize(

@@ -136,6 +136,13 @@ def test_rare_events_over_uneven_exposures_are_not_overdispersed(seed):
         assert fit.diagnostics().loc["Dispersion", "p_value"] > 0.05
 
 
+def test_a_level_of_zeros_does_not_hide_overdispersion():
+    data = pd.concat([COUNTS.assign(open=1), *[COUNTS.assign(open=0, y=0)] * 4], ignore_index=True)
+    with pytest.warns(fr.FormregWarning):
+        fit, rest = fr.poisson("y ~ x + open", data).fit(), fr.poisson("y ~ x", COUNTS).fit()
+    assert_allclose([fit.scale, fit.pvalues["x"]], [rest.scale, rest.pvalues["x"]], rtol=1e-5)
+
+
 def test_a_survey_has_no_information_criteria():
     fit = WEIGHTED["logit"](weights="w").fit(cov_type="survey", groups="g")
     assert np.isnan([fit.aic, fit.bic]).all() and "AIC" not in str(fit.summary())

@@ -84,7 +84,10 @@ EVERYWHERE = {
     "anova": (robust, lambda fit, data: fit.anova()),
     "marginal_effects": (inferential, lambda fit, data: numbers(fit.marginal_effects())),
     "vif": (inferential, lambda fit, data: fit.vif()),
-    "profile": (lambda case: case.name == "logit", lambda fit, data: fit.odds_ratios(ci="profile")),
+    "profile": (
+        lambda case: case.name == "logit",
+        lambda fit, data: fit.get_robustcov_results("nonrobust").odds_ratios(ci="profile"),
+    ),
     "joint": (lambda case: case.model is fr.lda, lambda fit, data: fit.joint_cross_entropy()),
     "fixef": (lambda case: case.has("absorbed"), lambda fit, data: fit.fixef()["plant"]),
     "anderson_rubin": (instrumented, lambda fit, data: fit.anderson_rubin()),

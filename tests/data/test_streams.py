@@ -65,8 +65,9 @@ def test_chunks_may_be_any_table(convert):
     [
         (fr.ols, "amount ~ x * g + center(u) + I(center(u)**2) + bs(w, df=4)", {}, 3),
         (fr.ols, FORMULA, {"cov_type": "HC3"}, 4),
-        (fr.ols, FORMULA, {"cov_type": "cluster", "groups": "count"}, 5),
-        (fr.ols, FORMULA, {"cov_type": "cluster", "groups": "copies"}, 7),
+        (fr.ols, FORMULA, {"cov_type": "CR1", "groups": "count"}, 4),
+        (fr.ols, FORMULA, {"cov_type": "CR1", "groups": "copies"}, 6),
+        (fr.ols, FORMULA, {"cov_type": "cluster", "groups": "count"}, 6),
         (fr.linear_classifier, "colour ~ x + g", {}, 3),
         (fr.lda, "colour ~ x + g", {}, 2),
         (fr.logit, "answer ~ x + g", {}, 9),

@@ -20,7 +20,7 @@ EXPECTED = PEER.predict(NEW, exposure=NEW["years"])
 
 
 def rates(formula=FORMULA, data=DOCTORS, **options):
-    return fr.glm(formula, data, "poisson", **options).fit()
+    return fr.glm(formula, data, "poisson", **options).fit(cov_type="nonrobust")
 
 
 @pytest.mark.parametrize(

@@ -137,8 +137,9 @@ def test_overdispersion_is_read_at_the_level_of_the_other_checks():
     assert "fixed" not in str(fr.glm(formula, doctors, "quasipoisson").fit().summary())
 
 
-@pytest.mark.parametrize(("small", "advice"), [([0, 4], "is 1.33, so"), ([2, 2], "Use poisson")])
-def test_an_alpha_of_zero_does_not_hide_overdispersion(small, advice):
+@pytest.mark.parametrize(("small", "kind"), [([0, 6], "pearson"), ([2, 2], "nonrobust")])
+def test_an_alpha_of_zero_does_not_hide_overdispersion(small, kind):
     data = {"y": small * 10 + [1000] * 12, "g": ["small"] * 20 + ["large"] * 12}
-    with pytest.warns(fr.DataWarning, match=advice):
-        fr.negativebinomial("y ~ g", data).fit()
+    with pytest.warns(fr.DataWarning, match=r"limit of zero|Overdispersion"):
+        fit = fr.negativebinomial("y ~ g", data).fit()
+    assert fit.params["alpha"] == 0 and fit.cov_type == kind

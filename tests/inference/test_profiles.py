@@ -42,7 +42,9 @@ def test_wald_odds_ratios_use_the_chosen_covariance(model):
 @pytest.mark.parametrize("kind", [None, "weights", "freq_weights"])
 def test_firth_profiles_the_penalised_likelihood(kind):
     data = separated()[1].assign(w=np.resize([1, 2, 3], 60) if kind else 1)
-    fit = fr.logit("y ~ x + g", data, **{kind: "w"} if kind else {}).fit(method="firth")
+    fit = fr.logit("y ~ x + g", data, **{kind: "w"} if kind else {}).fit(
+        method="firth", cov_type="nonrobust"
+    )
     x, y, w, best = (np.asarray(v) for v in (fit.model.exog, data["y"], data["w"], fit.params))
 
     def loss(params):

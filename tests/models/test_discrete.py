@@ -57,7 +57,7 @@ def test_the_numbers_are_statsmodels(model, cov_type):
 @each_model
 def test_clusters_have_rs_factor_as_for_logit(model):
     data, formula = hie(), f"{RESPONSES[model]} ~ {TERMS}"
-    fit = getattr(fr, model)(formula, data).fit(cov_type="cluster", groups="site")
+    fit = getattr(fr, model)(formula, data).fit(cov_type="CR1", groups="site")
     plain = {"groups": data["site"], "use_correction": False}
     peer = peer_fit(model, formula, data, {}, cov_type="cluster", cov_kwds=plain)
     close(fit.cov_params(), peer.cov_params() * 23 / 22)
@@ -99,7 +99,7 @@ def test_a_poisson_model_of_an_event_gives_risk_ratios():
 def test_overdispersion_is_measured_unless_the_errors_allow_for_it():
     data, model = hie(), fr.poisson("visits ~ 1", hie())
     mean, variance = data["visits"].agg(["mean", "var"])
-    advice = f"dispersion is {variance / mean:.2f}.*quasipoisson.*negative_binomial.*robust"
+    advice = f"dispersion is {variance / mean:.2f}.*quasipoisson.*negative_binomial"
     with pytest.warns(fr.DataWarning, match=advice):
         model.fit()
     seen, expected = (data["visits"] == 0).sum(), len(data) * np.exp(-mean)

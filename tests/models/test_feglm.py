@@ -32,7 +32,7 @@ def test_it_is_the_fit_with_dummies(response, family, link):
     data = DATA.assign(shift=DATA["u"] / 500)
     options = {"link": link, "weights": "copies", "offset": "shift"}
     fit = fr.feglm(f"{response} ~ x + g | worker + firm", data, family, **options)
-    fit = fit.fit(cov_type="HC1")
+    fit = fit.fit(cov_type="HC1", bias_correction=False)
     rows, names = fitted_rows(fit, data), fit.params.index
     peer = fr.glm(f"{response} ~ x + g + C(worker) + C(firm)", rows, family, **options)
     peer = peer.fit(cov_type="HC1")
@@ -50,8 +50,8 @@ def test_it_is_the_fit_with_dummies(response, family, link):
     ]:
         close(getattr(fit, member), getattr(peer, member), 1e-6, 1e-7)
     close(fit.predict(rows), peer.fittedvalues, 1e-6, 1e-7)
-    for kind in ("HC1", "HC3", "cluster"):
-        groups = "year" if kind == "cluster" else None
+    for kind in ("HC1", "HC3", "CR1"):
+        groups = "year" if kind == "CR1" else None
         found, expected = (f.get_robustcov_results(kind, groups=groups) for f in (fit, peer))
         close(found.bse, expected.bse[names], 1e-6)
 

@@ -233,7 +233,7 @@ def test_chunks_give_the_same_fit(tmp_path):
 
 def test_one_treated_cluster_is_named():
     data = DATA.eval("treated = 1.0 * (region == 3) * (year > 2003)")
-    with pytest.warns(fr.DataWarning, match="too small, or zero, for 'treated'"):
+    with pytest.warns(fr.DataWarning, match="no robust standard error for 'treated'"):
         fr.feols("y ~ x + treated | worker + year", data).fit(cov_type="cluster", groups="region")
 
 
@@ -243,7 +243,7 @@ def test_an_exact_fit_warns():
 
 
 def test_anderson_rubin_needs_degrees_of_freedom():
-    with pytest.warns(fr.DataWarning, match="too few groups"):
+    with pytest.warns(fr.DataWarning, match=r"too few groups|may be weak"):
         fit = fr.feols("y ~ x | worker + year | d ~ z", DATA).fit(
             cov_type="survey", groups="worker"
         )

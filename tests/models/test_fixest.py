@@ -44,14 +44,14 @@ weak = pytest.mark.filterwarnings("ignore:The instruments for")
 def test_feols_gives_fixests_answers(formula, variant):
     expected, weights = R[variant][formula], "population" if variant == "weighted" else None
     model = fr.feols(re.sub(r"c\((.*?)\)", r"[\1]", formula), GUNS, weights=weights)
-    fit = model.fit(cov_type="cluster", groups="state")
+    fit = model.fit(cov_type="CR1", groups="state")
     order = expected["terms"]
     assert set(fit.params.index) == set(order) and fit.nobs == expected["nobs"]
     close(fit.params[order], expected["params"])
     close(fit.rsquared_within, expected["within"])
     close(fit.pvalues[order], expected["p"])
     for groups in ("state", "division", "year")[: 2 if "i(" in formula else 3]:
-        close(model.fit(cov_type="cluster", groups=groups).bse[order], expected[groups])
+        close(model.fit(cov_type="CR1", groups=groups).bse[order], expected[groups])
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_feols_gives_fixests_answers(formula, variant):
     ],
 )
 def test_feglm_gives_fixests_answers(family, formula):
-    fit = fr.feglm(formula, GUNS, family).fit(cov_type="cluster", groups="state")
+    fit = fr.feglm(formula, GUNS, family).fit(cov_type="CR1", groups="state", bias_correction=False)
     for member in ("params", "nobs", "deviance"):
         close(getattr(fit, member), R[family][member])
     close(fit.bse, R[family]["state"])
@@ -72,18 +72,22 @@ def test_feglm_gives_fixests_answers(family, formula):
 @pytest.mark.parametrize("name", INSTRUMENTED)
 def test_instruments_give_the_answers_of_ivreg(name):
     expected = R["instruments"][name]
-    fit = fr.feols(INSTRUMENTED[name], SMOKES, weights="w" if name == "weighted" else None).fit()
+    fit = fr.feols(INSTRUMENTED[name], SMOKES, weights="w" if name == "weighted" else None).fit(
+        weak="wald"
+    )
     close(fit.params, expected["params"])
     close(fit.rsquared, expected["rsquared"])
     for kind, errors in expected["errors"].items():
         if (kind, name) != ("cluster", "absorbed"):  # fixest does not count nested factors
             close(
-                fit.get_robustcov_results(kind, groups="state" if kind == "cluster" else None).bse,
+                fit.get_robustcov_results(
+                    kind.replace("cluster", "CR1"), groups="state" if kind == "cluster" else None
+                ).bse,
                 errors,
             )
-    close(fit.diagnostics()[["statistic", "p_value"]], expected["tests"])
-    robust = fit.get_robustcov_results("HC1").diagnostics()
-    close(robust[["statistic", "p_value"]], expected["robust_tests"])
+    for kind, key in (("nonrobust", "tests"), ("HC1", "robust_tests")):
+        table = fit.get_robustcov_results(kind).diagnostics().filter(regex="^(?!Cond)", axis=0)
+        close(table[["statistic", "p_value"]], expected[key])
 
 
 @weak

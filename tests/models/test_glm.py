@@ -67,7 +67,9 @@ def test_influence(name, variant):
 @pytest.mark.parametrize("cov_type", ["nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster"])
 def test_standard_errors(name, variant, cov_type):
     groups = "site" if cov_type == "cluster" else None
-    fit = fit_of(name, variant).get_robustcov_results(cov_type.replace("cluster", "CR1"), groups=groups)
+    fit = fit_of(name, variant).get_robustcov_results(
+        cov_type.replace("cluster", "CR1"), groups=groups
+    )
     close(fit.bse, R[name][variant]["errors"][cov_type])
 
 
@@ -151,7 +153,7 @@ def with_an_empty_level():
 def test_an_optimum_on_the_boundary_is_reached_and_named(response, family, link, loss, sign):
     model = partial(fr.glm, data=with_an_empty_level(), family=family, link=link)
     with pytest.warns(fr.ConvergenceWarning, match="on the boundary: the mean of 1 row"):
-        fit = model(f"{response} ~ {TERMS}").fit()
+        fit = model(f"{response} ~ {TERMS}").fit(cov_type="nonrobust")
     least = constrained_minimum(fit.model, loss, sign)
     without = constrained_minimum(model(f"{response} ~ health + diseases"), loss, sign)
     assert fit.converged
@@ -235,7 +237,10 @@ RATES = f"visits ~ {TERMS} + offset(np.log(years))"
 def test_alpha_is_tested_by_the_likelihoods_of_glm_and_glm_nb(wider, variant):
     llf = [R[name][variant]["llf"] for name in ("poisson-log", "negative_binomial-log")]
     weights = "w" if variant == "weights" else None
-    fits = [model(RATES, hie(), weights=weights).fit() for model in (fr.poisson, wider)]
+    fits = [
+        model(RATES, hie(), weights=weights).fit(cov_type="nonrobust")
+        for model in (fr.poisson, wider)
+    ]
     table = fr.anova_lm(*fits)
     close(table["llf"], llf)
     close(table.loc[1, ["df_diff", "chi2"]], [1, 2 * (llf[1] - llf[0])])

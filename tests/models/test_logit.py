@@ -75,7 +75,7 @@ class TestRandomDesigns:
     def test_weights_are_those_of_a_glm(self, seed, formula):
         """statsmodels' `logit` ignores weights, so its GLM is the reference."""
         data = table(seed=seed)
-        fit = fr.logit(formula, data, weights="w").fit()
+        fit = fr.logit(formula, data, weights="w").fit(cov_type="nonrobust")
         glm = smf.glm(formula, data, family=sm.families.Binomial(), freq_weights=data["w"])
         assert_same(fit, glm.fit(tol=1e-13), "params bse pvalues llf", 1e-6)
         assert fit.nobs == len(data)

@@ -110,6 +110,7 @@ def test_an_event_that_never_varies_within_a_group_is_refused():
         fr.mixedglm("y ~ x + (1 | school)", PUPILS.assign(y=PUPILS["school"] % 2)).fit()
 
 
+@pytest.mark.filterwarnings("ignore:Overdispersion")
 @pytest.mark.parametrize("family", ["binomial", "poisson", "negative_binomial"])
 def test_a_level_with_no_events_leaves_the_fit_of_the_other_rows(family):
     y = PUPILS["y"] > 0 if family == "binomial" else np.exp(PUPILS["y"] / 2).round()
@@ -128,7 +129,7 @@ def test_anova_lm_tests_the_random_terms_against_none():
     close(fr.anova_lm(plain, mixed).loc[1, ["chi2", "df_diff"]], [174.593849, 3], 1e-5)
     formula = "cbind(incidence, size - incidence) ~ C(period)"
     plain, model = (
-        fr.glm(formula, CBPP, "binomial").fit(),
+        fr.glm(formula, CBPP, "binomial").fit(cov_type="nonrobust"),
         fr.mixedglm(f"{formula} + (1 | herd)", CBPP),
     )
     close(fr.anova_lm(plain, model.fit()).loc[1, ["chi2", "df_diff"]], [14.0058352, 1], 1e-5)

@@ -60,7 +60,7 @@ class TestRandomDesigns:
         data = table(seed=seed)
         reference = reference_fit(formula, repeated(data))
         counted = fr.mnlogit(formula, data, freq_weights="copies").fit()
-        weighted = fr.mnlogit(formula, data, weights="copies").fit()
+        weighted = fr.mnlogit(formula, data, weights="copies").fit(cov_type="nonrobust")
         assert_same(counted, reference, NUMBERS, 1e-6)
         assert_same(weighted, reference, ESTIMATES, 1e-6)
         assert weighted.nobs == len(data)

@@ -35,7 +35,9 @@ def assert_in_order(data, **options):
 @pytest.mark.parametrize(("variant", "weights"), [("plain", None), ("weights", "w")])
 def test_the_numbers_are_those_of_clm(link, variant, weights):
     expected, data = R[link][variant], hie()
-    fit = fr.ordinal(f"use ~ {TERMS}", data, link=link, offset="shift", weights=weights).fit()
+    fit = fr.ordinal(f"use ~ {TERMS}", data, link=link, offset="shift", weights=weights).fit(
+        cov_type="nonrobust"
+    )
     for member in ("params", "bse", "llf", "aic"):
         close(getattr(fit, member), expected[member])
     close(fit.anova()["chi2"].loc[TERMS.split(" + ")], expected["anova"])

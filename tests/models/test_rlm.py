@@ -91,7 +91,10 @@ def test_a_level_without_weight_is_named():
     data = DATA.copy()
     data.loc[[1000, 1001], "g"], data.loc[[1000, 1001], "amount"] = "rare", [-50, 90]
     with pytest.warns(fr.DataWarning, match=r"determine 'g\[T.rare\]' has a weight of 0"):
-        assert_as_statsmodels("bisquare", data)
+        fit = fr.rlm(FORMULA, data, M="bisquare").fit()
+    peer = smf.rlm(FORMULA, data, M=NAMED["bisquare"]).fit()
+    assert_allclose(fit.params, peer.params, 1e-6, 1e-7)
+    assert_allclose(fit.bse, peer.bse.mask(peer.bse.index == "g[T.rare]"), 1e-6)
 
 
 def test_bad_options_are_refused():

@@ -25,7 +25,7 @@ def adjusted_scoring(columns, y, weights, start):
 def test_estimates_solve_the_modified_score_equations(terms, event):
     data = table(80)
     data["y"] = data.eval(event).astype(float)
-    fit = fr.logit(f"y ~ {terms}", data, weights="w").fit(method="firth")
+    fit = fr.logit(f"y ~ {terms}", data, weights="w").fit(method="firth", cov_type="nonrobust")
     columns = np.asarray(patsy.dmatrix(terms, data))
     y, weights = data[["y", "w"]].to_numpy().T
     coefficients, errors = adjusted_scoring(columns, y, weights, np.zeros(columns.shape[1]))

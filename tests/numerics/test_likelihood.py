@@ -111,10 +111,10 @@ AWKWARD = {
 def test_starting_from_a_sample_changes_no_estimate(large, response, case, monkeypatch):
     awkward = model(response, AWKWARD[case](large), "x + z + C(many)", weights="w")
     passes = count_passes(monkeypatch)
-    warm = awkward.fit()
+    warm = awkward.fit(cov_type="nonrobust")
     assert min(passes) == LARGE / 16
     monkeypatch.setattr(DesignRows, "thinned", lambda rows: None)
-    cold = awkward.fit()
+    cold = awkward.fit(cov_type="nonrobust")
     assert warm.converged
     assert_close((warm.params - cold.params) / cold.bse, 0 * cold.bse, 0, 1e-7)
     assert_same(warm, cold, "bse llf", 1e-7)

@@ -45,7 +45,8 @@ class TestEveryMethod:
         assert message.startswith("Separation: 'C(many)' can predict")
         assert undefined(fit) == ["C(many)[T.4]"]
         assert_close(fit.params[rest.params.index], rest.params, 1e-8)
-        assert_close(fit.bse[rest.params.index], rest.bse, 1e-8)
+        found, expected = (f.get_robustcov_results("nonrobust").bse for f in (fit, rest))
+        assert_close(found[rest.params.index], expected, 1e-8)
 
     def test_a_class_absent_from_a_level_loses_one_coefficient(self, method):
         data = table().query("g != 'c' or kind != 2")
@@ -109,7 +110,9 @@ def test_small_random_problems_agree_with_a_plain_programme(seed, monkeypatch):
     model = fr.logit if codes.max() == 1 else fr.mnlogit
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", fr.FormregWarning)
-        fit = model(f"y ~ {terms}", awkward, weights=data["w"] ** 4).fit(method=METHODS[seed % 3])
+        fit = model(f"y ~ {terms}", awkward, weights=data["w"] ** 4).fit(
+            method=METHODS[seed % 3], cov_type="nonrobust"
+        )
     columns = patsy.dmatrix(terms, data, return_type="dataframe").drop(columns=fit.aliased)
     expected = diverging_by_lp(columns.to_numpy(), codes)
     found = fit.pvalues.drop(fit.aliased).isna().to_numpy().reshape(expected.shape)

@@ -301,7 +301,7 @@ def test_calibration_says_what_its_intervals_cannot_allow_for():
     assert not len(bars(ax)) and "No intervals" in headings(ax)[1]
     clustered = fr.logit("answer ~ x", DATA).fit(cov_type="cluster", groups=np.arange(300) // 5)
     ax = clustered.plot_calibration(ax=Figure().subplots())
-    assert len(bars(ax)) == 10 and "independent" in headings(ax)[1]
+    assert not len(bars(ax)) and "No intervals" in headings(ax)[1]
 
 
 def test_held_out_curves_are_those_of_the_held_out_predictions(fit):

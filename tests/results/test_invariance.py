@@ -167,6 +167,7 @@ def for_each_copy(value):
 
 @for_each()
 @pytest.mark.parametrize("weights", [None, pytest.param("w", marks=pytest.mark.slow)])
+@pytest.mark.filterwarnings("ignore:There is no p-value")  # Brant's, under sampling weights
 def test_every_member_is_that_of_the_repeated_rows(case, weights):
     found = answers(fit_without_groups(case, DATA, weights=weights, freq_weights="copies"), NEW)
     expected = answers(fit_without_groups(case, REPEATED, weights=weights), NEW)

@@ -289,9 +289,9 @@ def likelihood(fit, oracle):
     llf = np.nan if undefined else oracle.peer.llf
     count = len(oracle.params) + (oracle.case.name == "negative_binomial")  # as R counts theta
     count += oracle.case.has("mixed") * (1 + oracle.case.has("scaled"))  # and the variances
-    close(
-        [fit.llf, fit.aic, fit.bic], [llf, 2 * count - 2 * llf, np.log(len(DATA)) * count - 2 * llf]
-    )
+    close(fit.llf, llf)
+    llf = fit.model.fit(reml=False).llf if oracle.case.name == "mixedlm" else llf
+    close([fit.aic, fit.bic], [2 * count - 2 * llf, np.log(len(DATA)) * count - 2 * llf])
 
 
 @check("deviance", "deviance null_deviance pearson_chi2")
@@ -761,6 +761,8 @@ def test_an_offset_is_in_every_answer_or_is_refused(case):
             case.fit(DATA, f"{TERMS} + offset(w)")
         return
     fit = case.fit(DATA, f"{TERMS} + offset(w)")
+    if getattr(fit, "cov_type", "") == "pearson":  # the counts were not drawn with this offset
+        fit = fit.get_robustcov_results("nonrobust")
     close(case.fit(DATA, offset="w").params, fit.params)
     if case.name == "ridge":  # scikit-learn takes no offset, so check the optimality conditions
         slopes, x = fit.params.to_numpy()[1:], fit.model.exog

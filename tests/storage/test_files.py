@@ -85,8 +85,8 @@ def test_an_edited_number(path):
 
 
 def test_a_newer_file(path):
-    path.write_text(json.dumps(read(path) | {"format_version": 3}))
-    with pytest.raises(fr.ModelFileError, match=r"version 3.*upgrade"):
+    path.write_text(json.dumps(read(path) | {"format_version": 99}))
+    with pytest.raises(fr.ModelFileError, match=r"version 99.*upgrade"):
         fr.load(path)
 
 
