@@ -49,10 +49,10 @@ def statsmodels(job: Job, frame: pd.DataFrame) -> pd.DataFrame:
 
     if job.model == "quantreg":
         fit = smf.quantreg(job.formula, frame).fit(**job.fit)
-    else:
-        # Its default optimiser stops short of the answer, and Newton's method is no slower.
-        model = smf.negativebinomial(job.formula, frame, exposure=frame["years"])
-        fit = model.fit(method="newton", disp=0)
+        return pd.DataFrame({"estimate": fit.params})  # its errors are not formreg's default ones
+    # Its default optimiser stops short of the answer, and Newton's method is no slower.
+    model = smf.negativebinomial(job.formula, frame, exposure=frame["years"])
+    fit = model.fit(method="newton", disp=0)
     return pd.DataFrame({"estimate": fit.params, "std_error": fit.bse})
 
 

@@ -22,9 +22,10 @@ from formreg.numerics.arrays import Floats, Ints, Mask, ratio, weighted
 from formreg.numerics.blocks import Cells
 from formreg.numerics.losses import Loss
 from formreg.numerics.rows import Batch
+from formreg.numerics.threads import in_threads
 
 MANY_CLUSTERS = 50
-SCREENED_ROWS = 32_000
+SCREENED_ROWS = 24_000
 BUCKETS = 1024  # joining clusters only lowers their effective number, so a screen may do that
 
 
@@ -111,9 +112,17 @@ def _buckets(column: str, piece: Piece) -> Ints:
 def _shares(
     loss: Loss | None, coefficients: Floats, directions: Floats, batch: Batch
 ) -> tuple[Floats, Floats]:
-    weights, values = batch.weights, batch.x.by_row(directions)
+    weights = batch.weights
     if loss is not None:
         hessian = loss.derivatives(batch.linear(coefficients), batch.y, True).hessian[0]
         weights = weighted(hessian, weights)
     members = Cells(batch.tags, BUCKETS)
-    return members.transposed(weights) @ np.square(values, out=values), members.sums(batch.weights)
+    summing = members.transposed(weights)
+
+    def of_part(part: Floats) -> Floats:
+        values = batch.x.by_row(np.ascontiguousarray(part))
+        return np.asarray(summing @ np.square(values, out=values))
+
+    # A few columns at a time stay in the cache.
+    parts = np.array_split(directions, directions.shape[1] // 12 + 1, axis=1)
+    return np.hstack(list(in_threads(of_part, parts))), members.sums(batch.weights)

@@ -22,8 +22,7 @@ from formreg.fitting.held import Held
 from formreg.fitting.hints import hinting
 from formreg.fitting.model import Inputs, Model, wants_progress
 from formreg.numerics.arrays import Floats, weighted
-from formreg.numerics.interior_point import nearly_optimal_residuals
-from formreg.numerics.nearby import nearby_minimum
+from formreg.numerics.nearby import nearby_minimum, starting_residuals
 from formreg.numerics.quantiles import check_loss, quantile
 from formreg.numerics.simplex import exact_minimum
 from formreg.results.robust import RobustResult
@@ -160,7 +159,7 @@ def _estimate(
     # The loss is linear on each side of zero, so a weight is the same as a factor on its row.
     x, y = weighted(held.x, held.precisions), weighted(held.y, held.precisions)
     problem = (weighted(x, held.counts), weighted(y, held.counts), q)
-    coordinates, residuals, unique = exact_minimum(*problem, nearly_optimal_residuals(*problem))
+    coordinates, residuals, unique = exact_minimum(*problem, starting_residuals(*problem))
     own = residuals if held.counts is None else residuals / held.counts
     sparsity, bandwidth, notes = _sparsity(held, own, q, kernel, rule)
     if vcov in ("robust", "iid"):
@@ -188,7 +187,8 @@ def _local_covariance(
     reach = BANDWIDTHS[rule](held.nobs, q)
     while not reach <= q <= 1 - reach:
         reach /= 2
-    high, low = (nearby_minimum(*problem[:2], q + by, residuals, by) for by in (reach, -reach))
+    share = reach + 2 * np.sqrt(len(x) / len(residuals))
+    high, low = (nearby_minimum(*problem[:2], q + by, residuals, share) for by in (reach, -reach))
     densities = local_densities((high - low) @ x, reach, held.mean(np.abs(high @ x)))
     values, axes = np.linalg.eigh(held.gram(x, densities))
     known = values > 1e-10 * values[-1]

@@ -57,7 +57,7 @@ def exact_minimum(x: Floats, y: Floats, q: float, start: Floats) -> Minimum:
     """Minimise the check loss, for columns shaped (rank, rows), from a fit with these residuals."""
     lengths = np.sqrt(np.einsum("ij,ij->j", x, x))
     nudge = lengths * np.random.default_rng(0).uniform(-1, 1, len(y))
-    basic = _nearest_rows(x, lengths, start)
+    basic = nearest_rows(x, lengths, start)
     basic = _among_ties(x, q, lengths, _vertex(x, y, nudge, lengths, basic), basic)
     for _ in range(PIVOTS_PER_COLUMN * len(x)):
         vertex = _vertex(x, y, nudge, lengths, basic)
@@ -78,7 +78,7 @@ def exact_minimum(x: Floats, y: Floats, q: float, start: Floats) -> Minimum:
     )
 
 
-def _nearest_rows(x: Floats, lengths: Floats, residuals: Floats) -> Ints:
+def nearest_rows(x: Floats, lengths: Floats, residuals: Floats) -> Ints:
     """The linearly independent rows that lie nearest to the fit."""
     order = np.flatnonzero(lengths)
     order = order[np.argsort(np.abs(residuals[order]) / lengths[order])]
@@ -106,7 +106,7 @@ def _among_ties(x: Floats, q: float, lengths: Floats, vertex: Vertex, basic: Int
     if tied.sum() < MANY_TIES * len(x):
         return basic
     nudges = np.where(tied, vertex.nudges, vertex.signs * 100 * np.abs(vertex.nudges[tied]).max())
-    chosen = _nearest_rows(x, lengths, nearly_optimal_residuals(x, nudges, q))
+    chosen = nearest_rows(x, lengths, nearly_optimal_residuals(x, nudges, q))
     return chosen if tied[chosen].all() else basic
 
 
