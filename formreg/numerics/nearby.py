@@ -27,7 +27,7 @@ def starting_residuals(x: Floats, y: Floats, q: float) -> Floats:
     fitted = y[chosen] - nearly_optimal_residuals(some, y[chosen], q)
     residuals = y - solved(forced_cholesky(some @ some.T), some @ fitted) @ x
     residuals[nearest_rows(x, np.linalg.norm(x, axis=0), residuals)] = 0
-    return y - nearby_minimum(x, y, q, residuals, 2 * np.sqrt(rank / size)) @ x
+    return np.asarray(y - nearby_minimum(x, y, q, residuals, 2 * np.sqrt(rank / size)) @ x)
 
 
 def nearby_minimum(x: Floats, y: Floats, q: float, residuals: Floats, share: float) -> Floats:
