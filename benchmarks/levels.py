@@ -3,6 +3,7 @@
     python benchmarks/levels.py [--samples 1000] [NAME ...]
 
 A test that is withheld, as NaN or by a refusal, rejects nothing. Every sample has its own seed.
+A rate within two standard errors of the limit is measured on five times as many samples.
 """
 
 from __future__ import annotations
@@ -278,6 +279,15 @@ def outcomes(name: str, seed: int, usual: bool = True) -> tuple[float, float]:
         return outcome(situation.default), outcome(situation.usual if usual else None)
 
 
+def measured(pool: ProcessPoolExecutor, name: str, count: int) -> np.ndarray:
+    """The `outcomes` of each sample. A rate that is too near the limit to call gets more samples."""
+    runs = list(pool.map(partial(outcomes, name), range(count), chunksize=25))
+    rate = np.mean([default == 1 for default, _ in runs])
+    if abs(rate - MOST_RATE) < 2 * np.sqrt(MOST_RATE * (1 - MOST_RATE) / count):
+        runs += pool.map(partial(outcomes, name), range(count, 5 * count), chunksize=25)
+    return np.array(runs).T
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(SITUATIONS))
@@ -286,8 +296,7 @@ def main() -> None:
     print("| Situation | Usual method | Default | Withheld |\n|---|--:|--:|--:|")
     with ProcessPoolExecutor(initializer=threadpool_limits, initargs=(1,)) as pool:
         for name in arguments.names or SITUATIONS:
-            runs = pool.map(partial(outcomes, name), range(arguments.samples), chunksize=25)
-            default, usual = np.array(list(runs)).T
+            default, usual = measured(pool, name, arguments.samples)
             rate, withheld = np.mean(default == 1), np.isnan(default).mean()
             before = "" if np.isnan(usual).all() else f"{np.mean(usual == 1):.1%}"
             print(
