@@ -280,7 +280,7 @@ def outcomes(name: str, seed: int, usual: bool = True) -> tuple[float, float]:
 
 
 def measured(pool: ProcessPoolExecutor, name: str, count: int) -> np.ndarray:
-    """The `outcomes` of each sample. A rate that is too near the limit to call gets more samples."""
+    """The `outcomes` of each sample. A rate too near the limit to call gets more samples."""
     runs = list(pool.map(partial(outcomes, name), range(count), chunksize=25))
     rate = np.mean([default == 1 for default, _ in runs])
     if abs(rate - MOST_RATE) < 2 * np.sqrt(MOST_RATE * (1 - MOST_RATE) / count):

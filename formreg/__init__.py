@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 import formreg.datasets as datasets
 from formreg import compat as _compat  # noqa: F401
 from formreg import metrics
-from formreg import old_pickles as _old_pickles
 from formreg.errors import (
     CollinearityWarning,
     ConvergenceWarning,
@@ -63,7 +62,6 @@ from formreg.selection.validation import CrossValidation
 from formreg.version import VERSION as __version__
 
 wls = ols
-_old_pickles.install()
 
 __all__ = [
     "Bootstrap",

@@ -43,6 +43,13 @@ class _FormulaEstimator(BaseEstimator):  # type: ignore[misc]
     options: Mapping[str, Any] | None
     fit_options: Mapping[str, Any] | None
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds only the public attributes, which suit any version of scikit-learn."""
+        return dict(vars(self))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update({key: v for key, v in state.items() if key != "_sklearn_version"})
+
     def _fit(self, X: Any, y: Any, sample_weight: Any, options: Mapping[str, Any] | None) -> Any:
         """Fit the model. Rows go by position, as everywhere in scikit-learn."""
         check_choice("model", self.model, MODELS)

@@ -30,8 +30,6 @@ class FrameSource:
     tell if the frame was edited in the meantime.
     """
 
-    _deferred: tuple[Deferred, ...] = ()  # a pickle of format 1 has none
-
     def __init__(
         self, frame: pd.DataFrame, deferred: tuple[Deferred, ...] = (), *, lasting: bool = True
     ) -> None:

@@ -12,11 +12,12 @@ import pandas as pd
 from scipy import special
 
 from formreg.errors import check_choice, check_share
-from formreg.numerics.arrays import Floats, ratio
+from formreg.numerics.arrays import Floats, Mask, ratio
 
 MANY_UNITS = 30  # from here on, the plain percentiles reject at most about 6.5% at the 5% level
 LEAST_UNITS = 5  # with fewer, not even the whole range of the draws covers well enough
 LARGE = 1e300  # stands for an infinite draw, between which and another NumPy cannot interpolate
+ARRAYS = ("estimate", "draws", "acceleration", "units", "no_error", "no_interval")  # in a pickle
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -33,12 +34,12 @@ class Bootstrap:
     _estimate: pd.Series
     _draws: pd.DataFrame
     _single: bool
-    _jackknife: Callable[[], tuple[Floats, Floats]]  # values with one unit left out, and counts
+    _jackknife: Callable[[], tuple[Floats, Floats]] | None  # values without a unit, and counts
     _attrs: Mapping[str, Any]  # the labels and warnings of its table
-    # These have a value for each part of the statistic. The defaults are those of an older pickle.
-    _units: Any = np.inf  # the effective number that it rests on
-    _no_error: Any = False
-    _no_interval: Any = False
+    # These have a value for each part of the statistic.
+    _units: Floats  # the effective number that it rests on
+    _no_error: Mask
+    _no_interval: Mask
 
     @property
     def draws(self) -> Any:
@@ -71,7 +72,7 @@ class Bootstrap:
         tails = self._valid_tails(alpha / 2) if method is None else tails
         levels = np.column_stack([tails, 1 - tails])
         levels = self._corrected(levels) if method == "bca" else levels
-        levels[np.broadcast_to(self._no_interval, len(levels))] = np.nan
+        levels[self._no_interval] = np.nan
         limits = list(map(_quantiles, self._draws.to_numpy().T, levels))
         frame = pd.DataFrame(limits, self._estimate.index)
         return tuple(frame.iloc[0]) if self._single else frame
@@ -105,7 +106,7 @@ class Bootstrap:
         Draws from n units have too small a spread, which is itself uncertain, so the limits are
         where t would put them (Hesterberg, 2015). A missing draw may have lain beyond either.
         """
-        units = np.asarray(self._units, float).clip(LEAST_UNITS, MANY_UNITS)
+        units = self._units.clip(LEAST_UNITS, MANY_UNITS)
         expanded = special.ndtr(special.stdtrit(units - 1, tail) * np.sqrt(units / (units - 1)))
         tails = np.where(units < MANY_UNITS, expanded, tail)
         missing = 1 - self._draws.count().to_numpy() / (len(self._draws) + self.failed)
@@ -115,13 +116,29 @@ class Bootstrap:
     def __repr__(self) -> str:
         return f"{self._title}\n{self.tidy().to_string()}"
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A pickle holds no rows, so it takes what BCa needs of them along."""
-        return vars(self) | {"_acceleration": self._acceleration, "_jackknife": None}
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds plain values and no rows, so it takes what BCa needs of them along."""
+        index = self._estimate.index
+        document = {
+            "failed": self.failed,
+            "single": self._single,
+            "attrs": dict(self._attrs),
+            "parts": index.tolist(),
+            "part_names": list(index.names),
+            "resamples": self._draws.index.tolist(),
+            **{name: np.asarray(getattr(self, f"_{name}")).tolist() for name in ARRAYS},
+        }
+        return restore, (document,)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Open a pickle of format 2, which named this class and withheld nothing."""
+        none = np.zeros(len(state["_estimate"]), bool)
+        vars(self).update(state, _units=none + np.inf, _no_error=none, _no_interval=none)
 
     @cached_property
     @np.errstate(invalid="ignore")
     def _acceleration(self) -> Floats:
+        assert self._jackknife is not None  # a pickle has the answer already
         values, counts = self._jackknife()
         gaps = counts @ values / counts.sum() - values
         return np.asarray(np.nan_to_num(ratio(counts @ gaps**3, 6 * (counts @ gaps**2) ** 1.5)))
@@ -135,6 +152,23 @@ class Bootstrap:
         return np.asarray(
             special.ndtr(bias + shifted / (1 - self._acceleration[:, None] * shifted))
         )
+
+
+def restore(document: dict[str, Any]) -> Bootstrap:
+    """The bootstrap in a pickle. Pickles refer to this function by name, so it must stay here."""
+    arrays = {name: np.array(document[name]) for name in ARRAYS}
+    index = pd.Index(document["parts"]).set_names(document["part_names"])
+    bootstrap = Bootstrap(
+        document["failed"],
+        pd.Series(arrays["estimate"], index),
+        pd.DataFrame(arrays["draws"], document["resamples"], index),
+        document["single"],
+        None,
+        document["attrs"],
+        *(arrays[name] for name in ("units", "no_error", "no_interval")),
+    )
+    vars(bootstrap)["_acceleration"] = arrays["acceleration"]
+    return bootstrap
 
 
 def _quantiles(draws: Floats, levels: Floats) -> Floats:

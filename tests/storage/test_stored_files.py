@@ -1,5 +1,6 @@
 """Every stored model file still opens and gives its answers. fixtures/make.py writes them."""
 
+import io
 import json
 import pickle
 import runpy
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 from model_table import CASES
 from numpy.testing import assert_allclose, assert_array_equal
+from pandas.testing import assert_frame_equal
 
 import formreg as fr
 from formreg.storage.files import FORMAT_VERSION
@@ -41,8 +43,35 @@ answers = runpy.run_path(str(FOLDER / "make_pickles.py"))["answers"]
 def test_a_stored_pickle_gives_its_answers(path):
     expected = json.loads(path.with_suffix(".expected").read_bytes())
     opened = pickle.loads(path.read_bytes())
-    assert_allclose(answers(path.stem, opened), expected, rtol=1e-8, atol=1e-12)
-    assert_allclose(answers(path.stem, pickle.loads(pickle.dumps(opened))), expected, 1e-8, 1e-12)
+    assert_allclose(answers(opened), expected, rtol=1e-8, atol=1e-12)
+    assert_allclose(answers(pickle.loads(pickle.dumps(opened))), expected, 1e-8, 1e-12)
+
+
+@pytest.mark.parametrize("path", PICKLES, ids=lambda path: f"{path.parents[1].name}/{path.stem}")
+def test_a_new_pickle_names_nothing_of_formreg_that_could_move(path):
+    named = set()
+
+    class Watching(pickle.Unpickler):
+        def find_class(self, module, name):
+            named.add(f"{module}.{name}")
+            return super().find_class(module, name)
+
+    Watching(io.BytesIO(pickle.dumps(pickle.loads(path.read_bytes())))).load()
+    assert {name for name in named if not name.startswith("numpy")} <= {
+        "formreg.results.saving.restore",
+        "formreg.inference.bootstrap.restore",
+        "formreg.sklearn.FormulaRegressor",
+        "formreg.sklearn.FormulaClassifier",
+    }
+
+
+def test_a_pickled_bootstrap_keeps_its_labels():
+    fit = fr.mnlogit("island ~ bill_length_mm", fr.datasets.load("penguins").dropna()).fit()
+    drawn = fit.bootstrap(reps=20)
+    opened = pickle.loads(pickle.dumps(drawn))
+    assert_frame_equal(opened.draws, drawn.draws)
+    assert_frame_equal(opened.tidy(method="bca"), drawn.tidy(method="bca"))
+    assert opened.tidy().attrs == drawn.tidy().attrs
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
