@@ -21,8 +21,8 @@ import pandas as pd
 from measuring import apart, resident_gigabytes, shown
 
 import formreg as fr
-from formreg.data.cluster import DaskSource
-from formreg.data.streams import ParquetSource
+from formreg.data.sources.cluster import DaskSource
+from formreg.data.sources.streams import ParquetSource
 
 FILE_ROWS, FEW_FILES, FILES = 1_000_000, 2, 20
 PEOPLE, FIRMS = 100_000, 1_000

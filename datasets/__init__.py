@@ -7,7 +7,7 @@ from io import StringIO
 
 import pandas as pd
 
-from formreg.errors import check_choice
+from formreg.base.errors import check_choice
 
 __all__ = ["load", "names"]
 

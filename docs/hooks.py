@@ -42,7 +42,7 @@ class AssignedMethods(griffe.Extension):
             path = getattr(value, "canonical_path", "")
             if path.startswith(f"{cls.path}.") and not member.docstring:
                 member.docstring = griffe.Docstring(f"Another name for `{value}`.", parent=member)
-            if not path.startswith("formreg.results."):
+            if not path.startswith(("formreg.results.", "formreg.models.")):
                 continue
             found = cls.modules_collection[path]
             if found.is_function:

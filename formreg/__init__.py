@@ -10,9 +10,9 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 import formreg.datasets as datasets
-from formreg import compat as _compat  # noqa: F401
+from formreg import interop as _interop  # noqa: F401
 from formreg import metrics
-from formreg.errors import (
+from formreg.base.errors import (
     CollinearityWarning,
     ConvergenceWarning,
     DataError,
@@ -24,42 +24,42 @@ from formreg.errors import (
     ModelFileError,
     SeparationWarning,
 )
+from formreg.base.version import VERSION as __version__
 from formreg.fitting.hints import no_attribute as _no_attribute
 from formreg.inference.bootstrap import Bootstrap
-from formreg.inference.hypotheses import TTest, WaldTest
-from formreg.inference.influence import Influence
+from formreg.inference.diagnostics.influence import Influence
+from formreg.inference.hypotheses.wald import TTest, WaldTest
+from formreg.inference.hypotheses.wild_bootstrap import WildBootstrap
 from formreg.inference.intervals import Prediction
-from formreg.inference.wild_bootstrap import WildBootstrap
 from formreg.loading import load
-from formreg.models.feglm import FeglmResult, feglm
-from formreg.models.feols import FeolsResult, feols
-from formreg.models.glm import glm
-from formreg.models.lda import LDAResult, lda
-from formreg.models.linear_classifier import LinearClassifierResult, linear_classifier
-from formreg.models.logit import LogitResult, logit
-from formreg.models.mixedglm import MixedGLMResult, mixedglm
-from formreg.models.mixedlm import MixedLMResult, mixedlm
-from formreg.models.mnlogit import MNLogitResult, mnlogit
-from formreg.models.negativebinomial import NegativeBinomialResult, negativebinomial
-from formreg.models.ols import ols
-from formreg.models.ordinal import OrdinalResult, ordinal
-from formreg.models.penalized import elastic_net, lasso, ridge
-from formreg.models.poisson import PoissonResult, poisson
-from formreg.models.probit import ProbitResult, probit
-from formreg.models.quantreg import QuantRegResult, quantreg
-from formreg.models.rlm import RLMResult, rlm
-from formreg.reports.frames import table
-from formreg.reports.tables import Summary, Table
-from formreg.results.comparison import compare
-from formreg.results.glm import GLMResult
-from formreg.results.least_squares import OLSResult
-from formreg.results.means import MarginalMeans
-from formreg.results.nested import anova_lm
-from formreg.results.penalized import PenalizedClassifierResult, PenalizedResult
+from formreg.models.classes.lda import LDAResult, lda
+from formreg.models.classes.linear_classifier import LinearClassifierResult, linear_classifier
+from formreg.models.classes.mnlogit import MNLogitResult, mnlogit
+from formreg.models.classes.ordinal import OrdinalResult, ordinal
+from formreg.models.glm.glm import glm
+from formreg.models.glm.logit import LogitResult, logit
+from formreg.models.glm.negativebinomial import NegativeBinomialResult, negativebinomial
+from formreg.models.glm.poisson import PoissonResult, poisson
+from formreg.models.glm.probit import ProbitResult, probit
+from formreg.models.glm.result import GLMResult
+from formreg.models.linear.ols import ols
+from formreg.models.linear.result import OLSResult
+from formreg.models.mixed.mixedglm import MixedGLMResult, mixedglm
+from formreg.models.mixed.mixedlm import MixedLMResult, mixedlm
+from formreg.models.panel.feglm import FeglmResult, feglm
+from formreg.models.panel.feols import FeolsResult, feols
+from formreg.models.penalized.elastic_net import elastic_net, lasso, ridge
+from formreg.models.penalized.result import PenalizedClassifierResult, PenalizedResult
+from formreg.models.robust.quantreg import QuantRegResult, quantreg
+from formreg.models.robust.rlm import RLMResult, rlm
+from formreg.render.tables.frames import table
+from formreg.render.tables.table import Summary, Table
+from formreg.results.asking.means import MarginalMeans
 from formreg.results.result import Result
-from formreg.results.summary_col import summary_col
-from formreg.selection.validation import CrossValidation
-from formreg.version import VERSION as __version__
+from formreg.several.anova_lm import anova_lm
+from formreg.several.compare import compare
+from formreg.several.summary_col import summary_col
+from formreg.validation.cross_validation import CrossValidation
 
 wls = ols
 

@@ -6,11 +6,11 @@ import os
 from collections.abc import Mapping
 from typing import Any, Union
 
-from formreg.models.lda import LDAResult
-from formreg.models.logit import LogitResult
-from formreg.results.glm import GLMResult
-from formreg.results.least_squares import OLSResult
-from formreg.results.penalized import PenalizedClassifierResult
+from formreg.models.classes.lda import LDAResult
+from formreg.models.glm.logit import LogitResult
+from formreg.models.glm.result import GLMResult
+from formreg.models.linear.result import OLSResult
+from formreg.models.penalized.result import PenalizedClassifierResult
 from formreg.results.saving import restore
 from formreg.storage.files import read_document
 

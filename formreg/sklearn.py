@@ -13,12 +13,12 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 import formreg
-from formreg.data.series import as_series, is_foreign, is_from
-from formreg.data.tables import as_table
+from formreg.base.errors import DataError, FormregError, FormulaError, check_choice, counted
+from formreg.data.columns.series import as_series, is_foreign, is_from
+from formreg.data.sources.tables import as_table
 from formreg.design.class_codes import could_be_codes, for_codes
-from formreg.errors import DataError, FormregError, FormulaError, check_choice, counted
+from formreg.models.mixed.result import MixedResult
 from formreg.numerics.arrays import Array, Floats
-from formreg.results.mixed import MixedResult
 
 __all__ = ["FormulaClassifier", "FormulaRegressor"]
 

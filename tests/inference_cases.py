@@ -46,7 +46,7 @@ def birds():
 
 
 def hie():
-    """A sample of the health insurance experiment, as models/glm_answers.R makes it too."""
+    """A sample of the health insurance experiment, as models/glm/glm_answers.R makes it too."""
     data = fr.datasets.load("randhie").iloc[::25]
     row, visits = np.arange(len(data)), data["visits"]
     cost = 40 + 25 * visits + row % 11

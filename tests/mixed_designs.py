@@ -1,6 +1,6 @@
 """Seeded small designs for linear mixed models, of the kinds that make optimisers fail.
 
-Run as a script, it prints them all as one CSV table, which models/mixed_answers.R reads.
+Run as a script, it prints them all as one CSV table, which models/mixed/mixed_answers.R reads.
 """
 
 import numpy as np

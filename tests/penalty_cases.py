@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
 
-from formreg.selection import alpha_search
+from formreg.models.penalized import alpha_search
 
 FAMILIES = ("gaussian", "binomial", "multinomial")
 POWERS = {"poisson": 1, "tweedie": 1.5, "gamma": 2}  # of the families with a log link

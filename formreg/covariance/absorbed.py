@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from formreg.base.errors import DataError
 from formreg.covariance.solution import Solution
 from formreg.data.groups import Grouping
-from formreg.design.expressions import Node
 from formreg.design.rows import DesignRows
-from formreg.errors import DataError
-from formreg.numerics.absorbing import Equations
+from formreg.design.values.expressions import Node
+from formreg.numerics.absorbed.absorbing import Equations
+from formreg.numerics.absorbed.cross_tables import Tables, cross_tables
 from formreg.numerics.arrays import Floats, Ints, Mask, weighted
-from formreg.numerics.cross_tables import Tables, cross_tables
 from formreg.numerics.losses import Loss
 from formreg.numerics.rows import Batch, Coding
 

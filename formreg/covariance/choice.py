@@ -6,18 +6,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from formreg.base.errors import DataError, FormregError, check_choice, check_count, listed
 from formreg.covariance.absorbed import clustered_parameters
-from formreg.covariance.clusters import cluster_meat
 from formreg.covariance.covariance import ALWAYS_T, Covariance
-from formreg.covariance.cr2 import cr2_meat
-from formreg.covariance.cr3 import cr3_meat
-from formreg.covariance.driscoll_kraay import driscoll_kraay_meat
-from formreg.covariance.hac import hac_meat
+from formreg.covariance.kinds.clusters import cluster_meat
+from formreg.covariance.kinds.cr2 import cr2_meat
+from formreg.covariance.kinds.cr3 import cr3_meat
+from formreg.covariance.kinds.driscoll_kraay import driscoll_kraay_meat
+from formreg.covariance.kinds.hac import hac_meat
+from formreg.covariance.kinds.sandwich import row_meat
+from formreg.covariance.kinds.survey import survey_meat
 from formreg.covariance.meat import Meat
-from formreg.covariance.sandwich import row_meat
 from formreg.covariance.solution import Solution
-from formreg.covariance.survey import survey_meat
-from formreg.errors import DataError, FormregError, check_choice, check_count, listed
 
 OPTIONS: dict[str, tuple[str, ...]] = {  # what each kind takes in cov_kwds
     **dict.fromkeys(("nonrobust", "pearson", "HC0", "HC1", "HC2", "HC3"), ()),

@@ -9,8 +9,8 @@ from typing import Any, Protocol
 import numpy as np
 from scipy import special
 
+from formreg.base.errors import check_share
 from formreg.covariance.cluster_moments import ClusterDegrees, OneWishart
-from formreg.errors import check_share
 from formreg.numerics.arrays import Floats, Mask, ratio
 
 # These are made for few clusters or estimate a dispersion, so no family uses z with them.

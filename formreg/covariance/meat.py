@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from formreg.base.errors import Note
 from formreg.covariance.covariance import Satterthwaite
-from formreg.errors import Note
 from formreg.numerics.arrays import Floats
 
 

@@ -11,21 +11,21 @@ from typing import cast
 import numpy as np
 from scipy.linalg import block_diag
 
+from formreg.base.errors import listed
 from formreg.covariance.covariance import Covariance
 from formreg.data.sample import Sample
 from formreg.design.rows import DesignRows, Tagger
-from formreg.errors import listed
 from formreg.families.exponential import Expected, ExponentialFamily
 from formreg.families.family import Family
+from formreg.numerics.absorbed.within import Projection
 from formreg.numerics.arrays import Floats, Mask
-from formreg.numerics.basis import Basis
-from formreg.numerics.firth import FirthLoss
 from formreg.numerics.losses import Loss
-from formreg.numerics.objective import MeanLoss, Objective
-from formreg.numerics.optimisers import Step
+from formreg.numerics.matrix.basis import Basis
+from formreg.numerics.matrix.triangles import inverse
+from formreg.numerics.newton.firth import FirthLoss
+from formreg.numerics.newton.objective import MeanLoss, Objective
+from formreg.numerics.newton.optimisers import Step
 from formreg.numerics.rows import Batch, Summary, after
-from formreg.numerics.triangles import inverse
-from formreg.numerics.within import Projection
 
 
 @dataclass(frozen=True)

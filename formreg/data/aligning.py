@@ -8,8 +8,8 @@ from functools import partial, reduce
 
 import numpy as np
 
+from formreg.base.errors import DataError
 from formreg.data.sample import Piece, Sample
-from formreg.errors import DataError
 from formreg.numerics.arrays import Ints
 from formreg.numerics.rows import Summary
 

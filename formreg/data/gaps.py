@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from formreg.base.errors import DataError, DataWarning, Note
 from formreg.data.sample import Piece, Sample, Tally, describe_missing
-from formreg.errors import DataError, DataWarning, Note
 
 
 def fill_advice(column: str) -> str:

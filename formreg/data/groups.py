@@ -9,13 +9,13 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from formreg.data.columns import NUMERIC_OBJECTS, Labels
-from formreg.data.digits import has_long
+from formreg.base.errors import DataError, Note, counted
+from formreg.data.columns.column import NUMERIC_OBJECTS, Labels
+from formreg.data.columns.digits import has_long
+from formreg.data.columns.lookalikes import similar_label_notes
 from formreg.data.gaps import check_blank, fill_advice
-from formreg.data.lookalikes import similar_label_notes
 from formreg.data.sample import Piece, Sample
 from formreg.data.totals import check_totals, total_labels
-from formreg.errors import DataError, Note, counted
 from formreg.numerics.arrays import Ints
 
 

@@ -14,10 +14,10 @@ from functools import partial
 from threading import Condition
 from typing import Any, TypeVar
 
-from formreg.data.chunked import Failure
+from formreg.base.errors import FormregError
 from formreg.data.sample import Sample
-from formreg.data.source import Chunk, Source
-from formreg.errors import FormregError
+from formreg.data.sources.chunked import Failure
+from formreg.data.sources.source import Chunk, Source
 from formreg.numerics.rows import Summary
 
 Value = TypeVar("Value")

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from formreg.data.columns import Column, Labels
-from formreg.data.frames import FrameSource
-from formreg.data.source import Chunk, Source
-from formreg.errors import DataError, counted
+from formreg.base.errors import DataError, counted
+from formreg.data.columns.column import Column, Labels
+from formreg.data.sources.frames import FrameSource
+from formreg.data.sources.source import Chunk, Source
 from formreg.numerics.arrays import Floats, Ints, Mask, weighted
 from formreg.numerics.rows import Summary
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from formreg.data.times import are_dates, midnights
-from formreg.errors import DataError, DataWarning, Note
+from formreg.base.errors import DataError, DataWarning, Note
+from formreg.data.columns.times import are_dates, midnights
 from formreg.numerics.arrays import Ints
 
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formreg.data.frames import FrameSource
+from formreg.base.errors import DataError
+from formreg.data.columns.series import as_series, is_foreign
 from formreg.data.sample import Sample
-from formreg.data.series import as_series, is_foreign
-from formreg.errors import DataError
+from formreg.data.sources.frames import FrameSource
 from formreg.numerics.arrays import Mask
 
 

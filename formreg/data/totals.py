@@ -16,10 +16,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from formreg.data.columns import Labels, Numbers
-from formreg.data.frames import FrameSource
+from formreg.base.errors import DataError, DataWarning, Note, listed
+from formreg.data.columns.column import Labels, Numbers
 from formreg.data.sample import Choice, Piece, Sample
-from formreg.errors import DataError, DataWarning, Note, listed
+from formreg.data.sources.frames import FrameSource
 
 _STEMS = ("tot", "gesamt", "summe", "合計")
 _TOTAL = r"(?:grand |sub[- ]?)?tot(?:als?|ale|aal|aux)|(?:ins)?gesamt|(?:zwischen)?summe|合計"

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from formreg.design.tokens import Token
-from formreg.design.vocabulary import ABOUT_MISSING, is_builtin
+from formreg.design.values.vocabulary import ABOUT_MISSING, is_builtin
 
 R_CONSTANTS = {"TRUE": "True", "FALSE": "False", "NULL": "None", "Inf": "np.inf"}
 ABOUT_GAPS = "Rows with missing values go before the formula runs, so fill or flag them first."

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formreg.design.factors import in_order
-from formreg.errors import DataError, listed
+from formreg.base.errors import DataError, listed
+from formreg.design.values.factors import in_order
 from formreg.numerics.arrays import Array
 
 

@@ -9,22 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from formreg.data.columns import Labels, Numbers
-from formreg.data.digits import LONG
-from formreg.data.row_major import LEAST_ROWS, side_by_side, transpose_into
+from formreg.base.errors import DataError, ExtrapolationWarning, Note, counted, listed, warn
+from formreg.data.columns.column import Labels, Numbers
+from formreg.data.columns.digits import LONG
+from formreg.data.columns.row_major import LEAST_ROWS, side_by_side, transpose_into
 from formreg.data.sample import Piece
-from formreg.design.algebra import Term
-from formreg.design.evaluation import Evaluator, check_finite
-from formreg.design.factors import Categorical, Factor, Numeric, count_not_finite
-from formreg.design.forms import Form, new_zone_notes
-from formreg.design.formula import Formula
+from formreg.design.bases.transforms import State
 from formreg.design.groups import Groups
-from formreg.design.inspection import text_for_numbers
+from formreg.design.language.algebra import Term
+from formreg.design.language.formula import Formula
 from formreg.design.layout import Layout, Part
 from formreg.design.offsets import total_offset
 from formreg.design.response import Response, recode
-from formreg.design.transforms import State
-from formreg.errors import DataError, ExtrapolationWarning, Note, counted, listed, warn
+from formreg.design.values.evaluation import Evaluator, check_finite
+from formreg.design.values.factors import Categorical, Factor, Numeric, count_not_finite
+from formreg.design.values.forms import Form, new_zone_notes
+from formreg.design.values.inspection import text_for_numbers
 from formreg.numerics.arrays import Array, Floats, Ints, Mask, weighted
 from formreg.numerics.blocks import Block, Cells
 from formreg.numerics.group_columns import GroupColumns

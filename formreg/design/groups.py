@@ -12,17 +12,17 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from formreg.data.columns import Labels
+from formreg.base.errors import DataError, Note
+from formreg.data.columns.column import Labels
+from formreg.data.columns.lookalikes import similar_label_notes
 from formreg.data.groups import Distinct
-from formreg.data.lookalikes import similar_label_notes
 from formreg.data.sample import Piece, Sample
-from formreg.design.evaluation import Evaluator
-from formreg.design.factors import Factor
-from formreg.design.formula import Formula
+from formreg.design.language.formula import Formula
+from formreg.design.language.parts import GroupTerm
 from formreg.design.layout import MOST_COEFFICIENTS, Layout, lay_out
-from formreg.design.matching import level_codes
-from formreg.design.parts import GroupTerm
-from formreg.errors import DataError, Note
+from formreg.design.values.evaluation import Evaluator
+from formreg.design.values.factors import Factor
+from formreg.design.values.matching import level_codes
 from formreg.numerics.arrays import Ints, Mask
 from formreg.numerics.threads import in_threads
 

@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from formreg.design.algebra import Term
-from formreg.design.contrasts import Contrast
-from formreg.design.factors import Categorical, Factor, Numeric
-from formreg.errors import DataError, FormulaError, listed
+from formreg.base.errors import DataError, FormulaError, listed
+from formreg.design.bases.contrasts import Contrast
+from formreg.design.language.algebra import Term
+from formreg.design.values.factors import Categorical, Factor, Numeric
 from formreg.numerics.arrays import Floats, Ints
 from formreg.numerics.rows import Coding
 

@@ -16,18 +16,35 @@ from typing import Any, NamedTuple
 import numpy as np
 from pandas.api.types import is_hashable, is_list_like
 
-from formreg.data.columns import Labels
+from formreg.base.errors import DataError, DataWarning, Note, counted, listed
+from formreg.data.columns.column import Labels
+from formreg.data.columns.lookalikes import near_miss_note, near_misses, similar_label_notes
+from formreg.data.columns.times import UNITS
 from formreg.data.gaps import after_dropping, lost_rows
-from formreg.data.lookalikes import near_miss_note, near_misses, similar_label_notes
 from formreg.data.sample import Piece, Sample, Tally, describe_missing, no_rows
-from formreg.data.times import UNITS
 from formreg.data.totals import SeenTotals, see_totals, total_notes
-from formreg.design import comparing, inspection, vocabulary
-from formreg.design.contrasts import NAMED_LEVEL, contrasts_for
+from formreg.design.bases.contrasts import NAMED_LEVEL, contrasts_for
+from formreg.design.bases.transforms import TRANSFORMS, State
 from formreg.design.design import Design, Instruments, numeric_source
-from formreg.design.evaluation import Evaluator, blaming, check_finite
-from formreg.design.expressions import Node
-from formreg.design.factors import (
+from formreg.design.groups import learn_groups
+from formreg.design.language.formula import Formula
+from formreg.design.language.indicators import indicator_contrasts, is_indicator
+from formreg.design.layout import (
+    MOST_COEFFICIENTS,
+    check_least_width,
+    lay_out,
+    too_many_terms,
+    too_wide,
+)
+from formreg.design.offsets import check_offset, offset_values
+from formreg.design.response import ResponseSpec, SeenResponse, learn_response, see_response
+from formreg.design.roles import check_exogenous
+from formreg.design.screening import check_first_rows, check_keys
+from formreg.design.turning import turned
+from formreg.design.values import comparing, inspection, vocabulary
+from formreg.design.values.evaluation import Evaluator, blaming, check_finite
+from formreg.design.values.expressions import Node
+from formreg.design.values.factors import (
     Categorical,
     Factor,
     Numeric,
@@ -36,26 +53,9 @@ from formreg.design.factors import (
     see_labels,
     see_numbers,
 )
-from formreg.design.forms import Form, chunk_zone_notes, common_form, count_note, form_of
-from formreg.design.formula import Formula
-from formreg.design.groups import learn_groups
-from formreg.design.indicators import indicator_contrasts, is_indicator
-from formreg.design.layout import (
-    MOST_COEFFICIENTS,
-    check_least_width,
-    lay_out,
-    too_many_terms,
-    too_wide,
-)
-from formreg.design.matching import respelled
-from formreg.design.offsets import check_offset, offset_values
-from formreg.design.probing import check_expression
-from formreg.design.response import ResponseSpec, SeenResponse, learn_response, see_response
-from formreg.design.roles import check_exogenous
-from formreg.design.screening import check_first_rows, check_keys
-from formreg.design.transforms import TRANSFORMS, State
-from formreg.design.turning import turned
-from formreg.errors import DataError, DataWarning, Note, counted, listed
+from formreg.design.values.forms import Form, chunk_zone_notes, common_form, count_note, form_of
+from formreg.design.values.matching import respelled
+from formreg.design.values.probing import check_expression
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from formreg.data.columns import Labels
-from formreg.data.source import Source
-from formreg.design.evaluation import Evaluator, check_finite
-from formreg.design.formula import Formula
-from formreg.design.inspection import text_for_numbers
-from formreg.errors import DataError, FormregError, FormulaError, counted
+from formreg.base.errors import DataError, FormregError, FormulaError, counted
+from formreg.data.columns.column import Labels
+from formreg.data.sources.source import Source
+from formreg.design.language.formula import Formula
+from formreg.design.values.evaluation import Evaluator, check_finite
+from formreg.design.values.inspection import text_for_numbers
 from formreg.families.family import Family
 from formreg.numerics.arrays import Floats
 from formreg.numerics.merging import merge

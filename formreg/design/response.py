@@ -9,20 +9,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from formreg.data.columns import Labels, Numbers
-from formreg.data.lookalikes import similar_label_notes
-from formreg.design.contrasts import find_level
-from formreg.design.evaluation import check_finite
-from formreg.design.factors import (
+from formreg.base.errors import DataError, FormulaError, Note, listed
+from formreg.data.columns.column import Labels, Numbers
+from formreg.data.columns.lookalikes import similar_label_notes
+from formreg.design.bases.contrasts import find_level
+from formreg.design.values.evaluation import check_finite
+from formreg.design.values.factors import (
     SeenLabels,
     SeenNumbers,
     count_not_finite,
     see_labels,
     see_numbers,
 )
-from formreg.design.inspection import text_for_numbers
-from formreg.design.matching import level_codes
-from formreg.errors import DataError, FormulaError, Note, listed
+from formreg.design.values.inspection import text_for_numbers
+from formreg.design.values.matching import level_codes
 from formreg.numerics.arrays import Array, Floats, Mask
 from formreg.numerics.merging import Span
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from formreg.design.algebra import Term
-from formreg.design.formula import Formula
+from formreg.base.errors import FormulaError, listed
+from formreg.design.language.algebra import Term
+from formreg.design.language.formula import Formula
 from formreg.design.layout import term_name
-from formreg.errors import FormulaError, listed
 
 MOVE = "Write it with the endogenous terms, and give it an instrument, as in d + d:x ~ z + z:x."
 

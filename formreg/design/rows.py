@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from formreg import progress
+from formreg.base import progress
 from formreg.data.sample import Piece, Sample, Tally
 from formreg.design.design import Design, Encoded
 from formreg.design.layout import lay_out

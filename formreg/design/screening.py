@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from formreg.data.cluster import DaskSource
 from formreg.data.gaps import check_merged
 from formreg.data.sample import Sample, Tally
-from formreg.design import inspection
-from formreg.design.factors import Categorical, Factor, SeenLabels
-from formreg.design.formula import Formula
+from formreg.data.sources.cluster import DaskSource
 from formreg.design.groups import Groups
+from formreg.design.language.formula import Formula
+from formreg.design.values import inspection
+from formreg.design.values.factors import Categorical, Factor, SeenLabels
 
 
 def check_keys(formula: Formula, sample: Sample, labels: Mapping[str, SeenLabels]) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from patsy import EvalFactor
 
-from formreg.errors import FormulaError
+from formreg.base.errors import FormulaError
 
 MOST_TERMS = 20_000
 MOST_BRACKETS = 50

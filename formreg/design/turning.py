@@ -11,10 +11,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from formreg.design.contrasts import Contrast
+from formreg.design.bases.contrasts import Contrast
 from formreg.design.design import Design
-from formreg.design.factors import Categorical, Factor
-from formreg.numerics.aliasing import Aliasing
+from formreg.design.values.factors import Categorical, Factor
+from formreg.numerics.matrix.aliasing import Aliasing
 
 
 def to_turn(design: Design, aliasing: Aliasing) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from formreg.errors import DataError, counted
+from formreg.base.errors import DataError, counted
 from formreg.families.family import Family
 from formreg.families.links import ANY, LOG, POSITIVE
 from formreg.numerics.arrays import Array, Floats, Mask, ratio

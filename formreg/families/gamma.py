@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from formreg.families.exponential import ExponentialFamily
-from formreg.families.stirling import stirling_error
 from formreg.numerics.arrays import Array, Floats, Mask
+from formreg.numerics.stirling import stirling_error
 
 
 class Gamma(ExponentialFamily):

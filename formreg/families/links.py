@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from formreg.errors import check_choice
+from formreg.base.errors import check_choice
 from formreg.numerics.arrays import Floats
 
 Function = Callable[[Any], Floats]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from formreg.errors import FormregError, check_choice
+from formreg.base.errors import FormregError, check_choice
 from formreg.families import FAMILIES
 from formreg.families.exponential import ExponentialFamily
 from formreg.families.links import LINKS

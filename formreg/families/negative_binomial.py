@@ -13,13 +13,13 @@ from scipy import special
 from formreg.families.exponential import ExponentialFamily
 from formreg.families.links import LOG
 from formreg.families.poisson import Poisson
-from formreg.families.stirling import (
+from formreg.numerics.arrays import Array, Floats, weighted
+from formreg.numerics.losses import AncillaryDerivatives, Derivatives, Margin
+from formreg.numerics.stirling import (
     stirling_error,
     stirling_error_gradient,
     stirling_error_hessian,
 )
-from formreg.numerics.arrays import Array, Floats, weighted
-from formreg.numerics.losses import AncillaryDerivatives, Derivatives, Margin
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from scipy.special import gammaincc
 
 from formreg.families.exponential import ExponentialFamily
 from formreg.families.links import LOG
-from formreg.families.stirling import stirling_error
 from formreg.numerics.arrays import Array, Floats, Mask
 from formreg.numerics.losses import Derivatives
+from formreg.numerics.stirling import stirling_error
 
 
 @dataclass(frozen=True)

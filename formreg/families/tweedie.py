@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from formreg.errors import FormregError
+from formreg.base.errors import FormregError
 from formreg.families.exponential import ExponentialFamily
 from formreg.families.gamma import Gamma, InverseGaussian
 from formreg.families.poisson import Poisson, QuasiPoisson
-from formreg.families.stirling import stirling_error
 from formreg.numerics.arrays import Array, Floats, Mask
+from formreg.numerics.stirling import stirling_error
 
 NAMED = {1.0: QuasiPoisson, 2.0: Gamma, 3.0: InverseGaussian}
 NEGLIGIBLE = 1e-17

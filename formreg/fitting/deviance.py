@@ -16,7 +16,7 @@ from formreg.fitting.least_squares import ordinary_least_squares
 from formreg.fitting.likelihood import MaximumLikelihood, maximum_likelihood
 from formreg.fitting.null_model import null_model
 from formreg.numerics.arrays import Floats, ratio, weighted
-from formreg.numerics.likelihood import Search
+from formreg.numerics.newton.likelihood import Search
 from formreg.numerics.rows import Batch
 
 Scale = str | float | None  # as `fit(scale=)` takes it

@@ -10,20 +10,20 @@ from typing import Any, Generic, Self, TypeVar
 
 import pandas as pd
 
+from formreg.base.errors import CollinearityWarning, DataWarning, Note, listed
+from formreg.base.version import VERSION
 from formreg.covariance.choice import COLUMNS, CovarianceChoice
 from formreg.covariance.covariance import Covariance
 from formreg.covariance.solution import Solution
-from formreg.covariance.valid import valid_covariance
+from formreg.covariance.validity.valid import valid_covariance
 from formreg.data.sample import Tally
 from formreg.design.design import Design
-from formreg.design.factors import Numeric
 from formreg.design.layout import Layout
 from formreg.design.rows import DesignRows
-from formreg.errors import CollinearityWarning, DataWarning, Note, listed
+from formreg.design.values.factors import Numeric
 from formreg.numerics.arrays import Floats, Mask
-from formreg.numerics.basis import Basis
+from formreg.numerics.matrix.basis import Basis
 from formreg.prediction.predictor import Predictor
-from formreg.version import VERSION
 
 Details = TypeVar("Details")
 

@@ -1,4 +1,4 @@
-"""Other libraries' names: the way to those in `formreg.compat`, and hints for the rest."""
+"""Other libraries' names: the way to those in `formreg.interop`, and hints for the rest."""
 
 from __future__ import annotations
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from formreg.base.errors import DataError
 from formreg.data.groups import Grouping, grouped_by
 from formreg.data.sample import Choice, Piece, Sample
 from formreg.data.units import Units, combined, is_within
 from formreg.design.design import Design
 from formreg.design.groups import group_labels
-from formreg.errors import DataError
 from formreg.fitting.model import Origin
 from formreg.numerics.arrays import Ints
 

@@ -10,9 +10,9 @@ from formreg.covariance.solution import Solution
 from formreg.design.rows import DesignRows
 from formreg.families.exponential import ExponentialFamily
 from formreg.fitting.fit import Fit, collinearity_notes
-from formreg.numerics import least_squares
 from formreg.numerics.arrays import Floats
 from formreg.numerics.rows import Batch
+from formreg.numerics.squares import least_squares
 from formreg.prediction.predictor import Predictor
 
 

@@ -12,11 +12,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 import numpy as np
 import pandas as pd
 
-from formreg.covariance.choice import CovarianceChoice
-from formreg.covariance.solution import Solution
-from formreg.design.design import Design
-from formreg.design.rows import DesignRows
-from formreg.errors import (
+from formreg.base.errors import (
     ConvergenceWarning,
     FormregError,
     Note,
@@ -26,15 +22,19 @@ from formreg.errors import (
     counted,
     listed,
 )
+from formreg.covariance.choice import CovarianceChoice
+from formreg.covariance.solution import Solution
+from formreg.design.design import Design
+from formreg.design.rows import DesignRows
 from formreg.families.family import Family
 from formreg.fitting.fit import Fit, collinearity_notes
 from formreg.fitting.hints import hinting
 from formreg.fitting.model import Model, wants_progress
 from formreg.fitting.null_model import NullModel, null_model
 from formreg.numerics.arrays import Floats
-from formreg.numerics.boundary import is_bounded, rows_on_boundary
-from formreg.numerics.likelihood import TOLERANCE, Search, maximise
-from formreg.numerics.maximum import Maximum
+from formreg.numerics.newton.boundary import is_bounded, rows_on_boundary
+from formreg.numerics.newton.likelihood import TOLERANCE, Search, maximise
+from formreg.numerics.newton.maximum import Maximum
 from formreg.prediction.predictor import Predictor
 
 Fitted = TypeVar("Fitted")

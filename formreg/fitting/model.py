@@ -10,23 +10,23 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from formreg import progress
+from formreg.base import progress
+from formreg.base.errors import DataError, FormulaError, Note, check_choice, warn
 from formreg.covariance.choice import CovarianceChoice
 from formreg.data.gaps import after_dropping
 from formreg.data.groups import grouped_by
-from formreg.data.opening import open_source
 from formreg.data.sample import Sample, sample_of
+from formreg.data.sources.opening import open_source
 from formreg.data.subsets import restricted_to
-from formreg.design.callers import with_callers_functions
 from formreg.design.design import Design
+from formreg.design.language.callers import with_callers_functions
+from formreg.design.language.parsing import parse
 from formreg.design.layout import MOST_COEFFICIENTS
 from formreg.design.learning import DesignSpec, learn
 from formreg.design.offsets import check_offsets, with_offsets
-from formreg.design.parsing import parse
 from formreg.design.response import ResponseSpec
 from formreg.design.rows import DesignRows
 from formreg.design.turning import to_turn
-from formreg.errors import DataError, FormulaError, Note, check_choice, warn
 from formreg.families.family import Family
 from formreg.fitting.fit import Estimator, Fit, Record, covariance_options, described, formula_notes
 from formreg.fitting.hints import find_borrowed, no_attribute

@@ -8,18 +8,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from formreg.base.errors import DataError
 from formreg.design.rows import DesignRows
-from formreg.errors import DataError
 from formreg.families.exponential import ExponentialFamily
 from formreg.families.family import Family
 from formreg.families.links import LOG, LOGIT, WITH_UNITS
-from formreg.numerics import least_squares
 from formreg.numerics.arrays import Floats, weighted
-from formreg.numerics.boundary import is_bounded
-from formreg.numerics.likelihood import Search, maximise
 from formreg.numerics.merging import Span
-from formreg.numerics.objective import MeanLoss, loss_sums
+from formreg.numerics.newton.boundary import is_bounded
+from formreg.numerics.newton.likelihood import Search, maximise
+from formreg.numerics.newton.objective import MeanLoss, loss_sums
 from formreg.numerics.rows import Batch
+from formreg.numerics.squares import least_squares
 
 LEVEL_GRADIENT = 1e-12  # a mean gradient that counts as zero
 WIDEST_LOG_OFFSET = 200.0  # no two exposures differ by a factor of exp(200)

@@ -1,1 +1,1 @@
-"""Covariances, tests, intervals and effects, from plain values."""
+"""Tests, intervals and effects, from plain values."""

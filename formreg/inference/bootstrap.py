@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from formreg.errors import check_choice, check_share
+from formreg.base.errors import check_choice, check_share
 from formreg.numerics.arrays import Floats, Mask, ratio
 
 MANY_UNITS = 30  # from here on, the plain percentiles reject at most about 6.5% at the 5% level

@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formreg.covariance.covariance import Covariance
-from formreg.errors import (
+from formreg.base.errors import (
     CollinearityWarning,
     DataWarning,
     Note,
@@ -20,8 +19,9 @@ from formreg.errors import (
     check_share,
     listed,
 )
+from formreg.covariance.covariance import Covariance
 from formreg.families.links import IDENTITY, Link
-from formreg.inference.multiplicity import adjusted
+from formreg.inference.hypotheses.multiplicity import adjusted
 from formreg.inference.parameters import INFERRED, Parameters, estimates_table, with_warnings
 from formreg.numerics.arrays import Floats, Mask
 from formreg.prediction.predictor import class_index

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from formreg.errors import DataWarning, Note
+from formreg.base.errors import DataWarning, Note
 from formreg.inference.anderson_rubin import AndersonRubin
-from formreg.inference.diagnostics import Finding, finding_of
-from formreg.inference.hypotheses import WaldTest
+from formreg.inference.diagnostics.linear import Finding, finding_of
+from formreg.inference.hypotheses.wald import WaldTest
 
 WEAK = 10.0  # Staiger and Stock's rule of thumb for a first stage's F
 

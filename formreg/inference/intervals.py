@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from formreg.base.errors import FormregError
 from formreg.covariance.covariance import Covariance
-from formreg.data.frames import FrameSource
 from formreg.data.sample import Choice
+from formreg.data.sources.frames import FrameSource
 from formreg.design.response import Response
 from formreg.design.rows import per_row
-from formreg.errors import FormregError
 from formreg.families.links import Link
 from formreg.inference.parameters import Parameters
 from formreg.numerics.arrays import Floats

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from formreg.base.errors import listed
 from formreg.covariance.covariance import Covariance
-from formreg.errors import listed
 from formreg.inference.anderson_rubin import AndersonRubin
-from formreg.numerics.aliasing import Aliasing
 from formreg.numerics.arrays import Floats, Mask
+from formreg.numerics.matrix.aliasing import Aliasing
 from formreg.prediction.predictor import Predictor, class_index, labelled
 
 INFERRED = ("std_error", "statistic", "p_value", "conf_low", "conf_high")

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formreg.data.columns import factorise
-from formreg.design.matching import level_codes
-from formreg.errors import DataError, counted, listed
+from formreg.base.errors import DataError, counted, listed
+from formreg.data.columns.column import factorise
+from formreg.design.values.matching import level_codes
 from formreg.metrics.events import mark_of
 from formreg.numerics.arrays import Floats, Ints
 

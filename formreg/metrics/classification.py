@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from formreg.data.lookalikes import similar_label_notes
-from formreg.design.matching import level_codes
-from formreg.errors import DataError, warn
+from formreg.base.errors import DataError, warn
+from formreg.data.columns.lookalikes import similar_label_notes
+from formreg.design.values.matching import level_codes
 from formreg.metrics import sums
 from formreg.metrics.arguments import aligned, class_scores, distributions, labels
 

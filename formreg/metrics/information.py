@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr, rel_entr
 
-from formreg.errors import DataError
+from formreg.base.errors import DataError
 from formreg.metrics import sums
 from formreg.metrics.arguments import (
     SUM_TOLERANCE,

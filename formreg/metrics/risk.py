@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from formreg.base.errors import DataError, DataWarning, FormregError, Note, check_share, warn
 from formreg.data.units import Units
-from formreg.errors import DataError, DataWarning, FormregError, Note, check_share, warn
 from formreg.numerics.arrays import Floats, ratio
 
 MOST_STEPS = 200

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formreg.errors import DataError, check_share, counted
+from formreg.base.errors import DataError, check_share, counted
 from formreg.metrics import risk
 from formreg.metrics.arguments import class_scores, distributions, matched_rows
 from formreg.numerics.arrays import Floats

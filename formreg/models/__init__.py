@@ -1,1 +1,1 @@
-"""The models, one to a file. `saving` is here only because old pickles name it."""
+"""A folder for each topic, with its estimators, results, plots and saved fields."""

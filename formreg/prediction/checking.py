@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from formreg.data.columns import Column, Labels, Numbers
+from formreg.base.errors import DataError, FormregError, listed
+from formreg.data.columns.column import Column, Labels, Numbers
 from formreg.data.sample import Choice, Piece, Sample
-from formreg.data.source import Chunk, Source
+from formreg.data.sources.source import Chunk, Source
 from formreg.design.design import Design
-from formreg.design.factors import Categorical, in_order
 from formreg.design.groups import Groups
 from formreg.design.response import recode
-from formreg.errors import DataError, FormregError, listed
+from formreg.design.values.factors import Categorical, in_order
 from formreg.numerics.arrays import Array, Mask, ratio
 from formreg.numerics.merging import Span
 

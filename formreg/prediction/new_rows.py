@@ -10,13 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from formreg.data.frames import FrameSource
-from formreg.data.opening import open_source
-from formreg.data.sample import Choice, Piece
-from formreg.data.source import Chunk
-from formreg.design.design import Encoded, extrapolation_notes
-from formreg.design.offsets import check_given, check_offsets, with_offsets
-from formreg.errors import (
+from formreg.base.errors import (
     CollinearityWarning,
     DataError,
     ExtrapolationWarning,
@@ -26,8 +20,14 @@ from formreg.errors import (
     counted,
     listed,
 )
+from formreg.data.sample import Choice, Piece
+from formreg.data.sources.frames import FrameSource
+from formreg.data.sources.opening import open_source
+from formreg.data.sources.source import Chunk
+from formreg.design.design import Encoded, extrapolation_notes
+from formreg.design.offsets import check_given, check_offsets, with_offsets
 from formreg.numerics.arrays import Floats, Mask
-from formreg.numerics.boundary import is_bounded
+from formreg.numerics.newton.boundary import is_bounded
 from formreg.prediction.predictor import Predictor
 
 

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formreg import progress
-from formreg.data.cluster import DaskSource
-from formreg.data.frames import FrameSource
-from formreg.data.one_row import plain_row
-from formreg.data.opening import open_source
-from formreg.data.source import Chunk
+from formreg.base import progress
+from formreg.base.errors import check_choice, warn
+from formreg.data.sources.cluster import DaskSource
+from formreg.data.sources.frames import FrameSource
+from formreg.data.sources.one_row import plain_row
+from formreg.data.sources.opening import open_source
+from formreg.data.sources.source import Chunk
 from formreg.design.design import Encoded
 from formreg.design.offsets import check_given
 from formreg.design.response import Response
-from formreg.errors import check_choice, warn
 from formreg.metrics.events import mark_event, mark_of
 from formreg.numerics.arrays import Floats
 from formreg.prediction.new_rows import NewRows, WarningCounts, frame_source, read_new

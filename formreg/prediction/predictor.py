@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 
 from formreg.design.design import Design, Encoded
-from formreg.design.factors import in_order
-from formreg.design.formula import Formula
+from formreg.design.language.formula import Formula
 from formreg.design.response import Response
 from formreg.design.rows import per_row
+from formreg.design.values.factors import in_order
 from formreg.families.family import Family
 from formreg.metrics.events import mark_event
-from formreg.numerics.aliasing import Aliasing
 from formreg.numerics.arrays import Floats, Ints, Mask
+from formreg.numerics.matrix.aliasing import Aliasing
 from formreg.numerics.rows import Batch
 
 # A Series, or a DataFrame for several classes. With Any, typed callers need not check which.
@@ -139,3 +139,10 @@ def labelled_predictions(response: Response, values: Floats, index: pd.Index) ->
     if response.binary and (response.event == 0 or in_order(classes) != list(classes)):
         mark_event(predictions, classes[response.event])
     return predictions
+
+
+def effects_by_group(design: Design, effects: Floats) -> list[Floats]:
+    """Each grouping's effects as a (columns, groups) view."""
+    sizes = [groups.size * len(groups.layout.names) for groups in design.groups]
+    parts = zip(np.split(effects, np.cumsum(sizes)[:-1]), design.groups, strict=True)
+    return [part.reshape(-1, groups.size) for part, groups in parts]

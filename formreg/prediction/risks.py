@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from formreg.base.errors import DataError, FormregError, check_share
 from formreg.data.units import Units
 from formreg.design.response import Response
-from formreg.errors import DataError, FormregError, check_share
 from formreg.metrics.risk import (
     are_whole,
     at_thresholds,

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from formreg.data.columns import read_column
+from formreg.base.errors import DataError, FormregError, listed, suggestion
+from formreg.data.columns.column import read_column
 from formreg.data.sample import Piece
 from formreg.design.design import Design
-from formreg.errors import DataError, FormregError, listed, suggestion
 
 MOST_CELLS = 1_000_000
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from formreg.base.errors import DataError, Note
 from formreg.data.gaps import lost_rows
 from formreg.data.sample import Piece, Sample, no_rows
 from formreg.design.design import Design
 from formreg.design.response import Response
-from formreg.errors import DataError, Note
 from formreg.metrics import sums
 from formreg.metrics.sums import Agreement, Scores
 from formreg.numerics.arrays import Array, Floats, Ints, Mask, weighted

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from formreg.data.columns import Numbers
+from formreg.data.columns.column import Numbers
 from formreg.data.sample import Piece, Sample
 from formreg.design.design import Design
-from formreg.design.factors import Categorical, SeenLabels, see_labels
+from formreg.design.values.factors import Categorical, SeenLabels, see_labels
 from formreg.numerics.arrays import Floats
 from formreg.numerics.merging import Moments, Span
 from formreg.numerics.sketch import Sketch

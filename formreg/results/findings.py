@@ -10,7 +10,7 @@ import pandas as pd
 
 from formreg.inference.parameters import Parameters
 from formreg.numerics.arrays import Floats, Mask
-from formreg.reports.findings import row_names, without_noise
+from formreg.render.findings import row_names, without_noise
 
 ROUNDING = 64 * np.finfo(float).eps
 

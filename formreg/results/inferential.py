@@ -11,27 +11,23 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from formreg import progress
+from formreg.base import progress
+from formreg.base.errors import DataError, Note, warn
 from formreg.covariance.choice import CovarianceChoice
 from formreg.covariance.covariance import ALWAYS_T, Covariance
 from formreg.covariance.solution import Solution
 from formreg.data.groups import grouped_by
-from formreg.errors import DataError, Note, warn
 from formreg.fitting.fit import Details, covariance_options
-from formreg.inference import anova, anova_tables
-from formreg.inference.collinearity import inflation_table
-from formreg.inference.hypotheses import (
-    WaldTest,
-    joint_test,
-    wald_test,
-)
+from formreg.inference.diagnostics.collinearity import inflation_table
+from formreg.inference.hypotheses import anova, anova_tables
+from formreg.inference.hypotheses.wald import WaldTest, joint_test, wald_test
 from formreg.inference.intervals import Prediction, new_precisions, prediction_of
 from formreg.inference.parameters import with_warnings
 from formreg.numerics.arrays import Floats
 from formreg.prediction.new_rows import frame_source, read_new, with_new_offsets
 from formreg.prediction.predictor import Labelled
-from formreg.reports import numbers
-from formreg.results import testing
+from formreg.render import numbers
+from formreg.results.asking import testing
 from formreg.results.labels import term_labels
 from formreg.results.members import only_if
 from formreg.results.result import Result

@@ -12,15 +12,15 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from formreg.design.algebra import Term
-from formreg.design.contrasts import level_text
+from formreg.design.bases.contrasts import level_text
 from formreg.design.design import Design
-from formreg.design.factors import Categorical
-from formreg.design.indicators import indicator_text
+from formreg.design.language.algebra import Term
+from formreg.design.language.indicators import indicator_text
 from formreg.design.layout import term_name
+from formreg.design.values.factors import Categorical
 from formreg.inference.parameters import INFERRED, Parameters
 from formreg.prediction.typical import plain_column
-from formreg.reports.labels import Label, Part, packed, ratio_notes
+from formreg.render.labels import Label, Part, packed, ratio_notes
 
 CONTRASTS = {  # by the start of patsy's suffixes
     "[S.": "{} (vs mean)",

@@ -8,7 +8,7 @@ from functools import partial
 from inspect import getattr_static
 from typing import Any, TypeVar, cast
 
-from formreg.errors import UnavailableError
+from formreg.base.errors import UnavailableError
 from formreg.fitting.hints import hint_for, no_attribute
 from formreg.prediction.predictor import Predictor
 

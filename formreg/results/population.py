@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from formreg.errors import check_choice
+from formreg.base.errors import check_choice
 from formreg.families.links import IDENTITY
 from formreg.fitting.fit import Fit
-from formreg.inference.integration import RandomEffects
-from formreg.inference.postestimation import Postestimation
+from formreg.inference.effects.integration import RandomEffects
+from formreg.inference.effects.postestimation import Postestimation
 
 
 def over_groups(fitted: Postestimation, fit: Fit[Any], random: str = "average") -> Postestimation:

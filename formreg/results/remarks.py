@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from formreg.covariance.covariance import Covariance
-from formreg.design.contrasts import level_text
+from formreg.design.bases.contrasts import level_text
 from formreg.design.design import Design
 from formreg.families.links import IDENTITY
 from formreg.fitting.fit import Record
-from formreg.inference.postestimation import Postestimation
+from formreg.inference.effects.postestimation import Postestimation
 from formreg.prediction.predictor import Predictor
 from formreg.prediction.typical import plain_column
-from formreg.reports.phrases import Phrase, joined, named
-from formreg.reports.summary import AS_GIVEN
-from formreg.results.description import column_text, errors_text
+from formreg.render.phrases import Phrase, joined, named
+from formreg.render.summary import AS_GIVEN
 from formreg.results.labels import factor_name
+from formreg.results.showing.description import column_text, errors_text
 
 
 def prediction_name(predictor: Predictor) -> str:

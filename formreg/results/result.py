@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 import numpy as np
 import pandas as pd
 
-from formreg import progress
+from formreg.base import progress
+from formreg.base.errors import DataError, DataWarning, Note, warn
 from formreg.design.rows import DesignRows
-from formreg.errors import DataError, DataWarning, Note, warn
 from formreg.fitting.fit import Details, Fit, Record
 from formreg.fitting.hints import find_borrowed, with_borrowed_options
 from formreg.fitting.independence import fitted_units
 from formreg.fitting.model import Model, Origin, no_rows_kept
+from formreg.inference.effects.postestimation import Postestimation
 from formreg.inference.parameters import Parameters
-from formreg.inference.postestimation import Postestimation
 from formreg.numerics.arrays import Floats
 from formreg.numerics.merging import Span
 from formreg.prediction import outputs
@@ -32,10 +32,9 @@ from formreg.prediction.predictor import (
     labelled_predictions,
 )
 from formreg.prediction.typical import Variable, observed_variables, remembered_variables
-from formreg.reports.summary import Description, summarise
-from formreg.reports.tables import Summary
-from formreg.results import bootstrapping, classifier, marginal, plots, predicting
-from formreg.results.description import describe, with_scores
+from formreg.render.summary import Description, summarise
+from formreg.render.tables.table import Summary
+from formreg.results.asking import bootstrapping, classifier, marginal, predicting
 from formreg.results.findings import with_findings
 from formreg.results.labels import exponentiated_notes, parameter_labels, with_labels
 from formreg.results.members import (
@@ -45,14 +44,16 @@ from formreg.results.members import (
     missing_member,
     unavailable,
 )
-from formreg.results.report import PlotMakers, write_report
 from formreg.results.saving import Measured, document_of, restore
+from formreg.results.showing import plots
+from formreg.results.showing.description import describe, with_scores
+from formreg.results.showing.report import PlotMakers, write_report
 from formreg.results.spreads import fitted_spreads, guessed_spreads
-from formreg.selection.held_out import Candidate
-from formreg.selection.shortcuts import least_squares_shortcut
-from formreg.selection.validation import CrossValidation, cross_validate
 from formreg.storage.designs import needed_env
 from formreg.storage.files import write_document
+from formreg.validation.cross_validation import CrossValidation, cross_validate
+from formreg.validation.held_out import Candidate
+from formreg.validation.shortcuts import least_squares_shortcut
 
 
 class Result(Generic[Details]):

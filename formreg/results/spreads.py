@@ -7,8 +7,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from formreg.base.errors import DataError
 from formreg.design.rows import DesignRows, reduce_blocks
-from formreg.errors import DataError
 from formreg.numerics.arrays import Floats, weighted
 from formreg.numerics.merging import Span
 from formreg.numerics.rows import Batch, Coding

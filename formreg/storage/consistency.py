@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from formreg.base.errors import FormregError
 from formreg.covariance.cluster_moments import FixedDegrees, Moments, TwoWayDegrees
 from formreg.covariance.covariance import Covariance
 from formreg.covariance.satterthwaite import BetweenGroups, VarianceChanges
-from formreg.data.times import UNITS
-from formreg.design.contrasts import Contrast
-from formreg.design.factors import Factor, Numeric
-from formreg.design.forms import NARROW, Form
+from formreg.data.columns.times import UNITS
+from formreg.design.bases.contrasts import Contrast
+from formreg.design.bases.splines import BSplineBasis, CubicBasis, NaturalBasis, Tensor
+from formreg.design.bases.transforms import MOST_DEGREE, Polynomial, Powers, Scaling, State
 from formreg.design.response import Response
-from formreg.design.splines import BSplineBasis, CubicBasis, NaturalBasis, Tensor
-from formreg.design.transforms import MOST_DEGREE, Polynomial, Powers, Scaling, State
-from formreg.errors import FormregError
+from formreg.design.values.factors import Factor, Numeric
+from formreg.design.values.forms import NARROW, Form
 from formreg.numerics.arrays import Array
 from formreg.prediction.predictor import Predictor
 

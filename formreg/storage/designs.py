@@ -9,18 +9,18 @@ from typing import Any
 
 import pandas as pd
 
+from formreg.base.errors import ModelFileError, listed
+from formreg.design.bases.transforms import State
 from formreg.design.design import Design
-from formreg.design.expressions import Node
-from formreg.design.factors import Factor
-from formreg.design.forms import Form
-from formreg.design.formula import Formula
 from formreg.design.groups import Groups
+from formreg.design.language.formula import Formula
+from formreg.design.language.parsing import parse
+from formreg.design.language.parts import GroupTerm
 from formreg.design.layout import lay_out
-from formreg.design.parsing import parse
-from formreg.design.parts import GroupTerm
 from formreg.design.response import Response
-from formreg.design.transforms import State
-from formreg.errors import ModelFileError, listed
+from formreg.design.values.expressions import Node
+from formreg.design.values.factors import Factor
+from formreg.design.values.forms import Form
 from formreg.numerics.arrays import Ints
 from formreg.storage.consistency import (
     require,

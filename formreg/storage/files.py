@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from formreg.errors import FormregError, ModelFileError
-from formreg.storage.replacing import Kind, write_atomically
+from formreg.base.errors import FormregError, ModelFileError
+from formreg.base.replacing import Kind, write_atomically
 
 FORMAT = "formreg model"
 FORMAT_VERSION = 3

@@ -6,18 +6,18 @@ in `key=("attribute", FLOAT)`. Any other change to a released format needs a mig
 
 from __future__ import annotations
 
-from formreg import errors
+from formreg.base import errors
+from formreg.base.errors import Note
 from formreg.covariance.cluster_moments import FixedDegrees, Moments, OneWishart, TwoWayDegrees
 from formreg.covariance.covariance import Covariance
 from formreg.covariance.satterthwaite import BetweenGroups, VarianceChanges
 from formreg.data.sample import Dropped, Tally
-from formreg.design.contrasts import Contrast
-from formreg.design.factors import Categorical, Numeric
-from formreg.design.forms import Form
+from formreg.design.bases.contrasts import Contrast
+from formreg.design.bases.splines import BSplineBasis, CubicBasis, NaturalBasis, Tensor
+from formreg.design.bases.transforms import Polynomial, Powers, Scaling
 from formreg.design.response import Response
-from formreg.design.splines import BSplineBasis, CubicBasis, NaturalBasis, Tensor
-from formreg.design.transforms import Polynomial, Powers, Scaling
-from formreg.errors import Note
+from formreg.design.values.factors import Categorical, Numeric
+from formreg.design.values.forms import Form
 from formreg.families import FAMILIES
 from formreg.families.cumulative import Cumulative
 from formreg.families.linear_probability import LinearProbability
@@ -26,9 +26,9 @@ from formreg.families.location import Location, Quantile
 from formreg.families.multinomial import Multinomial
 from formreg.families.negative_binomial import JointNegativeBinomial
 from formreg.inference.anderson_rubin import AndersonRubin
-from formreg.inference.hypotheses import WaldTest
+from formreg.inference.hypotheses.wald import WaldTest
 from formreg.inference.instruments import InstrumentTests
-from formreg.numerics.aliasing import Aliasing
+from formreg.numerics.matrix.aliasing import Aliasing
 from formreg.numerics.merging import Span
 from formreg.prediction.predictor import GroupEffects
 from formreg.storage.codec import (

@@ -10,8 +10,8 @@ from sources import Counting, cut
 
 import formreg as fr
 from formreg.data.lockstep import MOST_TOGETHER, in_lockstep
-from formreg.data.opening import open_source
 from formreg.data.sample import sample_of
+from formreg.data.sources.opening import open_source
 
 DATA = rows(30)
 

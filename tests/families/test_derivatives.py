@@ -14,8 +14,8 @@ from formreg.families.multinomial import Multinomial
 from formreg.families.negative_binomial import JointNegativeBinomial, NegativeBinomial
 from formreg.families.poisson import Poisson
 from formreg.families.tweedie import Tweedie
-from formreg.models.linear_classifier import SquaredSigmoid
-from formreg.models.ordinal import ORDINAL_LINKS
+from formreg.models.classes.linear_classifier import SquaredSigmoid
+from formreg.models.classes.ordinal import ORDINAL_LINKS
 from formreg.numerics.losses import output_pairs
 
 STEP = 1e-6

@@ -737,7 +737,7 @@ def test_a_member_is_right_or_refuses(case, member, request):
         wanted = list(inspect.signature(function).parameters)[2:]
         function(fit, oracle, *map(request.getfixturevalue, wanted))
         return
-    if find_borrowed("result", case.model.__name__, member):  # tests/compat has these
+    if find_borrowed("result", case.model.__name__, member):  # tests/interop has these
         return
     with pytest.raises(fr.FormregError, match=f"has no {member}, which needs [a-z]") as refusal:
         getattr(fit, member)

@@ -12,7 +12,7 @@ from every_model import quietly
 from model_table import CASES, rows
 
 import formreg as fr
-from formreg.errors import DataWarning, Note
+from formreg.base.errors import DataWarning, Note
 
 PRODUCTS = {
     "model": lambda fit: fit.model,

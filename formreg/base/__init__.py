@@ -1,0 +1,1 @@
+"""Errors and warnings, optional imports, the progress bar, and writing a file."""

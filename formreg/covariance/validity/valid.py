@@ -1,0 +1,224 @@
+"""The one place that chooses a covariance whose tests hold, or withholds those that cannot.
+
+A kind that the user names is always the one used. The default, and "cluster", leave a choice.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from formreg.base.errors import DataError, DataWarning, FormregError, Note
+from formreg.covariance.choice import CovarianceChoice, carrying, from_meat, robust_meat
+from formreg.covariance.covariance import Covariance
+from formreg.covariance.meat import Meat
+from formreg.covariance.solution import Solution
+from formreg.covariance.validity.dispersion import (
+    METHOD,
+    OVERDISPERSED,
+    Dispersion,
+    can_be_overdispersed,
+    measured_dispersion,
+    overdispersion_note,
+    scaled_by,
+)
+from formreg.covariance.validity.exact import exact_fit_notes
+from formreg.covariance.validity.few_clusters import for_few_clusters
+from formreg.covariance.validity.single_units import (
+    OWN_DUMMIES,
+    own_dummies,
+    single_unit_notes,
+    without_single_units,
+)
+from formreg.covariance.validity.weights import (
+    GIVE_TRIALS,
+    repeated_share_notes,
+    responses,
+    why_not_counts,
+)
+from formreg.design.rows import DesignRows
+from formreg.families.exponential import ExponentialFamily
+from formreg.families.family import Family
+
+SANDWICH = 'The errors are robust (HC1), since {}. cov_type="nonrobust" gives the usual ones.'
+FOR_SAMPLING = 'For sampling weights, fit with cov_type="HC1" or "survey".'
+NO_RESIDUALS = "The rows behind it leave no residuals, as when they all have one response."
+NEGATIVE = (
+    "The two-way clustered covariance gives it a negative variance. That happens with few "
+    "clusters: cluster by one grouping."
+)
+
+Chosen = tuple[Covariance, list[Note]]
+
+
+def valid_covariance(
+    classical: Covariance, solution: Solution, choice: CovarianceChoice, row_factor: bool
+) -> Chosen:
+    """The covariance for this choice, and its warnings. Any groups are those of the solution.
+
+    `row_factor` chooses the conventions of R's `lm` over those of `glm`: clustered errors have the
+    factor (n − 1) / (n − k), and the working model of CR2 ignores the weights.
+    """
+    exact = exact_fit_notes(solution, classical.scale)
+    if choice.kind is None:
+        covariance, notes = _by_default(classical, solution, choice, row_factor)
+    else:
+        covariance, notes = _named(classical, solution, choice, row_factor, not exact)
+    if exact:  # its errors are truly zero, and so nothing can be measured in them
+        covariance = replace(covariance, df=np.nan, satterthwaite=None, cause=exact[0].text)
+    return covariance, [*repeated_share_notes(solution.rows, solution.family), *notes, *exact]
+
+
+def model_based_covariance(
+    classical: Covariance,
+    rows: DesignRows,
+    family: Family,
+    choice: CovarianceChoice,
+    measure: Callable[[bool], Dispersion],
+) -> Chosen:
+    """The classical covariance, scaled by the dispersion if that is named or is excessive.
+
+    `measure` gives the dispersion, given whether the fit is separated.
+    """
+    possible = can_be_overdispersed(family, rows.design.response)
+    aliased = len(classical.root) - classical.root.shape[1]
+    separated = bool(classical.undefined.sum() > aliased)
+    if choice.kind == "pearson":
+        if not possible:
+            raise FormregError('cov_type="pearson" is for counts or trials with no dispersion.')
+        return scaled_by(measure(separated), classical, choice.use_t), []
+    if choice.kind is not None or not possible or not (dispersion := measure(separated)).excessive:
+        return classical, []
+    covariance = scaled_by(dispersion, classical, choice.use_t)
+    note = overdispersion_note(cast(ExponentialFamily, family), dispersion)
+    return replace(covariance, method=METHOD.format(dispersion.pearson)), [note]
+
+
+def check_counts(rows: DesignRows, family: Family, choice: CovarianceChoice, model: str) -> None:
+    """For a model with no sandwich, refuse the rows whose default would be one."""
+    remedy = (
+        f'{model} cannot take sampling weights: use glm with cov_type="HC1" or "survey". To take '
+        'each weight for a count all the same, fit with cov_type="nonrobust".'
+    )
+    if choice.kind is None and (reason := why_not_counts(rows, family, remedy)):
+        untried = rows.design.response.kind == "shares" and not rows.design.response.trials
+        raise DataError(
+            f"The errors would not hold, as {reason}. {GIVE_TRIALS if untried else remedy}"
+        )
+
+
+def auxiliary_covariance(
+    classical: Covariance, solution: Solution, choice: CovarianceChoice
+) -> Covariance:
+    """The same choice for a linear regression that serves a test, such as a first stage."""
+    if choice.kind in (None, "nonrobust"):
+        return from_meat(classical, solution, None, replace(choice, kind="nonrobust"))
+    return _robust(classical, solution, choice, row_factor=True, checked=True).covariance
+
+
+class _Robust(NamedTuple):
+    """`measurable` withholds only what rests on a single unit."""
+
+    covariance: Covariance
+    measurable: Covariance
+    meat: Meat
+
+
+def _named(
+    classical: Covariance,
+    solution: Solution,
+    choice: CovarianceChoice,
+    row_factor: bool,
+    checked: bool = True,
+) -> Chosen:
+    """The kind that was asked for. If `checked`, without the errors that it gets wrong."""
+    if choice.kind in (None, "nonrobust", "pearson"):
+        plain = from_meat(classical, solution, None, replace(choice, kind="nonrobust"))
+        measure = partial(_dispersion, solution)
+        return model_based_covariance(plain, solution.rows, solution.family, choice, measure)
+    checked = checked and not (classical.undefined | classical.withholds(classical.root)).all()
+    covariance, measurable, meat = _robust(classical, solution, choice, row_factor, checked)
+    if not checked:
+        return covariance, list(meat.notes)
+    if own_dummies(solution, measurable).any():
+        covariance = replace(covariance, method=f"{covariance.method} {OWN_DUMMIES}".strip())
+    notes = single_unit_notes(solution, measurable, classical.withholds(classical.root))
+    return covariance, [*meat.notes, *notes, *_missing_notes(solution, covariance, measurable)]
+
+
+def _robust(
+    classical: Covariance,
+    solution: Solution,
+    choice: CovarianceChoice,
+    row_factor: bool,
+    checked: bool,
+) -> _Robust:
+    assert choice.kind is not None
+    solution, options = carrying(solution, choice)
+    meat = robust_meat(solution, choice.kind, options, row_factor)
+    covariance = from_meat(classical, solution, meat, choice)
+    covariance = without_single_units(solution, covariance, meat) if checked else covariance
+    if not checked or choice.kind != "cluster":
+        return _Robust(covariance, covariance, meat)
+    corrected, meat = for_few_clusters(solution, covariance, meat, choice, row_factor)
+    if meat.fitted_exactly is not None:  # CR2 has seen the absorbed factors' leverage too
+        corrected = replace(corrected, withheld=classical.withheld, cause=classical.cause)
+        corrected = covariance = without_single_units(solution, corrected, meat)
+    return _Robust(corrected, covariance, meat)
+
+
+def _by_default(
+    classical: Covariance, solution: Solution, choice: CovarianceChoice, row_factor: bool
+) -> Chosen:
+    """Classical errors, unless the weights or the dispersion are not what those assume."""
+    rows, family = solution.rows, solution.family
+    if solution.firth:
+        check_counts(rows, family, choice, "A Firth fit")
+    reason = why_not_counts(rows, family, FOR_SAMPLING)
+    if not reason and _overdispersed_by_weights(solution):
+        reason = "the counts vary more than their weights imply"
+    if not reason:
+        return _named(classical, solution, choice, row_factor)
+    if solution.df_resid <= 0:
+        cause = f"There are no standard errors, since {reason}, and no residuals to go by."
+        return classical.withholding(cause), [Note(DataWarning, cause)]
+    covariance, notes = _named(classical, solution, replace(choice, kind="HC1"), row_factor)
+    return replace(covariance, method=SANDWICH.format(reason)), notes
+
+
+def _overdispersed_by_weights(solution: Solution) -> bool:
+    """Whole weights on counts that are not rates may be sampling weights, and then show in this."""
+    rows = solution.rows
+    weighted = rows.tally.log_precision and rows.design.response.kind == "numbers"
+    if not (weighted and can_be_overdispersed(solution.family, rows.design.response)):
+        return False
+    return not responses(rows).not_counts and _dispersion(solution).excessive
+
+
+def _dispersion(solution: Solution, separated: bool = False) -> Dispersion:
+    """A fit that has already found Pearson's to be low saves a pass."""
+    if solution.dispersion <= OVERDISPERSED and not separated:
+        return Dispersion(solution.dispersion, solution.dispersion, solution.df_resid)
+    return measured_dispersion(solution, separated)
+
+
+def _missing_notes(
+    solution: Solution, covariance: Covariance, measurable: Covariance
+) -> list[Note]:
+    """Name the other coefficients that have no robust error, with the cause."""
+    root, known = covariance.root, ~covariance.undefined
+    withheld = covariance.withholds(root)
+    missing = np.isnan(covariance.errors(root)) & ~withheld
+    causes = {
+        covariance.cause: withheld & ~measurable.withholds(root),
+        NEGATIVE if len(covariance.clusters) == 2 else NO_RESIDUALS: missing,
+    }
+    return [
+        Note(DataWarning, f"The standard error of {solution.named(flags & known)} is NaN. {cause}")
+        for cause, flags in causes.items()
+        if (flags & known).any()
+    ]

@@ -1,0 +1,1 @@
+"""A column of any type or library, as plain numbers or labels."""

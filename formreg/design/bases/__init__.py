@@ -1,0 +1,1 @@
+"""Contrasts, splines and the other transforms that learn from the data."""

@@ -1,0 +1,39 @@
+"""Find the functions that a formula calls in the scope of the code that gave the formula."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections import ChainMap
+from collections.abc import Mapping
+from typing import Any
+
+from formreg.design.values.vocabulary import is_builtin
+
+CALLED = re.compile(r"(?<![\w.])([^\W\d]\w*)\s*\(")
+SYNTAX = ("Q", "i", "cbind")  # built in too, but read by the parser itself
+COMPREHENSIONS = ("<listcomp>", "<dictcomp>", "<setcomp>")
+
+
+def with_callers_functions(text: str, env: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
+    """`env`, and the caller's function for each called name that is not in it or built in."""
+    if not isinstance(env, Mapping | None):
+        return env  # the parser says what is wrong with it
+    names = {name for name in CALLED.findall(text) if not is_builtin(name) and name not in SYNTAX}
+    scope = _callers_scope() if names else {}
+    found = {name: scope[name] for name in names if callable(scope.get(name))}
+    return {**found, **(env or {})} if found else env
+
+
+def _callers_scope() -> Mapping[str, Any]:
+    frame = inspect.currentframe()
+    while frame and (module := frame.f_globals.get("__name__", "")).split(".")[0] == "formreg":
+        if module == "formreg.sklearn":  # its caller is often scikit-learn, and not the user
+            return {}
+        frame = frame.f_back
+    scopes = []
+    # Before Python 3.12, a comprehension has a frame of its own.
+    while frame and frame.f_code.co_name in COMPREHENSIONS:
+        scopes.append(frame.f_locals)
+        frame = frame.f_back
+    return ChainMap(*scopes, frame.f_locals, frame.f_globals) if frame else {}

@@ -1,0 +1,152 @@
+"""A checked formula: its response, its terms and its other parts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from formreg.base.errors import DataError, FormulaError, Note
+from formreg.design.language.algebra import Term
+from formreg.design.language.parts import GroupTerm
+from formreg.design.language.trials import Trials
+from formreg.design.values.expressions import Node
+
+
+@dataclass(frozen=True)
+class Formula:
+    """What a formula says, before any row is read.
+
+    Attributes
+    ----------
+    factors : dict
+        The expression of the response, of each factor in the terms and of each offset, by name.
+    offsets : tuple of str
+        The factors whose coefficient is fixed at 1: each `offset()` term, and the arguments
+        `offset=` and `exposure=`, which are named "offset=" and "exposure=".
+    mentioned : tuple of str
+        The columns that the formula uses, including those that the dot stands for.
+    undotted : tuple of str
+        The mentioned columns that the dot leaves out. With `text`, `env` and `mentioned`, this is
+        enough to parse the formula again without the data.
+    trials : Trials or None
+        The two counts of a response such as `cbind(successes, failures)`.
+    notes : tuple of Note
+        Warnings about parts that may not mean what their writer thought.
+    syntax : str
+        How a bar is read: "plain" as a logical or, "absorbed" as in fixest, and "random" as in
+        lme4.
+    grouped : tuple of GroupTerm
+        The absorbed factors, or the random terms.
+    endogenous, instruments : tuple of Term
+        Those of `terms` that are instrumented, and the further terms that they are predicted by.
+    turned : tuple of str
+        The two-level factors whose reference comes last, as a fit found it must. See `turning`.
+    """
+
+    text: str
+    response: str
+    terms: tuple[Term, ...]
+    factors: Mapping[str, Node]
+    predictors: tuple[str, ...]  # the factors in the terms
+    offsets: tuple[str, ...]
+    env: Mapping[str, Any]
+    mentioned: tuple[str, ...]
+    undotted: tuple[str, ...]
+    trials: Trials | None = None
+    notes: tuple[Note, ...] = ()
+    syntax: str = "plain"
+    grouped: tuple[GroupTerm, ...] = ()
+    endogenous: tuple[Term, ...] = ()
+    instruments: tuple[Term, ...] = ()
+    turned: tuple[str, ...] = ()
+
+    @cached_property
+    def variables(self) -> tuple[str, ...]:
+        """The columns that the terms use."""
+        return self._columns_of(self.predictors)
+
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        """The columns that a prediction uses: those of the terms, the offsets and the groups."""
+        return self._columns_of(self.predictors + self.offsets + self.group_factors)
+
+    @property
+    def group_factors(self) -> tuple[str, ...]:
+        """The labels and the slopes of the groups."""
+        return tuple(name for term in self.grouped for name in (*term.labels, *term.factors))
+
+    @property
+    def group_columns(self) -> tuple[str, ...]:
+        """The columns that those use."""
+        return self._columns_of(self.group_factors)
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """The columns that a score uses: the response's, and the inputs."""
+        return tuple(dict.fromkeys(self.factors[self.response].named("column") + self.inputs))
+
+    @cached_property
+    def fitted_columns(self) -> tuple[str, ...]:
+        """The columns that a fit uses, which include the instruments."""
+        instruments = self._columns_of([name for term in self.instruments for name in term])
+        return tuple(dict.fromkeys(self.columns + instruments))
+
+    @property
+    def absorbs(self) -> bool:
+        """Whether absorbed factors take the place of the intercept."""
+        return self.syntax == "absorbed" and bool(self.grouped)
+
+    @property
+    def exogenous(self) -> tuple[Term, ...]:
+        """The terms that are their own instruments."""
+        return tuple(term for term in self.terms if term not in self.endogenous)
+
+    @cached_property
+    def computed_from(self) -> frozenset[str]:
+        """The columns that are used inside an expression, rather than as a factor on their own."""
+        nodes = (node for name, node in self.factors.items() if name != self.response)
+        inner = (node.arguments[0] if node.kind == "C" else node for node in nodes)
+        return frozenset(name for n in inner if n.kind != "column" for name in n.named("column"))
+
+    @property
+    def offset_arguments(self) -> dict[str, str]:
+        """The column that was given as `offset=` and as `exposure=`, if any."""
+        return {name: self.factors[name].name for name in self.offsets if name.endswith("=")}
+
+    @property
+    def with_arguments(self) -> str:
+        """The text, followed by any offset that was given as an argument."""
+        return ", ".join([self.text, *(k + column for k, column in self.offset_arguments.items())])
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Put the notes before an error about the data, since a misread formula may cause it."""
+        try:
+            yield
+        except (DataError, FormulaError) as error:
+            if not self.notes:
+                raise
+            raise type(error)("\n".join([*(n.text for n in self.notes), str(error)])) from error
+
+    def with_offset(self, argument: str, column: str) -> Formula:
+        """The formula with a column as its "offset=" or its "exposure="."""
+        factors = {**self.factors, argument: Node("column", column)}
+        offsets = tuple(dict.fromkeys([*self.offsets, argument]))
+        return replace(self, factors=factors, offsets=offsets)
+
+    def within(self, term: Term) -> Formula:
+        """The formula with only this term and those that it contains. Its `text` is unchanged."""
+        unused = set(self.predictors) - {*term, self.response, *self.offsets, *self.group_factors}
+        return replace(
+            self,
+            terms=tuple(other for other in self.terms if set(other) <= set(term)),
+            factors={name: node for name, node in self.factors.items() if name not in unused},
+            predictors=tuple(name for name in self.predictors if name in term),
+            turned=tuple(name for name in self.turned if name in term),
+        )
+
+    def _columns_of(self, names: Sequence[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(c for name in names for c in self.factors[name].named("column")))

@@ -1,0 +1,1 @@
+"""A factor's expression, and its values on some rows."""

@@ -1,0 +1,1 @@
+"""Checks of a fit's rows, columns and assumptions."""

@@ -1,0 +1,261 @@
+"""Averages over the fitted rows of predictions and of slopes, with their gradients.
+
+Changing a variable moves only the terms that have it. So each average builds just those columns,
+and the whole design enters through products that many averages share.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from formreg.base.errors import DataError, DataWarning, Note
+from formreg.data.columns.column import Numbers
+from formreg.data.groups import Grouping
+from formreg.data.sample import Piece
+from formreg.design.design import Design, Encoded, extrapolation_notes
+from formreg.design.offsets import total_offset
+from formreg.design.values.factors import Numeric
+from formreg.families.family import Family
+from formreg.inference.effects.differentiation import slope_batch, step_factors
+from formreg.inference.effects.estimands import Level, Quantity, Setting, Slope
+from formreg.inference.effects.integration import Integrated, RandomEffects, products
+from formreg.numerics.arrays import Floats, Ints
+from formreg.numerics.blocks import Block
+from formreg.numerics.merging import Span, merge
+from formreg.numerics.threads import in_threads
+from formreg.prediction.predictor import Predictor
+from formreg.prediction.scenarios import set_to
+
+PART_ROWS = 16_008
+TOGETHER = 64  # how many quantities share one product with the whole design
+
+
+class Averages(NamedTuple):
+    """`sums` is shaped (quantities, classes, 1 + parameters): each value, then its gradient."""
+
+    sums: Floats
+    weight: float
+    beyond: dict[str, int]  # the rows outside each spline's range
+    steps: frozenset[tuple[str, str]]  # the factors that have steps, each with its variable
+
+    def notes(self) -> list[Note]:
+        text = (
+            "{0} changes only in steps, so the slope of {1} leaves it out. Make it a column of its "
+            "own, or wrap it in C() for the effect of each step."
+        )
+        steps = [Note(DataWarning, text.format(*pair)) for pair in sorted(self.steps)]
+        return extrapolation_notes(self.beyond) + steps
+
+
+@dataclass(frozen=True)
+class Averager:
+    """Sums some quantities over a piece's rows, for each subgroup."""
+
+    predictor: Predictor
+    quantities: Sequence[Quantity]
+    ranges: Mapping[str, Span]
+    at: Mapping[str, Any]
+    by: Sequence[Grouping] = ()
+    random: RandomEffects | None = None
+
+    def __call__(self, piece: Piece) -> dict[tuple[int, ...], Averages]:
+        codes = np.array([grouping.codes(piece) for grouping in self.by]).reshape(-1, piece.size)
+        order = np.lexsort(codes[::-1]) if self.by else np.arange(piece.size)
+        ends = np.flatnonzero(np.diff(codes[:, order]).any(axis=0)) + 1
+        parts = np.split(order, np.union1d(ends, np.arange(PART_ROWS, piece.size, PART_ROWS)))
+
+        def of_part(rows: Ints) -> dict[tuple[int, ...], Averages]:
+            part = set_to(piece.take(rows).compact(), self.at)
+            return {tuple(codes[:, rows[0]].tolist()): self._of_part(part)}
+
+        return reduce(merge, in_threads(of_part, parts))
+
+    @cached_property
+    def _subdesigns(self) -> list[_Subdesign]:
+        """For each quantity, the part of the design that it moves."""
+        design, found = self.predictor.design, {}
+        moved = [_moved_factors(design, quantity) for quantity in self.quantities]
+        for names in set(moved):
+            part, places = design.only(names)
+            raw = part.layout.coding.contrasts @ self.predictor.coefficients[places]
+            found[names] = _Subdesign(part, places, raw)
+        return [found[names] for names in moved]
+
+    def _of_part(self, piece: Piece) -> Averages:
+        predictor, outputs = self.predictor, self.predictor.family.outputs
+        encoded = _encoded(predictor.design, piece, self.at)
+        batch = encoded.batch(slice(None))
+        weights = np.ones(piece.size) if piece.weights is None else piece.weights
+        parts = (predictor.family, encoded, predictor.of_batch(batch), weights, self.ranges)
+        rows = _Rows(*parts) if self.random is None else _MixedRows(*parts, self.random)
+        sums, beyond, steps = [], dict(encoded.beyond), set[tuple[str, str]]()
+        for start in range(0, len(self.quantities), TOGETHER):
+            some = slice(start, start + TOGETHER)
+            found = list(map(rows.sums, self.quantities[some], self._subdesigns[some]))
+            series = np.array([each.series[:, :outputs] for each in found])
+            for each, whole in zip(found, _crossed(predictor.design, batch.x, series), strict=True):
+                sums.append(each.with_gradient(whole))
+                beyond, steps = each.beyond | beyond, steps | each.steps
+        return Averages(np.array(sums), float(weights.sum()), beyond, frozenset(steps))
+
+
+class _Subdesign(NamedTuple):
+    """The terms that have some factors."""
+
+    design: Design
+    places: Ints  # of its columns in the whole design
+    raw: Floats  # its coefficients, for a block's columns before contrasts
+
+
+class _Sums(NamedTuple):
+    """One quantity, summed over some rows."""
+
+    value: Floats  # (classes,)
+    series: Floats  # each row's derivatives, (classes, outputs + ancillary, rows)
+    places: Ints  # of the columns that it moves
+    own: Floats  # the gradient through those, (classes, outputs, places)
+    is_slope: bool
+    beyond: dict[str, int]
+    steps: set[tuple[str, str]]
+
+    def with_gradient(self, whole: Floats) -> Floats:
+        """The value and then its gradient, given the whole design's product with `series`.
+
+        A prediction's moved columns take the place of the design's. A slope depends on both.
+        """
+        whole[..., self.places] = self.own + (whole[..., self.places] if self.is_slope else 0)
+        ancillary = self.series[:, whole.shape[1] :].sum(axis=2)
+        return np.column_stack([self.value, whole.reshape(len(whole), -1), ancillary])
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """Some rows as they were fitted, with their linear predictor."""
+
+    family: Family
+    encoded: Encoded
+    linear: Floats
+    weights: Floats
+    ranges: Mapping[str, Span]
+
+    def sums(self, quantity: Quantity, part: _Subdesign) -> _Sums:
+        design, piece = part.design, self.encoded.piece
+        offset = total_offset(design.formula, design.evaluator(piece))
+        values = {name: self.encoded.values[name] for name in design.factors}
+        own = Encoded(design.layout, piece, values, None, offset, None, {})
+        if isinstance(quantity, Slope):
+            return self._slope(quantity.variable, part, own)
+        return self._prediction(quantity, part, own)
+
+    def _prediction(self, quantity: Setting | Level, part: _Subdesign, own: Encoded) -> _Sums:
+        moved = _moved(quantity, part.design, own)
+        before, after = own.batch(slice(None)), moved.batch(slice(None))
+        linear = self.linear + (after.linear(part.raw) - before.linear(part.raw))
+        means, series = self._means(quantity, linear)
+        series = series * self.weights
+        gradient = _crossed(part.design, after.x, series[:, : self.family.outputs])
+        value = means @ self.weights
+        return _Sums(value, series, part.places, gradient, False, dict(moved.beyond), set())
+
+    def _slope(self, variable: str, part: _Subdesign, own: Encoded) -> _Sums:
+        """By the chain rule. The coefficients move both the linear predictor and its slope."""
+        span = self.ranges.get(variable)
+        slope = slope_batch(part.design, own, variable, span)
+        value, series = self._slopes(variable, slope.linear(part.raw))
+        gradient = _crossed(part.design, slope.x, self._mean_gradient)
+        steps = step_factors(part.design, own.piece, variable, span) if span else set()
+        return _Sums(value, series, part.places, gradient, True, {}, steps)
+
+    def _means(self, quantity: Setting | Level, linear: Floats) -> tuple[Floats, Floats]:
+        """Each row's means, and their gradient."""
+        return self.family.mean(linear), self.family.mean_gradient(linear)
+
+    def _slopes(self, variable: str, direction: Floats) -> tuple[Floats, Floats]:
+        """The total of the rows' slopes, and each row's weighted gradient."""
+        series = self.family.mean_hessian(self.linear, direction) * self.weights
+        return (self._mean_gradient * direction).sum(axis=(1, 2)), series
+
+    @cached_property
+    def _mean_gradient(self) -> Floats:
+        return self.family.mean_gradient(self.linear)[:, : self.family.outputs] * self.weights
+
+
+@dataclass(frozen=True)
+class _MixedRows(_Rows):
+    """Rows whose means are over the random effects. Their variances come last in each gradient."""
+
+    random: RandomEffects
+
+    def _means(self, quantity: Setting | Level, linear: Floats) -> tuple[Floats, Floats]:
+        columns = [_moved(quantity, term, own).matrix().T for term, own in self._terms]
+        found = self._integrated(linear, columns)
+        return found.mean, found.gradient
+
+    def _slopes(self, variable: str, direction: Floats) -> tuple[Floats, Floats]:
+        slopes = [0 * columns for columns in self._columns]
+        for at, (term, own) in enumerate(self._terms):
+            if any(isinstance(term.factors[n], Numeric) for n in term.readers.get(variable, ())):
+                block = slope_batch(term, own, variable, self.ranges.get(variable)).x
+                slopes[at] = term.layout.coding.columns(block)
+        changes = products(slopes, self._columns) + products(self._columns, slopes)
+        values, series = self._as_fitted.slope(direction, changes)
+        return values @ self.weights, series * self.weights
+
+    @cached_property
+    def _mean_gradient(self) -> Floats:
+        return self._as_fitted.gradient[:, :1] * self.weights
+
+    @cached_property
+    def _terms(self) -> list[tuple[Design, Encoded]]:
+        return [(term, _encoded(term, self.encoded.piece, {})) for term in self.random.terms]
+
+    @cached_property
+    def _columns(self) -> list[Floats]:
+        return [own.matrix().T for _, own in self._terms]
+
+    @cached_property
+    def _as_fitted(self) -> Integrated:
+        return self._integrated(self.linear, self._columns)
+
+    def _integrated(self, linear: Floats, columns: Sequence[Floats]) -> Integrated:
+        return Integrated(self.family.link, linear, self.random.entries, products(columns, columns))
+
+
+def _moved_factors(design: Design, quantity: Quantity) -> tuple[str, ...]:
+    if isinstance(quantity, Level):
+        return (quantity.factor,)
+    names = [quantity.variable] if isinstance(quantity, Slope) else dict(quantity.values)
+    return tuple(dict.fromkeys(factor for name in names for factor in design.readers[name]))
+
+
+def _moved(quantity: Setting | Level, part: Design, own: Encoded) -> Encoded:
+    piece = own.piece
+    if isinstance(quantity, Level):
+        return own.with_codes({quantity.factor: np.full(piece.size, quantity.code)})
+    values = dict(quantity.values)
+    if not quantity.shifted:
+        return _encoded(part, set_to(piece, values), values)
+    for name, step in values.items():
+        piece = piece.with_values(name, Numbers(piece.column(name).values + np.float64(step)))
+    return _encoded(part, piece, values)
+
+
+def _encoded(design: Design, piece: Piece, values: Mapping[str, Any]) -> Encoded:
+    encoded = design.encode(piece, strict=False)
+    if encoded.unseen is not None and encoded.unseen.any():
+        raise DataError(f"at={dict(values)!r} gives a factor a level that the fit never saw.")
+    return encoded
+
+
+def _crossed(design: Design, block: Block, series: Floats) -> Floats:
+    """Σ value × row for (..., rows) series, shaped (..., columns)."""
+    flat = series.reshape(-1, block.rows)
+    cross = np.zeros((len(flat), design.layout.coding.width))
+    if len(used := np.flatnonzero(flat.any(axis=1))):  # a linear model's slopes have no curvature
+        cross[used] = (design.layout.coding.contrasts.T @ block.cross(flat[used])).T
+    return cross.reshape(*series.shape[:-1], design.layout.coding.width)

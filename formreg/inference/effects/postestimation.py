@@ -1,0 +1,107 @@
+"""What marginal effects, predictions and means need of a fit."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from formreg.base.errors import ExtrapolationWarning, Note
+from formreg.design.rows import DesignRows
+from formreg.design.values.expressions import Node
+from formreg.families.links import IDENTITY, INVERSE, LINKS, LOG, Link
+from formreg.inference.effects.integration import RandomEffects
+from formreg.inference.parameters import Parameters
+from formreg.numerics.merging import Span
+from formreg.prediction.predictor import Predictor
+from formreg.prediction.scenarios import value_text
+from formreg.prediction.typical import Variable
+
+FAR = 0.1  # a value is far outside a variable's range if by this share of the range's width
+LINK_FUNCTIONS = {
+    "log": (LOG, 1.0),
+    "log2": (LOG, np.log(2)),
+    "log10": (LOG, np.log(10)),
+    "sqrt": (LINKS["sqrt"], 1.0),
+}
+
+
+class Transformation(NamedTuple):
+    """The response times `factor` is the `link` of what it was computed from, `original`."""
+
+    link: Link
+    factor: float
+    original: str
+
+
+@dataclass(frozen=True)
+class Postestimation:
+    """A fit's predictor and parameters. Its rows are read only on demand, as it may hold none.
+
+    `random` is given if effects and predictions are to be averaged over random effects.
+    """
+
+    predictor: Predictor
+    parameters: Parameters
+    ranges: Mapping[str, Span]
+    rows: Callable[[], DesignRows]
+    variables: Callable[[], Mapping[str, Variable]]
+    random: RandomEffects | None = None
+
+    @property
+    def slope_variables(self) -> set[str]:
+        """Those that move a mean through the variance of the random effects."""
+        return self.random.variables if self.random else set()
+
+    @property
+    def transformation(self) -> Transformation | None:
+        """How to undo the response, if the model is linear in a log, a root or a reciprocal."""
+        formula = self.predictor.design.formula
+        response = formula.factors[formula.response]
+        if self.predictor.family.link is not IDENTITY or response.kind != "function":
+            return None
+        if known := LINK_FUNCTIONS.get(response.name.removeprefix("np.")):
+            return Transformation(*known, _after("(", formula.response))
+        if response.name == "I" and (numerator := _numerator(response.arguments[0])):
+            return Transformation(INVERSE, 1 / numerator, _after("/", formula.response))
+        return None
+
+    @property
+    def log_of_base(self) -> float | None:
+        """If the model is linear in a logarithm of the response, the natural log of its base."""
+        found = self.transformation
+        return found.factor if found and found.link is LOG else None
+
+    def far_values(self, settings: Iterable[tuple[str, Any]]) -> list[Note]:
+        """A warning for each variable that is set far outside its range. Offsets can be."""
+        design, notes = self.predictor.design, {}
+        for name, value in settings:
+            span, is_number = self.ranges.get(name), design.kinds[name] == "number"
+            if not (span and is_number and isinstance(value, Real)):
+                continue
+            beyond = max(span.low - float(value), float(value) - span.high)
+            if name in design.formula.variables and beyond > FAR * (span.high - span.low):
+                low, high = value_text(float(span.low)), value_text(float(span.high))
+                notes[name] = Note(
+                    ExtrapolationWarning,
+                    f"{name} = {value_text(value)} is far outside the fitted range, {low} to "
+                    f"{high}, so the answer there rests on the model's form alone.",
+                )
+        return list(notes.values())
+
+
+def _numerator(node: Node) -> float | None:
+    """The constant in an expression such as `1000 / y`."""
+    divides = node.kind == "operator" and node.name is ast.Div
+    return node.arguments[0].name if divides and node.arguments[0].kind == "constant" else None
+
+
+def _after(mark: str, call: str) -> str:
+    """The text after the first such mark, without the brackets that close earlier ones."""
+    before, _, after = call.partition(mark)
+    unclosed = (before + mark).count("(") - before.count(")")
+    return after[:-unclosed].strip()

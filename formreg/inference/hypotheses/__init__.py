@@ -1,0 +1,1 @@
+"""Tests of coefficients and of whole terms."""

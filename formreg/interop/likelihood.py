@@ -1,0 +1,73 @@
+"""The members of statsmodels' results for `glm` and the discrete models."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formreg.base.errors import check_choice
+from formreg.fitting.hints import borrowed, borrowed_method
+from formreg.interop.arrays import Arrays
+from formreg.interop.family import FamilyFunctions
+from formreg.models.glm.deviance import DevianceResult
+from formreg.models.glm.likelihood import LikelihoodResult
+from formreg.models.glm.result import GLMResult
+
+DISCRETE = ("logit", "probit", "poisson", "negativebinomial", "mnlogit")
+
+attribute = borrowed("result", "glm")
+
+
+@attribute
+def mu(fit: GLMResult) -> Any:
+    return fit.fittedvalues.to_numpy(copy=True)
+
+
+@attribute
+def family(fit: GLMResult) -> Any:
+    """statsmodels' own object, if the model was given one."""
+    given = vars(fit.model).get("_given_family", "")
+    return FamilyFunctions(fit._family) if isinstance(given, str) else given
+
+
+@attribute
+def resid_working(fit: GLMResult) -> pd.Series:
+    """As R's. For successes and failures, statsmodels multiplies them by the trials squared."""
+    arrays = Arrays.of(fit.model, "resid_working")
+    linear, endog = fit._predictor.linear(arrays.encoded), arrays.endog
+    residuals = fit._family.working_residuals(linear, endog.to_numpy())
+    return pd.Series(residuals, endog.index)
+
+
+@attribute
+def bic_llf(fit: GLMResult) -> float:
+    return fit.bic
+
+
+@attribute
+def bic_deviance(fit: GLMResult) -> float:
+    return fit.deviance - fit.df_resid * math.log(fit.nobs)
+
+
+@borrowed_method("glm")
+def pseudo_rsquared(fit: GLMResult, kind: str = "cs") -> float:
+    """Cox and Snell's, or with "mcf" McFadden's."""
+    check_choice("kind", kind := kind.lower(), ("cs", "cox-snell", "lr", "mcf", "mcfadden"))
+    if kind.startswith("mcf"):
+        return fit.prsquared
+    return float(-np.expm1(2 * (fit.llnull - fit.llf) / fit.nobs))
+
+
+@borrowed("result", "logit", "probit")
+def resid_dev(fit: DevianceResult) -> pd.Series:
+    return fit.resid_deviance
+
+
+@borrowed("result", *DISCRETE, "ordinal")
+def mle_retvals(fit: LikelihoodResult) -> dict[str, Any]:
+    """The iterations are those of formreg's own optimiser."""
+    steps = len(fit.history) - 1
+    return {"fopt": -fit.llf / fit.nobs, "iterations": steps, "converged": fit.converged}

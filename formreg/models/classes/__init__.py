@@ -1,0 +1,1 @@
+"""Models of several classes: multinomial, ordinal, discriminant and least squares."""

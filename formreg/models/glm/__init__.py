@@ -1,0 +1,1 @@
+"""Generalised linear models, and what any fit by maximum likelihood offers."""

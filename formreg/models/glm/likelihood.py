@@ -1,0 +1,176 @@
+"""What a fit by maximum likelihood adds."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from formreg.base import progress
+from formreg.base.errors import DataError, FormregError, check_choice, counted
+from formreg.fitting.fit import history_frame
+from formreg.fitting.likelihood import MaximumLikelihood
+from formreg.inference.hypotheses.profiles import profile_limits
+from formreg.inference.hypotheses.wald import WaldTest, joint_test
+from formreg.models.glm.firth import profiles, with_profiles
+from formreg.numerics.arrays import Floats
+from formreg.render.summary import Description
+from formreg.results.findings import with_findings
+from formreg.results.inferential import InferentialResult
+from formreg.results.labels import parameter_labels, with_labels
+from formreg.results.members import only_if
+
+
+class LikelihoodResult(InferentialResult[MaximumLikelihood]):
+    """A model that was fitted by maximum likelihood."""
+
+    _details_type: ClassVar[type] = MaximumLikelihood
+    _needs = "a fit by maximum likelihood with no random effects, such as logit's or glm's"
+    _prediction_heading = "predicted"
+
+    @property
+    def llf(self) -> float:
+        """The log-likelihood. That of `logit` has no binomial coefficient or Firth's penalty."""
+        return self._fit.details.llf
+
+    @property
+    def llnull(self) -> float:
+        """The log-likelihood of the model with only an intercept and any offset."""
+        return self._fit.details.llnull
+
+    @property
+    def llr(self) -> float:
+        """The likelihood-ratio statistic against the model with only an intercept."""
+        return 2 * (self.llf - self.llnull) / self._covariance.scale
+
+    @property
+    def llr_pvalue(self) -> float:
+        """The p-value of `llr`, by F if the scale is estimated. It ignores a named sandwich.
+
+        It is NaN short of the maximum, and under sampling weights.
+        """
+        if self._stopped_short or self._by_sampling_weights or not self._covariance.testable:
+            return np.nan
+        scaled = self._predictor.family.estimates_scale or self.cov_type == "pearson"
+        df_denom = self.df_resid if scaled else None
+        return joint_test(max(self.llr, 0), int(self.df_model), df_denom).pvalue
+
+    @property
+    def prsquared(self) -> float:
+        """McFadden's pseudo R²."""
+        return 1 - self.llf / self.llnull
+
+    @property
+    def df_model(self) -> float:
+        """The number of estimated coefficients, less one for each class but the base."""
+        return float((self._predictor.aliasing.kept.sum() - 1) * self._predictor.family.outputs)
+
+    @property
+    def converged(self) -> bool:
+        """Whether the estimates are a finite optimum."""
+        return self._fit.details.converged
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """The mean loss and the gradient's norm at the start and after each iteration.
+
+        The gradient is taken in orthonormal coordinates, so it has no units.
+        """
+        return history_frame(self._fit.details.history)
+
+    @only_if(
+        lambda predictor: predictor.family.ratio_name == "odds", "coefficients that are log-odds"
+    )
+    def odds_ratios(self, ci: str = "wald", *, alpha: float = 0.05) -> pd.DataFrame:
+        """The exponentials of the coefficients, with 1 − alpha intervals.
+
+        Parameters
+        ----------
+        ci : {"wald", "profile"}
+            Profile-likelihood intervals are better in small samples, but refit the model many
+            times. A Firth fit profiles its penalised likelihood.
+        alpha : float
+
+        Returns
+        -------
+        DataFrame
+            `odds_ratio`, `conf_low` and `conf_high`, indexed like `conf_int()` but without
+            cutpoints.
+        """
+        check_choice("ci", ci, ("wald", "profile"))
+        parameters, limits = self._parameters, self.conf_int(alpha).to_numpy()
+        count = len(limits) - parameters.ancillary
+        if ci == "profile":
+            if self.cov_type != "nonrobust":
+                raise FormregError(
+                    f'A profile interval cannot use the {self.cov_type} covariance. Use ci="wald".'
+                )
+            solution = self._optimum("A profile interval")
+            with progress.showing("profiles"):
+                # The coefficients that are reported are the last ones.
+                rows = np.arange(solution.estimates.size)[solution.estimates.size - count :]
+                limits = profile_limits(solution, rows, ~self._covariance.undefined[:count], alpha)
+        with np.errstate(over="ignore"):
+            ratios = np.exp(np.column_stack([parameters.estimates[:count], limits[:count]]))
+        columns = ["odds_ratio", "conf_low", "conf_high"]
+        table = pd.DataFrame(ratios, parameters.index()[:count], columns)
+        table.attrs = {"conf_alpha": float(alpha), "warnings": parameters.warnings}
+        table = with_findings(table, parameters)
+        return with_labels(table, parameter_labels(self._predictor.design, parameters))
+
+    @property
+    def _stopped_short(self) -> bool:
+        return not self.converged and not self._solved.diverging.any()
+
+    def _statistics(self) -> dict[str, Any]:
+        names = ("prsquared", "llnull", "llr", "llr_pvalue", "converged")
+        statistics = {name: getattr(self, name) for name in names} | super()._statistics()
+        if not self._covariance.robust:
+            return statistics
+        return statistics | {"wald": self._wald.statistic, "wald_pvalue": self._wald.pvalue}
+
+    @cached_property
+    def _wald(self) -> WaldTest:
+        return self._model_test(self._predictor.design.layout.coding.constant, self.use_t)
+
+    def _summary_methods(self) -> list[str]:
+        return list(filter(None, [self._wald._method])) if self._covariance.clusters else []
+
+    def _printed_statistics(self) -> dict[str, Any]:
+        """The likelihood-ratio test needs the classical covariance, and a nested null model."""
+        nested = self._predictor.design.layout.coding.constant is not None
+        hidden = () if nested and not self._covariance.robust else ("llr", "llr_pvalue")
+        statistics = super()._printed_statistics()
+        return {name: value for name, value in statistics.items() if name not in hidden}
+
+    def _facts(self) -> dict[str, str]:
+        details = self._fit.details
+        steps = counted(len(details.history) - 1, "iteration")
+        outcome = {"Method": details.method, "Converged": f"{details.converged} ({steps})"}
+        return super()._facts() | outcome
+
+    def _description(self, alpha: float = 0.05, scored: bool = False) -> Description:
+        model = super()._description(alpha, scored)
+        return with_profiles(model, self._profiles(alpha)) if self._is_profiled else model
+
+    @property
+    def _is_profiled(self) -> bool:
+        plain = self.cov_type == "nonrobust" and not self.use_t
+        return self._fit.details.method == "firth" and plain and self.converged
+
+    def _profiles(self, alpha: float) -> Floats | None:
+        """Those of a Firth fit. Without its rows, only the 95% ones that it was saved with."""
+        if self._saved and alpha == 0.05:
+            return self._saved.profiles
+        if self._is_profiled:
+            with suppress(DataError, OSError):
+                return profiles(self._optimum(""), ~self._covariance.undefined, alpha)
+        return None
+
+    def _remarks(self) -> list[str]:
+        if self._fit.details.method != "firth":
+            return []
+        return ["The estimates are Firth's. The log-likelihood shown leaves out his penalty."]

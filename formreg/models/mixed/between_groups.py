@@ -1,0 +1,57 @@
+"""The degrees of freedom of a generalised mixed model with few groups."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import linalg
+
+from formreg.covariance.covariance import Covariance
+from formreg.covariance.satterthwaite import BetweenGroups
+from formreg.covariance.validity.effective_clusters import expected_level, most_level
+from formreg.numerics.arrays import Floats
+from formreg.numerics.blocks import Cells
+from formreg.numerics.rows import Batch
+
+BETWEEN = 0.9  # the share of a column's squares between groups, above which they set its df
+METHOD = (
+    "There are few groups, so what varies between them is tested by t, on degrees of freedom that "
+    "follow from their number. use_t=False gives the usual z tests."
+)
+
+
+def with_group_degrees(
+    covariance: Covariance, batch: Batch, root: Floats, use_t: bool | None, df_resid: float
+) -> Covariance:
+    """The covariance, with t in the place of z if that was asked for or the groups are few.
+
+    `root` is the covariance's, for the batch's columns.
+    """
+    assert batch.groups is not None
+    axes, degrees = [], []
+    for grouping in batch.groups.groupings if use_t is not False else ():
+        count = grouping[0].size
+        if not use_t and count > 50 * len(root):  # no model could leave so many groups few df
+            continue
+        between = _between(batch.x.dense, grouping)
+        left = max(count - np.ceil(between.shape[1] / len(grouping)), 1)
+        # The likelihood's estimate of their variance is too small by the share left / count.
+        few = expected_level(1, left, left / count, None) > most_level(count)
+        if between.size and (use_t or few):
+            axes.append(linalg.orth(np.linalg.solve(root, between)))
+            degrees.append(max(left - 1, 1.0))  # one fewer makes up for that
+    if not axes:
+        return replace(covariance, df=df_resid) if use_t else covariance
+    method = f"{covariance.method} {METHOD * (use_t is None)}".strip()
+    found = BetweenGroups(tuple(axes), np.array(degrees))
+    return replace(covariance, df=df_resid, satterthwaite=found, method=method)
+
+
+def _between(columns: Floats, grouping: tuple[Cells, ...]) -> Floats:
+    """The combinations of the (columns, rows) that the groups' own columns can nearly stand for."""
+    blocks = np.array([[a.sums(b.values) for b in grouping] for a in grouping]).T
+    sums = np.stack([cells.transposed(None) @ columns.T for cells in grouping], axis=1)
+    explained = np.tensordot(sums, np.linalg.pinv(blocks, hermitian=True) @ sums, ([0, 1], [0, 1]))
+    shares, combinations = linalg.eigh(explained, columns @ columns.T)
+    return np.asarray(combinations[:, shares > BETWEEN])

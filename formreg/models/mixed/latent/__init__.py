@@ -1,0 +1,1 @@
+"""The likelihood of random effects, and the search for their variances."""

@@ -1,0 +1,344 @@
+"""Generalised linear mixed models: link(mean) = offset + Xβ + Zb, where b is normal.
+
+The likelihood integrates b out, by Laplace's approximation or by adaptive quadrature.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from formreg.base.errors import DataError, DataWarning, FormregError, Note, check_count
+from formreg.covariance.choice import CovarianceChoice
+from formreg.covariance.validity.dispersion import Dispersion, dispersion_sums
+from formreg.covariance.validity.valid import check_counts, model_based_covariance
+from formreg.design.design import Design
+from formreg.design.response import ResponseSpec
+from formreg.design.rows import DesignRows
+from formreg.families.exponential import ExponentialFamily
+from formreg.families.family import Family
+from formreg.families.naming import family_named
+from formreg.families.negative_binomial import JointNegativeBinomial
+from formreg.fitting.fit import Fit, described
+from formreg.fitting.hints import hinting
+from formreg.fitting.likelihood import maximum_likelihood
+from formreg.fitting.model import Inputs, wants_progress
+from formreg.models.glm.result import theta_of
+from formreg.models.mixed.between_groups import with_group_degrees
+from formreg.models.mixed.fitting import (
+    Mixed,
+    MixedModel,
+    Optimum,
+    check_covariance,
+    check_random,
+    fixed_start,
+    mixed_fit,
+)
+from formreg.models.mixed.latent.laplace import STEP, GeneralisedMixed, Scoring
+from formreg.models.mixed.latent.random_effects import Groupings, Precision
+from formreg.models.mixed.latent.variances import SINGULAR, Minimum, Variances, minimise
+from formreg.models.mixed.random_terms import (
+    check_not_fixed,
+    groupings_of,
+    variances_of,
+    with_shared_codes,
+)
+from formreg.models.mixed.result import MixedResult
+from formreg.models.mixed.variance_errors import variance_root
+from formreg.numerics.absorbed.cross_tables import cross_tables
+from formreg.numerics.absorbed.within import group_sums
+from formreg.numerics.arrays import Floats, weighted
+from formreg.numerics.blocks import Block
+from formreg.numerics.matrix.triangles import forced_cholesky, inverse
+from formreg.numerics.newton.boundary import is_bounded
+from formreg.numerics.newton.likelihood import Search
+from formreg.numerics.rows import Batch
+from formreg.prediction.predictor import Predictor
+
+MIXED_FAMILIES = ("binomial", "poisson", "negative_binomial")
+LATENT_VARIANCES = {"logit": np.pi**2 / 3, "probit": 1.0, "cloglog": np.pi**2 / 6}
+MOST_NODES = 100
+MOST_LINKS = 200_000_000  # the largest grouping's effects times the others', which are held densely
+FEW_ROWS = 2000  # up to here a second start costs little
+
+
+class MixedGLMResult(MixedResult):
+    """A fitted generalised linear mixed model."""
+
+    _titles = {"mixedglm": "Generalised linear mixed model"}
+    _needs = "a negative binomial family"
+
+    @property
+    def theta(self) -> float:
+        """The negative binomial's 1 / alpha, as in R."""
+        return theta_of(self, self._family)
+
+    @property
+    def _family(self) -> Family:
+        return self._predictor.family
+
+    def _facts(self) -> dict[str, str]:
+        facts = {"Family": self._family.name.replace("_", " "), **self._family.settings}
+        return facts | super()._facts()
+
+    def _statistics(self) -> dict[str, Any]:
+        return super()._statistics() | ({"theta": self.theta} if hasattr(self, "theta") else {})
+
+    @property
+    def _estimated(self) -> int:
+        return super()._estimated + getattr(self._family, "estimated", False)
+
+
+class MixedGLM(MixedModel):
+    """A generalised linear mixed model, ready to be fitted."""
+
+    def fit(
+        self,
+        *,
+        quadrature: int = 1,
+        cov_type: str | None = None,
+        use_t: bool | None = None,
+        progress: bool | None = None,
+        disp: bool | int | None = None,
+    ) -> MixedGLMResult:
+        """Fit by maximum likelihood.
+
+        Parameters
+        ----------
+        quadrature : int
+            The number of nodes. 1 is Laplace's approximation. More are more exact for small groups,
+            and need a single random effect, such as ``(1 | subject)``.
+        cov_type : {"nonrobust", "pearson"}, optional
+            The second scales the errors by Pearson's dispersion, and is the default where counts or
+            trials are overdispersed.
+        use_t : bool, optional
+            Whether to test by t, on degrees of freedom that follow from the number of groups. By
+            default, only if they are few.
+        progress : bool, optional
+            As for `ols`. `disp` is a synonym.
+
+        Returns
+        -------
+        MixedGLMResult
+        """
+        check_count("quadrature", quadrature, 1)
+        if quadrature > MOST_NODES:
+            raise FormregError(f"quadrature takes up to {MOST_NODES} nodes, and 25 are plenty.")
+        check_covariance(cov_type, "pearson")
+        choice = CovarianceChoice.of(cov_type, None, None, use_t)
+        estimator = partial(_estimate, self._family, quadrature, choice)
+        options = {"quadrature": quadrature, "cov_type": cov_type, "use_t": use_t}
+        return MixedGLMResult(*self._fit_mixed(estimator, options, wants_progress(progress, disp)))
+
+
+@hinting
+def mixedglm(
+    formula: str,
+    data: Any,
+    family: Any = "binomial",
+    *,
+    link: str | None = None,
+    offset: Any = None,
+    exposure: Any = None,
+    event: Any = None,
+    weights: Any = None,
+    freq_weights: Any = None,
+    missing: str = "drop",
+    env: Mapping[str, Any] | None = None,
+    subset: Any = None,
+) -> MixedGLM:
+    """Set up a model of events or counts with random effects, as lme4's `glmer`.
+
+    Parameters
+    ----------
+    formula : str
+        As for `mixedlm`.
+    family : {"binomial", "poisson", "negative_binomial"}
+    link : {"logit", "probit", "cloglog", "log"}, optional
+        Counts take the log, and events the others.
+    data, offset, exposure, event, weights, freq_weights, missing, env, subset
+        As for `glm`. The data must be in memory.
+
+    Returns
+    -------
+    MixedGLM
+        Call its `fit()`.
+    """
+    chosen = family_named(family, link)
+    if chosen.name not in MIXED_FAMILIES or is_bounded(chosen):
+        raise FormregError(
+            "mixedglm takes the binomial family with a logit, probit or cloglog link, and the "
+            "Poisson or negative binomial with a log link. For a normal response, use mixedlm."
+        )
+    if event is not None and chosen.response == "numbers":
+        raise FormregError('event= needs family="binomial".')
+    inputs = Inputs(
+        formula, data, weights, freq_weights, missing, env, offset, exposure, subset, "random"
+    )
+    options = {"family": described(family), "link": link, "event": event}
+    model = MixedGLM("mixedglm", inputs, ResponseSpec(chosen.response, event), options, chosen)
+    check_random(model, "glm")
+    return model
+
+
+def _estimate(family: Any, nodes: int, choice: CovarianceChoice, rows: DesignRows) -> Fit[Mixed]:
+    """The fit without random effects gives the start, and columns that are well scaled."""
+    design = rows.design
+    groupings, owners = groupings_of(design)
+    _check_size(groupings, nodes)
+    check_counts(rows, family, choice, "A mixed model")
+    batch = with_shared_codes(owners, rows.encoded("mixedglm").batch(slice(None), shifted=True))
+    start = fixed_start(rows, family, partial(maximum_likelihood, family, Search()))
+    assert start.solution is not None and start.covariance is not None
+    basis = start.solution.basis
+    columns = start.solution.reduce(partial(_columns, basis.coefficients(np.eye(basis.rank))))
+    batch = batch._replace(x=Block(np.hstack(columns)))
+    variances = _checked_variances(family, rows, batch)
+    model, best = _maximum(family, variances, batch, nodes, start.solution.position)
+
+    _, coefficients, ancillary = model.parts(best.position)
+    fitted = _family_at(family, ancillary).in_submodels
+    predictor = Predictor(design, fitted, basis.to_params @ coefficients[:, None], basis.aliasing)
+    _, fixed_root, _ = model.parts(best.root)
+    root = forced_cholesky(fixed_root @ fixed_root.T).T
+    covariance = replace(start.covariance, root=basis.to_params @ root, withheld=None, cause="")
+    if len(ancillary) and abs(ancillary[0]) < SINGULAR:
+        text = 'Beyond the random effects the counts vary as Poisson ones. Use family="poisson".'
+        start = replace(start, notes=(*start.notes, Note(DataWarning, text)))
+
+    modes, _, precision = model.at(best.position)
+    # The loss leaves out the terms of the likelihood that no parameter changes.
+    constant = _log_likelihood(fitted, modes.linear, batch) + modes.loss.sum()
+    llf = float(constant - best.value / 2)
+    method = "Laplace" if nodes == 1 else f"quadrature ({nodes} nodes)"
+    residual = _latent_variance(rows, fitted, batch)
+    optimum = Optimum(variances, best, precision, modes.values, llf, method, residual)
+    fit = mixed_fit(rows, start, predictor, covariance, optimum)
+    spread = variance_root(design, variances, best, fixed_root)
+    fit = replace(fit, details=replace(fit.details, variance_root=spread, deviance=best.value))
+
+    assert fit.covariance is not None
+    measure = partial(_dispersion, fitted, rows, batch, modes.linear, precision)
+    covariance, notes = model_based_covariance(fit.covariance, rows, fitted, choice, measure)
+    df = covariance.df or rows.tally.observations - basis.rank
+    covariance = with_group_degrees(covariance, batch, root, choice.use_t, df)
+    return fit.with_chosen(covariance, notes)
+
+
+def _dispersion(
+    family: Any,
+    rows: DesignRows,
+    batch: Batch,
+    linear: Floats,
+    precision: Precision,
+    separated: bool,
+) -> Dispersion:
+    """That about the groups' own means. Their effects use up as many df as their leverage."""
+    assert batch.groups is not None
+    weights = weighted(family.information(linear[None]), batch.weights)
+    df = rows.tally.observations - batch.x.width - weights @ precision.row_variances(batch.groups)
+    return Dispersion.of(dispersion_sums(family, linear[None], batch), float(df), separated)
+
+
+def _checked_variances(family: Any, rows: DesignRows, batch: Batch) -> Variances:
+    """The random terms, once the data are known to tell them apart."""
+    assert batch.groups is not None
+    tables = cross_tables(batch.groups, batch.weights, rows.size)
+    # A single event cannot vary more than its mean implies, so it is as if it had a residual.
+    single = rows.design.response.kind == "event" and rows.weight == rows.tally.observations
+    variances = variances_of(rows.design, tables, rows.weight, rows.weight if single else None)
+    check_not_fixed(rows.design, tables, _explained(batch))
+    if not family.counts:
+        _check_events_vary(rows.design, batch)
+    return variances
+
+
+def _check_events_vary(design: Design, batch: Batch) -> None:
+    """Where no group has both outcomes, Laplace's approximation has a maximum that is spurious."""
+    outcomes = weighted(np.array([batch.y, 1 - batch.y]), batch.weights)
+    _, owners = groupings_of(design)
+    assert batch.groups is not None
+    for groups, owner in zip(design.groups, owners, strict=True):
+        codes = batch.groups.groupings[owner][0].codes
+        events, others = (np.bincount(codes, outcome) for outcome in outcomes)
+        if () in groups.term.terms and not (events * others).any():
+            raise DataError(
+                f"{design.response.name} never varies within a group of {groups.term.name}, so "
+                "their variance has no finite estimate. Fit glm to one row of each group."
+            )
+
+
+def _maximum(
+    family: Any, variances: Variances, batch: Batch, nodes: int, coefficients: Floats
+) -> tuple[GeneralisedMixed, Minimum]:
+    model = GeneralisedMixed(variances, batch, partial(_scoring, family), nodes)
+    ancillary = [0.5] if getattr(family, "estimated", False) else []
+    sizes = (0.7, 0.1) if len(batch.y) <= FEW_ROWS else (0.7,)
+    starts = [np.r_[size * variances.identity(), coefficients, ancillary] for size in sizes]
+    others = block_diag(
+        model.coefficient_root(starts[0]), np.eye(len(ancillary)) / np.sqrt(len(batch.y))
+    )
+    return model, minimise(model, variances, starts, others)
+
+
+def _family_at(family: Any, ancillary: Floats) -> Any:
+    """The negative binomial's parameter is the root of alpha, so that zero is no bound."""
+    if not len(ancillary):
+        return family
+    return JointNegativeBinomial(
+        family.link, with_deviance=True, alpha=float(ancillary[0] ** 2 + 1e-14)
+    )
+
+
+def _scoring(family: Any, ancillary: Floats) -> Scoring:
+    family = _family_at(family, ancillary)
+    if family.link.name == family.canonical:
+        return Scoring(family, None, lambda linear: family.link.hessian(linear[0]))
+    weight = family.information
+    return Scoring(family, weight, lambda at: (weight(at + STEP) - weight(at - STEP)) / (2 * STEP))
+
+
+def _latent_variance(rows: DesignRows, family: Any, batch: Batch) -> float:
+    """The residual variance on the scale of the link, by Nakagawa and others (2017)."""
+    if not family.counts:
+        trials = rows.weight / rows.tally.observations if rows.design.response.trials else 1
+        return float(LATENT_VARIANCES[family.link.name] / trials)
+    mean = weighted(batch.y, batch.weights).sum() / rows.weight
+    return float(np.log1p(family.variance(mean) / mean**2))
+
+
+def _check_size(groupings: Groupings, nodes: int) -> None:
+    if nodes > 1 and groupings.widths != (1,):
+        raise FormregError(
+            "Quadrature needs a single random effect, such as (1 | g). Use quadrature=1."
+        )
+    first = groupings.first.stop - groupings.first.start
+    if first * len(groupings.rest) > MOST_LINKS:
+        raise DataError(
+            f"The largest grouping has {first:,} effects and the others {len(groupings.rest):,}. "
+            f"For mixedglm, the limit of their product is {MOST_LINKS:,}. Use fewer levels, or "
+            f"feglm."
+        )
+
+
+def _columns(to_raw: Floats, batch: Batch) -> list[Floats]:
+    return [batch.x.times(to_raw)]
+
+
+def _explained(batch: Batch) -> Floats:
+    """The sum of squares that the fixed effects explain of each of the groups' columns."""
+    scaled = weighted(batch.x.dense, batch.weights)
+    sums = group_sums(batch, scaled.T) @ inverse(forced_cholesky(scaled @ batch.x.dense.T))
+    return np.asarray((sums**2).sum(axis=1))
+
+
+def _log_likelihood(family: ExponentialFamily, linear: Floats, batch: Batch) -> float:
+    precisions = 1.0 if batch.precisions is None else batch.precisions
+    return float(
+        weighted(family.log_likelihood(linear[None], batch.y, precisions), batch.counts).sum()
+    )

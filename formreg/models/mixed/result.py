@@ -1,0 +1,289 @@
+"""What a fit with random effects adds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self, cast
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import block_diag
+
+from formreg.base.errors import Note, check_choice
+from formreg.data.sample import Sample
+from formreg.fitting.model import Origin, own_threads, relearned
+from formreg.inference.effects.postestimation import Postestimation
+from formreg.inference.intervals import Prediction
+from formreg.models.linear.result import OLSResult
+from formreg.models.mixed.caterpillar import CaterpillarPlot
+from formreg.models.mixed.fitting import Mixed
+from formreg.numerics.arrays import Floats, ratio
+from formreg.prediction.predictor import GroupEffects, Labelled, Predictor, effects_by_group
+from formreg.render import numbers
+from formreg.render.cells import Grid
+from formreg.render.plots.residuals import Panel, diagnostic_panels, effects_panel
+from formreg.render.summary import Description
+from formreg.results.inferential import InferentialResult
+from formreg.results.members import never
+from formreg.results.result import Result
+from formreg.results.showing import plots
+from formreg.results.showing.report import PlotMakers
+from formreg.results.showing.residual_sample import conditional_residuals, is_discrete
+from formreg.validation.held_out import Candidate
+
+MOST_CATERPILLARS = 4
+
+_UNTIED = "rows that no random effects tie together"
+_withdrawn = never(_UNTIED)
+_plotted_instead = never(f"{_UNTIED}. Use plot_diagnostics()")
+
+
+class MixedResult(InferentialResult[Mixed]):
+    """A fitted mixed model. Its effects, means and intervals are those of an average group."""
+
+    _details_type = Mixed
+    _needs = "the random effects of a mixed model"
+    _refits = False
+
+    @property
+    def fe_params(self) -> pd.Series:
+        """The fixed effects, which are all that `params` holds."""
+        return self.params
+
+    @property
+    def fittedvalues(self) -> pd.Series:
+        """The means of the fitted rows, with their groups' effects."""
+        return self._fitted_means()
+
+    @property
+    def llf(self) -> float:
+        """The log-likelihood, which under REML is the restricted one."""
+        return self._fit.details.llf
+
+    @property
+    def scale(self) -> float:
+        """The residual variance of a linear model, and otherwise the dispersion of its errors."""
+        return self._covariance.scale
+
+    @property
+    def df_model(self) -> float:
+        """The number of estimated fixed effects, less the constant."""
+        return float(self._rank - (self._predictor.design.layout.coding.constant is not None))
+
+    @property
+    def converged(self) -> bool:
+        """Whether one more step would move no estimate by a thousandth of its standard error."""
+        return self._fit.details.converged
+
+    @property
+    def singular(self) -> bool:
+        """Whether a variance is zero, or a correlation is ±1."""
+        return self._fit.details.singular
+
+    @property
+    def variance_components(self) -> pd.DataFrame:
+        """A row for each `group` and `term`, and any residual, with its `variance` and `sd`."""
+        rows = [
+            (group, term, variance)
+            for group, matrix in self._by_grouping().items()
+            for term, variance in zip(matrix, np.diag(matrix), strict=True)
+        ]
+        if self._predictor.family.estimates_scale:
+            rows.append(("Residual", "", self.scale))
+        table = pd.DataFrame(rows, columns=["group", "term", "variance"])
+        return table.assign(sd=np.sqrt(table["variance"]))
+
+    @property
+    def cov_re(self) -> Any:
+        """The covariance of a group's effects. With several grouping factors, a dict of them."""
+        found = self._by_grouping()
+        return found if len(found) > 1 else next(iter(found.values()))
+
+    def ranef(self, se: bool = False) -> dict[str, pd.DataFrame]:
+        """Each group's effects: for each grouping factor, a frame of its levels by its terms.
+
+        With `se`, their conditional standard deviations instead.
+        """
+        design, found = self._predictor.design, dict[str, list[pd.DataFrame]]()
+        values = (
+            self._fit.details.errors if se else cast(GroupEffects, self._predictor.effects).values
+        )
+        for groups, part in zip(design.groups, effects_by_group(design, values), strict=True):
+            frame = pd.DataFrame(part.T, groups.index, list(groups.layout.names), copy=True)
+            found.setdefault(groups.term.name, []).append(frame)
+        return {name: pd.concat(frames, axis=1) for name, frames in found.items()}
+
+    @property
+    def icc(self) -> float:
+        """The share of the random effects in the variance that the fixed ones leave."""
+        _, random, residual = self._fit.details.parts
+        return float(random / (random + residual))
+
+    @property
+    def rsquared_marginal(self) -> float:
+        """Nakagawa's share of the variance that the fixed effects explain."""
+        return float(self._fit.details.parts[0] / self._fit.details.parts.sum())
+
+    @property
+    def rsquared_conditional(self) -> float:
+        """Nakagawa's share of the variance that the fixed and the random effects explain."""
+        return float(self._fit.details.parts[:2].sum() / self._fit.details.parts.sum())
+
+    def predict(
+        self,
+        data: Any = None,
+        *,
+        random: bool | None = None,
+        unseen: str = "raise",
+        offset: Any = None,
+        exposure: Any = None,
+        exog: Any = None,
+    ) -> Labelled:
+        """Predict means or probabilities.
+
+        Parameters
+        ----------
+        data, offset, exposure, exog
+            As for any model.
+        random : bool, optional
+            Whether to add the groups' effects. By default True, but False after `groups=`.
+        unseen : {"raise", "nan", "population"}
+            "population" gives a new group no effect of its own.
+        """
+        check_choice("random", random, (None, True, False))
+        check_choice("unseen", unseen, ("raise", "nan", "population"))
+        predictor = self._predictor
+        if self._fit.details.population if random is None else not random:
+            predictor = predictor.without_groups()
+        elif unseen == "population":
+            predictor = replace(predictor, design=replace(predictor.design, takes_new_groups=True))
+        unseen = "raise" if unseen == "population" else unseen
+        options = {"unseen": unseen, "offset": offset, "exposure": exposure, "exog": exog}
+        return Result.predict(self._with(predictor), data, **options)
+
+    def get_prediction(self, data: Any = None, **options: Any) -> Prediction:
+        """Predict for an average group, with the errors and intervals of that mean.
+
+        The options are as for any model.
+        """
+        plain = self._with(self._predictor.without_groups())
+        return replace(InferentialResult.get_prediction(plain, data, **options), _noise=None)
+
+    plot_diagnostics = plots.plot_diagnostics
+    diagnostics = _plotted_instead(OLSResult.diagnostics)
+    get_influence = _plotted_instead(OLSResult.get_influence)
+    get_robustcov_results = _withdrawn(InferentialResult.get_robustcov_results)
+    wild_bootstrap = _withdrawn(InferentialResult.wild_bootstrap)
+
+    def _with(self, predictor: Predictor) -> Self:
+        fit = replace(self._fit, predictor=predictor)
+        return type(self)(fit, self._record, self._origin, self._saved)
+
+    def _by_likelihood(self) -> Self:
+        """The fit by maximum likelihood."""
+        return self
+
+    def _by_grouping(self) -> dict[str, pd.DataFrame]:
+        found: dict[str, list[tuple[Sequence[str], Floats]]] = {}
+        terms = zip(self._predictor.design.groups, self._fit.details.covariances, strict=True)
+        for groups, covariance in terms:
+            found.setdefault(groups.term.name, []).append((groups.layout.names, covariance))
+        frames = {}
+        for name, parts in found.items():
+            columns = [column for names, _ in parts for column in names]
+            frames[name] = pd.DataFrame(block_diag(*(part for _, part in parts)), columns, columns)
+        return frames
+
+    def _postestimation(self, purpose: str) -> Postestimation:
+        return replace(super()._postestimation(purpose), predictor=self._predictor.without_groups())
+
+    def _candidate(self, purpose: str) -> Candidate:
+        candidate = super()._candidate(purpose)
+        return replace(candidate, refit=partial(_for_new_groups, self._source(purpose)))
+
+    def _term_tests(self, typ: int | str, refit: bool = True) -> tuple[pd.DataFrame, list[Note]]:
+        """There is no one residual that the terms are tested against, so it has no row."""
+        table, notes = super()._term_tests(typ)
+        return table.iloc[:-1] if "sum_sq" in table else table, notes
+
+    @property
+    def _estimated(self) -> int:
+        variances = sum(len(own) * (len(own) + 1) // 2 for own in self._fit.details.covariances)
+        return self._rank + variances + self._predictor.family.estimates_scale
+
+    def _statistics(self) -> dict[str, Any]:
+        names = ("rsquared_marginal", "rsquared_conditional", "icc", "converged", "singular")
+        return super()._statistics() | {name: getattr(self, name) for name in names}
+
+    def _facts(self) -> dict[str, str]:
+        groups = self._predictor.design.groups
+        facts = {f"Groups: {g.term.name}": numbers.count(g.size) for g in groups}
+        return facts | {"Method": self._fit.details.method, "Converged": str(self.converged)}
+
+    def _remarks(self) -> list[str]:
+        linear = self._predictor.family.estimates_scale
+        return ["The tests use Satterthwaite's degrees of freedom."] * linear
+
+    def _description(self, alpha: float = 0.05, scored: bool = False) -> Description:
+        table = self.variance_components
+        correlations = [row for own in self._by_grouping().values() for row in _correlations(own)]
+        columns = {
+            "Group": table["group"],
+            "Term": table["term"],
+            "Variance": numbers.aligned(table["variance"]),
+            "Std. dev.": numbers.aligned(table["sd"]),
+        }
+        if any(correlations):
+            columns["Correlation"] = [*correlations, ""][: len(table)]
+        grid = Grid(tuple(columns), tuple(zip(*columns.values(), strict=True)))
+        return replace(super()._description(alpha, scored), components=grid)
+
+    def _plots(self) -> PlotMakers:
+        makers: PlotMakers = {"Caterpillar plots": self._caterpillars}
+        # The calibration curve says more of a classifier than its residuals do.
+        events = self._predictor.response.kind == "event"
+        return makers if events else makers | {"Residual plots": self._residual_panels}
+
+    def _panels(self) -> list[Panel]:
+        return self._residual_panels() + [
+            effects_panel(name, term, list(map(str, index)), effects)
+            for name, term, index, effects, _ in self._each_effect()
+        ]
+
+    def _residual_panels(self) -> list[Panel]:
+        rows, quantiles = self._rows("plot_diagnostics()"), is_discrete(self._predictor, self.llf)
+        return diagnostic_panels(
+            conditional_residuals(rows, self._predictor, self.scale, quantiles)
+        )
+
+    def _caterpillars(self) -> list[CaterpillarPlot]:
+        plots = [CaterpillarPlot(name, term, *rest) for name, term, _, *rest in self._each_effect()]
+        return plots[:MOST_CATERPILLARS]
+
+    def _each_effect(self) -> Iterator[tuple[str, str, pd.Index, Floats, Floats]]:
+        """Each random effect's grouping and term, with its groups, their effects and the errors."""
+        errors = self.ranef(se=True)
+        for name, frame in self.ranef().items():
+            columns = zip(frame, frame.to_numpy().T, errors[name].to_numpy().T, strict=True)
+            for term, effects, spread in columns:
+                yield name, term, frame.index, effects, spread
+
+
+def _correlations(covariance: pd.DataFrame) -> list[str]:
+    """For each effect, its correlations with the earlier ones, as the summary prints them."""
+    sizes = np.sqrt(np.diag(covariance))
+    rows = enumerate(ratio(covariance.to_numpy(), np.outer(sizes, sizes)))
+    return [" ".join(f"{r:.2f}" for r in row[:at] if np.isfinite(r) and r) for at, row in rows]
+
+
+def _for_new_groups(origin: Origin, sample: Sample) -> tuple[Predictor, tuple[Note, ...]]:
+    """A training set's fit, to predict groups that it lacks. Their effects add to the noise."""
+    rows = relearned(origin.spec, sample)
+    with own_threads(rows):
+        fit = origin.estimator(rows)
+    family: Any = fit.predictor.family
+    if family.estimates_scale:
+        family = replace(family, dispersion=family.dispersion + fit.details.parts[1])
+    return replace(fit.predictor.without_groups(), family=family), fit.estimate_notes

@@ -1,0 +1,1 @@
+"""Models with absorbed factors or instruments."""

@@ -1,0 +1,1 @@
+"""Scaling, exact solvers, and paths over alpha."""

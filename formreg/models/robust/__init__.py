@@ -1,0 +1,1 @@
+"""Quantile and robust regression."""

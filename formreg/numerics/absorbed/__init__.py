@@ -1,0 +1,1 @@
+"""Solvers that take out factors with too many levels to be written as columns."""

@@ -1,0 +1,1 @@
+"""Rank, bases and factors of matrices."""

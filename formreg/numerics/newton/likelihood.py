@@ -1,0 +1,89 @@
+"""Maximum likelihood: find a basis, choose a start, and run Newton's method."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from formreg.base.errors import DataError
+from formreg.numerics.arrays import Floats
+from formreg.numerics.losses import Likelihood
+from formreg.numerics.matrix.basis import find_basis, full_rank_basis
+from formreg.numerics.newton.boundary import STEPS_BEFORE_BARRIER, follow_barrier, is_bounded
+from formreg.numerics.newton.convergence import FINISHED, finish
+from formreg.numerics.newton.firth import maximise_firth
+from formreg.numerics.newton.maximum import Maximum
+from formreg.numerics.newton.objective import MeanLoss
+from formreg.numerics.newton.optimisers import first_order, newton
+from formreg.numerics.newton.warm_start import warm_run
+from formreg.numerics.rows import Rows
+
+TOLERANCE = 1e-6
+MOST_ITERATIONS = {"newton": 200, "firth": 1000, "lbfgs": 2000, "gd": 5000}
+HOPELESS_LOSS = 100.0  # a start whose mean loss is this far above the null model's is ignored
+
+
+@dataclass(frozen=True)
+class Search:
+    """How to look for the maximum. The method is "newton", "lbfgs", "gd" or "firth"."""
+
+    method: str = "newton"
+    tol: float = TOLERANCE
+    maxiter: int | None = None
+    start: Any = None  # (columns, outputs) coefficients
+
+
+def maximise(
+    rows: Rows,
+    loss: Likelihood,
+    search: Search,
+    null: Floats | None = None,
+    unit: float = 1.0,
+    stride: float = 1.0,
+) -> Maximum:
+    """Maximise a likelihood.
+
+    `null` holds the coefficients of a safe start, which by default are zero. `unit` is the
+    natural size of the loss, and `stride` that of the linear predictor.
+    """
+    maxiter = MOST_ITERATIONS[search.method] if search.maxiter is None else search.maxiter
+    tol = max(search.tol, FINISHED)
+    sample = rows.thinned()
+    basis = (full_rank_basis(sample) if sample else None) or find_basis(rows)
+    if basis.rank == 0:
+        raise DataError("Every column of the design is zero, so there is nothing to fit.")
+    objective = MeanLoss(rows, basis.stretched(stride), loss, unit)
+    safe = objective.position(null)
+    start = safe if search.start is None else _usable(objective, search.start, safe)
+
+    if search.method == "firth":
+        return maximise_firth(objective, loss, start, tol, maxiter)
+    bounded = is_bounded(loss)
+    if search.method == "newton":
+        steps = min(STEPS_BEFORE_BARRIER, maxiter) if bounded else maxiter
+        warm = warm_run(objective, sample, safe, maxiter) if sample and start is safe else None
+        run = warm or newton(
+            objective, objective(start, True), tol, steps, while_well_conditioned=True
+        )
+    else:
+        run = first_order(search.method, objective, safe, start, tol, maxiter)
+    if bounded and (run.last.ill_conditioned or not run.last.decrement <= tol):
+        if run.iterations >= maxiter:
+            return Maximum.at(objective, run, converged=False)
+        return follow_barrier(objective, loss, safe)
+    best = finish(objective, loss, run)
+    if run.iterations >= maxiter and run.last.decrement > tol and best.separation is None:
+        return Maximum.at(objective, run, converged=False)
+    return best
+
+
+def _usable(objective: MeanLoss, start: Floats, safe: Floats) -> Floats:
+    """The position of the user's start, or the safe one if theirs would lead nowhere."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        position = objective.position(start)
+    if not np.abs(position).max() < 1e100:
+        return safe
+    excess = objective(position, False).loss - objective(safe, False).loss
+    return position if excess < HOPELESS_LOSS else safe

@@ -1,1 +1,0 @@
-"""Lasso, ridge and group penalties: scaling, exact solvers, and paths over alpha."""

@@ -1,0 +1,1 @@
+"""The plots that several topics draw, and what all plots share."""

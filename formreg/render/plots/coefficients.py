@@ -1,0 +1,163 @@
+"""The estimates, with their intervals."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from formreg.base.errors import DataError, check_count, listed
+from formreg.numerics.arrays import Floats
+from formreg.render import numbers
+from formreg.render.findings import NOT_ESTIMABLE
+from formreg.render.labels import brief_texts, picked, ratio_notes, reference_notes
+from formreg.render.plots import canvas, overlay
+from formreg.render.plots.canvas import Caption
+from formreg.render.plots.intervals import draw_intervals, untested_remarks
+from formreg.render.plots.ratio_axis import as_ratios, scale_name, set_log_scale
+from formreg.render.ranking import Spreads, prominence
+from formreg.render.summary import Description
+
+USUAL_TOP = 25
+MOST_HEIGHT = 200  # inches
+AXES_SHARE, MARGINS = (
+    0.77,
+    1.4,
+)  # new axes' share of their room, and the inches for titles and ticks
+LABEL_SIZE, LEADING = 9.0, 1.25  # the size of type in points, and a line's height in that size
+
+
+@dataclass(frozen=True)
+class CoefficientPlot:
+    """`values` are shaped (classes, labels, 3): each estimate with its two limits."""
+
+    labels: tuple[str, ...]
+    classes: tuple[str, ...]
+    values: Floats
+    scale: str
+    caption: Caption
+    ratios: bool = False
+    label: str | None = None
+
+    @classmethod
+    def of(
+        cls,
+        model: Description,
+        spreads: Spreads,
+        terms: Sequence[str] | None = None,
+        top: int | None = USUAL_TOP,
+        exponentiate: bool = False,
+        rename: Mapping[str, str] | None = None,
+    ) -> CoefficientPlot:
+        response = (rename or {}).get(model.response, model.response)
+        indices, remarks = _chosen(model, spreads, terms, top)
+        labels = [model.labels[i] for i in indices]
+        values = model.tidy[["estimate", "conf_low", "conf_high"]].to_numpy()
+        if exponentiate and (others := [label.name for label in labels if label.ancillary]):
+            raise DataError(f"{listed(others)} is no coefficient, so it has no ratio.")
+        scale = scale_name(model, exponentiate)
+        if against := model.facts.get("Base class"):
+            scale += f" against {against}"
+        elif event := model.facts.get("Event"):
+            scale += f" {'of' if model.log_odds else 'for'} {response} = {event}"
+        elif "Classes" in model.facts and model.log_odds:
+            scale += f" of a higher {response}"
+        if exponentiate:
+            remarks += ratio_notes(labels, rename)
+        reading = "Each point is an estimate, per unit of its variable or against its reference."
+        if not np.isnan(values[:, 1]).all():
+            scale += f", with {numbers.level(model.alpha)} interval"
+            null = "one" if exponentiate else "zero"
+            reading += f" Where a bar crosses {null}, the data does not settle the sign."
+        values = values.reshape(-1, len(model.labels), 3)[:, indices]
+        remarks += [*untested_remarks(model, values), *model.methods]
+        title = "Ratios" if exponentiate else "Coefficients"
+        return cls(
+            brief_texts(labels, rename),
+            model.classes,
+            as_ratios(values) if exponentiate else values,
+            scale,
+            Caption(title, reading, " ".join(remarks + reference_notes(labels, rename))),
+            exponentiate,
+        )
+
+    @property
+    def size(self) -> tuple[float, float]:
+        lines = max(len(label.splitlines()) for label in _ticks(self.labels))
+        row = max(0.04 + 0.16 * lines, 0.08 + 0.1 * len(self.classes))
+        height = min(1.5 + row * max(len(self.labels), 3), MOST_HEIGHT)
+        return 4.9, canvas.size_with_legend(self._names, height)[1]
+
+    @property
+    def _names(self) -> list[str]:
+        return canvas.series_names(self.label, self.classes)
+
+    def draw(self, ax: Any) -> None:
+        (rows, names), handles = overlay.places(ax.yaxis, self.labels), []
+        styles = list(islice(overlay.free_styles(ax), len(self.values)))
+        null = 1 if self.ratios else 0
+        ax.axvline(null, **canvas.GUIDE)
+        series = zip(styles, overlay.dodges(styles, 0.7), self.values, strict=True)
+        for index, dodge, values in series:
+            heights, colour = rows + dodge, canvas.colour(index)
+            draw_intervals(ax, "x", heights, values, colour, ratios=self.ratios)
+            estimates = np.where(np.isinf(values[:, 0]), np.nan, values[:, 0])
+            handles += ax.plot(estimates, heights, canvas.marker(index), color=colour, ms=4.5)
+        for row, own in zip(rows, self.values[:, :, 0].T, strict=True):
+            if not np.isfinite(own).any():
+                text = " aliased" if np.isnan(own).all() else f" {NOT_ESTIMABLE}"
+                ax.text(null, row, text, va="center", fontsize="small", color=canvas.GREY)
+        _name_rows(ax, names)
+        overlay.remember(ax.yaxis, names)
+        ax.set_ylim(len(names) - 0.5, -0.5)
+        ax.tick_params(axis="y", length=0)
+        ax.grid(axis="y", color=canvas.FAINT, linewidth=0.4)
+        ax.set_axisbelow(True)
+        if self.ratios:
+            set_log_scale(ax, "x")
+        else:
+            ax.locator_params(axis="x", nbins=5)
+        canvas.name_axes(ax, self.scale, "")
+        if self._names:
+            canvas.add_legend(ax, handles, self._names)
+
+
+def _name_rows(ax: Any, names: Sequence[str]) -> None:
+    """Label the rows, on one line each and in smaller type if the axes are too low for more."""
+    ticks, size = _ticks(names), LABEL_SIZE
+    inches = ax.get_position().height * ax.figure.bbox.height / ax.figure.dpi
+    if ax.figure.figure.get_layout_engine() is not None:  # it resizes the axes later
+        inches = max(inches / AXES_SHARE - MARGINS, inches / 2)
+    points = 72 * inches / len(names)
+    if points < LEADING * size * max(len(tick.splitlines()) for tick in ticks):
+        ticks = [canvas.wrapped(name, 48, 1) for name in names]
+        size = min(size, points / LEADING)
+    canvas.name_ticks(ax.yaxis, range(len(names)), ticks, fontsize=size)
+
+
+def _ticks(labels: Sequence[str]) -> list[str]:
+    return [canvas.wrapped(label, 24) for label in labels]
+
+
+def _chosen(
+    model: Description, spreads: Spreads, terms: Sequence[str] | None, top: int | None
+) -> tuple[list[int], list[str]]:
+    """The columns to draw, and a remark if they are not all that were asked for."""
+    if not model.labels:
+        raise DataError("The fit has no coefficients, so there is nothing to plot.")
+    if terms is None:  # an intercept is on another scale, and would flatten the rest
+        indices = [i for i, label in enumerate(model.labels) if label.parts] or [0]
+    elif not (indices := picked("terms", model.labels, terms)):
+        raise DataError("terms is empty, so there is nothing to plot.")
+    if top is not None:
+        check_count("top", top, 1)
+    if top is None or len(indices) <= top:
+        return indices, []
+    found = prominence(model, spreads)
+    sizes = found.sizes[indices]
+    largest = np.argsort(-sizes, kind="stable")[: min(top, np.count_nonzero(sizes) or top)]
+    remark = f"The {len(largest)} of {len(indices):,} that are largest {found.measure}."
+    return [indices[i] for i in np.sort(largest)], [remark]

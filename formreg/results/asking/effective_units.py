@@ -1,0 +1,73 @@
+"""How many units a bootstrapped statistic rests on, which is few if few of them are treated."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from formreg.data.units import Units
+from formreg.design.rows import DesignRows
+from formreg.fitting.fit import Fit
+from formreg.numerics.arrays import Floats, weighted
+from formreg.numerics.matrix.triangles import inverse
+from formreg.numerics.rows import Batch
+
+SPARE_DRAWS = 10  # beyond the coefficients, for a statistic to be regressed on those
+
+
+def effective_units(
+    fit: Fit[Any], rows: DesignRows, units: Units, coefficients: Floats, values: Floats
+) -> Floats:
+    """For each column of `values`, given the resamples' `coefficients` beside them.
+
+    As far as a statistic moves with the coefficients, each unit has a share of its variance that
+    follows from the design (Carter, Schnepel and Steigerwald, 2017). The rest is shared equally.
+    """
+    count, kept = units.df + 1, fit.predictor.aliasing.kept
+    found = np.full(values.shape[1], count)
+    coefficients = coefficients[:, np.tile(kept, fit.predictor.family.outputs)]
+    whole = np.isfinite(coefficients).all(axis=1)
+    whole &= np.isfinite(values[:, np.isfinite(values).any(axis=0)]).all(axis=1)
+    if (
+        fit.covariance is None
+        or whole.sum() < coefficients.shape[1] + SPARE_DRAWS
+        or not kept.any()
+    ):
+        return found
+    slopes, explained = _regressed(np.nan_to_num(values[whole]), coefficients[whole])
+    whitened, root = _whitened(fit, rows)
+    for at in np.flatnonzero(explained > 0):
+        directions = slopes[:, at].reshape(-1, len(root)) @ root
+        own = units.effective(((whitened @ directions.T) ** 2).sum(axis=1))
+        found[at] = 1 / (explained[at] ** 2 / own + (1 - explained[at] ** 2) / count)
+    return found.round(6).clip(max=count)
+
+
+def _regressed(values: Floats, columns: Floats) -> tuple[Floats, Floats]:
+    """The slopes of each column of values, and its adjusted R²."""
+    values, columns = values - values.mean(axis=0), columns - columns.mean(axis=0)
+    sizes = np.linalg.norm(columns, axis=0).clip(1e-300)
+    slopes = np.linalg.lstsq(columns / sizes, values, None)[0] / sizes[:, None]
+    left = (values - columns @ slopes).var(axis=0) * (len(values) - 1)
+    total = values.var(axis=0) * (len(values) - 1 - len(sizes))
+    return slopes, np.where(total > 0, 1 - left / total.clip(1e-300), 0)
+
+
+def _whitened(fit: Fit[Any], rows: DesignRows) -> tuple[Floats, Floats]:
+    """The weighted rows in orthonormal coordinates, and what turns those into coefficients."""
+    solution, kept = fit.solution, fit.predictor.aliasing.kept
+    if solution is None or solution.family.outputs > 1 or solution.family.estimates_ancillary:
+        encoded = rows.encoded("")
+        roots = np.sqrt(weighted(np.ones(rows.size), encoded.piece.weights))
+        whitened, triangle = np.linalg.qr(encoded.matrix()[:, kept] * roots[:, None])
+        return whitened, inverse(triangle)
+
+    def of_batch(batch: Batch) -> list[Floats]:
+        linear = batch.linear(solution.coefficients)
+        hessian = solution.loss.derivatives(linear, batch.y, True).hessian[0]
+        roots = np.sqrt(weighted(np.abs(hessian) * np.ones(batch.x.rows), batch.weights))
+        return [batch.x.by_row(solution.to_root) * roots[:, None]]
+
+    parts = solution.on(rows.sample).reduce(of_batch)
+    return np.vstack(parts), (solution.to_params @ solution.inverse_root)[kept]

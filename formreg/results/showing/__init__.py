@@ -1,0 +1,1 @@
+"""How a fit is shown: its summary, plots and report."""

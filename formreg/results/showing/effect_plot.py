@@ -1,0 +1,172 @@
+"""Predict over a grid of one variable, with the others held still."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import date
+from itertools import product
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formreg.base.errors import DataError, FormregError, Note, check_share, counted, listed
+from formreg.design.bases.contrasts import level_text
+from formreg.design.rows import DesignRows
+from formreg.fitting.fit import Fit
+from formreg.inference.effects.marginal import marginal_predictions
+from formreg.inference.effects.postestimation import Postestimation
+from formreg.inference.intervals import prediction_of
+from formreg.inference.parameters import Parameters
+from formreg.numerics.arrays import Array, Floats
+from formreg.prediction.new_rows import NewRows, read_new
+from formreg.prediction.predictor import Predictor
+from formreg.prediction.scenarios import bad_at, check_variable, scenarios, value_text
+from formreg.prediction.typical import Variable
+from formreg.render import numbers
+from formreg.render.plots.effect import EffectPlot
+from formreg.results.population import over_groups
+from formreg.results.remarks import group_remarks, prediction_name, scale_remarks
+from formreg.results.showing.observed import observed_rows
+
+MOST_GROUPS = 7
+AVERAGED_STRIDE = 4
+MOST_STATED = 200  # characters
+GIVEN = "given"
+
+
+def effect_plot(
+    fit: Fit[Any],
+    variables: Mapping[str, Variable],
+    variable: str,
+    by: str | None = None,
+    at: Mapping[str, Any] | None = None,
+    alpha: float = 0.05,
+    fitted: Postestimation | None = None,
+    data: DesignRows | None = None,
+) -> tuple[EffectPlot, list[Note]]:
+    """The predictions along `variable`, for each of a few values of `by`.
+
+    With `fitted`, they are averaged over its rows. Otherwise the other variables are held still.
+    With `data`, its rows are drawn too.
+    """
+    whole, fitted = fit.predictor.design, fitted and over_groups(fitted, fit)
+    whose = group_remarks(fit.predictor, fitted)
+    covariance = None if whole.formula.absorbs else fit.covariance
+    fit = replace(fit, predictor=fit.predictor.without_groups(), covariance=covariance)
+    predictor, varied = fit.predictor, [variable] if by is None else [by, variable]
+    check_share("alpha", alpha)
+    usual, variables = variables, _with_choices(predictor, variables, varied, at or {})
+    groups, remarks = ((), []) if by is None else _groups(by, variables[by])
+    along = variables[variable]
+    others = {n: variables[n] for n in predictor.design.formula.inputs if n not in varied}
+    held = {name: found for name, found in others.items() if not fitted or found.rule == GIVEN}
+    setting = {name: found.typical for name, found in held.items()}
+    if fitted:
+        if along.continuous and along.rule != GIVEN:  # each value costs a pass over the rows
+            along = replace(along, values=along.values[:-1:AVERAGED_STRIDE] + along.values[-1:])
+        grid = {variable: along.values} | ({by: groups} if by else {})
+        table, notes = marginal_predictions(fitted, grid, None, setting, alpha)
+        values = table[["estimate", "conf_low", "conf_high"]].to_numpy()
+        values = values.reshape(len(predictor.response.columns or [0]), -1, 3)
+        remarks.append("Averaged over the fitted rows.")
+    else:
+        cells = pd.DataFrame(product(*([groups] if groups else []), along.values), columns=varied)
+        frame = pd.DataFrame({**setting, **cells}, cells.index)
+        rows, index = read_new(predictor, frame, "plot_effect()")
+        values, notes = _with_limits(fit, rows, index, alpha), rows.notes()
+    if np.isnan(values[..., 0]).all():
+        raise DataError("No prediction is estimable at these values. Choose others with at=.")
+    response = predictor.response
+    stacked = response.ordered and by is None
+    if np.isfinite(values[..., 1]).any() and not stacked:
+        remarks.append(f"{numbers.level(alpha)} intervals.")
+    remarks += whose + scale_remarks(whole)
+    axis, observed = axis_of(along.values, along.continuous), None
+    if data:
+        levels = {variable: along.values} if isinstance(axis, tuple) else {}
+        levels |= {by: groups} if by and not usual[by].continuous else {}
+        observed, remark = observed_rows(data, predictor.family.link, variable, by, levels, setting)
+        remarks.append(remark)
+    plot = EffectPlot(
+        variable,
+        axis,
+        values.reshape(len(values), -1, len(along.values), 3),
+        tuple(map(level_text, response.columns or ())),
+        by or "",
+        tuple(map(value_text, groups)),
+        prediction_name(predictor),
+        bool(response.classes) and predictor.family.probabilistic,
+        " ".join(remarks + _held_text(held)),
+        stacked,
+        observed=observed,
+    )
+    return plot, notes
+
+
+def _with_choices(
+    predictor: Predictor, variables: Mapping[str, Variable], varied: list[str], at: Any
+) -> dict[str, Variable]:
+    """The variables, with the values that `at` gives in place of their own."""
+    design, found = predictor.design, dict(variables)
+    for name in varied:
+        check_variable(design, name)
+    if len(set(varied)) < len(varied):
+        raise FormregError(f"by must be another variable than {varied[0]!r}.")
+    if not isinstance(at, Mapping):
+        raise bad_at(at)
+    for name, given in at.items():
+        values = tuple(setting[name] for setting in scenarios(design, {name: given}))
+        if len(values) > 1 and name not in varied:
+            raise FormregError(f"at needs one value of {name!r}. To compare several, use by=.")
+        known = found.get(name)
+        continuous = known.continuous if known else design.kinds[name] in ("number", "time")
+        chosen = Variable(values[0], values, values, continuous and len(values) > 1, GIVEN)
+        found[name] = replace(chosen, values=tuple(sorted(values))) if continuous else chosen
+    if unknown := [name for name in design.formula.inputs if name not in found]:
+        raise DataError(
+            f"A saved model does not know the values of {listed(unknown)}. Give them with at=."
+        )
+    return found
+
+
+def _groups(name: str, variable: Variable) -> tuple[tuple[Any, ...], list[str]]:
+    """The values to compare at, with levels in their own order."""
+    few = variable.few[:MOST_GROUPS]
+    few = tuple(sorted(few) if variable.continuous else (v for v in variable.values if v in few))
+    count = len(variable.few)
+    return few, [f"{len(few)} of {count:,} values of {name}."] if len(few) < count else []
+
+
+def _with_limits(fit: Fit[Any], rows: NewRows, index: pd.Index, alpha: float) -> Floats:
+    """(classes, rows, 3). Under separation the covariance means nothing, so there are no limits."""
+    predictor, covariance = fit.predictor, fit.covariance
+    middle = predictor.family.mean(rows.linear(predictor))
+    limits = np.full((2, *middle.shape), np.nan)
+    if covariance is not None and not Parameters.of(predictor, covariance).diverging.any():
+        found = prediction_of(predictor, covariance, rows, index).conf_int(alpha)
+        limits = found.to_numpy().T.reshape(limits.shape)
+    return np.stack([middle, *limits], axis=-1)
+
+
+def axis_of(values: Sequence[Any], spaced: bool) -> Array | tuple[str, ...]:
+    """Numbers or dates, if the values are those and are to keep their spacing. Otherwise names."""
+    if spaced and all(isinstance(value, date) for value in values):
+        return np.asarray(values, object)
+    if spaced and all(isinstance(value, Real) and not isinstance(value, bool) for value in values):
+        return np.asarray(values, float)
+    return tuple(map(value_text, values))
+
+
+def _held_text(held: Mapping[str, Variable]) -> list[str]:
+    """Every held value if there is room. Otherwise those that were given, and the others' rules."""
+    values = {name: f"{name} = {value_text(found.typical)}" for name, found in held.items()}
+    room = len(", ".join(values.values())) <= MOST_STATED
+    stated = [text for name, text in values.items() if room or held[name].rule == GIVEN]
+    texts = [f"Held at {', '.join(stated)}."] if stated else []
+    if others := len(held) - len(stated):
+        rules = " or ".join(sorted({found.rule for found in held.values()} - {GIVEN}))
+        texts.append(f"{counted(others, 'other variable')} held at the {rules}.")
+    return texts

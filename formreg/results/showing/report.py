@@ -1,0 +1,245 @@
+"""Gather the parts of a report, and note why any cannot be had."""
+
+from __future__ import annotations
+
+import os
+import platform
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from numbers import Integral
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from formreg.base import progress
+from formreg.base.errors import DataError, FormregError, Note, counted
+from formreg.base.replacing import write_atomically
+from formreg.design.design import Design
+from formreg.design.layout import term_name
+from formreg.design.values.factors import Categorical
+from formreg.fitting.model import no_rows_kept
+from formreg.inference.effects.marginal import marginal_effects
+from formreg.prediction.scenarios import chosen_variables
+from formreg.prediction.typical import plain_column, usual_values
+from formreg.render import page, sections
+from formreg.render.cells import Sheet
+from formreg.render.plots.canvas import Plot
+from formreg.render.plots.coefficients import USUAL_TOP, CoefficientPlot
+from formreg.render.ranking import prominence
+from formreg.render.summary import Description
+from formreg.results.asking.classifier import curves
+from formreg.results.asking.grid_means import marginal_means
+from formreg.results.population import over_groups
+from formreg.results.showing.description import METRICS
+from formreg.results.showing.effect_plot import MOST_GROUPS, effect_plot
+from formreg.results.showing.event_plot import event_plot
+from formreg.results.showing.recipe import recipe
+from formreg.validation.cross_validation import cross_validate
+
+if TYPE_CHECKING:
+    from formreg.results.result import Result
+
+PlotMakers = dict[str, Callable[[], Sequence[Plot]]]
+MOST_EFFECTS = 4
+MOST_ESTIMATES = 60  # of all classes together, so that their plot fits a printed page
+MOST_TEST_WORK = 1e10  # terms × coefficients³, or for refits terms × rows × coefficients²
+MOST_REFITS = 30
+
+
+@dataclass
+class _Draft:
+    """The parts so far."""
+
+    warnings: list[str]
+    tables: dict[str, Sheet]
+    plots: list[Plot]
+    left_out: dict[str, list[str]] = field(default_factory=dict)
+
+    @contextmanager
+    def part(self, name: str, *, needed: bool = False) -> Iterator[None]:
+        """Go on without a part that the data cannot give. A bad argument is still an error."""
+        try:
+            yield
+        except DataError as error:
+            if needed:
+                raise
+            reason = str(error)
+            if reason.endswith(str(no_rows_kept(""))):
+                reason = "This report is of a saved model, which holds no rows of data."
+            self.left_out.setdefault(reason, []).append(name)
+
+    def add_warnings(self, part: str, notes: Sequence[Note]) -> None:
+        self.warnings += [f"{part}: {n.text}" for n in notes if n.text not in self.warnings]
+
+
+def write_report(
+    self: Result[Any],
+    path: str | os.PathLike[str],
+    *,
+    cv: Any = 5,
+    groups: Any = None,
+    seed: int = 0,
+    title: str | None = None,
+    focus: Any = None,
+) -> None:
+    """Write one self-contained web page on the model, for a reader who did not fit it.
+
+    A part that cannot be had is left out, and the page says why. Warnings go on the page.
+
+    Parameters
+    ----------
+    path : str or path
+        Ending in .html. Only an earlier report is replaced.
+    cv, groups, seed
+        As for `cross_validate`. With `cv=None` there are no cross-validated scores.
+    title : str, optional
+    focus : str or list, optional
+        The variables that the study is about. Their effects and means are always shown.
+    """
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise FormregError(
+            f"A report is a web page, so end {path} in .html. summary().save() has other formats."
+        )
+    if cv is None and groups is not None:
+        raise FormregError("groups= is for the cross-validation, which cv=None leaves out.")
+    page.check_extra()
+    focused = list(chosen_variables(self._predictor.design, focus))
+    with progress.showing("report"):
+        finished = _page(self, title, focused, {"cv": cv, "groups": groups, "seed": seed})
+    write_atomically(path, page.as_html(finished).encode(), page.KIND)
+
+
+def _page(
+    result: Result[Any], title: str | None, focus: list[str], folds: Mapping[str, Any]
+) -> page.Page:
+    model = result._description(scored=True).with_valid_alpha()
+    tables = {"Coefficients": sections.coefficients(model)}
+    if model.ratio:
+        tables[f"{model.ratio.capitalize()} ratios"] = sections.ratios(model)
+    if model.components:
+        reading = "How far the groups' own intercepts and slopes lie from the average."
+        tables["Variance components"] = Sheet(reading, (model.components,), ())
+    top = int(np.clip(MOST_ESTIMATES // max(len(model.classes), 1), 1, USUAL_TOP))
+    draft = _Draft(list(model.warnings), tables, [])
+    with draft.part("Coefficient plot"):
+        draft.plots.append(CoefficientPlot.of(model, lambda: result._spreads, top=top))
+    draft.plots += filter(None, [event_plot(result._predictor.design, model, None)])
+    if model.statistic and any(label.parts for label in model.labels):
+        with draft.part("Term tests"):
+            table, kind, notes = _term_tests(result)
+            draft.tables["Term tests"] = sections.term_tests(model, table, kind)
+            draft.add_warnings("Term tests", notes)
+    if focus:
+        _add_focus(draft, result, focus)
+    validated = _add_scores(draft, result, folds)
+    _add_effects(draft, result, model, focus)
+    makers = result._plots()
+    if result._predictor.response.classes:
+        makers["ROC and calibration curves"] = partial(curves, result)
+    for name, make in makers.items():
+        with draft.part(name):
+            draft.plots += make()
+    versions = dict(result._record.versions)
+    if result._origin is not None:  # a saved model may have been fitted by another Python
+        versions["Python"] = platform.python_version()
+    return page.Page(
+        title or f"{model.title} of {model.response}",
+        model,
+        tuple(draft.warnings),
+        draft.left_out,
+        draft.tables,
+        tuple(draft.plots),
+        recipe(result._fit.predictor.design, result._record, folds if validated else {}),
+        versions,
+    )
+
+
+def _term_tests(result: Any) -> tuple[pd.DataFrame, str, list[Note]]:
+    """`anova()`, but by Wald tests where refitting for each term is impossible or slow."""
+    terms, size = len(result._predictor.design.layout.terms), len(result._parameters.values)
+    if terms * size**3 > MOST_TEST_WORK:
+        raise DataError(f"With {size:,} coefficients they are slow. anova() gives them.")
+    quick = terms <= MOST_REFITS and terms * result._record.tally.rows * size**2 <= MOST_TEST_WORK
+    refit = quick and result._origin is not None and not result._covariance.robust
+    refit = refit and result._refits
+    table, notes = result._term_tests(2, refit)
+    kind = "F" if "F" in table else "Likelihood-ratio" if refit else "Wald"
+    return table.iloc[: terms - result._predictor.design.layout.has_intercept], kind, notes
+
+
+def _add_scores(draft: _Draft, result: Result[Any], folds: Mapping[str, Any]) -> bool:
+    """Add what scores there are, and say whether some are cross-validated."""
+    columns, remarks = {}, []
+    with draft.part("Training scores"):
+        columns["Training"] = result._metrics
+    if folds["cv"] is not None:
+        # Only the report's own folds may be left out. If the user's fail, that is their mistake.
+        own = folds["groups"] is not None or not isinstance(folds["cv"], Integral | str)
+        with draft.part("Cross-validated scores", needed=own and result._origin is not None):
+            found, notes = cross_validate(result._candidate("This"), repeats=1, **folds)
+            columns["Cross-validated"] = found.metrics
+            remarks.append(f"Cross-validated over {counted(len(found.folds), 'fold')}.")
+            draft.add_warnings("Cross-validation", notes)
+    if columns:
+        draft.tables["Scores"] = sections.scores(columns, METRICS, remarks)
+    return "Cross-validated" in columns
+
+
+def _add_focus(draft: _Draft, result: Result[Any], focus: list[str]) -> None:
+    """The average effects of the variables in focus, and the means at their levels."""
+    fitted = result._postestimation("This")
+    with draft.part("Effects"):
+        table, notes = marginal_effects(
+            over_groups(fitted, result._fit), focus, None, None, "difference", 0.05
+        )
+        draft.tables["Effects"] = sections.effects(table)
+        draft.add_warnings("Effects", notes)
+    for variable in focus:
+        with draft.part(heading := f"Means by {variable}"):
+            values = {variable: usual_values(fitted.variables()[variable])}
+            means, notes = marginal_means(fitted, values, None, None, "equal", "response")
+            draft.tables[heading] = sections.means(means.tidy(), means.notes)
+            draft.add_warnings(heading, notes)
+
+
+def _add_effects(draft: _Draft, result: Result[Any], model: Description, focus: list[str]) -> None:
+    """Effect plots of the variables in focus, and of those whose coefficients stand out most."""
+    design, sizes = result._fit.predictor.design, prominence(model, lambda: result._spreads).sizes
+    terms = {term_name(term): term for term in design.layout.terms}
+    ranked = dict.fromkeys(
+        column
+        for at in np.argsort(-sizes, kind="stable")
+        for factor in terms.get(model.labels[at].term, ())
+        for column in design.formula.factors[factor].named("column")
+        if not (design.formula.absorbs and column in design.formula.group_columns)
+    )
+    views: dict[str, str | None] = {}
+    for variable in dict.fromkeys([*focus, *ranked]):
+        if len(views) >= MOST_EFFECTS and variable not in focus:
+            break
+        by = None if model.classes else _interacting_factor(design, variable)
+        # An earlier plot with its two variables swapped adds nothing, unless it was asked for.
+        if by is None or views.get(by) != variable or variable in focus:
+            views[variable] = by
+    for variable, by in views.items():
+        with draft.part(f"The effect plot of {variable}"):
+            draft.plots.append(effect_plot(result._fit, result._variables, variable, by)[0])
+    if others := len(ranked.keys() - {*views, *views.values()}):
+        reason = f"Only the {MOST_EFFECTS} whose coefficients stand out most are drawn."
+        draft.left_out[reason] = [f"Effect plots of {counted(others, 'more variable')}"]
+
+
+def _interacting_factor(design: Design, variable: str) -> str | None:
+    """A factor with few levels that the variable interacts with."""
+    for term in design.layout.terms:
+        if any(variable in design.formula.factors[name].named("column") for name in term):
+            for name in term:
+                factor, column = design.factors[name], plain_column(design, name)
+                few = isinstance(factor, Categorical) and len(factor.levels) <= MOST_GROUPS
+                if few and column not in (None, variable):
+                    return column
+    return None

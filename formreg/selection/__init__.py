@@ -1,1 +1,0 @@
-"""Folds, cross-validation and the comparison of models, given a function that refits."""

@@ -1,0 +1,138 @@
+"""What a journal's table needs of a fit: tests of whole terms, unadjusted fits, and events."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formreg.base.errors import FormregError
+from formreg.data.sample import Piece
+from formreg.design.design import Design
+from formreg.design.language.algebra import Term
+from formreg.design.layout import term_name
+from formreg.fitting.model import own_threads, relearned
+from formreg.numerics.arrays import Floats, weighted
+from formreg.prediction.scoring import response_values
+from formreg.render import numbers
+from formreg.render.phrases import Phrase, joined
+from formreg.render.summary import Description
+from formreg.results.inferential import InferentialResult
+from formreg.results.labels import term_label
+from formreg.results.result import Result
+from formreg.several.journal_layout import Tested, has_heading
+
+
+def tested(fit: Any, model: Description) -> Tested:
+    """The model with its type 2 tests. They are Wald's if it cannot be refitted."""
+    if not isinstance(fit, InferentialResult) or not any(map(has_heading, model.labels)):
+        return Tested(model, {})
+    refit = fit._refits and fit._origin is not None
+    refit = refit and not (fit._stopped_short or fit._covariance.robust)
+    table, notes = fit._term_tests(2, refit)
+    p_values = table["PR(>F)" if "F" in table else "PR(>chi2)"]
+    warnings = (*model.warnings, *(note.text for note in notes))
+    test = "F" if "F" in table else "likelihood-ratio"
+    if not refit and (fit._covariance.robust or not fit._predictor.family.quadratic):
+        test = "Wald"
+    return Tested(replace(model, warnings=warnings), p_values.to_dict(), test)
+
+
+def one_at_a_time(fit: Any, model: Description) -> Tested:
+    """The model, with each term's rows taken from a fit of that term alone to the same rows."""
+    _check_separable(fit)
+    terms = [term for term in fit._predictor.design.layout.terms if term]
+    labels, p_values, warnings = [], {}, []
+    methods: dict[str, list[Phrase]] = {}
+    by_class: list[list[pd.DataFrame]] = [[] for _ in model.by_class()]
+    for term, name in zip(terms, map(term_name, terms), strict=True):
+        single = _fitted_alone(fit, term)
+        found = tested(single, single._description(model.alpha))
+        own = [at for at, label in enumerate(found.model.labels) if label.term == name]
+        labels += [found.model.labels[at] for at in own]
+        for parts, tidy in zip(by_class, found.model.by_class(), strict=True):
+            parts.append(tidy.iloc[own])
+        p_values[name] = found.p_values.get(name, np.nan)
+        shown = joined(":", term_label(fit._predictor.design, term).parts)
+        warnings += [
+            Phrase("In the unadjusted fit of {}: {}", shown, text) for text in found.model.warnings
+        ]
+        for sentence in found.model.methods:
+            methods.setdefault(sentence, []).append(shown)
+    remarks = ["Unadjusted: each term is fitted alone, to the same rows."]
+    if fit._predictor.design.formula.absorbs:
+        remarks.append("The unadjusted fits keep the absorbed factors.")
+    elif fit._predictor.design.groups:
+        remarks.append("The unadjusted fits keep the random effects.")
+    if any(len(term) > 1 for term in terms):
+        remarks.append("An unadjusted interaction is fitted with its parts.")
+    tidy = pd.concat(part for parts in by_class for part in parts)
+    said = tuple(_about(names, len(terms), sentence) for sentence, names in methods.items())
+    model = replace(model, tidy=tidy, labels=tuple(labels), methods=said)
+    return Tested(replace(model, warnings=tuple(warnings), remarks=tuple(remarks)), p_values)
+
+
+def _about(names: list[Phrase], terms: int, sentence: str) -> Phrase:
+    """A sentence, after the unadjusted fits that it is about."""
+    if len(names) == terms:
+        return Phrase("In the unadjusted fits: {}", sentence)
+    form = f"In the unadjusted fit{'s' * (len(names) > 1)} of {{}}: {{}}"
+    return Phrase(form, joined(", ", names), sentence)
+
+
+def _check_separable(fit: Any) -> None:
+    if not isinstance(fit, InferentialResult):
+        raise FormregError("unadjusted=True needs formreg's own fits, with standard errors.")
+    formula = fit._predictor.design.formula
+    if formula.instruments:
+        raise FormregError("unadjusted=True cannot fit a term without its instruments.")
+    if not any(formula.terms) or not (() in formula.terms or formula.absorbs):
+        raise FormregError("unadjusted=True needs a model with an intercept and some terms.")
+
+
+def _fitted_alone(fit: InferentialResult[Any], term: Term) -> InferentialResult[Any]:
+    """The fit of a term and those that it contains, with the same rows, offsets and covariance."""
+    origin = fit._source("unadjusted=True")
+    spec = replace(origin.spec, formula=origin.spec.formula.within(term))
+    try:
+        rows = relearned(spec, origin.rows.sample)
+        with own_threads(rows):
+            single = origin.estimator(rows)
+            if origin.choice:
+                single = single.with_covariance(origin.choice, rows, origin.row_factor)
+    except FormregError as error:
+        raise type(error)(f"{term_name(term)} cannot be fitted alone. {error}") from error
+    return type(fit)(single, fit._record, replace(origin, rows=rows, spec=spec))
+
+
+def event_counts(fit: Any) -> dict[str, str]:
+    """The events of a binary or count response, and the trials behind proportions.
+
+    As N does, they count a row by its frequency weight. Its other weights count only as trials.
+    """
+    if not isinstance(fit, Result):
+        return {}
+    response, counts = fit._predictor.response, getattr(fit._predictor.family, "counts", False)
+    if response.trials and response.totals is not None:
+        if fit._record.fit_options.get("cov_type") == "survey":
+            return {}
+        totals = {"Trials": response.totals.sum(), "Events": response.totals[response.event]}
+        return {heading: numbers.count(total) for heading, total in totals.items()}
+    if response.kind == "event" and response.totals is not None:
+        if "weights" not in fit._record.options:
+            return {"Events": numbers.count(response.totals[response.event])}
+    elif not counts:
+        return {}
+    if fit._origin is None:
+        return {}
+    events, fractions = fit._rows("").sample.reduce(partial(_events, fit._predictor.design))
+    return {} if fractions else {"Events": numbers.count(events)}
+
+
+def _events(design: Design, piece: Piece) -> Floats:
+    """The sum of the response, and how many of its values are not whole numbers."""
+    y = response_values(design, piece)
+    return np.array([weighted(y, piece.counts).sum(), np.count_nonzero(y % 1)])

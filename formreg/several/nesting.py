@@ -1,0 +1,107 @@
+"""Whether one fit is a special case of another, judged by their values and not by their names."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+from formreg.data.aligning import reduce_together
+from formreg.data.sample import Piece
+from formreg.data.units import combined
+from formreg.design.design import Design
+from formreg.design.groups import group_labels
+from formreg.design.language.algebra import Term
+from formreg.design.rows import DesignRows, Tagger, per_row
+from formreg.numerics.absorbed.within import Variables, absorb, regress
+from formreg.numerics.arrays import Floats, scrambled
+from formreg.numerics.rows import Batch, Coding, Derived, Summary, after
+
+UNEXPLAINED = 1e-9  # the share of a probe's squares that may be left to rounding
+
+
+def spans(larger: DesignRows, smaller: DesignRows, mix: Floats) -> bool:
+    """Whether the larger's columns and absorbed factors span the smaller's, on aligned rows.
+
+    One arbitrary mix of the smaller's columns and groups stands for them all. Any difference
+    between the offsets is added to it, since the larger must span that too.
+    """
+    own = smaller.sample.piece("") if smaller.in_memory else None
+    probed = _Probed(larger, partial(_probe, smaller.design, mix, own))
+    variables = Variables(larger.coding, None, 0.0)
+    within, each = (
+        absorb(probed, variables, larger.design.group_widths),
+        np.eye(len(variables.shift)),
+    )
+    found = regress(within.rows(probed, each[:, :-1], each[-1]))
+    return bool(found.residual <= UNEXPLAINED * max(found.total, larger.weight))
+
+
+def random_covariances(design: Design) -> set[tuple[frozenset[str], frozenset[Term]]]:
+    """The variances and covariances that the random terms leave free, each with its groups."""
+    return {
+        (frozenset(groups.labels), frozenset(pair))
+        for groups in design.formula.grouped
+        for pair in product(groups.terms, repeat=2)
+    }
+
+
+def has_random_terms(larger: DesignRows, smaller: DesignRows) -> bool:
+    """Whether the larger has the smaller's random terms, with the same groups and slopes."""
+    if not random_covariances(smaller.design) <= random_covariances(larger.design):
+        return False
+    same = partial(_same_factors, smaller.design, larger.design)
+    return all(reduce_together([smaller.sample, larger.sample], same))
+
+
+def _same_factors(smaller: Design, larger: Design, pieces: Sequence[Piece]) -> list[bool]:
+    pairs = [(d, d.evaluator(piece)) for d, piece in zip((smaller, larger), pieces, strict=True)]
+    same = []
+    for groups in smaller.groups:
+        for name in groups.term.labels:
+            one, other = (combined(group_labels(d.formula, name, e).values) for d, e in pairs)
+            same.append(one.max() == other.max() == combined(one, other).max())
+    columns = (
+        replace(smaller.formula, predictors=g.term.factors).variables for g in smaller.groups
+    )
+    for name in set().union(*columns):
+        labels = (piece.column(name).labels() for piece in pieces)
+        same.append(np.array_equal(*(own.levels.take(own.values) for own in labels)))
+    return same
+
+
+@dataclass(frozen=True)
+class _Probed(Derived):
+    """A design's rows, with a probe in place of their response."""
+
+    rows: DesignRows
+    probe: Tagger
+
+    @property
+    def coding(self) -> Coding:
+        return self.rows.coding
+
+    def reduce(self, summarise: Callable[[Batch], Summary], *, shifted: bool = True) -> Summary:
+        return self.rows.reduce(
+            partial(after, _as_response, summarise), shifted=True, tag=self.probe
+        )
+
+
+def _as_response(batch: Batch) -> Batch:
+    return batch._replace(y=batch.tags)
+
+
+def _probe(design: Design, mix: Floats, own: Piece | None, piece: Piece) -> Floats:
+    raw = design.layout.coding.contrasts @ mix
+    return np.ravel(per_row(design.encode(own or piece), partial(_mixed, raw)))
+
+
+def _mixed(raw: Floats, batch: Batch) -> Floats:
+    linear = batch.linear(raw[:, None])
+    if batch.groups is None:
+        return linear
+    matrix = batch.groups.matrix
+    return np.asarray(linear + matrix @ (scrambled(np.arange(matrix.shape[1]), 0) / 2.0**63 - 1))

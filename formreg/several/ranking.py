@@ -1,0 +1,219 @@
+"""Rank models of one response by their scores on the same rows and folds."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formreg.base.errors import DataError, DataWarning, FormregError, Note, check_choice, listed
+from formreg.data.aligning import common_rows, reduce_together
+from formreg.data.sample import Piece, Sample
+from formreg.data.units import is_within
+from formreg.design.design import Design
+from formreg.design.rows import DesignRows
+from formreg.families.family import Family
+from formreg.numerics.arrays import Array, Floats
+from formreg.prediction.predictor import class_index
+from formreg.prediction.risks import units_or_cause
+from formreg.prediction.scoring import response_values
+from formreg.validation.cross_validation import CrossValidation, validate
+from formreg.validation.folds import Folds, make_folds, with_groups
+from formreg.validation.held_out import Candidate
+
+OF_EVERY_MODEL = ("rmse", "mae", "r2", "r2_corr")
+OF_CLASSIFIERS = ("accuracy", "zero_one_loss", "brier", "auc")
+HIGHER_IS_BETTER = ("r2", "r2_corr", "accuracy", "auc")
+
+
+def compare_candidates(
+    named: Mapping[Any, Candidate], cv: Any, groups: Any, seed: int, metric: str | None
+) -> tuple[pd.DataFrame, list[Note]]:
+    """The ranking, with any warnings."""
+    designs = [candidate.rows.design for candidate in named.values()]
+    families = [candidate.family for candidate in named.values()]
+    classifying = [bool(design.response.classes) for design in designs]
+    usual, comparable = _comparable_metrics(families, all(classifying))
+    metric = usual if metric is None else metric
+    check_choice("metric", metric, comparable)
+    candidates = [replace(candidate, whose=f" for {name!r}") for name, candidate in named.items()]
+    candidates, notes = _on_common_rows(candidates, groups)
+    samples = [candidate.rows.sample for candidate in candidates]
+    check_same_response(list(named), designs, samples)
+    candidates = _with_common_classes(candidates)
+    leader = candidates[classifying.index(any(classifying))]  # a classifier, to stratify by
+    grouped = next((sample for sample in samples if sample.groups), samples[0])
+    sample, rounds = make_folds(grouped, leader.rows.design, cv, seed)
+    if not sample.in_memory:
+        candidates = [_with_sample(candidate, sample) for candidate in candidates]
+    results, fold_notes = validate(candidates, rounds, groups)
+    table = _ranked(dict(zip(named, results, strict=True)), metric, rounds[0].single_rows)
+    if cause := next(filter(None, (_dependence(c, rounds, groups) for c in candidates)), ""):
+        table["std_error"] = np.nan
+        notes.append(Note(DataWarning, f"{cause} So std_error is NaN."))
+    if "cross_entropy" not in comparable:
+        continuous = (family.estimates_scale for family in families)
+        table.loc[list(compress(named, continuous)), "cross_entropy"] = np.nan
+    unshared = {"mean_deviance", *(family.own_metric for family in families)} - set(comparable)
+    return table.drop(columns=list(unshared), errors="ignore"), notes + fold_notes
+
+
+def _dependence(candidate: Candidate, rounds: Sequence[Folds], groups: Any) -> str:
+    """Why the folds' scores are not independent, if a fit says that their rows are related."""
+    split = "The folds split the fit's clusters or groups, so their scores are related."
+    sample = candidate.rows.sample
+    if not candidate.sampling.clustered:
+        return ""
+    if not sample.in_memory:
+        return "" if len(sample.groups) == 1 else split
+    for folds in rounds:
+        piece = folds.over(candidate.rows).sample.piece("")
+        units = units_or_cause(
+            partial(candidate.units, "An error over folds", groups, piece.places)
+        )
+        if isinstance(units, str):
+            return units
+        held = (numbers := folds.assign(piece)) >= 0
+        if units.grouped and not is_within(units.codes[held], numbers[held]):
+            return split
+    return ""
+
+
+def _comparable_metrics(families: Sequence[Family], classifiers: bool) -> tuple[str, list[str]]:
+    """The metric to rank by unless the user names one, and all that mean the same in each model."""
+    first, usual, names = families[0], "rmse", list(OF_EVERY_MODEL)
+    # The cross-entropy of a density cannot be compared with that of a probability.
+    if all(family.estimates_scale == first.estimates_scale for family in families):
+        names.append("cross_entropy")
+    if classifiers:
+        usual, names = "brier", [*names, *OF_CLASSIFIERS]
+    if all(family.name == first.name for family in families):
+        names.append("mean_deviance")
+    if first.own_metric and all(family == first for family in families):
+        usual, names = first.own_metric, [*names, first.own_metric]
+    return usual, names
+
+
+def check_same_response(
+    names: Sequence[Any], designs: Sequence[Design], samples: Sequence[Sample]
+) -> None:
+    """Refuse models whose aligned rows differ in their response or their weights."""
+    differing = reduce_together(samples, partial(_differing, designs))
+    for what, advice in (
+        ("response", "Models must have one response, on one scale, in rows with the same index."),
+        ("weights", "Give every model the same weights."),
+    ):
+        if indices := sorted(index for kind, index in differing if kind == what):
+            first, other = (f"{names[k]!r} ({designs[k].response.name})" for k in (0, indices[0]))
+            raise DataError(f"The models {first} and {other} differ in their {what}. {advice}")
+
+
+def _differing(designs: Sequence[Design], pieces: Sequence[Piece]) -> frozenset[tuple[str, int]]:
+    """Which models differ from the first, as pairs of "response" or "weights" and an index."""
+    kinds = {design.response.kind for design in designs}
+    numeric = bool(kinds & {"numbers", "shares"})
+    values = [_comparable(d, piece, numeric) for d, piece in zip(designs, pieces, strict=True)]
+    found = [("response", values)]
+    for role in ("precisions", "counts"):
+        weights = [getattr(piece, role) for piece in pieces]
+        found.append(("weights", [np.ones(pieces[0].size) if w is None else w for w in weights]))
+    return frozenset(
+        (what, index)
+        for what, arrays in found
+        for index in range(1, len(arrays))
+        if not np.array_equal(arrays[index], arrays[0])
+    )
+
+
+def _comparable(design: Design, piece: Piece, numeric: bool) -> Array:
+    """The response in a form that can be compared across models.
+
+    Classes are compared as labels. If another model's response is numeric, only the classes 0 and
+    1 can equal it, so any others become NaN.
+    """
+    response, y = design.response, response_values(design, piece)
+    if not response.classes:
+        return y
+    shares = response.indicators(y)
+    if numeric:
+        return shares[1] if response.classes == (0, 1) else np.full(len(y), np.nan)
+    return np.asarray(class_index(response.classes).take(shares.argmax(axis=0)))
+
+
+def _on_common_rows(candidates: list[Candidate], groups: Any) -> tuple[list[Candidate], list[Note]]:
+    given = [with_groups(candidate.rows.sample, groups) for candidate in candidates]
+    samples = common_rows(given)
+    _check_same_groups(given, samples)
+    aligned = list(map(_with_sample, candidates, samples))
+    sizes, shared = sorted({candidate.rows.size for candidate in candidates}), aligned[0].rows.size
+    text = (
+        f"The models were fitted to {listed(sizes)} rows, and are scored on the {shared:,} shared."
+    )
+    return aligned, [Note(DataWarning, text)] if sizes != [shared] else []
+
+
+def _with_common_classes(candidates: list[Candidate]) -> list[Candidate]:
+    """Drop any class that only some models have, as it would change what their scores mean."""
+    classes = [frozenset(candidate.rows.design.response.classes) for candidate in candidates]
+    if len(set(filter(None, classes))) < 2:
+        return candidates
+    designs = [candidate.refit(candidate.rows.sample)[0].design for candidate in candidates]
+    return [
+        replace(candidate, rows=replace(candidate.rows, design=design), shortcut=None)
+        for candidate, design in zip(candidates, designs, strict=True)
+    ]
+
+
+def _check_same_groups(given: Sequence[Sample], aligned: Sequence[Sample]) -> None:
+    """Refuse fits whose groups differ. Data in chunks is compared by the column's name."""
+    groupings = [
+        pd.factorize(sample.piece("").column(own.groups[0]).labels().values)[0]
+        if sample.in_memory
+        else own.groups[0]
+        for own, sample in zip(given, aligned, strict=True)
+        if own.groups
+    ]
+    if not all(np.array_equal(other, groupings[0]) for other in groupings[1:]):
+        raise DataError("The models were fitted with different groups. Choose one with groups=.")
+
+
+def _with_sample(candidate: Candidate, sample: Sample) -> Candidate:
+    """The candidate on another sample. Its shortcut is valid only if no row was dropped."""
+    rows = DesignRows(candidate.rows.design, sample, sample.tally())
+    same = rows.size == candidate.rows.size
+    return replace(candidate, rows=rows, shortcut=candidate.shortcut if same else None)
+
+
+def _ranked(results: Mapping[Any, CrossValidation], metric: str, single_rows: bool) -> pd.DataFrame:
+    table = pd.DataFrame(
+        [result.metrics for result in results.values()], class_index(results, "model")
+    )
+    if metric not in table or table[metric].isna().all():
+        raise FormregError(
+            f"{metric} is NaN for every model on these folds, so it cannot rank them. "
+            "Choose another metric, or larger folds."
+        )
+    table = table.sort_values(metric, ascending=metric not in HIGHER_IS_BETTER, kind="stable")
+    folds = [results[name].folds for name in table.index]
+    differences = [own.reindex(columns=[metric])[metric] - folds[0][metric] for own in folds]
+    table.insert(0, "nobs", folds[0]["nobs"].sum())
+    # Leaving out one row gives a line of the table to all of its copies, each of which is a fold.
+    copies = folds[0]["nobs"].to_numpy(float) if single_rows else np.ones(len(folds[0]))
+    errors = [_standard_error(difference.to_numpy(), copies) for difference in differences]
+    return table.assign(difference=table[metric] - table[metric].iloc[0], std_error=errors)
+
+
+def _standard_error(values: Floats, copies: Floats) -> float:
+    """That of the mean of the values that are not NaN, each repeated by its copies."""
+    known = ~np.isnan(values)
+    values, copies, count = values[known], copies[known], copies[known].sum()
+    if count < 2:
+        return np.nan
+    with np.errstate(invalid="ignore"):
+        squares = copies @ (values - copies @ values / count) ** 2
+    return float(np.sqrt(squares / (count - 1) / count))

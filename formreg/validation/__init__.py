@@ -1,0 +1,1 @@
+"""Folds and cross-validation, given a function that refits."""
