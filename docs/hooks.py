@@ -29,8 +29,8 @@ def on_page_content(html, **_):
     return re.sub(r"<t[dh]\b.*?</t[dh]>", lambda cell: cell[0].replace("\\|", "|"), html)
 
 
-class AssignedMethods(griffe.Extension):
-    """Document a class's `name = function`, `guard(function)` or `Other.property` as that is."""
+class AssignedMembers(griffe.Extension):
+    """Document a class's `name = guard(Other.method)` or `name = Other.property` as that is."""
 
     def on_class(self, *, cls, **_):
         for name, member in list(cls.members.items()):

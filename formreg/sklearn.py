@@ -17,8 +17,8 @@ from formreg.base.errors import DataError, FormregError, FormulaError, check_cho
 from formreg.data.columns.series import as_series, is_foreign, is_from
 from formreg.data.sources.tables import as_table
 from formreg.design.class_codes import could_be_codes, for_codes
-from formreg.models.mixed.result import MixedResult
 from formreg.numerics.arrays import Array, Floats
+from formreg.results.view import view_of
 
 __all__ = ["FormulaClassifier", "FormulaRegressor"]
 
@@ -86,7 +86,7 @@ class _FormulaEstimator(BaseEstimator):  # type: ignore[misc]
         if not _has_names(X):
             self._check_unnamed(frame.shape[1])
         # A held-out fold often has groups that its training set lacks.
-        options = {"unseen": "population"} if isinstance(self.result_, MixedResult) else {}
+        options = {"unseen": "population"} if view_of(self.result_).variance_parameters else {}
         return self.result_.predict(frame, **options)
 
     def _check_unnamed(self, width: int) -> None:
@@ -136,7 +136,7 @@ class FormulaRegressor(RegressorMixin, _FormulaEstimator):  # type: ignore[misc]
         """
         numbers = check_array(_target(y), ensure_2d=False, dtype=float, input_name="y")
         result = self._fit(X, numbers, sample_weight, self.options)
-        if result._predictor.response.columns:
+        if view_of(result).response.columns:
             raise FormregError(f"This {self.model} model predicts classes. Use FormulaClassifier.")
         self.result_ = result
         return self
@@ -237,7 +237,7 @@ class FormulaClassifier(ClassifierMixin, _FormulaEstimator):  # type: ignore[mis
     def _by_class(self, X: Any) -> Floats:
         """A column for each of `classes_`. One that had no rows of positive weight gets zeros."""
         predicted = np.atleast_2d(self._predicted(X).to_numpy().T)
-        response = self.result_._predictor.response
+        response = view_of(self.result_).response
         scores = np.zeros((predicted.shape[1], len(self.classes_)))
         places = [list(self.classes_).index(label) for label in response.classes]
         scores[:, places] = response.by_class(predicted).T

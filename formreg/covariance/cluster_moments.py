@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from formreg.numerics.arrays import Floats, ratio
+from formreg.numerics.arrays import Floats, has_shape, ratio
 
 MOST_CELLS = 2_000_000  # that are worked on at once
 HEAVY = 100.0  # a squared loading above which sums over all pairs of clusters would lose digits
@@ -45,6 +45,9 @@ class ClusterDegrees:
     def joint(self, roots: Floats) -> tuple[float, float]:
         """CR2 has no bias to correct, and that of CR3 is on the safe side."""
         return Wishart(self.wishart(roots).df).hotelling(len(roots))
+
+    def suits(self, rank: int) -> bool:
+        return True
 
     def shareable(self, root: Floats) -> ClusterDegrees:
         """What a file or a pickle holds in the place of this, for a covariance with this root."""
@@ -111,6 +114,15 @@ class Moments(ClusterDegrees):
         own, loadings, overlap = map(_pooled, (self.own, self.loadings, self.overlap))
         return Moments(self.mean, own, loadings, self.middle, overlap)
 
+    def suits(self, rank: int) -> bool:
+        squares = (self.mean[None], self.own, self.overlap)
+        width = len(self.middle)
+        return (
+            all(has_shape(stack, len(stack), rank, rank) for stack in squares)
+            and has_shape(self.loadings, len(self.loadings), width, rank)
+            and has_shape(self.middle, width, width)
+        )
+
     def shareable(self, root: Floats) -> ClusterDegrees:
         """The pooled moments, or else only the degrees of freedom themselves."""
         if (pooled := self.pooled()).smallest is None:
@@ -150,6 +162,9 @@ class FixedDegrees(ClusterDegrees):
     def wishart(self, roots: Floats) -> Wishart:
         return Wishart(float(self.each(roots)[0]) if len(roots) == 1 else self.fewest)
 
+    def suits(self, rank: int) -> bool:
+        return has_shape(self.roots, len(self.df), rank) and has_shape(self.df, len(self.df))
+
 
 @dataclass(frozen=True)
 class TwoWayDegrees(ClusterDegrees):
@@ -163,6 +178,9 @@ class TwoWayDegrees(ClusterDegrees):
 
     def wishart(self, roots: Floats) -> Wishart:
         return min(self.first.wishart(roots), self.second.wishart(roots))
+
+    def suits(self, rank: int) -> bool:
+        return self.first.suits(rank) and self.second.suits(rank)
 
     def shareable(self, root: Floats) -> ClusterDegrees:
         return TwoWayDegrees(self.first.shareable(root), self.second.shareable(root))

@@ -33,6 +33,9 @@ class Satterthwaite(Protocol):
         The rows are the principal components of what is tested.
         """
 
+    def suits(self, rank: int) -> bool:
+        """Whether its arrays fit a root of this rank, as those from a file may not."""
+
 
 @dataclass(frozen=True)
 class Covariance:

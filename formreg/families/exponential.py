@@ -34,12 +34,11 @@ class ExponentialFamily(Family):
     with_deviance: bool = False
 
     links: ClassVar[tuple[str, ...]]  # the names of those that suit the family, the default first
-    means: ClassVar[tuple[float, float]] = POSITIVE  # the open interval that a mean lies in
+    means = POSITIVE
     response: ClassVar[str] = "numbers"  # or "shares", for two classes or proportions
     support: ClassVar[str] = "finite"  # completes "The response must be ..."
     alternative: ClassVar[str] = ""  # what to use for a response outside the support
     canonical: ClassVar[str] = ""  # the link under which the observed Hessian is the expected one
-    counts: ClassVar[bool] = False  # whether the response is a count
 
     def variance(self, mean: Floats) -> Floats:
         """The variance function."""
@@ -67,7 +66,6 @@ class ExponentialFamily(Family):
 
     @property
     def fixes_variance(self) -> bool:
-        """Whether nothing about the variance is estimated, so that the data may exceed it."""
         return not self.estimates_scale
 
     @property

@@ -28,6 +28,8 @@ class Family(Likelihood):
     probabilistic: ClassVar[bool] = True  # False if predictions for classes are only scores
     ordered: ClassVar[bool] = False  # whether the response is one of ordered classes
     own_metric: ClassVar[str] = ""  # one of `losses`, if it ranks fits better than rmse does
+    counts: ClassVar[bool] = False  # whether the response is a count
+    means: ClassVar[tuple[float, float]] = (-np.inf, np.inf)  # the open interval of a mean
 
     @property
     def outputs(self) -> int:
@@ -48,6 +50,16 @@ class Family(Likelihood):
     def estimates_ancillary(self) -> bool:
         """Whether a fit estimates other parameters on which the coefficients depend."""
         return len(self.ancillary) > 0
+
+    @property
+    def estimated_alpha(self) -> float | None:
+        """The overdispersion of counts, if the fit estimates it."""
+        return None
+
+    @property
+    def fixes_variance(self) -> bool:
+        """Whether nothing about the variance is estimated, so that the data may exceed it."""
+        return False
 
     @property
     def ratio_name(self) -> str | None:

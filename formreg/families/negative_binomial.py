@@ -63,6 +63,10 @@ class NegativeBinomial(Poisson):
         return self.estimated
 
     @property
+    def estimated_alpha(self) -> float | None:
+        return self.alpha if self.estimated else None
+
+    @property
     def settings(self) -> dict[str, str]:
         return super().settings | ({} if self.estimated else {"Alpha (fixed)": f"{self.alpha:g}"})
 

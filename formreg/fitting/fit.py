@@ -23,6 +23,7 @@ from formreg.design.rows import DesignRows
 from formreg.design.values.factors import Numeric
 from formreg.numerics.arrays import Floats, Mask
 from formreg.numerics.matrix.basis import Basis
+from formreg.numerics.merging import Span
 from formreg.prediction.predictor import Predictor
 
 Details = TypeVar("Details")
@@ -91,6 +92,16 @@ class Record:
     options: Mapping[str, Any]
     fit_options: Mapping[str, Any]
     versions: Mapping[str, str] = field(default_factory=lambda: VERSIONS)
+
+
+@dataclass(frozen=True)
+class Measured:
+    """What is measured on the rows only when it is wanted, and so before saving."""
+
+    metrics: Mapping[str, float]
+    ranges: Mapping[str, Span]
+    spreads: Floats | None  # each column's standard deviation, for a model without tests
+    profiles: Floats | None  # a Firth fit's 95% limits and likelihood ratios
 
 
 def described(values: Any) -> Any:

@@ -12,8 +12,10 @@ from formreg.data.sample import Choice, Piece, Sample
 from formreg.data.units import Units, combined, is_within
 from formreg.design.design import Design
 from formreg.design.groups import group_labels
+from formreg.fitting.fit import Fit
 from formreg.fitting.model import Origin
 from formreg.numerics.arrays import Ints
+from formreg.prediction.risks import Sampling
 
 SERIAL = ("HAC", "driscoll-kraay")
 
@@ -132,3 +134,21 @@ def _in_strata(units: Units, sample: Sample, cluster: str | None, strata: Any) -
             "A stratum has only one group, which gives no variance. Join it to another."
         )
     return Units.of_groups(own, units.codes).stratified(own, sizes)
+
+
+def sampling_of(fit: Fit[Any], origin: Origin | None, sample: Sample) -> Sampling:
+    """How the rows were sampled.
+
+    Weights count as independent trials where the fit's own standard errors treat them so, or if it
+    has none, where the response is a proportion.
+    """
+    covariance, predictor = fit.covariance, fit.predictor
+    weighted, trials = sample.choice.precisions is not None, bool(predictor.response.trials)
+    related = predictor.design.formula.syntax == "random"
+    related = related or (origin is not None and relates_rows(origin))
+    if covariance is None:
+        return Sampling(predictor.family.probabilistic, weighted and not trials, related)
+    related = related or bool(covariance.clusters or covariance.lags) or covariance.kind == "survey"
+    whole_rows = covariance.robust or covariance.scale != 1
+    clustered = related or (whole_rows and (weighted or trials))
+    return Sampling(predictor.family.probabilistic, whole_rows and weighted, clustered)

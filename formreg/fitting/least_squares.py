@@ -25,6 +25,10 @@ class Squares:
     constant: Floats | None
     by_qr: bool
 
+    @property
+    def deviance(self) -> float:
+        return self.residual
+
 
 def ordinary_least_squares(
     family: ExponentialFamily, method: str, rows: DesignRows

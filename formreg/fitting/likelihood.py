@@ -38,6 +38,7 @@ from formreg.numerics.newton.maximum import Maximum
 from formreg.prediction.predictor import Predictor
 
 Fitted = TypeVar("Fitted")
+METHODS = ("newton", "lbfgs", "bfgs", "gd")
 SYNONYMS = {"bfgs": "lbfgs", "IRLS": "newton"}  # statsmodels' names, which reach the same estimates
 
 
@@ -58,7 +59,7 @@ class MaximumLikelihood:
 class LikelihoodModel(Model, Generic[Fitted]):
     """A model that is fitted by maximum likelihood. A subclass gives its estimator."""
 
-    _methods: ClassVar[tuple[str, ...]] = ("newton", "lbfgs", "bfgs", "gd")
+    _methods: ClassVar[tuple[str, ...]] = METHODS
     _result_type: Callable[..., Fitted]
     _own_options: Mapping[str, Any] = MappingProxyType({})  # those that a subclass adds to `fit`
 

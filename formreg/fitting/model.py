@@ -20,6 +20,7 @@ from formreg.data.sources.opening import open_source
 from formreg.data.subsets import restricted_to
 from formreg.design.design import Design
 from formreg.design.language.callers import with_callers_functions
+from formreg.design.language.formula import Formula
 from formreg.design.language.parsing import parse
 from formreg.design.layout import MOST_COEFFICIENTS
 from formreg.design.learning import DesignSpec, learn
@@ -71,6 +72,10 @@ class Origin:
             fit = self.estimator(rows)
         return fit.predictor, fit.estimate_notes
 
+    def model_of(self, rows: DesignRows) -> Model:
+        """The same model of other rows."""
+        return self.model._on(rows)
+
 
 class Model:
     """A formula on some data. Call `fit()` to get a result."""
@@ -117,13 +122,7 @@ class Model:
         sample = sample_of(source, formula.fitted_columns, *weights, formula.trials)
         self._sample: Sample | None = restricted_to(sample, inputs.subset)
         self._design: Design | None = None
-
-    @classmethod
-    def _without_rows(cls, name: str, design: Design) -> Self:
-        model = cls.__new__(cls)
-        model._name, model._sample, model._design = name, None, design
-        model._spec = DesignSpec(design.formula, ResponseSpec(design.response.kind))
-        return model
+        self._check(formula)
 
     @property
     def formula(self) -> str:
@@ -161,6 +160,9 @@ class Model:
             if name[0] != "_" and (give := find_borrowed("model", self._name, name)):
                 return give(self)
             raise no_attribute(f"{type(self).__name__!r} object", name)
+
+    def _check(self, formula: Formula) -> None:
+        """Refuse a formula that this model cannot fit."""
 
     def _learned(self) -> tuple[DesignRows, list[Note]]:
         if self._sample is None:
@@ -211,6 +213,15 @@ class Model:
         self._spec, self._design = replace(self._spec, formula=formula), None
         return replace(rows, design=self._learned()[0].design)
 
+    def _with_spec(
+        self, name: str, spec: DesignSpec, sample: Sample, options: Mapping[str, Any]
+    ) -> Self:
+        """A model of the same class and family, of another formula."""
+        model = copy.copy(self)
+        model._name, model._spec, model._options = name, spec, dict(options)
+        model._sample, model._design = sample, None
+        return model
+
     def _on(self, rows: DesignRows) -> Self:
         """The model of just the rows that were fitted."""
         if rows.design is self._design:
@@ -218,6 +229,32 @@ class Model:
         model = copy.copy(self)
         model._sample, model._design, model._tally = rows.sample, rows.design, rows.tally
         return model
+
+
+def model_without_rows(name: str, design: Design) -> Model:
+    """The model of a loaded result, which has only its names."""
+    model = Model.__new__(Model)
+    model._name, model._sample, model._design = name, None, design
+    model._spec = DesignSpec(design.formula, ResponseSpec(design.response.kind))
+    model._family, model._options = None, {}
+    return model
+
+
+class Setup(NamedTuple):
+    """What a model was given."""
+
+    family: Family | None
+    options: Mapping[str, Any]
+
+
+def setup_of(model: Model) -> Setup:
+    """A model's family and options, for code outside its class."""
+    return Setup(model._family, model._options)
+
+
+def rows_of(model: Model) -> DesignRows:
+    """A model's rows under its design, for code outside its class."""
+    return model._learned()[0]
 
 
 def relearned(spec: DesignSpec, sample: Sample) -> DesignRows:

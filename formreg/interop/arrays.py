@@ -9,7 +9,7 @@ import pandas as pd
 
 from formreg.design.design import Encoded
 from formreg.design.rows import DesignRows
-from formreg.fitting.model import Model
+from formreg.fitting.model import Model, rows_of
 from formreg.numerics.arrays import Floats, Ints
 
 
@@ -22,7 +22,7 @@ class Arrays:
 
     @classmethod
     def of(cls, model: Model, purpose: str) -> Arrays:
-        return cls(model._learned()[0], purpose)
+        return cls(rows_of(model), purpose)
 
     @property
     def encoded(self) -> Encoded:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from formreg.fitting.hints import OWN_RESULT, borrowed, borrowed_method
 from formreg.interop.arrays import Arrays
 from formreg.numerics.arrays import Floats
 from formreg.results.members import unavailable
+from formreg.results.view import view_of
 
 FAMILIES = {
     "gaussian": "Gaussian",
@@ -54,12 +55,14 @@ def to_statsmodels(fit: Any) -> Any:
     """See `Result.to_statsmodels`."""
     _check_has_counterpart(fit)
     arrays = Arrays.of(fit.model, "to_statsmodels()")
-    kept = fit._parameters.kept
-    estimates = fit._parameters.values[kept]
-    covariance = fit._covariance.matrix()[np.ix_(kept, kept)]
-    if fit._record.model == "ordinal":
-        estimates, covariance = _with_log_gaps(estimates, covariance, fit._parameters.ancillary)
-    theirs = FITTERS[fit._record.model](fit, arrays, estimates)
+    kept = view_of(fit).parameters.kept
+    estimates = view_of(fit).parameters.values[kept]
+    covariance = view_of(fit).covariance.matrix()[np.ix_(kept, kept)]
+    if view_of(fit).record.model == "ordinal":
+        estimates, covariance = _with_log_gaps(
+            estimates, covariance, view_of(fit).parameters.ancillary
+        )
+    theirs = FITTERS[view_of(fit).record.model](fit, arrays, estimates)
     gaps = np.abs(np.ravel(theirs.params, "F") - estimates)
     if (gaps > 1e-3 * np.sqrt(np.diag(covariance)) + 1e-6 * np.abs(estimates)).any():
         raise DataError(
@@ -69,8 +72,8 @@ def to_statsmodels(fit: Any) -> Any:
     # The two libraries define some covariances differently, so ours is put in place of theirs.
     inner = theirs._results
     inner.cov_params_default, inner.cov_type, inner.use_t = covariance, fit.cov_type, fit.use_t
-    inner.df_resid_inference = fit._covariance.df_denom(fit.df_resid)
-    if fit._covariance.robust:
+    inner.df_resid_inference = view_of(fit).covariance.df_denom(fit.df_resid)
+    if view_of(fit).covariance.robust:
         inner.cov_kwds = {"description": f"The covariance is formreg's {fit.cov_type}."}
     return theirs
 
@@ -85,11 +88,11 @@ def _unwrapped(fit: Any) -> NoReturn:
 
 
 def _check_has_counterpart(fit: Any) -> None:
-    if fit._record.model not in FITTERS:
+    if view_of(fit).record.model not in FITTERS:
         raise _refusal(fit, f"one of the models {listed(FITTERS, 12)}")
-    if fit._record.fit_options.get("method") == "firth":
+    if view_of(fit).record.fit_options.get("method") == "firth":
         raise _refusal(fit, "a method that statsmodels has, and it lacks Firth's")
-    if fit._covariance.satterthwaite:
+    if view_of(fit).covariance.satterthwaite:
         needs = "one number of degrees of freedom for all tests, as statsmodels has"
         raise _refusal(fit, f'{needs}. Fit with cov_type="CR1"')
     if not getattr(fit, "converged", True):
@@ -113,7 +116,7 @@ def _least_squares(fit: Any, arrays: Arrays, estimates: Floats) -> Any:
 
 
 def _glm(fit: Any, arrays: Arrays, estimates: Floats) -> Any:
-    own, families = fit._predictor.family, _library().families
+    own, families = cast(Any, view_of(fit).family), _library().families
     settings = {"var_power": own.power} if own.name == "tweedie" else {}
     name = FAMILIES[own.name]
     if own.name == "negative_binomial":
@@ -128,12 +131,12 @@ def _glm(fit: Any, arrays: Arrays, estimates: Floats) -> Any:
         model = _model(_library().GLM, fit, arrays, family=family, var_weights=weights)
     # Given a number for the scale, statsmodels changes how it computes a Gaussian likelihood.
     usual = "X2" if own.estimates_scale else None
-    scale = float(fit.scale) if fit._record.fit_options.get("scale") else usual
+    scale = float(fit.scale) if view_of(fit).record.fit_options.get("scale") else usual
     return model.fit(start_params=estimates, scale=scale)
 
 
 def _discrete(fit: Any, arrays: Arrays, estimates: Floats) -> Any:
-    name = fit._record.model
+    name = view_of(fit).record.model
     weighted = arrays.encoded.piece.precisions is not None
     if name in ("logit", "probit", "poisson") and weighted:
         return _glm(fit, arrays, estimates)
@@ -148,7 +151,7 @@ def _ordinal(fit: Any, arrays: Arrays, estimates: Floats) -> Any:
     _check_unweighted(fit, arrays)
     endog, exog, options = _inputs(fit, arrays)
     labels = pd.Categorical.from_codes(endog.astype(int), fit.classes, ordered=True)
-    latent = getattr(scipy.stats, LATENT[fit._predictor.family.link.name])
+    latent = getattr(scipy.stats, LATENT[view_of(fit).family.link.name])
     model = _library("miscmodels.ordinal_model").OrderedModel(
         pd.Series(labels, endog.index, name=endog.name), exog.iloc[:, 1:], distr=latent, **options
     )
@@ -179,9 +182,12 @@ def _with_log_gaps(estimates: Floats, covariance: Floats, cutpoints: int) -> tup
 
 def _inputs(fit: Any, arrays: Arrays) -> tuple[pd.Series, pd.DataFrame, dict[str, Any]]:
     """The response, the columns that are not aliased and any offset, with rows repeated."""
-    copies, offset, response = arrays.copies, arrays.encoded.offset, fit._predictor.response
-    endog, exog = arrays.endog.iloc[copies], arrays.exog.iloc[copies, fit._predictor.aliasing.kept]
-    if fit._record.model == "mnlogit":  # statsmodels' base is the first class
+    copies, offset, response = arrays.copies, arrays.encoded.offset, view_of(fit).response
+    endog, exog = (
+        arrays.endog.iloc[copies],
+        arrays.exog.iloc[copies, view_of(fit).predictor.aliasing.kept],
+    )
+    if view_of(fit).record.model == "mnlogit":  # statsmodels' base is the first class
         endog = (endog + (endog < response.base)).mask(endog == response.base, 0)
     return endog, exog, {} if offset is None else {"offset": offset[copies]}
 
@@ -190,7 +196,7 @@ def _model(kind: Any, fit: Any, arrays: Arrays, **options: Any) -> Any:
     """The model from the formula if that gives the same arrays, so that it can read new data."""
     endog, exog, offset = _inputs(fit, arrays)
     plain = kind(endog, exog, **options, **offset)
-    if fit._predictor.design.formula.env or offset:
+    if view_of(fit).design.formula.env or offset:
         return plain
     # statsmodels lacks some of our syntax, and what it raises then depends on its parser.
     with suppress(Exception), warnings.catch_warnings(action="ignore"):

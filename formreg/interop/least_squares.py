@@ -14,6 +14,7 @@ from formreg.fitting.hints import borrowed, borrowed_method
 from formreg.interop.arrays import Arrays
 from formreg.models.linear.result import OLSResult
 from formreg.numerics.arrays import Floats
+from formreg.results.view import view_of
 from formreg.several.anova_lm import anova_lm
 
 attribute, method = borrowed("result", "ols"), borrowed_method("ols")
@@ -56,7 +57,7 @@ def uncentered_tss(fit: OLSResult) -> float:
 
 @attribute
 def mse_total(fit: OLSResult) -> float:
-    return fit._fit.details.total / (fit.df_model + fit.df_resid)
+    return view_of(fit).details.total / (fit.df_model + fit.df_resid)
 
 
 @attribute

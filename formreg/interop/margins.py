@@ -34,6 +34,7 @@ from formreg.prediction.predictor import Predictor
 from formreg.render.tables.frames import table
 from formreg.render.tables.table import Summary
 from formreg.results.inferential import InferentialResult
+from formreg.results.view import view_of
 
 HEADINGS = {"dydx": "dy/dx", "eyex": "d(lny)/d(lnx)", "dyex": "dy/d(lnx)", "eydx": "d(lny)/dx"}
 
@@ -128,7 +129,7 @@ def get_margeff(
         raise FormregError(f"dummy= and count= do not go with method={method!r} and at={at!r}.")
     if at == "zero" and atexog is not None:
         raise FormregError('at="zero" sets every column, so it does not go with atexog=.')
-    predictor, arrays = fit._predictor, Arrays.of(fit.model, "get_margeff()")
+    predictor, arrays = view_of(fit).predictor, Arrays.of(fit.model, "get_margeff()")
     warn(*_shared_variable_notes(predictor.design, dummy))
     fitted = arrays.encoded.matrix()[arrays.copies]
     varying = np.flatnonzero(np.ptp(fitted, axis=0))
@@ -137,7 +138,7 @@ def get_margeff(
     offset = arrays.encoded.offset
     offset = np.zeros(len(fitted)) if offset is None else offset[arrays.copies]
     points, effects, gradients = _points(_Points(fitted, offset), varying, at, atexog), [], []
-    diverging = _by_column(fit._solved.diverging, predictor)
+    diverging = _by_column(view_of(fit).solved.diverging, predictor)
     for column in varying.tolist():
         ends = _ends(fitted[:, column], points.x[:, column], dummy, count)
         if ends is None:
@@ -227,9 +228,9 @@ def _inference(
     fit: InferentialResult[Any], gradients: Floats, varying: Any
 ) -> tuple[Floats, Covariance | None]:
     """The effects' covariance by the delta method, and the fit's own if its tests need t."""
-    (means, _, size), covariance = gradients.shape, fit._solved.covariance
+    (means, _, size), covariance = gradients.shape, view_of(fit).solved.covariance
     roots = gradients.reshape(-1, size) @ covariance.root[:size]
-    undefined = _by_column(covariance.undefined, fit._predictor)
+    undefined = _by_column(covariance.undefined, view_of(fit).predictor)
     blank = np.tile(np.take(undefined, varying), means) | np.isnan(covariance.errors(roots))
     matrix = np.where(blank | blank[:, None], np.nan, covariance.between(roots))
     return matrix, covariance.along(roots) if covariance.kind in ALWAYS_T else None

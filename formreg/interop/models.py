@@ -9,7 +9,7 @@ import pandas as pd
 
 from formreg.base.errors import UnavailableError
 from formreg.fitting.hints import OWN_RESULT, borrowed
-from formreg.fitting.model import Model
+from formreg.fitting.model import Model, setup_of
 from formreg.interop.arrays import Arrays
 from formreg.interop.family import FamilyFunctions
 from formreg.numerics.arrays import Floats
@@ -76,7 +76,7 @@ def n_trials(model: Model) -> Floats:
     arrays = Arrays.of(model, "n_trials")
     if not arrays.rows.design.formula.trials:
         return arrays.precisions**0
-    if "weights" in model._options:
+    if "weights" in setup_of(model).options:
         raise UnavailableError(
             "With successes, failures and weights, formreg keeps only the product of the trials "
             "and the weights. Take each from the data."
@@ -109,6 +109,6 @@ def poisson_cdf(model: Model) -> Any:
 
 
 def _family_of(model: Model) -> Any:
-    if "_family" not in vars(model):
+    if (family := setup_of(model).family) is None:
         raise UnavailableError("The model of a saved or pickled fit has only its names.")
-    return model._family
+    return family

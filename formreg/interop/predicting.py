@@ -13,6 +13,7 @@ from formreg.numerics.arrays import Floats
 from formreg.prediction.new_rows import read_new, with_new_offsets
 from formreg.prediction.predictor import labelled, labelled_predictions
 from formreg.results.result import Result
+from formreg.results.view import view_of
 
 
 @borrowed_method()
@@ -30,7 +31,7 @@ def predict(
 ) -> Any:
     """Predict means or the linear predictor. Without `transform`, the data is a design matrix."""
     check_choice("which", which, (None, "mean", "linear"))
-    data, predictor = exog if data is None else data, fit._predictor
+    data, predictor = exog if data is None else data, view_of(fit).predictor
     if None not in (linear, which) and linear != (which == "linear"):
         raise FormregError(f"linear={linear} contradicts which={which!r}. Give one of them.")
     linear = linear or which == "linear"
@@ -53,9 +54,9 @@ def _of_data(
     fit: Result[Any], data: Any, unseen: str, offset: Any, exposure: Any
 ) -> tuple[Floats, pd.Index]:
     purpose = 'predict(which="linear")'
-    predictor, data = with_new_offsets(fit._predictor, data, offset, exposure)
+    predictor, data = with_new_offsets(view_of(fit).predictor, data, offset, exposure)
     if data is None:
-        rows = fit._rows(purpose)
+        rows = view_of(fit).rows(purpose)
         return predictor.linear(rows.encoded(purpose)), rows.sample.index(purpose)
     new, index = read_new(predictor, data, purpose, unseen)
     warn(*new.notes())
@@ -63,7 +64,7 @@ def _of_data(
 
 
 def _of_matrix(fit: Result[Any], matrix: Any) -> tuple[Floats, pd.Index]:
-    predictor, values = fit._predictor, np.atleast_2d(np.asarray(matrix, float))
+    predictor, values = view_of(fit).predictor, np.atleast_2d(np.asarray(matrix, float))
     if predictor.design.formula.offsets or predictor.effects or not predictor.aliasing.kept.all():
         raise FormregError(
             "transform=False needs a fit with no offset, groups or aliased columns. "

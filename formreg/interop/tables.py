@@ -13,9 +13,9 @@ from formreg.base.errors import FormregError
 from formreg.design.layout import term_name
 from formreg.fitting.hints import borrowed, borrowed_method
 from formreg.interop.likelihood import DISCRETE
-from formreg.models.robust.result import RobustResult
 from formreg.render.tables.table import Summary
 from formreg.results.inferential import InferentialResult
+from formreg.results.view import view_of
 
 MODELS = ("ols", "glm", *DISCRETE)
 ROBUST = ("quantreg", "rlm")
@@ -24,18 +24,16 @@ ROBUST = ("quantreg", "rlm")
 @borrowed("result")
 def k_constant(fit: Any) -> int:
     """1 if the design holds a constant, if only as a sum of its columns."""
-    if isinstance(fit, RobustResult):
-        return int(fit._fit.details.constant)
-    design = fit._predictor.design
-    constant = getattr(fit._fit.details, "constant", design.layout.coding.constant)
-    return int(constant is not None or design.formula.absorbs)
+    view = view_of(fit)
+    constant = getattr(view.details, "constant", view.design.layout.coding.constant)
+    return int((constant is not None and constant is not False) or view.design.formula.absorbs)
 
 
 @borrowed("result", *MODELS)
 def normalized_cov_params(fit: InferentialResult[Any]) -> pd.DataFrame:
     """The classical covariance at a scale of 1."""
-    root, undefined = fit._covariance.root, fit._covariance.undefined
-    index = fit._parameters.index()
+    root, undefined = view_of(fit).covariance.root, view_of(fit).covariance.undefined
+    index = view_of(fit).parameters.index()
     matrix = np.where(undefined | undefined[:, None], np.nan, root @ root.T)
     return pd.DataFrame(matrix, index, index)
 
@@ -72,8 +70,8 @@ def wald_test_terms(
     scalar: bool = True,
 ) -> TermTests:
     """Test that each term's coefficients are zero, in every class. They are always scalars."""
-    layout, identity = fit._predictor.design.layout, np.eye(len(fit._parameters.values))
-    starts = np.arange(fit._predictor.family.outputs) * len(layout.names)
+    layout, identity = view_of(fit).design.layout, np.eye(len(view_of(fit).parameters.values))
+    starts = np.arange(view_of(fit).family.outputs) * len(layout.names)
     terms = {
         term_name(term): identity[np.add.outer(starts, np.array(span, int)).ravel()]
         for term, span in layout.terms.items()

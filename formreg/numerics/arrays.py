@@ -33,3 +33,8 @@ def scrambled(keys: Ints, seed: int) -> Ints:
     mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return np.asarray(mixed ^ (mixed >> np.uint64(31)))
+
+
+def has_shape(values: Array | None, *shape: int, dtype: type = float) -> bool:
+    """Whether this is an array of that shape and type."""
+    return values is not None and values.shape == shape and values.dtype == dtype

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from formreg.base import progress
 from formreg.base.errors import DataError, Note
 from formreg.data.gaps import lost_rows
 from formreg.data.sample import Piece, Sample, no_rows
@@ -158,3 +159,11 @@ def _of_piece(
         forecast, usable = forecast.take(~unusable), piece.take(~unusable)
     summary = summarise(forecast, usable.weights) if usable.size else None
     return summary, dict(rows.encoded.beyond), piece.size - usable.size
+
+
+def score(predictor: Predictor, sample: Sample) -> tuple[dict[str, float], list[Note]]:
+    """The metrics of a sample, with any warnings about its rows."""
+    summarise = partial(scores_of, predictor.response, sample.in_memory)
+    with progress.showing("metrics"):
+        scores, notes = over_forecasts(predictor, sample, summarise)
+    return scores.metrics(), notes

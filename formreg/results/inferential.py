@@ -12,74 +12,64 @@ import numpy as np
 import pandas as pd
 
 from formreg.base import progress
-from formreg.base.errors import DataError, Note, warn
+from formreg.base.errors import warn
 from formreg.covariance.choice import CovarianceChoice
-from formreg.covariance.covariance import ALWAYS_T, Covariance
-from formreg.covariance.solution import Solution
 from formreg.data.groups import grouped_by
 from formreg.fitting.fit import Details, covariance_options
 from formreg.inference.diagnostics.collinearity import inflation_table
-from formreg.inference.hypotheses import anova, anova_tables
-from formreg.inference.hypotheses.wald import WaldTest, joint_test, wald_test
 from formreg.inference.intervals import Prediction, new_precisions, prediction_of
 from formreg.inference.parameters import with_warnings
 from formreg.numerics.arrays import Floats
 from formreg.prediction.new_rows import frame_source, read_new, with_new_offsets
 from formreg.prediction.predictor import Labelled
 from formreg.render import numbers
-from formreg.results.asking import testing
+from formreg.results.asking.testing import Testing
 from formreg.results.labels import term_labels
 from formreg.results.members import only_if
 from formreg.results.result import Result
 
 DEPENDENT = "There is no p-value, as this test needs independent rows without sampling weights."
 
-_for_linear_models = only_if(
-    lambda predictor: predictor.family.quadratic and not predictor.design.formula.instruments,
-    "a linear model without instruments",
-)
 
-
-class InferentialResult(Result[Details]):
+class InferentialResult(Testing[Details], Result[Details]):
     """A fitted model with a likelihood and a covariance."""
 
     _needs = "the standard errors and the likelihood of an unpenalised regression"
     _prediction_heading: ClassVar[str] = "mean"
-    _refits: ClassVar[bool] = True  # whether terms are tested by the fits without them
 
     @property
     def bse(self) -> Labelled:
         """The standard errors, shaped like `params`."""
-        return self._parameters.shaped(self._covariance.standard_errors())
+        return self._view.parameters.shaped(self._view.covariance.standard_errors())
 
     @property
     def tvalues(self) -> Labelled:
         """Each coefficient over its standard error."""
-        return self._parameters.shaped(self._ratios)
+        return self._view.parameters.shaped(self._ratios)
 
     @property
     def pvalues(self) -> Labelled:
         """The two-sided p-value of each coefficient, from t or z as `use_t` says."""
-        covariance = self._covariance.along(self._covariance.root)
+        covariance = self._view.covariance.along(self._view.covariance.root)
         p_values = covariance.p_values(self._ratios)
-        for at, test in self._parameters.weak.items():
+        for at, test in self._view.parameters.weak.items():
             p_values[at] = test.p_value
-        return self._parameters.shaped(p_values)
+        return self._view.parameters.shaped(p_values)
 
     @property
     def use_t(self) -> bool:
         """Whether tests and intervals use t, and not z."""
-        return self._covariance.df is not None
+        return self._view.covariance.df is not None
 
     @property
     def cov_type(self) -> str:
         """The kind of covariance behind every test and interval."""
-        return self._covariance.kind
+        return self._view.covariance.kind
 
     @property
     def aliased(self) -> list[str]:
         """The columns that add nothing to the earlier ones, and so have no coefficient."""
-        return list(self._columns[~self._predictor.aliasing.kept])
+        return list(self._view.columns[~self._view.predictor.aliasing.kept])
 
     @property
     def llf(self) -> float:
@@ -94,7 +84,7 @@ class InferentialResult(Result[Details]):
     @property
     def df_resid(self) -> float:
         """The observations less the estimated coefficients."""
-        return float(self.nobs - self._rank)
+        return self._view.df_resid
 
     @property
     def aic(self) -> float:
@@ -111,14 +101,14 @@ class InferentialResult(Result[Details]):
 
         The columns are 0 and 1. A multinomial has "lower" and "upper", indexed by (class, term).
         """
-        limits = self._parameters.tidy(alpha)[["conf_low", "conf_high"]].to_numpy()
-        columns = [0, 1] if self._predictor.outputs is None else ["lower", "upper"]
-        return pd.DataFrame(limits, self._parameters.index(), columns)
+        limits = self._view.parameters.tidy(alpha)[["conf_low", "conf_high"]].to_numpy()
+        columns = [0, 1] if self._view.predictor.outputs is None else ["lower", "upper"]
+        return pd.DataFrame(limits, self._view.parameters.index(), columns)
 
     def cov_params(self) -> pd.DataFrame:
         """The covariance of the coefficients, indexed by (class, term) for a multinomial."""
-        index = self._parameters.index()
-        return pd.DataFrame(self._covariance.matrix(), index, index)
+        index = self._view.parameters.index()
+        return pd.DataFrame(self._view.covariance.matrix(), index, index)
 
     def get_robustcov_results(
         self,
@@ -130,20 +120,14 @@ class InferentialResult(Result[Details]):
     ) -> Self:
         """The same estimates with another covariance. The options are those of `fit`."""
         choice = CovarianceChoice.of(cov_type, groups, cov_kwds, use_t)
-        origin = self._source("get_robustcov_results()")
+        origin = self._view.source("get_robustcov_results()")
         sample = grouped_by(replace(origin.rows.sample, groups=()), choice.groups)
         origin = replace(origin, rows=replace(origin.rows, sample=sample), choice=choice)
         with progress.showing(choice.kind or "covariance"):
-            fit = self._fit.with_covariance(choice, origin.rows.fresh(), origin.row_factor)
-        warn(*(note for note in fit.notes if note not in self._fit.notes))
-        options = {**self._record.fit_options, **covariance_options(choice)}
-        return type(self)(fit, replace(self._record, fit_options=options), origin)
-
-    t_test = testing.t_test
-    f_test = testing.f_test
-    wald_test = testing.wald_test
-    wild_bootstrap = _for_linear_models(testing.wild_bootstrap)
-    anova = testing.anova
+            fit = self._view.fit.with_covariance(choice, origin.rows.fresh(), origin.row_factor)
+        warn(*(note for note in fit.notes if note not in self._view.fit.notes))
+        options = {**self._view.record.fit_options, **covariance_options(choice)}
+        return type(self)(fit, replace(self._view.record, fit_options=options), origin)
 
     @only_if(
         lambda predictor: not predictor.design.formula.absorbs,
@@ -175,18 +159,20 @@ class InferentialResult(Result[Details]):
             With `summary_frame(alpha)` and `conf_int(alpha)`.
         """
         data = exog if data is None else data
-        predictor, data = with_new_offsets(self._predictor, data, offset, exposure)
+        predictor, data = with_new_offsets(self._view.predictor, data, offset, exposure)
         if data is None:
-            sample = self._rows("get_prediction() without data").sample
+            sample = self._view.rows("get_prediction() without data").sample
             data = sample.as_source("get_prediction() without data")
             weights = sample.choice.precisions if weights is None else weights
-        source = frame_source(data, "get_prediction()", self._predictor.design.formula.inputs)
+        source = frame_source(data, "get_prediction()", self._view.design.formula.inputs)
         new, index = read_new(predictor, source, "get_prediction()", unseen)
         warn(*new.notes())
-        if weights is None and self._record.options.get("weights") in source.names:
-            weights = self._record.options["weights"]
+        if weights is None and self._view.record.options.get("weights") in source.names:
+            weights = self._view.record.options["weights"]
         precisions, heading = partial(new_precisions, source, weights), self._prediction_heading
-        return prediction_of(predictor, self._solved.covariance, new, index, precisions, heading)
+        return prediction_of(
+            predictor, self._view.solved.covariance, new, index, precisions, heading
+        )
 
     def vif(self) -> pd.DataFrame:
         """The generalised variance inflation factor of each term.
@@ -198,20 +184,20 @@ class InferentialResult(Result[Details]):
             gvif^(1 / (2 df)), the factor by which standard errors grow. Aliased columns are left
             out, and a term with no others is infinite.
         """
-        design = self._predictor.design
-        table = inflation_table(design.layout, self._solved, design.formula.absorbs)
+        design = self._view.design
+        table = inflation_table(design.layout, self._view.solved, design.formula.absorbs)
         table.attrs["labels"] = term_labels(design)
         return table
 
     def _annotated(self, table: pd.DataFrame) -> pd.DataFrame:
         """A frame about the whole fit, with the warnings and the names that a table needs."""
-        table.attrs["labels"] = term_labels(self._predictor.design)
-        return with_warnings(table, self._parameters.warnings)
+        table.attrs["labels"] = term_labels(self._view.design)
+        return with_warnings(table, self._view.parameters.warnings)
 
     @property
     def _independent(self) -> bool:
         """Whether the rows are independent and count as their weights say, as checks assume."""
-        covariance = self._covariance
+        covariance = self._view.covariance
         related = covariance.clusters or covariance.lags is not None
         return not (related or self._by_sampling_weights)
 
@@ -222,90 +208,15 @@ class InferentialResult(Result[Details]):
             table.loc[tested, ["p_value", "reading"]] = (np.nan, DEPENDENT)
         return self._annotated(table)
 
-    def _term_tests(self, typ: int | str, refit: bool = True) -> tuple[pd.DataFrame, list[Note]]:
-        """Without `refit`, Wald tests take the place of likelihood-ratio tests."""
-        design, family, parameters = self._predictor.design, self._predictor.family, self._solved
-        tests = anova.term_tests(design.layout, typ, with_intercept=family.quadratic)
-        covariance = parameters.covariance
-        own_df = self.cov_type in ALWAYS_T or covariance.satterthwaite is not None
-        by_f = family.estimates_scale or (self.use_t and own_df)
-        if refit and self._refits and not (family.quadratic or self._covariance.robust):
-            solution = self._optimum("A likelihood-ratio test")
-            scale = covariance.scale if covariance.testable else np.nan
-            with progress.showing("term tests"):
-                found = anova.ratio_tests(solution, scale, tests, self.df_resid if by_f else None)
-        else:
-            found = anova.wald_tests(
-                design.layout, parameters, tests, self.df_resid if by_f else None
-            )
-        notes = anova_tables.table_notes(design, parameters, tests, found, typ)
-        if family.estimates_scale:
-            residual = (self._residual_squares, self.df_resid)
-            table = anova_tables.f_table(tests, found, typ, parameters, residual)
-        else:
-            table = (anova_tables.wald_f_table if by_f else anova_tables.chi2_table)(tests, found)
-        table.attrs["notes"] = anova_tables.own_methods(found)
-        return table, notes
-
-    def _model_test(self, constant: Floats | None, use_f: bool) -> WaldTest:
-        """Wald's test of the hypothesis that the estimates are a multiple of `constant`."""
-        aliasing = self._predictor.aliasing
-        matrix: Floats = np.eye(len(aliasing.kept))
-        if constant is not None:
-            anchor = int(np.argmax(np.abs(constant) * aliasing.magnitude))
-            matrix[:, anchor] -= constant / constant[anchor]
-        matrix = matrix[aliasing.kept & matrix.any(axis=1)]
-        matrix = np.kron(np.eye(self._predictor.family.outputs), matrix)
-        if not len(matrix) or self._solved.diverging.any():
-            return joint_test(np.nan, len(matrix), np.nan)
-        matrix = np.pad(matrix, ((0, 0), (0, self._solved.ancillary)))
-        return wald_test(
-            self._solved, matrix, np.zeros(len(matrix)), self.df_resid if use_f else None
-        )
-
-    def _solution(self, purpose: str) -> Solution:
-        rows = self._rows(purpose)
-        assert self._fit.solution is not None
-        return replace(self._fit.solution, rows=rows)
-
-    def _optimum(self, purpose: str) -> Solution:
-        """The solution, for a purpose that compares other likelihoods with its own."""
-        if self._stopped_short:
-            raise DataError(f"{purpose} needs the maximum, and this fit did not converge.")
-        return self._solution(purpose)
-
-    @property
-    def _stopped_short(self) -> bool:
-        """Whether the optimiser did not converge, for any cause but separation."""
-        return False
-
-    @property
-    def _covariance(self) -> Covariance:
-        return self._parameters.covariance
-
-    @property
-    def _residual_squares(self) -> float:
-        """The sum of the squared Pearson residuals, for a family that estimates its scale."""
-        return self._covariance.scale * self.df_resid
-
-    @property
-    def _rank(self) -> int:
-        return int(self._covariance.root.shape[1]) + self._absorbed
-
-    @property
-    def _absorbed(self) -> int:
-        """The number of absorbed parameters."""
-        return 0
-
     @property
     def _estimated(self) -> int:
         """The number of parameters that the information criteria count."""
-        return self._rank
+        return self._view.rank
 
     @property
     def _ratios(self) -> Floats:
-        covariance = self._covariance
-        return covariance.statistics(self._parameters.estimates, covariance.standard_errors())
+        covariance = self._view.covariance
+        return covariance.statistics(self._view.parameters.estimates, covariance.standard_errors())
 
     @property
     def _comparable_llf(self) -> float:
@@ -319,7 +230,9 @@ class InferentialResult(Result[Details]):
     @property
     def _by_sampling_weights(self) -> bool:
         """Whether the likelihood is only a stand-in, as it is if the fit chose a sandwich."""
-        by_default = self._record.fit_options.get("cov_type") is None and self.cov_type == "HC1"
+        by_default = (
+            self._view.record.fit_options.get("cov_type") is None and self.cov_type == "HC1"
+        )
         return by_default or self.cov_type == "survey"
 
     def _statistics(self) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from math import isfinite
@@ -14,6 +14,7 @@ import pandas as pd
 
 from formreg.design.bases.contrasts import level_text
 from formreg.design.design import Design
+from formreg.design.groups import Groups
 from formreg.design.language.algebra import Term
 from formreg.design.language.indicators import indicator_text
 from formreg.design.layout import term_name
@@ -21,6 +22,7 @@ from formreg.design.values.factors import Categorical
 from formreg.inference.parameters import INFERRED, Parameters
 from formreg.prediction.typical import plain_column
 from formreg.render.labels import Label, Part, packed, ratio_notes
+from formreg.render.phrases import named
 
 CONTRASTS = {  # by the start of patsy's suffixes
     "[S.": "{} (vs mean)",
@@ -163,3 +165,14 @@ def _contrast_text(suffix: str) -> str:
     if suffix[:3] in CONTRASTS:
         return CONTRASTS[suffix[:3]].format(suffix[3:-1])
     return suffix.removeprefix("[").removesuffix("]").removeprefix(".")
+
+
+def absorbed_name(groups: Groups) -> str:
+    """A factor with its slopes, as a formula has it."""
+    slopes = ", ".join(term_name(term) for term in groups.term.terms if term)
+    return groups.term.name + (f"[{slopes}]" if slopes else "")
+
+
+def group_name(design: Design, groups: Groups, rename: Mapping[str, str]) -> str:
+    """The name of a grouping, with any new names for its columns."""
+    return named(groups.term.name, design.formula.group_columns).renamed(rename)

@@ -2,19 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from inspect import getattr_static
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 from formreg.base.errors import UnavailableError
 from formreg.fitting.hints import hint_for, no_attribute
 from formreg.prediction.predictor import Predictor
+from formreg.results.view import view_of
+from formreg.storage.codec import Codec
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-RESULT_TYPES: dict[str, Any] = {}  # each type of result enters itself by name
+
+class ResultType(NamedTuple):
+    """`titles` are by the name of each model that gives it. Only a type with some is saved."""
+
+    result: Any
+    needs: str
+    titles: Mapping[str, str]
+    details: Codec | None
+
+
+RESULT_TYPES: dict[str, ResultType] = {}  # each type of result enters itself by name, parents first
 # What a member needs, if types of result that share no parent have it.
 SHARED = {"plot_diagnostics": "an unpenalised least-squares, glm, ordinal or mixed model"}
 
@@ -28,7 +40,7 @@ class _Conditional:
     method: Any
 
     def __get__(self, result: Any, owner: type) -> Any:
-        if result is not None and not self.holds(result._predictor):
+        if result is not None and not self.holds(view_of(result).predictor):
             raise unavailable(result, self.method.__name__, self.needs)
         return self.method.__get__(result, owner)
 
@@ -51,15 +63,15 @@ for_two_classes = only_if(
 
 def unavailable(result: Any, name: str, needs: str) -> UnavailableError:
     """The error for a member that has no meaning for this fit."""
-    text = f"This {result._record.model} fit has no {name}, which needs {needs}."
+    text = f"This {view_of(result).record.model} fit has no {name}, which needs {needs}."
     return UnavailableError(f"{text} {hint_for(name, partial(_lacks, result))}".rstrip())
 
 
 def missing_member(result: Any, name: str) -> AttributeError:
     """The error for a name that the result's type lacks, which says why if another has it."""
     for kind in RESULT_TYPES.values():
-        if name in vars(kind) and not name.startswith("_"):
-            return unavailable(result, name, SHARED.get(name, kind._needs))
+        if _has(kind, name):
+            return unavailable(result, name, SHARED.get(name, kind.needs))
     hint = hint_for(name, partial(_lacks, result))
     return no_attribute(f"{type(result).__name__!r} object", name, hint)
 
@@ -68,5 +80,9 @@ def _lacks(result: Any, name: str) -> bool:
     """Whether this is a member of other fits only. It is not computed to find out."""
     member = getattr_static(result, name, None)
     if isinstance(member, _Conditional):
-        return not member.holds(result._predictor)
-    return member is None and any(name in vars(kind) for kind in RESULT_TYPES.values())
+        return not member.holds(view_of(result).predictor)
+    return member is None and any(_has(kind, name) for kind in RESULT_TYPES.values())
+
+
+def _has(kind: ResultType, name: str) -> bool:
+    return not name.startswith("_") and any(name in vars(base) for base in kind.result.__mro__)

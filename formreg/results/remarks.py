@@ -1,9 +1,12 @@
-"""Say what a prediction is, on a plot or under a table."""
+"""Say what a prediction and its errors are, on a plot or under a table."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
+from typing import Any
 
+from formreg.base.errors import counted
 from formreg.covariance.covariance import Covariance
 from formreg.design.bases.contrasts import level_text
 from formreg.design.design import Design
@@ -12,10 +15,19 @@ from formreg.fitting.fit import Record
 from formreg.inference.effects.postestimation import Postestimation
 from formreg.prediction.predictor import Predictor
 from formreg.prediction.typical import plain_column
+from formreg.render import numbers
+from formreg.render.options import texts
 from formreg.render.phrases import Phrase, joined, named
 from formreg.render.summary import AS_GIVEN
 from formreg.results.labels import factor_name
-from formreg.results.showing.description import column_text, errors_text
+
+ERRORS = {  # a reader's words for the kinds of covariance that need any
+    "nonrobust": "classical",
+    "pearson": "scaled by Pearson's dispersion",
+    "cluster": "clustered",
+    "driscoll-kraay": "Driscoll-Kraay",
+    **{kind: f"robust ({kind})" for kind in ("HC0", "HC1", "HC2", "HC3")},
+}
 
 
 def prediction_name(predictor: Predictor) -> str:
@@ -69,3 +81,36 @@ def input_name(name: str) -> Phrase:
 def values_text(pairs: Iterable[tuple[str, str]]) -> Phrase:
     """Variables with their values, as in "age = 40, dose = 2"."""
     return joined(", ", (Phrase("{} = {}", input_name(name), text) for name, text in pairs))
+
+
+def errors_text(covariance: Covariance, record: Record) -> str:
+    """The kind of covariance in a paper's words, with the columns that it is clustered by."""
+    text, groups = ERRORS.get(covariance.kind, covariance.kind), cluster_names(record)
+    if groups and covariance.unit == "cluster":
+        text += ", clustered" * (covariance.kind != "cluster")
+        text = Phrase("{} by {}", text, joined(" and ", map(named, groups)))
+    return Phrase("{}{}", text, counts_text(covariance))
+
+
+def cluster_names(record: Record) -> list[str]:
+    """The columns that the errors are clustered by, if they all have names."""
+    names = list(map(column_text, texts(record.fit_options.get("groups"))))
+    return [] if AS_GIVEN in names else names
+
+
+def column_text(recorded: Any) -> str:
+    """The name of a column that a fit recorded, without the stand-in for values that have none."""
+    return (
+        AS_GIVEN if re.fullmatch(r"<\w+>|\((offset|exposure)\)", str(recorded)) else str(recorded)
+    )
+
+
+def counts_text(covariance: Covariance) -> str:
+    parts = []
+    if counts := " and ".join(map(numbers.count, covariance.clusters)):
+        parts.append(f"{counts} {'periods' if covariance.unit == 'period' else 'groups'}")
+    if covariance.strata:
+        parts.append(f"{covariance.strata:,} {'stratum' if covariance.strata == 1 else 'strata'}")
+    if covariance.lags is not None:
+        parts.append(counted(covariance.lags, "lag"))
+    return f" ({', '.join(parts)})" if parts else ""

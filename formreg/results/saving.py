@@ -4,36 +4,33 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
-from formreg.fitting.fit import Fit, Record
-from formreg.numerics.arrays import Floats
-from formreg.numerics.merging import Span
+from formreg.base.errors import DataError, DataWarning, Note, warn
+from formreg.fitting.fit import Fit, Measured, Record
+from formreg.numerics.arrays import has_shape
 from formreg.prediction.predictor import Predictor
 from formreg.results.members import RESULT_TYPES
+from formreg.results.view import View
 from formreg.storage import codec, schema
-from formreg.storage.consistency import check_estimates, has_shape, require
+from formreg.storage.consistency import check_estimates, require
 from formreg.storage.designs import SavedDesign
 from formreg.storage.files import check_version, reading, stamped
 from formreg.storage.migrations import migrated
 
 
-@dataclass(frozen=True)
-class Measured:
-    """What is measured on the rows only when it is wanted, and so before saving."""
-
-    metrics: Mapping[str, float]
-    ranges: Mapping[str, Span]
-    spreads: Floats | None  # each column's standard deviation, for a model without tests
-    profiles: Floats | None  # a Firth fit's 95% limits and likelihood ratios
-
-
-def document_of(
-    result: str, fit: Fit[Any], record: Record, measured: Measured | None
-) -> dict[str, Any]:
+def document_of(result: str, view: View[Any]) -> dict[str, Any]:
     """The document for a result of the named type."""
+    fit, record, measured = view.fit, view.record, view.saved
+    if view.origin is not None:
+        try:
+            spreads = view.spreads if fit.covariance is None else None
+            measured = Measured(view.metrics, view.ranges, spreads, view.profiles(0.05))
+            fit = replace(fit, details=view.full_details)
+        except (DataError, OSError) as error:  # the estimates must not be lost with the rows
+            warn(Note(DataWarning, f"Saved without its metrics and ranges. {error}"))
     parts = vars(fit) | vars(fit.predictor) | {"design": SavedDesign.of(fit.predictor.design)}
     content = _codec(result).write(SimpleNamespace(**parts, record=record, measured=measured))
     return stamped({"result": result, **content})
@@ -53,25 +50,28 @@ def restore(document: dict[str, Any], env: Mapping[str, Any], where: str = "The 
             saved.effects,
         )
         check_estimates(predictor, saved.covariance)
-        require(saved.record.model in kind._titles, "model")
+        require(saved.record.model in kind.titles, "model")
         _check_record(saved.record)
         if saved.measured and saved.measured.spreads is not None:
             require(has_shape(saved.measured.spreads, len(saved.coefficients)), "spreads")
         if saved.measured and saved.measured.profiles is not None:
             require(has_shape(saved.measured.profiles, len(saved.coefficients), 3), "profiles")
         fit = Fit(predictor, saved.details, saved.notes, saved.covariance)
-        result = kind(fit, saved.record, None, saved.measured)
+        result = kind.result(fit, saved.record, None, saved.measured)
         str(result.summary())  # uses each model's own details, so that damaged ones fail here
         return result
 
 
 def _codec(result: str) -> codec.Codec:
+    details = RESULT_TYPES[result].details
+    require(details is not None, "result")
+    assert details is not None
     return codec.record(
         SimpleNamespace,
         record=codec.record(Record, **schema.RECORD),
         **schema.FIT,
         measured=codec.optional(codec.record(Measured, **schema.MEASURED)),
-        details=codec.record(RESULT_TYPES[result]._details_type, **schema.DETAILS[result]),
+        details=details,
     )
 
 

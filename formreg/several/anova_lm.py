@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,6 @@ from formreg.base.errors import (
     DataError,
     DataWarning,
     FormregError,
-    FormregWarning,
     Note,
     listed,
     warn,
@@ -26,14 +24,10 @@ from formreg.families.gaussian import Gaussian
 from formreg.families.links import IDENTITY, LOGIT, PROBIT
 from formreg.fitting.least_squares import ordinary_least_squares
 from formreg.inference.hypotheses.wald import WaldTest, wald_test
-from formreg.models.glm.deviance import DevianceResult
-from formreg.models.glm.result import GLMResult
-from formreg.models.linear.result import OLSResult
-from formreg.models.mixed.result import MixedResult
 from formreg.numerics.arrays import Floats
-from formreg.results.asking.refits import is_separated
 from formreg.results.inferential import InferentialResult
 from formreg.results.result import Result
+from formreg.results.view import View, view_of
 from formreg.several.compare import check_fits
 from formreg.several.nesting import has_random_terms, spans
 from formreg.several.ranking import check_same_response
@@ -65,9 +59,10 @@ def anova_lm(*fits: Any, typ: int | str = 1) -> pd.DataFrame:
         halved, since alpha = 0 is at the end of its range.
     """
     check_fits("anova_lm", list(fits))
-    mixed = any(isinstance(fit, MixedResult) for fit in fits)
-    kinds = {_kind(fit, mixed) for fit in fits}
-    if not isinstance(fits[0], InferentialResult) or len(kinds) > 1:
+    views = [view_of(fit) for fit in fits]
+    mixed = any(view.variance_parameters for view in views)
+    kinds = {_kind(view, mixed) for view in views}
+    if any(view.fit.covariance is None for view in views) or len(kinds) > 1:
         raise FormregError(
             "anova_lm needs unpenalised fits of one model, family and link, such as all ols."
         )
@@ -75,57 +70,52 @@ def anova_lm(*fits: Any, typ: int | str = 1) -> pd.DataFrame:
         return fits[0].anova(typ)
     if typ not in (1, "I"):
         raise FormregError("typ applies to a single fit. Several are compared in their order.")
-    for fit in fits:
-        _check_likelihood(fit)
+    for view in views:
+        _check_likelihood(view)
     _check_nested(fits)
     if mixed:
         return _with_few_groups(_ratio_steps(_by_likelihood(fits)), fits)
-    family = fits[0]._predictor.family
+    family = views[0].family
     if not family.estimates_scale:
         return _ratio_steps(fits)
     df_resid = [fit.df_resid for fit in fits]
-    scales = [fit.scale if fit._covariance.testable else np.nan for fit in fits]
-    table = f_steps([fit._deviance for fit in fits], df_resid, scales)
+    scales = [view.covariance.scale if view.covariance.testable else np.nan for view in views]
+    table = f_steps([view.full_details.deviance for view in views], df_resid, scales)
     what = "sum of squares" if family.quadratic else "deviance"
     table.attrs["headings"] = {"ssr": f"Residual {what}", "ss_diff": what.capitalize()}
     return table
 
 
-def _kind(fit: Result[Any], beside_mixed: bool) -> tuple[Any, ...]:
+def _kind(view: View[Any], beside_mixed: bool) -> tuple[Any, ...]:
     """What fits must share.
 
     A model of fixed effects is a mixed one whose variances are zero, and a Poisson model is a
     negative binomial one whose alpha is zero.
     """
-    family, response = fit._predictor.family, fit._predictor.response
-    fixed = (
-        isinstance(fit, OLSResult | DevianceResult) and not fit._predictor.design.formula.absorbs
-    )
-    model = MixedResult if beside_mixed and (fixed or isinstance(fit, MixedResult)) else type(fit)
-    counts = family.name in ("poisson", "negative_binomial")
-    if counts and isinstance(fit, GLMResult | MixedResult):
-        return "counts", model is MixedResult, *family.settings.values()
+    family, response = view.family, view.response
+    mixed = beside_mixed and not view.design.formula.absorbs
+    if family.counts and not family.estimates_scale:
+        return "counts", mixed, *family.settings.values()
     order: tuple[Any, ...] = tuple(response.classes) if family.ordered else ()
     if response.binary and family.link not in (LOGIT, PROBIT, IDENTITY):  # no mirror image
         order = (response.classes[response.event],)
-    return model, family.name, order, *family.settings.values()
+    return mixed or view.record.model, family.name, order, *family.settings.values()
 
 
-def _check_likelihood(fit: InferentialResult[Any]) -> None:
+def _check_likelihood(view: View[Any]) -> None:
     """Refuse a fit that is not at the maximum of a likelihood that it takes to be right."""
-    firth = False
-    if not isinstance(fit, MixedResult):
-        firth = fit._optimum("anova_lm of several fits").firth
-    elif not fit.converged and not is_separated(fit._fit):
-        raise DataError(f"anova_lm needs the maximum, and {fit.formula!r} did not converge.")
-    if fit._covariance.robust or firth or fit._predictor.design.formula.instruments:
+    formula = view.design.formula
+    if view.stopped_short:
+        raise DataError(f"anova_lm needs the maximum, and {formula.text!r} did not converge.")
+    firth = not view.variance_parameters and view.solution("anova_lm of several fits").firth
+    if view.covariance.robust or firth or formula.instruments:
         raise FormregError(
             "anova_lm cannot compare robust or Firth fits, or those with instruments. "
             "Use anova() or wald_test() on the largest."
         )
-    binomial = fit._predictor.response.kind in ("event", "shares")
-    short = binomial and fit._record.tally.weight < LEAST_TRIALS * fit._absorbed
-    if short or getattr(fit._fit.details, "corrected", False):
+    binomial = view.response.kind in ("event", "shares")
+    short = binomial and view.record.tally.weight < LEAST_TRIALS * view.absorbed
+    if short or (view.absorbed and not view.refits):
         raise DataError(
             "The absorbed levels are so short that they bias the likelihood ratio. "
             "Use wald_test() on the largest fit."
@@ -133,7 +123,7 @@ def _check_likelihood(fit: InferentialResult[Any]) -> None:
 
 
 def _check_nested(fits: Sequence[InferentialResult[Any]]) -> None:
-    given = [fit._rows("anova_lm of several fits") for fit in fits]
+    given = [view_of(fit).rows("anova_lm of several fits") for fit in fits]
     samples, sizes = common_rows([rows.sample for rows in given]), [rows.size for rows in given]
     if set(sizes) != {samples[0].tally().rows}:
         raise DataError(
@@ -146,7 +136,7 @@ def _check_nested(fits: Sequence[InferentialResult[Any]]) -> None:
         (smaller, few), (larger, more) = sorted(
             pair, key=lambda each: (_parameter_count(each[0]), -_estimates_alpha(each[0]))
         )
-        random = not isinstance(smaller, MixedResult) or has_random_terms(more, few)
+        random = not _is_mixed(smaller) or has_random_terms(more, few)
         if _estimates_alpha(smaller) > _estimates_alpha(larger):
             raise DataError(
                 f"The Poisson fit {larger.formula!r} is not nested in the negative binomial "
@@ -166,7 +156,7 @@ def _fixed(rows: DesignRows) -> DesignRows:
 def _mix(fit: Result[Any], rows: DesignRows) -> Floats:
     """Coefficients that mix a fit's orthonormal columns in an arbitrary way."""
     solution = (
-        fit._fit.solution
+        view_of(fit).fit.solution
         or ordinary_least_squares(Gaussian(IDENTITY), "normal", _fixed(rows)).solution
     )
     assert solution is not None
@@ -176,19 +166,22 @@ def _mix(fit: Result[Any], rows: DesignRows) -> Floats:
 
 
 def _estimates_alpha(fit: Result[Any]) -> bool:
-    return bool(getattr(fit._predictor.family, "estimated", False))
+    return view_of(fit).family.estimated_alpha is not None
+
+
+def _is_mixed(fit: Result[Any]) -> bool:
+    return view_of(fit).variance_parameters > 0
 
 
 def _parameter_count(fit: InferentialResult[Any]) -> float:
-    """The parameters with any residual variance. Only a mixed model's AIC already counts that."""
-    if isinstance(fit, MixedResult):
-        return fit._estimated
-    return fit.nobs - fit.df_resid + _estimates_alpha(fit) + fit._predictor.family.estimates_scale
+    """The parameters with any variances and alpha."""
+    variances = view_of(fit).variance_parameters + view_of(fit).family.estimates_scale
+    return fit.nobs - fit.df_resid + _estimates_alpha(fit) + variances
 
 
 def _by_likelihood(given: Sequence[Any]) -> list[Any]:
-    fits = [fit._by_likelihood() if isinstance(fit, MixedResult) else fit for fit in given]
-    if len({fit._fit.details.method for fit in fits if isinstance(fit, MixedResult)}) > 1:
+    fits = [view_of(fit).refitted(reml=False) or fit for fit in given]
+    if len({view_of(fit).details.method for fit in fits if _is_mixed(fit)}) > 1:
         raise FormregError(
             "These likelihoods are approximated in different ways, which would pass for a "
             "difference in fit. Give every model the same quadrature."
@@ -202,7 +195,7 @@ def _by_likelihood(given: Sequence[Any]) -> list[Any]:
 def _ratio_steps(fits: Sequence[Any]) -> pd.DataFrame:
     """Likelihood-ratio tests, in which any variances and alpha count among the parameters."""
     bounded = np.diff([_estimates_alpha(fit) for fit in fits])
-    if bounded.any() and any(fit._record.fit_options.get("scale", 1) != 1 for fit in fits):
+    if bounded.any() and any(view_of(fit).record.fit_options.get("scale", 1) != 1 for fit in fits):
         raise FormregError(
             "The test of alpha needs fits of one model, family and link, with no scale=."
         )
@@ -232,19 +225,19 @@ def _ratio_steps(fits: Sequence[Any]) -> pd.DataFrame:
 
 def _dispersion(fit: Any, fits: Sequence[Any]) -> tuple[float, float]:
     """That of the largest fit of this one's family, with its df if its tests allow for those."""
-    if fit._predictor.family.estimates_scale:  # the likelihood has it as a parameter
+    if view_of(fit).family.estimates_scale:  # the likelihood has it as a parameter
         return 1.0, np.inf
     alike = (other for other in fits if _estimates_alpha(other) == _estimates_alpha(fit))
-    covariance = max(alike, key=_parameter_count)._covariance
+    covariance = view_of(max(alike, key=_parameter_count)).covariance
     return covariance.scale, (covariance.kind == "pearson" and covariance.df) or np.inf
 
 
 def _gain(before: Any, after: Any) -> float:
     """Twice the rise in the log-likelihood. Deviances give it for fractional counts too."""
-    pair, family = (before, after), before._predictor.family
-    alike = isinstance(before, MixedResult) == isinstance(after, MixedResult)
+    pair, family = (before, after), view_of(before).family
+    alike = _is_mixed(before) == _is_mixed(after)
     if alike and not family.estimates_scale and not any(map(_estimates_alpha, pair)):
-        first, second = (fit._fit.details.deviance for fit in pair)
+        first, second = (view_of(fit).details.deviance for fit in pair)
         if np.isfinite(first - second):
             return float(first - second)
     if np.isnan(gain := 2 * (after.llf - before.llf)):
@@ -280,15 +273,14 @@ def _with_few_groups(table: pd.DataFrame, fits: Sequence[Any]) -> pd.DataFrame:
 
 def _added_columns_test(smaller: Any, larger: Any) -> WaldTest | None:
     """The test of the columns that only a larger mixed model has, if it has any."""
-    if not (isinstance(larger, MixedResult) and larger.use_t):
+    if not (_is_mixed(larger) and larger.use_t):
         return None
-    few = min(groups.size for groups in larger._predictor.design.groups) < 3 * LEAST_DF
-    if few and larger._fit.details.method == "ML":  # whose variances are too small with few groups
-        with warnings.catch_warnings(action="ignore", category=FormregWarning):
-            larger = cast(Any, larger.model).fit(reml=True)
-    parameters = larger._parameters
-    added = parameters.kept & ~np.isin(parameters.terms, smaller._columns)
-    more = parameters.kept.sum() > smaller._predictor.aliasing.kept.sum()
+    # Maximum likelihood makes the variances too small where the groups are few.
+    if min(groups.size for groups in view_of(larger).design.groups) < 3 * LEAST_DF:
+        larger = view_of(larger).refitted(reml=True) or larger
+    parameters, before = view_of(larger).parameters, view_of(smaller)
+    added = parameters.kept & ~np.isin(parameters.terms, before.columns)
+    more = parameters.kept.sum() > before.predictor.aliasing.kept.sum()
     if not (more and added.any()):
         return None
     matrix = np.eye(len(added))[added]

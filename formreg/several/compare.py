@@ -10,6 +10,7 @@ import pandas as pd
 from formreg.base import progress
 from formreg.base.errors import FormregError, warn
 from formreg.results.result import Result
+from formreg.results.view import own_view, view_of
 from formreg.several.ranking import compare_candidates
 
 
@@ -43,7 +44,7 @@ def compare(
     if not isinstance(fits, Mapping):
         raise FormregError('compare takes a dict of fits by name, as in {"small": a, "large": b}.')
     check_fits("compare", list(fits.values()))
-    candidates = {name: fit._candidate("compare") for name, fit in fits.items()}
+    candidates = {name: view_of(fit).candidate("compare") for name, fit in fits.items()}
     with progress.showing("compare"):
         table, notes = compare_candidates(candidates, cv, groups, seed, metric)
     warn(*notes)
@@ -55,5 +56,5 @@ def check_fits(function: str, fits: list[Any]) -> None:
     if not fits:
         raise FormregError(f"{function} needs at least one fit.")
     for fit in fits:
-        if not isinstance(fit, Result):
+        if own_view(fit) is None:
             raise FormregError(f"{function} takes formreg fits, not {fit!r}. Did you call .fit()?")

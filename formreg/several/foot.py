@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from itertools import combinations
+from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
-
-import numpy as np
 
 from formreg.design.design import Design
 from formreg.design.groups import Groups
 from formreg.design.language.algebra import Term
 from formreg.design.values.factors import Categorical
-from formreg.families.negative_binomial import NegativeBinomial
-from formreg.models.mixed.result import MixedResult
-from formreg.models.panel.result import absorbed_name
-from formreg.render import numbers
 from formreg.render.labels import TIMES
-from formreg.render.phrases import named
-from formreg.results.labels import column_labels, term_label, variable_name
-from formreg.results.result import Result
+from formreg.results.labels import (
+    absorbed_name,
+    group_name,
+    term_label,
+    variable_name,
+)
+from formreg.results.view import own_view
 from formreg.several.journal_layout import FIXED_EFFECTS, SLOPES
 from formreg.several.side_by_side import FootCell
 
@@ -30,7 +27,7 @@ Effect = frozenset[tuple[str, bool]]  # its variables, each with whether it is r
 
 def absorbed_rows(fits: Sequence[Any], rename: Mapping[str, str]) -> Foot:
     """Yes or No for each effect that some fit absorbs. A fit with its dummies has it too."""
-    designs = [fit._predictor.design if isinstance(fit, Result) else None for fit in fits]
+    designs = [view.design if view else None for view in map(own_view, fits)]
     headings: dict[Effect, str] = {}
     for design in filter(None, designs):
         for groups, slope in _absorbed(design):
@@ -47,9 +44,9 @@ def absorbed_rows(fits: Sequence[Any], rename: Mapping[str, str]) -> Foot:
 
 def random_rows(fits: Sequence[Any], rename: Mapping[str, str]) -> Foot:
     """The standard deviations of all the fits, then their correlations, residuals and groups."""
+    sections = [view.variance_rows(rename) if view else [] for view in map(own_view, fits)]
     rows: Foot = {}
-    for kind in (_deviations, _correlations, _residual, _group_counts):
-        own = [dict(kind(fit, rename)) if isinstance(fit, MixedResult) else {} for fit in fits]
+    for own in zip_longest(*sections, fillvalue=dict[str, FootCell]()):
         rows |= {heading: [each.get(heading, "") for each in own] for one in own for heading in one}
     return rows
 
@@ -62,8 +59,7 @@ def alpha_rows(fits: Sequence[Any]) -> Foot:
 
 def estimated_alpha(fit: Any) -> float | None:
     """A negative binomial's alpha, unless it was given."""
-    family = fit._predictor.family if isinstance(fit, Result) else None
-    return family.alpha if isinstance(family, NegativeBinomial) and family.estimated else None
+    return view.family.estimated_alpha if (view := own_view(fit)) else None
 
 
 def group_names(design: Design) -> set[str]:
@@ -99,49 +95,10 @@ def _is_slope(effect: Effect) -> bool:
 def _absorbed_heading(
     design: Design, groups: Groups, slope: Term, rename: Mapping[str, str]
 ) -> str:
-    name = _group_name(design, groups, rename)
+    name = group_name(design, groups, rename)
     if not slope:
         return name + FIXED_EFFECTS
     variable = term_label(design, slope).text(rename)
     if (whole := absorbed_name(groups)) in rename:
         return f"{rename[whole]}: {variable}{SLOPES}"
     return name + TIMES + variable + SLOPES
-
-
-def _group_name(design: Design, groups: Groups, rename: Mapping[str, str]) -> str:
-    return named(groups.term.name, design.formula.group_columns).renamed(rename)
-
-
-def _random_terms(
-    fit: MixedResult, rename: Mapping[str, str]
-) -> Iterator[tuple[str, list[str], Any]]:
-    """For each random term, the names of its groups and of its effects, and their covariance."""
-    design = fit._predictor.design
-    for groups, covariance in zip(design.groups, fit._fit.details.covariances, strict=True):
-        labels = column_labels(replace(design, layout=groups.layout, factors=groups.factors))
-        yield _group_name(design, groups, rename), [x.text(rename) for x in labels], covariance
-
-
-def _deviations(fit: MixedResult, rename: Mapping[str, str]) -> Iterator[tuple[str, FootCell]]:
-    for group, effects, covariance in _random_terms(fit, rename):
-        for effect, variance in zip(effects, np.diag(covariance), strict=True):
-            yield f"SD of {effect}: {group}", float(np.sqrt(variance))
-
-
-def _correlations(fit: MixedResult, rename: Mapping[str, str]) -> Iterator[tuple[str, FootCell]]:
-    for group, effects, covariance in _random_terms(fit, rename):
-        for i, j in combinations(range(len(effects)), 2):
-            if size := np.sqrt(covariance[i, i] * covariance[j, j]):
-                heading = f"Correlation of {effects[i]} and {effects[j]}: {group}"
-                yield heading, float(covariance[i, j] / size)
-
-
-def _residual(fit: MixedResult, _: Mapping[str, str]) -> Iterator[tuple[str, FootCell]]:
-    if fit._predictor.family.estimates_scale:
-        yield "Residual SD", float(np.sqrt(fit.scale))
-
-
-def _group_counts(fit: MixedResult, rename: Mapping[str, str]) -> Iterator[tuple[str, FootCell]]:
-    design = fit._predictor.design
-    for groups in design.groups:
-        yield f"Groups: {_group_name(design, groups, rename)}", numbers.count(groups.size)

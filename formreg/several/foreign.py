@@ -15,8 +15,8 @@ from formreg.numerics.arrays import Floats
 from formreg.render.findings import without_noise
 from formreg.render.labels import Label, Part
 from formreg.render.summary import AS_GIVEN, Description
-from formreg.results.result import Result
-from formreg.results.showing.description import ERRORS
+from formreg.results.remarks import ERRORS
+from formreg.results.view import own_view
 from formreg.several.side_by_side import Look
 
 MEMBERS = ("params", "bse", "pvalues")
@@ -35,7 +35,7 @@ RATIOS = {
 
 def is_foreign(fit: Any) -> bool:
     """Whether this is a fit from another library that a table can show."""
-    return not isinstance(fit, Result) and all(hasattr(fit, name) for name in MEMBERS)
+    return own_view(fit) is None and all(hasattr(fit, name) for name in MEMBERS)
 
 
 def describe_foreign(fit: Any, alpha: float, look: Look, known: Sequence[Label]) -> Description:

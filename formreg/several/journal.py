@@ -20,52 +20,54 @@ from formreg.prediction.scoring import response_values
 from formreg.render import numbers
 from formreg.render.phrases import Phrase, joined
 from formreg.render.summary import Description
-from formreg.results.inferential import InferentialResult
+from formreg.results.asking.term_tests import term_tests
 from formreg.results.labels import term_label
-from formreg.results.result import Result
+from formreg.results.showing.describing import description_of
+from formreg.results.view import View, own_view
 from formreg.several.journal_layout import Tested, has_heading
 
 
 def tested(fit: Any, model: Description) -> Tested:
     """The model with its type 2 tests. They are Wald's if it cannot be refitted."""
-    if not isinstance(fit, InferentialResult) or not any(map(has_heading, model.labels)):
+    view = own_view(fit)
+    if not (view and view.fit.covariance) or not any(map(has_heading, model.labels)):
         return Tested(model, {})
-    refit = fit._refits and fit._origin is not None
-    refit = refit and not (fit._stopped_short or fit._covariance.robust)
-    table, notes = fit._term_tests(2, refit)
+    refit = view.refits and view.origin is not None
+    refit = refit and not (view.stopped_short or view.covariance.robust)
+    table, notes = term_tests(view, 2, refit)
     p_values = table["PR(>F)" if "F" in table else "PR(>chi2)"]
     warnings = (*model.warnings, *(note.text for note in notes))
     test = "F" if "F" in table else "likelihood-ratio"
-    if not refit and (fit._covariance.robust or not fit._predictor.family.quadratic):
+    if not refit and (view.covariance.robust or not view.family.quadratic):
         test = "Wald"
     return Tested(replace(model, warnings=warnings), p_values.to_dict(), test)
 
 
 def one_at_a_time(fit: Any, model: Description) -> Tested:
     """The model, with each term's rows taken from a fit of that term alone to the same rows."""
-    _check_separable(fit)
-    terms = [term for term in fit._predictor.design.layout.terms if term]
+    view = _separable(fit)
+    terms = [term for term in view.design.layout.terms if term]
     labels, p_values, warnings = [], {}, []
     methods: dict[str, list[Phrase]] = {}
     by_class: list[list[pd.DataFrame]] = [[] for _ in model.by_class()]
     for term, name in zip(terms, map(term_name, terms), strict=True):
-        single = _fitted_alone(fit, term)
-        found = tested(single, single._description(model.alpha))
+        single = _fitted_alone(view, term)
+        found = tested(single, description_of(single, model.alpha))
         own = [at for at, label in enumerate(found.model.labels) if label.term == name]
         labels += [found.model.labels[at] for at in own]
         for parts, tidy in zip(by_class, found.model.by_class(), strict=True):
             parts.append(tidy.iloc[own])
         p_values[name] = found.p_values.get(name, np.nan)
-        shown = joined(":", term_label(fit._predictor.design, term).parts)
+        shown = joined(":", term_label(view.design, term).parts)
         warnings += [
             Phrase("In the unadjusted fit of {}: {}", shown, text) for text in found.model.warnings
         ]
         for sentence in found.model.methods:
             methods.setdefault(sentence, []).append(shown)
     remarks = ["Unadjusted: each term is fitted alone, to the same rows."]
-    if fit._predictor.design.formula.absorbs:
+    if view.design.formula.absorbs:
         remarks.append("The unadjusted fits keep the absorbed factors.")
-    elif fit._predictor.design.groups:
+    elif view.design.groups:
         remarks.append("The unadjusted fits keep the random effects.")
     if any(len(term) > 1 for term in terms):
         remarks.append("An unadjusted interaction is fitted with its parts.")
@@ -83,19 +85,22 @@ def _about(names: list[Phrase], terms: int, sentence: str) -> Phrase:
     return Phrase(form, joined(", ", names), sentence)
 
 
-def _check_separable(fit: Any) -> None:
-    if not isinstance(fit, InferentialResult):
+def _separable(fit: Any) -> View[Any]:
+    """The view of a fit whose terms can each be fitted alone."""
+    view = own_view(fit)
+    if view is None or view.fit.covariance is None:
         raise FormregError("unadjusted=True needs formreg's own fits, with standard errors.")
-    formula = fit._predictor.design.formula
+    formula = view.design.formula
     if formula.instruments:
         raise FormregError("unadjusted=True cannot fit a term without its instruments.")
     if not any(formula.terms) or not (() in formula.terms or formula.absorbs):
         raise FormregError("unadjusted=True needs a model with an intercept and some terms.")
+    return view
 
 
-def _fitted_alone(fit: InferentialResult[Any], term: Term) -> InferentialResult[Any]:
+def _fitted_alone(view: View[Any], term: Term) -> Any:
     """The fit of a term and those that it contains, with the same rows, offsets and covariance."""
-    origin = fit._source("unadjusted=True")
+    origin = view.source("unadjusted=True")
     spec = replace(origin.spec, formula=origin.spec.formula.within(term))
     try:
         rows = relearned(spec, origin.rows.sample)
@@ -105,7 +110,7 @@ def _fitted_alone(fit: InferentialResult[Any], term: Term) -> InferentialResult[
                 single = single.with_covariance(origin.choice, rows, origin.row_factor)
     except FormregError as error:
         raise type(error)(f"{term_name(term)} cannot be fitted alone. {error}") from error
-    return type(fit)(single, fit._record, replace(origin, rows=rows, spec=spec))
+    return view.result_type(single, view.record, replace(origin, rows=rows, spec=spec))
 
 
 def event_counts(fit: Any) -> dict[str, str]:
@@ -113,22 +118,22 @@ def event_counts(fit: Any) -> dict[str, str]:
 
     As N does, they count a row by its frequency weight. Its other weights count only as trials.
     """
-    if not isinstance(fit, Result):
+    if (view := own_view(fit)) is None:
         return {}
-    response, counts = fit._predictor.response, getattr(fit._predictor.family, "counts", False)
+    response, counts = view.response, view.family.counts
     if response.trials and response.totals is not None:
-        if fit._record.fit_options.get("cov_type") == "survey":
+        if view.record.fit_options.get("cov_type") == "survey":
             return {}
         totals = {"Trials": response.totals.sum(), "Events": response.totals[response.event]}
         return {heading: numbers.count(total) for heading, total in totals.items()}
     if response.kind == "event" and response.totals is not None:
-        if "weights" not in fit._record.options:
+        if "weights" not in view.record.options:
             return {"Events": numbers.count(response.totals[response.event])}
     elif not counts:
         return {}
-    if fit._origin is None:
+    if view.origin is None:
         return {}
-    events, fractions = fit._rows("").sample.reduce(partial(_events, fit._predictor.design))
+    events, fractions = view.rows("").sample.reduce(partial(_events, view.design))
     return {} if fractions else {"Events": numbers.count(events)}
 
 

@@ -18,14 +18,11 @@ from formreg.render.findings import denoised
 from formreg.render.options import check_flags, new_names, star_levels, texts
 from formreg.render.summary import Description
 from formreg.render.tables.table import Summary
+from formreg.results.remarks import cluster_names, errors_text
 from formreg.results.result import Result
-from formreg.results.showing.description import (
-    COUNTS,
-    HEADINGS,
-    METRICS,
-    cluster_names,
-    errors_text,
-)
+from formreg.results.showing.describing import description_of, statistics_of
+from formreg.results.showing.description import COUNTS, HEADINGS, METRICS
+from formreg.results.view import own_view, view_of
 from formreg.several.compare import check_fits
 from formreg.several.foot import (
     Foot,
@@ -177,9 +174,9 @@ def _described(
     fits: Mapping[str, Any], alpha: float, look: Look, scored: bool
 ) -> dict[str, Description]:
     own = {
-        name: _own(fit, fit._description(alpha, scored=scored), look)
+        name: _own(fit, description_of(fit, alpha, scored), look)
         for name, fit in fits.items()
-        if isinstance(fit, Result)
+        if own_view(fit)
     }
     known = [label for model in own.values() for label in model.labels]
     return {
@@ -190,10 +187,12 @@ def _described(
 
 def _own(fit: Result[Any], model: Description, look: Look) -> Description:
     """A fit's description, with its covariance in a paper's words."""
-    model, covariance = _with_alpha(model, fit, look), fit._fit.covariance
+    model, covariance = _with_alpha(model, fit, look), view_of(fit).fit.covariance
     if covariance is None:
         return model
-    return replace(model, facts=model.facts | {"Covariance": errors_text(covariance, fit._record)})
+    return replace(
+        model, facts=model.facts | {"Covariance": errors_text(covariance, view_of(fit).record)}
+    )
 
 
 def _with_alpha(model: Description, fit: Result[Any], look: Look) -> Description:
@@ -209,9 +208,8 @@ def _with_alpha(model: Description, fit: Result[Any], look: Look) -> Description
 
 
 def _group_names(fit: Any) -> set[str]:
-    if not isinstance(fit, Result):
-        return set()
-    return {*group_names(fit._predictor.design), *cluster_names(fit._record)}
+    view = own_view(fit)
+    return {*group_names(view.design), *cluster_names(view.record)} if view else set()
 
 
 def _foot(
@@ -261,8 +259,8 @@ def _named(results: Any, names: list[str], only_name: str) -> dict[str, Any]:
 def _statistic(fit: Any, name: str) -> FootCell:
     """The cell is empty if the fit lacks the statistic, as a quasi family lacks a likelihood."""
     values: Mapping[str, Any]
-    if isinstance(fit, Result):
-        values = fit._metrics if name in METRICS else {"nobs": fit.nobs, **fit._statistics()}
+    if view := own_view(fit):
+        values = view.metrics if name in METRICS else statistics_of(fit)
     else:
         values = {name: getattr(fit, name, None)}
     if not isinstance(values.get(name), Real | np.bool_) or isnan(values[name]):

@@ -14,6 +14,7 @@ from formreg.numerics.arrays import Array
 from formreg.storage.labels import UnsavableError, read_label, write_label
 
 DTYPES = {"float64": float, "int64": int, "bool": bool}
+Kinds = dict[str, tuple[type, Mapping[str, Any]]]  # by its tag, each class with its entries
 
 
 class Codec(NamedTuple):

@@ -12,9 +12,7 @@ import numpy as np
 import pandas as pd
 
 from formreg.base.errors import FormregError
-from formreg.covariance.cluster_moments import FixedDegrees, Moments, TwoWayDegrees
 from formreg.covariance.covariance import Covariance
-from formreg.covariance.satterthwaite import BetweenGroups, VarianceChanges
 from formreg.data.columns.times import UNITS
 from formreg.design.bases.contrasts import Contrast
 from formreg.design.bases.splines import BSplineBasis, CubicBasis, NaturalBasis, Tensor
@@ -22,7 +20,7 @@ from formreg.design.bases.transforms import MOST_DEGREE, Polynomial, Powers, Sca
 from formreg.design.response import Response
 from formreg.design.values.factors import Factor, Numeric
 from formreg.design.values.forms import NARROW, Form
-from formreg.numerics.arrays import Array
+from formreg.numerics.arrays import Array, has_shape
 from formreg.prediction.predictor import Predictor
 
 
@@ -30,11 +28,6 @@ def require(holds: Any, part: str) -> None:
     """Refuse a part of the file. `files.reading` adds which file it is."""
     if not holds:
         raise FormregError(f"The entry for {part} does not agree with the rest.")
-
-
-def has_shape(values: Array | None, *shape: int, dtype: type = float) -> bool:
-    """Whether this is an array of that shape and type."""
-    return values is not None and values.shape == shape and values.dtype == dtype
 
 
 def valid_response(response: Response) -> bool:
@@ -133,23 +126,5 @@ def _valid_covariance(covariance: Covariance, size: int, rank: int) -> bool:
         and (covariance.meat is None or has_shape(covariance.meat, rank, rank))
         and not covariance.scale < 0  # it is NaN where no degrees of freedom are left
         and (withheld is None or has_shape(withheld, rank, withheld.shape[-1]))
-        and _valid_degrees(covariance.satterthwaite, rank)
+        and (covariance.satterthwaite is None or covariance.satterthwaite.suits(rank))
     )
-
-
-def _valid_degrees(degrees: object, rank: int) -> bool:
-    match degrees:
-        case VarianceChanges(changes):
-            return has_shape(changes, len(changes), rank, rank)
-        case BetweenGroups(axes, df):
-            return _positive(df, len(axes)) and all(has_shape(a, rank, a.shape[-1]) for a in axes)
-        case TwoWayDegrees(first, second):
-            return _valid_degrees(first, rank) and _valid_degrees(second, rank)
-        case FixedDegrees(roots, df):
-            return has_shape(roots, len(df), rank) and has_shape(df, len(df))
-        case Moments(mean, own, loadings, middle, overlap):
-            squares = all(has_shape(s, len(s), rank, rank) for s in (mean[None], own, overlap))
-            width = len(middle)
-            paired = has_shape(loadings, len(loadings), width, rank)
-            return squares and paired and has_shape(middle, width, width)
-    return True

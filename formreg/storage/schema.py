@@ -1,7 +1,8 @@
 """Format 3 of the model file: every key, with the form of its value. docs/saving.md explains them.
 
-The keys here are the format. If an attribute is renamed, its key stays, and names the attribute as
-in `key=("attribute", FLOAT)`. Any other change to a released format needs a migration.
+The keys here, and those of each result's `_saved_details`, are the format. If an attribute is
+renamed, its key stays, and names the attribute as in `key=("attribute", FLOAT)`. Any other change
+to a released format needs a migration.
 """
 
 from __future__ import annotations
@@ -10,8 +11,7 @@ from formreg.base import errors
 from formreg.base.errors import Note
 from formreg.covariance.cluster_moments import FixedDegrees, Moments, OneWishart, TwoWayDegrees
 from formreg.covariance.covariance import Covariance
-from formreg.covariance.satterthwaite import BetweenGroups, VarianceChanges
-from formreg.data.sample import Dropped, Tally
+from formreg.data.sample import Tally
 from formreg.design.bases.contrasts import Contrast
 from formreg.design.bases.splines import BSplineBasis, CubicBasis, NaturalBasis, Tensor
 from formreg.design.bases.transforms import Polynomial, Powers, Scaling
@@ -25,9 +25,6 @@ from formreg.families.links import LINKS
 from formreg.families.location import Location, Quantile
 from formreg.families.multinomial import Multinomial
 from formreg.families.negative_binomial import JointNegativeBinomial
-from formreg.inference.anderson_rubin import AndersonRubin
-from formreg.inference.hypotheses.wald import WaldTest
-from formreg.inference.instruments import InstrumentTests
 from formreg.numerics.matrix.aliasing import Aliasing
 from formreg.numerics.merging import Span
 from formreg.prediction.predictor import GroupEffects
@@ -38,6 +35,8 @@ from formreg.storage.codec import (
     INTEGER,
     LABEL,
     TEXT,
+    Codec,
+    Kinds,
     mapping,
     named,
     one_of,
@@ -108,17 +107,16 @@ FAMILY = one_of(
     }
 )
 _MOMENTS = dict.fromkeys(("mean", "own", "loadings", "middle", "overlap"), ARRAY)
-_ONE_WAY = {
+_ONE_WAY: Kinds = {
     "clusters": (Moments, dict(_MOMENTS, smallest=optional(INTEGER))),
     "fixed": (FixedDegrees, dict(roots=ARRAY, df=ARRAY, fewest=FLOAT)),
 }
-SATTERTHWAITE = one_of(
-    {
-        **_ONE_WAY,
-        "two_way": (TwoWayDegrees, dict(first=one_of(_ONE_WAY), second=one_of(_ONE_WAY))),
-        "groups": (BetweenGroups, dict(axes=sequence(ARRAY), df=ARRAY)),
-        "variances": (VarianceChanges, dict(changes=ARRAY)),
-    }
+DEGREES: Kinds = {  # a topic adds any kinds of its own
+    **_ONE_WAY,
+    "two_way": (TwoWayDegrees, dict(first=one_of(_ONE_WAY), second=one_of(_ONE_WAY))),
+}
+SATTERTHWAITE = Codec(
+    lambda value: one_of(DEGREES).write(value), lambda plain: one_of(DEGREES).read(plain)
 )
 _COVARIANCE = record(
     Covariance,
@@ -160,41 +158,3 @@ FIT = dict(
     covariance=optional(COVARIANCE),
     notes=sequence(record(Note, category=WARNING, text=TEXT)),
 )
-
-_DESCENT = dict(converged=FLAG, history=ARRAY)
-_LIKELIHOOD = dict(llf=FLOAT, llnull=FLOAT, method=TEXT, **_DESCENT)
-_DEVIANCE = dict(_LIKELIHOOD, deviance=FLOAT, null_deviance=FLOAT, pearson_chi2=FLOAT)
-_TUNING = dict(alphas=ARRAY, path=ARRAY, chosen=INTEGER, held_out=optional(ARRAY))
-_SQUARES = dict(residual=FLOAT, total=FLOAT, constant=optional(ARRAY), by_qr=FLAG)
-_ABSORBED = dict(absorbed=INTEGER, dropped=record(Dropped, singletons=FLOAT, separated=FLOAT))
-_TEST = record(WaldTest, statistic=FLOAT, pvalue=FLOAT, df_num=INTEGER, df_denom=optional(FLOAT))
-_ANDERSON_RUBIN = record(
-    AndersonRubin,
-    **dict.fromkeys(("centre", "step", "factor", "df_denom"), FLOAT),
-    **dict(estimates=ARRAY, covariances=ARRAY),
-)
-_INSTRUMENTS = record(
-    InstrumentTests,
-    **dict(first_stages=mapping(_TEST), conditional=mapping(_TEST), wu_hausman=_TEST, sargan=_TEST),
-    anderson_rubin=optional(_ANDERSON_RUBIN),
-)
-_MIXED = dict(llf=FLOAT, method=TEXT, converged=FLAG, singular=FLAG, population=FLAG)
-_MIXED |= dict(covariances=sequence(ARRAY), errors=ARRAY, parts=ARRAY, full_llf=FLOAT)
-_MIXED |= dict(variance_root=optional(ARRAY))
-DETAILS = {  # by the type of result
-    "OLSResult": _SQUARES,
-    **dict.fromkeys(("MixedLMResult", "MixedGLMResult"), _MIXED),
-    "FeolsResult": dict(_SQUARES, **_ABSORBED, within=FLOAT, instruments=optional(_INSTRUMENTS)),
-    "FeglmResult": dict(_DEVIANCE, **_ABSORBED, corrected=FLAG),
-    **dict.fromkeys(("MNLogitResult", "OrdinalResult"), _LIKELIHOOD),
-    **dict.fromkeys(("LogitResult", "ProbitResult", "GLMResult"), _DEVIANCE),
-    **dict.fromkeys(("PoissonResult", "NegativeBinomialResult"), _DEVIANCE),
-    "QuantRegResult": dict(
-        loss=FLOAT, null_loss=FLOAT, sparsity=FLOAT, bandwidth=FLOAT, constant=FLAG
-    ),
-    "RLMResult": dict(norm=TEXT, scale=FLOAT, converged=FLAG, constant=FLAG),
-    "PenalizedResult": _TUNING,
-    "PenalizedClassifierResult": _TUNING,
-    "LinearClassifierResult": _DESCENT,
-    "LDAResult": dict(means=ARRAY, priors=ARRAY, whitener=optional(ARRAY), log_determinant=FLOAT),
-}

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 
 import formreg as fr
 from formreg.render.ranking import prominence
+from formreg.results.view import view_of
 
 DATA = rows()
 TERMS = "x + I(u**2) + np.log(w) + g + x:copies + flag:u + np.sqrt(copies)"
@@ -48,13 +49,15 @@ def test_spreads_are_the_weighted_deviations_of_the_design(terms):
     data = DATA.assign(k=np.arange(300) % 12)
     fit = fr.ridge(f"amount ~ {terms}", data, freq_weights="copies").fit(alpha=0.1)
     repeated = np.repeat(fit.design_matrix().to_numpy(), data["copies"], axis=0)
-    assert_allclose(fit._spreads, repeated.std(axis=0), atol=1e-12)
+    assert_allclose(view_of(fit).spreads, repeated.std(axis=0), atol=1e-12)
 
 
 def test_a_model_saved_without_spreads_ranks_by_its_ranges():
     def without_spreads(data):
         fit = pickle.loads(pickle.dumps(fr.ridge(f"amount ~ {TERMS}", data).fit(alpha=0.1)))
-        return type(fit)(fit._fit, fit._record, None, replace(fit._saved, spreads=None))
+        return type(fit)(
+            view_of(fit).fit, view_of(fit).record, None, replace(view_of(fit).saved, spreads=None)
+        )
 
     assert rankings(without_spreads(rescaled(0))) == rankings(without_spreads(DATA))
 

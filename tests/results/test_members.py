@@ -24,6 +24,7 @@ from statsmodels.stats.diagnostic import het_breuschpagan
 import formreg as fr
 from formreg.families import FAMILIES
 from formreg.fitting.hints import find_borrowed
+from formreg.results.view import view_of
 
 CHECKS = {}
 FOLDS = np.arange(len(DATA)) % 3
@@ -223,7 +224,7 @@ def plot_calibration(fit, oracle):
 
 @check("binary")
 def plot_decision_curve(fit, oracle):
-    if not fit._predictor.family.probabilistic:
+    if not view_of(fit).family.probabilistic:
         with pytest.raises(fr.FormregError, match="needs probabilities"):
             fit.plot_decision_curve()
         return

@@ -10,6 +10,7 @@ import statsmodels.formula.api as smf
 from model_table import CASES, rows
 
 import formreg as fr
+from formreg.results.view import view_of
 
 DATA = rows()
 FIRMS = fr.datasets.load("grunfeld")
@@ -28,7 +29,7 @@ def figures(cell):
 def check_row(cell, fit, term, exponentiate):
     tidy = fit.tidy(exponentiate=exponentiate).set_index("term")
     expected = tidy.loc[[term], ["estimate", "conf_low", "conf_high"]].iloc[0]
-    if fit._record.fit_options.get("method") == "firth":
+    if view_of(fit).record.fit_options.get("method") == "firth":
         expected = fit.odds_ratios(ci="profile").loc[term]
         expected = expected if exponentiate else np.log(expected)
     assert figures(cell) == pytest.approx(list(expected), rel=1e-6)

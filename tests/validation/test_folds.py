@@ -11,6 +11,7 @@ from sklearn import model_selection as splitters
 import formreg as fr
 from formreg.data.sources.frames import FrameSource
 from formreg.numerics.merging import merge
+from formreg.results.view import view_of
 from formreg.validation.folds import make_folds, share_design, shuffled, with_groups
 
 DATA = rows(120)
@@ -18,7 +19,7 @@ DATA = rows(120)
 
 def dealt(fit, cv=5, seed=0, repeats=1, groups=None):
     """Each round's fold for every fitted row."""
-    own = fit._rows("")
+    own = view_of(fit).rows("")
     sample = with_groups(own.sample, groups)
     sample, rounds = make_folds(sample, own.design, cv, seed, repeats)
     return np.array([folds.assign(sample.piece("")) for folds in rounds])
@@ -98,7 +99,7 @@ def test_a_group_has_one_fold_whatever_the_order_of_the_rows():
 @pytest.mark.parametrize("size", [1, 37])
 def test_folds_do_not_depend_on_how_the_rows_are_cut(size, groups):
     fit = fr.lda("colour ~ x", DATA).fit()
-    own = fit._rows("")
+    own = view_of(fit).rows("")
     chunked = replace(with_groups(own.sample, groups), source=InChunks(DATA, size))
     folds = make_folds(chunked, own.design, 3, 0)[1][0]
     found = chunked.reduce(lambda piece: folds.assign(piece).tolist())

@@ -9,6 +9,7 @@ from model_table import rows
 from numpy.testing import assert_allclose
 
 import formreg as fr
+from formreg.results.view import view_of
 from formreg.validation.cross_validation import cross_validate
 
 PLACE = np.arange(40)
@@ -36,7 +37,7 @@ CASES = {
 
 def both_ways(fit, cv):
     """The result with the shortcut, its count of refits, and the result without it."""
-    candidate, refits = fit._candidate(""), []
+    candidate, refits = view_of(fit).candidate(""), []
 
     def counting(sample):
         refits.append(sample)

@@ -17,9 +17,8 @@ from formreg.data.sources.source import Chunk
 from formreg.design.design import Design
 from formreg.design.values.factors import SeenLabels, see_labels
 from formreg.design.values.matching import level_codes
-from formreg.families.exponential import ExponentialFamily
 from formreg.families.family import Family
-from formreg.families.links import ANY, IDENTITY, LOG, Link
+from formreg.families.links import IDENTITY, LOG, Link
 from formreg.inference.effects.averaging import Averager
 from formreg.inference.effects.diverging import diverging
 from formreg.inference.effects.estimands import Quantity, Setting, chosen_effects
@@ -110,8 +109,7 @@ def _on_link_scale(table: pd.DataFrame, link: Link) -> pd.DataFrame:
 
 def _within_range(table: pd.DataFrame, family: Family) -> pd.DataFrame:
     """Cut off the limits that no mean can reach, which leaves the intervals' coverage as it is."""
-    own = family.means if isinstance(family, ExponentialFamily) else ANY
-    low, high = np.clip(own, *family.interval_link.means)
+    low, high = np.clip(family.means, *family.interval_link.means)
     # An estimate that is itself out of range must stay inside its interval.
     limits = table.loc[table["estimate"].between(low, high), ["conf_low", "conf_high"]]
     if ((limits < low) | (limits > high)).any(axis=None):

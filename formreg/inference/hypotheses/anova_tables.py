@@ -24,7 +24,7 @@ from formreg.design.layout import Layout, term_name
 from formreg.design.values.factors import Categorical
 from formreg.inference.hypotheses.anova import TYPES, Outcome, count_flagged
 from formreg.inference.hypotheses.submodels import TermTest
-from formreg.inference.hypotheses.wald import singular_text
+from formreg.inference.hypotheses.wald import methods_of, singular_text
 from formreg.inference.parameters import Parameters
 from formreg.numerics.arrays import ratio
 
@@ -74,7 +74,7 @@ def chi2_table(tests: Sequence[TermTest], found: Sequence[Outcome]) -> pd.DataFr
 
 def own_methods(found: Sequence[Outcome]) -> tuple[str, ...]:
     """The sentences about any tests that are not the usual ones."""
-    return tuple({outcome.test._method for outcome in found} - {""})
+    return tuple(methods_of(outcome.test for outcome in found))
 
 
 def table_remark(typ: Any, by_f: bool, covariance: Covariance, refits: bool) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -254,3 +254,8 @@ def singular_text(covariance: Covariance, what: str) -> str:
         else "too few rows behind some coefficient"
     )
     return f"The {covariance.kind} covariance is singular for {what}: there are {cause} to test it."
+
+
+def methods_of(tests: Iterable[WaldTest]) -> list[str]:
+    """The sentences that name each method among these tests that is not the usual one."""
+    return list({test._method for test in tests} - {""})

@@ -24,6 +24,7 @@ from formreg.base.errors import (
 from formreg.data.gaps import lost_rows
 from formreg.data.sample import no_rows
 from formreg.design.design import Design
+from formreg.design.language.formula import Formula
 from formreg.design.layout import check_classes_width
 from formreg.design.response import Response, ResponseSpec
 from formreg.design.rows import DesignRows
@@ -40,6 +41,12 @@ from formreg.numerics.rows import Batch
 from formreg.prediction.predictor import Predictor, class_index
 from formreg.results.asking.predicting import new_sample
 from formreg.results.result import Result
+from formreg.storage.codec import (
+    ARRAY,
+    FLOAT,
+    optional,
+    record,
+)
 
 
 @dataclass(frozen=True)
@@ -56,27 +63,29 @@ class LDAResult(Result[Gaussians]):
     """A fitted discriminant analysis, whose `params` has the form of `logit` or `mnlogit`."""
 
     _titles = {"lda": "Linear discriminant analysis"}
-    _details_type = Gaussians
+    _saved_details = record(
+        Gaussians, means=ARRAY, priors=ARRAY, whitener=optional(ARRAY), log_determinant=FLOAT
+    )
     _needs = "the class distributions of lda"
 
     @property
     def means(self) -> pd.DataFrame:
         """The mean of each column (columns) in each class (rows)."""
-        means = self._fit.details.means[:, 1:]
-        return pd.DataFrame(means, class_index(self.classes), self._columns[1:], copy=True)
+        means = self._view.details.means[:, 1:]
+        return pd.DataFrame(means, class_index(self.classes), self._view.columns[1:], copy=True)
 
     @property
     def priors(self) -> pd.Series:
         """Each class's probability before the predictors are seen."""
-        return pd.Series(self._fit.details.priors, class_index(self.classes), copy=True)
+        return pd.Series(self._view.details.priors, class_index(self.classes), copy=True)
 
     @property
     def covariance(self) -> pd.DataFrame:
         """The covariance that the classes share. It is NaN for aliased columns."""
-        names, whitener = self._columns[1:], self._fit.details.whitener
+        names, whitener = self._view.columns[1:], self._view.details.whitener
         if whitener is None:
             return pd.DataFrame(np.eye(len(names)), names, names)
-        kept = self._predictor.aliasing.kept[1:]
+        kept = self._view.predictor.aliasing.kept[1:]
         sizes = np.abs(whitener[1:][kept]).max(axis=1, initial=0.0)
         root = np.linalg.inv(whitener[1:][kept] / sizes[:, None]) / sizes
         return pd.DataFrame(root.T @ root, names[kept], names[kept]).reindex(
@@ -89,20 +98,20 @@ class LDAResult(Result[Gaussians]):
         It scores the model of the predictors too, where `cross_entropy` scores only p(y | x).
         Aliased columns are left out of x.
         """
-        design = self._predictor.design
+        design = self._view.design
         if data is None:
-            rows = self._rows("joint_cross_entropy() without data")
+            rows = self._view.rows("joint_cross_entropy() without data")
         else:
-            sample = new_sample(self, data)
+            sample = new_sample(self._view, data)
             if not (tally := sample.tally()).rows:
                 raise no_rows(tally)
             rows = DesignRows(design, sample, tally)
             warn(*lost_rows(tally))
-        return rows.reduce(partial(_joint_loss, design, self._fit.details)) / rows.weight
+        return rows.reduce(partial(_joint_loss, design, self._view.details)) / rows.weight
 
     def _facts(self) -> dict[str, str]:
-        priors = "class shares" if self._record.options["priors"] is None else "as given"
-        return {"Class covariance": self._record.options["covariance"], "Priors": priors}
+        priors = "class shares" if self._view.record.options["priors"] is None else "as given"
+        return {"Class covariance": self._view.record.options["covariance"], "Priors": priors}
 
     def _remarks(self) -> list[str]:
         return [
@@ -113,6 +122,12 @@ class LDAResult(Result[Gaussians]):
 
 class LDA(Model):
     """A discriminant analysis, ready to be fitted."""
+
+    def _check(self, formula: Formula) -> None:
+        if () not in formula.terms:
+            raise FormulaError(
+                "lda needs the intercept, which carries the priors and the class means."
+            )
 
     def fit(self, *, progress: bool | None = None, disp: bool | int | None = None) -> LDAResult:
         """Estimate each class's mean and their shared covariance.
@@ -173,10 +188,7 @@ def lda(
         priors = dict(priors.items()) if by_label else np.ravel(priors).tolist()
     options = {"covariance": covariance, "priors": priors, "event": event, "base": base}
     inputs = Inputs(formula, data, weights, freq_weights, missing, env, subset=subset)
-    model = LDA("lda", inputs, ResponseSpec("either", event, base), options)
-    if () not in model._spec.formula.terms:
-        raise FormulaError("lda needs the intercept, which carries the priors and the class means.")
-    return model
+    return LDA("lda", inputs, ResponseSpec("either", event, base), options)
 
 
 def _by_class(priors: Any, response: Response) -> dict[Any, float]:

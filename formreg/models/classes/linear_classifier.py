@@ -33,6 +33,11 @@ from formreg.numerics.rows import Batch
 from formreg.numerics.squares import least_squares
 from formreg.prediction.predictor import Predictor
 from formreg.results.result import Result
+from formreg.storage.codec import (
+    ARRAY,
+    FLAG,
+    record,
+)
 
 MOST_ITERATIONS = 200
 
@@ -49,24 +54,24 @@ class LinearClassifierResult(Result[Descent]):
     """A fitted squared-error classifier."""
 
     _titles = {"linear_classifier": "Linear classifier"}
-    _details_type = Descent
+    _saved_details = record(Descent, converged=FLAG, history=ARRAY)
     _needs = "an iterative fit by Newton's method"
 
     @property
     def converged(self) -> bool:
         """Whether the estimates are a finite minimum, which for the sigmoid may be a local one."""
-        return self._fit.details.converged
+        return self._view.details.converged
 
     @property
     def history(self) -> pd.DataFrame:
         """The mean loss and the gradient's norm at each iteration. Least squares has just one."""
-        return history_frame(self._fit.details.history)
+        return history_frame(self._view.details.history)
 
     def _facts(self) -> dict[str, str]:
-        return {"Loss": self._record.options["loss"], "Converged": str(self.converged)}
+        return {"Loss": self._view.record.options["loss"], "Converged": str(self.converged)}
 
     def _remarks(self) -> list[str]:
-        if self._predictor.family.probabilistic:
+        if self._view.family.probabilistic:
             return [
                 "This loss is not convex. The search starts from the logistic fit, so the minimum "
                 "may be a local one. There are no standard errors."

@@ -22,6 +22,7 @@ from formreg.base.errors import (
     listed,
     warn,
 )
+from formreg.design.language.formula import Formula
 from formreg.design.response import ResponseSpec
 from formreg.design.rows import DesignRows
 from formreg.families.cumulative import Cumulative
@@ -36,28 +37,49 @@ from formreg.inference.hypotheses.wald import joint_test
 from formreg.inference.intervals import DIVERGED
 from formreg.inference.parameters import Parameters
 from formreg.models.classes.parallel import brant_table
-from formreg.models.glm.likelihood import LikelihoodResult
+from formreg.models.glm.likelihood import LikelihoodResult, LikelihoodView
 from formreg.numerics.newton.likelihood import Search
 from formreg.render.plots.residuals import Panel, diagnostic_panels
 from formreg.results.inferential import DEPENDENT
 from formreg.results.labels import term_labels
-from formreg.results.showing import plots
+from formreg.results.showing.plots import DiagnosticPlots
 from formreg.results.showing.residual_sample import sample_residuals
 
 ORDINAL_LINKS = ("logit", "probit", "cloglog")
 MOST_ORDERED = 50
 
 
-class OrdinalResult(LikelihoodResult):
+class OrdinalView(LikelihoodView):
+    """The cutpoints are reported after the slopes, in the intercept's place."""
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        solved, width, names = (
+            self.solved,
+            len(self.columns),
+            _cutpoint_names(self.response.classes),
+        )
+        # A cutpoint is a threshold less the intercept, and the first threshold is zero.
+        gradient = np.eye(len(names), len(solved.values), width - 1)
+        gradient[0], gradient[:, 0] = 0, -1
+        # Under separation both of them can diverge while their difference stays finite.
+        errors = np.linalg.norm(gradient @ solved.covariance.root, axis=1)
+        undefined = (np.abs(gradient) @ solved.diverging > 0) & (errors > DIVERGED)
+        cutpoints = dict(zip(names, gradient @ solved.values, strict=True))
+        return solved.reported(slice(1, width), cutpoints, gradient, undefined)
+
+
+class OrdinalResult(DiagnosticPlots, LikelihoodResult):
     """A fitted ordinal regression. `params` holds the slopes, and then the cutpoints."""
 
     _titles = {"ordinal": "Ordinal regression"}
+    _view_type = OrdinalView
     _needs = "a response of ordered classes"
 
     @property
     def fittedvalues(self) -> pd.Series:
         """The linear predictor of the fitted rows, on the scale of the cutpoints."""
-        return super().fittedvalues - self._predictor.coefficients[0, 0]
+        return super().fittedvalues - self._view.predictor.coefficients[0, 0]
 
     def parallel_test(self) -> pd.DataFrame:
         """Brant's test that each slope is the same at every cutpoint.
@@ -74,48 +96,34 @@ class OrdinalResult(LikelihoodResult):
         if not self._independent:
             table["PR(>chi2)"] = np.nan
             warn(Note(DataWarning, DEPENDENT))
-        table.attrs["labels"] = term_labels(self._predictor.design)
+        table.attrs["labels"] = term_labels(self._view.design)
         return table
 
     def diagnostics(self) -> pd.DataFrame:
         """The overall `parallel_test` and the condition number, each with a plain `reading`."""
         chi2, df, _ = self._brant("diagnostics()").iloc[0]
         parallel = finding_of("Parallel slopes", joint_test(chi2, int(df), None))
-        condition = condition_row(self._solution("diagnostics()"))
+        condition = condition_row(self._view.solution("diagnostics()"))
         table = diagnostics_frame({"Parallel slopes": parallel, "Condition number": condition})
         return self._checks(table)
-
-    plot_diagnostics = plots.plot_diagnostics
 
     def _brant(self, purpose: str) -> pd.DataFrame:
         if len(self.classes) < 3 or not self.df_model:
             raise DataError("Brant's test needs three classes or more, and at least one slope.")
         with progress.showing("Brant's test"):
-            return brant_table(self._optimum(purpose))
+            return brant_table(self._view.optimum(purpose))
 
     def _panels(self) -> list[Panel]:
-        sample = sample_residuals(self._solution("plot_diagnostics()"), 1.0, quantiles=True)
-        intercept = self._predictor.coefficients[0, 0]
+        sample = sample_residuals(self._view.solution("plot_diagnostics()"), 1.0, quantiles=True)
+        intercept = self._view.predictor.coefficients[0, 0]
         return diagnostic_panels(replace(sample, fitted=sample.fitted - intercept))
 
-    @cached_property
-    def _parameters(self) -> Parameters:
-        solved, width, names = self._solved, len(self._columns), _cutpoint_names(self.classes)
-        # A cutpoint is a threshold less the intercept, and the first threshold is zero.
-        gradient = np.eye(len(names), len(solved.values), width - 1)
-        gradient[0], gradient[:, 0] = 0, -1
-        # Under separation both of them can diverge while their difference stays finite.
-        errors = np.linalg.norm(gradient @ solved.covariance.root, axis=1)
-        undefined = (np.abs(gradient) @ solved.diverging > 0) & (errors > DIVERGED)
-        cutpoints = dict(zip(names, gradient @ solved.values, strict=True))
-        return solved.reported(slice(1, width), cutpoints, gradient, undefined)
-
     def _facts(self) -> dict[str, str]:
-        return self._predictor.family.settings | super()._facts()
+        return self._view.family.settings | super()._facts()
 
     def _remarks(self) -> list[str]:
         remarks = ["A positive coefficient makes the higher classes more likely."]
-        if empty := self._predictor.response.empty:
+        if empty := self._view.response.empty:
             remarks.append(f"Classes with no rows are left out: {listed(empty)}.")
         return remarks
 
@@ -124,6 +132,13 @@ class Ordinal(LikelihoodModel[OrdinalResult]):
     """An ordinal model, ready to be fitted."""
 
     _result_type = OrdinalResult
+
+    def _check(self, formula: Formula) -> None:
+        if () not in formula.terms:
+            raise FormulaError(
+                "An ordinal model's cutpoints take the place of the intercept, so it cannot be "
+                "removed. Write the formula without 0 or - 1."
+            )
 
     @staticmethod
     def _estimate(family: Cumulative, search: Search, rows: DesignRows) -> Fit[MaximumLikelihood]:
@@ -177,13 +192,7 @@ def ordinal(
     order = None if levels is None else _checked_levels(levels)
     inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset, subset=subset)
     response, options = ResponseSpec("ordered", levels=order), {"link": link, "levels": order}
-    model = Ordinal("ordinal", inputs, response, options, Cumulative(LINKS[link]))
-    if () not in model._spec.formula.terms:
-        raise FormulaError(
-            "An ordinal model's cutpoints take the place of the intercept, so it cannot be "
-            "removed. Write the formula without 0 or - 1."
-        )
-    return model
+    return Ordinal("ordinal", inputs, response, options, Cumulative(LINKS[link]))
 
 
 def _checked_levels(levels: Any) -> tuple[Any, ...]:

@@ -13,6 +13,7 @@ from formreg.inference.hypotheses.profiles import least_loss, profile_limits
 from formreg.numerics.arrays import Floats, Mask
 from formreg.render.summary import Description
 
+TIDY_BY_WALD = "The tests and intervals are Wald's. summary() has those of the profile likelihood."
 PROFILED = (
     "The tests and intervals are from the profile of the penalised likelihood. tidy() gives Wald's."
 )

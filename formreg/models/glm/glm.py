@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import partial
 from numbers import Real
-from typing import Any, Self
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from formreg.families.negative_binomial import NegativeBinomial
 from formreg.fitting.deviance import Scale, generalised_linear
 from formreg.fitting.fit import Fit, described
 from formreg.fitting.hints import hinting
-from formreg.fitting.likelihood import LikelihoodModel, MaximumLikelihood
+from formreg.fitting.likelihood import METHODS, LikelihoodModel, MaximumLikelihood
 from formreg.fitting.model import Inputs
 from formreg.models.glm.negativebinomial import negative_binomial_glm
 from formreg.models.glm.result import GLMResult
@@ -28,28 +28,16 @@ from formreg.numerics.newton.likelihood import Search
 class GLM(LikelihoodModel[GLMResult]):
     """A generalised linear model, ready to be fitted."""
 
-    _methods = (*LikelihoodModel._methods, "IRLS")
+    _methods: ClassVar[tuple[str, ...]] = (*METHODS, "IRLS")
     _result_type = GLMResult
     _given_family: Any  # a name, or statsmodels' object
-
-    @classmethod
-    def _of_family(
-        cls, name: str, inputs: Inputs, family: Any, link: Any, power: Any, event: Any, **more: Any
-    ) -> Self:
-        chosen = family_named(family, link, power)
-        if event is not None and chosen.response == "numbers":
-            raise FormregError('event= needs family="binomial".')
-        options = {"family": described(family), "link": link, "power": power, "event": event}
-        model = cls(name, inputs, ResponseSpec(chosen.response, event), options | more, chosen)
-        model._given_family = family
-        return model
 
     @staticmethod
     def _estimate(
         family: ExponentialFamily, search: Search, rows: DesignRows, scale: Scale = None
     ) -> Fit[MaximumLikelihood]:
-        if isinstance(family, NegativeBinomial) and family.estimated:
-            return negative_binomial_glm(family, search, rows, scale)
+        if family.estimated_alpha is not None:
+            return negative_binomial_glm(cast(NegativeBinomial, family), search, rows, scale)
         return generalised_linear(family, search, rows, scale)
 
     def _with_scale(self, estimator: partial[Any], scale: str | float) -> partial[Any]:
@@ -109,4 +97,24 @@ def glm(
         raise FormregError("var_weights is another name for weights. Give one of them.")
     weights = var_weights if weights is None else weights
     inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset, exposure, subset)
-    return GLM._of_family("glm", inputs, family, link, power, event)
+    return glm_of(GLM, "glm", inputs, family, link, power, event)
+
+
+def glm_of(
+    cls: type[GLM],
+    name: str,
+    inputs: Inputs,
+    family: Any,
+    link: Any,
+    power: Any,
+    event: Any,
+    **more: Any,
+) -> GLM:
+    """A model of this class, of the family that a user gave."""
+    chosen = family_named(family, link, power)
+    if event is not None and chosen.response == "numbers":
+        raise FormregError('event= needs family="binomial".')
+    options = {"family": described(family), "link": link, "power": power, "event": event}
+    model = cls(name, inputs, ResponseSpec(chosen.response, event), options | more, chosen)
+    model._given_family = family
+    return model

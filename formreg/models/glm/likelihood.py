@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,37 +14,72 @@ from formreg.base.errors import DataError, FormregError, check_choice, counted
 from formreg.fitting.fit import history_frame
 from formreg.fitting.likelihood import MaximumLikelihood
 from formreg.inference.hypotheses.profiles import profile_limits
-from formreg.inference.hypotheses.wald import WaldTest, joint_test
-from formreg.models.glm.firth import profiles, with_profiles
+from formreg.inference.hypotheses.wald import WaldTest, joint_test, methods_of
+from formreg.models.glm.firth import TIDY_BY_WALD, profiles, with_profiles
 from formreg.numerics.arrays import Floats
 from formreg.render.summary import Description
+from formreg.results.asking.term_tests import model_test
 from formreg.results.findings import with_findings
 from formreg.results.inferential import InferentialResult
 from formreg.results.labels import parameter_labels, with_labels
 from formreg.results.members import only_if
+from formreg.results.view import View
+from formreg.storage.codec import (
+    ARRAY,
+    FLAG,
+    FLOAT,
+    TEXT,
+    record,
+)
+
+LIKELIHOOD = {"llf": FLOAT, "llnull": FLOAT, "method": TEXT, "converged": FLAG, "history": ARRAY}
+
+
+class LikelihoodView(View[MaximumLikelihood]):
+    """A search can stop short, and a Firth fit has profiles."""
+
+    @property
+    def stopped_short(self) -> bool:
+        return not self.details.converged and not self.solved.diverging.any()
+
+    @property
+    def is_profiled(self) -> bool:
+        plain = self.covariance.kind == "nonrobust" and self.covariance.df is None
+        return self.details.method == "firth" and plain and self.details.converged
+
+    def profiles(self, alpha: float) -> Floats | None:
+        """Those of a Firth fit. Without its rows, only the 95% ones that it was saved with."""
+        if self.saved and alpha == 0.05:
+            return self.saved.profiles
+        if self.is_profiled:
+            with suppress(DataError, OSError):
+                return profiles(self.optimum(""), ~self.covariance.undefined, alpha)
+        return None
 
 
 class LikelihoodResult(InferentialResult[MaximumLikelihood]):
     """A model that was fitted by maximum likelihood."""
 
-    _details_type: ClassVar[type] = MaximumLikelihood
+    _saved_details = record(MaximumLikelihood, **LIKELIHOOD)
+    _view_type = LikelihoodView
+    _view: LikelihoodView
     _needs = "a fit by maximum likelihood with no random effects, such as logit's or glm's"
     _prediction_heading = "predicted"
 
     @property
     def llf(self) -> float:
         """The log-likelihood. That of `logit` has no binomial coefficient or Firth's penalty."""
-        return self._fit.details.llf
+        return self._view.details.llf
 
     @property
     def llnull(self) -> float:
         """The log-likelihood of the model with only an intercept and any offset."""
-        return self._fit.details.llnull
+        return self._view.details.llnull
 
     @property
     def llr(self) -> float:
         """The likelihood-ratio statistic against the model with only an intercept."""
-        return 2 * (self.llf - self.llnull) / self._covariance.scale
+        return 2 * (self.llf - self.llnull) / self._view.covariance.scale
 
     @property
     def llr_pvalue(self) -> float:
@@ -52,9 +87,13 @@ class LikelihoodResult(InferentialResult[MaximumLikelihood]):
 
         It is NaN short of the maximum, and under sampling weights.
         """
-        if self._stopped_short or self._by_sampling_weights or not self._covariance.testable:
+        if (
+            self._view.stopped_short
+            or self._by_sampling_weights
+            or not self._view.covariance.testable
+        ):
             return np.nan
-        scaled = self._predictor.family.estimates_scale or self.cov_type == "pearson"
+        scaled = self._view.family.estimates_scale or self.cov_type == "pearson"
         df_denom = self.df_resid if scaled else None
         return joint_test(max(self.llr, 0), int(self.df_model), df_denom).pvalue
 
@@ -66,12 +105,12 @@ class LikelihoodResult(InferentialResult[MaximumLikelihood]):
     @property
     def df_model(self) -> float:
         """The number of estimated coefficients, less one for each class but the base."""
-        return float((self._predictor.aliasing.kept.sum() - 1) * self._predictor.family.outputs)
+        return float((self._view.predictor.aliasing.kept.sum() - 1) * self._view.family.outputs)
 
     @property
     def converged(self) -> bool:
         """Whether the estimates are a finite optimum."""
-        return self._fit.details.converged
+        return self._view.details.converged
 
     @property
     def history(self) -> pd.DataFrame:
@@ -79,19 +118,20 @@ class LikelihoodResult(InferentialResult[MaximumLikelihood]):
 
         The gradient is taken in orthonormal coordinates, so it has no units.
         """
-        return history_frame(self._fit.details.history)
+        return history_frame(self._view.details.history)
 
     @only_if(
         lambda predictor: predictor.family.ratio_name == "odds", "coefficients that are log-odds"
     )
-    def odds_ratios(self, ci: str = "wald", *, alpha: float = 0.05) -> pd.DataFrame:
+    def odds_ratios(self, ci: str | None = None, *, alpha: float = 0.05) -> pd.DataFrame:
         """The exponentials of the coefficients, with 1 − alpha intervals.
 
         Parameters
         ----------
-        ci : {"wald", "profile"}
+        ci : {"wald", "profile"}, optional
             Profile-likelihood intervals are better in small samples, but refit the model many
-            times. A Firth fit profiles its penalised likelihood.
+            times. They are the default only for a Firth fit, which profiles its penalised
+            likelihood.
         alpha : float
 
         Returns
@@ -100,77 +140,66 @@ class LikelihoodResult(InferentialResult[MaximumLikelihood]):
             `odds_ratio`, `conf_low` and `conf_high`, indexed like `conf_int()` but without
             cutpoints.
         """
-        check_choice("ci", ci, ("wald", "profile"))
-        parameters, limits = self._parameters, self.conf_int(alpha).to_numpy()
+        check_choice("ci", ci, (None, "wald", "profile"))
+        parameters, limits = self._view.parameters, self.conf_int(alpha).to_numpy()
         count = len(limits) - parameters.ancillary
-        if ci == "profile":
+        if ci is None and (profiled := self._view.profiles(alpha)) is not None:
+            limits = profiled[:, :2]
+        elif ci == "profile":
             if self.cov_type != "nonrobust":
                 raise FormregError(
                     f'A profile interval cannot use the {self.cov_type} covariance. Use ci="wald".'
                 )
-            solution = self._optimum("A profile interval")
+            solution = self._view.optimum("A profile interval")
             with progress.showing("profiles"):
                 # The coefficients that are reported are the last ones.
                 rows = np.arange(solution.estimates.size)[solution.estimates.size - count :]
-                limits = profile_limits(solution, rows, ~self._covariance.undefined[:count], alpha)
+                limits = profile_limits(
+                    solution, rows, ~self._view.covariance.undefined[:count], alpha
+                )
         with np.errstate(over="ignore"):
             ratios = np.exp(np.column_stack([parameters.estimates[:count], limits[:count]]))
         columns = ["odds_ratio", "conf_low", "conf_high"]
         table = pd.DataFrame(ratios, parameters.index()[:count], columns)
         table.attrs = {"conf_alpha": float(alpha), "warnings": parameters.warnings}
         table = with_findings(table, parameters)
-        return with_labels(table, parameter_labels(self._predictor.design, parameters))
-
-    @property
-    def _stopped_short(self) -> bool:
-        return not self.converged and not self._solved.diverging.any()
+        return with_labels(table, parameter_labels(self._view.design, parameters))
 
     def _statistics(self) -> dict[str, Any]:
         names = ("prsquared", "llnull", "llr", "llr_pvalue", "converged")
         statistics = {name: getattr(self, name) for name in names} | super()._statistics()
-        if not self._covariance.robust:
+        if not self._view.covariance.robust:
             return statistics
         return statistics | {"wald": self._wald.statistic, "wald_pvalue": self._wald.pvalue}
 
     @cached_property
     def _wald(self) -> WaldTest:
-        return self._model_test(self._predictor.design.layout.coding.constant, self.use_t)
+        return model_test(self._view, self._view.design.layout.coding.constant, self.use_t)
 
     def _summary_methods(self) -> list[str]:
-        return list(filter(None, [self._wald._method])) if self._covariance.clusters else []
+        return methods_of([self._wald]) if self._view.covariance.clusters else []
 
     def _printed_statistics(self) -> dict[str, Any]:
         """The likelihood-ratio test needs the classical covariance, and a nested null model."""
-        nested = self._predictor.design.layout.coding.constant is not None
-        hidden = () if nested and not self._covariance.robust else ("llr", "llr_pvalue")
+        nested = self._view.design.layout.coding.constant is not None
+        hidden = () if nested and not self._view.covariance.robust else ("llr", "llr_pvalue")
         statistics = super()._printed_statistics()
         return {name: value for name, value in statistics.items() if name not in hidden}
 
     def _facts(self) -> dict[str, str]:
-        details = self._fit.details
+        details = self._view.details
         steps = counted(len(details.history) - 1, "iteration")
         outcome = {"Method": details.method, "Converged": f"{details.converged} ({steps})"}
         return super()._facts() | outcome
 
+    def _tidy_notes(self) -> list[str]:
+        return [TIDY_BY_WALD] * self._view.is_profiled + super()._tidy_notes()
+
     def _description(self, alpha: float = 0.05, scored: bool = False) -> Description:
         model = super()._description(alpha, scored)
-        return with_profiles(model, self._profiles(alpha)) if self._is_profiled else model
-
-    @property
-    def _is_profiled(self) -> bool:
-        plain = self.cov_type == "nonrobust" and not self.use_t
-        return self._fit.details.method == "firth" and plain and self.converged
-
-    def _profiles(self, alpha: float) -> Floats | None:
-        """Those of a Firth fit. Without its rows, only the 95% ones that it was saved with."""
-        if self._saved and alpha == 0.05:
-            return self._saved.profiles
-        if self._is_profiled:
-            with suppress(DataError, OSError):
-                return profiles(self._optimum(""), ~self._covariance.undefined, alpha)
-        return None
+        return with_profiles(model, self._view.profiles(alpha)) if self._view.is_profiled else model
 
     def _remarks(self) -> list[str]:
-        if self._fit.details.method != "firth":
+        if self._view.details.method != "firth":
             return []
         return ["The estimates are Firth's. The log-likelihood shown leaves out his penalty."]

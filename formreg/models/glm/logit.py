@@ -9,7 +9,7 @@ from formreg.design.response import ResponseSpec
 from formreg.families.binomial import Binomial
 from formreg.families.links import LOGIT
 from formreg.fitting.hints import hinting
-from formreg.fitting.likelihood import LikelihoodModel
+from formreg.fitting.likelihood import METHODS, LikelihoodModel
 from formreg.fitting.model import Inputs
 from formreg.models.glm.deviance import DevianceResult
 
@@ -23,7 +23,7 @@ class LogitResult(DevianceResult):
 class Logit(LikelihoodModel[LogitResult]):
     """A logistic model, ready to be fitted."""
 
-    _methods = (*LikelihoodModel._methods, "firth")
+    _methods = (*METHODS, "firth")
     _result_type = LogitResult
 
 

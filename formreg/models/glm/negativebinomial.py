@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -31,7 +31,7 @@ from formreg.fitting.model import Inputs
 from formreg.fitting.null_model import null_model
 from formreg.inference.parameters import Parameters
 from formreg.models.glm.likelihood import LikelihoodResult
-from formreg.models.glm.result import GLMResult
+from formreg.models.glm.result import GLMResult, GLMView
 from formreg.numerics.arrays import Floats, weighted
 from formreg.numerics.newton.likelihood import Search
 from formreg.numerics.rows import Batch, Rows
@@ -45,6 +45,18 @@ AT_LIMIT = (
 )
 
 
+class NegativeBinomialView(GLMView):
+    """Alpha is reported after the coefficients."""
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        solved, alpha = self.solved, cast(NegativeBinomial, self.family).alpha
+        width = len(self.columns)
+        # What is solved for is log(1 + alpha), and in the Poisson limit not even that.
+        gradient = (1 + alpha) * np.eye(1, len(solved.values), width)
+        return solved.reported(slice(width), {"alpha": alpha}, gradient, np.array([alpha == 0]))
+
+
 class NegativeBinomialResult(GLMResult):
     """A fitted negative binomial regression. The last entry of `params` is `alpha`.
 
@@ -52,17 +64,10 @@ class NegativeBinomialResult(GLMResult):
     """
 
     _titles = {"negativebinomial": "Negative binomial regression"}
+    _view_type = NegativeBinomialView
     _prediction_heading = "predicted"
     fittedvalues = Result.fittedvalues
     llr = LikelihoodResult.llr
-
-    @cached_property
-    def _parameters(self) -> Parameters:
-        solved, alpha = self._solved, 1 / self.theta
-        width = len(self._columns)
-        # What is solved for is log(1 + alpha), and in the Poisson limit not even that.
-        gradient = (1 + alpha) * np.eye(1, len(solved.values), width)
-        return solved.reported(slice(width), {"alpha": alpha}, gradient, np.array([alpha == 0]))
 
 
 class NegativeBinomialModel(LikelihoodModel[NegativeBinomialResult]):

@@ -8,18 +8,26 @@ import numpy as np
 import pandas as pd
 
 from formreg.families.family import Family
-from formreg.families.negative_binomial import NegativeBinomial
-from formreg.models.glm.deviance import DevianceResult
+from formreg.models.glm.deviance import DevianceResult, DevianceView
 from formreg.numerics.arrays import ratio
 from formreg.render.dispersion import HOW_TO_TEST, VARIANCE
 from formreg.render.summary import EXPONENTIATED
 from formreg.results.members import unavailable
 
 
+class GLMView(DevianceView):
+    """As in statsmodels, an estimated alpha takes no degree of freedom."""
+
+    @property
+    def df_resid(self) -> float:
+        return super().df_resid + self.solved.ancillary
+
+
 class GLMResult(DevianceResult):
     """A fitted generalised linear model."""
 
     _titles = {"glm": "Generalised linear model"}
+    _view_type = GLMView
     _needs = "a fit by glm, poisson or negativebinomial"
     _prediction_heading = "mean"
 
@@ -39,21 +47,12 @@ class GLMResult(DevianceResult):
         return theta_of(self, self._family)
 
     @property
-    def df_resid(self) -> float:
-        """The observations less the estimated coefficients."""
-        return float(self.nobs - self.df_model - 1)
-
-    @property
     def _estimates_alpha(self) -> bool:
         return self._family.estimates_ancillary
 
     @property
     def _estimated(self) -> int:
         return int(self.df_model) + 1 + self._estimates_alpha
-
-    @property
-    def _deviance(self) -> float:
-        return self.deviance
 
     @property
     def _title(self) -> str:
@@ -78,11 +77,11 @@ class GLMResult(DevianceResult):
         if family.ratio_name:
             remarks.append(EXPONENTIATED.format(family.ratio_name))
         if self._estimates_alpha:
-            remarks += [VARIANCE, HOW_TO_TEST] if self._parameters.ancillary else [VARIANCE]
-        elif not family.estimates_scale and self.scale == 1 and not self._covariance.robust:
+            remarks += [VARIANCE, HOW_TO_TEST] if self._view.parameters.ancillary else [VARIANCE]
+        elif not family.estimates_scale and self.scale == 1 and not self._view.covariance.robust:
             remarks.append(self._fixed_dispersion())
-        risks = family.ratio_name == "risk" and family.counts and not self._absorbed
-        if risks and not self._covariance.robust:
+        risks = family.ratio_name == "risk" and family.counts and not self._view.absorbed
+        if risks and not self._view.covariance.robust:
             remarks.append(
                 "For a 0/1 response these errors are cautious, and HC1 gives smaller ones."
             )
@@ -93,13 +92,13 @@ class GLMResult(DevianceResult):
     def _fixed_dispersion(self) -> str:
         text = "The dispersion is fixed at 1."
         # The variance of a single trial follows from its mean, so there is nothing to estimate.
-        if self._predictor.response.kind == "event" or self.df_resid <= 0:
+        if self._view.response.kind == "event" or self.df_resid <= 0:
             return text
         return f"{text} Pearson's estimate of it is {self.pearson_chi2 / self.df_resid:.2f}."
 
 
 def theta_of(result: object, family: Family) -> float:
     """A negative binomial family's theta, or else the result's reason for having none."""
-    if not isinstance(family, NegativeBinomial):
+    if not hasattr(family, "theta"):
         raise unavailable(result, "theta", "the negative binomial family")
-    return family.theta
+    return float(family.theta)

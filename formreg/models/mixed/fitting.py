@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from formreg.base.errors import (
 from formreg.covariance.covariance import Covariance
 from formreg.covariance.solution import Solution
 from formreg.design.design import Design
+from formreg.design.language.formula import Formula
 from formreg.design.rows import DesignRows
 from formreg.families.family import Family
 from formreg.fitting.fit import Estimator, Fit, Record
@@ -90,7 +91,15 @@ class Optimum(NamedTuple):
 class MixedModel(Model):
     """A model with random effects."""
 
-    _population = False
+    _population = False  # whether predictions leave out the groups' effects by default
+    _plain: ClassVar[str]  # the same model without random effects
+
+    def _check(self, formula: Formula) -> None:
+        if not formula.grouped:
+            raise FormulaError(
+                "The formula has no random term. Add one, as in y ~ x + (1 | subject), or use "
+                f"{self._plain}."
+            )
 
     def _fit_mixed(
         self, estimator: Estimator, options: Mapping[str, Any], show: bool | None
@@ -114,14 +123,6 @@ def check_covariance(cov_type: str | None, *offered: str) -> None:
         raise FormregError(
             f"A mixed model has no {cov_type} covariance, as its random effects already model "
             "the groups. For errors that do not rest on that model, use bootstrap()."
-        )
-
-
-def check_random(model: Model, plain: str) -> None:
-    """Refuse a formula with no random term."""
-    if not model._spec.formula.grouped:
-        raise FormulaError(
-            f"The formula has no random term. Add one, as in y ~ x + (1 | subject), or use {plain}."
         )
 
 

@@ -35,7 +35,6 @@ from formreg.models.mixed.fitting import (
     MixedModel,
     Optimum,
     check_covariance,
-    check_random,
     fixed_start,
     mixed_fit,
 )
@@ -80,7 +79,7 @@ class MixedGLMResult(MixedResult):
 
     @property
     def _family(self) -> Family:
-        return self._predictor.family
+        return self._view.family
 
     def _facts(self) -> dict[str, str]:
         facts = {"Family": self._family.name.replace("_", " "), **self._family.settings}
@@ -91,11 +90,13 @@ class MixedGLMResult(MixedResult):
 
     @property
     def _estimated(self) -> int:
-        return super()._estimated + getattr(self._family, "estimated", False)
+        return super()._estimated + (self._family.estimated_alpha is not None)
 
 
 class MixedGLM(MixedModel):
     """A generalised linear mixed model, ready to be fitted."""
+
+    _plain = "glm"
 
     def fit(
         self,
@@ -181,9 +182,7 @@ def mixedglm(
         formula, data, weights, freq_weights, missing, env, offset, exposure, subset, "random"
     )
     options = {"family": described(family), "link": link, "event": event}
-    model = MixedGLM("mixedglm", inputs, ResponseSpec(chosen.response, event), options, chosen)
-    check_random(model, "glm")
-    return model
+    return MixedGLM("mixedglm", inputs, ResponseSpec(chosen.response, event), options, chosen)
 
 
 def _estimate(family: Any, nodes: int, choice: CovarianceChoice, rows: DesignRows) -> Fit[Mixed]:

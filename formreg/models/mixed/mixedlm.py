@@ -6,13 +6,12 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from formreg.base.errors import DataError, FormregError, FormulaError, check_choice
-from formreg.covariance.satterthwaite import VarianceChanges
 from formreg.covariance.validity.exact import exact_fit_notes
 from formreg.data.sources.opening import open_source
 from formreg.data.sources.source import Source
@@ -29,7 +28,6 @@ from formreg.models.mixed.fitting import (
     MixedModel,
     Optimum,
     check_covariance,
-    check_random,
     fixed_start,
     mixed_fit,
 )
@@ -44,6 +42,8 @@ from formreg.models.mixed.random_terms import (
     with_shifted_groups,
 )
 from formreg.models.mixed.result import MixedResult
+from formreg.models.mixed.satterthwaite import VarianceChanges
+from formreg.models.mixed.view import MixedView
 from formreg.numerics.absorbed.cross_tables import Tables, cross_tables
 from formreg.numerics.absorbed.within import group_sums
 from formreg.numerics.arrays import Floats, weighted
@@ -56,35 +56,43 @@ BY_ML = "AIC and BIC are those of the maximum-likelihood fit, since REML's canno
 OPTIMISERS = ("bfgs", "lbfgs", "cg", "ncg", "nm", "newton", "powell", "basinhopping", "minimize")
 
 
+class MixedLMView(MixedView):
+    """A linear mixed model has two likelihoods."""
+
+    @cached_property
+    def full_details(self) -> Mixed:
+        """The full likelihood is left for later, since it takes a second search."""
+        details = self.details
+        find = details.find_full_llf
+        return replace(details, full_llf=find()) if find else details
+
+    def refitted(self, reml: bool) -> Any:
+        if reml == (self.details.method == "REML"):
+            return None
+        origin = self.source("anova_lm")
+        return self.result_type(_estimate(reml, origin.rows.fresh()), self.record, origin)
+
+
 class MixedLMResult(MixedResult):
     """A fitted linear mixed model."""
 
     _titles = {"mixedlm": "Linear mixed model"}
-
-    @cached_property
-    def _details(self) -> Mixed:
-        """The full likelihood is left for later, since it takes a second search."""
-        details = self._fit.details
-        find = details.find_full_llf
-        return replace(details, full_llf=find()) if find else details
+    _view_type = MixedLMView
 
     @property
     def _comparable_llf(self) -> float:
         """The restricted likelihood changes with the predictors, and even with their units."""
-        return self._details.full_llf if self._fit.details.method == "REML" else self.llf
+        return self._view.full_details.full_llf if self._view.details.method == "REML" else self.llf
 
     def _summary_methods(self) -> list[str]:
-        return [BY_ML] * (self._fit.details.method == "REML")
-
-    def _by_likelihood(self) -> Self:
-        if self._fit.details.method != "REML":
-            return self
-        origin = self._source("anova_lm")
-        return type(self)(_estimate(False, origin.rows.fresh()), self._record, origin)
+        return [BY_ML] * (self._view.details.method == "REML")
 
 
 class MixedLM(MixedModel):
     """A linear mixed model, ready to be fitted."""
+
+    _plain = "ols"
+    _population = False
 
     def fit(
         self,
@@ -161,7 +169,6 @@ def mixedlm(
     )
     model = MixedLM("mixedlm", inputs, ResponseSpec("numbers"), {}, Gaussian(IDENTITY))
     model._population = groups is not None
-    check_random(model, "ols")
     return model
 
 

@@ -4,21 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
 from scipy.linalg import block_diag
 
-from formreg.base.errors import Note, check_choice
-from formreg.data.sample import Sample
-from formreg.fitting.model import Origin, own_threads, relearned
-from formreg.inference.effects.postestimation import Postestimation
+from formreg.base.errors import check_choice
 from formreg.inference.intervals import Prediction
 from formreg.models.linear.result import OLSResult
 from formreg.models.mixed.caterpillar import CaterpillarPlot
 from formreg.models.mixed.fitting import Mixed
+from formreg.models.mixed.view import MixedView
 from formreg.numerics.arrays import Floats, ratio
 from formreg.prediction.predictor import GroupEffects, Labelled, Predictor, effects_by_group
 from formreg.render import numbers
@@ -28,10 +25,18 @@ from formreg.render.summary import Description
 from formreg.results.inferential import InferentialResult
 from formreg.results.members import never
 from formreg.results.result import Result
-from formreg.results.showing import plots
+from formreg.results.showing.plots import DiagnosticPlots
 from formreg.results.showing.report import PlotMakers
 from formreg.results.showing.residual_sample import conditional_residuals, is_discrete
-from formreg.validation.held_out import Candidate
+from formreg.storage.codec import (
+    ARRAY,
+    FLAG,
+    FLOAT,
+    TEXT,
+    optional,
+    record,
+    sequence,
+)
 
 MOST_CATERPILLARS = 4
 
@@ -40,12 +45,20 @@ _withdrawn = never(_UNTIED)
 _plotted_instead = never(f"{_UNTIED}. Use plot_diagnostics()")
 
 
-class MixedResult(InferentialResult[Mixed]):
+class MixedResult(DiagnosticPlots, InferentialResult[Mixed]):
     """A fitted mixed model. Its effects, means and intervals are those of an average group."""
 
-    _details_type = Mixed
+    _saved_details = record(
+        Mixed,
+        **dict.fromkeys(("llf", "full_llf"), FLOAT),
+        **dict.fromkeys(("converged", "singular", "population"), FLAG),
+        **dict.fromkeys(("errors", "parts"), ARRAY),
+        method=TEXT,
+        covariances=sequence(ARRAY),
+        variance_root=optional(ARRAY),
+    )
+    _view_type = MixedView
     _needs = "the random effects of a mixed model"
-    _refits = False
 
     @property
     def fe_params(self) -> pd.Series:
@@ -60,27 +73,27 @@ class MixedResult(InferentialResult[Mixed]):
     @property
     def llf(self) -> float:
         """The log-likelihood, which under REML is the restricted one."""
-        return self._fit.details.llf
+        return self._view.details.llf
 
     @property
     def scale(self) -> float:
         """The residual variance of a linear model, and otherwise the dispersion of its errors."""
-        return self._covariance.scale
+        return self._view.covariance.scale
 
     @property
     def df_model(self) -> float:
         """The number of estimated fixed effects, less the constant."""
-        return float(self._rank - (self._predictor.design.layout.coding.constant is not None))
+        return float(self._view.rank - (self._view.design.layout.coding.constant is not None))
 
     @property
     def converged(self) -> bool:
         """Whether one more step would move no estimate by a thousandth of its standard error."""
-        return self._fit.details.converged
+        return self._view.details.converged
 
     @property
     def singular(self) -> bool:
         """Whether a variance is zero, or a correlation is ±1."""
-        return self._fit.details.singular
+        return self._view.details.singular
 
     @property
     def variance_components(self) -> pd.DataFrame:
@@ -90,7 +103,7 @@ class MixedResult(InferentialResult[Mixed]):
             for group, matrix in self._by_grouping().items()
             for term, variance in zip(matrix, np.diag(matrix), strict=True)
         ]
-        if self._predictor.family.estimates_scale:
+        if self._view.family.estimates_scale:
             rows.append(("Residual", "", self.scale))
         table = pd.DataFrame(rows, columns=["group", "term", "variance"])
         return table.assign(sd=np.sqrt(table["variance"]))
@@ -106,9 +119,11 @@ class MixedResult(InferentialResult[Mixed]):
 
         With `se`, their conditional standard deviations instead.
         """
-        design, found = self._predictor.design, dict[str, list[pd.DataFrame]]()
+        design, found = self._view.design, dict[str, list[pd.DataFrame]]()
         values = (
-            self._fit.details.errors if se else cast(GroupEffects, self._predictor.effects).values
+            self._view.details.errors
+            if se
+            else cast(GroupEffects, self._view.predictor.effects).values
         )
         for groups, part in zip(design.groups, effects_by_group(design, values), strict=True):
             frame = pd.DataFrame(part.T, groups.index, list(groups.layout.names), copy=True)
@@ -118,18 +133,18 @@ class MixedResult(InferentialResult[Mixed]):
     @property
     def icc(self) -> float:
         """The share of the random effects in the variance that the fixed ones leave."""
-        _, random, residual = self._fit.details.parts
+        _, random, residual = self._view.details.parts
         return float(random / (random + residual))
 
     @property
     def rsquared_marginal(self) -> float:
         """Nakagawa's share of the variance that the fixed effects explain."""
-        return float(self._fit.details.parts[0] / self._fit.details.parts.sum())
+        return float(self._view.details.parts[0] / self._view.details.parts.sum())
 
     @property
     def rsquared_conditional(self) -> float:
         """Nakagawa's share of the variance that the fixed and the random effects explain."""
-        return float(self._fit.details.parts[:2].sum() / self._fit.details.parts.sum())
+        return float(self._view.details.parts[:2].sum() / self._view.details.parts.sum())
 
     def predict(
         self,
@@ -154,8 +169,8 @@ class MixedResult(InferentialResult[Mixed]):
         """
         check_choice("random", random, (None, True, False))
         check_choice("unseen", unseen, ("raise", "nan", "population"))
-        predictor = self._predictor
-        if self._fit.details.population if random is None else not random:
+        predictor = self._view.predictor
+        if self._view.details.population if random is None else not random:
             predictor = predictor.without_groups()
         elif unseen == "population":
             predictor = replace(predictor, design=replace(predictor.design, takes_new_groups=True))
@@ -168,26 +183,21 @@ class MixedResult(InferentialResult[Mixed]):
 
         The options are as for any model.
         """
-        plain = self._with(self._predictor.without_groups())
+        plain = self._with(self._view.predictor.without_groups())
         return replace(InferentialResult.get_prediction(plain, data, **options), _noise=None)
 
-    plot_diagnostics = plots.plot_diagnostics
     diagnostics = _plotted_instead(OLSResult.diagnostics)
     get_influence = _plotted_instead(OLSResult.get_influence)
     get_robustcov_results = _withdrawn(InferentialResult.get_robustcov_results)
     wild_bootstrap = _withdrawn(InferentialResult.wild_bootstrap)
 
     def _with(self, predictor: Predictor) -> Self:
-        fit = replace(self._fit, predictor=predictor)
-        return type(self)(fit, self._record, self._origin, self._saved)
-
-    def _by_likelihood(self) -> Self:
-        """The fit by maximum likelihood."""
-        return self
+        fit = replace(self._view.fit, predictor=predictor)
+        return type(self)(fit, self._view.record, self._view.origin, self._view.saved)
 
     def _by_grouping(self) -> dict[str, pd.DataFrame]:
         found: dict[str, list[tuple[Sequence[str], Floats]]] = {}
-        terms = zip(self._predictor.design.groups, self._fit.details.covariances, strict=True)
+        terms = zip(self._view.design.groups, self._view.details.covariances, strict=True)
         for groups, covariance in terms:
             found.setdefault(groups.term.name, []).append((groups.layout.names, covariance))
         frames = {}
@@ -196,34 +206,21 @@ class MixedResult(InferentialResult[Mixed]):
             frames[name] = pd.DataFrame(block_diag(*(part for _, part in parts)), columns, columns)
         return frames
 
-    def _postestimation(self, purpose: str) -> Postestimation:
-        return replace(super()._postestimation(purpose), predictor=self._predictor.without_groups())
-
-    def _candidate(self, purpose: str) -> Candidate:
-        candidate = super()._candidate(purpose)
-        return replace(candidate, refit=partial(_for_new_groups, self._source(purpose)))
-
-    def _term_tests(self, typ: int | str, refit: bool = True) -> tuple[pd.DataFrame, list[Note]]:
-        """There is no one residual that the terms are tested against, so it has no row."""
-        table, notes = super()._term_tests(typ)
-        return table.iloc[:-1] if "sum_sq" in table else table, notes
-
     @property
     def _estimated(self) -> int:
-        variances = sum(len(own) * (len(own) + 1) // 2 for own in self._fit.details.covariances)
-        return self._rank + variances + self._predictor.family.estimates_scale
+        return self._view.rank + self._view.variance_parameters + self._view.family.estimates_scale
 
     def _statistics(self) -> dict[str, Any]:
         names = ("rsquared_marginal", "rsquared_conditional", "icc", "converged", "singular")
         return super()._statistics() | {name: getattr(self, name) for name in names}
 
     def _facts(self) -> dict[str, str]:
-        groups = self._predictor.design.groups
+        groups = self._view.design.groups
         facts = {f"Groups: {g.term.name}": numbers.count(g.size) for g in groups}
-        return facts | {"Method": self._fit.details.method, "Converged": str(self.converged)}
+        return facts | {"Method": self._view.details.method, "Converged": str(self.converged)}
 
     def _remarks(self) -> list[str]:
-        linear = self._predictor.family.estimates_scale
+        linear = self._view.family.estimates_scale
         return ["The tests use Satterthwaite's degrees of freedom."] * linear
 
     def _description(self, alpha: float = 0.05, scored: bool = False) -> Description:
@@ -243,7 +240,7 @@ class MixedResult(InferentialResult[Mixed]):
     def _plots(self) -> PlotMakers:
         makers: PlotMakers = {"Caterpillar plots": self._caterpillars}
         # The calibration curve says more of a classifier than its residuals do.
-        events = self._predictor.response.kind == "event"
+        events = self._view.response.kind == "event"
         return makers if events else makers | {"Residual plots": self._residual_panels}
 
     def _panels(self) -> list[Panel]:
@@ -253,9 +250,12 @@ class MixedResult(InferentialResult[Mixed]):
         ]
 
     def _residual_panels(self) -> list[Panel]:
-        rows, quantiles = self._rows("plot_diagnostics()"), is_discrete(self._predictor, self.llf)
+        rows, quantiles = (
+            self._view.rows("plot_diagnostics()"),
+            is_discrete(self._view.predictor, self.llf),
+        )
         return diagnostic_panels(
-            conditional_residuals(rows, self._predictor, self.scale, quantiles)
+            conditional_residuals(rows, self._view.predictor, self.scale, quantiles)
         )
 
     def _caterpillars(self) -> list[CaterpillarPlot]:
@@ -276,14 +276,3 @@ def _correlations(covariance: pd.DataFrame) -> list[str]:
     sizes = np.sqrt(np.diag(covariance))
     rows = enumerate(ratio(covariance.to_numpy(), np.outer(sizes, sizes)))
     return [" ".join(f"{r:.2f}" for r in row[:at] if np.isfinite(r) and r) for at, row in rows]
-
-
-def _for_new_groups(origin: Origin, sample: Sample) -> tuple[Predictor, tuple[Note, ...]]:
-    """A training set's fit, to predict groups that it lacks. Their effects add to the noise."""
-    rows = relearned(origin.spec, sample)
-    with own_threads(rows):
-        fit = origin.estimator(rows)
-    family: Any = fit.predictor.family
-    if family.estimates_scale:
-        family = replace(family, dispersion=family.dispersion + fit.details.parts[1])
-    return replace(fit.predictor.without_groups(), family=family), fit.estimate_notes

@@ -22,20 +22,20 @@ from formreg.base.errors import (
 )
 from formreg.covariance.solution import Solution
 from formreg.data.sample import Dropped
+from formreg.design.language.formula import Formula
 from formreg.design.language.parts import has_bar
 from formreg.design.learning import DesignSpec
 from formreg.design.rows import DesignRows
 from formreg.families.exponential import Expected, ExponentialFamily
-from formreg.families.negative_binomial import NegativeBinomial
 from formreg.fitting.deviance import Scale, with_deviances
 from formreg.fitting.fit import Fit
 from formreg.fitting.hints import hinting
 from formreg.fitting.likelihood import MaximumLikelihood
 from formreg.fitting.model import Inputs
 from formreg.fitting.null_model import null_model
-from formreg.models.glm.glm import GLM
-from formreg.models.glm.result import GLMResult
-from formreg.models.panel import result as absorbed
+from formreg.models.glm.deviance import DEVIANCE
+from formreg.models.glm.glm import GLM, glm_of
+from formreg.models.glm.result import GLMResult, GLMView
 from formreg.models.panel.absorbed import (
     UNSOLVED,
     absorbed_notes,
@@ -45,7 +45,7 @@ from formreg.models.panel.absorbed import (
 )
 from formreg.models.panel.incidental import METHOD, STILL_BIASED, Correction, bias_correction
 from formreg.models.panel.pruning import pruned, without
-from formreg.models.panel.result import absorbed_facts
+from formreg.models.panel.result import ABSORBED, Absorbing, absorbed_facts
 from formreg.numerics.absorbed.newton import AbsorbedFit, AbsorbedLikelihood, Effects, is_separated
 from formreg.numerics.absorbed.within import (
     Projection,
@@ -62,6 +62,10 @@ from formreg.numerics.merging import merge
 from formreg.numerics.newton.boundary import ON_BOUNDARY, is_bounded
 from formreg.numerics.newton.likelihood import Search
 from formreg.numerics.rows import Batch, Transformed, after
+from formreg.storage.codec import (
+    FLAG,
+    record,
+)
 
 MOST_ITERATIONS = 200
 
@@ -75,38 +79,43 @@ class AbsorbedMaximum(MaximumLikelihood):
     corrected: bool = False
 
 
-class FeglmResult(GLMResult):
+class FeglmView(GLMView):
+    """Estimates that are corrected for bias are no maximum, so no likelihood ratio tests them."""
+
+    details: AbsorbedMaximum
+
+    @property
+    def refits(self) -> bool:
+        return not self.details.corrected
+
+    @property
+    def absorbed(self) -> int:
+        return self.details.absorbed
+
+
+class FeglmResult(GLMResult, Absorbing):
     """A fitted generalised linear model with absorbed factors."""
 
     _titles = {"feglm": "Generalised linear model"}
-    _details_type = AbsorbedMaximum
+    _view_type = FeglmView
+    _view: FeglmView
+    _saved_details = record(AbsorbedMaximum, **DEVIANCE, **ABSORBED, corrected=FLAG)
     _needs = "absorbed factors"
-    _fit: Fit[AbsorbedMaximum]  # type: ignore[assignment]
-
-    fixef = absorbed.fixef
 
     @property
     def df_model(self) -> float:
         """The number of estimated coefficients and absorbed parameters, less the constant."""
-        return float(self._rank - 1)
+        return float(self._view.rank - 1)
 
     def diagnostics(self) -> pd.DataFrame:
         """Those of `glm` but RESET, which would need the dummies."""
         return super().diagnostics().drop("RESET")
 
-    @property
-    def _refits(self) -> bool:  # type: ignore[override]
-        return not self._fit.details.corrected
-
     def _method_notes(self) -> list[str]:
-        return [METHOD] * self._fit.details.corrected + super()._method_notes()
-
-    @property
-    def _absorbed(self) -> int:
-        return self._fit.details.absorbed
+        return [METHOD] * self._view.details.corrected + super()._method_notes()
 
     def _facts(self) -> dict[str, str]:
-        return absorbed_facts(self._predictor.design, self._fit.details.dropped) | super()._facts()
+        return absorbed_facts(self._view.design, self._view.details.dropped) | super()._facts()
 
 
 class Feglm(GLM):
@@ -136,6 +145,17 @@ class Feglm(GLM):
         model = copy.copy(self)
         model._own_options = {"bias_correction": bias_correction}
         return GLM.fit(model, **options)
+
+    def _check(self, formula: Formula) -> None:
+        if not formula.grouped or formula.instruments:
+            raise FormulaError(
+                "After the |, feglm takes absorbed factors. Only feols has instruments."
+            )
+        if self._family and self._family.estimated_alpha is not None:
+            raise FormregError(
+                'feglm does not estimate alpha. Use family="poisson" with clustered errors, which '
+                "hold under overdispersion, or fix alpha with a statsmodels family."
+            )
 
     def _estimator(self, search: Search) -> partial[Any]:
         if search.start is not None:
@@ -185,17 +205,9 @@ def feglm(
     check_choice("singletons", singletons, ("drop", "keep"))
     inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset, exposure, subset)
     if not has_bar(formula):
-        return GLM._of_family("glm", inputs, family, link, power, event)
+        return glm_of(GLM, "glm", inputs, family, link, power, event)
     inputs = inputs._replace(syntax="absorbed")
-    model = Feglm._of_family("feglm", inputs, family, link, power, event, singletons=singletons)
-    if not model._spec.formula.grouped or model._spec.formula.instruments:
-        raise FormulaError("After the |, feglm takes absorbed factors. Only feols has instruments.")
-    if isinstance(model._family, NegativeBinomial) and model._family.estimated:
-        raise FormregError(
-            'feglm does not estimate alpha. Use family="poisson" with clustered errors, which hold '
-            "under overdispersion, or fix alpha with a statsmodels family."
-        )
-    return model
+    return glm_of(Feglm, "feglm", inputs, family, link, power, event, singletons=singletons)
 
 
 def _estimate(

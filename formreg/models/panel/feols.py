@@ -39,11 +39,9 @@ from formreg.fitting.fit import Fit
 from formreg.fitting.hints import hinting
 from formreg.fitting.model import Inputs, Origin, wants_progress
 from formreg.inference.diagnostics.linear import diagnostics_frame
-from formreg.inference.instruments import InstrumentTests
 from formreg.inference.parameters import Parameters
 from formreg.models.linear.ols import METHODS, OLS
-from formreg.models.linear.result import OLSResult
-from formreg.models.panel import result as absorbed
+from formreg.models.linear.result import SQUARES, OLSResult, OLSView
 from formreg.models.panel.absorbed import (
     UNSOLVED,
     absorbed_notes,
@@ -53,8 +51,9 @@ from formreg.models.panel.absorbed import (
 )
 from formreg.models.panel.first_stage import first_stage_formulas
 from formreg.models.panel.instrumented import AbsorbedSquares, InstrumentedFit
+from formreg.models.panel.instruments import SAVED_TESTS, InstrumentTests
 from formreg.models.panel.pruning import pruned
-from formreg.models.panel.result import absorbed_facts, with_absorbed
+from formreg.models.panel.result import ABSORBED, Absorbing, absorbed_facts
 from formreg.models.panel.two_stage import Stages, check_identified
 from formreg.numerics.absorbed.within import Regression, absorb
 from formreg.numerics.arrays import Floats, ratio
@@ -62,32 +61,60 @@ from formreg.numerics.matrix.basis import Basis
 from formreg.numerics.merging import Moments
 from formreg.numerics.rows import Batch
 from formreg.results.members import only_if, unavailable
+from formreg.storage.codec import (
+    FLOAT,
+    optional,
+    record,
+)
 
 
-class FeolsResult(OLSResult):
+class FeolsView(OLSView):
+    """Weak instruments change the test of their coefficient."""
+
+    details: AbsorbedSquares
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        tests = self.details.instruments
+        if tests is None or tests.anderson_rubin is None:
+            return self.solved
+        at = self.columns.get_loc(tests.weak[0])
+        return replace(self.solved, weak={at: tests.anderson_rubin})
+
+    @property
+    def absorbed(self) -> int:
+        return self.details.absorbed
+
+
+class FeolsResult(OLSResult, Absorbing):
     """A fitted linear regression with absorbed factors, instruments or both."""
 
     _titles = {"feols": "Linear regression"}
-    _details_type = AbsorbedSquares
+    _view_type = FeolsView
+    _view: FeolsView
+    _saved_details = record(
+        AbsorbedSquares, **SQUARES, **ABSORBED, within=FLOAT, instruments=optional(SAVED_TESTS)
+    )
     _needs = "absorbed factors or instruments, as feols fits"
-    _fit: Fit[AbsorbedSquares]  # type: ignore[assignment]
 
     @property
     def rsquared_within(self) -> float:
         """The share explained of the variance that the absorbed factors leave."""
-        if not self._predictor.design.groups:
+        if not self._view.design.groups:
             raise unavailable(self, "rsquared_within", "absorbed factors")
-        return float(1 - ratio(self.ssr, self._fit.details.within))
+        return float(1 - ratio(self.ssr, self._view.details.within))
 
     @property
     def ess(self) -> float:
         """The total less the residual sum of squares. With instruments it can be negative."""
-        return self._fit.details.total - self.ssr
+        return self._view.details.total - self.ssr
 
     @property
     def df_model(self) -> float:
         """The number of estimated coefficients and absorbed parameters, less the constant."""
-        return float(self._rank - (self._absorbed > 0 or self._fit.details.constant is not None))
+        return float(
+            self._view.rank - (self._view.absorbed > 0 or self._view.details.constant is not None)
+        )
 
     @property
     def fvalue(self) -> float:
@@ -102,9 +129,7 @@ class FeolsResult(OLSResult):
     @property
     def llf(self) -> float:
         """The Gaussian log-likelihood. Two-stage least squares has none, and gives NaN."""
-        return np.nan if self._fit.details.instruments else super().llf
-
-    fixef = with_absorbed(absorbed.fixef)
+        return np.nan if self._view.details.instruments else super().llf
 
     @property
     def first_stage(self) -> dict[str, OLSResult]:
@@ -113,13 +138,13 @@ class FeolsResult(OLSResult):
         Each has this fit's rows and covariance.
         """
         choice = self._instrumented("first_stage").choice
-        origin, options = self._source("first_stage"), self._record.options
+        origin, options = self._view.source("first_stage"), self._view.record.options
         kept = {
             key: options[key] for key in ("weights", "freq_weights", "subset") if key in options
         }
         fits = {}
         for name, text in first_stage_formulas(origin.rows.design).items():
-            model = Feols._sibling(origin, text, kept)
+            model = cast(Feols, origin.model)._sibling(origin, text, kept)
             with warnings.catch_warnings(action="ignore", category=FormregWarning):
                 fits[name] = model._fitted(choice, False)  # its summary repeats the warnings
         return fits
@@ -142,7 +167,7 @@ class FeolsResult(OLSResult):
             raise FormregError(
                 f"anderson_rubin needs one endogenous variable, not {listed(names)}."
             )
-        return fit.anderson_rubin(self._rows("anderson_rubin()")).accepted(alpha)
+        return fit.anderson_rubin(self._view.rows("anderson_rubin()")).accepted(alpha)
 
     def diagnostics(self) -> pd.DataFrame:
         """With instruments, the first-stage F, Wu-Hausman and Sargan tests.
@@ -155,57 +180,45 @@ class FeolsResult(OLSResult):
         DataFrame
             A row for each, with its `statistic`, `df`, `p_value` and a plain `reading`.
         """
-        if self._fit.details.instruments:
+        if self._view.details.instruments:
             table = diagnostics_frame(self._tests.findings())
             return self._annotated(table)
         return super().diagnostics().drop(["Breusch-Pagan", "RESET"])
 
     def _instrumented(self, member: str) -> InstrumentedFit:
-        if not self._fit.details.instruments:
+        if not self._view.details.instruments:
             raise unavailable(self, member, "instruments")
-        self._source(member)
-        return cast(InstrumentedFit, self._fit)
+        self._view.source(member)
+        return cast(InstrumentedFit, self._view.fit)
 
     @property
     def _tests(self) -> InstrumentTests:
-        return cast(InstrumentTests, self._fit.details.instruments)
-
-    @cached_property
-    def _parameters(self) -> Parameters:
-        tests = self._fit.details.instruments
-        if tests is None or tests.anderson_rubin is None:
-            return self._solved
-        at = self._columns.get_loc(tests.weak[0])
-        return replace(self._solved, weak={at: tests.anderson_rubin})
-
-    @property
-    def _absorbed(self) -> int:
-        return self._fit.details.absorbed
+        return cast(InstrumentTests, self._view.details.instruments)
 
     @property
     def _title(self) -> str:
-        return "Two-stage least squares" if self._fit.details.instruments else "Linear regression"
+        return "Two-stage least squares" if self._view.details.instruments else "Linear regression"
 
     def _statistics(self) -> dict[str, Any]:
         statistics = super()._statistics()
-        if self._predictor.design.groups:
+        if self._view.design.groups:
             statistics["rsquared_within"] = self.rsquared_within
-        if self._fit.details.instruments:
+        if self._view.details.instruments:
             statistics["first_stage_f"] = float(np.min(list(self._tests.strengths.values())))
         return statistics
 
     def _printed_statistics(self) -> dict[str, Any]:
-        hidden = ("llf", "aic", "bic") if self._fit.details.instruments else ()
+        hidden = ("llf", "aic", "bic") if self._view.details.instruments else ()
         statistics = super()._printed_statistics()
         return {name: value for name, value in statistics.items() if name not in hidden}
 
     def _facts(self) -> dict[str, str]:
-        formula, facts = self._predictor.design.formula, super()._facts()
+        formula, facts = self._view.design.formula, super()._facts()
         del facts["Method"]
         if formula.instruments:
             facts["Endogenous"] = ", ".join(map(term_name, formula.endogenous))
             facts["Instruments"] = ", ".join(map(term_name, formula.instruments))
-        return absorbed_facts(self._predictor.design, self._fit.details.dropped) | facts
+        return absorbed_facts(self._view.design, self._view.details.dropped) | facts
 
 
 class Feols(OLS):
@@ -254,17 +267,13 @@ class Feols(OLS):
         parts = self._fit(estimator, options if wald else {}, show, choice, row_factor=True)
         return FeolsResult(*parts)
 
-    @classmethod
-    def _sibling(cls, origin: Origin, text: str, options: Mapping[str, Any]) -> Feols:
+    def _sibling(self, origin: Origin, text: str, options: Mapping[str, Any]) -> Feols:
         """A model of another formula on just the same rows."""
         old = origin.spec.formula
         formula = parse(text, old.mentioned, old.env, (), "absorbed")
-        model = cls.__new__(cls)
-        model._name, model._family = "feols" if formula.grouped else "ols", Gaussian(IDENTITY)
-        model._options = {**options, **({"singletons": "keep"} if formula.grouped else {})}
-        model._spec, model._design = replace(origin.spec, formula=formula), None
-        model._sample = replace(origin.rows.sample, groups=())
-        return model
+        options = {**options, **({"singletons": "keep"} if formula.grouped else {})}
+        spec, sample = replace(origin.spec, formula=formula), replace(origin.rows.sample, groups=())
+        return self._with_spec("feols" if formula.grouped else "ols", spec, sample, options)
 
 
 @hinting

@@ -25,12 +25,12 @@ from formreg.models.penalized.alpha_search import Trainer, fit_path, search, uns
 from formreg.models.penalized.solvers.calibration import has_log_link
 from formreg.models.penalized.solvers.scaling import Scheme
 from formreg.models.penalized.solvers.training import Path
-from formreg.numerics.arrays import Floats, weighted
+from formreg.numerics.arrays import Floats, has_shape, weighted
 from formreg.numerics.matrix.aliasing import Aliasing
 from formreg.numerics.rows import Batch
 from formreg.numerics.threads import blas_held
 from formreg.prediction.predictor import Predictor
-from formreg.storage.consistency import has_shape, require
+from formreg.storage.consistency import require
 from formreg.validation.cross_validation import left_out_notes
 from formreg.validation.folds import make_folds
 

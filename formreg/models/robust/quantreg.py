@@ -26,6 +26,11 @@ from formreg.models.robust.simplex import exact_minimum
 from formreg.models.robust.sparsity import BANDWIDTHS, KERNELS, local_densities, residual_bandwidth
 from formreg.numerics.arrays import Floats, weighted
 from formreg.numerics.quantiles import check_loss, quantile
+from formreg.storage.codec import (
+    FLAG,
+    FLOAT,
+    record,
+)
 
 METHOD = 'The errors allow for unequal spread (nid). vcov="robust" gives those of statsmodels.'
 
@@ -45,29 +50,31 @@ class QuantRegResult(RobustResult[CheckLoss]):
     """A fitted quantile regression. Its predictions, effects and means are of the quantile."""
 
     _titles = {"quantreg": "Quantile regression"}
-    _details_type = CheckLoss
+    _saved_details = record(
+        CheckLoss, loss=FLOAT, null_loss=FLOAT, sparsity=FLOAT, bandwidth=FLOAT, constant=FLAG
+    )
     _needs = "a quantile regression, as quantreg fits"
 
     @property
     def q(self) -> float:
         """The quantile that was fitted."""
-        return cast(Quantile, self._predictor.family).q
+        return cast(Quantile, self._view.family).q
 
     @property
     def prsquared(self) -> float:
         """Koenker and Machado's pseudo R²: the share of a constant's loss that the fit removes."""
-        details = self._fit.details
+        details = self._view.details
         return 1 - details.loss / details.null_loss if details.null_loss else np.nan
 
     @property
     def sparsity(self) -> float:
         """One over the estimated density of the errors at the quantile."""
-        return self._fit.details.sparsity
+        return self._view.details.sparsity
 
     @property
     def bandwidth(self) -> float:
         """The bandwidth of that estimate, in the units of the response."""
-        return self._fit.details.bandwidth
+        return self._view.details.bandwidth
 
     def _statistics(self) -> dict[str, Any]:
         names = ("q", "prsquared", "sparsity", "bandwidth")

@@ -5,13 +5,12 @@ from __future__ import annotations
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
-import pandas as pd
 
-from formreg.base.errors import FormregError, Note
+from formreg.base.errors import FormregError
 from formreg.covariance.solution import Solution
-from formreg.inference.hypotheses import anova, anova_tables
 from formreg.results.inferential import InferentialResult
 from formreg.results.members import never
+from formreg.results.view import View
 
 
 class _Details(Protocol):
@@ -23,11 +22,29 @@ class _Details(Protocol):
 Details = TypeVar("Details", bound=_Details)
 
 
+class RobustView(View[Details]):
+    """A fit with no likelihood to compare."""
+
+    def solution(self, purpose: str) -> Solution:
+        raise FormregError(
+            f"{purpose} needs a likelihood, which {self.record.model} does not have. "
+            "Use anova() or wald_test() on the largest fit."
+        )
+
+    @property
+    def refits(self) -> bool:
+        return False
+
+    @property
+    def has_likelihood(self) -> bool:
+        return False
+
+
 class RobustResult(InferentialResult[Details]):
     """A fit whose tests are all Wald's, from a covariance of its own."""
 
     _needs = "a quantile or robust regression"
-    _refits = False
+    _view_type = RobustView
 
     @property
     def llf(self) -> float:
@@ -37,25 +54,11 @@ class RobustResult(InferentialResult[Details]):
     @property
     def df_model(self) -> float:
         """The number of estimated coefficients, less the constant."""
-        return float(self._rank - self._fit.details.constant)
+        return float(self._view.rank - self._view.details.constant)
 
     get_robustcov_results = never(
         "a likelihood or least squares. For clustered errors, use bootstrap(groups=...)"
     )(InferentialResult.get_robustcov_results)
-
-    def _term_tests(self, typ: int | str, refit: bool = True) -> tuple[pd.DataFrame, list[Note]]:
-        design, parameters = self._predictor.design, self._solved
-        tests = anova.term_tests(design.layout, typ, with_intercept=False)
-        df_resid = self.df_resid if self.use_t else None
-        found = anova.wald_tests(design.layout, parameters, tests, df_resid)
-        table = (anova_tables.wald_f_table if self.use_t else anova_tables.chi2_table)(tests, found)
-        return table, anova_tables.table_notes(design, parameters, tests, found, typ)
-
-    def _solution(self, purpose: str) -> Solution:
-        raise FormregError(
-            f"{purpose} needs a likelihood, which {self._record.model} does not have. "
-            "Use anova() or wald_test() on the largest fit."
-        )
 
     def _statistics(self) -> dict[str, Any]:
         return {"df_model": self.df_model, "df_resid": self.df_resid}

@@ -22,24 +22,30 @@ from formreg.fitting.model import Inputs, Model, wants_progress
 from formreg.models.robust.norms import NORMS, Norm
 from formreg.models.robust.result import RobustResult
 from formreg.models.robust.reweighting import Reweighted, Reweighting, m_estimate, robust_weights
+from formreg.storage.codec import (
+    FLAG,
+    FLOAT,
+    TEXT,
+    record,
+)
 
 
 class RLMResult(RobustResult[Reweighted]):
     """A fitted robust linear regression."""
 
     _titles = {"rlm": "Robust linear regression"}
-    _details_type = Reweighted
+    _saved_details = record(Reweighted, norm=TEXT, scale=FLOAT, converged=FLAG, constant=FLAG)
     _needs = "a robust linear regression, as rlm fits"
 
     @property
     def scale(self) -> float:
         """The robust estimate of the errors' standard deviation. It is not a variance."""
-        return self._fit.details.scale
+        return self._view.details.scale
 
     @property
     def weights(self) -> pd.Series:
         """The final weight that the norm gives each fitted row. Outliers have small ones."""
-        origin = self._source("weights")
+        origin = self._view.source("weights")
         precisions = origin.rows.sample.piece("weights").precisions
         if not self.scale:
             raise DataError("weights needs residuals over the scale, and this fit's scale is 0.")
@@ -49,13 +55,13 @@ class RLMResult(RobustResult[Reweighted]):
     @property
     def converged(self) -> bool:
         """Whether the iterations came to rest before `maxiter`."""
-        return self._fit.details.converged
+        return self._view.details.converged
 
     def _statistics(self) -> dict[str, Any]:
         return {"sigma": self.scale, "converged": self.converged} | super()._statistics()
 
     def _facts(self) -> dict[str, str]:
-        return super()._facts() | {"Norm": self._fit.details.norm}
+        return super()._facts() | {"Norm": self._view.details.norm}
 
 
 class RLM(Model):

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from itertools import islice
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from formreg.numerics.arrays import Array, Floats, Ints
+from formreg.prediction.scenarios import value_text
 from formreg.render.plots import canvas, overlay
 from formreg.render.plots.canvas import Caption
 
@@ -177,3 +180,12 @@ def name_levels(ax: Any, levels: Sequence[str]) -> None:
 
 def _crowded(levels: Sequence[str]) -> bool:
     return len(levels) * max(map(len, levels)) > 40
+
+
+def axis_of(values: Sequence[Any], spaced: bool) -> Array | tuple[str, ...]:
+    """Numbers or dates, if the values are those and are to keep their spacing. Otherwise names."""
+    if spaced and all(isinstance(value, date) for value in values):
+        return np.asarray(values, object)
+    if spaced and all(isinstance(value, Real) and not isinstance(value, bool) for value in values):
+        return np.asarray(values, float)
+    return tuple(map(value_text, values))

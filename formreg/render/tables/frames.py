@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import singledispatch
 from typing import Any
 
 import pandas as pd
@@ -116,13 +117,15 @@ def table(
     return Summary(sheet(plain, _level_notes(plain, attrs) + _own_notes(attrs, [], {})), published)
 
 
-def _as_frame(given: Any) -> pd.DataFrame:
+@singledispatch
+def frame_of(given: Any) -> Any:
+    """What a table shows of an object. Results register a way of their own."""
     tidy = None if isinstance(given, pd.DataFrame | pd.Series) else getattr(given, "tidy", None)
-    frame = tidy() if callable(tidy) else given
-    if hasattr(type(given), "_description"):  # a fit, which must agree with its summary
-        model = given._description()
-        frame = frame.assign(**model.tidy[["statistic", "p_value", "conf_low", "conf_high"]])
-        frame.attrs["notes"] = tuple(dict.fromkeys([*model.methods, *Attrs.of(frame).notes]))
+    return tidy() if callable(tidy) else given
+
+
+def _as_frame(given: Any) -> pd.DataFrame:
+    frame = frame_of(given)
     if isinstance(frame, pd.Series):
         frame = frame.to_frame("value" if frame.name is None else frame.name)
     if not isinstance(frame, pd.DataFrame):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,7 @@ from formreg.base.errors import (
     warn,
 )
 from formreg.data.units import Units
+from formreg.fitting.fit import Details
 from formreg.fitting.independence import group_codes, relates_rows, units_of
 from formreg.fitting.model import Origin
 from formreg.inference.bootstrap import LEAST_UNITS, Bootstrap
@@ -38,76 +39,81 @@ from formreg.results.asking.refits import (
 )
 from formreg.results.asking.resampling import Resampler
 from formreg.results.labels import parameter_labels
-
-if TYPE_CHECKING:
-    from formreg.results.result import Result
+from formreg.results.view import Viewed
 
 LEAST_LEVELS = 10  # of an absorbed factor, for its levels to be drawn though each has many rows
 ONE_UNIT = 1.5  # a statistic that rests on fewer effective units has no variation to show
 IN_STEP = 0.999  # the correlation of ranks at which a statistic is a coefficient in other units
 
 
-def bootstrap(
-    self: Result[Any],
-    statistic: Callable[[Any], Any] | None = None,
-    reps: int = 999,
-    groups: Any = None,
-    seed: int = 0,
-) -> Bootstrap:
-    """Refit the model on resamples of its independent units, and take a statistic of each.
+class Bootstrapping(Viewed[Details]):
+    def bootstrap(
+        self,
+        statistic: Callable[[Any], Any] | None = None,
+        reps: int = 999,
+        groups: Any = None,
+        seed: int = 0,
+    ) -> Bootstrap:
+        """Refit the model on resamples of its independent units, and take a statistic of each.
 
-    Every resample in which the statistic exists is kept. A coefficient that diverges is infinite.
+        Every resample in which the statistic exists is kept. A coefficient that diverges is
+        infinite.
 
-    Parameters
-    ----------
-    statistic : function, optional
-        From a fit to a number or a Series. By default, `params`.
-    reps : int
-    groups : str, Series or array, optional
-        By default the fit's clusters, panels, random groups or absorbed units, and else its rows.
-        A survey's are drawn within their strata. A group that is drawn twice counts as two.
-    seed : int
-        The same seed gives the same draws.
+        Parameters
+        ----------
+        statistic : function, optional
+            From a fit to a number or a Series. By default, `params`.
+        reps : int
+        groups : str, Series or array, optional
+            By default the fit's clusters, panels, random groups or absorbed units, and else its
+            rows. A survey's are drawn within their strata. A group that is drawn twice counts as
+            two.
+        seed : int
+            The same seed gives the same draws.
 
-    Returns
-    -------
-    Bootstrap
-        With `draws`, `bse`, `conf_int(alpha, method)` and `failed`.
-    """
-    check_count("reps", reps, 2)
-    check_count("seed", seed, 0)
-    if statistic is not None and not callable(statistic):
-        raise FormregError(f"statistic must be a function of a fit, not {statistic!r}.")
-    origin = self._source("bootstrap()")
-    choices = _choices_of_units(origin, groups)
-    value = self.params if statistic is None else statistic(self)
-    estimate = as_series(value)
-    if estimate.isna().all():
-        raise DataError(f"statistic must give numbers for the fit itself, but gives {value!r}.")
-    for units in choices:
-        refits = Refits(self, origin, Resampler.of(origin, units), statistic, estimate)
-        try:
-            draws = _drawn(refits, reps, seed)
-            break
-        except GroupsNeededError:
-            if units is choices[-1]:
-                raise
-    values = draws.values
-    counts = effective_units(
-        self._fit, origin.rows.fresh(), units, draws.coefficients, values.to_numpy()
-    )
-    gaps = [gap for gap in _gaps(refits, draws, counts) if np.any(gap.parts)]
-    notes = [Note(DataWarning, gap.text(estimate)) for gap in gaps] + _failure_notes(draws)
-    warn(*notes)
-    attrs = {
-        "labels": packed(parameter_labels(self._predictor.design, self._parameters)),
-        "warnings": tuple(note.text for note in (*self._fit.notes, *notes)),
-    }
-    none = np.zeros(len(estimate), bool)
-    no_error = np.any([none, *(none | gap.parts for gap in gaps if gap.error)], axis=0)
-    no_interval = np.any([none, *(none | gap.parts for gap in gaps if gap.interval)], axis=0)
-    parts = (not is_list_like(value), partial(refits.jackknife, seed), attrs)
-    return Bootstrap(len(draws.causes), estimate, values, *parts, counts, no_error, no_interval)
+        Returns
+        -------
+        Bootstrap
+            With `draws`, `bse`, `conf_int(alpha, method)` and `failed`.
+        """
+        check_count("reps", reps, 2)
+        check_count("seed", seed, 0)
+        if statistic is not None and not callable(statistic):
+            raise FormregError(f"statistic must be a function of a fit, not {statistic!r}.")
+        origin = self._view.source("bootstrap()")
+        choices = _choices_of_units(origin, groups)
+        value = (
+            self._view.parameters.shaped(self._view.parameters.estimates)
+            if statistic is None
+            else statistic(self)
+        )
+        estimate = as_series(value)
+        if estimate.isna().all():
+            raise DataError(f"statistic must give numbers for the fit itself, but gives {value!r}.")
+        for units in choices:
+            refits = Refits(self._view, origin, Resampler.of(origin, units), statistic, estimate)
+            try:
+                draws = _drawn(refits, reps, seed)
+                break
+            except GroupsNeededError:
+                if units is choices[-1]:
+                    raise
+        values = draws.values
+        counts = effective_units(
+            self._view.fit, origin.rows.fresh(), units, draws.coefficients, values.to_numpy()
+        )
+        gaps = [gap for gap in _gaps(refits, draws, counts) if np.any(gap.parts)]
+        notes = [Note(DataWarning, gap.text(estimate)) for gap in gaps] + _failure_notes(draws)
+        warn(*notes)
+        attrs = {
+            "labels": packed(parameter_labels(self._view.design, self._view.parameters)),
+            "warnings": tuple(note.text for note in (*self._view.fit.notes, *notes)),
+        }
+        none = np.zeros(len(estimate), bool)
+        no_error = np.any([none, *(none | gap.parts for gap in gaps if gap.error)], axis=0)
+        no_interval = np.any([none, *(none | gap.parts for gap in gaps if gap.interval)], axis=0)
+        parts = (not is_list_like(value), partial(refits.jackknife, seed), attrs)
+        return Bootstrap(len(draws.causes), estimate, values, *parts, counts, no_error, no_interval)
 
 
 def _choices_of_units(origin: Origin, groups: Any) -> list[Units]:
@@ -160,28 +166,26 @@ class _Gap(NamedTuple):
 
 def _gaps(refits: Refits, draws: Draws, units: Floats) -> Iterator[_Gap]:
     """Each reason for which the draws give no valid error or interval."""
-    result, values, known = refits.result, draws.values, refits.estimate.notna().to_numpy()
-    crossing = (
-        refits.resampler.crossing if result._predictor.design.formula.syntax == "random" else ()
-    )
+    view, values, known = refits.view, draws.values, refits.estimate.notna().to_numpy()
+    crossing = refits.resampler.crossing if view.design.formula.syntax == "random" else ()
     text = (
         f"The groups of {' and '.join(crossing)} cross those that are resampled, so the draws "
         "leave out their variation, and give no errors or intervals."
     )
     yield _Gap(bool(crossing), text, error=True, interval=True)
-    if result._record.options.get("l1_ratio"):
+    if view.record.options.get("l1_ratio"):
         text = (
             "There is no interval for {}: the penalty shrinks the coefficients and sets some to "
             "zero, so one would not cover the true value. The draws show how often each is chosen."
         )
         yield _Gap(known & (refits.statistic is None or _in_step(draws)), text, interval=True)
-    tests = getattr(result._fit.details, "instruments", None)
-    weak = bool(tests and tests.weak) and result._record.fit_options.get("weak") != "wald"
+    tests = getattr(view.details, "instruments", None)
+    weak = bool(tests and tests.weak) and view.record.fit_options.get("weak") != "wald"
     text = "The instruments are weak, and the bootstrap then gives no valid error or interval."
     yield _Gap(weak, text, error=True, interval=True)
     separated = np.zeros(len(known), bool)
-    if is_separated(result._fit):
-        diverging = np.isinf(limits(result, result._parameters.aliasing))
+    if is_separated(view.fit):
+        diverging = np.isinf(limits(view, view.parameters.aliasing))
         separated = known & (refits.statistic is not None or diverging)
         text = "The fit itself is separated, so there is no error or interval for {}."
         yield _Gap(separated, text, error=True, interval=True)

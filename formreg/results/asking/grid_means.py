@@ -17,7 +17,6 @@ from formreg.design.offsets import total_offset
 from formreg.design.values.factors import Categorical
 from formreg.families.family import Family
 from formreg.families.links import IDENTITY, INVERSE, LOG, Link
-from formreg.families.location import Quantile
 from formreg.inference.effects.grid import ReferenceGrid, average_rows
 from formreg.inference.effects.postestimation import Postestimation, Transformation
 from formreg.inference.estimates import Estimates
@@ -138,8 +137,8 @@ def _on_scale(
 def _undone_name(undone: Transformation, family: Family, columns: tuple[str, ...]) -> str:
     """A quantile stays one when it is transformed back, but a reciprocal reverses the order."""
     original = named(undone.original, columns)
-    if isinstance(family, Quantile):
-        q = 1 - family.q if undone.link is INVERSE else family.q
+    if (q := getattr(family, "q", None)) is not None:
+        q = 1 - q if undone.link is INVERSE else q
         return Phrase("Quantile {} of {}", f"{q:g}", original)
     return Phrase("{} mean of {}", MEANS.get(undone.link, "Back-transformed"), original)
 

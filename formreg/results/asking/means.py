@@ -21,8 +21,7 @@ from formreg.render import numbers
 from formreg.render.findings import row_names
 from formreg.render.phrases import Phrase, joined, named
 from formreg.render.plots.canvas import show
-from formreg.render.plots.effect import EffectPlot
-from formreg.results.showing.effect_plot import axis_of
+from formreg.render.plots.effect import EffectPlot, axis_of
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from formreg.base import progress
-from formreg.base.errors import Note, warn
+from formreg.base.errors import warn
 from formreg.data.sample import Sample, sample_of
 from formreg.data.sources.opening import open_source
 from formreg.design.offsets import check_given
+from formreg.fitting.fit import Details
+from formreg.fitting.hints import with_borrowed_options
 from formreg.prediction import outputs
 from formreg.prediction.checking import check_source
 from formreg.prediction.new_rows import with_new_offsets
@@ -20,111 +22,143 @@ from formreg.prediction.predictor import (
     Predictor,
     labelled_predictions,
 )
-from formreg.prediction.scoring import over_forecasts, scores_of
-
-if TYPE_CHECKING:
-    from formreg.results.result import Result
-
-
-def predict(
-    self: Result[Any],
-    data: Any = None,
-    *,
-    unseen: str = "raise",
-    offset: Any = None,
-    exposure: Any = None,
-    exog: Any = None,
-) -> Labelled:
-    """Predict means, or probabilities for a classifier.
-
-    Parameters
-    ----------
-    data : DataFrame, dict, Series or other source, optional
-        New rows, or one row. By default, the fitted rows.
-    unseen : {"raise", "nan"}
-        What a level that the fit never saw gives.
-    offset, exposure : number, str, Series or array, optional
-        Those of the new rows. If the fit was given a column's name, that column is the default.
-    exog : optional
-        statsmodels' name for `data`.
-
-    Returns
-    -------
-    Series or DataFrame
-        A row per input row, which is NaN where a predictor is missing. With an event,
-        a Series of its probability. With several classes, a column for each.
-    """
-    data = exog if data is None else data
-    predictor, data = with_new_offsets(self._predictor, data, offset, exposure)
-    shape = partial(labelled_predictions, predictor.response)
-    return predicted(self, predictor, data, unseen, shape, "predict() without data")
+from formreg.prediction.scoring import score
+from formreg.results.view import View, Viewed
+from formreg.validation.cross_validation import CrossValidation, cross_validate
 
 
-def evaluate(
-    self: Result[Any], data: Any, *, offset: Any = None, exposure: Any = None
-) -> pd.Series:
-    """Score the model on other rows.
+class Predicting(Viewed[Details]):
+    @with_borrowed_options
+    def predict(
+        self,
+        data: Any = None,
+        *,
+        unseen: str = "raise",
+        offset: Any = None,
+        exposure: Any = None,
+        exog: Any = None,
+    ) -> Labelled:
+        """Predict means, or probabilities for a classifier.
 
-    Parameters
-    ----------
-    data : DataFrame or other source
-        Rows with the response. If the fit's weights were named by column and `data` has
-        those columns, they weight the scores.
-    offset, exposure
-        As for `predict`.
+        Parameters
+        ----------
+        data : DataFrame, dict, Series or other source, optional
+            New rows, or one row. By default, the fitted rows.
+        unseen : {"raise", "nan"}
+            What a level that the fit never saw gives.
+        offset, exposure : number, str, Series or array, optional
+            Those of the new rows. If the fit was given a column's name, that column is the default.
+        exog : optional
+            statsmodels' name for `data`.
 
-    Returns
-    -------
-    Series
-        `rmse`, `mae`, `r2`, `r2_corr` and `cross_entropy`, and for a classifier also
-        `accuracy`, `zero_one_loss`, `brier` and `auc`. `glm` adds `mean_deviance`, and
-        `quantreg` adds `check_loss`.
-    """
-    predictor, data = with_new_offsets(self._predictor, data, offset, exposure)
-    metrics, notes = score(predictor, new_sample(self, data, predictor))
-    warn(*notes)
-    return pd.Series(metrics, dtype=float)
+        Returns
+        -------
+        Series or DataFrame
+            A row per input row, which is NaN where a predictor is missing. With an event,
+            a Series of its probability. With several classes, a column for each.
+        """
+        data = exog if data is None else data
+        predictor, data = with_new_offsets(self._view.predictor, data, offset, exposure)
+        shape = partial(labelled_predictions, predictor.response)
+        return predicted(self._view, predictor, data, unseen, shape, "predict() without data")
 
+    def evaluate(self, data: Any, *, offset: Any = None, exposure: Any = None) -> pd.Series:
+        """Score the model on other rows.
 
-def design_matrix(self: Result[Any], data: Any = None) -> pd.DataFrame:
-    """The design matrix of `data`, or of the fitted rows, as patsy would build it.
+        Parameters
+        ----------
+        data : DataFrame or other source
+            Rows with the response. If the fit's weights were named by column and `data` has
+            those columns, they weight the scores.
+        offset, exposure
+            As for `predict`.
 
-    Rows of `data` with a missing predictor are NaN.
-    """
-    if data is not None:
-        return outputs.design_frame(self._predictor, data)
-    rows = self._rows("design_matrix() without data")
-    matrix = rows.encoded("design_matrix()").matrix()
-    return pd.DataFrame(matrix, rows.sample.index(""), self._columns, copy=False)
+        Returns
+        -------
+        Series
+            `rmse`, `mae`, `r2`, `r2_corr` and `cross_entropy`, and for a classifier also
+            `accuracy`, `zero_one_loss`, `brier` and `auc`. `glm` adds `mean_deviance`, and
+            `quantreg` adds `check_loss`.
+        """
+        predictor, data = with_new_offsets(self._view.predictor, data, offset, exposure)
+        metrics, notes = score(predictor, new_sample(self._view, data, predictor))
+        warn(*notes)
+        return pd.Series(metrics, dtype=float)
 
+    def design_matrix(self, data: Any = None) -> pd.DataFrame:
+        """The design matrix of `data`, or of the fitted rows, as patsy would build it.
 
-def augment(self: Result[Any], data: Any = None) -> pd.DataFrame:
-    """A copy of `data`, or of the fitted rows, with predictions and residuals added.
+        Rows of `data` with a missing predictor are NaN.
+        """
+        if data is not None:
+            return outputs.design_frame(self._view.predictor, data)
+        rows = self._view.rows("design_matrix() without data")
+        matrix = rows.encoded("design_matrix()").matrix()
+        return pd.DataFrame(matrix, rows.sample.index(""), self._view.columns, copy=False)
 
-    The new columns are `fitted` (what `predict` gives), `resid` if the response is there,
-    and a classifier's `predicted_class`. With several classes, the first two come once per
-    class, as in `fitted_Adelie`. A name that is taken gets a trailing underscore.
-    """
-    if data is None:
-        data = self._rows("augment() without data").sample.as_source("augment()", cells=True)
-    return outputs.augmented(self._predictor, data)
+    def augment(self, data: Any = None) -> pd.DataFrame:
+        """A copy of `data`, or of the fitted rows, with predictions and residuals added.
 
+        The new columns are `fitted` (what `predict` gives), `resid` if the response is there,
+        and a classifier's `predicted_class`. With several classes, the first two come once per
+        class, as in `fitted_Adelie`. A name that is taken gets a trailing underscore.
+        """
+        if data is None:
+            data = self._view.rows("augment() without data").sample.as_source(
+                "augment()", cells=True
+            )
+        return outputs.augmented(self._view.predictor, data)
 
-def check_data(self: Result[Any], data: Any) -> pd.DataFrame:
-    """Say whether new data suits the model, without raising on what it finds.
+    def check_data(self, data: Any) -> pd.DataFrame:
+        """Say whether new data suits the model, without raising on what it finds.
 
-    Returns
-    -------
-    DataFrame
-        A row per predictor column. `ok` is False, with the cause in `problem`, if it is
-        absent, changed its type, has unseen levels or cannot be evaluated. `share_missing`
-        and `share_outside` are the shares of rows missing, and outside the fitted range.
-    """
-    return check_source(self._predictor.design, self._ranges, open_source(data, lasting=False))
+        Returns
+        -------
+        DataFrame
+            A row per predictor column. `ok` is False, with the cause in `problem`, if it is
+            absent, changed its type, has unseen levels or cannot be evaluated. `share_missing`
+            and `share_outside` are the shares of rows missing, and outside the fitted range.
+        """
+        return check_source(self._view.design, self._view.ranges, open_source(data, lasting=False))
+
+    def cross_validate(
+        self, cv: Any = 5, groups: Any = None, repeats: int = 1, seed: int = 0
+    ) -> CrossValidation:
+        """Refit without each fold, and score the predictions for it.
+
+        All that was learned is learned again in each training set: knots, centring, scaling and
+        the choice of alpha.
+
+        Parameters
+        ----------
+        cv : int, "loo", splitter or array
+            A count of seeded, shuffled folds, which are stratified for a classifier;
+            leave-one-out; a scikit-learn splitter; or each row's fold.
+        groups : str, Series or array, optional
+            Rows of a group share a fold. By default, the groups that the fit was given.
+        repeats : int
+            How many times to draw the folds.
+        seed : int
+
+        Returns
+        -------
+        CrossValidation
+            With `metrics`, `folds` and `predictions`.
+        """
+        candidate = self._view.candidate("cross_validate()")
+        with progress.showing("cross-validation"):
+            result, notes = cross_validate(candidate, cv, groups, repeats, seed)
+        warn(*notes)
+        return result
+
+    def _fitted_means(self) -> Labelled:
+        """`fittedvalues` for the models that give means, and not the linear predictor."""
+        shape = partial(labelled_predictions, self._view.response)
+        return predicted(self._view, self._view.predictor, None, "raise", shape, "fittedvalues")
 
 
 def predicted(
-    self: Result[Any],
+    view: View[Any],
     predictor: Predictor,
     data: Any,
     unseen: str,
@@ -134,24 +168,16 @@ def predicted(
     """The means of `data`, or of the fitted rows, in the shape that `shape` gives them."""
     if data is not None:
         return outputs.predicted(predictor, data, unseen, shape)
-    rows = self._rows(purpose)
+    rows = view.rows(purpose)
     mean = predictor.family.mean(predictor.linear(rows.encoded(purpose)))
     return shape(mean, rows.sample.index(purpose))
 
 
-def new_sample(self: Result[Any], data: Any, predictor: Predictor | None = None) -> Sample:
+def new_sample(view: View[Any], data: Any, predictor: Predictor | None = None) -> Sample:
     """New rows with a response, weighted by the fit's columns of weights if they have them."""
     source = open_source(data, lasting=False)
-    formula = (predictor or self._predictor).design.formula
+    formula = (predictor or view.predictor).design.formula
     check_given(formula, source.names)
-    names = [self._record.options.get(key) for key in ("weights", "freq_weights")]
+    names = [view.record.options.get(key) for key in ("weights", "freq_weights")]
     weights = [name if name in source.names else None for name in names]
     return sample_of(source, formula.columns, weights[0], weights[1], formula.trials)
-
-
-def score(predictor: Predictor, sample: Sample) -> tuple[dict[str, float], list[Note]]:
-    """The metrics of a sample, with any warnings about its rows."""
-    summarise = partial(scores_of, predictor.response, sample.in_memory)
-    with progress.showing("metrics"):
-        scores, notes = over_forecasts(predictor, sample, summarise)
-    return scores.metrics(), notes

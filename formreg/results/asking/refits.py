@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice, repeat
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,9 +24,7 @@ from formreg.numerics.arrays import Floats, Ints, Mask
 from formreg.numerics.matrix.aliasing import Aliasing
 from formreg.results.asking.quick_refits import QuickRefits
 from formreg.results.asking.resampling import DRAW, Resampler
-
-if TYPE_CHECKING:
-    from formreg.results.result import Result
+from formreg.results.view import View, view_of
 
 ROWS_AT_ONCE = 32_000  # over all the resamples that are fitted together, so that they stay in cache
 STRETCH = 1e4  # of the errors, by which any statistic that reads them must change
@@ -48,7 +46,7 @@ class Draws(NamedTuple):
 class Refits:
     """`estimate` is the statistic of the result itself."""
 
-    result: Result[Any]
+    view: View[Any]
     origin: Origin
     resampler: Resampler
     statistic: Callable[[Any], Any] | None
@@ -87,7 +85,7 @@ class Refits:
 
     def _with_known(self, resamples: Iterable[Ints]) -> Iterator[tuple[Ints, Floats | None]]:
         """Each resample, with its coefficients if those are wanted and need no fit of their own."""
-        quick = QuickRefits.of(self.result._fit) if self.statistic is None else None
+        quick = QuickRefits.of(self.view.fit) if self.statistic is None else None
         if quick is None:
             yield from zip(resamples, repeat(None))
             return
@@ -100,34 +98,36 @@ class Refits:
     def _value(self, times: Ints) -> tuple[Floats, Floats]:
         """The statistic and the coefficients."""
         refit, estimate = self._refit(times), self.estimate
-        values = refit._parameters.estimates
+        view = view_of(refit)
+        values = view.parameters.estimates
         if self.statistic is not None:
             named = as_series(_evaluated(self.statistic, refit))
             same = named.index.equals(estimate.index)
             values = np.asarray(named if same else named.reindex(estimate.index))
         if np.isnan(values).all():
             raise DataError("The statistic is NaN, as when the resample lacks a level.")
-        return values, refit._solved.estimates[: refit._predictor.coefficients.size]
+        return values, view.solved.estimates[: view.predictor.coefficients.size]
 
-    def _refit(self, times: Ints) -> Result[Any]:
-        result, rows = self.result, self.resampler.resample(times)
+    def _refit(self, times: Ints) -> Any:
+        view, rows = self.view, self.resampler.resample(times)
         plain = fit = self.origin.estimator(rows)
-        _check_alike(result._fit, fit)
+        _check_alike(view.fit, fit)
         rows = fit.solution.rows if fit.solution else rows
         if self._choice is not None and self._reads_errors:
             fit = fit.with_covariance(self._choice, rows, self.origin.row_factor)
         parts: dict[str, Any] = {"rows": rows, "spec": self.resampler.spec, "choice": self._choice}
-        origin = replace(self.origin, model=self.origin.model._on(rows), **parts)
-        record = replace(result._record, tally=rows.tally)
-        refit = type(result)(fit, record, origin)
+        origin = replace(self.origin, model=self.origin.model_of(rows), **parts)
+        record = replace(view.record, tally=rows.tally)
+        refit = view.result_type(fit, record, origin)
         if is_separated(plain) or (plain.predictor.aliasing.kept != self._kept).any():
-            shown = limits(type(result)(plain, record, origin), result._parameters.aliasing)
-            vars(refit)["_parameters"] = _Shown(**_fields(refit._parameters), shown=shown)
+            shown = limits(replace(view, fit=plain, record=record), view.parameters.aliasing)
+            own = view_of(refit)
+            vars(own)["parameters"] = _Shown(**_fields(own.parameters), shown=shown)
         return refit
 
     @property
     def _kept(self) -> Mask:
-        return self.result._predictor.aliasing.kept
+        return self.view.predictor.aliasing.kept
 
     @cached_property
     def _choice(self) -> CovarianceChoice | None:
@@ -142,16 +142,14 @@ class Refits:
     @cached_property
     def _reads_errors(self) -> bool:
         """Whether the statistic changes with the covariance. If not, refits skip choosing one."""
-        result, covariance = self.result, self.result._fit.covariance
+        view, covariance = self.view, self.view.fit.covariance
         if self.statistic is None or covariance is None:
             return False
-        if not covariance.robust and (covariance.scale == 1 or result._predictor.family.quadratic):
+        if not covariance.robust and (covariance.scale == 1 or view.predictor.family.quadratic):
             return False  # each refit comes with this one
         for by in (STRETCH, 1 / STRETCH):
             other = replace(covariance, root=covariance.root * by, scale=covariance.scale * by)
-            probe = type(result)(
-                replace(result._fit, covariance=other), result._record, self.origin
-            )
+            probe = view.result_type(replace(view.fit, covariance=other), view.record, self.origin)
             if not as_series(self.statistic(probe)).equals(self.estimate):
                 return True
         return False
@@ -176,14 +174,14 @@ def is_separated(fit: Fit[Any]) -> bool:
     return any(note.category is SeparationWarning for note in fit.notes)
 
 
-def limits(result: Result[Any], whole: Aliasing) -> Floats:
+def limits(view: View[Any], whole: Aliasing) -> Floats:
     """The estimates, infinite where they diverge, and NaN where they mean other than in `whole`.
 
     Without its reference level, say, a factor's coefficients compare with another level.
     """
-    parameters = result._parameters
+    parameters = view.parameters
     values, own = parameters.estimates, parameters.aliasing
-    if is_separated(result._fit):
+    if is_separated(view.fit):
         runs_off = parameters.diverging & (parameters.values != 0)  # an alpha's limit is zero
         values = np.where(runs_off, np.copysign(np.inf, values), values)
     lost = replace(own, null=own.null[:, whole.kept[~own.kept]])
@@ -191,7 +189,7 @@ def limits(result: Result[Any], whole: Aliasing) -> Floats:
     return np.where(np.resize(same, len(values)), values, np.nan)
 
 
-def _evaluated(statistic: Callable[[Any], Any], refit: Result[Any]) -> Any:
+def _evaluated(statistic: Callable[[Any], Any], refit: Any) -> Any:
     try:
         with np.errstate(all="ignore"):  # a coefficient may be infinite
             return statistic(refit)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,11 +14,10 @@ from formreg.inference.parameters import Parameters
 from formreg.prediction.predictor import Predictor
 from formreg.render import numbers
 from formreg.render.findings import denoised
-from formreg.render.options import texts
-from formreg.render.phrases import Phrase, joined, named
-from formreg.render.summary import AS_GIVEN, Description
+from formreg.render.summary import Description
 from formreg.results.findings import shown_tidy, without_rounding
 from formreg.results.labels import parameter_labels, variable_name
+from formreg.results.remarks import column_text, counts_text
 
 HEADINGS = {
     "rsquared": "R-squared",
@@ -74,14 +72,6 @@ COUNTS = {
     "df_model": "Df model",
     "df_resid": "Df residuals",
     "nonzero": HEADINGS["nonzero"],
-}
-
-ERRORS = {  # a reader's words for the kinds of covariance that need any
-    "nonrobust": "classical",
-    "pearson": "scaled by Pearson's dispersion",
-    "cluster": "clustered",
-    "driscoll-kraay": "Driscoll-Kraay",
-    **{kind: f"robust ({kind})" for kind in ("HC0", "HC1", "HC2", "HC3")},
 }
 
 
@@ -147,40 +137,7 @@ def _statistics_text(statistics: Mapping[str, float]) -> dict[str, str]:
 
 def covariance_text(covariance: Covariance) -> str:
     """The kind of covariance, with its numbers of clusters, strata and lags."""
-    return covariance.kind + _counts_text(covariance)
-
-
-def errors_text(covariance: Covariance, record: Record) -> str:
-    """The same in a paper's words, with the names of the columns that it is clustered by."""
-    text, groups = ERRORS.get(covariance.kind, covariance.kind), cluster_names(record)
-    if groups and covariance.unit == "cluster":
-        text += ", clustered" * (covariance.kind != "cluster")
-        text = Phrase("{} by {}", text, joined(" and ", map(named, groups)))
-    return Phrase("{}{}", text, _counts_text(covariance))
-
-
-def cluster_names(record: Record) -> list[str]:
-    """The columns that the errors are clustered by, if they all have names."""
-    names = list(map(column_text, texts(record.fit_options.get("groups"))))
-    return [] if AS_GIVEN in names else names
-
-
-def column_text(recorded: Any) -> str:
-    """The name of a column that a fit recorded, without the stand-in for values that have none."""
-    return (
-        AS_GIVEN if re.fullmatch(r"<\w+>|\((offset|exposure)\)", str(recorded)) else str(recorded)
-    )
-
-
-def _counts_text(covariance: Covariance) -> str:
-    parts = []
-    if counts := " and ".join(map(numbers.count, covariance.clusters)):
-        parts.append(f"{counts} {'periods' if covariance.unit == 'period' else 'groups'}")
-    if covariance.strata:
-        parts.append(f"{covariance.strata:,} {'stratum' if covariance.strata == 1 else 'strata'}")
-    if covariance.lags is not None:
-        parts.append(counted(covariance.lags, "lag"))
-    return f" ({', '.join(parts)})" if parts else ""
+    return covariance.kind + counts_text(covariance)
 
 
 def _response_facts(predictor: Predictor) -> dict[str, str]:

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
-from datetime import date
 from itertools import product
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -20,14 +18,13 @@ from formreg.inference.effects.marginal import marginal_predictions
 from formreg.inference.effects.postestimation import Postestimation
 from formreg.inference.intervals import prediction_of
 from formreg.inference.parameters import Parameters
-from formreg.numerics.arrays import Array, Floats
+from formreg.numerics.arrays import Floats
 from formreg.prediction.new_rows import NewRows, read_new
 from formreg.prediction.predictor import Predictor
 from formreg.prediction.scenarios import bad_at, check_variable, scenarios, value_text
 from formreg.prediction.typical import Variable
 from formreg.render import numbers
-from formreg.render.plots.effect import EffectPlot
-from formreg.results.population import over_groups
+from formreg.render.plots.effect import EffectPlot, axis_of
 from formreg.results.remarks import group_remarks, prediction_name, scale_remarks
 from formreg.results.showing.observed import observed_rows
 
@@ -52,7 +49,7 @@ def effect_plot(
     With `fitted`, they are averaged over its rows. Otherwise the other variables are held still.
     With `data`, its rows are drawn too.
     """
-    whole, fitted = fit.predictor.design, fitted and over_groups(fitted, fit)
+    whole = fit.predictor.design
     whose = group_remarks(fit.predictor, fitted)
     covariance = None if whole.formula.absorbs else fit.covariance
     fit = replace(fit, predictor=fit.predictor.without_groups(), covariance=covariance)
@@ -149,15 +146,6 @@ def _with_limits(fit: Fit[Any], rows: NewRows, index: pd.Index, alpha: float) ->
         found = prediction_of(predictor, covariance, rows, index).conf_int(alpha)
         limits = found.to_numpy().T.reshape(limits.shape)
     return np.stack([middle, *limits], axis=-1)
-
-
-def axis_of(values: Sequence[Any], spaced: bool) -> Array | tuple[str, ...]:
-    """Numbers or dates, if the values are those and are to keep their spacing. Otherwise names."""
-    if spaced and all(isinstance(value, date) for value in values):
-        return np.asarray(values, object)
-    if spaced and all(isinstance(value, Real) and not isinstance(value, bool) for value in values):
-        return np.asarray(values, float)
-    return tuple(map(value_text, values))
 
 
 def _held_text(held: Mapping[str, Variable]) -> list[str]:

@@ -4,123 +4,132 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from formreg.base.errors import check_count, warn
+from formreg.fitting.fit import Details
 from formreg.render.labels import check_renamed
 from formreg.render.options import check_flags, new_names
 from formreg.render.plots.canvas import show, show_panels
 from formreg.render.plots.coefficients import USUAL_TOP, CoefficientPlot
+from formreg.render.plots.residuals import Panel
+from formreg.results.showing.describing import Describing
 from formreg.results.showing.effect_plot import effect_plot
 from formreg.results.showing.event_plot import event_plot
 
-if TYPE_CHECKING:
-    from formreg.results.result import Result
+
+class Plotting(Describing[Details]):
+    def plot_coefficients(
+        self,
+        terms: Sequence[str] | None = None,
+        *,
+        top: int | None = USUAL_TOP,
+        alpha: float = 0.05,
+        exponentiate: bool = False,
+        rename: Mapping[str, str] | None = None,
+        label: str | None = None,
+        ax: Any = None,
+    ) -> Any:
+        """Plot the estimates, with 1 − alpha intervals if there are any, and return the Axes.
+
+        An `i()` term with a reference is drawn alone, as an event study, unless `terms` asks for
+        more.
+
+        Parameters
+        ----------
+        terms : list of str, optional
+            Columns, whole terms, or variables that are no term, as in a spline.
+            By default, all but the intercept.
+        top : int or None
+            The most rows to draw: those with the largest test statistics, or else the largest
+            estimates for one standard deviation of their columns.
+        alpha : float
+        exponentiate : bool
+            Draw ratios, such as odds ratios, on a log axis: a forest plot.
+        rename : dict, optional
+            New names for variables, terms or columns, as in `summary_col`. A name that this model
+            lacks is passed over, so one dict serves several models, but it is an error if all are.
+        label : str, optional
+            Names this plot in the legend, to tell it from others on the same axes.
+        ax : matplotlib Axes, optional
+        """
+        model, names = self._description(alpha).with_valid_alpha(), new_names(rename)
+        check_renamed(names, {model.response}.union(*(x.spellings | x.uses for x in model.labels)))
+        check_flags(exponentiate=exponentiate)
+        events = event_plot(self._view.design, model, terms, exponentiate, names)
+        if top is not None and top != USUAL_TOP:
+            check_count("top", top, 1)
+            events = events if events and (~events.references).sum() <= top else None
+        plot = events or CoefficientPlot.of(
+            model, lambda: self._view.spreads, terms, top, exponentiate, names
+        )
+        return show(replace(plot, label=label), ax)
+
+    def plot_effect(
+        self,
+        variable: str,
+        by: str | None = None,
+        *,
+        at: Mapping[str, Any] | None = None,
+        average: bool = False,
+        points: bool = False,
+        alpha: float = 0.05,
+        label: str | None = None,
+        ax: Any = None,
+    ) -> Any:
+        """Plot the predicted mean or probability along a variable, and return the Axes.
+
+        A response such as `np.log(y)` is drawn on that scale, and not in the units of `y`.
+
+        Parameters
+        ----------
+        variable, by : str
+            Columns of the data. There is a curve for each level of `by`, or for three values.
+        at : dict, optional
+            Values to hold other variables at, in place of their mean or commonest level.
+            For `variable` and `by`, a list of the values to show.
+        average : bool
+            Draw `marginal_predictions`, which average over the fitted rows, and hold nothing still.
+        points : bool
+            Draw the observed rows behind the predictions: all of them, or 2,000 at random.
+            Counts and amounts are brought to the exposure or offset at which the curve is held.
+        alpha : float
+            For the 1 − alpha intervals, where the model has them.
+        label : str, optional
+            Names this plot in the legend, to tell it from others on the same axes.
+        ax : matplotlib Axes, optional
+        """
+        check_flags(average=average, points=points)
+        fitted = (
+            self._view.postestimation("plot_effect(average=True)", "average") if average else None
+        )
+        data = self._view.rows("plot_effect(points=True)") if points else None
+        plot, notes = effect_plot(
+            self._view.fit, self._view.variables, variable, by, at, alpha, fitted, data
+        )
+        warn(*notes)
+        return show(replace(plot, label=label), ax)
 
 
-def plot_coefficients(
-    self: Result[Any],
-    terms: Sequence[str] | None = None,
-    *,
-    top: int | None = USUAL_TOP,
-    alpha: float = 0.05,
-    exponentiate: bool = False,
-    rename: Mapping[str, str] | None = None,
-    label: str | None = None,
-    ax: Any = None,
-) -> Any:
-    """Plot the estimates, with 1 − alpha intervals if there are any, and return the Axes.
+class DiagnosticPlots:
+    def plot_diagnostics(self, *, ax: Any = None) -> Any:
+        """Plot the residuals in several ways, and return the Figure.
 
-    An `i()` term with a reference is drawn alone, as an event study, unless `terms` asks for more.
+        The panels show them against the fitted values, against normal quantiles, by their size,
+        and against leverage. In place of the last, a mixed model has the normal quantiles of each
+        random effect. Past 2,000 rows, the points are a sample that the plot describes.
 
-    Parameters
-    ----------
-    terms : list of str, optional
-        Columns, whole terms, or variables that are no term, as in a spline.
-        By default, all but the intercept.
-    top : int or None
-        The most rows to draw: those with the largest test statistics, or else the largest
-        estimates for one standard deviation of their columns.
-    alpha : float
-    exponentiate : bool
-        Draw ratios, such as odds ratios, on a log axis: a forest plot.
-    rename : dict, optional
-        New names for variables, terms or columns, as in `summary_col`. A name that this model
-        lacks is passed over, so one dict serves several models, but it is an error if all are.
-    label : str, optional
-        Names this plot in the legend, to tell it from others on the same axes.
-    ax : matplotlib Axes, optional
-    """
-    model, names = self._description(alpha).with_valid_alpha(), new_names(rename)
-    check_renamed(names, {model.response}.union(*(x.spellings | x.uses for x in model.labels)))
-    check_flags(exponentiate=exponentiate)
-    events = event_plot(self._predictor.design, model, terms, exponentiate, names)
-    if top is not None and top != USUAL_TOP:
-        check_count("top", top, 1)
-        events = events if events and (~events.references).sum() <= top else None
-    plot = events or CoefficientPlot.of(
-        model, lambda: self._spreads, terms, top, exponentiate, names
-    )
-    return show(replace(plot, label=label), ax)
+        Each panel names its three most extreme rows or groups, by their labels in the data.
 
+        Counts and classes get randomised quantile residuals, which are normal if the model is
+        right. Other generalised linear models get deviance residuals.
 
-def plot_effect(
-    self: Result[Any],
-    variable: str,
-    by: str | None = None,
-    *,
-    at: Mapping[str, Any] | None = None,
-    average: bool = False,
-    points: bool = False,
-    alpha: float = 0.05,
-    label: str | None = None,
-    ax: Any = None,
-) -> Any:
-    """Plot the predicted mean or probability along a variable, and return the Axes.
+        Parameters
+        ----------
+        ax : matplotlib Axes, or several, optional
+            With fewer axes than panels, the first panels are drawn.
+        """
+        return show_panels([replace(panel, named=True) for panel in self._panels()], ax)
 
-    A response such as `np.log(y)` is drawn on that scale, and not in the units of `y`.
-
-    Parameters
-    ----------
-    variable, by : str
-        Columns of the data. There is a curve for each level of `by`, or for three values.
-    at : dict, optional
-        Values to hold other variables at, in place of their mean or commonest level.
-        For `variable` and `by`, a list of the values to show.
-    average : bool
-        Draw `marginal_predictions`, which average over the fitted rows, and hold nothing still.
-    points : bool
-        Draw the observed rows behind the predictions: all of them, or 2,000 at random.
-        Counts and amounts are brought to the exposure or offset at which the curve is held.
-    alpha : float
-        For the 1 − alpha intervals, where the model has them.
-    label : str, optional
-        Names this plot in the legend, to tell it from others on the same axes.
-    ax : matplotlib Axes, optional
-    """
-    check_flags(average=average, points=points)
-    fitted = self._postestimation("plot_effect(average=True)") if average else None
-    data = self._rows("plot_effect(points=True)") if points else None
-    plot, notes = effect_plot(self._fit, self._variables, variable, by, at, alpha, fitted, data)
-    warn(*notes)
-    return show(replace(plot, label=label), ax)
-
-
-def plot_diagnostics(self: Any, *, ax: Any = None) -> Any:
-    """Plot the residuals in several ways, and return the Figure.
-
-    The panels show them against the fitted values, against normal quantiles, by their size,
-    and against leverage. In place of the last, a mixed model has the normal quantiles of each
-    random effect. Past 2,000 rows, the points are a sample that the plot describes.
-
-    Each panel names its three most extreme rows or groups, by their labels in the data.
-
-    Counts and classes get randomised quantile residuals, which are normal if the model is right.
-    Other generalised linear models get deviance residuals.
-
-    Parameters
-    ----------
-    ax : matplotlib Axes, or several, optional
-        With fewer axes than panels, the first panels are drawn.
-    """
-    return show_panels([replace(panel, named=True) for panel in self._panels()], ax)
+    def _panels(self) -> list[Panel]:
+        raise NotImplementedError

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,7 @@ from formreg.base.replacing import write_atomically
 from formreg.design.design import Design
 from formreg.design.layout import term_name
 from formreg.design.values.factors import Categorical
+from formreg.fitting.fit import Details
 from formreg.fitting.model import no_rows_kept
 from formreg.inference.effects.marginal import marginal_effects
 from formreg.prediction.scenarios import chosen_variables
@@ -31,17 +32,16 @@ from formreg.render.plots.canvas import Plot
 from formreg.render.plots.coefficients import USUAL_TOP, CoefficientPlot
 from formreg.render.ranking import prominence
 from formreg.render.summary import Description
-from formreg.results.asking.classifier import curves
 from formreg.results.asking.grid_means import marginal_means
-from formreg.results.population import over_groups
+from formreg.results.asking.term_tests import term_tests
+from formreg.results.showing.classifier_plots import curves
+from formreg.results.showing.describing import Describing
 from formreg.results.showing.description import METRICS
 from formreg.results.showing.effect_plot import MOST_GROUPS, effect_plot
 from formreg.results.showing.event_plot import event_plot
 from formreg.results.showing.recipe import recipe
+from formreg.results.view import View
 from formreg.validation.cross_validation import cross_validate
-
-if TYPE_CHECKING:
-    from formreg.results.result import Result
 
 PlotMakers = dict[str, Callable[[], Sequence[Plot]]]
 MOST_EFFECTS = 4
@@ -76,47 +76,59 @@ class _Draft:
         self.warnings += [f"{part}: {n.text}" for n in notes if n.text not in self.warnings]
 
 
-def write_report(
-    self: Result[Any],
-    path: str | os.PathLike[str],
-    *,
-    cv: Any = 5,
-    groups: Any = None,
-    seed: int = 0,
-    title: str | None = None,
-    focus: Any = None,
-) -> None:
-    """Write one self-contained web page on the model, for a reader who did not fit it.
+class Reporting(Describing[Details]):
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        cv: Any = 5,
+        groups: Any = None,
+        seed: int = 0,
+        title: str | None = None,
+        focus: Any = None,
+    ) -> None:
+        """Write one self-contained web page on the model, for a reader who did not fit it.
 
-    A part that cannot be had is left out, and the page says why. Warnings go on the page.
+        A part that cannot be had is left out, and the page says why. Warnings go on the page.
 
-    Parameters
-    ----------
-    path : str or path
-        Ending in .html. Only an earlier report is replaced.
-    cv, groups, seed
-        As for `cross_validate`. With `cv=None` there are no cross-validated scores.
-    title : str, optional
-    focus : str or list, optional
-        The variables that the study is about. Their effects and means are always shown.
-    """
-    if Path(path).suffix.lower() not in (".html", ".htm"):
-        raise FormregError(
-            f"A report is a web page, so end {path} in .html. summary().save() has other formats."
-        )
-    if cv is None and groups is not None:
-        raise FormregError("groups= is for the cross-validation, which cv=None leaves out.")
-    page.check_extra()
-    focused = list(chosen_variables(self._predictor.design, focus))
-    with progress.showing("report"):
-        finished = _page(self, title, focused, {"cv": cv, "groups": groups, "seed": seed})
-    write_atomically(path, page.as_html(finished).encode(), page.KIND)
+        Parameters
+        ----------
+        path : str or path
+            Ending in .html. Only an earlier report is replaced.
+        cv, groups, seed
+            As for `cross_validate`. With `cv=None` there are no cross-validated scores.
+        title : str, optional
+        focus : str or list, optional
+            The variables that the study is about. Their effects and means are always shown.
+        """
+        if Path(path).suffix.lower() not in (".html", ".htm"):
+            raise FormregError(
+                f"A report is a web page, so end {path} in .html. "
+                "summary().save() has other formats."
+            )
+        if cv is None and groups is not None:
+            raise FormregError("groups= is for the cross-validation, which cv=None leaves out.")
+        page.check_extra()
+        focused = list(chosen_variables(self._view.design, focus))
+        with progress.showing("report"):
+            model = self._description(scored=True).with_valid_alpha()
+            folds = {"cv": cv, "groups": groups, "seed": seed}
+            finished = _page(self._view, model, self._plots(), title, focused, folds)
+        write_atomically(path, page.as_html(finished).encode(), page.KIND)
+
+    def _plots(self) -> PlotMakers:
+        """The model's own plots for a report, under the names that it lists if they fail."""
+        return {}
 
 
 def _page(
-    result: Result[Any], title: str | None, focus: list[str], folds: Mapping[str, Any]
+    view: View[Any],
+    model: Description,
+    makers: PlotMakers,
+    title: str | None,
+    focus: list[str],
+    folds: Mapping[str, Any],
 ) -> page.Page:
-    model = result._description(scored=True).with_valid_alpha()
     tables = {"Coefficients": sections.coefficients(model)}
     if model.ratio:
         tables[f"{model.ratio.capitalize()} ratios"] = sections.ratios(model)
@@ -126,25 +138,24 @@ def _page(
     top = int(np.clip(MOST_ESTIMATES // max(len(model.classes), 1), 1, USUAL_TOP))
     draft = _Draft(list(model.warnings), tables, [])
     with draft.part("Coefficient plot"):
-        draft.plots.append(CoefficientPlot.of(model, lambda: result._spreads, top=top))
-    draft.plots += filter(None, [event_plot(result._predictor.design, model, None)])
+        draft.plots.append(CoefficientPlot.of(model, lambda: view.spreads, top=top))
+    draft.plots += filter(None, [event_plot(view.design, model, None)])
     if model.statistic and any(label.parts for label in model.labels):
         with draft.part("Term tests"):
-            table, kind, notes = _term_tests(result)
+            table, kind, notes = _term_tests(view)
             draft.tables["Term tests"] = sections.term_tests(model, table, kind)
             draft.add_warnings("Term tests", notes)
     if focus:
-        _add_focus(draft, result, focus)
-    validated = _add_scores(draft, result, folds)
-    _add_effects(draft, result, model, focus)
-    makers = result._plots()
-    if result._predictor.response.classes:
-        makers["ROC and calibration curves"] = partial(curves, result)
+        _add_focus(draft, view, focus)
+    validated = _add_scores(draft, view, folds)
+    _add_effects(draft, view, model, focus)
+    if view.response.classes:
+        makers["ROC and calibration curves"] = partial(curves, view)
     for name, make in makers.items():
         with draft.part(name):
             draft.plots += make()
-    versions = dict(result._record.versions)
-    if result._origin is not None:  # a saved model may have been fitted by another Python
+    versions = dict(view.record.versions)
+    if view.origin is not None:  # a saved model may have been fitted by another Python
         versions["Python"] = platform.python_version()
     return page.Page(
         title or f"{model.title} of {model.response}",
@@ -153,34 +164,34 @@ def _page(
         draft.left_out,
         draft.tables,
         tuple(draft.plots),
-        recipe(result._fit.predictor.design, result._record, folds if validated else {}),
+        recipe(view.design, view.record, folds if validated else {}),
         versions,
     )
 
 
-def _term_tests(result: Any) -> tuple[pd.DataFrame, str, list[Note]]:
+def _term_tests(view: View[Any]) -> tuple[pd.DataFrame, str, list[Note]]:
     """`anova()`, but by Wald tests where refitting for each term is impossible or slow."""
-    terms, size = len(result._predictor.design.layout.terms), len(result._parameters.values)
+    terms, size = len(view.design.layout.terms), len(view.parameters.values)
     if terms * size**3 > MOST_TEST_WORK:
         raise DataError(f"With {size:,} coefficients they are slow. anova() gives them.")
-    quick = terms <= MOST_REFITS and terms * result._record.tally.rows * size**2 <= MOST_TEST_WORK
-    refit = quick and result._origin is not None and not result._covariance.robust
-    refit = refit and result._refits
-    table, notes = result._term_tests(2, refit)
+    quick = terms <= MOST_REFITS and terms * view.record.tally.rows * size**2 <= MOST_TEST_WORK
+    refit = quick and view.origin is not None and not view.covariance.robust
+    refit = refit and view.refits
+    table, notes = term_tests(view, 2, refit)
     kind = "F" if "F" in table else "Likelihood-ratio" if refit else "Wald"
-    return table.iloc[: terms - result._predictor.design.layout.has_intercept], kind, notes
+    return table.iloc[: terms - view.design.layout.has_intercept], kind, notes
 
 
-def _add_scores(draft: _Draft, result: Result[Any], folds: Mapping[str, Any]) -> bool:
+def _add_scores(draft: _Draft, view: View[Any], folds: Mapping[str, Any]) -> bool:
     """Add what scores there are, and say whether some are cross-validated."""
     columns, remarks = {}, []
     with draft.part("Training scores"):
-        columns["Training"] = result._metrics
+        columns["Training"] = view.metrics
     if folds["cv"] is not None:
         # Only the report's own folds may be left out. If the user's fail, that is their mistake.
         own = folds["groups"] is not None or not isinstance(folds["cv"], Integral | str)
-        with draft.part("Cross-validated scores", needed=own and result._origin is not None):
-            found, notes = cross_validate(result._candidate("This"), repeats=1, **folds)
+        with draft.part("Cross-validated scores", needed=own and view.origin is not None):
+            found, notes = cross_validate(view.candidate("This"), repeats=1, **folds)
             columns["Cross-validated"] = found.metrics
             remarks.append(f"Cross-validated over {counted(len(found.folds), 'fold')}.")
             draft.add_warnings("Cross-validation", notes)
@@ -189,12 +200,12 @@ def _add_scores(draft: _Draft, result: Result[Any], folds: Mapping[str, Any]) ->
     return "Cross-validated" in columns
 
 
-def _add_focus(draft: _Draft, result: Result[Any], focus: list[str]) -> None:
+def _add_focus(draft: _Draft, view: View[Any], focus: list[str]) -> None:
     """The average effects of the variables in focus, and the means at their levels."""
-    fitted = result._postestimation("This")
+    fitted = view.postestimation("This")
     with draft.part("Effects"):
         table, notes = marginal_effects(
-            over_groups(fitted, result._fit), focus, None, None, "difference", 0.05
+            view.postestimation("This", "average"), focus, None, None, "difference", 0.05
         )
         draft.tables["Effects"] = sections.effects(table)
         draft.add_warnings("Effects", notes)
@@ -206,9 +217,9 @@ def _add_focus(draft: _Draft, result: Result[Any], focus: list[str]) -> None:
             draft.add_warnings(heading, notes)
 
 
-def _add_effects(draft: _Draft, result: Result[Any], model: Description, focus: list[str]) -> None:
+def _add_effects(draft: _Draft, view: View[Any], model: Description, focus: list[str]) -> None:
     """Effect plots of the variables in focus, and of those whose coefficients stand out most."""
-    design, sizes = result._fit.predictor.design, prominence(model, lambda: result._spreads).sizes
+    design, sizes = view.design, prominence(model, lambda: view.spreads).sizes
     terms = {term_name(term): term for term in design.layout.terms}
     ranked = dict.fromkeys(
         column
@@ -227,7 +238,7 @@ def _add_effects(draft: _Draft, result: Result[Any], model: Description, focus: 
             views[variable] = by
     for variable, by in views.items():
         with draft.part(f"The effect plot of {variable}"):
-            draft.plots.append(effect_plot(result._fit, result._variables, variable, by)[0])
+            draft.plots.append(effect_plot(view.fit, view.variables, variable, by)[0])
     if others := len(ranked.keys() - {*views, *views.values()}):
         reason = f"Only the {MOST_EFFECTS} whose coefficients stand out most are drawn."
         draft.left_out[reason] = [f"Effect plots of {counted(others, 'more variable')}"]

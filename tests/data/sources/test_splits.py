@@ -10,6 +10,7 @@ from sources import as_dask, as_folder, as_function, cut
 
 import formreg as fr
 from formreg.numerics import sketch
+from formreg.results.view import view_of
 
 pytestmark = pytest.mark.slow
 
@@ -125,7 +126,7 @@ def test_knots_and_auc_stay_within_their_bounds_past_the_sketch(monkeypatch):
     x = random.uniform(1, 2, 20_000)  # one binade, so each bin is 2**-10 wide
     data = pd.DataFrame({"x": x, "y": 4 * (x - 1.5) > random.logistic(size=len(x))})
     fit = fr.logit("y ~ bs(x, df=6)", as_function(cut(data, 7))).fit()
-    knots = next(iter(fit._predictor.design.states.values())).knots[3:-3]
+    knots = next(iter(view_of(fit).design.states.values())).knots[3:-3]
     np.testing.assert_allclose(knots, np.quantile(x, np.linspace(0, 1, 5)), rtol=0, atol=2**-11)
     assert fit.metrics["auc"] == pytest.approx(
         roc_auc_score(data["y"], fit.predict(data)), abs=2**-10

@@ -9,6 +9,8 @@ from model_table import rows
 
 import formreg as fr
 from formreg.inference.hypotheses import submodels
+from formreg.results.asking.term_tests import term_tests
+from formreg.results.view import view_of
 
 DATA = rows().assign(many=[f"m{row % 23}" for row in range(300)])
 DATA = DATA.assign(nested=DATA["many"].str.len() * 1e3, twice=2 * DATA["x"])
@@ -48,9 +50,11 @@ def test_a_large_term_has_the_same_test_either_way(formula, typ, cov_type, monke
     model = fr.mnlogit if formula.startswith("colour") else fr.ols
     with warnings.catch_warnings(action="ignore", category=fr.FormregWarning):
         fit = model(formula, DATA).fit(cov_type=cov_type)
-        expected = fit._term_tests(typ, refit=False)[0]
+        expected = term_tests(view_of(fit), typ, refit=False)[0]
         monkeypatch.setattr(submodels, "MANY_COLUMNS", 0)
-        pd.testing.assert_frame_equal(fit._term_tests(typ, refit=False)[0], expected, rtol=1e-8)
+        pd.testing.assert_frame_equal(
+            term_tests(view_of(fit), typ, refit=False)[0], expected, rtol=1e-8
+        )
 
 
 @pytest.mark.parametrize("cov_type", ["nonrobust", "HC3"])

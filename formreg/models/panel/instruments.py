@@ -11,6 +11,14 @@ from formreg.base.errors import DataWarning, Note
 from formreg.inference.anderson_rubin import AndersonRubin
 from formreg.inference.diagnostics.linear import Finding, finding_of
 from formreg.inference.hypotheses.wald import WaldTest
+from formreg.storage.codec import (
+    ARRAY,
+    FLOAT,
+    INTEGER,
+    mapping,
+    optional,
+    record,
+)
 
 WEAK = 10.0  # Staiger and Stock's rule of thumb for a first stage's F
 
@@ -79,3 +87,17 @@ class InstrumentTests:
         if len(self.first_stages) > 1:
             return "Find stronger instruments, or treat fewer variables as endogenous."
         return "anderson_rubin() gives a set that holds."
+
+
+_TEST = record(WaldTest, statistic=FLOAT, pvalue=FLOAT, df_num=INTEGER, df_denom=optional(FLOAT))
+_ANDERSON_RUBIN = record(
+    AndersonRubin,
+    **dict.fromkeys(("centre", "step", "factor", "df_denom"), FLOAT),
+    **dict.fromkeys(("estimates", "covariances"), ARRAY),
+)
+SAVED_TESTS = record(
+    InstrumentTests,
+    **dict.fromkeys(("first_stages", "conditional"), mapping(_TEST)),
+    **dict.fromkeys(("wu_hausman", "sargan"), _TEST),
+    anderson_rubin=optional(_ANDERSON_RUBIN),
+)

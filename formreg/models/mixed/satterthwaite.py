@@ -6,7 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from formreg.numerics.arrays import Floats, ratio
+from formreg.numerics.arrays import Floats, has_shape, ratio
+from formreg.storage.codec import (
+    ARRAY,
+    sequence,
+)
+from formreg.storage.schema import DEGREES
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,9 @@ class VarianceChanges:
             return 1.0, float(df[0]) if np.ptp(df) < 1e-8 else 2.0
         return 1.0, float(2 + len(df) / (1 / (df - 2)).sum())
 
+    def suits(self, rank: int) -> bool:
+        return has_shape(self.changes, len(self.changes), rank, rank)
+
 
 @dataclass(frozen=True)
 class BetweenGroups:
@@ -53,7 +61,15 @@ class BetweenGroups:
         shares = [[np.linalg.norm(roots @ axes, 2) ** 2] for axes in self.axes]
         return 1.0, float(self._df(np.array(shares))[0])
 
+    def suits(self, rank: int) -> bool:
+        spans = all(has_shape(axes, rank, axes.shape[-1]) for axes in self.axes)
+        return spans and has_shape(self.df, len(self.axes)) and bool((self.df > 0).all())
+
     def _df(self, shares: Floats) -> Floats:
         # The square of a share that is only rounding would give some huge, finite number.
         with np.errstate(divide="ignore"):
             return np.asarray((self.df[:, None] / np.where(shares < 1e-6, 0, shares) ** 2).min(0))
+
+
+DEGREES["variances"] = (VarianceChanges, {"changes": ARRAY})
+DEGREES["groups"] = (BetweenGroups, {"axes": sequence(ARRAY), "df": ARRAY})
