@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from formreg.base.errors import FormulaError
-from formreg.design.tokens import MOST_BRACKETS, MOST_TERMS, Token, pointing
+from formreg.design.language.tokens import MOST_BRACKETS, MOST_TERMS, Token, pointing
 
 MOST_GENERATED_TERMS = 300_000  # in expanding one formula, counting repeats
 PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, ":": 3, "**": 4}

@@ -14,7 +14,7 @@ from pandas.api.types import is_list_like
 
 from formreg.base.errors import DataError, FormulaError, listed
 from formreg.design.bases.contrasts import Contrast, find_level
-from formreg.design.tokens import Token
+from formreg.design.language.tokens import Token
 from formreg.design.values.expressions import Node
 from formreg.design.values.factors import Categorical
 from formreg.design.values.matching import respelled

@@ -9,7 +9,6 @@ from functools import cached_property
 from typing import Any
 
 from formreg.base.errors import DataWarning, FormulaError, Note, listed
-from formreg.design.advice import bare_bars, unquoted_columns
 from formreg.design.language.algebra import Term, Terms, expand, terms_of
 from formreg.design.language.formula import Formula
 from formreg.design.language.indicators import indicators
@@ -23,8 +22,8 @@ from formreg.design.language.parts import (
     split,
     unbracketed,
 )
+from formreg.design.language.tokens import Token, bare_bars, pointing, tokenise, unquoted_columns
 from formreg.design.language.trials import Trials
-from formreg.design.tokens import Token, pointing, tokenise
 from formreg.design.values.expressions import Node, call_arguments, read_expression
 from formreg.design.values.watched import WatchedFunction
 

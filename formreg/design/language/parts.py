@@ -11,7 +11,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from formreg.design.language.algebra import Term
-from formreg.design.tokens import pointing, symbols
+from formreg.design.language.tokens import pointing, symbols
 
 USAGE = "Write y ~ x | firm + year, y ~ x | d ~ z, or y ~ x | firm + year | d ~ z."
 

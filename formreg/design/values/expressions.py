@@ -12,7 +12,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from formreg.base.errors import FormulaError, suggestion
-from formreg.design.advice import (
+from formreg.design.bases.transforms import TRANSFORMS
+from formreg.design.values import vocabulary as words
+from formreg.design.values.advice import (
     ABOUT_RANDOM,
     R_CONSTANTS,
     advice_for,
@@ -21,8 +23,6 @@ from formreg.design.advice import (
     prefix_advice,
     syntax_advice,
 )
-from formreg.design.bases.transforms import TRANSFORMS
-from formreg.design.values import vocabulary as words
 from formreg.design.values.inspection import why_absent
 
 MOST_DEPTH = 200

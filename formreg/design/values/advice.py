@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import ast
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
-from formreg.design.tokens import Token
 from formreg.design.values.vocabulary import ABOUT_MISSING, is_builtin
 
 R_CONSTANTS = {"TRUE": "True", "FALSE": "False", "NULL": "None", "Inf": "np.inf"}
@@ -136,27 +134,3 @@ def prefix_advice(prefix: str, column: str) -> str:
     if re.fullmatch(r"[LFDSlf]\d*|[LFD]{2}", prefix):
         return f"A formula has no lags or differences. {advice_for('shift')}"
     return f"Write {column}, as a formula reads the columns of `data` by name."
-
-
-def unquoted_columns(text: str, columns: Collection[str]) -> list[str]:
-    """A sentence for each column whose name is in the formula, but would be read as several."""
-    unquoted = re.sub(r"""`[^`]*`|"[^"]*"|'[^']*'""", "", text)
-    return [
-        f"To use the column {name!r}, put it in backticks: `{name}`."
-        for name in columns
-        if not name.replace(".", "_").isidentifier() and name.strip() and name in unquoted
-        if re.search(r"[^\W\d]", name)
-        and re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", unquoted)
-        if re.search(r"[ -\-/:-@\[-^`{-~]|^\d", name)
-    ]
-
-
-def bare_bars(tokens: Sequence[Token]) -> list[str]:
-    """A sentence for each factor with a | outside any bracket, where others put fixed effects."""
-    return [
-        f"In {token.text}, | is a logical or, and absorbs no fixed effects. For those, use feols "
-        f"or feglm, or write + C(...). {ABOUT_RANDOM} For the logical or, write I({token.text})."
-        for token in tokens
-        if "|" in token.code and token.kind == "factor"
-        if isinstance(getattr(ast.parse(token.code, mode="eval").body, "op", None), ast.BitOr)
-    ]

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import ast
 import keyword
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from patsy import EvalFactor
 
 from formreg.base.errors import FormulaError
+from formreg.design.values.advice import ABOUT_RANDOM
 
 MOST_TERMS = 20_000
 MOST_BRACKETS = 50
@@ -143,3 +145,27 @@ def _factor(formula: str, parts: list[Token]) -> Token:
     name = re.sub(rf"{marker}(\d+)", lambda found: quoted[int(found[1])].text, spaced.name())
     code = re.sub(rf"{marker}(\d+)", lambda found: quoted[int(found[1])].code, spaced.name())
     return Token("factor", name, start, end, code)
+
+
+def unquoted_columns(text: str, columns: Collection[str]) -> list[str]:
+    """A sentence for each column whose name is in the formula, but would be read as several."""
+    unquoted = re.sub(r"""`[^`]*`|"[^"]*"|'[^']*'""", "", text)
+    return [
+        f"To use the column {name!r}, put it in backticks: `{name}`."
+        for name in columns
+        if not name.replace(".", "_").isidentifier() and name.strip() and name in unquoted
+        if re.search(r"[^\W\d]", name)
+        and re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", unquoted)
+        if re.search(r"[ -\-/:-@\[-^`{-~]|^\d", name)
+    ]
+
+
+def bare_bars(tokens: Sequence[Token]) -> list[str]:
+    """A sentence for each factor with a | outside any bracket, where others put fixed effects."""
+    return [
+        f"In {token.text}, | is a logical or, and absorbs no fixed effects. For those, use feols "
+        f"or feglm, or write + C(...). {ABOUT_RANDOM} For the logical or, write I({token.text})."
+        for token in tokens
+        if "|" in token.code and token.kind == "factor"
+        if isinstance(getattr(ast.parse(token.code, mode="eval").body, "op", None), ast.BitOr)
+    ]
