@@ -54,6 +54,36 @@ def weighted(random: Generator) -> pd.DataFrame:
     return pd.DataFrame(columns).assign(whole=columns["w"].round())
 
 
+def surveyed_counts(random: Generator) -> pd.DataFrame:
+    """Poisson and negative binomial counts and events, with whole sampling weights of each size."""
+    columns = {"x": random.normal(size=300), "g": np.arange(300) % 30}
+    columns |= {"count": random.poisson(2, 300), "y": random.negative_binomial(2, 0.4, 300)}
+    columns |= {"event": random.binomial(1, 0.3, 300), "w": random.lognormal(5, 1, 300)}
+    columns |= {"large": random.integers(100, 4000, 300), "small": random.integers(1, 6, 300)}
+    return pd.DataFrame(columns).assign(whole=columns["w"].round() + 1)
+
+
+def small_level(random: Generator) -> pd.DataFrame:
+    columns = {"x": 1 * (np.arange(300) < 4), "y": random.poisson(5, 300)}
+    return pd.DataFrame(columns).assign(w=random.uniform(0.9, 1.1, 300))
+
+
+def uneven_exposures(random: Generator) -> pd.DataFrame:
+    """Negative binomial counts, whose dispersion grows with the exposure."""
+    time = random.lognormal(0, 1.5, 300)
+    y = random.poisson(5 * time * random.gamma(2, 0.5, 300))
+    return pd.DataFrame(
+        {"x": random.normal(size=300), "time": time, "y": y, "g": np.arange(300) % 30}
+    )
+
+
+def uneven_trials(random: Generator) -> pd.DataFrame:
+    """Beta-binomial successes, whose dispersion grows with the trials."""
+    n = random.integers(2, 201, 300)
+    y = random.binomial(n, random.beta(3, 3, 300))
+    return pd.DataFrame({"x": random.normal(size=300), "n": n, "y": y})
+
+
 def unequal_spread(random: Generator) -> pd.DataFrame:
     x = 1 * (np.arange(400) < 80)
     return pd.DataFrame({"x": x, "y": random.normal(size=400) * (1 + 3 * x)})

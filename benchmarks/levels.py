@@ -90,7 +90,7 @@ def model(function: Callable[..., Any], formula: str, *more: Any, **options: Any
 
 
 CLUSTER, CR1 = ({"cov_type": kind, "groups": "g"} for kind in ("cluster", "CR1"))
-CLASSICAL = {"cov_type": "nonrobust"}
+CLASSICAL, PEARSON, HC1 = ({"cov_type": kind} for kind in ("nonrobust", "pearson", "HC1"))
 
 
 def clustered(title: str, sample: Any, fitted: Any, term: str = "d", **options: Any) -> Situation:
@@ -180,6 +180,24 @@ SITUATIONS = {
         model(fr.mixedglm, "y ~ x + (1 | g)", "poisson"),
         CLASSICAL,
     ),
+    "uneven-exposures": against(
+        "Overdispersed counts over uneven exposures, against Pearson's",
+        samples.uneven_exposures,
+        model(fr.poisson, "y ~ x", exposure="time"),
+        PEARSON,
+    ),
+    "absorbed-exposures": against(
+        "The same in `feglm`",
+        samples.uneven_exposures,
+        model(fr.feglm, "y ~ x | g", "poisson", exposure="time"),
+        PEARSON,
+    ),
+    "uneven-trials": against(
+        "Overdispersed successes in 2 to 200 trials, against Pearson's",
+        samples.uneven_trials,
+        model(fr.logit, "cbind(y, n - y) ~ x"),
+        PEARSON,
+    ),
     "events": against(
         "0/1 events over an exposure",
         samples.lifetimes,
@@ -203,6 +221,36 @@ SITUATIONS = {
         samples.weighted,
         model(fr.poisson, "count ~ x", weights="whole"),
         CLASSICAL,
+    ),
+    "weighted-negative": against(
+        "Whole sampling weights in `negativebinomial`",
+        samples.surveyed_counts,
+        model(fr.negativebinomial, "y ~ x", weights="large"),
+        CLASSICAL,
+    ),
+    "small-weights": against(
+        "Weights of 1 to 5 in a negative binomial `glm`",
+        samples.surveyed_counts,
+        model(fr.glm, "y ~ x", "negative_binomial", weights="small"),
+        CLASSICAL,
+    ),
+    "weighted-quasi": against(
+        "Sampling weights in a quasi-Poisson `glm`",
+        samples.surveyed_counts,
+        model(fr.glm, "count ~ x", "quasipoisson", weights="w"),
+        CLASSICAL,
+    ),
+    "weighted-trials": against(
+        "Whole sampling weights beside `cbind`",
+        samples.surveyed_counts,
+        model(fr.logit, "cbind(event, 1 - event) ~ x", weights="whole"),
+        CLASSICAL,
+    ),
+    "small-level": against(
+        "Sampling weights and a dummy for 4 rows, against HC1",
+        samples.small_level,
+        model(fr.poisson, "y ~ x", weights="w"),
+        HC1,
     ),
     "proportions": against(
         "Proportions with no trials", samples.trials, model(fr.logit, "I(y / 20) ~ x"), CLASSICAL

@@ -20,18 +20,26 @@ from formreg.numerics.rows import Batch
 
 OVERDISPERSED = 1.25  # a dispersion that makes standard errors a tenth too small
 LEVEL = 0.01
+# A dispersion that is this much higher where the information lies makes a 5% test reject 7%.
+UNEVEN = 1.2
+TREND = 2.0  # the z statistic beyond which a rise in the dispersion is more than chance
 METHOD = (
     "The response is overdispersed, so the errors are scaled by Pearson's dispersion, {:.3g}. "
     'cov_type="nonrobust" gives the usual ones.'
 )
+GROWING = "the response is overdispersed, and more so in rows with a larger mean or more trials"
 
 
 class Dispersion(NamedTuple):
-    """Pearson's estimate, and Farrington's, which a few events with tiny means do not inflate."""
+    """Pearson's estimate, and Farrington's, which a few events with tiny means do not inflate.
+
+    `growing` says that it rises with the mean or the trials, so that no one factor allows for it.
+    """
 
     pearson: float
     farrington: float
     df: float
+    growing: bool = False
 
     @classmethod
     def of(cls, sums: Floats, df: float, separated: bool = False) -> Dispersion:
@@ -41,7 +49,7 @@ class Dispersion(NamedTuple):
         """
         df = df - float(sums[2]) + 1 if separated else df
         pearson, farrington = (sums[:2] / (df if df > 0 else np.nan)).tolist()
-        return cls(pearson, farrington, df)
+        return cls(pearson, farrington, df, _grows(sums[3:].reshape(4, 4)))
 
     @property
     def p_value(self) -> float:
@@ -69,13 +77,31 @@ def measured_dispersion(solution: Solution, separated: bool = False) -> Dispersi
 
 @np.errstate(all="ignore")
 def dispersion_sums(family: ExponentialFamily, linear: Floats, batch: Batch) -> Floats:
-    """Pearson's chi-squared, the same less its linear part, and the rows at a limit of the mean."""
+    """Pearson's chi-squared, the same less its linear part, and the rows at a limit of the mean.
+
+    Then come the cross-products for `_grows`, of the other rows.
+    """
     mean, residuals = family.link.mean(linear[0]), family.pearson_residuals(linear, batch.y)
     squares = weighted(residuals**2, batch.precisions)
     slopes = family.variance_gradient(mean) / np.sqrt(family.variance(mean))
     skew = np.nan_to_num(residuals * slopes, posinf=0, neginf=0)  # a mean can round to its limit
-    series = np.array([squares, squares - skew, family.variance(mean) < 1e-6])
-    return np.asarray(weighted(series, batch.counts).sum(axis=1))
+    at_limit = family.variance(mean) < 1e-6
+    totals = weighted(np.array([squares, squares - skew, at_limit]), batch.counts).sum(axis=1)
+    sizes = weighted(family.variance(mean), batch.precisions)
+    series = np.where(at_limit, 0, [np.ones(len(mean)), squares, sizes, np.log1p(sizes)])
+    return np.append(totals, weighted(series, batch.counts) @ series.T)
+
+
+@np.errstate(all="ignore")
+def _grows(products: Floats) -> bool:
+    """Whether the squared residuals rise with the rows' sizes, by enough and by more than chance.
+
+    The products are of 1, those squares, the sizes and their logs. A size is a count's variance.
+    """
+    count, means = products[0, 0], products[0] / products[0, 0]
+    spread = products / count - np.outer(means, means)
+    uneven = products[1, 2] / count > UNEVEN * means[1] * means[2]
+    return bool(uneven and spread[1, 3] > TREND * np.sqrt(spread[1, 1] * spread[3, 3] / count))
 
 
 def scaled_by(dispersion: Dispersion, classical: Covariance, use_t: bool | None) -> Covariance:
@@ -84,11 +110,14 @@ def scaled_by(dispersion: Dispersion, classical: Covariance, use_t: bool | None)
     return replace(classical, kind="pearson", scale=dispersion.pearson, df=df)
 
 
-def overdispersion_note(family: ExponentialFamily, dispersion: Dispersion) -> Note:
-    """The errors allow for it, but the likelihood and the predicted distributions cannot."""
+def overdispersion_note(family: ExponentialFamily, dispersion: Dispersion, errors: str) -> Note:
+    """The likelihood and the predicted distributions cannot allow for it, though `errors` may."""
+    advice = family.overdispersion_advice
+    if dispersion.growing:  # a quasi family would not allow for that
+        advice = 'The family "negative_binomial" expects it.' * (family.name == "poisson")
     text = (
         f"Overdispersion: the dispersion is {dispersion.pearson:.2f}, where the family takes it to "
-        f"be 1. The standard errors allow for that. {family.overdispersion_advice}"
+        f"be 1. {errors} {advice}"
     )
     return Note(DataWarning, text.strip())
 

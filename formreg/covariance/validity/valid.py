@@ -18,6 +18,7 @@ from formreg.covariance.covariance import Covariance
 from formreg.covariance.meat import Meat
 from formreg.covariance.solution import Solution
 from formreg.covariance.validity.dispersion import (
+    GROWING,
     METHOD,
     OVERDISPERSED,
     Dispersion,
@@ -28,6 +29,7 @@ from formreg.covariance.validity.dispersion import (
 )
 from formreg.covariance.validity.exact import exact_fit_notes
 from formreg.covariance.validity.few_clusters import for_few_clusters
+from formreg.covariance.validity.few_rows import for_few_rows
 from formreg.covariance.validity.single_units import (
     OWN_DUMMIES,
     own_dummies,
@@ -37,14 +39,18 @@ from formreg.covariance.validity.single_units import (
 from formreg.covariance.validity.weights import (
     GIVE_TRIALS,
     repeated_share_notes,
-    responses,
     why_not_counts,
+    why_not_whole,
 )
 from formreg.design.rows import DesignRows
 from formreg.families.exponential import ExponentialFamily
 from formreg.families.family import Family
 
-SANDWICH = 'The errors are robust (HC1), since {}. cov_type="nonrobust" gives the usual ones.'
+SANDWICH = 'The errors are robust ({}), since {}. cov_type="nonrobust" gives the usual ones.'
+NO_SANDWICH = (
+    f"There are no standard errors, since {GROWING}, and this model has no robust ones. "
+    'cov_type="pearson" scales the usual ones, which leaves them too small.'
+)
 FOR_SAMPLING = 'For sampling weights, fit with cov_type="HC1" or "survey".'
 NO_RESIDUALS = "The rows behind it leave no residuals, as when they all have one response."
 NEGATIVE = (
@@ -79,10 +85,12 @@ def model_based_covariance(
     family: Family,
     choice: CovarianceChoice,
     measure: Callable[[bool], Dispersion],
+    sandwich: Callable[[], Chosen] | None = None,
 ) -> Chosen:
     """The classical covariance, scaled by the dispersion if that is named or is excessive.
 
-    `measure` gives the dispersion, given whether the fit is separated.
+    `measure` gives the dispersion, given whether the fit is separated. Where that grows with the
+    mean, the default is the `sandwich`, or no errors if the model has none.
     """
     possible = can_be_overdispersed(family, rows.design.response)
     aliased = len(classical.root) - classical.root.shape[1]
@@ -93,18 +101,37 @@ def model_based_covariance(
         return scaled_by(measure(separated), classical, choice.use_t), []
     if choice.kind is not None or not possible or not (dispersion := measure(separated)).excessive:
         return classical, []
-    covariance = scaled_by(dispersion, classical, choice.use_t)
-    note = overdispersion_note(cast(ExponentialFamily, family), dispersion)
-    return replace(covariance, method=METHOD.format(dispersion.pearson)), [note]
+    note = partial(overdispersion_note, cast(ExponentialFamily, family), dispersion)
+    if not dispersion.growing:
+        scaled = scaled_by(dispersion, classical, choice.use_t)
+        scaled = replace(scaled, method=METHOD.format(dispersion.pearson))
+        return scaled, [note("The standard errors allow for that.")]
+    if sandwich is None:
+        return classical.withholding(NO_SANDWICH), [note(NO_SANDWICH)]
+    covariance, notes = sandwich()
+    errors = "It grows with the mean or the trials, so the standard errors are robust ones."
+    return covariance, [note(errors), *notes]
 
 
-def check_counts(rows: DesignRows, family: Family, choice: CovarianceChoice, model: str) -> None:
-    """For a model with no sandwich, refuse the rows whose default would be one."""
+def check_counts(
+    rows: DesignRows,
+    family: Family,
+    choice: CovarianceChoice,
+    model: str,
+    measure: Callable[[], Dispersion] | None = None,
+) -> None:
+    """For a model with no sandwich, refuse the rows whose default would be one.
+
+    Whole weights on counts can be judged only after the fit, by the `measure` of its dispersion.
+    """
     remedy = (
         f'{model} cannot take sampling weights: use glm with cov_type="HC1" or "survey". To take '
         'each weight for a count all the same, fit with cov_type="nonrobust".'
     )
-    if choice.kind is None and (reason := why_not_counts(rows, family, remedy)):
+    if choice.kind is not None:
+        return
+    reason = why_not_counts(rows, family, remedy)
+    if reason := reason or (why_not_whole(rows, family, measure) if measure else ""):
         untried = rows.design.response.kind == "shares" and not rows.design.response.trials
         raise DataError(
             f"The errors would not hold, as {reason}. {GIVE_TRIALS if untried else remedy}"
@@ -139,7 +166,15 @@ def _named(
     if choice.kind in (None, "nonrobust", "pearson"):
         plain = from_meat(classical, solution, None, replace(choice, kind="nonrobust"))
         measure = partial(_dispersion, solution)
-        return model_based_covariance(plain, solution.rows, solution.family, choice, measure)
+        robust = partial(_for_growing_dispersion, classical, solution, choice, row_factor)
+        return model_based_covariance(
+            plain,
+            solution.rows,
+            solution.family,
+            choice,
+            measure,
+            None if solution.firth else robust,
+        )
     checked = checked and not (classical.undefined | classical.withholds(classical.root)).all()
     covariance, measurable, meat = _robust(classical, solution, choice, row_factor, checked)
     if not checked:
@@ -175,28 +210,42 @@ def _by_default(
     classical: Covariance, solution: Solution, choice: CovarianceChoice, row_factor: bool
 ) -> Chosen:
     """Classical errors, unless the weights or the dispersion are not what those assume."""
-    rows, family = solution.rows, solution.family
+    rows, family, measure = solution.rows, solution.family, partial(_dispersion, solution)
     if solution.firth:
-        check_counts(rows, family, choice, "A Firth fit")
-    reason = why_not_counts(rows, family, FOR_SAMPLING)
-    if not reason and _overdispersed_by_weights(solution):
-        reason = "the counts vary more than their weights imply"
+        check_counts(rows, family, choice, "A Firth fit", measure)
+    reason = why_not_counts(rows, family, FOR_SAMPLING) or why_not_whole(rows, family, measure)
     if not reason:
         return _named(classical, solution, choice, row_factor)
     if solution.df_resid <= 0:
         cause = f"There are no standard errors, since {reason}, and no residuals to go by."
         return classical.withholding(cause), [Note(DataWarning, cause)]
-    covariance, notes = _named(classical, solution, replace(choice, kind="HC1"), row_factor)
-    return replace(covariance, method=SANDWICH.format(reason)), notes
+    return _sandwich(classical, solution, replace(choice, kind="HC1"), row_factor, reason)
 
 
-def _overdispersed_by_weights(solution: Solution) -> bool:
-    """Whole weights on counts that are not rates may be sampling weights, and then show in this."""
-    rows = solution.rows
-    weighted = rows.tally.log_precision and rows.design.response.kind == "numbers"
-    if not (weighted and can_be_overdispersed(solution.family, rows.design.response)):
-        return False
-    return not responses(rows).not_counts and _dispersion(solution).excessive
+def _for_growing_dispersion(
+    classical: Covariance, solution: Solution, choice: CovarianceChoice, row_factor: bool
+) -> Chosen:
+    """A few large rows carry such a fit, and HC3 allows for their leverage.
+
+    It would count that of absorbed levels twice, and make the errors of short ones far too large.
+    """
+    kind = "HC3" if solution.has_leverages and not solution.absorbed else "HC1"
+    return _sandwich(classical, solution, replace(choice, kind=kind), row_factor, GROWING)
+
+
+def _sandwich(
+    classical: Covariance,
+    solution: Solution,
+    choice: CovarianceChoice,
+    row_factor: bool,
+    reason: str,
+) -> Chosen:
+    """A sandwich that nobody named, whose tests must therefore hold."""
+    covariance, notes = _named(classical, solution, choice, row_factor)
+    covariance = replace(covariance, method=SANDWICH.format(choice.kind, reason))
+    if choice.use_t is not False:
+        covariance = for_few_rows(solution, covariance, growing=reason == GROWING)
+    return covariance, notes
 
 
 def _dispersion(solution: Solution, separated: bool = False) -> Dispersion:

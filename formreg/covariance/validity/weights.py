@@ -6,12 +6,15 @@ are neither, and would make a small sample look like the whole population.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from formreg.base.errors import DataError, DataWarning, Note
+from formreg.covariance.validity.dispersion import Dispersion, can_be_overdispersed
 from formreg.design.rows import DesignRows
+from formreg.families.exponential import ExponentialFamily
 from formreg.families.family import Family
 from formreg.numerics.rows import Batch
 
@@ -25,6 +28,11 @@ class Responses(NamedTuple):
     not_counts: int
     not_rates: int
 
+    @property
+    def are_rates(self) -> bool:
+        """Whether they are counts over the weights, which are then their exposures."""
+        return bool(self.not_counts and not self.not_rates)
+
 
 def why_not_counts(rows: DesignRows, family: Family, remedy: str) -> str:
     """Why the rows are not counts of independent events, as a clause, or "" if they are.
@@ -33,19 +41,17 @@ def why_not_counts(rows: DesignRows, family: Family, remedy: str) -> str:
     model offers for sampling weights.
     """
     response, tally = rows.design.response, rows.tally
-    weighted = rows.sample.choice.precisions is not None and (
-        tally.log_precision or tally.fractional
-    )
     single = response.kind in ("event", "classes")
-    if family.estimates_scale and not single:  # its weights are precisions, on any scale
+    # Any other weights of a family with a scale are precisions, in any units.
+    if family.estimates_scale and not (single or _weights_on_counts(rows, family)):
         return ""
     if response.kind == "shares" and not response.trials:
         return f"{response.name} holds proportions with no trials"
-    if not weighted:
+    if not _has_weights(rows):
         return ""
     if response.kind == "numbers":
         found = responses(rows)
-        if found.not_counts and not found.not_rates:
+        if found.are_rates:
             return ""
         single = not found.not_binary
     if tally.fractional:
@@ -56,6 +62,21 @@ def why_not_counts(rows: DesignRows, family: Family, remedy: str) -> str:
             f"whose errors differ greatly. For counts, pass them as freq_weights=. {remedy}"
         )
     return ""
+
+
+def why_not_whole(rows: DesignRows, family: Family, measure: Callable[[], Dispersion]) -> str:
+    """Why whole weights on counts seem to be sampling weights, as a clause, or "" if they do not.
+
+    Such weights show as overdispersion, unless the family has a parameter that takes that up.
+    """
+    response = rows.design.response
+    if not _weights_on_counts(rows, family):
+        return ""
+    if response.kind == "numbers" and responses(rows).are_rates:
+        return ""
+    if not can_be_overdispersed(family, response):
+        return "the weights may be sampling weights"
+    return "the counts vary more than their weights imply" if measure().excessive else ""
 
 
 def responses(rows: DesignRows) -> Responses:
@@ -69,6 +90,17 @@ def repeated_share_notes(rows: DesignRows, family: Family) -> list[Note]:
     untried = response.kind == "shares" and not response.trials and not family.estimates_scale
     text = f"freq_weights repeat each proportion, and do not make it one of trials. {GIVE_TRIALS}"
     return [Note(DataWarning, text)] if untried and rows.sample.choice.counts is not None else []
+
+
+def _has_weights(rows: DesignRows) -> bool:
+    given = rows.sample.choice.precisions is not None
+    return given and bool(rows.tally.log_precision or rows.tally.fractional)
+
+
+def _weights_on_counts(rows: DesignRows, family: Family) -> bool:
+    """Whether there are weights on counts, or on successes that have their trials already."""
+    counts = isinstance(family, ExponentialFamily) and family.counts
+    return _has_weights(rows) and (counts or rows.sample.choice.trials is not None)
 
 
 def _responses(batch: Batch) -> Responses:

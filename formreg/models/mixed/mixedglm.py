@@ -116,7 +116,7 @@ class MixedGLM(MixedModel):
             and need a single random effect, such as ``(1 | subject)``.
         cov_type : {"nonrobust", "pearson"}, optional
             The second scales the errors by Pearson's dispersion, and is the default where counts or
-            trials are overdispersed.
+            trials are evenly overdispersed.
         use_t : bool, optional
             Whether to test by t, on degrees of freedom that follow from the number of groups. By
             default, only if they are few.
@@ -223,6 +223,7 @@ def _estimate(family: Any, nodes: int, choice: CovarianceChoice, rows: DesignRow
 
     assert fit.covariance is not None
     measure = partial(_dispersion, fitted, rows, batch, modes.linear, precision)
+    check_counts(rows, family, choice, "A mixed model", partial(measure, False))
     covariance, notes = model_based_covariance(fit.covariance, rows, fitted, choice, measure)
     df = covariance.df or rows.tally.observations - basis.rank
     covariance = with_group_degrees(covariance, batch, root, choice.use_t, df)

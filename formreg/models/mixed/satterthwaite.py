@@ -46,6 +46,7 @@ class BetweenGroups:
 
     For each grouping, `axes` has orthonormal columns that span what varies only between its
     groups, and `df` has the degrees of freedom there. What varies within groups is tested by z.
+    A default sandwich has one axis for each coefficient that few rows inform.
     """
 
     axes: tuple[Floats, ...]

@@ -7,6 +7,7 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import formreg as fr
 
@@ -146,3 +147,77 @@ def test_a_level_of_zeros_does_not_hide_overdispersion():
 def test_a_survey_has_no_information_criteria():
     fit = WEIGHTED["logit"](weights="w").fit(cov_type="survey", groups="g")
     assert np.isnan([fit.aic, fit.bic]).all() and "AIC" not in str(fit.summary())
+
+
+SURVEYED, EXPOSED = drawn(samples.surveyed_counts), drawn(samples.uneven_exposures)
+
+
+@pytest.mark.parametrize("weights", ["large", "small", "w"])
+@pytest.mark.parametrize(
+    ("function", "formula", "family"),
+    [
+        (fr.negativebinomial, "y ~ x", ()),
+        (fr.glm, "y ~ x", ("negative_binomial",)),
+        (fr.glm, "count ~ x", ("quasipoisson",)),
+        (fr.glm, "cbind(event, 1 - event) ~ x", ("binomial",)),
+        (fr.glm, "cbind(y, count + 1) ~ x", ("quasibinomial",)),
+    ],
+)
+def test_sampling_weights_on_any_counts_get_a_sandwich(function, formula, family, weights):
+    model = function(formula, SURVEYED, *family, weights=weights)
+    assert_allclose(model.fit().bse, model.fit(cov_type="HC1").bse)
+
+
+@pytest.mark.parametrize("family", ["poisson", "negative_binomial"])
+def test_a_mixed_model_refuses_whole_sampling_weights_on_counts(family):
+    with pytest.raises(fr.DataError, match="cannot take sampling weights"):
+        fr.mixedglm("y ~ x + (1 | g)", SURVEYED, family, weights="small").fit()
+
+
+def test_a_quasi_poisson_rate_keeps_the_errors_of_its_count():
+    rate = fr.glm("I(y / time) ~ x", EXPOSED, "quasipoisson", weights="time").fit()
+    peer = smf.glm("y ~ x", EXPOSED, family=sm.families.Poisson(), exposure=EXPOSED["time"])
+    assert_allclose(rate.bse, peer.fit(scale="X2").bse, rtol=1e-5)
+
+
+def test_a_dispersion_that_grows_with_the_exposure_gets_hc3():
+    with pytest.warns(fr.DataWarning, match="grows with the mean"):
+        fit = fr.poisson("y ~ x", EXPOSED, exposure="time").fit()
+    x, y = sm.add_constant(EXPOSED["x"].to_numpy()), EXPOSED["y"].to_numpy()
+    mean = sm.GLM(y, x, sm.families.Poisson(), exposure=EXPOSED["time"].to_numpy()).fit().mu
+    pulls = x @ np.linalg.inv(x.T * mean @ x)
+    changes = pulls.T * (y - mean) / (1 - mean * (pulls * x).sum(axis=1))
+    assert_allclose(fit.bse, np.linalg.norm(changes, axis=1), rtol=1e-6)
+    assert "robust (HC3), since" in " ".join(str(fit.summary()).split())
+
+
+def test_an_even_dispersion_over_uneven_exposures_is_scaled():
+    data = EXPOSED.assign(y=4 * np.random.default_rng(1).poisson(EXPOSED["time"]))
+    with pytest.warns(fr.DataWarning, match="Overdispersion"):
+        assert fr.poisson("y ~ x", data, exposure="time").fit().cov_type == "pearson"
+
+
+def test_a_mixed_model_has_no_errors_if_its_dispersion_grows():
+    with pytest.warns(fr.DataWarning, match="no standard errors.*negative_binomial"):
+        fit = fr.mixedglm("y ~ x + (1 | g)", EXPOSED, "poisson", exposure="time").fit()
+    assert fit.bse.isna().all() and "larger mean" in " ".join(str(fit.summary()).split())
+
+
+def test_a_small_level_is_tested_on_its_own_rows(tmp_path):
+    data = drawn(samples.small_level).assign(w=0.5)
+    model = fr.poisson("y ~ x", data, weights="w")
+    fit, named = model.fit(), model.fit(cov_type="HC1")
+    assert_allclose(fit.bse, named.bse)
+    # The contrast of two means has the shares 1 / (size² · mean) in the rows of each.
+    groups = data.groupby("x")["y"]
+    shares = 1 / (groups.transform("size") ** 2 * groups.transform("mean"))
+    df = shares.sum() ** 2 / (shares**2).sum() - 1.5
+    assert_allclose(fit.pvalues["x"], 2 * stats.t.sf(abs(fit.tvalues["x"]), df))
+    assert_allclose(fit.conf_int().iloc[0], named.conf_int().iloc[0], rtol=1e-4)
+    fit.save(tmp_path / "fit.json")
+    assert_allclose(fr.load(tmp_path / "fit.json").pvalues, fit.pvalues)
+
+
+def test_many_weighted_rows_keep_the_tests_of_hc1():
+    model = WEIGHTED["logit"](weights="w")
+    pd.testing.assert_frame_equal(model.fit().tidy(), model.fit(cov_type="HC1").tidy())

@@ -1,0 +1,62 @@
+"""The degrees of freedom of a default sandwich, for the coefficients that few rows inform.
+
+With s for each row's share of a variance, the effective number of rows is (Σs)² / Σs².
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from formreg.covariance.covariance import Covariance
+from formreg.covariance.satterthwaite import BetweenGroups
+from formreg.covariance.solution import Solution
+from formreg.covariance.validity.effective_clusters import expected_level, most_level
+from formreg.numerics.arrays import Floats, ratio, weighted
+from formreg.numerics.losses import Loss
+from formreg.numerics.rows import Batch
+
+SPENT = 1.5  # one df goes on the estimate, and the rest makes up for residuals that are too small
+METHOD = "Few rows inform some estimates, so their tests use t, on their own degrees of freedom."
+
+
+def for_few_rows(solution: Solution, covariance: Covariance, growing: bool) -> Covariance:
+    """The same errors, with t wherever the plain test would not hold.
+
+    If `growing`, a row's dispersion is taken to be in proportion to its information.
+    """
+    counts = np.tile(_effective_rows(solution, growing), solution.family.outputs)
+    wanted = ~(covariance.undefined | covariance.withholds(covariance.root))[: len(counts)]
+    left = np.maximum(counts - 1, 1)
+    few = wanted & (expected_level(1, left, left / (left + 1), covariance.df) > most_level(1))
+    if not few.any():
+        return covariance
+    axes = tuple(r[:, None] / np.linalg.norm(r) for r in covariance.root[: len(counts)][few])
+    degrees = BetweenGroups(axes, np.maximum(counts[few] - SPENT, 1))
+    method = f"{covariance.method} {METHOD}"
+    return replace(covariance, df=solution.df_resid, satterthwaite=degrees, method=method)
+
+
+def _effective_rows(solution: Solution, growing: bool) -> Floats:
+    """For each column. Without one leverage for each row, it goes by the design and the weights."""
+    basis = solution.basis
+    loss, rows, to_raw = None, basis.to_params, basis.coefficients(np.eye(basis.rank))
+    if solution.has_leverages:
+        loss, rows, to_raw = solution.loss, rows @ solution.inverse_root, solution.to_root
+    directions = to_raw @ rows.T / np.linalg.norm(rows, axis=1).clip(1e-300)
+    sums = solution.reduce(partial(_share_sums, loss, solution.coefficients, directions, growing))
+    return np.asarray(ratio(sums[0] ** 2, sums[1]))
+
+
+def _share_sums(
+    loss: Loss | None, coefficients: Floats, directions: Floats, growing: bool, batch: Batch
+) -> Floats:
+    information = weighted(np.ones(batch.x.rows), batch.precisions)
+    if loss is not None:
+        hessian = loss.derivatives(batch.linear(coefficients), batch.y, True).hessian[0]
+        information = information * np.abs(hessian)
+    variances = weighted(information, information if growing else batch.precisions)
+    shares = batch.x.times(directions) ** 2 * variances
+    return np.array([weighted(shares**power, batch.counts).sum(axis=1) for power in (1, 2)])
