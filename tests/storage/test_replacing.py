@@ -1,5 +1,7 @@
 """Saving replaces an earlier file of its own kind, and no other."""
 
+import zipfile
+
 import pandas as pd
 import pytest
 from model_table import rows
@@ -17,6 +19,14 @@ OTHERS = [
     b"# Paper\n\n| a | b |\n| :- | -: |\n",
     b"\\documentclass{article}\n\\begin{table}[htbp]\n",
     b"<!DOCTYPE html>\n<html><body>Home</body></html>\n",
+    b"Response  Age  Sex\n1  30  F\n",
+    b"id    age\n---------\n1     30\n",
+    b"Notes\n\n---\nkeep me",
+    b"| a | b |\n| :- | -: |\n| 1 | 2 |\n\nMy notes.\n",
+    b"\\begin{table}[htbp]\nMine\n\\end{table}\n",
+    b"a,b\n1,2\n3,4\r\n",
+    b'a,b\n1,2\n3,"x, y"\r\n',
+    b'"a","b"\r\n"1","2"\r\n',
 ]
 
 
@@ -73,3 +83,18 @@ def test_models_reports_and_tables_replace_only_their_own(fit, tmp_path):
         write(path)
         for other in writers[:place] + writers[place + 1 :]:
             assert_kept(path, other)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES[:-1])
+def test_a_table_that_was_added_to_survives(fit, suffix, tmp_path):
+    fit.summary().save(path := tmp_path / f"table{suffix}")
+    saved = path.read_bytes()
+    for edited in (saved + b"My notes\n", b'"My" notes\n' + saved):
+        path.write_bytes(edited)
+        assert_kept(path, fit.summary().save)
+
+
+def test_a_zip_that_is_no_word_file_survives(fit, tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "data.docx", "w") as archive:
+        archive.writestr("data.csv", "a,b")
+    assert_kept(path, fit.summary().save)

@@ -11,7 +11,7 @@ from formreg.base.errors import FormregError, listed
 from formreg.base.replacing import write_atomically
 from formreg.render.cells import Grid, Sheet
 from formreg.render.tables import latex, text, web, word
-from formreg.render.tables.table_files import KINDS, marked_csv
+from formreg.render.tables.table_files import KINDS, marked
 
 
 class _Printable:
@@ -38,7 +38,7 @@ class _Printable:
         return text.as_markdown(self._published().printable())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a file in the format of its suffix. It replaces only an earlier table.
+        """Write a file in the format of its suffix. It replaces only its own, unedited table.
 
         Parameters
         ----------
@@ -46,8 +46,8 @@ class _Printable:
             Ending in .txt, .csv, .html, .tex, .md or .docx. Word needs the `report` extra.
         """
         writers: dict[str, Callable[[], str | bytes]] = {
-            ".txt": lambda: self.as_text() + "\n",
-            ".csv": lambda: marked_csv(self.as_csv()),
+            ".txt": self.as_text,
+            ".csv": self.as_csv,
             ".html": lambda: web.as_page(self._published().printable()),
             ".tex": self.as_latex,
             ".md": self.as_markdown,
@@ -56,7 +56,7 @@ class _Printable:
         if (suffix := Path(path).suffix.lower()) not in writers:
             raise FormregError(f"Cannot tell the format of {path}. End it in {listed(writers)}.")
         content = writers[suffix]()
-        content = content if isinstance(content, bytes) else content.encode()
+        content = content if isinstance(content, bytes) else marked(content, suffix).encode()
         write_atomically(path, content, KINDS[suffix])
 
     def __repr__(self) -> str:

@@ -2,27 +2,58 @@
 
 from __future__ import annotations
 
-import os
+import csv
+import io
 import zipfile
+import zlib
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from formreg.base.extras import require
-from formreg.base.replacing import HEAD, Kind
+from formreg.base.replacing import Kind
+
+MOST_BYTES = 1 << 28  # a larger file is no table, and is not read
+COMMENTS = {
+    ".html": "<!-- formreg {:08x} -->",
+    ".md": "\n<!-- formreg {:08x} -->",
+    ".tex": "% formreg {:08x}",
+}
 
 
-def marked_csv(text: str) -> str:
-    """A table's CSV, whose last line alone ends in CR LF.
+def marked(text: str, suffix: str) -> str:
+    """A table's text with a mark that its readers do not show.
 
-    Nothing else tells it from data, and readers of CSV take either ending.
+    That is a last line with a checksum, so that an edited table is no longer formreg's own. Plain
+    text has no comments, and spells it in spaces and tabs.
     """
-    return text.removesuffix("\n") + "\r\n"
+    if suffix == ".csv":
+        return _marked_csv(text)
+    text = text.removesuffix("\n") + "\n"
+    checksum = zlib.crc32(text.replace("\r\n", "\n").encode())
+    blanks = f"{checksum:032b}".replace("0", " ").replace("1", "\t")
+    return f"{text}{COMMENTS.get(suffix, blanks).format(checksum)}\n"
 
 
-def _is_marked_csv(path: Path) -> bool:
-    with path.open("rb") as file:
-        first, is_last = file.readline(HEAD), not file.read(1)
-        file.seek(-min(2, file.tell()), os.SEEK_END)
-        return file.read() == b"\r\n" and (is_last or not first.endswith(b"\r\n"))
+def _marked_csv(text: str) -> str:
+    """A further line would be a row. So the last alone has every cell quoted and ends in CR LF."""
+    rows, file = list(csv.reader(io.StringIO(text, newline=""))), io.StringIO()
+    csv.writer(file, lineterminator="\n").writerows(rows[:-1])
+    csv.writer(file, quoting=csv.QUOTE_ALL).writerows(rows[-1:])
+    return file.getvalue()
+
+
+def _is_marked(suffix: str, path: Path) -> bool:
+    """Whether marking what the file holds would give that very file."""
+    if path.stat().st_size > MOST_BYTES:
+        return False
+    text = path.read_bytes().decode(errors="replace")
+    if suffix == ".csv":
+        with suppress(csv.Error):
+            return text.endswith('"\r\n') and _marked_csv(text) == text
+        return False
+    text = text.replace("\r\n", "\n")  # as Git may have changed them
+    return marked(text[: 1 - len(marked("", suffix))], suffix) == text
 
 
 def _is_unedited_docx(path: Path) -> bool:
@@ -30,16 +61,14 @@ def _is_unedited_docx(path: Path) -> bool:
     if not zipfile.is_zipfile(path):
         return False
     document = require("docx", "report").Document
-    found, template = document(str(path)).core_properties, document().core_properties
-    return not found.author and found.modified == template.modified
+    try:
+        found = document(str(path)).core_properties
+    except (KeyError, ValueError, SyntaxError, zipfile.BadZipFile):  # some other kind of zip
+        return False
+    return not found.author and found.modified == document().core_properties.modified
 
 
 KINDS = {
-    # After any title come a summary's facts, or headings over a rule.
-    ".txt": Kind.starting("table", r"(.+\n\n)?(Response  |(.*\n)?(.*  .*)?\n-{3,}\n)"),
-    ".csv": Kind("table", _is_marked_csv),
-    ".html": Kind.starting("table", r"<!DOCTYPE html>\n(.*\n){6}body \{.*\n\.formreg "),
-    ".tex": Kind.starting("table", r"\\begin\{table\}\[htbp\]\n|\{\\\w+\\setlength\{\\tabcolsep\}"),
-    ".md": Kind.starting("table", r"(\*\*.*\*\*\n\n)?\|.*\|\n\| :-"),
-    ".docx": Kind("table", _is_unedited_docx),
+    suffix: Kind("table", partial(_is_marked, suffix)) for suffix in (".txt", ".csv", *COMMENTS)
 }
+KINDS[".docx"] = Kind("table", _is_unedited_docx)

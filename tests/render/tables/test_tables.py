@@ -178,9 +178,12 @@ def test_small_numbers_are_not_zero_and_points_line_up():
 def test_save_goes_by_the_suffix(marked, tmp_path):
     summary = marked.summary()
     texts = {"txt": str(summary), "md": summary.as_markdown(), "TEX": summary.as_latex()}
-    for suffix, text in (texts | {"csv": summary.as_csv(), "html": "<!DOCTYPE html>"}).items():
+    for suffix, text in (texts | {"html": "<!DOCTYPE html>"}).items():
         summary.save(tmp_path / f"t.{suffix}")
         assert (tmp_path / f"t.{suffix}").read_text(encoding="utf-8").startswith(text)
+    summary.save(tmp_path / "t.csv")
+    saved = (tmp_path / "t.csv").read_text(encoding="utf-8")
+    assert list(csv.reader(io.StringIO(saved))) == list(csv.reader(io.StringIO(summary.as_csv())))
     with pytest.raises(fr.FormregError, match=r"\.docx"):
         summary.save(tmp_path / "t.pdf")
 
