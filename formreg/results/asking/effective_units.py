@@ -14,6 +14,7 @@ from formreg.numerics.matrix.triangles import inverse
 from formreg.numerics.rows import Batch
 
 SPARE_DRAWS = 10  # beyond the coefficients, for a statistic to be regressed on those
+OFTEN = 0.1  # a share of the resamples, well under the 37% that lack any one unit
 
 
 def effective_units(
@@ -27,21 +28,36 @@ def effective_units(
     count, kept = units.df + 1, fit.predictor.aliasing.kept
     found = np.full(values.shape[1], count)
     coefficients = coefficients[:, np.tile(kept, fit.predictor.family.outputs)]
-    whole = np.isfinite(coefficients).all(axis=1)
-    whole &= np.isfinite(values[:, np.isfinite(values).any(axis=0)]).all(axis=1)
-    if (
-        fit.covariance is None
-        or whole.sum() < coefficients.shape[1] + SPARE_DRAWS
-        or not kept.any()
-    ):
+    if fit.covariance is None or not kept.any():
         return found
-    slopes, explained = _regressed(np.nan_to_num(values[whole]), coefficients[whole])
+    slopes, explained = _dependence(values, coefficients)
+    if not (explained > 0).any():
+        return found
     whitened, root = _whitened(fit, rows)
     for at in np.flatnonzero(explained > 0):
         directions = slopes[:, at].reshape(-1, len(root)) @ root
         own = units.effective(((whitened @ directions.T) ** 2).sum(axis=1))
         found[at] = 1 / (explained[at] ** 2 / own + (1 - explained[at] ** 2) / count)
     return found.round(6).clip(max=count)
+
+
+def _dependence(values: Floats, coefficients: Floats) -> tuple[Floats, Floats]:
+    """Each column of values, `_regressed` on the coefficients that it needs.
+
+    It needs none that it can often do without. A dummy for one unit is such a coefficient, and
+    since that follows exactly from the others, it would take a part of their slopes.
+    """
+    slopes = np.zeros((coefficients.shape[1], values.shape[1]))
+    explained, finite = np.zeros(values.shape[1]), np.isfinite(values)
+    lacking = ~np.isfinite(coefficients)
+    for drawn in np.unique(finite[:, finite.any(axis=0)].T, axis=0):
+        parts = (drawn == finite.T).all(axis=1)
+        needed = lacking[drawn].mean(axis=0) < OFTEN
+        whole = drawn & ~lacking[:, needed].any(axis=1)
+        if needed.any() and whole.sum() >= needed.sum() + SPARE_DRAWS:
+            found = _regressed(values[whole][:, parts], coefficients[whole][:, needed])
+            slopes[np.ix_(needed, parts)], explained[parts] = found
+    return slopes, explained
 
 
 def _regressed(values: Floats, columns: Floats) -> tuple[Floats, Floats]:
