@@ -20,6 +20,7 @@ from formreg.base.errors import DataError, DataWarning, Note, listed
 from formreg.data.columns.column import Labels, Numbers
 from formreg.data.sample import Choice, Piece, Sample
 from formreg.data.sources.frames import FrameSource
+from formreg.numerics.arrays import Floats
 
 _STEMS = ("tot", "gesamt", "summe", "合計")
 _TOTAL = r"(?:grand |sub[- ]?)?tot(?:als?|ale|aal|aux)|(?:ins)?gesamt|(?:zwischen)?summe|合計"
@@ -31,15 +32,21 @@ _OTHER_LINE = re.compile(rf"\n\W*(?:{_OTHERS})\b")
 ROUNDING = 1e-4  # for each row in a sum, by which printed values may miss their printed total
 MOST_ROUNDING = 0.01
 NEAR = 0.2  # a total that misses by this share may have lost some of its rows
+# A real level may well be as large as a few others together, and small sums may then even be equal.
+MANY_PARTS, SMALL_SUM = 5, 1e4
 MOST_TRIED = 30  # labels that are tried one by one, as well as together
 LEAST_SUMMED = 20  # with no label to go by, fewer rows than this could add up by chance
 
 
 class SeenTotals(NamedTuple):
-    """Each column's labels that suggest totals, the response's sum, and each piece's maximum."""
+    """Each column's labels that suggest totals, the response's sums, and each piece's maximum.
+
+    `total` is of the fitted rows, and `whole` is of the dropped ones too.
+    """
 
     labels: dict[str, frozenset[str]]
     total: float
+    whole: float
     largest: frozenset[float]
 
 
@@ -71,10 +78,12 @@ def see_totals(columns: Sequence[str], piece: Piece) -> SeenTotals:
     """Summarise one piece. The first of the columns is the response's."""
     labels = {name: found for name in columns if (found := _suspects(name, piece))}
     if not isinstance(response := piece.column(columns[0]), Numbers) or response.infinite:
-        return SeenTotals(labels, 0.0, frozenset())
+        return SeenTotals(labels, 0.0, 0.0, frozenset())
     with np.errstate(over="ignore", invalid="ignore"):
         total = float(response.values.sum(dtype=np.float64))
-    return SeenTotals(labels, total, frozenset([float(response.values.max())]))
+        every = piece.chunk.columns[columns[0]].values
+        whole = total if piece.positions is None else float(np.nansum(every, dtype=np.float64))
+    return SeenTotals(labels, total, whole, frozenset([float(response.values.max())]))
 
 
 def total_notes(sample: Sample, seen: SeenTotals | None) -> list[Note]:
@@ -82,7 +91,10 @@ def total_notes(sample: Sample, seen: SeenTotals | None) -> list[Note]:
     if seen is None:
         return []
     notes = [n for name, found in seen.labels.items() for n in check_totals(sample, name, found)]
-    return notes or _check_grand_total(sample, seen.total, max(seen.largest, default=0.0))
+    largest = max(seen.largest, default=0.0)
+    for total in dict.fromkeys([seen.total, seen.whole]):
+        notes = notes or _check_grand_total(sample, total, largest)
+    return notes
 
 
 def _suspects(name: str, piece: Piece) -> frozenset[str]:
@@ -99,12 +111,38 @@ def check_totals(sample: Sample, column: str, suspects: Collection[str]) -> list
         return []
     doubtful: set[str] = set()
     for measure, table in _tables(sample, column).items():
-        if totals := sorted(set(_totals(table, exact=True)) & set(suspects)):
+        totals = sorted(set(_totals(table, exact=True)) & set(suspects))
+        if totals and not _by_chance(sample, column, measure, table):
             raise _refusal(column, totals, measure)
         doubtful |= {*_totals(table, exact=False), *filter(partial(_is_lone, table), suspects)}
     text = "{} has the label {}, as a row of totals would. If those rows sum others, drop them."
     labels = sorted(doubtful & set(suspects))
     return [Note(DataWarning, text.format(column, listed(labels)))] if labels else []
+
+
+def _by_chance(sample: Sample, column: str, measure: str, table: pd.DataFrame) -> bool:
+    """Whether small sums of a few rows each agree only as a whole, and not one by one."""
+    own = table.loc[sorted(set(_totals(table, exact=True)))]
+    rows = own["count"].sum()
+    few = len(own) < rows and table["count"].sum() - rows < MANY_PARTS * rows
+    if not few or abs(own["sum"].sum()) > SMALL_SUM:
+        return False
+    everything = Sample(sample.source, Choice(()), (column, measure))
+    values = pd.concat(everything.reduce(partial(_labelled, column, measure))).dropna()
+    sums, parts = values[values.index.isin(own.index)], values.drop(own.index)
+    sums = sums[~np.isclose(sums, parts.sum())]  # a grand total may stand anywhere
+    # The parts of a sum are next to each other, or have the same place among their label's rows.
+    by_place = parts.iloc[np.argsort(parts.groupby(level=0).cumcount().to_numpy(), kind="stable")]
+    return not any(_are_runs(sums.to_numpy(), order.to_numpy()) for order in (parts, by_place))
+
+
+def _are_runs(sums: Floats, parts: Floats) -> bool:
+    """Whether each of the sums is that of the next few parts."""
+    ends, reached = sums.cumsum(), np.sort(parts.cumsum())
+    slack = ROUNDING * MANY_PARTS * np.abs(ends)
+    return bool(
+        (reached.searchsorted(ends - slack) < reached.searchsorted(ends + slack, "right")).all()
+    )
 
 
 def _check_grand_total(sample: Sample, total: float, largest: float) -> list[Note]:
@@ -153,13 +191,23 @@ def _by_label(column: str, measures: tuple[str, ...], piece: Piece) -> dict[str,
     labels, found = piece.column(column).labels(), {}
     names = np.array([*map(str, labels.levels), ""], object)
     for name in measures:
-        measure, values = piece.column(name), np.zeros(piece.size)  # classes have no sum
-        if isinstance(measure, Numbers):
-            values = np.where(np.isfinite(measure.values), measure.values, np.nan).astype(float)
-        table = pd.Series(values).groupby(labels.values).agg(["count", "sum", "min", "max"])
+        table = _summed(name, piece).groupby(labels.values).agg(["count", "sum", "min", "max"])
         table = table.set_axis(names[table.index])
         found[name] = _ByLabel(table[:0]) + _ByLabel(table)
     return found
+
+
+def _labelled(column: str, measure: str, piece: Piece) -> list[pd.Series]:
+    labels = piece.column(column).labels()
+    names = np.array([*map(str, labels.levels), ""], object)
+    return [_summed(measure, piece).set_axis(names[labels.values])]
+
+
+def _summed(name: str, piece: Piece) -> pd.Series:
+    """What each row adds to a total. Classes have no sum."""
+    if not isinstance(measure := piece.column(name), Numbers):
+        return pd.Series(np.zeros(piece.size))
+    return pd.Series(np.where(np.isfinite(measure.values), measure.values, np.nan), dtype=float)
 
 
 def _totals(table: pd.DataFrame, exact: bool) -> Iterator[str]:
@@ -193,7 +241,8 @@ def _is_sum(own: pd.DataFrame, parts: pd.DataFrame, exact: bool) -> bool:
     for times in (1, 2) if exact else (1,):
         each = times * parts["count"].sum() / rows  # the number of rows in one sum
         bound = min(ROUNDING * each, MOST_ROUNDING) if exact else NEAR
-        if each >= 1.5 * times and abs(own["sum"].sum() / (times * whole) - 1) <= bound:
+        least = 1.5 * times if exact or rows == 1 else MANY_PARTS
+        if each >= least and abs(own["sum"].sum() / (times * whole) - 1) <= bound:
             return True
     return False
 

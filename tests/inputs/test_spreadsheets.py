@@ -302,3 +302,63 @@ def test_a_row_for_each_level_is_fitted_above_empty_rows():
 def test_a_refusal_of_the_rows_that_are_left_names_those_dropped(model):
     message = refusal(model(CLEAN.assign(x=CLEAN["x"].where(CLEAN["t"] == 0))).fit)
     assert message.count("Dropped 54 of 60 rows with missing values (x: 54)") == 1
+
+
+@pytest.mark.parametrize("how", ["missing", "subset"])
+def test_an_unused_label_of_a_total_is_found_though_a_row_is_left_out(how):
+    data = with_total()
+    others = data.index != 3
+    model = fr.ols("y ~ x", data, subset=others)
+    if how == "missing":
+        model = fr.ols("y ~ x", data.assign(x=data["x"].where(others)))
+    assert "clinic has rows of totals" in refusal(quietly, model.fit)
+    assert fr.ols("y ~ x", data, subset=data["clinic"] != "Total").fit().nobs == 60
+
+
+@pytest.mark.parametrize(
+    "means",
+    [
+        {"Partial": [3] * 40, "Total": [6] * 20},
+        {"none": [1] * 9, "A": [3] * 9, "B": [3] * 9, "both": [7] * 9},
+    ],
+)
+def test_a_real_level_as_large_as_the_others_together_is_no_total(means):
+    labels = [label for label, own in means.items() for _ in own]
+    draws = np.random.default_rng(0).poisson(np.concatenate([*means.values()]), (400, len(labels)))
+    own = np.equal(labels, labels[-1])
+    equal = draws[draws[:, own].sum(axis=1) == draws[:, ~own].sum(axis=1)]
+    assert len(equal)
+    for y in (*equal, *draws[:10]):
+        assert "totals" not in str(fr.ols("y ~ g", {"g": labels, "y": y}).fit().summary())
+
+
+@pytest.mark.parametrize("order", [["year", "sex"], ["sex", "year"]])
+def test_small_totals_of_two_rows_each_are_refused(order):
+    wide = pd.DataFrame(np.random.default_rng(0).poisson(3, (20, 2)), columns=["F", "M"])
+    wide = wide.assign(Total=wide.sum(axis=1)).rename_axis(index="year", columns="sex")
+    data = wide.stack().reset_index(name="y").sort_values(order)
+    assert "rows of totals" in refusal(fr.ols("y ~ sex", data).fit)
+
+
+RANKS = ["1st", "2nd", "3rd", *(f"{n}th" for n in range(4, 21)), "21st", "22nd"]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [f"{n}{letter}" for n in range(1, 7) for letter in "ABC"],
+        [f"{n}{arm}" for n in range(1, 9) for arm in "pq"],
+        [f"{n}{arm}" for n in range(1, 23) for arm in "pq"],
+        ["K", *RANKS[:12]],
+        [f"{rank} Precinct" for rank in RANKS],
+        [f"{rank} Street" for rank in RANKS[3:18]],
+    ],
+)
+def test_ranks_and_lettered_numbers_stay_factors(labels):
+    assert len(fr.ols("y ~ k", CLEAN.assign(k=np.resize(labels, 60))).fit().params) == len(labels)
+
+
+@pytest.mark.parametrize("form", ["{}g", "{} m", "{} kg", "{}.5 mg"])
+def test_whole_numbers_with_a_short_unit_are_refused(form):
+    data = CLEAN.assign(x=[form.format(n % 15) for n in range(60)])
+    assert "mostly numbers" in refusal(fr.ols("y ~ x", data).fit)

@@ -23,6 +23,8 @@ _WITH_UNIT = re.compile(
     rf"\s*(?P<before>{_CURRENCY})?\s*[<>≤≥~≈]?\s*(?P<number>[-+−]?\.?\d(?:[\d.,'’]|\s\d{{3}})*)"
     r"\s*(?P<after>[^\d\s.,:+\-–_].{0,24}?)?\s*"
 )
+_ORDINAL = re.compile(r"\s*\d*(?:1st|2nd|3rd|\dth|1er|\dème)\b.*", re.IGNORECASE)
+_LETTERED = re.compile(r"\s*(\d+)\s?[A-Za-z]\s*")
 RARE = 0.05  # a label in at most this share of the rows may be a repeated header line
 MOST_INSPECTED = 100_000
 MANY_LABELS = 20  # with more levels than this, labels such as "36 months" count as numbers
@@ -116,13 +118,25 @@ def why_absent(name: str, columns: Collection[str]) -> str:
 
 
 def _mostly_numbers(counts: Mapping[Any, float]) -> bool:
-    if _mostly(counts, _NUMBER) or (len(counts) > MANY_LABELS and _mostly(counts, _MEASURE)):
+    if _mostly(counts, _NUMBER):
+        return True
+    if _are_numbered_names(counts):
+        return False
+    if len(counts) > MANY_LABELS and _mostly(counts, _MEASURE):
         return True
     if len(counts) <= min(SOME_LABELS, max(FEW_LABELS, sum(counts.values()) / 2)):
         return False
     # Measurements share their unit, which labels such as "01 Alabama" do not.
     shared = [count for _, count in _units(counts).most_common(MOST_UNITS) if count > 2]
     return 2 * sum(shared) > len(counts)
+
+
+def _are_numbered_names(counts: Mapping[Any, float]) -> bool:
+    """Whether labels are ranks, as "4th Street" is, or numbers that letters divide, as "4B" is."""
+    if not _mostly(counts, _LETTERED):
+        return _mostly(counts, _ORDINAL)
+    numbers = Counter(found[1] for v in counts if (found := _LETTERED.fullmatch(str(v))))
+    return 2 * sum(count for count in numbers.values() if count > 1) > numbers.total()
 
 
 def _units(levels: Collection[Any]) -> Counter[str]:
