@@ -96,7 +96,7 @@ class LikelihoodModel(Model, Generic[Fitted]):
             Where to start, shaped like `params`.
         cov_type, groups, cov_kwds
             As for `ols`, and "pearson" for classical errors times the root of the dispersion. The
-            default is that for overdispersed counts or trials, "HC3" if their dispersion grows with
+            default is that for overdispersed counts or trials, "HC2" if their dispersion grows with
             the mean, "HC1" under sampling weights, and otherwise "nonrobust". `mnlogit`, `ordinal`
             and `negativebinomial` do not take "HC2", "HC3", "CR2" or "CR3".
         use_t : bool, optional

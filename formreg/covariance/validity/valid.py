@@ -6,6 +6,7 @@ A kind that the user names is always the one used. The default, and "cluster", l
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, cast
@@ -225,12 +226,11 @@ def _by_default(
 def _for_growing_dispersion(
     classical: Covariance, solution: Solution, choice: CovarianceChoice, row_factor: bool
 ) -> Chosen:
-    """A few large rows carry such a fit, and HC3 allows for their leverage.
-
-    It would count that of absorbed levels twice, and make the errors of short ones far too large.
-    """
-    kind = "HC3" if solution.has_leverages and not solution.absorbed else "HC1"
-    return _sandwich(classical, solution, replace(choice, kind=kind), row_factor, GROWING)
+    """A few large rows carry such a fit, and HC2 allows for their leverage where it can be had."""
+    with suppress(DataError):  # too many absorbed levels
+        if solution.has_leverages:
+            return _sandwich(classical, solution, replace(choice, kind="HC2"), row_factor, GROWING)
+    return _sandwich(classical, solution, replace(choice, kind="HC1"), row_factor, GROWING)
 
 
 def _sandwich(

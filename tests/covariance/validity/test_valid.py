@@ -180,15 +180,15 @@ def test_a_quasi_poisson_rate_keeps_the_errors_of_its_count():
     assert_allclose(rate.bse, peer.fit(scale="X2").bse, rtol=1e-5)
 
 
-def test_a_dispersion_that_grows_with_the_exposure_gets_hc3():
+def test_a_dispersion_that_grows_with_the_exposure_gets_hc2():
     with pytest.warns(fr.DataWarning, match="grows with the mean"):
         fit = fr.poisson("y ~ x", EXPOSED, exposure="time").fit()
     x, y = sm.add_constant(EXPOSED["x"].to_numpy()), EXPOSED["y"].to_numpy()
     mean = sm.GLM(y, x, sm.families.Poisson(), exposure=EXPOSED["time"].to_numpy()).fit().mu
     pulls = x @ np.linalg.inv(x.T * mean @ x)
-    changes = pulls.T * (y - mean) / (1 - mean * (pulls * x).sum(axis=1))
+    changes = pulls.T * (y - mean) / np.sqrt(1 - mean * (pulls * x).sum(axis=1))
     assert_allclose(fit.bse, np.linalg.norm(changes, axis=1), rtol=1e-6)
-    assert "robust (HC3), since" in " ".join(str(fit.summary()).split())
+    assert "robust (HC2), since" in " ".join(str(fit.summary()).split())
 
 
 def test_an_even_dispersion_over_uneven_exposures_is_scaled():
