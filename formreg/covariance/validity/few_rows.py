@@ -10,8 +10,8 @@ from functools import partial
 
 import numpy as np
 
+from formreg.covariance.between_groups import BetweenGroups
 from formreg.covariance.covariance import Covariance
-from formreg.covariance.satterthwaite import BetweenGroups
 from formreg.covariance.solution import Solution
 from formreg.covariance.validity.effective_clusters import expected_level, most_level
 from formreg.numerics.arrays import Floats, ratio, weighted

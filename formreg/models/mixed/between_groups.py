@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg
 
+from formreg.covariance.between_groups import BetweenGroups
 from formreg.covariance.covariance import Covariance
 from formreg.covariance.validity.effective_clusters import expected_level, most_level
-from formreg.models.mixed.satterthwaite import BetweenGroups
 from formreg.numerics.arrays import Floats
 from formreg.numerics.blocks import Cells
 from formreg.numerics.rows import Batch
