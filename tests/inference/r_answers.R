@@ -1,5 +1,5 @@
 # Writes r_answers.json. Run from the project's root: Rscript tests/inference/r_answers.R
-# The cases mirror those of tests/inference_cases.py.
+# The cases mirror those of tests/support/inference_cases.py.
 suppressMessages({library(sandwich); library(car); library(MASS); library(nnet); library(jsonlite)})
 
 birds <- read.csv("datasets/penguins.csv", na.strings = c("", "NA"), stringsAsFactors = TRUE)

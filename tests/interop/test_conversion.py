@@ -1,4 +1,4 @@
-"""`to_statsmodels`, beyond the plain fit of each model that results/test_members.py checks."""
+"""`to_statsmodels`, beyond the plain fit of each model that contract/test_members.py checks."""
 
 import numpy as np
 import pytest

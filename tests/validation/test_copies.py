@@ -1,4 +1,4 @@
-"""Tables of counts. results/test_invariance.py compares every model with its repeated rows."""
+"""Tables of counts. contract/test_invariance.py compares every model with its repeated rows."""
 
 import numpy as np
 import pandas as pd

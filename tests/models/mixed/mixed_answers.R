@@ -60,7 +60,7 @@ generalised_answers <- function(case) {
     list(theta = if (case[3] == "negative_binomial") getME(fit, "glmer.nb.theta")))
 }
 
-designs <- read.csv(pipe(".venv/bin/python tests/mixed_designs.py"))
+designs <- read.csv(pipe(".venv/bin/python tests/support/mixed_designs.py"))
 small <- sapply(split(designs, designs$seed), function(rows) suppressMessages(suppressWarnings(as.numeric(logLik(lme4::lmer(
   as.formula(rows$formula[1]), rows, rows$seed[1] %% 2 == 0, lmerControl(check.nobs.vs.nRE = "ignore", calc.derivs = FALSE)
 ))))))

@@ -61,7 +61,7 @@ class Case:
 
     `mean` turns a (rows, outputs) linear predictor into predictions, given any cutpoints.
     `density(y, mean, scale)` is the log-density, and a negative binomial's scale is its alpha.
-    `traits` say which members the result must have: see results/test_members.py. A case that is
+    `traits` say which members the result must have: see contract/test_members.py. A case that is
     "absorbed" absorbs the plant, one that is "instrumented" has the dose as endogenous, and one
     that is "mixed" has a random intercept for each ward.
     """
@@ -244,13 +244,14 @@ SLOW = {
 any_dispersion = pytest.mark.filterwarnings("ignore:Overdispersion")
 
 
+def marks_of(case):
+    return [any_dispersion] + [pytest.mark.slow] * (case.name in SLOW)
+
+
 def for_each(wanted=lambda case: True):
     """Run a test once for each case that is wanted."""
     cases = [
-        pytest.param(
-            case, id=case.name, marks=[any_dispersion] + [pytest.mark.slow] * (case.name in SLOW)
-        )
-        for case in filter(wanted, CASES)
+        pytest.param(case, id=case.name, marks=marks_of(case)) for case in CASES if wanted(case)
     ]
     return pytest.mark.parametrize("case", cases)
 

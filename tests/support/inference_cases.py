@@ -11,7 +11,7 @@ import pytest
 
 import formreg as fr
 
-R = json.loads((Path(__file__).parent / "inference" / "r_answers.json").read_text())
+R = json.loads((Path(__file__).parents[1] / "inference" / "r_answers.json").read_text())
 RESPONSES = {"ols": "mass", "logit": "male", "mnlogit": "island"}
 WEIGHTINGS = {
     "plain": {},

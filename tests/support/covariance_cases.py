@@ -8,7 +8,7 @@ import numpy as np
 
 import formreg as fr
 
-R = json.loads((Path(__file__).parent / "covariance" / "r_answers.json").read_text())
+R = json.loads((Path(__file__).parents[1] / "covariance" / "r_answers.json").read_text())
 
 FIRMS = fr.datasets.load("grunfeld").assign(
     high=lambda d: (d["invest"] > 0.1 * d["value"]).astype(int),

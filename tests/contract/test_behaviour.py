@@ -1,4 +1,4 @@
-"""How every model behaves. results/test_members.py checks each answer against a peer."""
+"""How every model behaves. contract/test_members.py checks each answer against a peer."""
 
 import copy
 import io

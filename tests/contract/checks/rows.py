@@ -1,0 +1,96 @@
+"""What every result gives for its own rows and for new ones."""
+
+from contextlib import nullcontext
+
+import pandas as pd
+import pytest
+from oracle import DATA, NEW, Oracle
+
+import formreg as fr
+from checks.common import FOLDS, check, close
+
+
+@check("all")
+def params(fit, oracle):
+    assert list(fit.params.index) == oracle.names
+    close(fit.params, oracle.params[oracle.shown])
+
+
+@check("all", "nobs formula model")
+def description(fit, oracle):
+    assert (fit.nobs, fit.formula) == (len(DATA), oracle.case.formula())
+    close(fit.model.exog, oracle.x[:, oracle.columns])
+    close(fit.model.endog, oracle.y)
+
+
+@check("all")
+def design_matrix(fit, oracle):
+    close(fit.design_matrix(NEW), oracle.design(NEW)[:, oracle.columns])
+
+
+@check("all")
+def fittedvalues(fit, oracle):
+    means = oracle.case.has("glm") or oracle.case.has("mixed")
+    close(fit.fittedvalues, oracle.mean(DATA) if means else oracle.linear(DATA))
+
+
+@check("all")
+def predict(fit, oracle):
+    close(fit.predict(NEW), oracle.mean(NEW))
+
+
+@check("all")
+def resid(fit, oracle):
+    close(fit.resid, oracle.observed(DATA) - oracle.mean(DATA))
+
+
+@check("all")
+def augment(fit, oracle):
+    close(fit.augment(NEW).filter(regex="^fitted"), oracle.mean(NEW))
+    close(fit.augment(NEW).filter(regex="^resid"), oracle.observed(NEW) - oracle.mean(NEW))
+
+
+@check("all", "metrics glance")
+def metrics(fit, oracle):
+    expected = oracle.metrics(DATA)
+    pd.testing.assert_series_equal(fit.metrics, expected, rtol=1e-6)
+    close(fit.glance()[expected.index], expected)
+
+
+@check("all")
+def evaluate(fit, oracle):
+    pd.testing.assert_series_equal(fit.evaluate(NEW), oracle.metrics(NEW), rtol=1e-6)
+
+
+@check("all")
+def cross_validate(fit, oracle):
+    found, training = fit.cross_validate(FOLDS), DATA[FOLDS > 0]
+    other = Oracle(oracle.case, training, getattr(oracle.case.fit(training), "alpha", None))
+    other = other.population
+    close(found.predictions[FOLDS == 0], other.mean(DATA[FOLDS == 0]))
+    close(found.folds.iloc[0, 2:], other.metrics(DATA[FOLDS == 0]))
+
+
+@check("all")
+def check_data(fit, oracle):
+    found = fit.check_data(NEW.assign(x=NEW["x"] + 25))["share_outside"]
+    close(found["x"], (NEW["x"] + 25 > DATA["x"].max()).mean())
+
+
+@check("all")
+def bootstrap(fit, oracle):
+    refits = []
+    selects = oracle.case.name in ("lasso", "elastic_net", "lasso_cv")
+    with pytest.warns(fr.DataWarning, match="penalty shrinks") if selects else nullcontext():
+        found = fit.bootstrap(lambda refit: refits.append(refit) or refit.params, reps=2)
+    rows = DATA.index.get_indexer(refits[-1].resid.index)
+    if oracle.case.has("mixed"):  # whole wards are drawn, and one drawn twice counts as two
+        drawn = DATA.iloc[rows]
+        drawn = drawn.assign(ward=drawn["ward"] + drawn.groupby(level=0).cumcount().astype(str))
+        assert drawn["ward"].nunique() == DATA["ward"].nunique()
+        x, offsets, wards = oracle.x[rows], oracle.offsets(drawn), drawn["ward"].to_numpy()
+        close(found.draws.iloc[-1], oracle.case.peer(oracle.y[rows], x, offsets, wards).params)
+        return
+    assert len(rows) == len(DATA) > len(set(rows))
+    expected = oracle.resampled(rows, getattr(refits[-1], "alpha", None))
+    close(found.draws.iloc[-1], expected[oracle.shown])
