@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-import mixed_peers
 import numpy as np
 import pandas as pd
 import patsy
 import peers
 import pytest
+import r_peers
 import statsmodels.api as sm
 from scipy import special, stats
 
@@ -185,7 +185,7 @@ BINOMIAL, MULTINOMIAL = {"family": "binomial"}, {"family": "multinomial"}
 CASES = [
     Case("ols", fr.ols, "amount", peers.ols, *NUMBERS, SQUARES),
     Case("logit", fr.logit, "answer", peers.logit, *EVENT, f"{DEVIANCE} odds"),
-    Case("firth", fr.logit, "answer", peers.firth, *EVENT, f"{DEVIANCE} odds",
+    Case("firth", fr.logit, "answer", r_peers.firth, *EVENT, f"{DEVIANCE} odds",
          {}, {"method": "firth", "cov_type": "nonrobust"}),
     Case("mnlogit", fr.mnlogit, "colour", peers.mnlogit, *COLOURS, LOGISTIC),
     Case("lasso", fr.lasso, "amount", peers.penalised(1), *NUMBERS, "penalty offset", {}, ALPHA),
@@ -218,15 +218,15 @@ CASES = [
     Case("probit", fr.probit, "answer", peers.probit, special.ndtr, categorical, DEVIANCE),
     Case("negativebinomial", fr.negativebinomial, "claims", peers.negativebinomial, np.exp,
          negative_binomial, f"{DEVIANCE} theta alpha"),
-    Case("ordinal", fr.ordinal, "rating", peers.ordinal, proportional_odds, categorical,
+    Case("ordinal", fr.ordinal, "rating", r_peers.ordinal, proportional_odds, categorical,
          f"{LOGISTIC} offset cutpoints", {"levels": CLASSES["rating"]}),
     Case("feols", fr.feols, "amount", peers.ols, *NUMBERS, f"{SQUARES} absorbed within"),
     Case("two_stage", fr.feols, "amount", peers.two_stage, *NUMBERS, f"{SQUARES} instrumented"),
     Case("feglm", fr.feglm, "count", peers.glm(sm.families.Poisson()), np.exp, poisson,
          f"{DEVIANCE} glm absorbed", {"family": "poisson"}),
-    Case("mixedlm", fr.mixedlm, "amount", mixed_peers.linear, *NUMBERS,
+    Case("mixedlm", fr.mixedlm, "amount", r_peers.mixedlm, *NUMBERS,
          "errors offset scaled mixed"),
-    Case("mixedglm", fr.mixedglm, "claims", mixed_peers.poisson, np.exp, poisson,
+    Case("mixedglm", fr.mixedglm, "claims", r_peers.mixedglm, np.exp, poisson,
          "errors offset mixed", {"family": "poisson"}, {"cov_type": "nonrobust", "use_t": False}),
     Case("quantreg", fr.quantreg, "amount", peers.quantreg, *SCORES, "errors offset wald quantile",
          {}, {"q": peers.QUANTILE, "vcov": "robust"}),

@@ -10,8 +10,6 @@ import pandas as pd
 import statsmodels.api as sm
 from scipy import optimize, special
 from sklearn.linear_model import ElasticNet, LogisticRegression
-from statsmodels.base.model import GenericLikelihoodModel
-from statsmodels.tools.numdiff import approx_fprime, approx_fprime_cs
 
 TIGHT = {"disp": 0, "tol": 1e-13}
 
@@ -79,32 +77,6 @@ def glm_nb(y, x, offset, **options):
     return glm(negativebinomial(y, x, offset).family)(y, x, offset, **options)
 
 
-class ProportionalOdds(GenericLikelihoodModel):
-    """Three classes. Unlike statsmodels' own model, its parameters include the cutpoints."""
-
-    def loglikeobs(self, params):
-        below = 1 / (1 + np.exp(self.exog[:, :-2] @ params[:-2] + self.offset - params[-2:, None]))
-        return np.log(
-            np.diff(below, axis=0, prepend=0, append=1)[self.codes, range(len(self.codes))]
-        )
-
-    def score_obs(self, params):
-        return approx_fprime_cs(params, self.loglikeobs)
-
-    def score(self, params):
-        return self.score_obs(params).sum(axis=0)
-
-    def hessian(self, params):
-        return approx_fprime(params, self.score, centered=True)
-
-
-def ordinal(y, x, offset, **options):
-    model = ProportionalOdds(y, np.c_[x[:, 1:], np.eye(len(y), 2)], offset=offset, codes=y)
-    fit = model.fit(np.r_[np.zeros(x.shape[1] - 1), -0.5, 0.5], "newton", disp=0, **options)
-    fit.df_model, fit.df_resid = x.shape[1] - 1, len(y) - len(fit.params)
-    return fit
-
-
 def brant(y, x, tested):
     """The statistic of Brant (1990) for the tested columns, from a logit at each cutpoint."""
     fits = [sm.Logit(1.0 * (y > code), x).fit(**TIGHT) for code in range(y.max())]
@@ -137,23 +109,6 @@ def glm(family, scaled=False):
         return model.fit(start, use_t=scaled, scale="X2" if scaled else None, **options)
 
     return peer
-
-
-def firth_maximum(y, x, offset, free=slice(None)):
-    """The coefficients and the penalised log-likelihood, with all but the free ones at zero."""
-    part, values = x[:, free], np.zeros(x[:, free].shape[1])
-    for _ in range(100):  # Fisher scoring on Firth's modified score
-        p = special.expit(part @ values + offset)
-        w = p * (1 - p)
-        leverages = w * (x * np.linalg.solve((x.T * w) @ x, x.T).T).sum(axis=1)
-        values += np.linalg.solve((part.T * w) @ part, part.T @ (y - p + leverages * (0.5 - p)))
-    return values, np.log(np.where(y, p, 1 - p)).sum() + np.linalg.slogdet((x.T * w) @ x)[1] / 2
-
-
-def firth(y, x, offset):
-    start, model = firth_maximum(y, x, offset)[0], sm.Logit(y, x, offset=offset)
-    fit = model.fit(start, method="bfgs", maxiter=0, disp=0, warn_convergence=False)
-    return with_family(fit, sm.families.Binomial())
 
 
 def penalised(l1_ratio):

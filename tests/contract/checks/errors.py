@@ -1,7 +1,6 @@
 """Standard errors, intervals and tests."""
 
 import numpy as np
-import peers
 import pytest
 from oracle import DATA
 from scipy import stats
@@ -83,10 +82,7 @@ def anova(fit, oracle):
     others = np.delete(np.arange(oracle.x.shape[1]), span)
     row = fit.anova().loc["C(g, Sum)"]
     if oracle.case.name == "firth":
-        full, part = (
-            peers.firth_maximum(oracle.y, oracle.x, 0, at)[1] for at in (slice(None), others)
-        )
-        close(row["chi2"], 2 * (full - part))
+        close(row["chi2"], peer.penalised_chi2)
     elif oracle.case.has("mixed"):
         chi2 = peer.params[span] @ np.linalg.solve(peer.cov_params()[span, span], peer.params[span])
         close(2 * row["F"] if peer.use_t else row["chi2"], chi2)
