@@ -70,8 +70,9 @@ def anova_lm(*fits: Any, typ: int | str = 1) -> pd.DataFrame:
         return fits[0].anova(typ)
     if typ not in (1, "I"):
         raise FormregError("typ applies to a single fit. Several are compared in their order.")
-    for view in views:
-        _check_likelihood(view)
+    without_alpha = sum(not _estimates_alpha(fit) for fit in fits)
+    for fit, view in zip(fits, views, strict=True):
+        _check_likelihood(view, tests_dispersion=without_alpha == 1 and not _estimates_alpha(fit))
     _check_nested(fits)
     if mixed:
         return _with_few_groups(_ratio_steps(_by_likelihood(fits)), fits)
@@ -102,13 +103,21 @@ def _kind(view: View[Any], beside_mixed: bool) -> tuple[Any, ...]:
     return mixed or view.record.model, family.name, order, *family.settings.values()
 
 
-def _check_likelihood(view: View[Any]) -> None:
+def _check_likelihood(view: View[Any], tests_dispersion: bool) -> None:
     """Refuse a fit that is not at the maximum of a likelihood that it takes to be right."""
     formula = view.design.formula
     if view.stopped_short:
         raise DataError(f"anova_lm needs the maximum, and {formula.text!r} did not converge.")
     firth = not view.variance_parameters and view.solution("anova_lm of several fits").firth
-    if view.covariance.robust or firth or formula.instruments:
+    # Errors that a Poisson fit chose for its overdispersion must not stop the test of just that.
+    chosen = (
+        view.record.fit_options.get("cov_type") is None and "weights" not in view.record.options
+    )
+    if (
+        (view.covariance.robust and not (chosen and tests_dispersion))
+        or firth
+        or formula.instruments
+    ):
         raise FormregError(
             "anova_lm cannot compare robust or Firth fits, or those with instruments. "
             "Use anova() or wald_test() on the largest."

@@ -38,7 +38,7 @@ def conf_int(fit, oracle):
 @check("odds")
 def odds_ratios(fit, oracle):
     ratios = np.exp(np.c_[oracle.params, limits(oracle, 0.05)])
-    close(fit.odds_ratios(), ratios[:-2] if oracle.case.has("cutpoints") else ratios)
+    close(fit.odds_ratios("wald"), ratios[:-2] if oracle.case.has("cutpoints") else ratios)
 
 
 @check("errors", "t_test f_test wald_test")

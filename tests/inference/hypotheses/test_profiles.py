@@ -84,3 +84,10 @@ def test_refusals():
         fit_of("logit", cov_type="HC1").odds_ratios("profile")
     with pytest.raises(fr.FormregError, match="ci must be"):
         cached_fit("logit").odds_ratios("exact")
+
+
+def test_a_firth_fits_odds_ratios_are_profiled_by_default(crime):
+    fit = fr.logit("I(murder > 8) ~ poverty", crime).fit(method="firth")
+    close(fit.odds_ratios(), fit.odds_ratios("profile"))
+    assert not np.allclose(fit.odds_ratios(), fit.odds_ratios("wald"), rtol=0.01)
+    assert "Wald's" in fit.tidy().attrs["notes"][0]

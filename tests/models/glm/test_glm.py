@@ -274,7 +274,6 @@ def test_alpha_at_its_limit_has_a_p_value_of_a_half():
     ],
 )
 def test_alpha_is_not_tested_against_another_poisson_model(terms, options, scale, message):
-    plain = fr.glm(f"visits ~ {terms}", hie(), "poisson", **options)
-    plain = plain.fit(scale=scale, cov_type="nonrobust")
+    plain = fr.glm(f"visits ~ {terms}", hie(), "poisson", **options).fit(scale=scale)
     with pytest.raises(fr.FormregError, match=message):
         fr.anova_lm(plain, fr.negativebinomial("visits ~ diseases", hie()).fit())

@@ -11,6 +11,7 @@ from statsmodels.tools.numdiff import approx_fprime, approx_hess
 
 import formreg as fr
 from formreg.results.showing.effect_plot import effect_plot
+from formreg.results.view import view_of
 
 RANDOM, G = np.random.default_rng(0), np.arange(40).repeat(12)
 DATA = pd.DataFrame({"g": G, "h": np.arange(480) % 9, "x": RANDOM.normal(2, 1, 480)})
@@ -47,7 +48,7 @@ def test_slopes_and_several_terms_are_integrated_over(slopes):
 
 
 def test_the_errors_follow_the_coefficients_and_the_variances_together(slopes):
-    fit = slopes._fit
+    fit = view_of(slopes).fit
     root = fit.details.variance_root
     of_coefficients = np.pad(fit.covariance.root, ((0, 0), (0, root.shape[1] - 3)))
 
@@ -56,7 +57,9 @@ def test_the_errors_follow_the_coefficients_and_the_variances_together(slopes):
         details = replace(fit.details, covariances=(entries[:9].reshape(3, 3), entries[9:, None]))
         moved = fit.predictor.coefficients + (of_coefficients @ step)[:, None]
         other = replace(fit, details=details, predictor=replace(fit.predictor, coefficients=moved))
-        return type(slopes)(other, slopes._record, slopes._origin).marginal_effects()["estimate"]
+        return type(slopes)(
+            other, view_of(slopes).record, view_of(slopes).origin
+        ).marginal_effects()["estimate"]
 
     changes = [(effects(step) - effects(-step)) / 2e-4 for step in 1e-4 * np.eye(root.shape[1])]
     close(slopes.marginal_effects()["std_error"], np.linalg.norm(changes, axis=0), 1e-5)
@@ -92,8 +95,11 @@ def test_each_table_and_plot_says_whom_it_is_for(slopes):
     for notes in (typical.attrs["notes"], slopes.marginal_means("arm").notes):
         assert any("typical group" in note for note in notes)
     assert "population of groups" in slopes.marginal_effects().attrs["notes"][1]
-    parts = (slopes._fit, slopes._variables, "arm")
-    held, averaged = (effect_plot(*parts, fitted=f)[0] for f in (None, slopes._postestimation("")))
+    parts = (view_of(slopes).fit, view_of(slopes).variables, "arm")
+    held, averaged = (
+        effect_plot(*parts, fitted=f)[0]
+        for f in (None, view_of(slopes).postestimation("", "average"))
+    )
     assert "typical group" in held.remark and "population of groups" in averaged.remark
     close(averaged.values[..., 0], slopes.marginal_predictions("arm")["estimate"])
     with pytest.raises(fr.FormregError, match="random must be one of"):
