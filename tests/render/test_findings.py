@@ -210,10 +210,12 @@ def test_a_firth_fit_shows_its_penalised_profile(form):
     assert any("penalised likelihood" in note for note in table.notes)
 
 
-def test_a_loaded_firth_fit_says_that_its_intervals_are_wald_s():
-    loaded = pickle.loads(pickle.dumps(fr.logit("y ~ treated", ARMS).fit(method="firth")))
+def test_a_loaded_firth_fit_has_its_95_percent_profiles_and_says_that_others_are_wald_s():
+    fit = fr.logit("y ~ treated", ARMS).fit(method="firth")
+    loaded = pickle.loads(pickle.dumps(fit))
     for make in (TABLES["summary"], TABLES["journal"], fr.table):
-        assert any("intervals are Wald's" in note for note in make(loaded).notes)
+        assert str(make(loaded)) == str(make(fit))
+    assert any("intervals are Wald's" in note for note in loaded.summary(0.1).notes)
 
 
 @pytest.mark.parametrize(

@@ -116,7 +116,7 @@ def test_groups_default_to_those_of_the_fit():
 def test_a_design_is_shared_only_if_no_training_set_would_change_it():
     data = DATA.assign(rare=["r"] + ["s", "t"] * 59 + ["s"])
     for terms, shared in {"x + g": True, "center(x)": False, "x + rare": False}.items():
-        own = fr.ols(f"amount ~ {terms}", data).fit()._rows("")
+        own = view_of(fr.ols(f"amount ~ {terms}", data).fit()).rows("")
         assert share_design(own, make_folds(own.sample, own.design, 5, 0)[1][0]) == shared
 
 

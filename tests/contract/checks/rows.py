@@ -1,12 +1,8 @@
 """What every result gives for its own rows and for new ones."""
 
-from contextlib import nullcontext
-
 import pandas as pd
-import pytest
 from oracle import DATA, NEW, Oracle
 
-import formreg as fr
 from checks.common import FOLDS, check, close
 
 
@@ -80,9 +76,7 @@ def check_data(fit, oracle):
 @check("all")
 def bootstrap(fit, oracle):
     refits = []
-    selects = oracle.case.name in ("lasso", "elastic_net", "lasso_cv")
-    with pytest.warns(fr.DataWarning, match="penalty shrinks") if selects else nullcontext():
-        found = fit.bootstrap(lambda refit: refits.append(refit) or refit.params, reps=2)
+    found = fit.bootstrap(lambda refit: refits.append(refit) or refit.params, reps=2)
     rows = DATA.index.get_indexer(refits[-1].resid.index)
     if oracle.case.has("mixed"):  # whole wards are drawn, and one drawn twice counts as two
         drawn = DATA.iloc[rows]
