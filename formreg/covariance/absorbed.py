@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from formreg.base.errors import DataError
-from formreg.covariance.solution import Solution
+from formreg.covariance.scores import Cluster, Differentiate, Scores, grouped_scores, row_information
 from formreg.data.groups import Grouping
 from formreg.design.rows import DesignRows
 from formreg.design.values.expressions import Node
@@ -46,20 +46,20 @@ def nested_in_clusters(rows: DesignRows, counts: Sequence[int]) -> list[bool]:
         unsure = [at for at, g in enumerate(design.groups) if not nested[at] and g.size >= count]
         if unsure:
             tag = Grouping.of(sample, column).codes
-            found = rows.reduce(partial(_clusters, unsure), tag=tag)
+            found = rows.reduce(partial(clusters_of_levels, unsure), tag=tag)
             for at, clusters in zip(unsure, found, strict=True):
                 nested[at] = bool((clusters.low == clusters.high).all())
     return nested
 
 
-def clustered_parameters(solution: Solution, counts: Sequence[int]) -> float:
+def clustered_parameters(scores: Scores, counts: Sequence[int]) -> float:
     """The K of the factor (n − 1) / (n − K). As in fixest, nested factors do not count."""
-    groups, nested = solution.rows.design.groups, nested_in_clusters(solution.rows, counts)
+    groups, nested = scores.rows.design.groups, nested_in_clusters(scores.rows, counts)
     absorbed = sum(
         g.size * len(g.layout.names) - (g.size if inside else 1)
         for g, inside in zip(groups, nested, strict=True)
     )
-    return len(solution.inverse_root) + (1 + absorbed if groups else 0)
+    return len(scores.inverse_root) + (1 + absorbed if groups else 0)
 
 
 @dataclass(frozen=True)
@@ -75,13 +75,12 @@ class Leverage:
     others: Floats | None = None
 
     @classmethod
-    def of(cls, solution: Solution, purpose: str) -> Leverage:
-        if not solution.absorbed:
-            return cls(solution.inverse_information)
-        equations = _equations(solution)
-        return cls(
-            solution.inverse_information, equations.first_inverse(), _others(equations, purpose)
-        )
+    def of(cls, scores: Scores, purpose: str) -> Leverage:
+        middle = scores.inverse_information
+        if not scores.absorbed:
+            return cls(middle)
+        equations = _equations(scores)
+        return cls(middle, equations.first_inverse(), _others(equations, purpose))
 
     def __call__(self, batch: Batch) -> Floats:
         leverages = batch.x.quadratic(self.middle)
@@ -96,31 +95,31 @@ class Leverage:
         return leverages
 
 
-def in_one_cluster(solution: Solution, way: int) -> Mask:
+def in_one_cluster(scores: Scores, way: int) -> Mask:
     """The design's columns that are zero outside one cluster, as a treatment of one state is."""
-    sample = solution.rows.sample
+    sample = scores.rows.sample
     tag = Grouping.of(sample, sample.groups[way]).codes
-    for rows in filter(None, [solution.rows.thinned(), solution.rows]):  # a sample often settles it
+    for rows in filter(None, [scores.rows.thinned(), scores.rows]):  # a sample often settles it
         found = rows.reduce(partial(_clusters_of_columns, rows.coding), tag=tag)
         if (found.low < found.high).all():
             break
     return np.asarray(found.low == found.high)
 
 
-def dummies(solution: Solution, every: bool) -> Floats | None:
+def dummies(scores: Scores, every: bool) -> Floats | None:
     """Effects whose products with the groups' columns are orthonormal under the working weights.
 
     They span the absorbed factors. Unless `every`, they leave out the largest one that is nested in
     the clusters, which changes nothing that is computed cluster by cluster.
     """
-    if not solution.absorbed:
+    if not scores.absorbed:
         return None
-    sample, groups = solution.rows.sample, solution.rows.design.groups
+    sample, groups = scores.rows.sample, scores.rows.design.groups
     count = len(Grouping.of(sample, sample.groups[0]).labels)
     sizes = np.multiply(
-        [g.size * (not every) for g in groups], nested_in_clusters(solution.rows, [count])
+        [g.size * (not every) for g in groups], nested_in_clusters(scores.rows, [count])
     )
-    equations = _equations(solution, int(sizes.argmax()) if sizes.any() else None)
+    equations = _equations(scores, int(sizes.argmax()) if sizes.any() else None)
     purpose = "CR2, CR3 or the wild bootstrap"
     others = _others(equations, purpose)
     if sizes.any():
@@ -131,9 +130,9 @@ def dummies(solution: Solution, every: bool) -> Floats | None:
     return np.asarray(np.c_[vectors[:, kept] * np.sqrt(values[kept]), others])
 
 
-def _equations(solution: Solution, eliminated: int | None = None) -> Equations:
-    summarise = partial(_tables, solution.loss, solution.coefficients, solution.rows.size)
-    return Equations.of(solution.reduce(summarise), solution.rows.design.group_widths, eliminated)
+def _equations(scores: Scores, eliminated: int | None = None) -> Equations:
+    summarise = partial(_tables, scores.derivatives, scores.rows.size)
+    return Equations.of(scores.reduce(summarise), scores.rows.design.group_widths, eliminated)
 
 
 def _others(equations: Equations, purpose: str) -> Floats:
@@ -150,9 +149,9 @@ def _check_size(effects: int, columns: int, purpose: str) -> None:
         )
 
 
-def _tables(loss: Loss, coefficients: Floats, rows: int, batch: Batch) -> Tables:
+def _tables(derivatives: Differentiate, rows: int, batch: Batch) -> Tables:
     assert batch.groups is not None
-    hessian = loss.derivatives(batch.linear(coefficients), batch.y, True).hessian[0]
+    hessian = row_information(derivatives, batch)
     return cross_tables(batch.groups, weighted(hessian, batch.weights), rows)
 
 
@@ -162,7 +161,8 @@ def _clusters_of_columns(coding: Coding, batch: Batch) -> _Clusters:
     return _Clusters(np.array(low), np.array([some.max(initial=-1) for some in tags]))
 
 
-def _clusters(places: list[int], batch: Batch) -> tuple[_Clusters, ...]:
+def clusters_of_levels(places: Sequence[int], batch: Batch) -> tuple[_Clusters, ...]:
+    """The range of the tags in each level, for the groupings at these places."""
     assert batch.groups is not None
     found = []
     for cells in (batch.groups.groupings[at][0] for at in places):

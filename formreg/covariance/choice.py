@@ -17,7 +17,7 @@ from formreg.covariance.kinds.hac import hac_meat
 from formreg.covariance.kinds.sandwich import row_meat
 from formreg.covariance.kinds.survey import survey_meat
 from formreg.covariance.meat import Meat
-from formreg.covariance.solution import Solution
+from formreg.covariance.scores import Cluster, Differentiate, Scores, grouped_scores, row_information
 
 OPTIONS: dict[str, tuple[str, ...]] = {  # what each kind takes in cov_kwds
     **dict.fromkeys(("nonrobust", "pearson", "HC0", "HC1", "HC2", "HC3"), ()),
@@ -63,6 +63,19 @@ class CovarianceChoice:
         _check_options(kind or "nonrobust", groups, options)
         return cls(kind, groups, use_t, options)
 
+    @property
+    def sandwich(self) -> bool:
+        """Whether it names a covariance that is made from the scores."""
+        return self.kind not in (None, "nonrobust", "pearson")
+
+    def among(self, kinds: Sequence[str], model: str, reason: str) -> CovarianceChoice:
+        """The same choice, for a model that has only these kinds beside its usual errors."""
+        if self.kind not in (None, "nonrobust", *kinds):
+            raise FormregError(
+                f"{model} has no {self.kind} covariance. {reason} Its kinds are {listed(kinds, 12)}."
+            )
+        return self
+
 
 def _check_options(kind: str, groups: Any, options: Mapping[str, Any]) -> None:
     for key in options.keys() - set(OPTIONS[kind]):
@@ -86,7 +99,7 @@ def _check_options(kind: str, groups: Any, options: Mapping[str, Any]) -> None:
 
 
 def from_meat(
-    classical: Covariance, solution: Solution, meat: Meat | None, choice: CovarianceChoice
+    classical: Covariance, scores: Scores, meat: Meat | None, choice: CovarianceChoice
 ) -> Covariance:
     """The covariance with this middle, and with the t or z that goes with its kind."""
     assert choice.kind is not None
@@ -100,67 +113,65 @@ def from_meat(
             strata=meat.strata,
             design_df=meat.design_df,
         )
-    usually_t = solution.family.estimates_scale or choice.kind in ALWAYS_T
+    usually_t = scores.family.estimates_scale or choice.kind in ALWAYS_T
     if usually_t if choice.use_t is None else choice.use_t:
-        df = float(covariance.df_denom(solution.df_resid))
+        df = float(covariance.df_denom(scores.df_resid))
         covariance = replace(covariance, df=df, satterthwaite=meat.satterthwaite if meat else None)
     return covariance
 
 
-def _check_defined(solution: Solution, kind: str) -> None:
-    family = solution.family
-    if solution.firth:
-        raise FormregError(f"A Firth fit has no {kind} covariance: it solves other equations.")
-    if solution.df_resid <= 0:
+def _check_defined(scores: Scores, kind: str) -> None:
+    family = scores.family
+    if scores.df_resid <= 0:
         raise DataError("Robust errors need more rows than coefficients.")
-    if kind in WITH_LEVERAGE and not solution.has_leverages:
+    if kind in WITH_LEVERAGE and not scores.has_leverages:
         model = "of several classes" if family.output_classes else "with cutpoints or an alpha"
         raise FormregError(
             f"A model {model} has no {kind}, which needs one leverage for each row. "
             "Use HC0, HC1 or cluster."
         )
-    if kind not in ("cluster", "CR1") and len(solution.rows.sample.groups) > 1:
+    if kind not in ("cluster", "CR1") and len(scores.rows.sample.groups) > 1:
         raise FormregError(
             f'cov_type="{kind}" takes one column of groups. Only "cluster" and "CR1" take two.'
         )
 
 
-def carrying(solution: Solution, choice: CovarianceChoice) -> tuple[Solution, dict[str, Any]]:
-    """The solution with the columns that the options give, and the options with their names."""
-    sample, options = solution.rows.sample, dict(choice.options)
+def carrying(scores: Scores, choice: CovarianceChoice) -> tuple[Scores, dict[str, Any]]:
+    """The scores on rows with the columns that the options give, and the options with their names."""
+    sample, options = scores.rows.sample, dict(choice.options)
     for role in (role for role in COLUMNS if role in options):
         sample, options[role] = sample.carrying(role, options[role])
     if choice.kind == "driscoll-kraay":  # its periods are its clusters
         sample = replace(sample, groups=(options["time"],))
-    return solution if sample is solution.rows.sample else solution.on(sample), options
+    return scores if sample is scores.rows.sample else scores.on(sample), options
 
 
-def cluster_factor(solution: Solution, clusters: Sequence[int], row_factor: bool) -> float:
+def cluster_factor(scores: Scores, clusters: Sequence[int], row_factor: bool) -> float:
     """The (n − 1) / (n − k) of plain clustered errors, which only linear models have."""
-    count = solution.rows.tally.observations
-    return (count - 1) / (count - clustered_parameters(solution, clusters)) if row_factor else 1.0
+    count = scores.rows.tally.observations
+    return (count - 1) / (count - clustered_parameters(scores, clusters)) if row_factor else 1.0
 
 
 def robust_meat(
-    solution: Solution, kind: str, options: Mapping[str, Any], row_factor: bool
+    scores: Scores, kind: str, options: Mapping[str, Any], row_factor: bool
 ) -> Meat:
-    """The middle of a sandwich, for a solution that is `carrying` the options' columns."""
-    _check_defined(solution, kind)
+    """The middle of a sandwich, for scores that are `carrying` the options' columns."""
+    _check_defined(scores, kind)
     lags = int(options["maxlags"]) if "maxlags" in options else None
     match kind:
         case "cluster" | "CR1":
-            meat = cluster_meat(solution)
-            factor = cluster_factor(solution, meat.clusters, row_factor)
+            meat = cluster_meat(scores)
+            factor = cluster_factor(scores, meat.clusters, row_factor)
             return replace(meat, matrix=meat.matrix * factor)
         case "CR2":
-            return cr2_meat(solution, cluster_meat(solution), row_factor)
+            return cr2_meat(scores, cluster_meat(scores), row_factor)
         case "CR3":
-            return cr3_meat(solution, cluster_meat(solution))
+            return cr3_meat(scores, cluster_meat(scores))
         case "HAC":
             corrected = options.get("use_correction", False)
-            return hac_meat(solution, lags, corrected, options.get("time"), options.get("panel"))
+            return hac_meat(scores, lags, corrected, options.get("time"), options.get("panel"))
         case "driscoll-kraay":
-            return driscoll_kraay_meat(solution, lags, options["time"])
+            return driscoll_kraay_meat(scores, lags, options["time"])
         case "survey":
-            return survey_meat(solution, options.get("strata"))
-    return row_meat(solution, kind)
+            return survey_meat(scores, options.get("strata"))
+    return row_meat(scores, kind)

@@ -131,6 +131,14 @@ class Covariance:
         roots = self.root[flags]
         return self.withholding(cause, roots.T / np.linalg.norm(roots, axis=1))
 
+    def in_terms_of(self, root: Floats) -> Covariance:
+        """What is undefined or withheld, on the root of another bread, to await its meat."""
+        withheld = self.withheld
+        if withheld is not None:
+            kept = np.abs(self.root).any(axis=1)
+            withheld = np.linalg.qr(np.linalg.solve(root[kept], self.root[kept] @ withheld))[0]
+        return replace(self.classical, root=root, withheld=withheld, cause=self.cause)
+
     def withholds(self, roots: Floats) -> Mask:
         """Which of these combinations have no error."""
         if self.withheld is None:

@@ -11,6 +11,9 @@ from typing import cast
 import numpy as np
 from scipy.linalg import block_diag
 
+from formreg.covariance.scores import Scores, each_output, pass_in
+from formreg.covariance.kinds.working import working_clusters
+from formreg.numerics.losses import Derivatives
 from formreg.base.errors import listed
 from formreg.covariance.covariance import Covariance
 from formreg.data.sample import Sample
@@ -91,14 +94,7 @@ class Solution:
     @property
     def to_params(self) -> Floats:
         """Turns a position into the coefficients of every output and the ancillary parameters."""
-        return self.each_output(self.basis.to_params)
-
-    def each_output(self, matrix: Floats) -> Floats:
-        """A map of one output's coordinates as one of a whole position."""
-        outputs, ancillary = self.family.outputs, len(self.family.ancillary)
-        if outputs == 1 and not ancillary:
-            return matrix
-        return np.asarray(block_diag(*[matrix] * outputs, np.eye(ancillary)))
+        return each_output(self.family, self.basis.to_params)
 
     @property
     def weight(self) -> float:
@@ -110,15 +106,19 @@ class Solution:
         """The estimates as coefficients of a working block."""
         return self.basis.coefficients(self.mean_loss.coordinates(self.position))
 
-    @property
-    def inverse_information(self) -> Floats:
-        """For one output, the matrix whose quadratic form of a working row gives its leverage."""
-        return self.basis.middle(self.inverse_root @ self.inverse_root.T)
-
-    @property
-    def has_leverages(self) -> bool:
-        """Whether each row has one leverage, as it has with one linear predictor and no more."""
-        return self.family.output_classes is None and not len(self.family.ancillary)
+    @cached_property
+    def scores(self) -> Scores:
+        """What every sandwich is made from."""
+        coefficients = self.coefficients
+        return Scores(
+ self.rows, self.basis, self.family, self.inverse_root,
+            derivatives=partial(_derivatives, self.loss, coefficients),
+            run=partial(_pass, self.basis, self.projection),
+            working=partial(working_clusters, coefficients),
+            absorbed=self.absorbed,
+            auxiliary=self.auxiliary,
+            balanced=True,
+        )
 
     @property
     def df_resid(self) -> float:
@@ -128,18 +128,7 @@ class Solution:
     @property
     def to_root(self) -> Floats:
         """Turns the scores of a working block into the coordinates of the covariance's root."""
-        to_raw = self.basis.coefficients(np.eye(self.basis.rank))
-        return self.each_output(to_raw) @ self.inverse_root
-
-    def named(self, flags: Mask) -> str:
-        """The columns that are flagged for any output, for a message."""
-        names = self.rows.design.layout.names
-        by_output = flags[: self.estimates.size].reshape(-1, len(names))
-        return listed(compress(names, by_output.sum(axis=0))) or "the ancillary parameters"
-
-    def whitened(self, matrix: Floats) -> Floats:
-        """A meat in the basis as one in those coordinates."""
-        return np.asarray(self.inverse_root.T @ matrix @ self.inverse_root)
+        return self.scores.to_root
 
     def on(self, sample: Sample) -> Solution:
         """The same solution, where the rows carry more columns or come in another order."""
@@ -163,9 +152,20 @@ class Solution:
 
     def reduce(self, summarise: Callable[[Batch], Summary], tag: Tagger | None = None) -> Summary:
         """Run a pass over the working blocks."""
-        if self.projection:
-            return self.rows.reduce(
-                partial(after, self.projection, summarise), shifted=True, tag=tag
-            )
-        working, shifted = self.basis.working(self.rows.coding, summarise)
-        return self.rows.reduce(working, shifted=shifted, tag=tag)
+        return _pass(self.basis, self.projection, self.rows, summarise, tag)
+
+
+def _derivatives(loss: Loss, coefficients: Floats, batch: Batch, with_hessian: bool) -> Derivatives:
+    return loss.derivatives(batch.linear(coefficients), batch.y, with_hessian)
+
+
+def _pass(
+    basis: Basis,
+    projection: Projection | None,
+    rows: DesignRows,
+    summarise: Callable[[Batch], Summary],
+    tag: Tagger | None,
+) -> Summary:
+    if projection:
+        return rows.reduce(partial(after, projection, summarise), shifted=True, tag=tag)
+    return pass_in(basis, rows, summarise, tag)

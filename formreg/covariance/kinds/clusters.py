@@ -11,7 +11,7 @@ import numpy as np
 from formreg.base.errors import DataError
 from formreg.covariance.kinds.small_clusters import small_cluster_products
 from formreg.covariance.meat import Meat
-from formreg.covariance.solution import Solution
+from formreg.covariance.scores import Cluster, Differentiate, Scores, grouped_scores, row_information
 from formreg.data.groups import Grouping
 from formreg.data.sample import Piece
 from formreg.design.rows import Tagger
@@ -33,48 +33,39 @@ class _ClusterSums:
     closed: int = 0
 
     def __add__(self, other: _ClusterSums) -> _ClusterSums:
-        if np.array_equal(self.codes, other.codes):
-            codes, sums = self.codes, self.sums + other.sums
-        else:
-            codes = np.union1d(self.codes, other.codes)
-            sums = np.zeros((len(codes), self.sums.shape[1]))
-            sums[np.searchsorted(codes, self.codes)] = self.sums
-            sums[np.searchsorted(codes, other.codes)] += other.sums
+        codes = np.union1d(self.codes, other.codes)
+        sums = np.zeros((len(codes), self.sums.shape[1]))
+        sums[np.searchsorted(codes, self.codes)] = self.sums
+        sums[np.searchsorted(codes, other.codes)] += other.sums
         return _ClusterSums(codes, sums, self.products + other.products, self.closed + other.closed)
 
 
-def cluster_meat(solution: Solution) -> Meat:
-    """The meat for the groups of the solution's sample. Two ways give V₁ + V₂ − V₁₂."""
-    sample = solution.rows.sample
+def cluster_meat(scores: Scores) -> Meat:
+    """The meat for the groups of the sample. Two ways give V₁ + V₂ − V₁₂."""
+    sample = scores.rows.sample
     groupings = [Grouping.of(sample, column) for column in sample.groups]
     counts = tuple(len(grouping.labels) for grouping in groupings)
     if min(counts) < 2:
         raise DataError("`groups` has only one cluster in the rows fitted. It needs at least two.")
-    meats = [_one_way(solution, [grouping]) for grouping in groupings]
-    both = _one_way(solution, groupings) if len(counts) == 2 else 0
+    meats = [_one_way(scores, [grouping]) for grouping in groupings]
+    both = _one_way(scores, groupings) if len(counts) == 2 else 0
     notes = tuple(note for grouping in groupings for note in grouping.notes)
     return Meat(np.sum(meats, axis=0) - both, tuple(meats), counts, notes)
 
 
-def cluster_scores(solution: Solution, codes: Tagger, count: int) -> Floats:
-    """The (count, rank) summed scores of the clusters, in the coordinates of the root."""
-    summarise = partial(_cluster_sums, solution.family, solution.coefficients, count, "any")
-    return np.asarray(solution.reduce(summarise, tag=codes).sums @ solution.to_root)
-
-
-def _one_way(solution: Solution, groupings: Sequence[Grouping]) -> Floats:
-    sample, codes, to_root = solution.rows.sample, partial(_codes, groupings), solution.to_root
+def _one_way(scores: Scores, groupings: Sequence[Grouping]) -> Floats:
+    sample, codes, to_root = scores.rows.sample, partial(_codes, groupings), scores.to_root
     count = int(np.prod([len(grouping.labels) for grouping in groupings]))
     # Pairs of labels are counted as they come, since not every pair need occur.
-    many = count * solution.coefficients.size > FEW_SUMS or len(groupings) > 1
-    if many and len(groupings) == 1 and _can_hold_scores(solution):
-        products = small_cluster_products(solution, codes, count)
-    else:
-        if many:  # sorted by cluster, a block meets only a few of them
-            solution = solution.on(sample.where(partial(_order, groupings)))
-        layout = "any" if not many else "whole" if sample.in_memory else "sorted"
-        summarise = partial(_cluster_sums, solution.family, solution.coefficients, count, layout)
-        found = solution.reduce(summarise, tag=codes)
+    many = count * len(to_root) > FEW_SUMS or len(groupings) > 1
+    if not many or scores.whole_groups:
+        sums = scores.raw_sums(codes, count)
+        products = sums.T @ sums
+    elif len(groupings) == 1 and _can_hold_scores(scores):
+        products = small_cluster_products(scores, codes, count)
+    else:  # sorted by cluster, a block meets only a few of them
+        in_order = scores.on(sample.where(partial(_order, groupings)))
+        found = in_order.reduce(partial(_cluster_sums, scores.derivatives, sample.in_memory), codes)
         count, products = (
             found.closed + len(found.codes),
             found.products + found.sums.T @ found.sums,
@@ -82,10 +73,10 @@ def _one_way(solution: Solution, groupings: Sequence[Grouping]) -> Floats:
     return np.asarray(to_root.T @ products @ to_root * count / (count - 1))
 
 
-def _can_hold_scores(solution: Solution) -> bool:
+def _can_hold_scores(scores: Scores) -> bool:
     """Whether `small_cluster_products` serves, and needs no great amount of memory."""
-    family, rows = solution.family, solution.rows
-    width = solution.basis.rank if solution.basis.to_raw is None else rows.design.layout.dense_width
+    family, rows = scores.family, scores.rows
+    width = scores.basis.rank if scores.basis.to_raw is None else rows.design.layout.dense_width
     single = family.outputs == 1 and not len(family.ancillary)
     return rows.in_memory and single and rows.size * width <= MOST_SCORES
 
@@ -101,20 +92,12 @@ def _order(groupings: Sequence[Grouping], piece: Piece) -> Ints:
     return np.argsort(_codes(groupings, piece))
 
 
-def _cluster_sums(
-    loss: Loss, coefficients: Floats, count: int, layout: str, batch: Batch
-) -> _ClusterSums:
-    """The summed scores of each cluster, or of those in the batch if its rows are sorted."""
-    _, gradient, _, ancillary = loss.derivatives(batch.linear(coefficients), batch.y, False)
-    codes, local = np.arange(count if layout == "any" else 0), batch.tags
-    if layout != "any":
-        first = np.r_[True, batch.tags[1:] != batch.tags[:-1]]
-        codes, local = batch.tags[first], np.cumsum(first) - 1
-    parts = [batch.x.grouped(weighted(g, batch.weights), local, len(codes)) for g in gradient]
-    for scores in weighted(ancillary.gradient, batch.weights) if ancillary else ():
-        parts.append(np.bincount(local, scores, len(codes))[:, None])
-    sums = parts[0] if len(parts) == 1 else np.hstack(parts)
-    if layout != "whole" or len(codes) < 3:
+def _cluster_sums(derivatives: Differentiate, whole: bool, batch: Batch) -> _ClusterSums:
+    """The summed scores of the clusters in a sorted batch. If `whole`, all rows are in order."""
+    first = np.r_[True, batch.tags[1:] != batch.tags[:-1]]
+    codes = batch.tags[first]
+    sums = grouped_scores(derivatives, batch, np.cumsum(first) - 1, len(codes))
+    if not whole or len(codes) < 3:
         return _ClusterSums(codes, sums)
     # With all rows in order, only the first and the last cluster can go on in another block.
     inner = sums[1:-1]

@@ -12,9 +12,9 @@ import numpy as np
 
 from formreg.base.errors import DataError
 from formreg.covariance.cluster_moments import Moments
-from formreg.covariance.kinds.working import Cluster, fitted_exactly, working_clusters
+from formreg.covariance.kinds.working import fitted_exactly
 from formreg.covariance.meat import Meat
-from formreg.covariance.solution import Solution
+from formreg.covariance.scores import Cluster, Differentiate, Scores, grouped_scores, row_information
 from formreg.numerics.arrays import Floats
 
 MOST_MOMENTS = 50_000_000  # clusters × coefficients², which the degrees of freedom keep
@@ -22,38 +22,39 @@ MOST_ROWS = 4000  # of a cluster that needs a rows × rows eigendecomposition
 INSTEAD = 'Use cov_type="cluster", which chooses a method that can be had.'
 
 
-def cr2_meat(solution: Solution, plain: Meat, equal_variances: bool) -> Meat:
+def cr2_meat(scores: Scores, plain: Meat, equal_variances: bool) -> Meat:
     """With `equal_variances`, the working model ignores the weights."""
-    condensed = solution.family.quadratic and solution.rows.sample.choice.precisions is None
+    condensed = scores.family.quadratic and scores.rows.sample.choice.precisions is None
     if not condensed:
-        solution.rows.sample.frame('cov_type="CR2", with weights or in a model that is not linear,')
+        scores.rows.sample.frame('cov_type="CR2", with weights or in a model that is not linear,')
     if plain.clusters[0] * len(plain.matrix) ** 2 > MOST_MOMENTS:
         raise DataError(
             f"CR2 needs too much memory for {plain.clusters[0]:,} clusters and "
             f"{len(plain.matrix):,} coefficients. {INSTEAD}"
         )
-    clusters, to_root = working_clusters(solution, condensed=condensed)
+    assert scores.working is not None
+    clusters, to_root = scores.working(scores, condensed)
     models = [_working_model(cluster, equal_variances) for cluster in clusters]
     # The working residuals have the covariance Φ + Z · middle · Z′, where Φ is that of the errors.
     identity = np.eye(len(to_root))
     middle, spans = -identity, [cluster.columns for cluster in clusters]
-    if equal_variances and solution.rows.sample.choice.precisions is not None:
+    if equal_variances and scores.rows.sample.choice.precisions is not None:
         scaled = [x * phi[:, None] for x, (_, phi) in zip(spans, models, strict=True)]
         total = sum(x.T @ y for x, y in zip(spans, scaled, strict=True))
         middle = np.block([[total, -identity], [-identity, 0 * identity]])
         spans = [np.hstack(pair) for pair in zip(spans, scaled, strict=True)]
-    scores, own, loadings = [], [], []
+    sums, own, loadings = [], [], []
     for cluster, (theta, phi), span in zip(clusters, models, spans, strict=True):
         adjusted = _adjusted(cluster.columns @ to_root, theta, phi, span, middle)
-        scores.append(cluster.residuals @ adjusted)
+        sums.append(cluster.residuals @ adjusted)
         loadings.append(loading := span.T @ adjusted)
         own.append((adjusted.T * phi) @ adjusted + loading.T @ middle @ loading)
     smallest = min(cluster.size for cluster in clusters)
     return replace(
         plain,
-        matrix=np.transpose(scores) @ scores,
+        matrix=np.transpose(sums) @ sums,
         satterthwaite=Moments.of(np.array(own), np.array(loadings), middle, smallest).pooled(),
-        fitted_exactly=fitted_exactly(clusters, to_root) if solution.absorbed else None,
+        fitted_exactly=fitted_exactly(clusters, to_root) if scores.absorbed else None,
     )
 
 

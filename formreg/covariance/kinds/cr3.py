@@ -6,17 +6,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from formreg.covariance.kinds.working import Cluster, fitted_exactly, working_clusters
+from formreg.covariance.kinds.cluster_information import ClusterInformation
+from formreg.covariance.kinds.working import fitted_exactly
 from formreg.covariance.meat import Meat
-from formreg.covariance.solution import Solution
+from formreg.covariance.scores import Cluster, Differentiate, Scores, grouped_scores, row_information
 from formreg.numerics.arrays import Floats
 
 
-def cr3_meat(solution: Solution, plain: Meat) -> Meat:
+def cr3_meat(scores: Scores, plain: Meat) -> Meat:
     """As in `clubSandwich`, there is no factor (G − 1) / G."""
-    clusters, to_root = working_clusters(solution, condensed=True)
+    if scores.working is None or scores.whole_groups:
+        information = ClusterInformation.of(scores, scores.rows.sample.groups[0])
+        return replace(plain, matrix=information.jackknife()[0])
+    clusters, to_root = scores.working(scores, True)
     changes = np.array([_change(cluster) for cluster in clusters]) @ to_root
-    exact = fitted_exactly(clusters, to_root) if solution.absorbed else None
+    exact = fitted_exactly(clusters, to_root) if scores.absorbed else None
     return replace(plain, matrix=changes.T @ changes, fitted_exactly=exact)
 
 

@@ -5,23 +5,22 @@ from __future__ import annotations
 import numpy as np
 
 from formreg.base.errors import DataError
-from formreg.covariance.kinds.clusters import cluster_scores
 from formreg.covariance.kinds.hac import bartlett_products, check_lags
 from formreg.covariance.meat import Meat
-from formreg.covariance.solution import Solution
+from formreg.covariance.scores import Cluster, Differentiate, Scores, grouped_scores, row_information
 from formreg.data.groups import Grouping
 from formreg.data.steps import time_steps
 
 
-def driscoll_kraay_meat(solution: Solution, lags: int | None, time: str) -> Meat:
+def driscoll_kraay_meat(scores: Scores, lags: int | None, time: str) -> Meat:
     """As `plm::vcovSCC`, whose default lag is the fourth root of the number of periods."""
-    times = Grouping.of(solution.rows.sample, time, "time")
+    times = Grouping.of(scores.rows.sample, time, "time")
     count = len(times.labels)
     lags = int(count**0.25) if lags is None else lags
     steps, notes = time_steps(times.labels, lags)
     if count < 2:
         raise DataError("`time` has only one period in the rows fitted. It needs at least two.")
     check_lags(lags, steps)
-    scores, order = cluster_scores(solution, times.codes, count), np.argsort(steps)
-    matrix = bartlett_products(scores[order], steps[order], np.zeros(count, int), lags)
-    return Meat(matrix, (scores.T @ scores,), (count,), notes, lags)
+    sums, order = scores.sums(times.codes, count), np.argsort(steps)
+    matrix = bartlett_products(sums[order], steps[order], np.zeros(count, int), lags)
+    return Meat(matrix, (sums.T @ sums,), (count,), notes, lags)

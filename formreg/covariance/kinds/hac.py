@@ -8,7 +8,7 @@ import numpy as np
 
 from formreg.base.errors import DataError, FormregError, Note
 from formreg.covariance.meat import Meat
-from formreg.covariance.solution import Solution
+from formreg.covariance.scores import Cluster, Differentiate, Scores, grouped_scores, row_information
 from formreg.data.groups import Grouping
 from formreg.data.sample import Piece
 from formreg.data.steps import time_steps
@@ -18,10 +18,10 @@ from formreg.numerics.rows import Batch
 
 
 def hac_meat(
-    solution: Solution, lags: int | None, corrected: bool, time: str | None, panel: str | None
+    scores: Scores, lags: int | None, corrected: bool, time: str | None, panel: str | None
 ) -> Meat:
     """The rows go in their order, or by the column `time`, within the column `panel`."""
-    sample, count = solution.rows.sample, solution.rows.tally.observations
+    sample, count = scores.rows.sample, scores.rows.tally.observations
     if sample.choice.counts is not None:
         raise FormregError(
             "HAC errors cannot take freq_weights, as the copies of a row would share one time. "
@@ -31,10 +31,8 @@ def hac_meat(
     times = None if time is None else Grouping.of(sample, time, "time")
     panels = None if panel is None else Grouping.of(sample, panel, "panel")
     notes: tuple[Note, ...] = panels.notes if panels else ()
-    summarise = partial(_row_scores, solution.loss, solution.coefficients, solution.to_root)
-    parts, tags = solution.reduce(summarise, tag=partial(_codes, times, panels))
-    scores, (moments, units) = np.vstack(parts), np.hstack(tags)
-    steps = np.arange(len(scores))
+    each, (moments, units) = scores.each(partial(_codes, times, panels))
+    steps = np.arange(len(each))
     if times:
         steps, remarks = time_steps(times.labels, lags)
         steps, notes = steps[moments], notes + remarks
@@ -44,8 +42,8 @@ def hac_meat(
         steps = steps[order]
     if not units.any():
         check_lags(lags, steps)
-    matrix = bartlett_products(scores[order], steps, units[order], lags)
-    return Meat(matrix * (count / solution.df_resid if corrected else 1), notes=notes, lags=lags)
+    matrix = bartlett_products(each[order], steps, units[order], lags)
+    return Meat(matrix * (count / scores.df_resid if corrected else 1), notes=notes, lags=lags)
 
 
 def check_lags(lags: int, steps: Ints) -> None:
@@ -75,18 +73,6 @@ def bartlett_products(scores: Floats, steps: Ints, panels: Ints, lags: int) -> F
 
 def _codes(times: Grouping | None, panels: Grouping | None, piece: Piece) -> Ints:
     return np.array([g.codes(piece) if g else np.zeros(piece.size, int) for g in (times, panels)])
-
-
-def _row_scores(
-    loss: Loss, coefficients: Floats, to_root: Floats, batch: Batch
-) -> tuple[list[Floats], list[Ints]]:
-    _, gradient, _, ancillary = loss.derivatives(batch.linear(coefficients), batch.y, False)
-    size = len(gradient) * batch.x.width
-    by_output = zip(gradient, np.split(to_root[:size], len(gradient)), strict=True)
-    scores = np.asarray(sum(values * batch.x.times(part) for values, part in by_output))
-    if ancillary:
-        scores += to_root[size:].T @ ancillary.gradient
-    return [weighted(scores, batch.weights).T], [batch.tags]
 
 
 def _refuse_repeats(times: Grouping, panels: Grouping | None, moments: Ints, units: Ints) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from formreg.covariance.solution import Solution
+from formreg.covariance.scores import Cluster, Differentiate, Scores, grouped_scores, row_information
 from formreg.design.rows import Tagger
 from formreg.numerics.arrays import Floats, Ints, weighted
 from formreg.numerics.blocks import Block, Cells, Gram
@@ -25,10 +25,10 @@ PART = 8000  # the clusters that are multiplied at once
 SPARSE_SHARE = 0.08  # of the entries, below which a sparse product beats a dense one
 
 
-def small_cluster_products(solution: Solution, codes: Tagger, count: int) -> Floats:
+def small_cluster_products(scores: Scores, codes: Tagger, count: int) -> Floats:
     """For the working columns of a model with one output and no ancillary parameter."""
-    summarise = partial(_scores, solution.family, solution.coefficients)
-    blocks, tags = solution.reduce(summarise, tag=codes)
+    summarise = partial(_scores, scores.derivatives)
+    blocks, tags = scores.reduce(summarise, tag=codes)
     clusters, dense = np.concatenate(tags, dtype=np.int64), np.zeros((len(blocks[0].dense), count))
     factors = [_joined(parts) for parts in zip(*(block.cells for block in blocks), strict=True)]
     # Sorting each cluster with its row in one integer is four times as fast as argsort.
@@ -49,15 +49,15 @@ def small_cluster_products(solution: Solution, codes: Tagger, count: int) -> Flo
     return np.asarray(sum(in_threads(of_part, range(0, count, PART))))
 
 
-def _scores(loss: Loss, coefficients: Floats, batch: Batch) -> tuple[list[Block], list[Ints]]:
+def _scores(derivatives: Differentiate, batch: Batch) -> tuple[list[Block], list[Ints]]:
     """The block with each row times its gradient, and the rows' clusters."""
-    gradient = loss.derivatives(batch.linear(coefficients), batch.y, False).gradient[0]
-    scores = weighted(gradient, batch.weights)
+    gradient = derivatives(batch, False).gradient[0]
+    values = weighted(gradient, batch.weights)
     cells = tuple(
-        Cells(c.codes.astype(np.min_scalar_type(c.size)), c.size, weighted(scores, c.values))
+        Cells(c.codes.astype(np.min_scalar_type(c.size)), c.size, weighted(values, c.values))
         for c in batch.x.cells
     )
-    return [Block(batch.x.dense * scores, cells)], [batch.tags]
+    return [Block(batch.x.dense * values, cells)], [batch.tags]
 
 
 def _joined(parts: tuple[Any, ...]) -> Cells:

@@ -13,10 +13,8 @@ from functools import partial
 import numpy as np
 
 from formreg.base.errors import DataError, DataWarning, Note, listed
-from formreg.covariance.kinds.clusters import cluster_scores
-from formreg.covariance.kinds.sandwich import row_sums
 from formreg.covariance.meat import Meat
-from formreg.covariance.solution import Solution
+from formreg.covariance.scores import Cluster, Differentiate, Scores, grouped_scores, row_information
 from formreg.data.groups import Grouping
 from formreg.data.sample import Choice, Piece, Sample
 from formreg.numerics.arrays import Floats, Ints, weighted
@@ -26,9 +24,9 @@ from formreg.numerics.rows import Batch
 Coder = Callable[[Piece], Ints]
 
 
-def survey_meat(solution: Solution, stratum: str | None) -> Meat:
+def survey_meat(scores: Scores, stratum: str | None) -> Meat:
     """Without groups in the sample, each row is one. Without `stratum`, there is one stratum."""
-    fitted = solution.rows.sample
+    fitted = scores.rows.sample
     roles = {"strata": stratum, "groups": next(iter(fitted.groups), None)}
     columns = {role: name for role, name in roles.items() if name is not None}
     # This also refuses a fitted row that has no label.
@@ -44,11 +42,11 @@ def survey_meat(solution: Solution, stratum: str | None) -> Meat:
     _refuse_lonely(strata, (sizes == 1) & (used > 0))
     factors = sizes / np.maximum(sizes - 1, 1)
     if groups is None:
-        matrix, plain = _between_rows(solution, partial(_codes, strata), sizes, factors)
+        matrix, plain = _between_rows(scores, partial(_codes, strata), sizes, factors)
     else:
-        matrix, plain = _between_groups(solution, strata, groups, sizes, factors)
+        matrix, plain = _between_groups(scores, strata, groups, sizes, factors)
     count, present = round(used.sum()), int(np.count_nonzero(used))
-    df = count - present + 1 - (solution.rows.tally.observations - solution.df_resid)
+    df = count - present + 1 - (scores.rows.tally.observations - scores.df_resid)
     if df <= 0:
         text = (
             "The design has too few groups for so many coefficients, so t and F have no degrees "
@@ -101,15 +99,15 @@ def _refuse_lonely(strata: Grouping | None, lonely: Ints) -> None:
 
 
 def _between_groups(
-    solution: Solution, strata: Grouping | None, groups: Grouping, sizes: Floats, factors: Floats
+    scores: Scores, strata: Grouping | None, groups: Grouping, sizes: Floats, factors: Floats
 ) -> tuple[Floats, Floats]:
     """The meat, and the plain outer products."""
-    pairs = _pairs(solution.rows.sample, strata, groups)
+    pairs = _pairs(scores.rows.sample, strata, groups)
     places = partial(_places, pairs, partial(_pair_codes, strata, groups))
-    scores, stratum = cluster_scores(solution, places, len(pairs)), pairs // len(groups.labels)
-    totals = np.zeros((len(sizes), scores.shape[1]))
-    np.add.at(totals, stratum, scores)
-    products = (scores.T * factors[stratum]) @ scores
+    sums, stratum = scores.sums(places, len(pairs)), pairs // len(groups.labels)
+    totals = np.zeros((len(sizes), sums.shape[1]))
+    np.add.at(totals, stratum, sums)
+    products = (sums.T * factors[stratum]) @ sums
     return products - (totals.T * factors / sizes) @ totals, products
 
 
@@ -118,15 +116,13 @@ def _places(pairs: Ints, codes: Coder, piece: Piece) -> Ints:
 
 
 def _between_rows(
-    solution: Solution, strata: Coder, sizes: Floats, factors: Floats
+    scores: Scores, strata: Coder, sizes: Floats, factors: Floats
 ) -> tuple[Floats, Floats]:
     """The same where each row is a group, without a sum for each."""
-    plain = partial(row_sums, solution.loss, solution.coefficients, None, 0)
-    found = solution.reduce(partial(_scaled, plain, np.sqrt(factors)), tag=strata)
-    products = solution.whitened(found.matrix(solution.basis, solution.family.outputs))
-    totals = cluster_scores(solution, strata, len(sizes))
+    products = scores.squares(partial(_of_stratum, np.sqrt(factors)), strata)
+    totals = scores.sums(strata, len(sizes))
     return products - (totals.T * factors / sizes) @ totals, products
 
 
-def _scaled(summarise: Callable[[Batch], Products], scales: Floats, batch: Batch) -> Products:
-    return summarise(batch._replace(weights=weighted(scales[batch.tags], batch.weights)))
+def _of_stratum(values: Floats, batch: Batch) -> Floats:
+    return np.asarray(values[batch.tags])

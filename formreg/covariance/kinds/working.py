@@ -12,26 +12,12 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from formreg.covariance.absorbed import dummies
-from formreg.covariance.solution import Solution
+from formreg.covariance.scores import Cluster, Differentiate, Scores, grouped_scores, row_information
 from formreg.data.groups import Grouping
 from formreg.families.exponential import ExponentialFamily
 from formreg.numerics.arrays import Floats, weighted
 from formreg.numerics.matrix.triangles import Triangle, forced_cholesky, inverse
 from formreg.numerics.rows import Batch
-
-
-class Cluster(NamedTuple):
-    """Some rows, each times the root of its working weight.
-
-    The variance function and the precisions are there only if the rows were not condensed.
-    `size` is the number of rows before any condensing.
-    """
-
-    columns: Floats  # (rows, columns)
-    residuals: Floats
-    variances: Floats | None = None
-    precisions: Floats | None = None
-    size: int = 0
 
 
 def working_rows(
@@ -57,24 +43,24 @@ def working_rows(
     return Cluster(columns.T, scale * residuals, variances, weighted(ones, batch.precisions))
 
 
-def working_clusters(solution: Solution, *, condensed: bool) -> tuple[list[Cluster], Floats]:
+def working_clusters(coefficients: Floats, scores: Scores, condensed: bool) -> tuple[list[Cluster], Floats]:
     """The clusters, whose columns are orthonormal together, and a (columns, rank) matrix that
     turns the scores of those columns into changes of the estimates, in the root's coordinates.
 
     A `condensed` cluster has few rows, with the same sums of products as its real ones.
     """
-    sample, family = solution.rows.sample, cast(ExponentialFamily, solution.family)
+    sample, family = scores.rows.sample, cast(ExponentialFamily, scores.family)
     # CR2 can do without nested factors only if its working model is that of plain least squares.
     plain = condensed or (family.quadratic and sample.choice.precisions is None)
-    others = dummies(solution, every=not plain)
-    rows_of = partial(working_rows, family, solution.coefficients, solution.to_root, others)
+    others = dummies(scores, every=not plain)
+    rows_of = partial(working_rows, family, coefficients, scores.to_root, others)
     codes = Grouping.of(sample, sample.groups[0]).codes
-    found = solution.reduce(partial(_by_cluster, rows_of, condensed), tag=codes)
+    found = scores.reduce(partial(_by_cluster, rows_of, condensed), tag=codes)
     clusters = [found[code].cluster() for code in sorted(found)]
     gram = np.asarray(sum(c.columns.T @ c.columns for c in clusters))
     whitener = inverse(forced_cholesky(gram))
     clusters = [c._replace(columns=c.columns @ whitener) for c in clusters]
-    return clusters, whitener[: len(solution.inverse_root)].T
+    return clusters, whitener[: len(scores.inverse_root)].T
 
 
 def fitted_exactly(clusters: list[Cluster], to_root: Floats) -> Floats:

@@ -15,8 +15,8 @@ from scipy import special
 
 from formreg.covariance.cluster_moments import Moments
 from formreg.covariance.covariance import Covariance
-from formreg.covariance.solution import Solution
-from formreg.covariance.validity.cluster_information import ClusterInformation
+from formreg.covariance.scores import Cluster, Differentiate, Scores, grouped_scores, row_information
+from formreg.covariance.kinds.cluster_information import ClusterInformation
 from formreg.data.sample import Piece
 from formreg.numerics.arrays import Floats, Ints, Mask, ratio, weighted
 from formreg.numerics.blocks import Cells
@@ -70,25 +70,25 @@ def joint_correction(
     return None if expected_level(size, *wishart, df_denom) <= most else wishart.hotelling(size)
 
 
-def resting_on_fewer(solution: Solution, column: str, least: float, wanted: Mask) -> Mask:
+def resting_on_fewer(scores: Scores, column: str, least: float, wanted: Mask) -> Mask:
     """Which of the wanted columns may rest on fewer effective clusters than `least`.
 
     It is a quick screen. A subsample has fewer effective clusters than all the rows, so a column
     that passes there needs no further look.
     """
-    basis, flags = solution.basis, wanted.copy()
-    loss, scale = None, 1 / np.sqrt(solution.rows.weight)  # without one leverage, go by the design
+    basis, flags = scores.basis, wanted.copy()
+    derivatives, scale = None, 1 / np.sqrt(scores.rows.weight)  # without one leverage, go by the design
     rows, to_raw = basis.to_params, basis.coefficients(np.eye(basis.rank)) * scale
-    if solution.has_leverages:
-        loss, rows, to_raw = solution.loss, rows @ solution.inverse_root, solution.to_root
-    for some in filter(None, [solution.rows.thinned(SCREENED_ROWS), solution.rows]):
+    if scores.has_leverages:
+        derivatives, rows, to_raw = scores.derivatives, scores.root, scores.to_root
+    for some in filter(None, [scores.thinned(SCREENED_ROWS), scores]):
         if not flags.any():
             break
         directions = to_raw @ (rows[flags] / np.linalg.norm(rows[flags], axis=1)[:, None]).T
-        summarise = partial(_shares, loss, solution.coefficients, directions)
-        shares, weights = replace(solution, rows=some).reduce(summarise, partial(_buckets, column))
+        summarise = partial(_shares, derivatives, directions)
+        shares, weights = some.reduce(summarise, partial(_buckets, column))
         # A subsample can miss the few rows that hold most of a column's information.
-        seen = shares.sum(axis=0) * solution.rows.size / some.size > 0.6
+        seen = shares.sum(axis=0) * scores.rows.size / some.rows.size > 0.6
         flags[flags] = ~(seen & (_effective(shares, weights) >= least))
     return flags
 
@@ -110,12 +110,11 @@ def _buckets(column: str, piece: Piece) -> Ints:
 
 
 def _shares(
-    loss: Loss | None, coefficients: Floats, directions: Floats, batch: Batch
+    derivatives: Differentiate | None, directions: Floats, batch: Batch
 ) -> tuple[Floats, Floats]:
     weights = batch.weights
-    if loss is not None:
-        hessian = loss.derivatives(batch.linear(coefficients), batch.y, True).hessian[0]
-        weights = weighted(hessian, weights)
+    if derivatives is not None:
+        weights = weighted(row_information(derivatives, batch), weights)
     members = Cells(batch.tags, BUCKETS)
     summing = members.transposed(weights)
 

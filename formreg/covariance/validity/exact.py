@@ -31,7 +31,7 @@ def exact_fit_notes(solution: Solution, scale: float) -> list[Note]:
     if mean_square > (max(rounding, 10 * TIGHT * bool(solution.absorbed)) * size) ** 2:
         return []
     text = (
-        f"The fit is exact, so {solution.named(basis.aliasing.kept)} have errors of zero, but for "
+        f"The fit is exact, so {solution.scores.named(basis.aliasing.kept)} have errors of zero, but for "
         "rounding, and no tests or intervals. Check that no term was computed from "
         f"{rows.design.response.name}."
     )

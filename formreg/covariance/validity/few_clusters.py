@@ -14,8 +14,8 @@ from formreg.covariance.cluster_moments import ClusterDegrees, OneWishart, TwoWa
 from formreg.covariance.covariance import Covariance
 from formreg.covariance.kinds.cr2 import cr2_meat
 from formreg.covariance.meat import Meat
-from formreg.covariance.solution import Solution
-from formreg.covariance.validity.cluster_information import ClusterInformation
+from formreg.covariance.scores import Cluster, Differentiate, Scores, grouped_scores, row_information
+from formreg.covariance.kinds.cluster_information import ClusterInformation
 from formreg.covariance.validity.effective_clusters import (
     coefficient_levels,
     most_level,
@@ -43,33 +43,33 @@ TOO_LARGE = (
 
 
 def for_few_clusters(
-    solution: Solution, plain: Covariance, meat: Meat, choice: CovarianceChoice, row_factor: bool
+    scores: Scores, plain: Covariance, meat: Meat, choice: CovarianceChoice, row_factor: bool
 ) -> tuple[Covariance, Meat]:
     """The plain covariance if its tests hold, and otherwise CR2 or CR3, with the meat of either."""
     count, rank = max(plain.clusters), plain.root.shape[1]
     wanted = ~(plain.undefined | plain.withholds(plain.root))
     affordable = count <= MOST_CLUSTERS and count * rank**2 <= MOST_CELLS
-    quick = count <= QUICK_CLUSTERS and solution.rows.size * rank**2 <= QUICK_PRODUCTS
+    quick = count <= QUICK_CLUSTERS and scores.rows.size * rank**2 <= QUICK_PRODUCTS
     plain = replace(plain, overall=OneWishart(min(plain.clusters) - 1.0))
     if not wanted.any():
         return plain, meat
     if not (quick and affordable):
         least = ENOUGH if affordable else min(FEWEST, min(plain.clusters) / 2)
-        if not (doubtful := _screened(solution, least, wanted)).any():
+        if not (doubtful := _screened(scores, least, wanted)).any():
             return plain, meat
         if not affordable:
             return plain.without(TOO_LARGE, doubtful), meat
-    ways = [ClusterInformation.of(solution, column) for column in solution.rows.sample.groups]
-    factor = cluster_factor(solution, plain.clusters, row_factor)
+    ways = [ClusterInformation.of(scores, column) for column in scores.rows.sample.groups]
+    factor = cluster_factor(scores, plain.clusters, row_factor)
     moments = [way.plain_moments(factor * len(way.sizes) / (len(way.sizes) - 1)) for way in ways]
     levels = [
         coefficient_levels(way, own, plain.root[wanted], plain.df)
         for way, own in zip(ways, moments, strict=True)
     ]
     if not (np.array(levels) > most_level(min(plain.clusters))).any():
-        return _with_degrees(solution, plain, _together(moments), wanted), meat
-    kind, meat = _corrected(solution, ways, meat, factor, row_factor)
-    covariance = from_meat(plain, solution, meat, replace(choice, kind=kind))
+        return _with_degrees(scores, plain, _together(moments), wanted), meat
+    kind, meat = _corrected(scores, ways, meat, factor, row_factor)
+    covariance = from_meat(plain, scores, meat, replace(choice, kind=kind))
     return replace(covariance, method=METHOD.format(kind), overall=None), meat
 
 
@@ -77,43 +77,45 @@ def _together(ways: Sequence[ClusterDegrees]) -> ClusterDegrees:
     return TwoWayDegrees(*ways) if len(ways) == 2 else ways[0]
 
 
-def _screened(solution: Solution, least: float, wanted: Mask) -> Mask:
+def _screened(scores: Scores, least: float, wanted: Mask) -> Mask:
     """The coefficients that may rest on too few clusters, of either grouping."""
-    size, outputs = solution.estimates.size, solution.family.outputs
+    size, outputs = scores.size, scores.family.outputs
     columns = np.asarray(wanted[:size].reshape(outputs, -1).any(axis=0))
-    found = [resting_on_fewer(solution, c, least, columns) for c in solution.rows.sample.groups]
+    found = [resting_on_fewer(scores, c, least, columns) for c in scores.rows.sample.groups]
     flags = np.tile(np.any(found, axis=0), outputs)
     return np.asarray(wanted & np.pad(flags, (0, len(wanted) - size)))
 
 
 def _with_degrees(
-    solution: Solution, plain: Covariance, degrees: ClusterDegrees, wanted: Mask
+    scores: Scores, plain: Covariance, degrees: ClusterDegrees, wanted: Mask
 ) -> Covariance:
     """The plain covariance, with what its joint tests must know."""
-    slopes = wanted[: solution.estimates.size].reshape(solution.family.outputs, -1).copy()
-    if not solution.auxiliary:
-        slopes[:, solution.rows.design.layout.terms.get((), [])] = False
+    slopes = wanted[: scores.size].reshape(scores.family.outputs, -1).copy()
+    if not scores.auxiliary:
+        slopes[:, scores.rows.design.layout.terms.get((), [])] = False
     roots = plain.root[: slopes.size][slopes.ravel()]
     overall = OneWishart(*degrees.wishart(roots)) if len(roots) else plain.overall
     return replace(plain, plain_degrees=degrees, overall=overall)
 
 
 def _corrected(
-    solution: Solution, ways: list[ClusterInformation], meat: Meat, factor: float, row_factor: bool
+    scores: Scores, ways: list[ClusterInformation], meat: Meat, factor: float, row_factor: bool
 ) -> tuple[str, Meat]:
-    if len(ways) == 1 and _can_afford_cr2(solution, ways[0]):
+    if len(ways) == 1 and _can_afford_cr2(scores, ways[0]):
         with suppress(DataError):  # it needs the rows in memory, or too many dummies
-            return "CR2", cr2_meat(solution, meat, row_factor)
+            return "CR2", cr2_meat(scores, meat, row_factor)
     matrices, moments = zip(*(way.jackknife() for way in ways), strict=True)
     # With two groupings, what they share is taken out once, as it is from the plain covariance.
     shared = factor * sum(meat.plain) - meat.matrix
     return "CR3", replace(meat, matrix=sum(matrices) - shared, satterthwaite=_together(moments))
 
 
-def _can_afford_cr2(solution: Solution, information: ClusterInformation) -> bool:
-    rows = solution.rows
-    if solution.family.quadratic and rows.sample.choice.precisions is None:
+def _can_afford_cr2(scores: Scores, information: ClusterInformation) -> bool:
+    rows = scores.rows
+    if scores.working is None:
+        return False
+    if scores.family.quadratic and rows.sample.choice.precisions is None:
         return True
-    cubes = 0 if solution.family.quadratic else (information.sizes**3).sum()
-    small = rows.size * solution.basis.rank <= MOST_CR2_CELLS and cubes <= MOST_CR2_CUBES
-    return solution.has_leverages and small
+    cubes = 0 if scores.family.quadratic else (information.sizes**3).sum()
+    small = rows.size * scores.basis.rank <= MOST_CR2_CELLS and cubes <= MOST_CR2_CUBES
+    return scores.has_leverages and small

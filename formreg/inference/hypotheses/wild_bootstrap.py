@@ -107,7 +107,7 @@ def wild_cluster_test(
     check_choice("weights", signs, SIGNS)
     check_count("reps", reps, 1)
     check_count("seed", seed, 0)
-    clusters, to_root = working_clusters(solution, condensed=True)
+    clusters, to_root = working_clusters(solution.coefficients, solution.scores, True)
     direction = to_root @ root
     size, direction = np.linalg.norm(direction), direction / np.linalg.norm(direction)
     scores = np.array([c.residuals @ c.columns for c in clusters])

@@ -88,7 +88,7 @@ def _reset(solution: Solution, scale: float) -> WaldTest:
     summarise = partial(_curve_sums, solution.loss, coefficients, centre)
     cross, products, scores, own = solution.reduce(summarise)
     # At Firth's estimates the columns' own scores are not zero, so their share is taken out.
-    scores = scores - cross.T @ solution.inverse_information @ own[:, 0]
+    scores = scores - cross.T @ solution.scores.inverse_information @ own[:, 0]
     gain, added = score_gain(solution, cross, products, scores)
     return joint_test(gain / scale, added, None)
 

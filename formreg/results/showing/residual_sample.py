@@ -56,7 +56,7 @@ def sample_residuals(solution: Solution, scale: float, quantiles: bool = False) 
     leverage = None
     if not solution.family.ordered:  # a row between two cutpoints has no single leverage
         solution = solution.as_glm()
-        leverage = Leverage.of(solution, "plot_diagnostics()")
+        leverage = Leverage.of(solution.scores, "plot_diagnostics()")
     rows, family = solution.rows, solution.family
     measure = partial(_with_leverage, family, solution.coefficients, leverage)
     kept = solution.reduce(_keeper(rows, family, measure, scale, quantiles), _tags)

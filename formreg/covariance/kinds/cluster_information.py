@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from formreg.covariance.cluster_moments import Moments
-from formreg.covariance.solution import Solution
+from formreg.covariance.scores import Cluster, Differentiate, Scores, grouped_scores, row_information
 from formreg.data.groups import Grouping
 from formreg.data.sample import Piece
 from formreg.numerics.arrays import Floats, Ints, weighted
 from formreg.numerics.losses import Loss
-from formreg.numerics.newton.objective import Products, loss_sums
+from formreg.numerics.newton.objective import Products, hessian_sums
 from formreg.numerics.rows import Batch
 
 
@@ -36,18 +36,15 @@ class ClusterInformation:
     weights: Floats
 
     @classmethod
-    def of(cls, solution: Solution, column: str) -> ClusterInformation:
-        sample, basis, outputs = solution.rows.sample, solution.basis, solution.family.outputs
+    def of(cls, scores: Scores, column: str) -> ClusterInformation:
+        sample = scores.rows.sample
         grouping = Grouping.of(sample, column)
         if sample.in_memory:  # sorted by cluster, a block meets only a few of them
-            solution = solution.on(sample.where(partial(_order, grouping)))
-        summarise = partial(_by_cluster, solution.loss, solution.coefficients)
-        found = solution.reduce(summarise, tag=grouping.codes)
-        sums = [found[code] for code in sorted(found)]
-        scores = [np.r_[basis.cross(each.cross).T.ravel(), each.ancillary] for each in sums]
-        shares = np.array([each.products.matrix(basis, outputs) for each in sums])
-        root, totals = solution.inverse_root, np.array([each.totals for each in sums])
-        return cls(scores @ root, root.T @ shares @ root, *totals.T)
+            scores = scores.on(sample.where(partial(_order, grouping)))
+        found = scores.reduce(partial(_by_cluster, scores.derivatives), tag=grouping.codes)
+        sums, products, totals = zip(*(found[code] for code in sorted(found)), strict=True)
+        shares = np.array([scores.whitened(each) for each in products])
+        return cls(np.array(sums) @ scores.to_root, shares, *np.transpose(totals))
 
     def plain_moments(self, factor: float) -> Moments:
         """Those of the plain clustered covariance, which has this small-sample factor."""
@@ -72,24 +69,21 @@ class ClusterInformation:
         return Moments.of(own, loadings, -np.eye(own.shape[1]), int(self.sizes.min()))
 
 
-class _Sums(NamedTuple):
-    cross: Floats
-    ancillary: Floats
-    products: Products
-    totals: Floats
-
-
 def _order(grouping: Grouping, piece: Piece) -> Ints:
     return np.argsort(grouping.codes(piece), kind="stable")
 
 
-def _by_cluster(loss: Loss, coefficients: Floats, batch: Batch) -> dict[int, _Sums]:
+def _by_cluster(
+    derivatives: Differentiate, batch: Batch
+) -> dict[int, tuple[Floats, Products, Floats]]:
     order = np.argsort(batch.tags, kind="stable")
     codes, starts = np.unique(batch.tags[order], return_index=True)
+    sums = grouped_scores(derivatives, batch, np.searchsorted(codes, batch.tags), len(codes))
     weights, found = weighted(np.ones(len(order)), batch.weights), {}
-    for code, rows in zip(codes.tolist(), np.split(order, starts[1:]), strict=True):
-        offset = None if batch.offset is None else batch.offset[rows]
-        own = Batch(batch.x.take(rows), batch.y[rows], weights[rows], offset=offset)
-        totals = np.array([len(rows), weights[rows].sum()])
-        found[code] = _Sums(*loss_sums(loss, coefficients, True, own)[1:], totals)
+    observed = weighted(np.ones(len(order)), batch.counts) > 0
+    for code, rows, own in zip(codes.tolist(), np.split(order, starts[1:]), sums, strict=True):
+        counts, offset = (None if v is None else v[rows] for v in (batch.counts, batch.offset))
+        part = Batch(batch.x.take(rows), batch.y[rows], weights[rows], counts, offset=offset)
+        totals = np.array([observed[rows].sum(), weights[rows] @ observed[rows]])
+        found[code] = own, hessian_sums(derivatives(part, True), part.x, part.weights), totals
     return found
