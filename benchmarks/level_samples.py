@@ -89,6 +89,19 @@ def unequal_spread(random: Generator) -> pd.DataFrame:
     return pd.DataFrame({"x": x, "y": random.normal(size=400) * (1 + 3 * x)})
 
 
+def rare_dummy(random: Generator, rows: int) -> pd.DataFrame:
+    return pd.DataFrame({"x": 1 * (np.arange(300) < rows), "y": random.normal(size=300)})
+
+
+def unmodelled_slopes(random: Generator, units: int) -> pd.DataFrame:
+    """Each unit has a level and a slope of its own, and the slopes average zero."""
+    g, x = np.arange(15 * units) // 15, random.normal(size=15 * units)
+    levels, slopes = random.normal(0, 0.5, (2, units))
+    linear = levels[g] + x * slopes[g]
+    columns = {"y": linear + random.normal(size=len(g)), "count": random.poisson(np.exp(linear))}
+    return pd.DataFrame(columns).assign(g=g, x=x)
+
+
 def short_levels(random: Generator, length: int, levels: int) -> pd.DataFrame:
     """Events whose log-odds have a slope of 1 in x, and an effect of each level."""
     g, x = np.arange(length * levels) // length, random.normal(size=length * levels)

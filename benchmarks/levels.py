@@ -103,6 +103,13 @@ def against(title: str, sample: Any, fitted: Any, usual: Any, truth: float = 0.0
     return Situation(title, sample, fitted, interval("x", truth), interval("x", truth, **usual))
 
 
+def by_groups(title: str, fitted: Any, units: int) -> Situation:
+    """Clustered errors against the model's own, where the slopes vary between the groups."""
+    sample = partial(samples.unmodelled_slopes, units=units)
+    usual = interval("x", cov_type="nonrobust")
+    return Situation(title, sample, fitted, interval("x", **CLUSTER), usual)
+
+
 def leads(treated: int) -> Situation:
     return Situation(
         f"7 leads, {treated} of 50 clusters treated",
@@ -260,6 +267,24 @@ SITUATIONS = {
     ),
     "quantile-weights": against(
         "`quantreg`, weights", samples.weighted, model(fr.quantreg, "y ~ x", weights="w"), MEDIAN
+    ),
+    "quantile-rare": against(
+        "`quantreg`, a dummy for 6 of 300 rows",
+        partial(samples.rare_dummy, rows=6),
+        model(fr.quantreg, "y ~ x"),
+        {"vcov": "nid"},
+    ),
+    "quantile-clusters": by_groups(
+        "`quantreg`, 12 clusters whose slopes vary", model(fr.quantreg, "y ~ x"), 12
+    ),
+    "rlm-clusters": by_groups("`rlm`, 12 clusters whose slopes vary", model(fr.rlm, "y ~ x"), 12),
+    "mixedlm-clusters": by_groups(
+        "`mixedlm` without its random slope, 12 clusters", model(fr.mixedlm, "y ~ x + (1 | g)"), 12
+    ),
+    "mixedglm-clusters": by_groups(
+        "`mixedglm` without its random slope, 12 clusters",
+        model(fr.mixedglm, "I(count > 0) ~ x + (1 | g)"),
+        12,
     ),
     "levels-2": short_levels(2, 400),
     "levels-4": short_levels(4, 200),

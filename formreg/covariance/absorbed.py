@@ -10,14 +10,17 @@ from typing import Any
 import numpy as np
 
 from formreg.base.errors import DataError
-from formreg.covariance.scores import Cluster, Differentiate, Scores, grouped_scores, row_information
+from formreg.covariance.scores import (
+    Differentiate,
+    Scores,
+    row_information,
+)
 from formreg.data.groups import Grouping
 from formreg.design.rows import DesignRows
 from formreg.design.values.expressions import Node
 from formreg.numerics.absorbed.absorbing import Equations
 from formreg.numerics.absorbed.cross_tables import Tables, cross_tables
 from formreg.numerics.arrays import Floats, Ints, Mask, weighted
-from formreg.numerics.losses import Loss
 from formreg.numerics.rows import Batch, Coding
 
 MOST_DUMMIES = 2500

@@ -17,7 +17,9 @@ from formreg.covariance.kinds.hac import hac_meat
 from formreg.covariance.kinds.sandwich import row_meat
 from formreg.covariance.kinds.survey import survey_meat
 from formreg.covariance.meat import Meat
-from formreg.covariance.scores import Cluster, Differentiate, Scores, grouped_scores, row_information
+from formreg.covariance.scores import (
+    Scores,
+)
 
 OPTIONS: dict[str, tuple[str, ...]] = {  # what each kind takes in cov_kwds
     **dict.fromkeys(("nonrobust", "pearson", "HC0", "HC1", "HC2", "HC3"), ()),
@@ -72,7 +74,8 @@ class CovarianceChoice:
         """The same choice, for a model that has only these kinds beside its usual errors."""
         if self.kind not in (None, "nonrobust", *kinds):
             raise FormregError(
-                f"{model} has no {self.kind} covariance. {reason} Its kinds are {listed(kinds, 12)}."
+                f"{model} has no {self.kind} covariance. {reason} "
+                f"Beside its usual errors, it has {listed(kinds, 12)}."
             )
         return self
 
@@ -137,7 +140,7 @@ def _check_defined(scores: Scores, kind: str) -> None:
 
 
 def carrying(scores: Scores, choice: CovarianceChoice) -> tuple[Scores, dict[str, Any]]:
-    """The scores on rows with the columns that the options give, and the options with their names."""
+    """The scores with the columns that the options give, and the options with their names."""
     sample, options = scores.rows.sample, dict(choice.options)
     for role in (role for role in COLUMNS if role in options):
         sample, options[role] = sample.carrying(role, options[role])
@@ -152,9 +155,7 @@ def cluster_factor(scores: Scores, clusters: Sequence[int], row_factor: bool) ->
     return (count - 1) / (count - clustered_parameters(scores, clusters)) if row_factor else 1.0
 
 
-def robust_meat(
-    scores: Scores, kind: str, options: Mapping[str, Any], row_factor: bool
-) -> Meat:
+def robust_meat(scores: Scores, kind: str, options: Mapping[str, Any], row_factor: bool) -> Meat:
     """The middle of a sandwich, for scores that are `carrying` the options' columns."""
     _check_defined(scores, kind)
     lags = int(options["maxlags"]) if "maxlags" in options else None

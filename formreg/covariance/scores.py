@@ -67,6 +67,8 @@ class Scores:
         observations, and have a count of 0.
     flat : (rank, any) array or None
         The directions that have no information, and so no errors.
+    method : str
+        Any sentences that a summary needs on how the bread was found.
     """
 
     rows: DesignRows
@@ -81,6 +83,7 @@ class Scores:
     balanced: bool = False
     whole_groups: bool = False
     flat: Floats | None = None
+    method: str = ""
 
     @classmethod
     def of(
@@ -139,7 +142,7 @@ class Scores:
     def thinned(self, *most: int) -> Scores | None:
         """Those of a small subsample, if there is one. See `DesignRows.thinned`."""
         rows = None if self.whole_groups else self.rows.thinned(*most)
-        return rows and replace(self, rows=rows)
+        return replace(self, rows=rows) if rows else None
 
     def reduce(self, summarise: Callable[[Batch], Summary], tag: Tagger | None = None) -> Summary:
         """Run a pass over the working blocks."""

@@ -5,24 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import compress
 from typing import cast
 
 import numpy as np
-from scipy.linalg import block_diag
 
-from formreg.covariance.scores import Scores, each_output, pass_in
-from formreg.covariance.kinds.working import working_clusters
-from formreg.numerics.losses import Derivatives
-from formreg.base.errors import listed
 from formreg.covariance.covariance import Covariance
+from formreg.covariance.kinds.working import working_clusters
+from formreg.covariance.scores import Scores, each_output, pass_in
 from formreg.data.sample import Sample
 from formreg.design.rows import DesignRows, Tagger
 from formreg.families.exponential import Expected, ExponentialFamily
 from formreg.families.family import Family
 from formreg.numerics.absorbed.within import Projection
 from formreg.numerics.arrays import Floats, Mask
-from formreg.numerics.losses import Loss
+from formreg.numerics.losses import Derivatives, Loss
 from formreg.numerics.matrix.basis import Basis
 from formreg.numerics.matrix.triangles import inverse
 from formreg.numerics.newton.firth import FirthLoss
@@ -111,7 +107,10 @@ class Solution:
         """What every sandwich is made from."""
         coefficients = self.coefficients
         return Scores(
- self.rows, self.basis, self.family, self.inverse_root,
+            self.rows,
+            self.basis,
+            self.family,
+            self.inverse_root,
             derivatives=partial(_derivatives, self.loss, coefficients),
             run=partial(_pass, self.basis, self.projection),
             working=partial(working_clusters, coefficients),

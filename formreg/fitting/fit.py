@@ -15,7 +15,7 @@ from formreg.base.version import VERSION
 from formreg.covariance.choice import COLUMNS, CovarianceChoice
 from formreg.covariance.covariance import Covariance
 from formreg.covariance.solution import Solution
-from formreg.covariance.validity.valid import valid_covariance
+from formreg.covariance.validity.valid import OwnErrors, valid_covariance
 from formreg.data.sample import Tally
 from formreg.design.design import Design
 from formreg.design.layout import Layout
@@ -38,7 +38,7 @@ class Fit(Generic[Details]):
     """The estimates from one set of rows. `details` holds what is particular to the model.
 
     `solution` serves later passes over the rows, and `classical` later choices of a covariance, so
-    they are not saved.
+    they are not saved. Nor is `errors`, which a fit without a solution has for those choices.
     """
 
     predictor: Predictor
@@ -48,13 +48,13 @@ class Fit(Generic[Details]):
     solution: Solution | None = None
     covariance_notes: tuple[Note, ...] = ()  # those of `notes` that go with the covariance
     classical: Covariance | None = None
+    errors: OwnErrors | None = None
 
     def with_covariance(self, choice: CovarianceChoice, rows: DesignRows, row_factor: bool) -> Self:
         """The same estimates with the chosen covariance. See `valid_covariance`."""
-        classical = self.classical or self.covariance
-        assert classical is not None and self.solution is not None
-        solution = replace(self.solution, rows=rows)
-        covariance, notes = valid_covariance(classical, solution, choice, row_factor)
+        classical, source = self.classical or self.covariance, self.solution or self.errors
+        assert classical is not None and source is not None
+        covariance, notes = valid_covariance(classical, source, rows, choice, row_factor)
         return self.with_chosen(covariance, notes)
 
     @property

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from formreg.base.errors import DataError
+from formreg.covariance.choice import CLUSTERED
 from formreg.data.groups import Grouping, grouped_by
 from formreg.data.sample import Choice, Piece, Sample
 from formreg.data.units import Units, combined, is_within
@@ -28,7 +29,7 @@ def relates_rows(origin: Origin) -> bool:
 def units_of(origin: Origin, purpose: str, sample: Sample, groups: Any = None) -> Units:
     """The independent units of the fitted rows, or of new ones. `groups` overrides the fit's."""
     piece, design = sample.piece(purpose), origin.rows.design
-    if groups is None and design.formula.syntax == "random":
+    if groups is None and design.formula.syntax == "random" and _kind(origin) not in CLUSTERED:
         return _outermost(design, piece, purpose)
     if groups is None:
         column = _own_groups(origin, purpose)

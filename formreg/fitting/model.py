@@ -72,6 +72,12 @@ class Origin:
             fit = self.estimator(rows)
         return fit.predictor, fit.estimate_notes
 
+    def choosing(self, *options: Any) -> Origin:
+        """The same, with another covariance. The options are those of `CovarianceChoice.of`."""
+        choice = self.model._choice(*options)
+        sample = grouped_by(replace(self.rows.sample, groups=()), self.model._groups(choice))
+        return replace(self, rows=replace(self.rows, sample=sample), choice=choice)
+
     def model_of(self, rows: DesignRows) -> Model:
         """The same model of other rows."""
         return self.model._on(rows)
@@ -164,6 +170,14 @@ class Model:
     def _check(self, formula: Formula) -> None:
         """Refuse a formula that this model cannot fit."""
 
+    def _choice(self, *options: Any) -> CovarianceChoice:
+        """The covariance for `cov_type`, `groups`, `cov_kwds` and `use_t`, if this model has it."""
+        return CovarianceChoice.of(*options)
+
+    def _groups(self, choice: CovarianceChoice) -> Any:
+        """The groups that stay whole, in a covariance and in folds."""
+        return choice.groups
+
     def _learned(self) -> tuple[DesignRows, list[Note]]:
         if self._sample is None:
             raise no_rows_kept("This")
@@ -188,7 +202,7 @@ class Model:
         with progress.showing(self._name, show):
             rows, notes = self._learned()
             rows = replace(
-                rows, sample=grouped_by(rows.sample, choice.groups if choice else groups)
+                rows, sample=grouped_by(rows.sample, self._groups(choice) if choice else groups)
             )
             with own_threads(rows), after_dropping(rows.tally):
                 fit = estimator(rows)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,6 @@ import pandas as pd
 from formreg.base import progress
 from formreg.base.errors import warn
 from formreg.covariance.choice import CovarianceChoice
-from formreg.data.groups import grouped_by
 from formreg.fitting.fit import Details, covariance_options
 from formreg.inference.diagnostics.collinearity import inflation_table
 from formreg.inference.intervals import Prediction, new_precisions, prediction_of
@@ -119,10 +118,9 @@ class InferentialResult(Testing[Details], Result[Details]):
         cov_kwds: Mapping[str, Any] | None = None,
     ) -> Self:
         """The same estimates with another covariance. The options are those of `fit`."""
-        choice = CovarianceChoice.of(cov_type, groups, cov_kwds, use_t)
         origin = self._view.source("get_robustcov_results()")
-        sample = grouped_by(replace(origin.rows.sample, groups=()), choice.groups)
-        origin = replace(origin, rows=replace(origin.rows, sample=sample), choice=choice)
+        origin = origin.choosing(cov_type, groups, cov_kwds, use_t)
+        choice = cast(CovarianceChoice, origin.choice)
         with progress.showing(choice.kind or "covariance"):
             fit = self._view.fit.with_covariance(choice, origin.rows.fresh(), origin.row_factor)
         warn(*(note for note in fit.notes if note not in self._view.fit.notes))

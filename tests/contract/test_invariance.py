@@ -59,6 +59,8 @@ def last_two(fit):
 def robust_errors(fit, new):
     if "Firth" in fit.summary().as_text():
         return None
+    if hasattr(fit, "ranef"):
+        return fit.get_robustcov_results("CR3").pvalues
     leverages = hasattr(fit, "get_influence") and "alpha" not in fit.params
     kinds = ["HC0", "HC1", *["HC2", "HC3"] * leverages]
     fits = [fit.get_robustcov_results(kind) for kind in kinds]
@@ -327,6 +329,7 @@ def test_no_test_depends_on_the_unit_of_the_response(case, unit):
         fit = fit_without_groups(case, data)
         scores = [each[["r2", "r2_corr"]] for each in (fit.metrics, fit.cross_validate(3).metrics)]
         kinds = ("HC1", "HC3") * hasattr(fit, "get_robustcov_results")
+        kinds = ("CR1", "CR2") if case.has("mixed") else kinds
         robust = [fit.get_robustcov_results(kind).pvalues[first:] for kind in kinds]
         return [fit.tvalues[first:], fit.anova().iloc[:, -2:], fit.vif(), *robust, *scores]
 

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from formreg.covariance.cluster_moments import Moments
-from formreg.covariance.scores import Cluster, Differentiate, Scores, grouped_scores, row_information
+from formreg.covariance.scores import (
+    Differentiate,
+    Scores,
+    grouped_scores,
+)
 from formreg.data.groups import Grouping
 from formreg.data.sample import Piece
 from formreg.numerics.arrays import Floats, Ints, weighted
-from formreg.numerics.losses import Loss
 from formreg.numerics.newton.objective import Products, hessian_sums
 from formreg.numerics.rows import Batch
 

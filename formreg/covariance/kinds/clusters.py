@@ -11,12 +11,14 @@ import numpy as np
 from formreg.base.errors import DataError
 from formreg.covariance.kinds.small_clusters import small_cluster_products
 from formreg.covariance.meat import Meat
-from formreg.covariance.scores import Cluster, Differentiate, Scores, grouped_scores, row_information
+from formreg.covariance.scores import (
+    Differentiate,
+    Scores,
+    grouped_scores,
+)
 from formreg.data.groups import Grouping
 from formreg.data.sample import Piece
-from formreg.design.rows import Tagger
-from formreg.numerics.arrays import Floats, Ints, weighted
-from formreg.numerics.losses import Loss
+from formreg.numerics.arrays import Floats, Ints
 from formreg.numerics.rows import Batch
 
 FEW_SUMS = 3_000_000  # up to this many clusters × coefficients, each block sums every cluster

@@ -14,7 +14,10 @@ from formreg.base.errors import DataError
 from formreg.covariance.cluster_moments import Moments
 from formreg.covariance.kinds.working import fitted_exactly
 from formreg.covariance.meat import Meat
-from formreg.covariance.scores import Cluster, Differentiate, Scores, grouped_scores, row_information
+from formreg.covariance.scores import (
+    Cluster,
+    Scores,
+)
 from formreg.numerics.arrays import Floats
 
 MOST_MOMENTS = 50_000_000  # clusters × coefficients², which the degrees of freedom keep

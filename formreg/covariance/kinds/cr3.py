@@ -9,7 +9,10 @@ import numpy as np
 from formreg.covariance.kinds.cluster_information import ClusterInformation
 from formreg.covariance.kinds.working import fitted_exactly
 from formreg.covariance.meat import Meat
-from formreg.covariance.scores import Cluster, Differentiate, Scores, grouped_scores, row_information
+from formreg.covariance.scores import (
+    Cluster,
+    Scores,
+)
 from formreg.numerics.arrays import Floats
 
 

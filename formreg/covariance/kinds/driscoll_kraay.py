@@ -7,7 +7,9 @@ import numpy as np
 from formreg.base.errors import DataError
 from formreg.covariance.kinds.hac import bartlett_products, check_lags
 from formreg.covariance.meat import Meat
-from formreg.covariance.scores import Cluster, Differentiate, Scores, grouped_scores, row_information
+from formreg.covariance.scores import (
+    Scores,
+)
 from formreg.data.groups import Grouping
 from formreg.data.steps import time_steps
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from formreg.base.errors import DataError, FormregError, Note
 from formreg.covariance.meat import Meat
-from formreg.covariance.scores import Cluster, Differentiate, Scores, grouped_scores, row_information
+from formreg.covariance.scores import (
+    Scores,
+)
 from formreg.data.groups import Grouping
 from formreg.data.sample import Piece
 from formreg.data.steps import time_steps
-from formreg.numerics.arrays import Floats, Ints, weighted
-from formreg.numerics.losses import Loss
-from formreg.numerics.rows import Batch
+from formreg.numerics.arrays import Floats, Ints
 
 
 def hac_meat(

@@ -13,11 +13,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from formreg.covariance.scores import Cluster, Differentiate, Scores, grouped_scores, row_information
+from formreg.covariance.scores import (
+    Differentiate,
+    Scores,
+)
 from formreg.design.rows import Tagger
 from formreg.numerics.arrays import Floats, Ints, weighted
 from formreg.numerics.blocks import Block, Cells, Gram
-from formreg.numerics.losses import Loss
 from formreg.numerics.rows import Batch
 from formreg.numerics.threads import in_threads
 

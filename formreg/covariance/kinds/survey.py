@@ -14,11 +14,12 @@ import numpy as np
 
 from formreg.base.errors import DataError, DataWarning, Note, listed
 from formreg.covariance.meat import Meat
-from formreg.covariance.scores import Cluster, Differentiate, Scores, grouped_scores, row_information
+from formreg.covariance.scores import (
+    Scores,
+)
 from formreg.data.groups import Grouping
 from formreg.data.sample import Choice, Piece, Sample
-from formreg.numerics.arrays import Floats, Ints, weighted
-from formreg.numerics.newton.objective import Products
+from formreg.numerics.arrays import Floats, Ints
 from formreg.numerics.rows import Batch
 
 Coder = Callable[[Piece], Ints]

@@ -7,12 +7,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 
 from formreg.covariance.absorbed import dummies
-from formreg.covariance.scores import Cluster, Differentiate, Scores, grouped_scores, row_information
+from formreg.covariance.scores import (
+    Cluster,
+    Scores,
+)
 from formreg.data.groups import Grouping
 from formreg.families.exponential import ExponentialFamily
 from formreg.numerics.arrays import Floats, weighted
@@ -43,7 +46,9 @@ def working_rows(
     return Cluster(columns.T, scale * residuals, variances, weighted(ones, batch.precisions))
 
 
-def working_clusters(coefficients: Floats, scores: Scores, condensed: bool) -> tuple[list[Cluster], Floats]:
+def working_clusters(
+    coefficients: Floats, scores: Scores, condensed: bool
+) -> tuple[list[Cluster], Floats]:
     """The clusters, whose columns are orthonormal together, and a (columns, rank) matrix that
     turns the scores of those columns into changes of the estimates, in the root's coordinates.
 

@@ -5,7 +5,6 @@ With s for each cluster's share of a variance, the effective number of clusters 
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,12 +14,15 @@ from scipy import special
 
 from formreg.covariance.cluster_moments import Moments
 from formreg.covariance.covariance import Covariance
-from formreg.covariance.scores import Cluster, Differentiate, Scores, grouped_scores, row_information
 from formreg.covariance.kinds.cluster_information import ClusterInformation
+from formreg.covariance.scores import (
+    Differentiate,
+    Scores,
+    row_information,
+)
 from formreg.data.sample import Piece
 from formreg.numerics.arrays import Floats, Ints, Mask, ratio, weighted
 from formreg.numerics.blocks import Cells
-from formreg.numerics.losses import Loss
 from formreg.numerics.rows import Batch
 from formreg.numerics.threads import in_threads
 
@@ -77,7 +79,10 @@ def resting_on_fewer(scores: Scores, column: str, least: float, wanted: Mask) ->
     that passes there needs no further look.
     """
     basis, flags = scores.basis, wanted.copy()
-    derivatives, scale = None, 1 / np.sqrt(scores.rows.weight)  # without one leverage, go by the design
+    derivatives, scale = (
+        None,
+        1 / np.sqrt(scores.rows.weight),
+    )  # without one leverage, go by the design
     rows, to_raw = basis.to_params, basis.coefficients(np.eye(basis.rank)) * scale
     if scores.has_leverages:
         derivatives, rows, to_raw = scores.derivatives, scores.root, scores.to_root

@@ -30,8 +30,9 @@ def exact_fit_notes(solution: Solution, scale: float) -> list[Note]:
     rounding = float(np.finfo(np.float32).eps) if narrow else 16 * EPSILON
     if mean_square > (max(rounding, 10 * TIGHT * bool(solution.absorbed)) * size) ** 2:
         return []
+    names = solution.scores.named(basis.aliasing.kept)
     text = (
-        f"The fit is exact, so {solution.scores.named(basis.aliasing.kept)} have errors of zero, but for "
+        f"The fit is exact, so {names} have errors of zero, but for "
         "rounding, and no tests or intervals. Check that no term was computed from "
         f"{rows.design.response.name}."
     )

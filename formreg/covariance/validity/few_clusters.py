@@ -12,10 +12,12 @@ from formreg.base.errors import DataError
 from formreg.covariance.choice import CovarianceChoice, cluster_factor, from_meat
 from formreg.covariance.cluster_moments import ClusterDegrees, OneWishart, TwoWayDegrees
 from formreg.covariance.covariance import Covariance
+from formreg.covariance.kinds.cluster_information import ClusterInformation
 from formreg.covariance.kinds.cr2 import cr2_meat
 from formreg.covariance.meat import Meat
-from formreg.covariance.scores import Cluster, Differentiate, Scores, grouped_scores, row_information
-from formreg.covariance.kinds.cluster_information import ClusterInformation
+from formreg.covariance.scores import (
+    Scores,
+)
 from formreg.covariance.validity.effective_clusters import (
     coefficient_levels,
     most_level,
@@ -70,7 +72,8 @@ def for_few_clusters(
         return _with_degrees(scores, plain, _together(moments), wanted), meat
     kind, meat = _corrected(scores, ways, meat, factor, row_factor)
     covariance = from_meat(plain, scores, meat, replace(choice, kind=kind))
-    return replace(covariance, method=METHOD.format(kind), overall=None), meat
+    method = f"{plain.method} {METHOD.format(kind)}".strip()
+    return replace(covariance, method=method, overall=None), meat
 
 
 def _together(ways: Sequence[ClusterDegrees]) -> ClusterDegrees:

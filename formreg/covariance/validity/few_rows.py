@@ -12,22 +12,25 @@ import numpy as np
 
 from formreg.covariance.between_groups import BetweenGroups
 from formreg.covariance.covariance import Covariance
-from formreg.covariance.solution import Solution
+from formreg.covariance.scores import (
+    Differentiate,
+    Scores,
+    row_information,
+)
 from formreg.covariance.validity.effective_clusters import expected_level, most_level
 from formreg.numerics.arrays import Floats, ratio, weighted
-from formreg.numerics.losses import Loss
 from formreg.numerics.rows import Batch
 
 SPENT = 1.5  # one df goes on the estimate, and the rest makes up for residuals that are too small
 METHOD = "Few rows inform some estimates, so their tests use t, on their own degrees of freedom."
 
 
-def for_few_rows(solution: Solution, covariance: Covariance, growing: bool) -> Covariance:
+def for_few_rows(scores: Scores, covariance: Covariance, growing: bool) -> Covariance:
     """The same errors, with t wherever the plain test would not hold.
 
     If `growing`, a row's dispersion is taken to be in proportion to its information.
     """
-    counts = np.tile(_effective_rows(solution, growing), solution.family.outputs)
+    counts = np.tile(_effective_rows(scores, growing), scores.family.outputs)
     wanted = ~(covariance.undefined | covariance.withholds(covariance.root))[: len(counts)]
     left = np.maximum(counts - 1, 1)
     few = wanted & (expected_level(1, left, left / (left + 1), covariance.df) > most_level(1))
@@ -36,26 +39,26 @@ def for_few_rows(solution: Solution, covariance: Covariance, growing: bool) -> C
     axes = tuple(r[:, None] / np.linalg.norm(r) for r in covariance.root[: len(counts)][few])
     degrees = BetweenGroups(axes, np.maximum(counts[few] - SPENT, 1))
     method = f"{covariance.method} {METHOD}"
-    return replace(covariance, df=solution.df_resid, satterthwaite=degrees, method=method)
+    return replace(covariance, df=scores.df_resid, satterthwaite=degrees, method=method)
 
 
-def _effective_rows(solution: Solution, growing: bool) -> Floats:
+def _effective_rows(scores: Scores, growing: bool) -> Floats:
     """For each column. Without one leverage for each row, it goes by the design and the weights."""
-    basis = solution.basis
-    loss, rows, to_raw = None, basis.to_params, basis.coefficients(np.eye(basis.rank))
-    if solution.has_leverages:
-        loss, rows, to_raw = solution.loss, rows @ solution.inverse_root, solution.to_root
+    basis = scores.basis
+    derivatives, rows, to_raw = None, basis.to_params, basis.coefficients(np.eye(basis.rank))
+    if scores.has_leverages:
+        derivatives, rows, to_raw = scores.derivatives, scores.root, scores.to_root
     directions = to_raw @ rows.T / np.linalg.norm(rows, axis=1).clip(1e-300)
-    sums = solution.reduce(partial(_share_sums, loss, solution.coefficients, directions, growing))
+    sums = scores.reduce(partial(_share_sums, derivatives, directions, growing))
     return np.asarray(ratio(sums[0] ** 2, sums[1]))
 
 
 def _share_sums(
-    loss: Loss | None, coefficients: Floats, directions: Floats, growing: bool, batch: Batch
+    derivatives: Differentiate | None, directions: Floats, growing: bool, batch: Batch
 ) -> Floats:
     information = weighted(np.ones(batch.x.rows), batch.precisions)
-    if loss is not None:
-        hessian = loss.derivatives(batch.linear(coefficients), batch.y, True).hessian[0]
+    if derivatives is not None:
+        hessian = row_information(derivatives, batch)
         information = information * np.abs(hessian)
     variances = weighted(information, information if growing else batch.precisions)
     shares = batch.x.times(directions) ** 2 * variances

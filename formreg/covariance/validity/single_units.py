@@ -6,7 +6,6 @@ The model fits such a unit exactly, so it leaves no residual from which to estim
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -16,10 +15,13 @@ from formreg.base.errors import DataWarning, Note
 from formreg.covariance.absorbed import in_one_cluster
 from formreg.covariance.covariance import Covariance
 from formreg.covariance.meat import Meat
-from formreg.covariance.scores import Cluster, Differentiate, Scores, grouped_scores, row_information
+from formreg.covariance.scores import (
+    Differentiate,
+    Scores,
+    row_information,
+)
 from formreg.data.groups import Grouping
 from formreg.numerics.arrays import Floats, Mask, weighted
-from formreg.numerics.losses import Loss
 from formreg.numerics.matrix.triangles import cholesky
 from formreg.numerics.newton.objective import Products, hessian_sums
 from formreg.numerics.rows import Batch
@@ -72,7 +74,9 @@ def _unmeasured(scores: Scores, covariance: Covariance, way: int, meat: Floats) 
         found = _null_space(meat, meat.diagonal().max())
         return _of_few_rows(scores, found) if found.size and scores.has_leverages else found
     found = _null_space(meat, max(meat.diagonal().max(), SINGULAR * covariance.scale))
-    if found.size or not scores.balanced:  # it is also singular where columns outnumber their clusters
+    if (
+        found.size or not scores.balanced
+    ):  # it is also singular where columns outnumber their clusters
         found = _within_one_cluster(scores, way)
     if scores.absorbed and not scores.auxiliary:
         # Absorbing a factor spreads such a column over all the rows.
@@ -130,10 +134,7 @@ def _moments(scores: Scores, way: int, powers: Sequence[int]) -> list[Floats]:
     grouping = Grouping.of(sample, sample.groups[way])
     count = len(grouping.labels)
     summarise = partial(_numbered_sums, scores.derivatives, count, powers)
-    return [
-        scores.whitened(products)
-        for products in scores.reduce(summarise, tag=grouping.codes)
-    ]
+    return [scores.whitened(products) for products in scores.reduce(summarise, tag=grouping.codes)]
 
 
 def _numbered_sums(

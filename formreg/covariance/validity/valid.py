@@ -17,6 +17,7 @@ from formreg.base.errors import DataError, DataWarning, FormregError, Note
 from formreg.covariance.choice import CovarianceChoice, carrying, from_meat, robust_meat
 from formreg.covariance.covariance import Covariance
 from formreg.covariance.meat import Meat
+from formreg.covariance.scores import Scores
 from formreg.covariance.solution import Solution
 from formreg.covariance.validity.dispersion import (
     GROWING,
@@ -49,9 +50,10 @@ from formreg.families.family import Family
 
 SANDWICH = 'The errors are robust ({}), since {}. cov_type="nonrobust" gives the usual ones.'
 NO_SANDWICH = (
-    f"There are no standard errors, since {GROWING}, and this model has no robust ones. "
+    f"There are no standard errors, since {GROWING}. {{}} "
     'cov_type="pearson" scales the usual ones, which leaves them too small.'
 )
+FLAT = "Too few rows lie near the fit to tell how fast its loss rises."
 FOR_SAMPLING = 'For sampling weights, fit with cov_type="HC1" or "survey".'
 NO_RESIDUALS = "The rows behind it leave no residuals, as when they all have one response."
 NEGATIVE = (
@@ -62,14 +64,33 @@ NEGATIVE = (
 Chosen = tuple[Covariance, list[Note]]
 
 
+class OwnErrors(NamedTuple):
+    """What a model that has no `Solution` supplies: its usual errors, and its scores."""
+
+    usual: Callable[[CovarianceChoice, DesignRows], Chosen]
+    scores: Callable[[DesignRows], Scores]
+
+    @classmethod
+    def fixed(cls, usual: Chosen, df: float, scores: Callable[[DesignRows], Scores]) -> OwnErrors:
+        """For usual errors that leave only the choice of z, or of t on `df` degrees of freedom."""
+        return cls(partial(_by_t_or_z, *usual, df), scores)
+
+
 def valid_covariance(
-    classical: Covariance, solution: Solution, choice: CovarianceChoice, row_factor: bool
+    classical: Covariance,
+    source: Solution | OwnErrors,
+    rows: DesignRows,
+    choice: CovarianceChoice,
+    row_factor: bool,
 ) -> Chosen:
-    """The covariance for this choice, and its warnings. Any groups are those of the solution.
+    """The covariance for this choice, and its warnings. Any groups are those of the rows.
 
     `row_factor` chooses the conventions of R's `lm` over those of `glm`: clustered errors have the
     factor (n − 1) / (n − k), and the working model of CR2 ignores the weights.
     """
+    if isinstance(source, OwnErrors):
+        return _own(classical, source, rows, choice)
+    solution = replace(source, rows=rows)
     exact = exact_fit_notes(solution, classical.scale)
     if choice.kind is None:
         covariance, notes = _by_default(classical, solution, choice, row_factor)
@@ -108,7 +129,11 @@ def model_based_covariance(
         scaled = replace(scaled, method=METHOD.format(dispersion.pearson))
         return scaled, [note("The standard errors allow for that.")]
     if sandwich is None:
-        return classical.withholding(NO_SANDWICH), [note(NO_SANDWICH)]
+        grouped = rows.design.formula.syntax == "random"
+        cause = NO_SANDWICH.format(
+            'cov_type="cluster" gives robust ones.' if grouped else "This fit has no robust ones."
+        )
+        return classical.withholding(cause), [note(cause)]
     covariance, notes = sandwich()
     errors = "It grows with the mean or the trials, so the standard errors are robust ones."
     return covariance, [note(errors), *notes]
@@ -121,7 +146,7 @@ def check_counts(
     model: str,
     measure: Callable[[], Dispersion] | None = None,
 ) -> None:
-    """For a model with no sandwich, refuse the rows whose default would be one.
+    """For a model with no sandwich of single rows, refuse those whose default would be one.
 
     Whole weights on counts can be judged only after the fit, by the `measure` of its dispersion.
     """
@@ -144,8 +169,8 @@ def auxiliary_covariance(
 ) -> Covariance:
     """The same choice for a linear regression that serves a test, such as a first stage."""
     if choice.kind in (None, "nonrobust"):
-        return from_meat(classical, solution, None, replace(choice, kind="nonrobust"))
-    return _robust(classical, solution, choice, row_factor=True, checked=True).covariance
+        return from_meat(classical, solution.scores, None, replace(choice, kind="nonrobust"))
+    return _robust(classical, solution.scores, choice, row_factor=True, checked=True).covariance
 
 
 class _Robust(NamedTuple):
@@ -164,8 +189,8 @@ def _named(
     checked: bool = True,
 ) -> Chosen:
     """The kind that was asked for. If `checked`, without the errors that it gets wrong."""
-    if choice.kind in (None, "nonrobust", "pearson"):
-        plain = from_meat(classical, solution, None, replace(choice, kind="nonrobust"))
+    if not choice.sandwich:
+        plain = from_meat(classical, solution.scores, None, replace(choice, kind="nonrobust"))
         measure = partial(_dispersion, solution)
         robust = partial(_for_growing_dispersion, classical, solution, choice, row_factor)
         return model_based_covariance(
@@ -176,34 +201,73 @@ def _named(
             measure,
             None if solution.firth else robust,
         )
+    if solution.firth:
+        raise FormregError(
+            f"A Firth fit has no {choice.kind} covariance: it solves other equations."
+        )
+    return _from_scores(classical, solution.scores, choice, row_factor, checked)
+
+
+def _own(
+    classical: Covariance, errors: OwnErrors, rows: DesignRows, choice: CovarianceChoice
+) -> Chosen:
+    if not choice.sandwich or not classical.root.size:
+        return errors.usual(choice, rows)
+    scores = errors.scores(rows)
+    before = classical = replace(classical.in_terms_of(scores.root), method=scores.method)
+    if scores.flat is not None and scores.flat.size:
+        classical = classical.withholding(FLAT, scores.flat)
+    covariance, notes = _from_scores(classical, scores, choice, row_factor=False)
+    if (lost := classical.withholds(scores.root) & ~before.withholds(scores.root)).any():
+        text = f"The standard error of {scores.named(lost)} is NaN. {FLAT}"
+        notes.append(Note(DataWarning, text))
+    return covariance, notes
+
+
+def _by_t_or_z(
+    covariance: Covariance, notes: list[Note], df: float, choice: CovarianceChoice, _: DesignRows
+) -> Chosen:
+    if choice.use_t is None or choice.use_t == (covariance.df is not None):
+        return covariance, notes
+    return replace(covariance, df=df if choice.use_t else None, satterthwaite=None), notes
+
+
+def _from_scores(
+    classical: Covariance,
+    scores: Scores,
+    choice: CovarianceChoice,
+    row_factor: bool,
+    checked: bool = True,
+) -> Chosen:
+    """A sandwich, with the warnings on what it lacks."""
     checked = checked and not (classical.undefined | classical.withholds(classical.root)).all()
-    covariance, measurable, meat = _robust(classical, solution, choice, row_factor, checked)
+    covariance, measurable, meat = _robust(classical, scores, choice, row_factor, checked)
     if not checked:
         return covariance, list(meat.notes)
-    if own_dummies(solution, measurable).any():
+    if own_dummies(scores, measurable).any():
         covariance = replace(covariance, method=f"{covariance.method} {OWN_DUMMIES}".strip())
-    notes = single_unit_notes(solution, measurable, classical.withholds(classical.root))
-    return covariance, [*meat.notes, *notes, *_missing_notes(solution, covariance, measurable)]
+    notes = single_unit_notes(scores, measurable, classical.withholds(classical.root))
+    return covariance, [*meat.notes, *notes, *_missing_notes(scores, covariance, measurable)]
 
 
 def _robust(
     classical: Covariance,
-    solution: Solution,
+    scores: Scores,
     choice: CovarianceChoice,
     row_factor: bool,
     checked: bool,
 ) -> _Robust:
     assert choice.kind is not None
-    solution, options = carrying(solution, choice)
-    meat = robust_meat(solution, choice.kind, options, row_factor)
-    covariance = from_meat(classical, solution, meat, choice)
-    covariance = without_single_units(solution, covariance, meat) if checked else covariance
+    scores, options = carrying(scores, choice)
+    meat = robust_meat(scores, choice.kind, options, row_factor)
+    covariance = from_meat(classical, scores, meat, choice)
+    covariance = without_single_units(scores, covariance, meat) if checked else covariance
     if not checked or choice.kind != "cluster":
         return _Robust(covariance, covariance, meat)
-    corrected, meat = for_few_clusters(solution, covariance, meat, choice, row_factor)
+    corrected, meat = for_few_clusters(scores, covariance, meat, choice, row_factor)
     if meat.fitted_exactly is not None:  # CR2 has seen the absorbed factors' leverage too
         corrected = replace(corrected, withheld=classical.withheld, cause=classical.cause)
-        corrected = covariance = without_single_units(solution, corrected, meat)
+        corrected = covariance = without_single_units(scores, corrected, meat)
     return _Robust(corrected, covariance, meat)
 
 
@@ -228,7 +292,7 @@ def _for_growing_dispersion(
 ) -> Chosen:
     """A few large rows carry such a fit, and HC2 allows for their leverage where it can be had."""
     with suppress(DataError):  # too many absorbed levels
-        if solution.has_leverages:
+        if solution.scores.has_leverages:
             return _sandwich(classical, solution, replace(choice, kind="HC2"), row_factor, GROWING)
     return _sandwich(classical, solution, replace(choice, kind="HC1"), row_factor, GROWING)
 
@@ -244,7 +308,7 @@ def _sandwich(
     covariance, notes = _named(classical, solution, choice, row_factor)
     covariance = replace(covariance, method=SANDWICH.format(choice.kind, reason))
     if choice.use_t is not False:
-        covariance = for_few_rows(solution, covariance, growing=reason == GROWING)
+        covariance = for_few_rows(solution.scores, covariance, growing=reason == GROWING)
     return covariance, notes
 
 
@@ -255,9 +319,7 @@ def _dispersion(solution: Solution, separated: bool = False) -> Dispersion:
     return measured_dispersion(solution, separated)
 
 
-def _missing_notes(
-    solution: Solution, covariance: Covariance, measurable: Covariance
-) -> list[Note]:
+def _missing_notes(scores: Scores, covariance: Covariance, measurable: Covariance) -> list[Note]:
     """Name the other coefficients that have no robust error, with the cause."""
     root, known = covariance.root, ~covariance.undefined
     withheld = covariance.withholds(root)
@@ -267,7 +329,7 @@ def _missing_notes(
         NEGATIVE if len(covariance.clusters) == 2 else NO_RESIDUALS: missing,
     }
     return [
-        Note(DataWarning, f"The standard error of {solution.named(flags & known)} is NaN. {cause}")
+        Note(DataWarning, f"The standard error of {scores.named(flags & known)} is NaN. {cause}")
         for cause, flags in causes.items()
         if (flags & known).any()
     ]

@@ -161,7 +161,11 @@ def influence_of(
 ) -> Influence:
     """Take each row's leverage and residuals, in one pass."""
     index, solution = solution.rows.sample.index("get_influence()"), solution.as_glm()
-    parts = (solution.family, solution.coefficients, Leverage.of(solution.scores, "get_influence()"))
+    parts = (
+        solution.family,
+        solution.coefficients,
+        Leverage.of(solution.scores, "get_influence()"),
+    )
     leverages, residuals, deviances, roots = np.hstack(solution.reduce(partial(_per_row, *parts)))
     # Keep no blocks alive, and no clusters, whose labels would go into a pickle.
     sample = replace(solution.rows.sample, carried=(), groups=())

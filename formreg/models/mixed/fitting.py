@@ -16,6 +16,7 @@ from formreg.base.errors import (
     Note,
     SeparationWarning,
 )
+from formreg.covariance.choice import CLUSTERED, CovarianceChoice
 from formreg.covariance.covariance import Covariance
 from formreg.covariance.solution import Solution
 from formreg.design.design import Design
@@ -93,6 +94,8 @@ class MixedModel(Model):
 
     _population = False  # whether predictions leave out the groups' effects by default
     _plain: ClassVar[str]  # the same model without random effects
+    _kinds: ClassVar[tuple[str, ...]]  # of covariance, beside the usual one
+    _why_no_others = "Only whole groups of its rows are independent."
 
     def _check(self, formula: Formula) -> None:
         if not formula.grouped:
@@ -102,28 +105,45 @@ class MixedModel(Model):
             )
 
     def _fit_mixed(
-        self, estimator: Estimator, options: Mapping[str, Any], show: bool | None
+        self,
+        estimator: Estimator,
+        options: Mapping[str, Any],
+        show: bool | None,
+        choice: CovarianceChoice,
     ) -> tuple[Fit[Any], Record, Origin]:
-        fit, record, origin = self._fit(estimator, options, show, groups=self._outer_groups())
+        fit, record, origin = self._fit(estimator, options, show, choice)
         details = replace(fit.details, population=self._population)
         return replace(fit, details=details), record, origin
 
-    def _outer_groups(self) -> str:
-        """The column whose groups folds and resamples keep whole: the coarsest that has enough."""
+    def _choice(self, *options: Any) -> CovarianceChoice:
+        kind, groups, cov_kwds, use_t = options
+        clustered = isinstance(kind, str) and kind.lower() in map(str.lower, CLUSTERED)
+        named = isinstance(cov_kwds, Mapping) and cov_kwds.get("groups") is not None
+        if clustered and groups is None and not named:
+            groups = self._outermost()
+        choice = super()._choice(kind, groups, cov_kwds, use_t)
+        return choice.among(self._kinds, self._name, self._why_no_others)
+
+    def _groups(self, choice: CovarianceChoice) -> Any:
+        """Without clusters, folds keep whole the coarsest groups of which there are enough."""
+        if choice.groups is not None:
+            return choice.groups
         design = self._learned()[0].design
         enough = [groups for groups in design.groups if groups.size >= LEAST_GROUPS]
         chosen = min(enough or design.groups, key=lambda groups: groups.size)
         label = chosen.term.labels[int(np.argmax([len(labels) for labels in chosen.labels]))]
         return design.formula.factors[label].named("column")[0]
 
-
-def check_covariance(cov_type: str | None, *offered: str) -> None:
-    """Refuse a sandwich."""
-    if cov_type not in (None, "nonrobust", *offered):
-        raise FormregError(
-            f"A mixed model has no {cov_type} covariance, as its random effects already model "
-            "the groups. For errors that do not rest on that model, use bootstrap()."
-        )
+    def _outermost(self) -> str:
+        """The column of the coarsest grouping, which gives the clusters by default."""
+        design = self._learned()[0].design
+        term = min(design.groups, key=lambda groups: groups.size).term
+        node = design.formula.factors[term.labels[0]].arguments[0]
+        if len(term.labels) > 1 or node.kind != "column":
+            raise FormregError(
+                f"The groups of {term.name} are not one column, so give the clusters as groups=."
+            )
+        return node.named("column")[0]
 
 
 def fixed_start(rows: DesignRows, family: Family, estimator: Estimator) -> Fit[Any]:

@@ -6,7 +6,7 @@ The likelihood integrates b out, by Laplace's approximation or by adaptive quadr
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -15,8 +15,15 @@ from scipy.linalg import block_diag
 
 from formreg.base.errors import DataError, DataWarning, FormregError, Note, check_count
 from formreg.covariance.choice import CovarianceChoice
+from formreg.covariance.covariance import Covariance
+from formreg.covariance.scores import Scores
 from formreg.covariance.validity.dispersion import Dispersion, dispersion_sums
-from formreg.covariance.validity.valid import check_counts, model_based_covariance
+from formreg.covariance.validity.valid import (
+    Chosen,
+    OwnErrors,
+    check_counts,
+    model_based_covariance,
+)
 from formreg.design.design import Design
 from formreg.design.response import ResponseSpec
 from formreg.design.rows import DesignRows
@@ -34,10 +41,10 @@ from formreg.models.mixed.fitting import (
     Mixed,
     MixedModel,
     Optimum,
-    check_covariance,
     fixed_start,
     mixed_fit,
 )
+from formreg.models.mixed.group_scores import Augmented, effect_rows
 from formreg.models.mixed.latent.laplace import STEP, GeneralisedMixed, Scoring
 from formreg.models.mixed.latent.random_effects import Groupings, Precision
 from formreg.models.mixed.latent.variances import SINGULAR, Minimum, Variances, minimise
@@ -53,6 +60,7 @@ from formreg.numerics.absorbed.cross_tables import cross_tables
 from formreg.numerics.absorbed.within import group_sums
 from formreg.numerics.arrays import Floats, weighted
 from formreg.numerics.blocks import Block
+from formreg.numerics.matrix.basis import Basis
 from formreg.numerics.matrix.triangles import forced_cholesky, inverse
 from formreg.numerics.newton.boundary import is_bounded
 from formreg.numerics.newton.likelihood import Search
@@ -63,6 +71,7 @@ MIXED_FAMILIES = ("binomial", "poisson", "negative_binomial")
 LATENT_VARIANCES = {"logit": np.pi**2 / 3, "probit": 1.0, "cloglog": np.pi**2 / 6}
 MOST_NODES = 100
 MOST_LINKS = 200_000_000  # the largest grouping's effects times the others', which are held densely
+NUDGE = 1e-3  # the step of central differences, in standard errors
 FEW_ROWS = 2000  # up to here a second start costs little
 
 
@@ -97,12 +106,16 @@ class MixedGLM(MixedModel):
     """A generalised linear mixed model, ready to be fitted."""
 
     _plain = "glm"
+    _kinds = ("pearson", "cluster", "CR1", "CR3")
+    _why_no_others = "Only whole groups of its rows are independent, and they have no leverages."
 
     def fit(
         self,
         *,
         quadrature: int = 1,
         cov_type: str | None = None,
+        groups: Any = None,
+        cov_kwds: Mapping[str, Any] | None = None,
         use_t: bool | None = None,
         progress: bool | None = None,
         disp: bool | int | None = None,
@@ -114,9 +127,12 @@ class MixedGLM(MixedModel):
         quadrature : int
             The number of nodes. 1 is Laplace's approximation. More are more exact for small groups,
             and need a single random effect, such as ``(1 | subject)``.
-        cov_type : {"nonrobust", "pearson"}, optional
-            The second scales the errors by Pearson's dispersion, and is the default where counts or
-            trials are evenly overdispersed.
+        cov_type : {"nonrobust", "pearson", "cluster", "CR1", "CR3"}, optional
+            "pearson" scales the errors by Pearson's dispersion, and is the default where counts or
+            trials are evenly overdispersed. The clustered kinds are the sandwich of the marginal
+            likelihood, and "cluster" chooses between them, as for `ols`.
+        groups, cov_kwds
+            The clusters, as for `mixedlm`.
         use_t : bool, optional
             Whether to test by t, on degrees of freedom that follow from the number of groups. By
             default, only if they are few.
@@ -130,11 +146,12 @@ class MixedGLM(MixedModel):
         check_count("quadrature", quadrature, 1)
         if quadrature > MOST_NODES:
             raise FormregError(f"quadrature takes up to {MOST_NODES} nodes, and 25 are plenty.")
-        check_covariance(cov_type, "pearson")
-        choice = CovarianceChoice.of(cov_type, None, None, use_t)
-        estimator = partial(_estimate, self._family, quadrature, choice)
-        options = {"quadrature": quadrature, "cov_type": cov_type, "use_t": use_t}
-        return MixedGLMResult(*self._fit_mixed(estimator, options, wants_progress(progress, disp)))
+        choice = self._choice(cov_type, groups, cov_kwds, use_t)
+        # No sandwich mends estimates that take sampling weights for counts, so those are refused.
+        usual = CovarianceChoice(None if choice.sandwich else choice.kind, use_t=use_t)
+        estimator = partial(_estimate, self._family, quadrature, usual)
+        show = wants_progress(progress, disp)
+        return MixedGLMResult(*self._fit_mixed(estimator, {"quadrature": quadrature}, show, choice))
 
 
 @hinting
@@ -188,15 +205,13 @@ def mixedglm(
 def _estimate(family: Any, nodes: int, choice: CovarianceChoice, rows: DesignRows) -> Fit[Mixed]:
     """The fit without random effects gives the start, and columns that are well scaled."""
     design = rows.design
-    groupings, owners = groupings_of(design)
-    _check_size(groupings, nodes)
+    _check_size(groupings_of(design)[0], nodes)
     check_counts(rows, family, choice, "A mixed model")
-    batch = with_shared_codes(owners, rows.encoded("mixedglm").batch(slice(None), shifted=True))
+    rows.encoded("mixedglm")  # refuses rows that are not in memory
     start = fixed_start(rows, family, partial(maximum_likelihood, family, Search()))
     assert start.solution is not None and start.covariance is not None
     basis = start.solution.basis
-    columns = start.solution.reduce(partial(_columns, basis.coefficients(np.eye(basis.rank))))
-    batch = batch._replace(x=Block(np.hstack(columns)))
+    batch = _whole_batch(basis, rows)
     variances = _checked_variances(family, rows, batch)
     model, best = _maximum(family, variances, batch, nodes, start.solution.position)
 
@@ -222,12 +237,89 @@ def _estimate(family: Any, nodes: int, choice: CovarianceChoice, rows: DesignRow
     fit = replace(fit, details=replace(fit.details, variance_root=spread, deviance=best.value))
 
     assert fit.covariance is not None
-    measure = partial(_dispersion, fitted, rows, batch, modes.linear, precision)
-    check_counts(rows, family, choice, "A mixed model", partial(measure, False))
-    covariance, notes = model_based_covariance(fit.covariance, rows, fitted, choice, measure)
-    df = covariance.df or rows.tally.observations - basis.rank
-    covariance = with_group_degrees(covariance, batch, root, choice.use_t, df)
-    return fit.with_chosen(covariance, notes)
+    found = _Maximum(family, fitted, basis, variances, nodes, best, root, fit.covariance)
+    usual = found.usual_at(choice, rows, batch, modes.linear, precision)
+    errors = OwnErrors(partial(found.usual, choice, usual), found.scores)
+    return replace(fit.with_chosen(*usual), errors=errors)
+
+
+@dataclass(frozen=True)
+class _Maximum:
+    """What the covariances need of a fit, without its rows. `root` is the classical one's."""
+
+    family: Any
+    fitted: Any
+    basis: Basis
+    variances: Variances
+    nodes: int
+    best: Minimum
+    root: Floats
+    classical: Covariance
+
+    def usual(
+        self, first: CovarianceChoice, known: Chosen, choice: CovarianceChoice, rows: DesignRows
+    ) -> Chosen:
+        """The errors that rest on the model. Those of the `first` choice are `known`."""
+        if choice == first:
+            return known
+        model = self._model(rows)
+        modes, _, precision = model.at(self.best.position)
+        return self.usual_at(choice, rows, model.batch, modes.linear, precision)
+
+    def usual_at(
+        self,
+        choice: CovarianceChoice,
+        rows: DesignRows,
+        batch: Batch,
+        linear: Floats,
+        precision: Precision,
+    ) -> Chosen:
+        """The same, given the modes."""
+        measure = partial(_dispersion, self.fitted, rows, batch, linear, precision)
+        check_counts(rows, self.family, choice, "A mixed model", partial(measure, False))
+        covariance, notes = model_based_covariance(
+            self.classical, rows, self.fitted, choice, measure
+        )
+        df = covariance.df or rows.tally.observations - self.basis.rank
+        return with_group_degrees(covariance, batch, self.root, choice.use_t, df), notes
+
+    def scores(self, rows: DesignRows) -> Scores:
+        """A group's score is its pull on the coefficients, as the variances move with them.
+
+        The shares of the information, which only judge and correct for few clusters, are those of
+        the last step of reweighted least squares.
+        """
+        model, position = self._model(rows), self.best.position
+        modes, _, precision = model.at(position)
+        x, groupings, factors = model.batch.x.dense, precision.groupings, precision.factors
+        scaled = x * weighted(self.fitted.information(modes.linear[None]), model.batch.weights)
+        right = groupings.times([f.T for f in factors], group_sums(model.batch, scaled.T))
+        columns = precision.solve(right)
+        upper = forced_cholesky(scaled @ x.T - right.T @ columns)
+        root = inverse(upper)
+        steps = NUDGE * upper @ model.parts(self.best.root)[1] @ self.best.root.T
+        pulls = [model.by_effect(position + s) - model.by_effect(position - s) for s in steps]
+        effects = groupings.times(factors, np.c_[columns @ root, modes.values])
+        added = effect_rows((columns @ root, 0.0, 1.0), (np.transpose(pulls) / NUDGE / 4, 1.0, 0.0))
+        of_rows = partial(_weight_alone, self.fitted)
+        augmented = Augmented(self.basis, root, model.parts(position)[1], effects, of_rows, added)
+        return augmented.scores(rows, self.fitted)
+
+    def _model(self, rows: DesignRows) -> GeneralisedMixed:
+        batch, scoring = _whole_batch(self.basis, rows), partial(_scoring, self.family)
+        return GeneralisedMixed(self.variances, batch, scoring, self.nodes)
+
+
+def _weight_alone(family: Any, linear: Floats, y: Floats) -> tuple[Floats, Floats]:
+    return np.zeros(len(y)), family.information(linear[None])
+
+
+def _whole_batch(basis: Basis, rows: DesignRows) -> Batch:
+    """All the rows, with their columns in the basis."""
+    batch = rows.encoded("mixedglm").batch(slice(None), shifted=True)
+    columns = basis.reduce(rows, partial(_columns, basis.coefficients(np.eye(basis.rank))))
+    batch = with_shared_codes(groupings_of(rows.design)[1], batch)
+    return batch._replace(x=Block(np.hstack(columns)))
 
 
 def _dispersion(

@@ -12,7 +12,10 @@ import numpy as np
 import pandas as pd
 
 from formreg.base.errors import DataError, FormregError, FormulaError, check_choice
+from formreg.covariance.choice import CLUSTERED
+from formreg.covariance.scores import Scores
 from formreg.covariance.validity.exact import exact_fit_notes
+from formreg.covariance.validity.valid import OwnErrors
 from formreg.data.sources.opening import open_source
 from formreg.data.sources.source import Source
 from formreg.design.response import ResponseSpec
@@ -27,11 +30,11 @@ from formreg.models.mixed.fitting import (
     Mixed,
     MixedModel,
     Optimum,
-    check_covariance,
     fixed_start,
     mixed_fit,
 )
-from formreg.models.mixed.latent.linear_mixed import LinearMixed
+from formreg.models.mixed.group_scores import Augmented, effect_rows, linear_clusters
+from formreg.models.mixed.latent.linear_mixed import LinearMixed, Profile
 from formreg.models.mixed.latent.random_effects import Information
 from formreg.models.mixed.latent.variances import Minimum, minimise
 from formreg.models.mixed.random_terms import (
@@ -47,6 +50,7 @@ from formreg.models.mixed.view import MixedView
 from formreg.numerics.absorbed.cross_tables import Tables, cross_tables
 from formreg.numerics.absorbed.within import group_sums
 from formreg.numerics.arrays import Floats, weighted
+from formreg.numerics.matrix.basis import Basis
 from formreg.numerics.rows import Batch, after
 from formreg.prediction.predictor import Predictor
 
@@ -70,7 +74,9 @@ class MixedLMView(MixedView):
         if reml == (self.details.method == "REML"):
             return None
         origin = self.source("anova_lm")
-        return self.result_type(_estimate(reml, origin.rows.fresh()), self.record, origin)
+        fit = _estimate(reml, rows := origin.rows.fresh())
+        fit = fit.with_covariance(origin.choice, rows, False) if origin.choice else fit
+        return self.result_type(fit, self.record, origin)
 
 
 class MixedLMResult(MixedResult):
@@ -92,6 +98,7 @@ class MixedLM(MixedModel):
     """A linear mixed model, ready to be fitted."""
 
     _plain = "ols"
+    _kinds = CLUSTERED
     _population = False
 
     def fit(
@@ -100,6 +107,9 @@ class MixedLM(MixedModel):
         reml: bool = True,
         method: Any = None,
         cov_type: str | None = None,
+        groups: Any = None,
+        cov_kwds: Mapping[str, Any] | None = None,
+        use_t: bool | None = None,
         progress: bool | None = None,
         disp: bool | int | None = None,
     ) -> MixedLMResult:
@@ -112,7 +122,14 @@ class MixedLM(MixedModel):
         method : optional
             "ML" is `reml=False`, and "REML" the default, as in nlme. statsmodels' names of
             optimisers are accepted too, and change no answer.
-        cov_type : {"nonrobust"}, optional
+        cov_type : {"nonrobust", "cluster", "CR1", "CR2", "CR3"}, optional
+            The clustered kinds hold even if the random terms are wrong, and are `clubSandwich`'s.
+            "cluster" chooses among them, as for `ols`.
+        groups : str, Series or array, optional
+            The clusters, which must hold the groups of every random term whole. By default, the
+            outermost groups. ``cov_kwds={"groups": ...}`` works too.
+        use_t : bool, optional
+            False gives z in place of t.
         progress : bool, optional
             As for `ols`. `disp` is a synonym.
 
@@ -121,9 +138,9 @@ class MixedLM(MixedModel):
         MixedLMResult
         """
         check_choice("reml", reml, (True, False))
-        check_covariance(cov_type)
+        choice = self._choice(cov_type, groups, cov_kwds, use_t)
         reml, show = _wants_reml(reml, method), wants_progress(progress, disp)
-        parts = self._fit_mixed(partial(_estimate, reml), {"reml": reml}, show)
+        parts = self._fit_mixed(partial(_estimate, reml), {"reml": reml}, show, choice)
         return MixedLMResult(*parts)
 
 
@@ -251,7 +268,33 @@ def _estimate(reml: bool, rows: DesignRows) -> Fit[Mixed]:
     optimum = Optimum(variances, best, profile.precision, modes, float(llf), method, scale)
     fit = mixed_fit(rows, start, predictor, covariance, optimum)
     full = partial(_full_llf, replace(model, reml=False, df=count), best, rows.tally.log_precision)
-    return replace(fit, details=replace(fit.details, find_full_llf=full if reml else None))
+    details = replace(fit.details, find_full_llf=full if reml else None)
+    assert fit.covariance is not None
+    scores = partial(_scores, basis, start.solution.position, start.solution.inverse_root, profile)
+    errors = OwnErrors.fixed((fit.covariance, []), count - basis.rank, scores)
+    return replace(fit, details=details, errors=errors)
+
+
+def _scores(
+    basis: Basis, start: Floats, to_basis: Floats, profile: Profile, rows: DesignRows
+) -> Scores:
+    """The `profile` is of the residuals at `start`, in coordinates that `to_basis` translates."""
+    precision = profile.precision
+    modes = np.c_[profile.modes[:, :-1] @ profile.root, profile.modes @ profile.mix]
+    augmented = Augmented(
+        basis,
+        to_basis @ profile.root,
+        start + to_basis @ profile.coefficients,
+        precision.groupings.times(precision.factors, modes),
+        _residual_and_weight,
+        effect_rows((modes[:, :-1], modes[:, -1], 1.0)),
+    )
+    scores = augmented.scores(rows, Gaussian(IDENTITY))
+    return replace(scores, working=partial(linear_clusters, augmented, precision))
+
+
+def _residual_and_weight(linear: Floats, y: Floats) -> tuple[Floats, Floats]:
+    return y - linear, np.ones(len(y))
 
 
 def _full_llf(model: LinearMixed, restricted: Minimum, log_precision: float) -> float:

@@ -186,9 +186,14 @@ class MixedResult(DiagnosticPlots, InferentialResult[Mixed]):
         plain = self._with(self._view.predictor.without_groups())
         return replace(InferentialResult.get_prediction(plain, data, **options), _noise=None)
 
+    def get_robustcov_results(
+        self, cov_type: str | None = "cluster", use_t: bool | None = None, **options: Any
+    ) -> Self:
+        """The same estimates with another covariance. The options are those of `fit`."""
+        return super().get_robustcov_results(cov_type, use_t, **options)
+
     diagnostics = _plotted_instead(OLSResult.diagnostics)
     get_influence = _plotted_instead(OLSResult.get_influence)
-    get_robustcov_results = _withdrawn(InferentialResult.get_robustcov_results)
     wild_bootstrap = _withdrawn(InferentialResult.wild_bootstrap)
 
     def _with(self, predictor: Predictor) -> Self:
@@ -220,8 +225,8 @@ class MixedResult(DiagnosticPlots, InferentialResult[Mixed]):
         return facts | {"Method": self._view.details.method, "Converged": str(self.converged)}
 
     def _remarks(self) -> list[str]:
-        linear = self._view.family.estimates_scale
-        return ["The tests use Satterthwaite's degrees of freedom."] * linear
+        linear = self._view.family.estimates_scale and self._view.covariance.satterthwaite
+        return ["The tests use Satterthwaite's degrees of freedom."] * bool(linear)
 
     def _description(self, alpha: float = 0.05, scored: bool = False) -> Description:
         table = self.variance_components

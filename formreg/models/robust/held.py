@@ -5,6 +5,7 @@ No small summary of the rows gives a median, so these fits gather the rows from 
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
@@ -13,18 +14,45 @@ import numpy as np
 
 from formreg.base.errors import DataError, Note
 from formreg.covariance.covariance import Covariance
+from formreg.covariance.scores import Differentiate, Scores
+from formreg.covariance.validity.valid import Chosen, OwnErrors
 from formreg.design.rows import DesignRows
 from formreg.families.family import Family
 from formreg.families.gaussian import Gaussian
 from formreg.families.links import IDENTITY
+from formreg.families.location import Location
 from formreg.fitting.fit import Fit
 from formreg.fitting.least_squares import Squares, ordinary_least_squares
 from formreg.numerics.arrays import Floats, weighted
+from formreg.numerics.matrix.basis import Basis
 from formreg.numerics.quantiles import quantile
 from formreg.numerics.rows import MOST_HELD_CELLS, Batch
 from formreg.prediction.predictor import Predictor
 
 Details = TypeVar("Details")
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A fit's `coordinates`, with what leads to them from a working block. It holds no rows.
+
+    `size` is that of a typical response, less the `centre`.
+    """
+
+    basis: Basis
+    to_root: Floats
+    coordinates: Floats
+    centre: float
+    size: float
+
+    def residuals(self, x: Floats, y: Floats) -> Floats:
+        """Those of rows as `Held` has them. One that is only rounding error is exactly zero."""
+        residuals = y - self.coordinates @ x
+        return np.where(np.abs(residuals) > 1e-11 * (np.abs(y) + self.size), residuals, 0)
+
+    def scores(self, rows: DesignRows, derivatives: Differentiate) -> Scores:
+        """The scores of a fit whose rows have these derivatives."""
+        return Scores.of(rows, self.basis, Location(IDENTITY), derivatives)
 
 
 @dataclass(frozen=True)
@@ -102,18 +130,29 @@ class Held:
             self.to_params, np.nan if matrix is None else 1.0, aliased, df, kind, matrix
         )
 
+    def frame(self, coordinates: Floats) -> Frame:
+        """What a later pass over the rows needs of the fit at these coordinates."""
+        solution = self.start.solution
+        assert solution is not None
+        size = float(np.median(np.abs(self.y[:: len(self.y) // 1000 + 1])))
+        return Frame(solution.basis, solution.to_root, coordinates, self.centre, size)
+
     def fit(
         self,
         family: Family,
         coordinates: Floats,
         details: Details,
-        covariance: Covariance,
         notes: list[Note],
+        usual: Chosen,
+        scores: Callable[[DesignRows], Scores],
     ) -> Fit[Details]:
-        """The fit at these coordinates. It keeps none of the rows."""
+        """The fit at these coordinates, with its `usual` errors. It keeps none of the rows."""
         coefficients, aliasing = self.coefficients(coordinates), self.start.predictor.aliasing
         predictor = Predictor(self.rows.design, family, coefficients[:, None], aliasing)
-        return Fit(predictor, details, (*self.start.notes, *notes), covariance)
+        plain = self.covariance("nonrobust", np.eye(len(self.x)), None).classical
+        errors = OwnErrors.fixed(usual, self.df_resid, scores)
+        fit = Fit(predictor, details, (*self.start.notes, *notes), plain, errors=errors)
+        return fit.with_chosen(*usual)
 
 
 def _gathered(to_root: Floats, batch: Batch) -> list[tuple[Floats | None, ...]]:

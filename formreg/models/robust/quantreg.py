@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import compress
 from typing import Any, cast
 
 import numpy as np
 
-from formreg.base.errors import DataWarning, Note, check_choice, check_share, listed
-from formreg.covariance.covariance import Covariance
+from formreg.base.errors import DataWarning, FormregError, Note, check_choice, check_share
+from formreg.covariance.choice import CovarianceChoice
 from formreg.design.response import ResponseSpec
 from formreg.design.rows import DesignRows
 from formreg.families.links import IDENTITY
@@ -19,11 +18,12 @@ from formreg.families.location import Location, Quantile
 from formreg.fitting.fit import Fit
 from formreg.fitting.hints import hinting
 from formreg.fitting.model import Inputs, Model, wants_progress
+from formreg.models.robust.densities import Densities, local_covariance, quantile_scores
 from formreg.models.robust.held import Held
-from formreg.models.robust.nearby import nearby_minimum, starting_residuals
-from formreg.models.robust.result import RobustResult
+from formreg.models.robust.nearby import starting_residuals
+from formreg.models.robust.result import SANDWICHES, RobustResult
 from formreg.models.robust.simplex import exact_minimum
-from formreg.models.robust.sparsity import BANDWIDTHS, KERNELS, local_densities, residual_bandwidth
+from formreg.models.robust.sparsity import BANDWIDTHS, KERNELS, residual_bandwidth
 from formreg.numerics.arrays import Floats, weighted
 from formreg.numerics.quantiles import check_loss, quantile
 from formreg.storage.codec import (
@@ -91,6 +91,10 @@ class QuantReg(Model):
         vcov: str | None = None,
         kernel: str | None = None,
         bandwidth: str = "hsheather",
+        cov_type: str | None = None,
+        groups: Any = None,
+        cov_kwds: Mapping[str, Any] | None = None,
+        use_t: bool | None = None,
         max_iter: int | None = None,
         p_tol: float | None = None,
         progress: bool | None = None,
@@ -105,10 +109,14 @@ class QuantReg(Model):
         vcov : {"nid", "robust", "iid"}, optional
             The covariance. "nid", the default, is that of R's `rq`, and lets the spread of the
             errors differ between rows. The others are statsmodels', and take it to be the same.
+            Unless it is named, "nid" allows for coefficients that few rows inform.
         kernel : {"epa", "biw", "cos", "gau", "par"}, optional
             The kernel that estimates the errors' one density. Naming it chooses "robust".
         bandwidth : {"hsheather", "bofinger", "chamberlain"}
             The rule for the bandwidth of any of them.
+        cov_type, groups, cov_kwds, use_t
+            As for `ols`, but for "HC2", "HC3" and "CR2". A sandwich takes the place of `vcov`, and
+            has the densities of "nid".
         max_iter, p_tol : optional
             statsmodels' limits on its search. They are accepted, and change no answer.
         progress : bool, optional
@@ -120,13 +128,22 @@ class QuantReg(Model):
         """
         check_share("q", q)
         vcov = "robust" if vcov is None and kernel is not None else vcov
+        choice = self._choice(cov_type, groups, cov_kwds, use_t)
+        if choice.sandwich and vcov is not None:
+            raise FormregError("cov_type takes the place of vcov and kernel. Give one of them.")
         kernel = "epa" if kernel is None else kernel
         check_choice("vcov", "nid" if vcov is None else vcov, ("nid", "robust", "iid"))
         check_choice("kernel", kernel, KERNELS)
         check_choice("bandwidth", bandwidth, BANDWIDTHS)
         estimator = partial(_estimate, float(q), vcov, kernel, bandwidth)
         options = {"q": float(q), "vcov": vcov, "kernel": kernel, "bandwidth": bandwidth}
-        return QuantRegResult(*self._fit(estimator, options, wants_progress(progress, disp)))
+        return QuantRegResult(
+            *self._fit(estimator, options, wants_progress(progress, disp), choice)
+        )
+
+    def _choice(self, *options: Any) -> CovarianceChoice:
+        reason = "Its rows have no leverages, and its errors no dispersion."
+        return super()._choice(*options).among((*SANDWICHES, "survey"), "quantreg", reason)
 
 
 @hinting
@@ -169,12 +186,16 @@ def _estimate(
     coordinates, residuals, unique = exact_minimum(*problem, starting_residuals(*problem))
     own = residuals if held.counts is None else residuals / held.counts
     sparsity, bandwidth, notes = _sparsity(held, own, q, kernel, rule)
+    densities = None
     if vcov in ("robust", "iid"):
         matrix = None if notes else sparsity**2 * _unit_covariance(held, x, own, q, vcov)
-        covariance = held.covariance(vcov, matrix, held.df_resid)
+        usual = held.covariance(vcov, matrix, held.df_resid), notes
     else:
-        covariance, notes = _local_covariance(held, x, problem, own, rule)
-        covariance = replace(covariance, method=METHOD * (vcov is None))
+        densities = Densities.of(held, own, q, rule)
+        covariance, notes = local_covariance(held, densities.plain() if vcov else densities, own)
+        method = "" if vcov else f"{METHOD} {densities.method(rows)}".strip()
+        usual = replace(covariance, method=method), notes
+    notes = []
     if not unique:
         text = (
             f"The minimum at q={q:g} is not unique: other coefficients fit exactly as well, as any "
@@ -183,33 +204,8 @@ def _estimate(
         notes.append(Note(DataWarning, text))
     losses = (held.mean(check_loss(own, q)), _null_loss(held, q))
     details = CheckLoss(*losses, sparsity, bandwidth, held.has_constant)
-    return held.fit(Quantile(IDENTITY, q), coordinates, details, covariance, notes)
-
-
-def _local_covariance(
-    held: Held, x: Floats, problem: tuple[Floats, Floats, float], residuals: Floats, rule: str
-) -> tuple[Covariance, list[Note]]:
-    """The sandwich with a density for each row, from the fits a little above and below."""
-    q = problem[2]
-    reach = BANDWIDTHS[rule](held.nobs, q)
-    while not reach <= q <= 1 - reach:
-        reach /= 2
-    share = reach + 2 * np.sqrt(len(x) / len(residuals))
-    high, low = (nearby_minimum(*problem[:2], q + by, residuals, share) for by in (reach, -reach))
-    densities = local_densities((high - low) @ x, reach, held.mean(np.abs(high @ x)))
-    values, axes = np.linalg.eigh(held.gram(x, densities))
-    known = values > 1e-10 * values[-1]
-    bread = axes[:, known] / values[known] @ axes[:, known].T
-    covariance = held.covariance("nid", q * (1 - q) * bread @ held.gram(x) @ bread, held.df_resid)
-    if known.all():
-        return covariance, []
-    cause = (
-        f"The errors need the density of the response near the quantile q={q:g}, and too few rows "
-        "or too many ties lie there."
-    )
-    covariance = covariance.withholding(cause, axes[:, ~known])
-    names = compress(held.rows.design.layout.names, covariance.withholds(covariance.root))
-    return covariance, [Note(DataWarning, f"The standard error of {listed(names)} is NaN. {cause}")]
+    scores = partial(quantile_scores, held.frame(coordinates), q, rule, densities)
+    return held.fit(Quantile(IDENTITY, q), coordinates, details, notes, usual, scores)
 
 
 def _sparsity(

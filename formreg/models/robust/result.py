@@ -12,6 +12,8 @@ from formreg.results.inferential import InferentialResult
 from formreg.results.members import never
 from formreg.results.view import View
 
+SANDWICHES = ("HC0", "HC1", "cluster", "CR1", "CR3", "HAC", "driscoll-kraay")
+
 
 class _Details(Protocol):
     @property
@@ -56,9 +58,7 @@ class RobustResult(InferentialResult[Details]):
         """The number of estimated coefficients, less the constant."""
         return float(self._view.rank - self._view.details.constant)
 
-    get_robustcov_results = never(
-        "a likelihood or least squares. For clustered errors, use bootstrap(groups=...)"
-    )(InferentialResult.get_robustcov_results)
+    wild_bootstrap = never("least squares. Use bootstrap()")(InferentialResult.wild_bootstrap)
 
     def _statistics(self) -> dict[str, Any]:
         return {"df_model": self.df_model, "df_resid": self.df_resid}

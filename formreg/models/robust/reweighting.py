@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -15,15 +16,21 @@ from formreg.design.rows import DesignRows
 from formreg.families.links import IDENTITY
 from formreg.families.location import Location
 from formreg.fitting.fit import Fit
-from formreg.models.robust.held import Held
+from formreg.models.robust.held import Frame, Held
 from formreg.models.robust.norms import Norm
 from formreg.numerics.arrays import EPSILON, Floats, weighted
+from formreg.numerics.losses import Derivatives
 from formreg.numerics.matrix.triangles import cholesky
 from formreg.numerics.quantiles import quantile
+from formreg.numerics.rows import Batch
 
 NORMAL_MAD = float(special.ndtri(0.75))
 ROUNDING = 64 * EPSILON
 SINGULAR = 1e-13  # an eigenvalue of X′WX, relative to the largest, that counts as zero
+NO_CURVE = (
+    "The {} standard errors are NaN, because the loss does not curve upwards in every direction: "
+    "too few rows lie near the fit. Use bootstrap()."
+)
 
 
 @dataclass(frozen=True)
@@ -70,13 +77,29 @@ def m_estimate(options: Reweighting, rows: DesignRows) -> Fit[Reweighted]:
         converged = not scale or (np.abs(step @ x) <= options.tol * scale + rounding / 16).all()
         progress.advance(len(y))
     matrix = _covariance(held, x, options, residuals / scale, scale) if scale else None
-    notes = _notes(held, options, scale, converged, matrix is not None) + _free_notes(held, free)
     details = Reweighted(_label(options.norm), scale, bool(converged), held.has_constant)
-    covariance = held.covariance(options.cov, matrix, None)
+    notes = _notes(held, options, scale, converged) + _free_notes(held, free)
+    covariance, flat = held.covariance(options.cov, matrix, None), []
+    if scale and matrix is None:
+        flat.append(Note(DataWarning, NO_CURVE.format(options.cov)))
+    lost = None
     if not converged or free.size:
-        cause = notes[-1].text if converged else notes[0].text
-        covariance = covariance.withholding(cause, free if converged else None)
-    return held.fit(Location(IDENTITY), coordinates, details, covariance, notes)
+        lost = (notes[-1].text, free) if converged else (notes[0].text, None)
+        covariance = covariance.withholding(*lost)
+    frame = held.frame(coordinates)
+    scores = partial(frame.scores, derivatives=partial(_derivatives, frame, options.norm, scale))
+    fit = held.fit(Location(IDENTITY), coordinates, details, notes, (covariance, flat), scores)
+    assert fit.classical is not None
+    return replace(fit, classical=fit.classical.withholding(*lost)) if lost else fit
+
+
+def _derivatives(frame: Frame, norm: Norm, scale: float, batch: Batch, second: bool) -> Derivatives:
+    """ψ and its slope, in the units of the response. At a scale of 0 there is no slope."""
+    residuals = frame.residuals(batch.x.times(frame.to_root), batch.target - frame.centre)
+    roots = None if batch.precisions is None else np.sqrt(batch.precisions)
+    z = weighted(residuals, roots) / (scale or np.inf)
+    hessian = [np.asarray(norm.psi_deriv(z), float) * bool(scale)] if second else []
+    return Derivatives(residuals, -(robust_weights(norm, z) * residuals)[None], hessian)
 
 
 def robust_weights(norm: Norm, z: Floats) -> Floats:
@@ -137,9 +160,7 @@ def _covariance(
     return np.asarray(inverse @ inverse * variance / correction)
 
 
-def _notes(
-    held: Held, options: Reweighting, scale: float, converged: bool, has_errors: bool
-) -> list[Note]:
+def _notes(held: Held, options: Reweighting, scale: float, converged: bool) -> list[Note]:
     notes = []
     if not converged:
         text = (
@@ -151,12 +172,6 @@ def _notes(
         text = (
             f"The fit is exact for half of the values of {held.rows.design.response.name} or more, "
             "so the scale is 0 and the standard errors are NaN."
-        )
-        notes.append(Note(DataWarning, text))
-    elif not has_errors:
-        text = (
-            f"The {options.cov} standard errors are NaN, because the loss does not curve upwards "
-            "in every direction: too few rows lie near the fit. Use bootstrap()."
         )
         notes.append(Note(DataWarning, text))
     return notes

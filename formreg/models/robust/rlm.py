@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from formreg.base.errors import DataError, FormregError, check_choice, check_count, check_share
+from formreg.covariance.choice import CovarianceChoice
 from formreg.design.response import ResponseSpec
 from formreg.families.links import IDENTITY
 from formreg.families.location import Location
@@ -20,7 +21,7 @@ from formreg.fitting.fit import described
 from formreg.fitting.hints import hinting
 from formreg.fitting.model import Inputs, Model, wants_progress
 from formreg.models.robust.norms import NORMS, Norm
-from formreg.models.robust.result import RobustResult
+from formreg.models.robust.result import SANDWICHES, RobustResult
 from formreg.models.robust.reweighting import Reweighted, Reweighting, m_estimate, robust_weights
 from formreg.storage.codec import (
     FLAG,
@@ -73,6 +74,10 @@ class RLM(Model):
         self,
         *,
         cov: str = "H1",
+        cov_type: str | None = None,
+        groups: Any = None,
+        cov_kwds: Mapping[str, Any] | None = None,
+        use_t: bool | None = None,
         scale_est: Any = "mad",
         update_scale: bool = True,
         tol: float = 1e-8,
@@ -87,6 +92,9 @@ class RLM(Model):
         ----------
         cov : {"H1", "H2", "H3"}
             Huber's three covariances, as in statsmodels.
+        cov_type, groups, cov_kwds, use_t
+            As for `ols`, but for "HC2", "HC3", "CR2" and "survey". A sandwich takes the place of
+            `cov`, and holds the scale fixed, as R's `sandwich` does.
         scale_est : "mad" or statsmodels' HuberScale
             By default, the median absolute residual over 0.6745.
         update_scale : bool
@@ -106,6 +114,9 @@ class RLM(Model):
         """
         cov = cov.upper() if isinstance(cov, str) else cov
         check_choice("cov", cov, ("H1", "H2", "H3"))
+        choice = self._choice(cov_type, groups, cov_kwds, use_t)
+        if choice.sandwich and cov != "H1":
+            raise FormregError("cov_type takes the place of cov. Give one of them.")
         check_choice("conv", conv, ("dev", "coefs", "weights", "sresid"))
         check_choice("update_scale", update_scale, (True, False))
         check_share("tol", tol, ends=True)
@@ -119,7 +130,11 @@ class RLM(Model):
         estimator = partial(
             m_estimate, Reweighting(self._norm, scale_est, update_scale, cov, tol, maxiter)
         )
-        return RLMResult(*self._fit(estimator, options, wants_progress(progress, disp)))
+        return RLMResult(*self._fit(estimator, options, wants_progress(progress, disp), choice))
+
+    def _choice(self, *options: Any) -> CovarianceChoice:
+        reason = "It has no leverages or dispersion, and its weights are not sampling weights."
+        return super()._choice(*options).among(SANDWICHES, "rlm", reason)
 
 
 @hinting

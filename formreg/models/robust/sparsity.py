@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from formreg.families.links import normal_density
-from formreg.numerics.arrays import EPSILON, Floats
+from formreg.numerics.arrays import Floats
 from formreg.numerics.quantiles import quantile
 
 Z = float(special.ndtri(0.975))
@@ -41,17 +41,6 @@ BANDWIDTHS: dict[str, Callable[[float, float], float]] = {  # on the scale of q,
     "bofinger": _bofinger,
     "chamberlain": lambda n, q: float(Z * np.sqrt(q * (1 - q) / n)),
 }
-
-
-def local_densities(spreads: Floats, reach: float, size: float) -> Floats:
-    """Each row's density, given how far its fitted quantile moves from q − reach to q + reach.
-
-    It is Hendricks and Koenker's estimate, and is zero where the two quantiles meet or cross.
-    `size` is that of the response, which sets the spread that is only rounding error.
-    """
-    # R allows this much for rounding, which is too much for a response in tiny units.
-    gaps = spreads - max(min(np.sqrt(EPSILON), 1e-5 * np.abs(spreads).mean()), 1e-12 * size)
-    return np.asarray(2 * reach / np.where(gaps > 0, gaps, np.inf))
 
 
 def residual_bandwidth(

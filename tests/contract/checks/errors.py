@@ -59,14 +59,13 @@ def hypotheses(fit, oracle):
 @check("errors")
 def get_robustcov_results(fit, oracle):
     if oracle.case.has("mixed"):
-        with pytest.raises(fr.FormregError, match="needs rows that no random effects tie"):
+        with pytest.raises(fr.FormregError, match="Only whole groups"):
             fit.get_robustcov_results("HC0")
     elif oracle.case.name == "firth":
         with pytest.raises(fr.FormregError, match="solves other equations"):
             fit.get_robustcov_results("HC0")
-    elif oracle.case.has("wald"):
-        with pytest.raises(fr.FormregError, match=r"use bootstrap\(groups"):
-            fit.get_robustcov_results("HC0")
+    elif oracle.case.has("wald"):  # their own tests compare with R
+        close(fit.get_robustcov_results("HC0").get_robustcov_results(None).bse, fit.bse)
     elif oracle.case.has("glm"):  # statsmodels' bread is the observed information, and R's is not
         pearson, _, weighted = oracle.residuals()
         errors = np.linalg.norm(np.linalg.pinv(weighted) * pearson, axis=1)

@@ -129,6 +129,16 @@ class GeneralisedMixed:
             gradient.append(np.array([(high - low).sum() / (2 * STEP)]))
         return found.value, np.concatenate(gradient)
 
+    @np.errstate(all="ignore")
+    def by_effect(self, position: Floats) -> Floats:
+        """The criterion in a part for each effect, such that a cluster's parts sum to its own."""
+        modes, _, precision = self.at(position)
+        if self.nodes > 1:
+            scoring = self.scoring_at(self.parts(position)[2])
+            return cast(Floats, self._quadrature(scoring, modes, precision).by_group)
+        losses = np.bincount(self._groups.cells[0].codes, modes.loss, len(modes.values))
+        return np.asarray(2 * losses + modes.values**2 + precision.effect_logs)
+
     def coefficient_root(self, position: Floats) -> Floats:
         """A root of the coefficients' covariance if the variances were known."""
         modes, precision, _ = self.at(position)
@@ -172,6 +182,7 @@ class GeneralisedMixed:
             in_modes=2 * slopes.sum(axis=0),
             shares=of_logs,
             row_shares=of_logs[cells.codes],
+            by_group=precision.group_logs - 2 * totals,
         )
 
     def _as_family_moves(
@@ -234,6 +245,7 @@ class _Integral(NamedTuple):
     in_modes: Any = 0.0
     shares: Any = 1.0
     row_shares: Any = 1.0
+    by_group: Floats | None = None  # the parts of `value`, under quadrature
 
 
 def _descend(evaluate: Callable[[Floats], Modes], modes: Modes, step: Floats) -> Modes:

@@ -128,6 +128,15 @@ class Precision:
         return float(self.group_logs.sum() + rest)
 
     @property
+    def effect_logs(self) -> Floats:
+        """The log-determinant in a part for each effect. Those of separate clusters do not mix."""
+        logs = np.zeros(self.groupings.starts[-1])
+        logs[self.groupings.first][: len(self.group_logs)] = self.group_logs
+        if self.groupings.others:
+            logs[self.groupings.rest] = 2 * np.log(self._cholesky.diagonal())
+        return logs
+
+    @property
     def group_logs(self) -> Floats:
         """The log-determinant of each of the largest grouping's blocks."""
         return self._eliminated[1]
