@@ -82,7 +82,7 @@ class Leverage:
         middle = scores.inverse_information
         if not scores.absorbed:
             return cls(middle)
-        equations = _equations(scores)
+        equations = equations_of(scores)
         return cls(middle, equations.first_inverse(), _others(equations, purpose))
 
     def __call__(self, batch: Batch) -> Floats:
@@ -91,8 +91,12 @@ class Leverage:
             leverages = (self.middle @ batch.x.dense * batch.regressors.dense).sum(axis=0)
         if batch.groups is None or self.others is None:
             return leverages
-        matrix = batch.groups.matrix
-        leverages += np.ravel((matrix @ self.first).multiply(matrix).sum(axis=1))
+        return leverages + self.of_groups(batch.groups.matrix)
+
+    def of_groups(self, matrix: Any) -> Floats:
+        """The absorbed factors' part, for the rows of a shifted batch's groups."""
+        assert self.others is not None
+        leverages = np.ravel((matrix @ self.first).multiply(matrix).sum(axis=1))
         for columns in np.array_split(self.others, self.others.shape[1] // 32 + 1, axis=1):
             leverages += ((matrix @ columns) ** 2).sum(axis=1)
         return leverages
@@ -122,18 +126,22 @@ def dummies(scores: Scores, every: bool) -> Floats | None:
     sizes = np.multiply(
         [g.size * (not every) for g in groups], nested_in_clusters(scores.rows, [count])
     )
-    equations = _equations(scores, int(sizes.argmax()) if sizes.any() else None)
+    equations = equations_of(scores, int(sizes.argmax()) if sizes.any() else None)
     purpose = "CR2, CR3 or the wild bootstrap"
+    return _others(equations, purpose) if sizes.any() else every_dummy(equations, purpose)
+
+
+def every_dummy(equations: Equations, purpose: str) -> Floats:
+    """Effects that give orthonormal columns, which span all the absorbed factors."""
     others = _others(equations, purpose)
-    if sizes.any():
-        return others
     _check_size(len(others), len(others), purpose)
     values, vectors = np.linalg.eigh(equations.first_inverse().toarray())
     kept = values > 1e-13 * values.max()
     return np.asarray(np.c_[vectors[:, kept] * np.sqrt(values[kept]), others])
 
 
-def _equations(scores: Scores, eliminated: int | None = None) -> Equations:
+def equations_of(scores: Scores, eliminated: int | None = None) -> Equations:
+    """D′WD under the working weights. See `Equations.of` for the factor to be `eliminated`."""
     summarise = partial(_tables, scores.derivatives, scores.rows.size)
     return Equations.of(scores.reduce(summarise), scores.rows.design.group_widths, eliminated)
 

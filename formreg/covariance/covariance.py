@@ -1,4 +1,4 @@
-"""The covariance of the coefficients, and the tests and intervals that follow from it."""
+"""The covariance of the coefficients, with what its tests must know."""
 
 from __future__ import annotations
 
@@ -7,11 +7,9 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
-from scipy import special
 
-from formreg.base.errors import check_share
 from formreg.covariance.cluster_moments import ClusterDegrees, OneWishart
-from formreg.numerics.arrays import Floats, Mask, ratio
+from formreg.numerics.arrays import Floats, Mask
 
 # These are made for few clusters or estimate a dispersion, so no family uses z with them.
 ALWAYS_T = ("CR2", "CR3", "survey", "pearson")
@@ -163,7 +161,7 @@ class Covariance:
         return self.satterthwaite.joint(roots)
 
     def along(self, roots: Floats) -> Covariance:
-        """The covariance with the `df` of these combinations, for `p_values` and `critical`."""
+        """The covariance with the `df` of these combinations."""
         if self.satterthwaite is None:
             return self
         df = self.satterthwaite.each(roots.reshape(math.prod(roots.shape[:-1]), roots.shape[-1]))
@@ -188,25 +186,6 @@ class Covariance:
     def matrix(self) -> Floats:
         missing = self.undefined | self.withholds(self.root)
         return np.where(missing | missing[:, None], np.nan, self.between(self.root))
-
-    def statistics(self, gaps: Floats, errors: Floats) -> Floats:
-        """The t or z statistics of estimates that lie this far from their hypotheses."""
-        return np.asarray(ratio(gaps, errors if self.testable else np.nan))
-
-    def p_values(self, statistics: Floats) -> Floats:
-        """Two-sided p-values of t or z statistics."""
-        assert self.satterthwaite is None  # `along` comes first
-        low = -np.abs(statistics)
-        return np.asarray(
-            2 * (special.ndtr(low) if self.df is None else special.stdtr(self.df, low))
-        )
-
-    def critical(self, alpha: float) -> Any:
-        """The multiple of a standard error that gives a 1 − alpha interval."""
-        check_share("alpha", alpha)
-        assert self.satterthwaite is None  # `along` comes first
-        tail = alpha / 2
-        return -(special.ndtri(tail) if self.df is None else special.stdtrit(self.df, tail))
 
     def _middled(self, roots: Floats) -> Floats:
         return roots * self.scale if self.meat is None else roots @ self.meat

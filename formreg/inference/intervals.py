@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from formreg.data.sample import Choice
 from formreg.data.sources.frames import FrameSource
 from formreg.design.response import Response
 from formreg.design.rows import per_row
-from formreg.families.links import Link
+from formreg.inference.estimates import DIVERGED, Estimates, Separate
 from formreg.inference.parameters import Parameters
 from formreg.numerics.arrays import Floats
 from formreg.numerics.rows import Batch
@@ -26,7 +26,6 @@ from formreg.prediction.predictor import Predictor, class_index, labelled, label
 
 SIDES = ("lower", "upper")
 MOST_CELLS = 1_000_000  # rows times coefficients that are worked on at once
-DIVERGED = 100.0  # a standard error of log-odds that leaves every probability open
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,40 +35,36 @@ class Prediction:
     An interval is made on the scale of the link, so that of a probability stays inside [0, 1].
     """
 
-    _centres: Floats  # the link of each mean, shaped (1 or classes, rows)
-    _errors: Floats
+    _estimates: Estimates  # one class after another
     _noise: Floats | None  # the variance of a new response about its mean
     _index: pd.Index
-    _classes: tuple[Any, ...] | None
-    _covariance: Covariance
-    _link: Link
     _heading: str  # "mean" or "predicted", since statsmodels' headings differ by model
     _response: Response
 
     @property
     def predicted_mean(self) -> Any:
         """The predictions, shaped like `predict()`. Also `predicted`."""
-        return labelled_predictions(self._response, self._link.mean(self._centres), self._index)
+        return labelled_predictions(
+            self._response, self._shaped(self._estimates.means), self._index
+        )
 
     @property
     def se_mean(self) -> Any:
         """Their standard errors. Also `se`."""
-        return self._labelled(self._errors * np.abs(self._link.gradient(self._centres)))
+        return self._labelled(self._estimates.errors)
 
     predicted = predicted_mean
     se = se_mean
 
     def conf_int(self, alpha: float = 0.05, *, obs: bool = False) -> pd.DataFrame:
         """The `lower` and `upper` 1 − alpha limits of the mean, or with `obs` of a new response."""
-        critical, link = self._covariance.critical(alpha), self._link
-        sides = np.array([-1, 1])[:, None, None] * critical
-        if not obs:
-            limits = link.limits(self._centres, sides * self._errors)
-        elif self._noise is None:
+        found = self._estimates
+        if obs and self._noise is None:
             raise FormregError("obs=True needs a normal response, as ols has.")
-        else:
-            errors = self._errors * link.gradient(self._centres)
-            limits = link.mean(self._centres) + sides * np.sqrt(errors**2 + self._noise)
+        if obs:
+            errors = np.sqrt(found.errors**2 + self._noise)
+            found = Estimates(found.labels, found.means, Separate(errors, found.spread.df))
+        limits = found.limits(alpha)
         return _side_by_side(dict(zip(SIDES, map(self._labelled, limits), strict=True)))
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
@@ -90,34 +85,39 @@ class Prediction:
         return repr(self.summary_frame())
 
     def _labelled(self, values: Floats) -> Any:
-        return labelled(values, self._index, self._classes)
+        return labelled(self._shaped(values), self._index, self._response.columns)
+
+    def _shaped(self, values: Floats) -> Floats:
+        return values.reshape(len(self._response.columns or [0]), -1)
 
 
-def prediction_of(
-    predictor: Predictor,
-    covariance: Covariance,
-    rows: NewRows,
-    index: pd.Index,
-    precisions: Callable[[], Any] = lambda: 1.0,
-    heading: str = "mean",
-) -> Prediction:
-    """The prediction for some rows. `precisions` gives those of their new responses."""
-    family, classes = predictor.family, predictor.response.columns
-    found = np.full((3 * len(classes or [0]), rows.size), np.nan)
+class RowErrors(NamedTuple):
+    """What predictions' errors come from.
+
+    `of_groups` adds the absorbed effects' part to a batch's roots. A `cause` is the warning for any
+    errors that are missing.
+    """
+
+    covariance: Covariance
+    of_groups: Callable[[Batch, Floats], Floats] | None = None
+    cause: str = ""
+
+
+def predictions(predictor: Predictor, errors: RowErrors, rows: NewRows) -> Estimates:
+    """The means of some rows, one class after another."""
+    family, covariance = predictor.family, errors.covariance
+    count = len(predictor.response.columns or [0])
+    found = np.full((3 * count, rows.size), np.nan)
     if rows.encoded is not None:
         contrasts, size = predictor.design.layout.coding.contrasts, predictor.coefficients.size
         by_output = np.split(covariance.root[:size], family.outputs)
         roots = np.hstack([contrasts @ root for root in by_output])
-        compute = partial(_with_errors, predictor, covariance, roots)
-        most = max(MOST_CELLS // (covariance.root.shape[1] * len(classes or [0]) or 1), 1)
+        compute = partial(_with_errors, predictor, errors, roots)
+        most = max(MOST_CELLS // (covariance.root.shape[1] * count or 1), 1)
         found = rows.spread(per_row(rows.encoded, compute, most), rows.unusable)
-    variance = family.prediction_variance(covariance.scale)
-    noise = None if variance is None else variance / np.asarray(precisions(), float)
-    centres, errors, df = np.split(found, 3)
-    if covariance.satterthwaite:
-        covariance = replace(covariance, df=df, satterthwaite=None)
-    parts = (covariance, family.interval_link, heading, predictor.response)
-    return Prediction(centres, errors, noise, index, classes, *parts)
+    centres, sizes, df = found.reshape(3, -1)
+    spread = Separate(sizes, df if covariance.satterthwaite else covariance.df)
+    return Estimates(pd.DataFrame(), centres, spread, family.interval_link)
 
 
 def new_precisions(source: FrameSource, weights: Any) -> Floats | float:
@@ -134,13 +134,14 @@ def new_precisions(source: FrameSource, weights: Any) -> Floats | float:
     return precisions
 
 
-def _with_errors(
-    predictor: Predictor, covariance: Covariance, roots: Floats, batch: Batch
-) -> Floats:
+def _with_errors(predictor: Predictor, errors: RowErrors, roots: Floats, batch: Batch) -> Floats:
     """The link of each mean, then its standard error by the delta method, and then its df."""
+    covariance = errors.covariance
     centres, gradient = predictor.family.on_link_scale(predictor.of_batch(batch))
     outputs, ancillary = predictor.family.outputs, covariance.root[predictor.coefficients.size :]
     by_output = batch.x.times(roots).reshape(outputs, roots.shape[1] // outputs, batch.x.rows)
+    if errors.of_groups:
+        by_output = errors.of_groups(batch, by_output[0].T).T[None]
     combined = np.einsum("mor,okr->mrk", gradient[:, :outputs], by_output)
     if len(ancillary):
         combined += gradient[:, outputs:].swapaxes(1, 2) @ ancillary

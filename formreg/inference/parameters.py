@@ -1,8 +1,8 @@
-"""A fit's estimates as one flat, labelled vector, and the table of estimates that `tidy` gives."""
+"""A fit's estimates as one flat, labelled vector, from which other estimates are made."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
@@ -13,43 +13,13 @@ import pandas as pd
 
 from formreg.base.errors import listed
 from formreg.covariance.covariance import Covariance
-from formreg.inference.anderson_rubin import AndersonRubin
+from formreg.inference.estimates import INFERRED, Estimates, Joint
 from formreg.numerics.arrays import Floats, Mask
 from formreg.numerics.matrix.aliasing import Aliasing
 from formreg.prediction.predictor import Predictor, class_index, labelled
 
-INFERRED = ("std_error", "statistic", "p_value", "conf_low", "conf_high")
-
-
-def estimates_table(
-    labels: pd.DataFrame,
-    estimates: Floats,
-    errors: Floats | None = None,
-    covariance: Covariance | None = None,
-    alpha: float = 0.05,
-) -> pd.DataFrame:
-    """The labels, the estimates and their Wald inference, which is NaN without a covariance.
-
-    The covariance is one from `along`. If that gave each row its own `df`, they come last.
-    """
-    if errors is None or covariance is None:
-        return labels.assign(estimate=estimates, **dict.fromkeys(INFERRED, np.nan))
-    statistics = covariance.statistics(estimates, errors)
-    margins = covariance.critical(alpha) * errors
-    limits = (estimates - margins, estimates + margins)
-    values = (errors, statistics, covariance.p_values(statistics), *limits)
-    table = labels.assign(estimate=estimates, **dict(zip(INFERRED, values, strict=True)))
-    if np.ndim(covariance.df):
-        table["df"] = np.where(np.isnan(errors), np.nan, covariance.df)
-    table.attrs["conf_alpha"] = float(alpha)
-    return table
-
-
-def with_warnings(table: pd.DataFrame, warnings: tuple[str, ...]) -> pd.DataFrame:
-    """The frame, with the warnings that `formreg.table` prints under it."""
-    if warnings:
-        table.attrs["warnings"] = warnings
-    return table
+# Gives a p-value and the two 1 − alpha limits.
+OwnTest = Callable[[float], tuple[float, float, float]]
 
 
 @dataclass(frozen=True)
@@ -57,8 +27,8 @@ class Parameters:
     """The coefficients of one output after another, with zeros where they are aliased.
 
     The last `ancillary` values belong to no column. They are cutpoints, or a dispersion.
-    `warnings` are the fit's, which go with every table that is made from these. `weak` has the
-    test that replaces Wald's for a coefficient with weak instruments, by its place.
+    `warnings` are the fit's, which go with every table that is made from these. `own_tests` take
+    the place of Wald's for some coefficients, by their places.
     """
 
     values: Floats
@@ -68,7 +38,7 @@ class Parameters:
     _covariance: Covariance | None
     ancillary: int = 0
     warnings: tuple[str, ...] = ()
-    weak: Mapping[int, AndersonRubin] = field(default_factory=dict)
+    own_tests: Mapping[int, OwnTest] = field(default_factory=dict)
 
     @classmethod
     def of(cls, predictor: Predictor, covariance: Covariance | None) -> Parameters:
@@ -152,19 +122,40 @@ class Parameters:
     def _terms(self) -> pd.Index:
         return pd.Index(self.terms)
 
-    def tidy(self, alpha: float, exponentiate: bool = False) -> pd.DataFrame:
-        covariance = self._covariance.along(self._covariance.root) if self._covariance else None
-        errors = covariance.standard_errors() if covariance else None
+    @cached_property
+    def each(self) -> Estimates:
+        """The parameters themselves."""
         labels = self.index().to_frame(index=False).rename(columns={0: "term"})
-        table = estimates_table(labels, self.estimates, errors, covariance, alpha)
-        for at, test in self.weak.items():
-            table.loc[at, list(INFERRED[1:])] = (np.nan, test.p_value, *test.limits(alpha))
+        joint = Joint(np.empty((len(labels), 0)), None)
+        if covariance := self._covariance:
+            unmeasured = np.equal.outer(range(len(labels)), np.flatnonzero(covariance.undefined))
+            joint = Joint(covariance.root, covariance, unmeasured=unmeasured * 1.0)
+        return Estimates(labels, self.estimates, joint, warnings=self.warnings)
+
+    def combinations(self, labels: pd.DataFrame, matrix: Floats, null: Floats) -> Estimates:
+        """The rows of a hypothesis, in the model without the aliased columns."""
+        joint = Joint(matrix @ self.covariance.root, self.covariance)
+        return Estimates(labels, matrix @ self.values, joint, null=null, warnings=self.warnings)
+
+    def joint(self, gradients: Floats) -> Joint:
+        """How functions of the parameters vary, by the delta method."""
+        by_class = gradients.reshape(-1, len(self.aliasing.kept))
+        overlaps = by_class / self.aliasing.magnitude @ self.aliasing.unit_null()
+        aliased = overlaps * ~self.aliasing.estimable(by_class)[:, None]
+        aliased = aliased.reshape(len(gradients), aliased.size // (len(gradients) or 1))
+        roots = gradients @ self.covariance.root if self._covariance else gradients[:, :0]
+        return Joint(roots, self._covariance, aliased, separated=bool(self.diverging.any()))
+
+    def tidy(self, alpha: float, exponentiate: bool = False) -> pd.DataFrame:
+        table = self.each.tidy(alpha)
+        for at, test in self.own_tests.items():
+            table.loc[at, list(INFERRED[1:])] = (np.nan, *test(alpha))
         if exponentiate:
             rows = table.index[: len(table) - self.ancillary]
             columns = ["estimate", "conf_low", "conf_high"]
             with np.errstate(over="ignore"):
                 table.loc[rows, columns] = np.exp(table.loc[rows, columns])
-        return with_warnings(table, self.warnings)
+        return table
 
     def estimable(self, matrix: Floats) -> Mask:
         """Whether each row of combinations is estimable in every class."""

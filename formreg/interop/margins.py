@@ -6,30 +6,28 @@ Shapes are (means, rows) for an effect, and (means, coefficients) for the gradie
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from formreg.base.errors import (
     DataWarning,
     FormregError,
     Note,
     check_choice,
-    check_share,
     listed,
     warn,
 )
-from formreg.covariance.covariance import ALWAYS_T, Covariance
+from formreg.covariance.covariance import ALWAYS_T
 from formreg.design.design import Design
 from formreg.design.values.factors import Numeric
 from formreg.fitting.hints import borrowed_method
-from formreg.inference.parameters import INFERRED
+from formreg.inference.estimates import Estimates, Joint
 from formreg.interop.arrays import Arrays
 from formreg.interop.likelihood import DISCRETE
-from formreg.numerics.arrays import Floats, Mask, ratio
+from formreg.numerics.arrays import Floats, Mask
 from formreg.prediction.predictor import Predictor
 from formreg.render.tables.frames import table
 from formreg.render.tables.table import Summary
@@ -55,56 +53,50 @@ class ColumnEffects:
 
     margeff: Floats
     margeff_options: Mapping[str, str]
-    _covariance: Floats | None
+    _found: Estimates | None  # one class after another
     _index: pd.Index
-    _reference: Covariance | None = None  # for the degrees of freedom, where z would be wrong
 
     @property
     def margeff_cov(self) -> Floats:
-        if self._covariance is None:
-            raise FormregError('With at="all" there is only margeff, and no standard errors.')
-        return self._covariance
+        return self._estimates.joint.matrix()
 
     @property
     def margeff_se(self) -> Floats:
-        return self._shaped(np.sqrt(np.diag(self.margeff_cov)))
+        return self._shaped(self._estimates.errors)
 
     @property
     def tvalues(self) -> Floats:
-        return np.asarray(ratio(self.margeff, self.margeff_se))
+        return self._shaped(self._estimates.statistics)
 
     @property
     def pvalues(self) -> Floats:
-        if self._reference:
-            return self._shaped(self._reference.p_values(self.tvalues.ravel("F")))
-        return np.asarray(2 * special.ndtr(-np.abs(self.tvalues)))
+        return self._shaped(self._estimates.p_values)
 
     def conf_int(self, alpha: float = 0.05) -> Floats:
-        check_share("alpha", alpha)
-        critical = self._reference.critical(alpha) if self._reference else -special.ndtri(alpha / 2)
-        margin = self._shaped(critical * self.margeff_se.ravel("F"))
-        return np.stack([self.margeff - margin, self.margeff + margin], axis=1)
+        return np.stack([self._shaped(ends) for ends in self._estimates.limits(alpha)], axis=1)
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
-        low, high = self.conf_int(alpha).swapaxes(0, 1)
-        columns = {
-            HEADINGS[self.margeff_options["method"]]: self.margeff,
-            "Std. Err.": self.margeff_se,
-            "z": self.tvalues,
-            "Pr(>|z|)": self.pvalues,
-            "Conf. Int. Low": low,
-            "Cont. Int. Hi.": high,  # spelled as statsmodels spells it
-        }
-        return pd.DataFrame({k: values.ravel("F") for k, values in columns.items()}, self._index)
+        # The last is spelled as statsmodels spells it.
+        others = ["Std. Err.", "z", "Pr(>|z|)", "Conf. Int. Low", "Cont. Int. Hi."]
+        headings = [HEADINGS[self.margeff_options["method"]], *others]
+        return pd.DataFrame(self._tidy(alpha).to_numpy(), self._index, headings)
 
     def summary(self, alpha: float = 0.05) -> Summary:
-        frame = self.summary_frame(alpha)
-        letter, limits = "t" if self._reference else "z", [f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
-        headings = [frame.columns[0], "std err", letter, f"P>|{letter}|", *limits]
-        frame = frame.set_axis(["estimate", *INFERRED], axis=1)
-        frame.attrs["conf_alpha"] = float(alpha)
+        frame, letter = self._tidy(alpha), "z" if self._estimates.spread.df is None else "t"
+        first = HEADINGS[self.margeff_options["method"]]
+        limits = [f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
+        headings = [first, "std err", letter, f"P>|{letter}|", *limits]
         caption = "Marginal effects: {method}, at {at}".format(**self.margeff_options)
         return table(frame, caption, rename=dict(zip(frame, headings, strict=True)))
+
+    @property
+    def _estimates(self) -> Estimates:
+        if self._found is None:
+            raise FormregError('With at="all" there is only margeff, and no standard errors.')
+        return self._found
+
+    def _tidy(self, alpha: float) -> pd.DataFrame:
+        return self._estimates.tidy(alpha).iloc[:, :6].set_axis(self._index)
 
     def __repr__(self) -> str:
         return "<formreg effects of columns: see summary()>"
@@ -151,13 +143,12 @@ def get_margeff(
         effects.append(effect.T if at == "all" else effect.mean(axis=1))
         gradients.append(gradient)
     values = np.stack(effects, axis=-2)
-    covariance, reference = _inference(fit, np.stack(gradients, axis=1), varying)
+    joint = _joint(fit, np.stack(gradients, axis=1), varying)
     return ColumnEffects(
         values if predictor.response.columns else values[..., 0],
         {"method": method, "at": at},
-        None if at == "all" else covariance,
+        None if at == "all" else Estimates(pd.DataFrame(), values.ravel("F"), joint),
         _labels(predictor, varying),
-        reference,
     )
 
 
@@ -224,16 +215,14 @@ def _change(
     return effect, gradient
 
 
-def _inference(
-    fit: InferentialResult[Any], gradients: Floats, varying: Any
-) -> tuple[Floats, Covariance | None]:
-    """The effects' covariance by the delta method, and the fit's own if its tests need t."""
+def _joint(fit: InferentialResult[Any], gradients: Floats, varying: Any) -> Joint:
+    """By the delta method. As in statsmodels the tests are by z, unless that would be wrong."""
     (means, _, size), covariance = gradients.shape, view_of(fit).solved.covariance
+    if covariance.kind not in ALWAYS_T:
+        covariance = replace(covariance, df=None, satterthwaite=None)
+    blank = np.tile(_by_column(covariance.undefined, view_of(fit).predictor)[varying], means)
     roots = gradients.reshape(-1, size) @ covariance.root[:size]
-    undefined = _by_column(covariance.undefined, view_of(fit).predictor)
-    blank = np.tile(np.take(undefined, varying), means) | np.isnan(covariance.errors(roots))
-    matrix = np.where(blank | blank[:, None], np.nan, covariance.between(roots))
-    return matrix, covariance.along(roots) if covariance.kind in ALWAYS_T else None
+    return Joint(roots, covariance, unmeasured=np.eye(len(blank))[:, blank])
 
 
 def _by_column(flags: Mask, predictor: Predictor) -> Mask:

@@ -5,26 +5,23 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
 
 from formreg.base import progress
-from formreg.base.errors import warn
+from formreg.base.errors import DataWarning, Note, warn
 from formreg.covariance.choice import CovarianceChoice
 from formreg.fitting.fit import Details, covariance_options
 from formreg.inference.diagnostics.collinearity import inflation_table
-from formreg.inference.intervals import Prediction, new_precisions, prediction_of
-from formreg.inference.parameters import with_warnings
-from formreg.numerics.arrays import Floats
+from formreg.inference.estimates import with_warnings
+from formreg.inference.intervals import Prediction, new_precisions, predictions
 from formreg.prediction.new_rows import frame_source, read_new, with_new_offsets
 from formreg.prediction.predictor import Labelled
 from formreg.render import numbers
 from formreg.results.asking.testing import Testing
 from formreg.results.labels import term_labels
-from formreg.results.members import only_if
 from formreg.results.result import Result
 
 DEPENDENT = "There is no p-value, as this test needs independent rows without sampling weights."
@@ -44,15 +41,14 @@ class InferentialResult(Testing[Details], Result[Details]):
     @property
     def tvalues(self) -> Labelled:
         """Each coefficient over its standard error."""
-        return self._view.parameters.shaped(self._ratios)
+        return self._view.parameters.shaped(self._view.parameters.each.statistics)
 
     @property
     def pvalues(self) -> Labelled:
         """The two-sided p-value of each coefficient, from t or z as `use_t` says."""
-        covariance = self._view.covariance.along(self._view.covariance.root)
-        p_values = covariance.p_values(self._ratios)
-        for at, test in self._view.parameters.weak.items():
-            p_values[at] = test.p_value
+        p_values = self._view.parameters.each.p_values
+        for at, test in self._view.parameters.own_tests.items():
+            p_values[at] = test(0.05)[0]
         return self._view.parameters.shaped(p_values)
 
     @property
@@ -127,10 +123,6 @@ class InferentialResult(Testing[Details], Result[Details]):
         options = {**self._view.record.fit_options, **covariance_options(choice)}
         return type(self)(fit, replace(self._view.record, fit_options=options), origin)
 
-    @only_if(
-        lambda predictor: not predictor.design.formula.absorbs,
-        "standard errors of the absorbed factors' effects, and those are not estimated",
-    )
     def get_prediction(
         self,
         data: Any = None,
@@ -164,13 +156,16 @@ class InferentialResult(Testing[Details], Result[Details]):
             weights = sample.choice.precisions if weights is None else weights
         source = frame_source(data, "get_prediction()", self._view.design.formula.inputs)
         new, index = read_new(predictor, source, "get_prediction()", unseen)
+        errors = self._view.row_errors(predictor, new)
+        found = predictions(predictor, errors, new)
         warn(*new.notes())
+        if errors.cause and (np.isnan(found.errors) & ~np.isnan(found.values)).any():
+            warn(Note(DataWarning, f"Some predictions have no standard errors. {errors.cause}"))
         if weights is None and self._view.record.options.get("weights") in source.names:
             weights = self._view.record.options["weights"]
-        precisions, heading = partial(new_precisions, source, weights), self._prediction_heading
-        return prediction_of(
-            predictor, self._view.solved.covariance, new, index, precisions, heading
-        )
+        variance = predictor.family.prediction_variance(errors.covariance.scale)
+        noise = None if variance is None else variance / np.asarray(new_precisions(source, weights))
+        return Prediction(found, noise, index, self._prediction_heading, predictor.response)
 
     def vif(self) -> pd.DataFrame:
         """The generalised variance inflation factor of each term.
@@ -210,11 +205,6 @@ class InferentialResult(Testing[Details], Result[Details]):
     def _estimated(self) -> int:
         """The number of parameters that the information criteria count."""
         return self._view.rank
-
-    @property
-    def _ratios(self) -> Floats:
-        covariance = self._view.covariance
-        return covariance.statistics(self._view.parameters.estimates, covariance.standard_errors())
 
     @property
     def _comparable_llf(self) -> float:

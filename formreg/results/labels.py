@@ -19,7 +19,8 @@ from formreg.design.language.algebra import Term
 from formreg.design.language.indicators import indicator_text
 from formreg.design.layout import term_name
 from formreg.design.values.factors import Categorical
-from formreg.inference.parameters import INFERRED, Parameters
+from formreg.inference.estimates import INFERRED
+from formreg.inference.parameters import Parameters
 from formreg.prediction.typical import plain_column
 from formreg.render.labels import Label, Part, packed, ratio_notes
 from formreg.render.phrases import named

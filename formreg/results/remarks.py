@@ -57,7 +57,7 @@ def scale_remarks(design: Design, undone: bool = False) -> list[str]:
 def group_remarks(predictor: Predictor, averaged: Postestimation | None = None) -> list[str]:
     """Whose predictions these are. Those `averaged` over the rows keep their absorbed effects."""
     formula = predictor.design.formula
-    if averaged and averaged.random:
+    if averaged and averaged.over_random:
         return ["Averaged over the random effects too, and so for the population of groups."]
     if formula.syntax == "random" and predictor.family.link is not IDENTITY:
         return ["For a typical group, whose random effects are zero, and not for the population."]

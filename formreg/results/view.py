@@ -22,10 +22,12 @@ from formreg.fitting.fit import Details, Fit, Measured, Record
 from formreg.fitting.independence import fitted_units, sampling_of
 from formreg.fitting.model import Origin, no_rows_kept
 from formreg.inference.effects.postestimation import Postestimation
+from formreg.inference.intervals import RowErrors
 from formreg.inference.parameters import Parameters
 from formreg.numerics.arrays import Floats
 from formreg.numerics.merging import Span
 from formreg.prediction.checking import fitted_ranges
+from formreg.prediction.new_rows import NewRows
 from formreg.prediction.predictor import Predictor
 from formreg.prediction.risks import Sampling
 from formreg.prediction.scoring import score
@@ -161,6 +163,10 @@ class View(Generic[Details]):
         return Postestimation(
             self.predictor, self.solved, self.ranges, rows, lambda: self.variables
         )
+
+    def row_errors(self, predictor: Predictor, rows: NewRows) -> RowErrors:
+        """What gives the errors of these rows' predictions."""
+        return RowErrors(self.solved.covariance)
 
     def candidate(self, purpose: str) -> Candidate:
         """What cross-validation needs."""

@@ -16,10 +16,8 @@ from sklearn.model_selection import KFold, TimeSeriesSplit
 
 import formreg as fr
 
-# What depends on absorbed effects has no standard errors, which the contract checks. The sites
-# cross the wards of the mixed models, and on so few rows the wards can have no variance.
+# The sites cross the wards of the mixed models, and on so few rows the wards can have no variance.
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:These .* depend on the absorbed",
     "ignore:The groups of ward cross",
     "ignore:.*The fit is singular",
     "ignore:The groups parameter is ignored by",

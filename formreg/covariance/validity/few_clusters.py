@@ -70,7 +70,7 @@ def for_few_clusters(
     ]
     if not (np.array(levels) > most_level(min(plain.clusters))).any():
         return _with_degrees(scores, plain, _together(moments), wanted), meat
-    kind, meat = _corrected(scores, ways, meat, factor, row_factor)
+    kind, meat = corrected_meat(scores, ways, meat, factor, row_factor)
     covariance = from_meat(plain, scores, meat, replace(choice, kind=kind))
     method = f"{plain.method} {METHOD.format(kind)}".strip()
     return replace(covariance, method=method, overall=None), meat
@@ -101,9 +101,10 @@ def _with_degrees(
     return replace(plain, plain_degrees=degrees, overall=overall)
 
 
-def _corrected(
+def corrected_meat(
     scores: Scores, ways: list[ClusterInformation], meat: Meat, factor: float, row_factor: bool
 ) -> tuple[str, Meat]:
+    """CR2 where it can be had, and otherwise CR3, given the plain meat and its factor."""
     if len(ways) == 1 and _can_afford_cr2(scores, ways[0]):
         with suppress(DataError):  # it needs the rows in memory, or too many dummies
             return "CR2", cr2_meat(scores, meat, row_factor)

@@ -6,7 +6,7 @@ and the whole design enters through products that many averages share.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any, NamedTuple
@@ -19,11 +19,9 @@ from formreg.data.groups import Grouping
 from formreg.data.sample import Piece
 from formreg.design.design import Design, Encoded, extrapolation_notes
 from formreg.design.offsets import total_offset
-from formreg.design.values.factors import Numeric
 from formreg.families.family import Family
 from formreg.inference.effects.differentiation import slope_batch, step_factors
 from formreg.inference.effects.estimands import Level, Quantity, Setting, Slope
-from formreg.inference.effects.integration import Integrated, RandomEffects, products
 from formreg.numerics.arrays import Floats, Ints
 from formreg.numerics.blocks import Block
 from formreg.numerics.merging import Span, merge
@@ -61,7 +59,7 @@ class Averager:
     ranges: Mapping[str, Span]
     at: Mapping[str, Any]
     by: Sequence[Grouping] = ()
-    random: RandomEffects | None = None
+    rows_type: Callable[..., Rows] | None = None
 
     def __call__(self, piece: Piece) -> dict[tuple[int, ...], Averages]:
         codes = np.array([grouping.codes(piece) for grouping in self.by]).reshape(-1, piece.size)
@@ -88,18 +86,18 @@ class Averager:
 
     def _of_part(self, piece: Piece) -> Averages:
         predictor, outputs = self.predictor, self.predictor.family.outputs
-        encoded = _encoded(predictor.design, piece, self.at)
+        encoded = encoded_at(predictor.design, piece, self.at)
         batch = encoded.batch(slice(None))
         weights = np.ones(piece.size) if piece.weights is None else piece.weights
         parts = (predictor.family, encoded, predictor.of_batch(batch), weights, self.ranges)
-        rows = _Rows(*parts) if self.random is None else _MixedRows(*parts, self.random)
+        rows = (self.rows_type or Rows)(*parts)
         sums, beyond, steps = [], dict(encoded.beyond), set[tuple[str, str]]()
         for start in range(0, len(self.quantities), TOGETHER):
             some = slice(start, start + TOGETHER)
             found = list(map(rows.sums, self.quantities[some], self._subdesigns[some]))
             series = np.array([each.series[:, :outputs] for each in found])
             for each, whole in zip(found, _crossed(predictor.design, batch.x, series), strict=True):
-                sums.append(each.with_gradient(whole))
+                sums.append(each.with_gradient(whole, rows.further(each.series)))
                 beyond, steps = each.beyond | beyond, steps | each.steps
         return Averages(np.array(sums), float(weights.sum()), beyond, frozenset(steps))
 
@@ -123,19 +121,18 @@ class _Sums(NamedTuple):
     beyond: dict[str, int]
     steps: set[tuple[str, str]]
 
-    def with_gradient(self, whole: Floats) -> Floats:
+    def with_gradient(self, whole: Floats, further: Floats) -> Floats:
         """The value and then its gradient, given the whole design's product with `series`.
 
         A prediction's moved columns take the place of the design's. A slope depends on both.
         """
         whole[..., self.places] = self.own + (whole[..., self.places] if self.is_slope else 0)
-        ancillary = self.series[:, whole.shape[1] :].sum(axis=2)
-        return np.column_stack([self.value, whole.reshape(len(whole), -1), ancillary])
+        return np.column_stack([self.value, whole.reshape(len(whole), -1), further])
 
 
 @dataclass(frozen=True)
-class _Rows:
-    """Some rows as they were fitted, with their linear predictor."""
+class Rows:
+    """Some rows as they were fitted, with their linear predictor. A topic may extend it."""
 
     family: Family
     encoded: Encoded
@@ -152,8 +149,12 @@ class _Rows:
             return self._slope(quantity.variable, part, own)
         return self._prediction(quantity, part, own)
 
+    def further(self, series: Floats) -> Floats:
+        """The (classes, any) gradient in what is no coefficient, from the rows' derivatives."""
+        return np.asarray(series[:, self.family.outputs :].sum(axis=2))
+
     def _prediction(self, quantity: Setting | Level, part: _Subdesign, own: Encoded) -> _Sums:
-        moved = _moved(quantity, part.design, own)
+        moved = moved_by(quantity, part.design, own)
         before, after = own.batch(slice(None)), moved.batch(slice(None))
         linear = self.linear + (after.linear(part.raw) - before.linear(part.raw))
         means, series = self._means(quantity, linear)
@@ -185,47 +186,6 @@ class _Rows:
         return self.family.mean_gradient(self.linear)[:, : self.family.outputs] * self.weights
 
 
-@dataclass(frozen=True)
-class _MixedRows(_Rows):
-    """Rows whose means are over the random effects. Their variances come last in each gradient."""
-
-    random: RandomEffects
-
-    def _means(self, quantity: Setting | Level, linear: Floats) -> tuple[Floats, Floats]:
-        columns = [_moved(quantity, term, own).matrix().T for term, own in self._terms]
-        found = self._integrated(linear, columns)
-        return found.mean, found.gradient
-
-    def _slopes(self, variable: str, direction: Floats) -> tuple[Floats, Floats]:
-        slopes = [0 * columns for columns in self._columns]
-        for at, (term, own) in enumerate(self._terms):
-            if any(isinstance(term.factors[n], Numeric) for n in term.readers.get(variable, ())):
-                block = slope_batch(term, own, variable, self.ranges.get(variable)).x
-                slopes[at] = term.layout.coding.columns(block)
-        changes = products(slopes, self._columns) + products(self._columns, slopes)
-        values, series = self._as_fitted.slope(direction, changes)
-        return values @ self.weights, series * self.weights
-
-    @cached_property
-    def _mean_gradient(self) -> Floats:
-        return self._as_fitted.gradient[:, :1] * self.weights
-
-    @cached_property
-    def _terms(self) -> list[tuple[Design, Encoded]]:
-        return [(term, _encoded(term, self.encoded.piece, {})) for term in self.random.terms]
-
-    @cached_property
-    def _columns(self) -> list[Floats]:
-        return [own.matrix().T for _, own in self._terms]
-
-    @cached_property
-    def _as_fitted(self) -> Integrated:
-        return self._integrated(self.linear, self._columns)
-
-    def _integrated(self, linear: Floats, columns: Sequence[Floats]) -> Integrated:
-        return Integrated(self.family.link, linear, self.random.entries, products(columns, columns))
-
-
 def _moved_factors(design: Design, quantity: Quantity) -> tuple[str, ...]:
     if isinstance(quantity, Level):
         return (quantity.factor,)
@@ -233,19 +193,19 @@ def _moved_factors(design: Design, quantity: Quantity) -> tuple[str, ...]:
     return tuple(dict.fromkeys(factor for name in names for factor in design.readers[name]))
 
 
-def _moved(quantity: Setting | Level, part: Design, own: Encoded) -> Encoded:
+def moved_by(quantity: Setting | Level, part: Design, own: Encoded) -> Encoded:
     piece = own.piece
     if isinstance(quantity, Level):
         return own.with_codes({quantity.factor: np.full(piece.size, quantity.code)})
     values = dict(quantity.values)
     if not quantity.shifted:
-        return _encoded(part, set_to(piece, values), values)
+        return encoded_at(part, set_to(piece, values), values)
     for name, step in values.items():
         piece = piece.with_values(name, Numbers(piece.column(name).values + np.float64(step)))
-    return _encoded(part, piece, values)
+    return encoded_at(part, piece, values)
 
 
-def _encoded(design: Design, piece: Piece, values: Mapping[str, Any]) -> Encoded:
+def encoded_at(design: Design, piece: Piece, values: Mapping[str, Any]) -> Encoded:
     encoded = design.encode(piece, strict=False)
     if encoded.unseen is not None and encoded.unseen.any():
         raise DataError(f"at={dict(values)!r} gives a factor a level that the fit never saw.")

@@ -24,8 +24,9 @@ from formreg.design.design import Design, Encoded, extrapolation_notes
 from formreg.design.language.algebra import Term
 from formreg.design.response import recode
 from formreg.design.values.factors import in_order
+from formreg.inference.effects.nesting import Nesting
 from formreg.inference.effects.postestimation import Postestimation
-from formreg.numerics.arrays import Floats, weighted
+from formreg.numerics.arrays import Floats, Ints, weighted
 from formreg.numerics.merging import Moments
 from formreg.prediction.scenarios import grid_of
 from formreg.prediction.typical import MOST_LEVELS, factor_levels
@@ -37,6 +38,7 @@ class ReferenceGrid:
 
     values: Mapping[str, tuple[Any, ...]]
     factors: frozenset[str]
+    nesting: Nesting
 
     @classmethod
     def of(cls, fitted: Postestimation, design: Design, at: Mapping[str, Any]) -> ReferenceGrid:
@@ -52,7 +54,22 @@ class ReferenceGrid:
             for name in numbers:
                 values[name] = _usual(name, *seen[name])
                 levels |= {name: values[name]} if len(values[name]) > 1 else {}
-        return cls(values, frozenset(levels))
+        return cls(values, frozenset(levels), Nesting.of(fitted, levels, values))
+
+    def codes(self, names: Sequence[str]) -> dict[str, Ints]:
+        """Every combination of these variables' values. The first varies fastest."""
+        cells = grid_of({name: range(len(self.values[name])) for name in names})
+        return dict(zip(names, np.array(cells, int).T, strict=True))
+
+    def places(self, names: Sequence[str], codes: Mapping[str, Ints]) -> Any:
+        """Where some cells stand among those combinations."""
+        strides = np.cumprod([1, *(len(self.values[name]) for name in names)])
+        return sum(codes[name] * stride for name, stride in zip(names, strides, strict=False))
+
+    def with_parents(self, names: Sequence[str]) -> list[str]:
+        """These variables, and then any that they are nested in and that have several values."""
+        above = [name for name in self.nesting.above(names) if len(self.values[name]) > 1]
+        return list(dict.fromkeys([*names, *above]))
 
     def varying(self, design: Design, term: Term) -> tuple[str, ...]:
         """The variables of a term that have several values."""
@@ -61,50 +78,60 @@ class ReferenceGrid:
 
 
 def average_rows(
-    design: Design, grid: ReferenceGrid, shown: Sequence[str], sample: Sample | None
+    design: Design, grid: ReferenceGrid, cells: Mapping[str, Ints], sample: Sample | None
 ) -> tuple[Floats, list[Note]]:
-    """The mean row of the design for each combination of the `shown` variables.
+    """The mean row of the design in each of some cells of the variables that are shown.
 
     With a `sample`, the other factors are weighted by their frequencies, and otherwise equally.
     """
+    # As in emmeans, frequencies are counted within a shown factor that has a hidden one in it.
+    above = grid.nesting.above(name for name in grid.values if name not in cells)
+    within = tuple(name for name in cells if name in above and sample is not None)
     by_variables: dict[tuple[str, ...], list[Term]] = {}
     for term in design.layout.terms:
-        by_variables.setdefault(grid.varying(design, term), []).append(term)
-    hidden = {names: tuple(n for n in names if n not in shown) for names in by_variables}
-    shares = _shares(grid, set(hidden.values()), sample)
-    cells = np.array(grid_of({name: range(len(grid.values[name])) for name in shown}))
-    rows, beyond = np.zeros((len(cells), len(design.layout.names))), dict[str, int]()
+        names = tuple(grid.with_parents([*grid.varying(design, term), *within]))
+        by_variables.setdefault(names, []).append(term)
+    hidden = {names: tuple(n for n in names if n not in cells) for names in by_variables}
+    sets = {own + within for own in hidden.values()}
+    totals = sample.reduce(partial(_frequencies, grid, sets)) if sample else None
+    rows = np.zeros((len(next(iter(cells.values()))), len(design.layout.names)))
+    beyond = dict[str, int]()
     for names, terms in by_variables.items():
-        own = [name for name in shown if name in names]
-        encoded = _encoded(design, grid, terms, [*hidden[names], *own])
+        own, counted = [name for name in cells if name in names], hidden[names] + within
+        codes = grid.codes([*hidden[names], *own])
+        encoded = _encoded(design, grid, terms, codes)
         layout, places = design.layout.only(terms, design.factors)
-        weights = shares[hidden[names]]
+        weights = np.ones(encoded.piece.size) * (
+            totals[counted][grid.places(counted, codes)]
+            if totals
+            else grid.nesting.shares(hidden[names], codes)
+        )
         # The hidden variables vary fastest, so each run of rows is one cell of those shown.
-        count = encoded.piece.size // len(weights)
-        groups = np.arange(count).repeat(len(weights))
+        count = math.prod(len(grid.values[name]) for name in own)
+        groups = np.arange(count).repeat(len(weights) // count)
+        sums, wanted = np.bincount(groups, weights), grid.places(own, cells)
+        if not sums[wanted].all():
+            raise DataError('No fitted row has the levels given in at. Use weights="equal".')
         block = replace(encoded, layout=layout).block(slice(None))
-        means = block.grouped(np.tile(weights, count), groups, count) @ layout.coding.contrasts
-        strides = np.cumprod([1, *(len(grid.values[name]) for name in own)])[:-1]
-        rows[:, places] = means[cells[:, [shown.index(name) for name in own]].astype(int) @ strides]
+        means = block.grouped(weights, groups, count)[wanted] @ layout.coding.contrasts
+        rows[:, places] = means / sums[wanted, None]
         beyond = {**encoded.beyond, **beyond}
     return rows, extrapolation_notes(beyond)
 
 
 def _encoded(
-    design: Design, grid: ReferenceGrid, terms: Sequence[Term], names: Sequence[str]
+    design: Design, grid: ReferenceGrid, terms: Sequence[Term], codes: Mapping[str, Ints]
 ) -> Encoded:
-    """The factors of some terms, on the grid of the variables named."""
+    """The factors of some terms, in these cells."""
     factors = {name: design.factors[name] for term in terms for name in term}
     formula = replace(design.formula, predictors=tuple(factors))
-    codes = np.array(grid_of({name: range(len(grid.values[name])) for name in names}), int)
+    first = np.zeros(max(map(len, codes.values()), default=1), int)
     columns = {
-        name: read_column(name, pd.Series(grid.values[name])).take(
-            codes[:, names.index(name)] if name in names else np.zeros(len(codes), int)
-        )
+        name: read_column(name, pd.Series(grid.values[name])).take(codes.get(name, first))
         for name in formula.variables
     }
     encoded = replace(design, formula=formula, factors=factors).encode(
-        Piece(Chunk(0, len(codes), columns)), strict=False
+        Piece(Chunk(0, len(first), columns)), strict=False
     )
     if encoded.unseen is not None and encoded.unseen.any():
         given = {name: list(grid.values[name]) for name in formula.variables}
@@ -112,18 +139,6 @@ def _encoded(
             f"{given} gives a factor a level that the fit never saw. Change it with at=."
         )
     return encoded
-
-
-def _shares(
-    grid: ReferenceGrid, sets: Collection[tuple[str, ...]], sample: Sample | None
-) -> dict[tuple[str, ...], Floats]:
-    """For each set of variables, the weight of each of their combinations."""
-    totals = {names: np.ones(math.prod(len(grid.values[n]) for n in names)) for names in sets}
-    if sample is not None:
-        totals = sample.reduce(partial(_frequencies, grid, sets))
-    if not all(total.any() for total in totals.values()):
-        raise DataError('No fitted row has the levels given in at. Use weights="equal".')
-    return {names: total / total.sum() for names, total in totals.items()}
 
 
 def _frequencies(

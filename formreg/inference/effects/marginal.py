@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formreg.base.errors import DataError, DataWarning, FormregError, Note, check_choice, listed
+from formreg.base.errors import DataError, FormregError, Note, check_choice, listed
 from formreg.data.groups import Grouping
 from formreg.data.sample import Piece, Sample
 from formreg.data.sources.source import Chunk
@@ -20,12 +21,9 @@ from formreg.design.values.matching import level_codes
 from formreg.families.family import Family
 from formreg.families.links import IDENTITY, LOG, Link
 from formreg.inference.effects.averaging import Averager
-from formreg.inference.effects.diverging import diverging
 from formreg.inference.effects.estimands import Quantity, Setting, chosen_effects
-from formreg.inference.effects.integration import IntegratedEstimates
 from formreg.inference.effects.postestimation import Postestimation
-from formreg.inference.estimates import Estimates, back_transformed, by_class
-from formreg.inference.parameters import estimates_table
+from formreg.inference.estimates import Estimates, Joint, by_class
 from formreg.numerics.arrays import Floats, ratio
 from formreg.prediction.scenarios import (
     cell_text,
@@ -38,9 +36,9 @@ from formreg.prediction.typical import factor_levels, usual_values
 
 
 def marginal_effects(
-    fitted: Postestimation, variables: Any, by: Any, at: Any, scale: str, alpha: float
-) -> tuple[pd.DataFrame, list[Note]]:
-    """The table of effects, in each subgroup and at each setting."""
+    fitted: Postestimation, variables: Any, by: Any, at: Any, scale: str
+) -> tuple[Estimates, list[Note]]:
+    """The effects, in each subgroup and at each setting."""
     check_choice("scale", scale, ("difference", "ratio"))
     ratios = scale == "ratio"
     geometric = fitted.log_of_base if ratios else None
@@ -49,34 +47,38 @@ def marginal_effects(
     place, predictor = {quantity: at for at, quantity in enumerate(quantities)}, fitted.predictor
     labels = by_class(pd.DataFrame({"term": [e.term for e in effects]}), predictor.response.columns)
     if not effects:
-        return estimates_table(labels, np.empty(0)).assign(contrast=[]), notes
+        none = Joint(np.empty((0, 0)), None)
+        return Estimates(labels.assign(contrast=[]), np.empty(0), none, trailing=1), notes
     contrasts = [effect.contrast("/" if ratios else "-") for effect in effects]
     contrasts = [f"{name} (geometric)" for name in contrasts] if geometric else contrasts
-    # The absorbed effects cancel only from a difference of linear predictions.
-    cancels = predictor.family.quadratic and (geometric or not ratios)
-    tables, absorbed = [], predictor.design.formula.absorbs and not cancels
+    if predictor.family.quadratic and (geometric or not ratios):
+        fitted = fitted.for_differences()
+    parts = []
     for columns, means in _averages(fitted, quantities, by, at, notes):
         if ratios:
             means = means * geometric if geometric else _logged(means)
         found = [
-            means[place[e.quantity]] - (means[place[e.reference]] if e.reference else 0)
+            _less(means[place[e.quantity]], means[place[e.reference]] if e.reference else 0)
             for e in effects
         ]
-        estimates = _estimates(fitted, np.array(found), absorbed)
-        table = back_transformed(estimates.table(labels, alpha), LOG if ratios else IDENTITY)
-        table.loc[diverging(estimates), "estimate"] = np.nan
         settings = {name: value for name, value in columns.items() if name.startswith("at_")}
-        table = table.assign(**settings, contrast=np.resize(contrasts, len(table)).tolist())
-        tables.append(_beside(table, {n: v for n, v in columns.items() if n not in settings}))
-        notes += estimates.notes("effect", labels["term"])
-    return pd.concat(tables, ignore_index=True), list(dict.fromkeys(notes))
+        own = labels.assign(**settings, contrast=np.resize(contrasts, len(labels)).tolist())
+        own = _beside(own, {name: v for name, v in columns.items() if name not in settings})
+        parts.append((own, np.array(found)))
+    estimates = _estimates(fitted, parts)
+    return replace(
+        estimates,
+        values=np.where(estimates.diverging, np.nan, estimates.values),
+        link=LOG if ratios else IDENTITY,
+        trailing=estimates.labels.shape[1] - labels.shape[1],
+    ), list(dict.fromkeys(notes + estimates.notes("effect", estimates.labels["term"])))
 
 
 def marginal_predictions(
-    fitted: Postestimation, variables: Any, by: Any, at: Any, alpha: float
-) -> tuple[pd.DataFrame, list[Note]]:
-    """The table of average predictions, with the variables set to each combination of values."""
-    predictor, notes, tables = fitted.predictor, list[Note](), []
+    fitted: Postestimation, variables: Any, by: Any, at: Any
+) -> tuple[Estimates, list[Note]]:
+    """The average predictions, with the variables set to each combination of values."""
+    predictor, notes, parts = fitted.predictor, list[Note](), []
     values = {
         name: usual_values(fitted.variables()[name]) if given is None else given
         for name, given in chosen_variables(predictor.design, variables).items()
@@ -90,35 +92,27 @@ def marginal_predictions(
     quantities = [Setting(tuple(zip(values, row, strict=True))) for row in grid]
     for columns, means in _averages(fitted, quantities, by, at, notes):
         labels = _beside(pd.DataFrame(grid, columns=list(values)), columns)
-        labels = by_class(labels, predictor.response.columns)
-        estimates = _estimates(fitted, means, predictor.design.formula.absorbs)
-        tables.append(estimates.table(labels, alpha))
-        notes += estimates.notes("prediction", [cell_text(row) for row in grid] * len(means[0]))
-    table, family = pd.concat(tables, ignore_index=True), predictor.family
-    table = _on_link_scale(table, family.link) if fitted.random else _within_range(table, family)
-    return table, list(dict.fromkeys(notes))
+        parts.append((by_class(labels, predictor.response.columns), means))
+    found, family = _estimates(fitted, parts), predictor.family
+    notes += found.notes(
+        "prediction", list(map(cell_text, grid)) * (len(found.values) // len(grid))
+    )
+    ends = partial(_by_link, family.link) if fitted.over_random else partial(_in_range, family)
+    return replace(found, ends=ends), list(dict.fromkeys(notes))
 
 
-def _on_link_scale(table: pd.DataFrame, link: Link) -> pd.DataFrame:
+def _by_link(link: Link, means: Floats, margins: Floats) -> Floats:
     """A mean over random effects has a skewed distribution, which symmetric limits would miss."""
-    centres = link.linear(table["estimate"].to_numpy())
-    margins = ratio((table["conf_high"] - table["estimate"]).to_numpy(), link.gradient(centres))
-    low, high = link.limits(centres, np.array([-margins, margins]))
-    return table.assign(conf_low=low, conf_high=high)
+    centres = link.linear(means)
+    return link.limits(centres, ratio(margins, link.gradient(centres)))
 
 
-def _within_range(table: pd.DataFrame, family: Family) -> pd.DataFrame:
+def _in_range(family: Family, means: Floats, margins: Floats) -> Floats:
     """Cut off the limits that no mean can reach, which leaves the intervals' coverage as it is."""
     low, high = np.clip(family.means, *family.interval_link.means)
     # An estimate that is itself out of range must stay inside its interval.
-    limits = table.loc[table["estimate"].between(low, high), ["conf_low", "conf_high"]]
-    if ((limits < low) | (limits > high)).any(axis=None):
-        table.loc[limits.index, limits.columns] = limits.clip(low, high)
-        table.attrs["notes"] = (
-            "Some intervals are cut off at the end of the possible range. They are symmetric "
-            "otherwise, and so only rough there.",
-        )
-    return table
+    inside = (low <= means) & (means <= high)
+    return np.where(inside, (means + margins).clip(low, high), means + margins)
 
 
 def _averages(
@@ -127,16 +121,12 @@ def _averages(
     """The means for each setting and subgroup, with the columns that say which. It adds notes."""
     design, names = fitted.predictor.design, several(by)
     settings = scenarios(design, at)
-    if fitted.random and fitted.random.root is None:
-        text = (
-            "This saved fit lacks the uncertainty of its variances, so averages over the random "
-            "effects have no errors. Fit it again."
-        )
-        notes.append(Note(DataWarning, text))
     chosen = [dict(q.values) for q in quantities if isinstance(q, Setting) and not q.shifted]
     notes += fitted.far_values(pair for each in settings + chosen for pair in each.items())
     for setting in settings:
-        averager = Averager(fitted.predictor, quantities, fitted.ranges, setting, (), fitted.random)
+        averager = Averager(
+            fitted.predictor, quantities, fitted.ranges, setting, (), fitted.rows_type(1)
+        )
         given = _always_set(quantities) | setting
         if not names and given.keys() >= {*design.formula.inputs, *fitted.slope_variables}:
             # Every row would give the same, so one made-up row serves, in a loaded model too.
@@ -145,7 +135,9 @@ def _averages(
             sample = fitted.rows().sample
             for name in names:
                 sample = sample.carrying("by", name)[0]
-            averager = replace(averager, by=[_subgroups(design, sample, name) for name in names])
+            groups = [_subgroups(design, sample, name) for name in names]
+            count = len(settings) * len(quantities) * math.prod(len(g.labels) for g in groups)
+            averager = replace(averager, by=groups, rows_type=fitted.rows_type(count))
             found = sample.reduce(averager)
         shown = {f"at_{name}": value for name, value in setting.items() if len(settings) > 1}
         for codes, averages in sorted(found.items()):
@@ -172,13 +164,18 @@ def _seen(name: str, piece: Piece) -> SeenLabels:
     return see_labels(piece.column(name).labels(), None, piece.size)
 
 
-def _estimates(fitted: Postestimation, means: Floats, absorbed: bool) -> Estimates:
-    stacked = means.swapaxes(0, 1).reshape(-1, means.shape[-1])
-    if (random := fitted.random) is None:
-        return Estimates(fitted.parameters, stacked[:, 0], stacked[:, 1:], absorbed)
-    own, of_variances = np.split(stacked[:, 1:], [-len(random.entries)], axis=1)
-    root = np.full((len(random.entries), 1), np.nan) if random.root is None else random.root
-    return IntegratedEstimates(fitted.parameters, stacked[:, 0], own, spread=of_variances @ root)
+def _estimates(fitted: Postestimation, parts: Sequence[tuple[pd.DataFrame, Floats]]) -> Estimates:
+    """From labels, each with (quantities, classes, 1 + parameters) values and gradients."""
+    labels = pd.concat([own for own, _ in parts], ignore_index=True)
+    stacked = np.vstack([means.swapaxes(0, 1).reshape(-1, means.shape[-1]) for _, means in parts])
+    return fitted.estimates(labels, stacked[:, 0], fitted.joint(stacked[:, 1:]))
+
+
+def _less(one: Floats, other: Any) -> Floats:
+    """A difference of averages. What cancels from its gradient must leave no rounding error."""
+    gap = one - other
+    gap[:, 1:] *= (np.abs(gap) > 1e-12 * np.abs(one))[:, 1:]
+    return np.asarray(gap)
 
 
 def _logged(means: Floats) -> Floats:

@@ -6,16 +6,18 @@ import ast
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from formreg.base.errors import ExtrapolationWarning, Note
 from formreg.design.rows import DesignRows
 from formreg.design.values.expressions import Node
 from formreg.families.links import IDENTITY, INVERSE, LINKS, LOG, Link
-from formreg.inference.effects.integration import RandomEffects
+from formreg.inference.estimates import Estimates, Joint
 from formreg.inference.parameters import Parameters
+from formreg.numerics.arrays import Floats
 from formreg.numerics.merging import Span
 from formreg.prediction.predictor import Predictor
 from formreg.prediction.scenarios import value_text
@@ -42,7 +44,7 @@ class Transformation(NamedTuple):
 class Postestimation:
     """A fit's predictor and parameters. Its rows are read only on demand, as it may hold none.
 
-    `random` is given if effects and predictions are to be averaged over random effects.
+    A topic whose means depend on more than the coefficients overrides the members that come first.
     """
 
     predictor: Predictor
@@ -50,12 +52,32 @@ class Postestimation:
     ranges: Mapping[str, Span]
     rows: Callable[[], DesignRows]
     variables: Callable[[], Mapping[str, Variable]]
-    random: RandomEffects | None = None
+
+    over_random: ClassVar[bool] = False  # whether means are integrated over random effects
+
+    def rows_type(self, count: int) -> Callable[..., Any] | None:
+        """What takes the place of `averaging.Rows` for so many averages, and adds to gradients."""
+        return None
 
     @property
     def slope_variables(self) -> set[str]:
         """Those that move a mean through the variance of the random effects."""
-        return self.random.variables if self.random else set()
+        return set()
+
+    def joint(self, gradients: Floats) -> Joint:
+        """How averages over the fitted rows vary, given their gradients."""
+        return self.parameters.joint(gradients)
+
+    def typical_joint(self, gradients: Floats, slopes: Floats) -> Joint:
+        """The same for a typical group's means. `slopes` are theirs in the linear predictor."""
+        return self.parameters.joint(gradients)
+
+    def for_differences(self) -> Postestimation:
+        """The same, for differences of linear predictions, from which groups' effects cancel."""
+        return self
+
+    def estimates(self, labels: pd.DataFrame, values: Floats, joint: Joint) -> Estimates:
+        return Estimates(labels, values, joint, warnings=self.parameters.warnings)
 
     @property
     def transformation(self) -> Transformation | None:

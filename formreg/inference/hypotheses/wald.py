@@ -14,7 +14,8 @@ from formreg.base.errors import CollinearityWarning, DataError, Note, warn
 from formreg.covariance.covariance import Covariance
 from formreg.covariance.validity.effective_clusters import joint_correction
 from formreg.design.language.constraints import read_hypothesis
-from formreg.inference.parameters import Parameters, estimates_table, with_warnings
+from formreg.inference.estimates import Estimates, with_warnings
+from formreg.inference.parameters import Parameters
 from formreg.numerics.arrays import Floats, ratio
 
 HOTELLING = (
@@ -25,25 +26,24 @@ HOTELLING = (
 
 @dataclass(frozen=True, repr=False)
 class TTest:
-    """A t or z test of each linear combination. With just one, `statistic` and `pvalue` are floats.
+    """A t or z test of each combination. With just one, `statistic` and `pvalue` are floats."""
 
-    Attributes
-    ----------
-    effect, sd : array
-        Each combination's estimate and standard error.
-    """
+    _estimates: Estimates
 
-    effect: Floats
-    sd: Floats
-    _null: Floats
-    _covariance: Covariance
-    _labels: tuple[str, ...] = ()
-    _warnings: tuple[str, ...] = ()
+    @property
+    def effect(self) -> Floats:
+        """Each combination's estimate."""
+        return self._estimates.means
+
+    @property
+    def sd(self) -> Floats:
+        """Their standard errors."""
+        return self._estimates.errors
 
     @property
     def statistic(self) -> Any:
         """The distance of each estimate from its hypothesis, in standard errors."""
-        return np.squeeze(self._covariance.statistics(self.effect - self._null, self.sd))[()]
+        return np.squeeze(self._estimates.statistics)[()]
 
     @property
     def tvalue(self) -> Any:
@@ -53,38 +53,28 @@ class TTest:
     @property
     def pvalue(self) -> Any:
         """The two-sided p-values."""
-        return np.squeeze(self._covariance.p_values(self.statistic))[()]
+        return np.squeeze(self._estimates.p_values)[()]
 
     @property
     def df_denom(self) -> Any:
         """The degrees of freedom of t, or None for z. Under CR2 each combination has its own."""
-        df = self._covariance.df
+        df = self._estimates.spread.df
         return np.squeeze(df)[()] if np.ndim(df) else df
 
     def conf_int(self, alpha: float = 0.05) -> Floats:
         """A row with the lower and the upper 1 − alpha limit of each effect."""
-        margins = self._covariance.critical(alpha) * self.sd
-        return np.column_stack([self.effect - margins, self.effect + margins])
+        return self._estimates.limits(alpha).T
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """A row for each combination, under statsmodels' headings, labelled by its hypothesis."""
-        letter, limits = "z" if self.df_denom is None else "t", self.conf_int(alpha)
-        columns = {"coef": self.effect, "std err": self.sd, letter: self.statistic}
-        columns |= {f"P>|{letter}|": self.pvalue}
-        columns |= {"Conf. Int. Low": limits[:, 0], "Conf. Int. Upp.": limits[:, 1]}
-        columns |= {"df": self._covariance.df} if np.ndim(self._covariance.df) else {}
-        return pd.DataFrame(columns, self._names)
+        letter, table = "z" if self.df_denom is None else "t", self.tidy(alpha)
+        headings = ["coef", "std err", letter, f"P>|{letter}|", "Conf. Int. Low", "Conf. Int. Upp."]
+        columns = [*headings, "df"][: table.shape[1] - 1]
+        return pd.DataFrame(table.iloc[:, 1:].to_numpy(), list(table["hypothesis"]), columns)
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
         """A row for each `hypothesis`, with the columns of a fit's `tidy`."""
-        labels = pd.DataFrame({"hypothesis": self._names})
-        table = estimates_table(labels, self.effect, self.sd, self._covariance, alpha)
-        table = table.assign(statistic=self.statistic, p_value=self.pvalue)  # the null may not be 0
-        return with_warnings(table, self._warnings)
-
-    @property
-    def _names(self) -> list[str]:
-        return list(self._labels) or [f"c{row}" for row in range(len(self.effect))]
+        return self._estimates.tidy(alpha)
 
     def __repr__(self) -> str:
         return str(self.summary_frame().to_string())
@@ -188,14 +178,18 @@ def _sum_text(weights: Floats, names: Sequence[str]) -> str:
 def wald_test(
     parameters: Parameters, matrix: Floats, null: Floats, df_resid: float | None
 ) -> WaldTest:
-    """Wald's test, by F if there is a `df_resid`. It is NaN if the covariance is singular."""
-    rows, covariance = _independent(parameters, matrix, null), parameters.covariance
-    axes, triangle = np.linalg.qr((matrix[rows] @ covariance.root).T)
-    gaps = linalg.solve_triangular(
-        triangle.T, (matrix @ parameters.values - null)[rows], lower=True
-    )
-    chi2 = wald_statistic(covariance, axes, gaps)
-    return referred(covariance, chi2, axes, matrix[rows] @ covariance.root, df_resid)
+    """The joint test of a hypothesis, by F if there is a `df_resid`."""
+    rows = _independent(parameters, matrix, null)
+    return all_at_null(parameters.combinations(pd.DataFrame(), matrix[rows], null[rows]), df_resid)
+
+
+def all_at_null(found: Estimates, df_resid: float | None) -> WaldTest:
+    """Wald's test of values of which none follows from others. It is NaN if that is singular."""
+    roots, covariance = found.joint.roots, found.joint.covariance
+    assert covariance is not None
+    axes, triangle = np.linalg.qr(roots.T)
+    gaps = linalg.solve_triangular(triangle.T, found.values - found.null, lower=True)
+    return referred(covariance, wald_statistic(covariance, axes, gaps), axes, roots, df_resid)
 
 
 def referred(

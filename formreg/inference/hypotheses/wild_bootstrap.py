@@ -16,7 +16,7 @@ import pandas as pd
 from formreg.base.errors import DataError, check_choice, check_count, check_share
 from formreg.covariance.kinds.working import working_clusters
 from formreg.covariance.solution import Solution
-from formreg.inference.parameters import with_warnings
+from formreg.inference.estimates import with_warnings
 from formreg.numerics.arrays import Floats
 
 SIGNS = {

@@ -33,8 +33,8 @@ from formreg.fitting.likelihood import LikelihoodModel, MaximumLikelihood, fit_f
 from formreg.fitting.model import Inputs
 from formreg.fitting.null_model import fitted_null
 from formreg.inference.diagnostics.linear import condition_row, diagnostics_frame, finding_of
+from formreg.inference.estimates import DIVERGED
 from formreg.inference.hypotheses.wald import joint_test
-from formreg.inference.intervals import DIVERGED
 from formreg.inference.parameters import Parameters
 from formreg.models.classes.parallel import brant_table
 from formreg.models.glm.likelihood import LikelihoodResult, LikelihoodView

@@ -14,9 +14,9 @@ from formreg.base.errors import Note
 from formreg.data.sample import Sample
 from formreg.families.links import IDENTITY
 from formreg.fitting.model import Origin, own_threads, relearned
-from formreg.inference.effects.integration import RandomEffects
 from formreg.inference.effects.postestimation import Postestimation
 from formreg.models.mixed.fitting import Mixed
+from formreg.models.mixed.population import Population, RandomEffects
 from formreg.prediction.predictor import Predictor
 from formreg.render import numbers
 from formreg.results.asking.refits import is_separated
@@ -46,7 +46,7 @@ class MixedView(View[Mixed]):
         if random == "zero" or self.family.link is IDENTITY:  # under which the effects cancel
             return fitted
         parts = (self.design, self.details.covariances, self.details.variance_root)
-        return replace(fitted, random=RandomEffects.of(*parts))
+        return Population(**vars(fitted), random=RandomEffects.of(*parts))
 
     def candidate(self, purpose: str) -> Candidate:
         refit = partial(_for_new_groups, self.source(purpose))

@@ -13,11 +13,11 @@ from formreg.design.design import Design
 from formreg.design.rows import DesignRows
 from formreg.families.family import Family
 from formreg.fitting.fit import collinearity_notes
-from formreg.numerics.absorbed.within import Variables, Within
-from formreg.numerics.arrays import Floats
+from formreg.numerics.absorbed.within import Variables, Within, group_sums
+from formreg.numerics.arrays import Floats, weighted
 from formreg.numerics.matrix.aliasing import Aliasing
 from formreg.numerics.matrix.basis import Basis
-from formreg.numerics.rows import Coding
+from formreg.numerics.rows import Batch, Coding
 from formreg.prediction.predictor import GroupEffects, Predictor, effects_by_group
 
 PROBE_NOISE = 1e-4  # of a random null vector of the effects, whose entries are of size 1
@@ -78,6 +78,11 @@ def absorbed_notes(design: Design, basis: Basis, dropped: Dropped) -> tuple[Note
             )
         notes = (replace(notes[0], text=text), *notes[1:])
     return notes
+
+
+def group_totals(batch: Batch) -> Floats:
+    """The weighted sum of each of the groups' columns."""
+    return group_sums(batch, weighted(np.ones(batch.x.rows), batch.weights))
 
 
 def _unshifted(design: Design, slopes: Floats, effects: Floats) -> Floats:

@@ -39,10 +39,12 @@ from formreg.models.glm.result import GLMResult, GLMView
 from formreg.models.panel.absorbed import (
     UNSOLVED,
     absorbed_notes,
+    group_totals,
     predictor_of,
     variables_of,
     working_basis,
 )
+from formreg.models.panel.effect_errors import AbsorbingView
 from formreg.models.panel.incidental import METHOD, STILL_BIASED, Correction, bias_correction
 from formreg.models.panel.pruning import pruned, without
 from formreg.models.panel.result import ABSORBED, Absorbing, absorbed_facts
@@ -52,7 +54,6 @@ from formreg.numerics.absorbed.within import (
     Regression,
     Within,
     absorb,
-    group_sums,
     regress,
 )
 from formreg.numerics.arrays import Floats, weighted
@@ -79,7 +80,7 @@ class AbsorbedMaximum(MaximumLikelihood):
     corrected: bool = False
 
 
-class FeglmView(GLMView):
+class FeglmView(AbsorbingView, GLMView):
     """Estimates that are corrected for bias are no maximum, so no likelihood ratio tests them."""
 
     details: AbsorbedMaximum
@@ -87,10 +88,6 @@ class FeglmView(GLMView):
     @property
     def refits(self) -> bool:
         return not self.details.corrected
-
-    @property
-    def absorbed(self) -> int:
-        return self.details.absorbed
 
 
 class FeglmResult(GLMResult, Absorbing):
@@ -246,7 +243,7 @@ def _estimate(
         best = problem.at(best, best.position.plus(Effects(step, -best.fitted @ step)))
     solution, effects = solved(best)
     # The average group goes by the rows' own weights, and not by the working ones.
-    within = replace(within, means=rows.reduce(_group_totals, shifted=True) / rows.weight)
+    within = replace(within, means=rows.reduce(group_totals, shifted=True) / rows.weight)
     basis, history = solution.basis, np.array(best.history)
     details = AbsorbedMaximum(-best.loss, -null.loss, "newton", best.converged, history)
     fit: Fit[MaximumLikelihood] = Fit(
@@ -365,10 +362,6 @@ def _first_working(family: ExponentialFamily, mean: float, batch: Batch) -> Batc
     weights = family.information(linear) / usual
     response = linear[0] + family.working_residuals(linear, batch.y)
     return batch._replace(y=response, weights=weighted(weights, batch.weights))
-
-
-def _group_totals(batch: Batch) -> Floats:
-    return group_sums(batch, weighted(np.ones(batch.x.rows), batch.weights))
 
 
 def _mean_response(rows: DesignRows) -> float:

@@ -49,6 +49,7 @@ from formreg.models.panel.absorbed import (
     variables_of,
     working_basis,
 )
+from formreg.models.panel.effect_errors import AbsorbingView
 from formreg.models.panel.first_stage import first_stage_formulas
 from formreg.models.panel.instrumented import AbsorbedSquares, InstrumentedFit
 from formreg.models.panel.instruments import SAVED_TESTS, InstrumentTests
@@ -68,7 +69,7 @@ from formreg.storage.codec import (
 )
 
 
-class FeolsView(OLSView):
+class FeolsView(AbsorbingView, OLSView):
     """Weak instruments change the test of their coefficient."""
 
     details: AbsorbedSquares
@@ -79,11 +80,7 @@ class FeolsView(OLSView):
         if tests is None or tests.anderson_rubin is None:
             return self.solved
         at = self.columns.get_loc(tests.weak[0])
-        return replace(self.solved, weak={at: tests.anderson_rubin})
-
-    @property
-    def absorbed(self) -> int:
-        return self.details.absorbed
+        return replace(self.solved, own_tests={at: tests.anderson_rubin.test})
 
 
 class FeolsResult(OLSResult, Absorbing):

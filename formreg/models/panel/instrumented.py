@@ -16,9 +16,9 @@ from formreg.data.sample import Dropped
 from formreg.design.rows import DesignRows
 from formreg.fitting.fit import Fit
 from formreg.fitting.least_squares import Squares
-from formreg.inference.anderson_rubin import AndersonRubin
 from formreg.inference.hypotheses.wald import WaldTest, joint_test, singular_text, wald_test
 from formreg.inference.parameters import Parameters
+from formreg.models.panel.anderson_rubin import AndersonRubin
 from formreg.models.panel.instruments import InstrumentTests
 from formreg.models.panel.two_stage import Stages
 from formreg.numerics.arrays import Floats, Mask, ratio

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from formreg.base.errors import DataWarning, Note
-from formreg.inference.anderson_rubin import AndersonRubin
 from formreg.inference.diagnostics.linear import Finding, finding_of
 from formreg.inference.hypotheses.wald import WaldTest
+from formreg.models.panel.anderson_rubin import AndersonRubin
 from formreg.storage.codec import (
     ARRAY,
     FLOAT,

@@ -8,6 +8,7 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from formreg.base.errors import DataError, DataWarning, FormregError, Note, check_choice, listed
 from formreg.data.sample import Piece
@@ -16,10 +17,10 @@ from formreg.design.design import Design
 from formreg.design.offsets import total_offset
 from formreg.design.values.factors import Categorical
 from formreg.families.family import Family
-from formreg.families.links import IDENTITY, INVERSE, LOG, Link
+from formreg.families.links import IDENTITY, INVERSE, LOG
 from formreg.inference.effects.grid import ReferenceGrid, average_rows
 from formreg.inference.effects.postestimation import Postestimation, Transformation
-from formreg.inference.estimates import Estimates
+from formreg.inference.estimates import Estimates, by_class
 from formreg.numerics.arrays import Floats
 from formreg.prediction.scenarios import (
     bad_at,
@@ -56,15 +57,21 @@ def marginal_means(
     compared, within = chosen_variables(whole, variables), chosen_variables(whole, by)
     if not compared or compared.keys() & within.keys():
         raise FormregError("marginal_means needs at least one variable, and by must be others.")
-    predictor, shown = fitted.predictor.without_groups(), [*compared, *within]
+    predictor = fitted.predictor.without_groups()
     design = predictor.with_formula(replace(predictor.design.formula, offsets=())).design
     given = chosen_variables(whole, at) | {n: v for n, v in (compared | within).items() if v}
-    exposures = _exposures(design, given, shown)
+    exposures = _exposures(design, given, [*compared, *within])
     grid = ReferenceGrid.of(fitted, design, given)
     sample = fitted.rows().sample if weights == "proportional" else None
-    rows, notes = average_rows(design, grid, shown, sample)
-    estimates, classes, link, name = _on_scale(fitted, rows, _offset(whole, exposures), scale)
+    after = [name for name in grid.with_parents(list(within)) if name not in compared]
+    shown = [*(name for name in grid.with_parents(list(compared)) if name not in after), *after]
     values = {variable: grid.values[variable] for variable in shown}
+    codes, every = grid.codes(shown), grid_of(values)
+    if not (exists := np.full(len(every), grid.nesting.exists(codes))).any():
+        raise DataError("No fitted row has the nested levels given in at.")
+    rows, notes = average_rows(design, grid, {n: own[exists] for n, own in codes.items()}, sample)
+    labels = pd.DataFrame(kept := list(compress(every, exists)), columns=shown)
+    estimates, classes, name = _on_scale(fitted, labels, rows, _offset(whole, exposures), scale)
     undone = fitted.transformation if scale == "response" else None
     remarks = (
         Phrase("{}.", name),
@@ -74,10 +81,9 @@ def marginal_means(
         *errors,
     )
     notes += fitted.far_values((n, v) for n, own in given.items() for v in own or ())
-    cells = [cell_text(cell) for cell in grid_of(values)] * len(classes or [0])
-    means = MarginalMeans(
-        remarks, values, len(compared), classes, estimates, link, name, grid.factors
-    )
+    cells = list(map(cell_text, kept)) * len(classes or [0])
+    parts = (values, len(shown) - len(after), exists, classes, estimates, name, grid.factors)
+    means = MarginalMeans(remarks, *parts)
     notes += estimates.notes("mean", cells)
     return means, notes + (_below_zero(undone, estimates, cells) if undone else [])
 
@@ -107,9 +113,9 @@ def _offset(design: Design, values: Mapping[str, Any]) -> float:
 
 
 def _on_scale(
-    fitted: Postestimation, rows: Floats, offset: float, scale: str
-) -> tuple[Estimates, tuple[Any, ...] | None, Link, str]:
-    """The means on the scale of a link, with their classes, that link, and what they are of."""
+    fitted: Postestimation, labels: pd.DataFrame, rows: Floats, offset: float, scale: str
+) -> tuple[Estimates, tuple[Any, ...] | None, str]:
+    """The means on the scale of a link, with their classes, and what they are of."""
     predictor, family = fitted.predictor, fitted.predictor.family
     formula, outputs, ancillary = predictor.design.formula, family.outputs, len(family.ancillary)
     average_group = predictor.effects.mean if predictor.effects else 0
@@ -130,8 +136,9 @@ def _on_scale(
     # By the chain rule, over (m)eans, (o)utputs, (r)ows of the grid and (c)olumns of the design.
     own = np.einsum("mor,rc->mroc", gradient[:, :outputs], rows).reshape(values.size, -1)
     gradients = np.c_[own, gradient[:, outputs:].swapaxes(1, 2).reshape(values.size, ancillary)]
-    estimates = Estimates(fitted.parameters, values.ravel(), gradients, formula.absorbs)
-    return estimates, classes, link, name
+    joint = fitted.typical_joint(gradients, gradient[:, 0].ravel())
+    estimates = fitted.estimates(by_class(labels, classes), values.ravel(), joint)
+    return replace(estimates, link=link), classes, name
 
 
 def _undone_name(undone: Transformation, family: Family, columns: tuple[str, ...]) -> str:
@@ -145,7 +152,7 @@ def _undone_name(undone: Transformation, family: Family, columns: tuple[str, ...
 
 def _below_zero(undone: Transformation, means: Estimates, cells: Sequence[str]) -> list[Note]:
     """A straight line can take a root or a reciprocal to where no positive response is."""
-    negative = (means.values < 0) & means.estimable
+    negative = (means.values < 0) & means.joint.estimable
     if undone.link is LOG or not negative.any():
         return []
     text = (
@@ -169,7 +176,9 @@ def _remarks(
         yield Phrase("Averaged over {}, with {}.", joined(", ", map(named, averaged)), how)
     terms = [set(grid.varying(design, term)) for term in design.layout.terms]
     partners = {name for term in terms if term & {*shown} for name in term & {*averaged}}
-    if partners:
+    for name, parents in grid.nesting.parents.items():
+        yield Phrase("{} is nested in {}.", named(name), joined(" and ", map(named, parents)))
+    if partners := partners - grid.nesting.parents.keys():
         crossed = joined(", ", map(named, sorted(partners)))
         yield Phrase("This averages over an interaction with {}. See it with by=.", crossed)
     held = [(n, value_text(values[0])) for n, values in others.items() if len(values) == 1]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -26,6 +27,11 @@ from formreg.results.remarks import (
     values_text,
 )
 from formreg.results.view import Viewed
+
+CUT_OFF = (
+    "Some intervals are cut off at the end of the possible range. They are symmetric otherwise, "
+    "and so only rough there."
+)
 
 
 class Marginal(Viewed[Details]):
@@ -73,7 +79,8 @@ class Marginal(Viewed[Details]):
             "marginal_effects(), unless at gives every variable,", random
         )
         with progress.showing("marginal effects"):
-            table, notes = effects.marginal_effects(fitted, variables, by, at, scale, alpha)
+            found, notes = effects.marginal_effects(fitted, variables, by, at, scale)
+        table = found.tidy(alpha)
         warn(*notes)
         design, ratios = fitted.predictor.design, scale == "ratio"
         what = "ratios of averages" if ratios else "changes, averaged"
@@ -114,7 +121,9 @@ class Marginal(Viewed[Details]):
         """
         fitted = self._view.postestimation("marginal_predictions()", random)
         with progress.showing("marginal predictions"):
-            table, notes = effects.marginal_predictions(fitted, variables, by, at, alpha)
+            found, notes = effects.marginal_predictions(fitted, variables, by, at)
+        table = found.tidy(alpha)
+        moved = abs(found.limits(alpha) - replace(found, ends=None).limits(alpha)) > 0
         warn(*notes)
         design = fitted.predictor.design
         table.attrs["notes"] = (
@@ -123,7 +132,7 @@ class Marginal(Viewed[Details]):
             *group_remarks(fitted.predictor, fitted),
             *_setting_remarks(design, at, variables),
             *error_remarks(self._view.fit.covariance, self._view.record),
-            *table.attrs.get("notes", ()),
+            *[CUT_OFF] * bool(moved.any() and not fitted.over_random),
         )
         return table
 
@@ -140,6 +149,7 @@ class Marginal(Viewed[Details]):
 
         They are predictions on the grid of all factors, with numbers at their means and offsets at
         zero, averaged on the scale of the link. A number that has two values counts as a factor.
+        A nested factor, as `b` is in ``a / b``, is averaged over and shown only within its own `a`.
         In a mixed model they are those of a typical group, whose random effects are zero.
 
         Parameters

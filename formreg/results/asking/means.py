@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from formreg.base.errors import FormregError, check_choice, warn
 from formreg.design.bases.contrasts import level_text
 from formreg.families.links import IDENTITY, LOG, LOGIT, Link
 from formreg.inference.effects.contrasts import contrast_weights
-from formreg.inference.effects.diverging import diverging
-from formreg.inference.estimates import Estimates, back_transformed, by_class, led_by
-from formreg.inference.hypotheses.multiplicity import ADJUSTMENTS
+from formreg.inference.estimates import Estimates, led_by
+from formreg.inference.multiplicity import ADJUSTMENTS
+from formreg.numerics.arrays import Ints, Mask
 from formreg.prediction.scenarios import cell_text, grid_of
 from formreg.render import numbers
 from formreg.render.findings import row_names
@@ -37,9 +39,9 @@ class MarginalMeans:
     notes: tuple[str, ...]
     _values: Mapping[str, tuple[Any, ...]]  # of the variables, and then of those in `by`
     _compared: int  # how many of those are the variables
+    _exists: Mask  # the combinations that have a mean, which is all unless factors are nested
     _classes: tuple[Any, ...] | None
-    _estimates: Estimates  # on the scale of `_link`
-    _link: Link
+    _estimates: Estimates
     _scale: str
     _factors: frozenset[str] = frozenset()
 
@@ -49,8 +51,7 @@ class MarginalMeans:
         The test and the interval are made on the scale of the link, so the test is of a
         probability of ½, or of a rate of 1.
         """
-        labels = by_class(_frame(self._values), self._classes)
-        table = back_transformed(self._estimates.table(labels, alpha), self._link)
+        table = self._estimates.tidy(alpha)
         tested = table["p_value"].notna().any()
         table.attrs["notes"] = (*self.notes, self._null_note()) if tested else self.notes
         return table
@@ -84,29 +85,16 @@ class MarginalMeans:
             raise FormregError(
                 'Tukey\'s adjustment is for all pairs. Use "dunnett" or "holm" here.'
             )
-        pairs = list(self._values.items())
-        compared, within = dict(pairs[: self._compared]), dict(pairs[self._compared :])
-        ratios = self._link in (LOG, LOGIT) and self._classes is None
-        cells = [cell_text(cell) for cell in grid_of(compared)]
-        names, weights = contrast_weights(kind, cells, "/" if ratios else "-")
-        # Weights that do not add up to zero would give a product of means, and not a ratio.
-        ratios = ratios and np.allclose(weights.sum(axis=1) / np.abs(weights).sum(axis=1), 0)
-        means, groups = self._compared_estimates(), by_class(_frame(within), self._classes)
-        tables, infinite = [], list[str]()
-        for at in range(len(groups)):
-            found = means.take(slice(at * len(cells), (at + 1) * len(cells))).combined(weights)
-            warn(*found.notes("contrast", names))
-            labels = groups.iloc[[at] * len(names)].reset_index(drop=True)
-            labels = led_by("contrast", names, labels)
-            tables.append(found.adjusted_table(labels, adjust, alpha))
-            infinite += row_names(labels[diverging(found)])
-        table = back_transformed(pd.concat(tables, ignore_index=True), LOG if ratios else IDENTITY)
-        tested = max(each["p_value"].count() for each in tables)
+        found, families = self._contrasts(kind)
+        ratios, names = found.link is LOG, found.labels["contrast"]
+        warn(*found.notes("contrast", names))
+        table = found.tidy(alpha, adjust, families)
+        tested = max(table["p_value"].iloc[rows].count() for rows in families)
         notes = [*self.notes, *self._contrast_notes(kind, ratios)]
         if table["p_value"].count() > 1:
             notes.append(self._adjustment_note(adjust, tested))
         table.attrs["notes"] = tuple(notes)
-        if infinite:
+        if infinite := row_names(found.labels[found.diverging]):
             table.attrs["diverging"] = tuple(infinite)
         return table
 
@@ -119,7 +107,9 @@ class MarginalMeans:
         (variable, given), *others = self._values.items()
         along = axis_of(given, spaced=len(given) > 1)
         order: Any = slice(None) if isinstance(along, tuple) else np.argsort(along)
-        values = self.tidy(alpha)[["estimate", "conf_low", "conf_high"]].to_numpy()
+        exists, found = np.tile(self._exists, len(self._classes or [0])), self._estimates
+        values = np.full((len(exists), 3), np.nan)
+        values[exists] = np.column_stack([found.means, *found.limits(alpha)])
         intervals = (
             [f"{numbers.level(alpha)} intervals."] if np.isfinite(values[:, 1]).any() else []
         )
@@ -142,13 +132,34 @@ class MarginalMeans:
     def __repr__(self) -> str:
         return "\n".join([self.tidy().to_string(index=False), "", *self.notes])
 
-    def _compared_estimates(self) -> Estimates:
-        """Classes are compared by their probabilities, and all else on the scale of the link."""
-        found = self._estimates
-        if self._classes is None:
-            return found
-        gradients = self._link.gradient(found.values)[:, None] * found.gradients
-        return replace(found, values=self._link.mean(found.values), gradients=gradients)
+    @property
+    def _link(self) -> Link:
+        return self._estimates.link
+
+    def _contrasts(self, kind: Any) -> tuple[Estimates, list[Ints]]:
+        """The contrasts, and the rows of those that are within each `by` and class."""
+        compared = dict(list(self._values.items())[: self._compared])
+        cells = [cell_text(cell) for cell in grid_of(compared)]
+        ratios = self._link in (LOG, LOGIT) and self._classes is None
+        groups = np.tile(self._exists, len(self._classes or [0])).reshape(-1, len(cells))
+        sizes, names, blocks = groups.sum(axis=1), list[str](), []
+        for exists, size in zip(groups, sizes, strict=True):
+            own, weights = list[str](), np.empty((0, size))
+            if size >= min(sizes.max(), 2):  # a nest with one level has nothing to compare
+                own, weights = contrast_weights(kind, [*compress(cells, exists)], "-/"[ratios])
+            names += own
+            blocks.append(sparse.coo_array(weights))
+        counts, matrix = [block.shape[0] for block in blocks], sparse.block_diag(blocks, "csr")
+        # Weights that do not add up to zero would give a product of means, and not a ratio.
+        ratios = ratios and np.allclose(matrix.sum(axis=1) / abs(matrix).sum(axis=1), 0)
+        # Classes are compared by their probabilities, and all else on the scale of the link.
+        means = self._estimates if self._classes is None else self._estimates.unlinked()
+        first = self._classes is not None
+        places = [at for at in range(means.labels.shape[1]) if not 0 <= at - first < len(compared)]
+        labels = means.labels.iloc[(sizes.cumsum() - sizes).repeat(counts), places]
+        labels = led_by("contrast", names, labels.reset_index(drop=True))
+        families = np.split(np.arange(len(names)), np.cumsum(counts)[:-1])
+        return means.combined(labels, matrix, LOG if ratios else IDENTITY), families
 
     def _null_note(self) -> str:
         with np.errstate(divide="ignore"):
@@ -179,8 +190,3 @@ class MarginalMeans:
         intervals = " The intervals are Bonferroni's." if adjust in ("holm", "fdr") else ""
         text = "Adjusted for {} comparisons{} by {}.{}"
         return Phrase(text, numbers.count(count), within, method, intervals)
-
-
-def _frame(values: Mapping[str, Sequence[Any]]) -> pd.DataFrame:
-    grid = grid_of(values)
-    return pd.DataFrame(grid, range(len(grid)), list(values))

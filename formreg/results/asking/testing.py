@@ -12,6 +12,7 @@ from formreg.base import progress
 from formreg.base.errors import DataError, DataWarning, FormregError, Note, warn
 from formreg.covariance.choice import CLUSTERED
 from formreg.fitting.fit import Details
+from formreg.inference.estimates import with_warnings
 from formreg.inference.hypotheses import anova_tables
 from formreg.inference.hypotheses import wald as hypotheses
 from formreg.inference.hypotheses.anova import partial_eta_squared
@@ -23,7 +24,6 @@ from formreg.inference.hypotheses.wald import (
     singular_text,
 )
 from formreg.inference.hypotheses.wild_bootstrap import WildBootstrap, wild_cluster_test
-from formreg.inference.parameters import with_warnings
 from formreg.numerics.arrays import Floats
 from formreg.results.asking.term_tests import term_tests
 from formreg.results.labels import term_labels
@@ -53,23 +53,14 @@ class Testing(Viewed[Details]):
         -------
         TTest
         """
-        matrix, null = checked_hypothesis(self._view.parameters, r_matrix)
-        roots = matrix @ self._view.covariance.root
-        if self._view.covariance.withholds(roots).any():
-            warn(
-                Note(
-                    DataWarning,
-                    f"A combination has no standard error. {self._view.covariance.cause}",
-                )
-            )
-        return TTest(
-            matrix @ self._view.parameters.values,
-            self._view.covariance.errors(roots),
-            null,
-            self._view.covariance.along(roots),
-            hypothesis_labels(self._view.parameters, r_matrix, matrix, null),
-            self._view.parameters.warnings,
-        )
+        parameters, covariance = self._view.parameters, self._view.covariance
+        matrix, null = checked_hypothesis(parameters, r_matrix)
+        names = hypothesis_labels(parameters, r_matrix, matrix, null)
+        labels = pd.DataFrame({"hypothesis": names or [f"c{row}" for row in range(len(matrix))]})
+        found = parameters.combinations(labels, matrix, null)
+        if covariance.withholds(found.joint.roots).any():
+            warn(Note(DataWarning, f"A combination has no standard error. {covariance.cause}"))
+        return TTest(found)
 
     def f_test(self, r_matrix: Any) -> WaldTest:
         """Test a hypothesis, given as for `t_test`, as a whole by F."""

@@ -13,11 +13,9 @@ import pandas as pd
 from formreg.base.errors import DataError, FormregError, Note, check_share, counted, listed
 from formreg.design.bases.contrasts import level_text
 from formreg.design.rows import DesignRows
-from formreg.fitting.fit import Fit
 from formreg.inference.effects.marginal import marginal_predictions
 from formreg.inference.effects.postestimation import Postestimation
-from formreg.inference.intervals import prediction_of
-from formreg.inference.parameters import Parameters
+from formreg.inference.intervals import predictions
 from formreg.numerics.arrays import Floats
 from formreg.prediction.new_rows import NewRows, read_new
 from formreg.prediction.predictor import Predictor
@@ -27,6 +25,7 @@ from formreg.render import numbers
 from formreg.render.plots.effect import EffectPlot, axis_of
 from formreg.results.remarks import group_remarks, prediction_name, scale_remarks
 from formreg.results.showing.observed import observed_rows
+from formreg.results.view import View
 
 MOST_GROUPS = 7
 AVERAGED_STRIDE = 4
@@ -35,8 +34,7 @@ GIVEN = "given"
 
 
 def effect_plot(
-    fit: Fit[Any],
-    variables: Mapping[str, Variable],
+    view: View[Any],
     variable: str,
     by: str | None = None,
     at: Mapping[str, Any] | None = None,
@@ -49,13 +47,13 @@ def effect_plot(
     With `fitted`, they are averaged over its rows. Otherwise the other variables are held still.
     With `data`, its rows are drawn too.
     """
-    whole = fit.predictor.design
-    whose = group_remarks(fit.predictor, fitted)
-    covariance = None if whole.formula.absorbs else fit.covariance
-    fit = replace(fit, predictor=fit.predictor.without_groups(), covariance=covariance)
-    predictor, varied = fit.predictor, [variable] if by is None else [by, variable]
+    whole, whose = view.design, group_remarks(view.predictor, fitted)
+    predictor, varied = (
+        view.predictor.without_groups(),
+        [variable] if by is None else [by, variable],
+    )
     check_share("alpha", alpha)
-    usual, variables = variables, _with_choices(predictor, variables, varied, at or {})
+    usual, variables = view.variables, _with_choices(predictor, view.variables, varied, at or {})
     groups, remarks = ((), []) if by is None else _groups(by, variables[by])
     along = variables[variable]
     others = {n: variables[n] for n in predictor.design.formula.inputs if n not in varied}
@@ -65,15 +63,15 @@ def effect_plot(
         if along.continuous and along.rule != GIVEN:  # each value costs a pass over the rows
             along = replace(along, values=along.values[:-1:AVERAGED_STRIDE] + along.values[-1:])
         grid = {variable: along.values} | ({by: groups} if by else {})
-        table, notes = marginal_predictions(fitted, grid, None, setting, alpha)
-        values = table[["estimate", "conf_low", "conf_high"]].to_numpy()
+        found, notes = marginal_predictions(fitted, grid, None, setting)
+        values = np.column_stack([found.means, *found.limits(alpha)])
         values = values.reshape(len(predictor.response.columns or [0]), -1, 3)
         remarks.append("Averaged over the fitted rows.")
     else:
         cells = pd.DataFrame(product(*([groups] if groups else []), along.values), columns=varied)
         frame = pd.DataFrame({**setting, **cells}, cells.index)
-        rows, index = read_new(predictor, frame, "plot_effect()")
-        values, notes = _with_limits(fit, rows, index, alpha), rows.notes()
+        rows = read_new(predictor, frame, "plot_effect()")[0]
+        values, notes = _with_limits(view, predictor, rows, alpha), rows.notes()
     if np.isnan(values[..., 0]).all():
         raise DataError("No prediction is estimable at these values. Choose others with at=.")
     response = predictor.response
@@ -137,14 +135,13 @@ def _groups(name: str, variable: Variable) -> tuple[tuple[Any, ...], list[str]]:
     return few, [f"{len(few)} of {count:,} values of {name}."] if len(few) < count else []
 
 
-def _with_limits(fit: Fit[Any], rows: NewRows, index: pd.Index, alpha: float) -> Floats:
+def _with_limits(view: View[Any], predictor: Predictor, rows: NewRows, alpha: float) -> Floats:
     """(classes, rows, 3). Under separation the covariance means nothing, so there are no limits."""
-    predictor, covariance = fit.predictor, fit.covariance
     middle = predictor.family.mean(rows.linear(predictor))
     limits = np.full((2, *middle.shape), np.nan)
-    if covariance is not None and not Parameters.of(predictor, covariance).diverging.any():
-        found = prediction_of(predictor, covariance, rows, index).conf_int(alpha)
-        limits = found.to_numpy().T.reshape(limits.shape)
+    if view.solved.has_covariance and not view.solved.diverging.any():
+        found = predictions(predictor, view.row_errors(predictor, rows), rows)
+        limits = found.limits(alpha).reshape(limits.shape)
     return np.stack([middle, *limits], axis=-1)
 
 

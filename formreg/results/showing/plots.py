@@ -104,9 +104,7 @@ class Plotting(Describing[Details]):
             self._view.postestimation("plot_effect(average=True)", "average") if average else None
         )
         data = self._view.rows("plot_effect(points=True)") if points else None
-        plot, notes = effect_plot(
-            self._view.fit, self._view.variables, variable, by, at, alpha, fitted, data
-        )
+        plot, notes = effect_plot(self._view, variable, by, at, alpha, fitted, data)
         warn(*notes)
         return show(replace(plot, label=label), ax)
 

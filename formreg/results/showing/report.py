@@ -204,10 +204,9 @@ def _add_focus(draft: _Draft, view: View[Any], focus: list[str]) -> None:
     """The average effects of the variables in focus, and the means at their levels."""
     fitted = view.postestimation("This")
     with draft.part("Effects"):
-        table, notes = marginal_effects(
-            view.postestimation("This", "average"), focus, None, None, "difference", 0.05
-        )
-        draft.tables["Effects"] = sections.effects(table)
+        averaged = view.postestimation("This", "average")
+        effects, notes = marginal_effects(averaged, focus, None, None, "difference")
+        draft.tables["Effects"] = sections.effects(effects.tidy(0.05))
         draft.add_warnings("Effects", notes)
     for variable in focus:
         with draft.part(heading := f"Means by {variable}"):
@@ -238,7 +237,7 @@ def _add_effects(draft: _Draft, view: View[Any], model: Description, focus: list
             views[variable] = by
     for variable, by in views.items():
         with draft.part(f"The effect plot of {variable}"):
-            draft.plots.append(effect_plot(view.fit, view.variables, variable, by)[0])
+            draft.plots.append(effect_plot(view, variable, by)[0])
     if others := len(ranked.keys() - {*views, *views.values()}):
         reason = f"Only the {MOST_EFFECTS} whose coefficients stand out most are drawn."
         draft.left_out[reason] = [f"Effect plots of {counted(others, 'more variable')}"]

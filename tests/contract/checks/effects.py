@@ -1,38 +1,25 @@
 """Predictions with errors, marginal effects and means."""
 
-from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
 import pandas as pd
-import pytest
 from oracle import DATA, NEW
 
-import formreg as fr
 from checks.common import check, close
 
 
 @check("errors")
 def get_prediction(fit, oracle):
-    if oracle.case.has("absorbed"):
-        with pytest.raises(fr.FormregError, match="absorbed"):
-            fit.get_prediction(NEW)
-        return
     found, oracle = fit.get_prediction(NEW), oracle.population
     mean, errors = oracle.delta(lambda params: oracle.mean(NEW, params))
     close(np.ravel(found.predicted_mean), mean)
     close(np.ravel(found.se_mean), errors)
 
 
-def without_errors(expected):
-    """What depends on the absorbed effects has no errors, and says so."""
-    return pytest.warns(fr.DataWarning, match="no standard errors") if expected else nullcontext()
-
-
 @check("all")
 def marginal_effects(fit, oracle):
-    with without_errors(unknown := oracle.case.name == "feglm"):
-        table = fit.marginal_effects(random="zero").set_index("term")[["estimate", "std_error"]]
+    table = fit.marginal_effects(random="zero").set_index("term")[["estimate", "std_error"]]
     x = DATA["x"]
     for term, name, low, high, step in (
         ("x", "x", x - 1e-4, x + 1e-4, 2e-4),
@@ -40,7 +27,7 @@ def marginal_effects(fit, oracle):
     ):
         ends = [DATA.assign(**{name: value}) for value in (low, high)]
         change = oracle.delta(partial(mean_change, oracle.population, *ends))
-        close(table.loc[term], np.transpose(change) / step * [1, np.nan if unknown else 1])
+        close(table.loc[term], np.transpose(change) / step)
 
 
 def mean_change(oracle, low, high, params):
@@ -49,17 +36,15 @@ def mean_change(oracle, low, high, params):
 
 @check("all")
 def marginal_predictions(fit, oracle):
-    with without_errors(unknown := oracle.case.has("absorbed")):
-        found = fit.marginal_predictions("g", by="flag", random="zero").query("g == 'b' and flag")
+    found = fit.marginal_predictions("g", by="flag", random="zero").query("g == 'b' and flag")
     rows = DATA[DATA["flag"]].assign(g="b")
     mean, errors = oracle.delta(lambda params: oracle.population.mean(rows, params).mean(axis=0))
-    close(found[["estimate", "std_error"]], np.c_[mean, errors * (np.nan if unknown else 1)])
+    close(found[["estimate", "std_error"]], np.c_[mean, errors])
 
 
 @check("all")
 def marginal_means(fit, oracle):
-    with without_errors(unknown := oracle.case.has("absorbed")):
-        found = fit.marginal_means("g").tidy().query("g == 'b'")
+    found = fit.marginal_means("g").tidy().query("g == 'b'")
     # Both flags count equally, and each plant as often as it was fitted.
     held = DATA.assign(g="b", **DATA[["x", "u", "dose"]].mean())
     grid = pd.concat([held.assign(flag=False), held.assign(flag=True)])
@@ -69,4 +54,4 @@ def marginal_means(fit, oracle):
         return oracle.case.mean(linear, *params[-2:] if oracle.case.has("cutpoints") else ())
 
     mean, errors = oracle.delta(mean_at)
-    close(found[["estimate", "std_error"]], np.c_[mean, errors * (np.nan if unknown else 1)])
+    close(found[["estimate", "std_error"]], np.c_[mean, errors])

@@ -95,10 +95,9 @@ def test_each_table_and_plot_says_whom_it_is_for(slopes):
     for notes in (typical.attrs["notes"], slopes.marginal_means("arm").notes):
         assert any("typical group" in note for note in notes)
     assert "population of groups" in slopes.marginal_effects().attrs["notes"][1]
-    parts = (view_of(slopes).fit, view_of(slopes).variables, "arm")
+    view = view_of(slopes)
     held, averaged = (
-        effect_plot(*parts, fitted=f)[0]
-        for f in (None, view_of(slopes).postestimation("", "average"))
+        effect_plot(view, "arm", fitted=f)[0] for f in (None, view.postestimation("", "average"))
     )
     assert "typical group" in held.remark and "population of groups" in averaged.remark
     close(averaged.values[..., 0], slopes.marginal_predictions("arm")["estimate"])

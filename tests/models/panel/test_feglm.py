@@ -117,14 +117,6 @@ def test_chunks_give_the_same_fit():
     assert facts(fit) == facts(expected)
 
 
-def test_effects_have_no_errors_and_say_so():
-    fit = fr.feglm("count ~ x | worker", DATA, "poisson").fit()
-    with pytest.warns(fr.DataWarning, match="no standard errors"):
-        effects = fit.marginal_effects()
-    close(effects["estimate"], fit.params * fitted_rows(fit, DATA)["count"].mean())
-    assert np.isnan(effects["std_error"]).all()
-
-
 @pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
 def test_complete_separation_is_named(link):
     with pytest.raises(fr.DataError, match="a predictor separates"):

@@ -130,7 +130,7 @@ def one_treated():
         return model.fit(cov_type="cluster", groups="state")
 
 
-@pytest.mark.filterwarnings("ignore:These .* depend on the absorbed", "ignore:.* What rests on one")
+@pytest.mark.filterwarnings("ignore:Some means have no", "ignore:.* What rests on one")
 @pytest.mark.parametrize(
     "make",
     [

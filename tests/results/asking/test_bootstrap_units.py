@@ -7,8 +7,6 @@ from inference_cases import close
 
 import formreg as fr
 
-pytestmark = pytest.mark.filterwarnings("ignore:These .* depend on the absorbed")
-
 RANDOM = np.random.default_rng(0)
 DATA = pd.DataFrame({"unit": np.arange(30).repeat(6), "t": np.tile(np.arange(6), 30)})
 DATA = DATA.assign(x=RANDOM.normal(size=180), arm=RANDOM.choice(["a", "b"], 180))

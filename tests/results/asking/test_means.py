@@ -17,7 +17,7 @@ from scipy import stats
 
 import formreg as fr
 from formreg.inference.effects.contrasts import contrast_weights
-from formreg.inference.hypotheses.multiplicity import adjusted
+from formreg.inference.multiplicity import adjusted
 
 R = json.loads((Path(__file__).parent / "means_answers.json").read_text())
 BIRDS = fr.datasets.load("penguins").dropna()
@@ -157,15 +157,6 @@ def test_small_sample_degrees_of_freedom_carry_through():
     fit = fr.ols("mass ~ species + bill", BIRDS).fit(cov_type="CR2", groups=np.arange(333) % 9)
     pair = fit.marginal_means("species").contrast("control", "none")
     close(pair[[*NUMBERS, "df"]], fit.tidy().iloc[1:3][[*NUMBERS, "df"]])
-
-
-def test_differences_have_errors_though_absorbed_means_have_none():
-    with pytest.warns(fr.DataWarning, match="no standard errors"):
-        means = fr.feols("mass ~ species + bill | year", BIRDS).fit().marginal_means("species")
-    dummies = fr.ols("mass ~ species + bill + C(year)", BIRDS).fit()
-    expected = dummies.marginal_means("species", weights="proportional")
-    close(means.tidy()["estimate"], expected.tidy()["estimate"])
-    close(means.pairwise()[NUMBERS], expected.pairwise()[NUMBERS])
 
 
 def test_many_factors_need_no_whole_grid():

@@ -6,21 +6,27 @@ covariances. So one Gauss-Hermite rule serves any number of terms and slopes.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import special
 
-from formreg.design.design import Design
+from formreg.design.design import Design, Encoded
+from formreg.design.values.factors import Numeric
 from formreg.families.links import Function, Link
-from formreg.inference.estimates import Estimates
+from formreg.inference.effects.averaging import Rows, encoded_at, moved_by
+from formreg.inference.effects.differentiation import slope_batch
+from formreg.inference.effects.estimands import Level, Setting
+from formreg.inference.effects.postestimation import Postestimation
+from formreg.inference.estimates import Joint
 from formreg.numerics.arrays import Floats
 
 LEAST_NODES, MOST_NODES = 24, 1000
 NODES_PER_VARIANCE = 24  # a wider distribution needs more, to follow the bend of the link
 STEP = 1e-3  # of the linear predictor, for the link's third and fourth derivatives
+NO_ROOT = "This saved fit lacks the uncertainty of its variances. Fit it again."
 
 
 @dataclass(frozen=True)
@@ -53,10 +59,30 @@ class RandomEffects:
             )
         return cls(tuple(terms), np.concatenate([own.ravel() for own in covariances]), root)
 
+
+@dataclass(frozen=True)
+class Population(Postestimation):
+    """Effects and predictions that are averaged over the random effects."""
+
+    random: RandomEffects
+
+    over_random = True
+
+    def rows_type(self, count: int) -> Callable[..., Rows]:
+        return partial(_PopulationRows, random=self.random)
+
     @property
-    def variables(self) -> set[str]:
-        """Those that have random slopes."""
-        return {name for term in self.terms for name in term.formula.variables}
+    def slope_variables(self) -> set[str]:
+        return {name for term in self.random.terms for name in term.formula.variables}
+
+    def joint(self, gradients: Floats) -> Joint:
+        own, of_variances = np.split(gradients, [-len(self.random.entries)], axis=1)
+        joint = self.parameters.joint(own)
+        if self.random.root is None:
+            return replace(joint, unmeasured=np.eye(len(own)), cause=NO_ROOT)
+        roots = of_variances @ self.random.root
+        roots[:, : joint.roots.shape[1]] += joint.roots
+        return replace(joint, roots=roots)
 
 
 def products(first: Sequence[Floats], second: Sequence[Floats]) -> Floats:
@@ -119,18 +145,42 @@ class Integrated:
         return np.asarray(sum(w * function(self.linear + (shift + z * sizes)) for z, w in pairs))
 
 
-@dataclass(frozen=True, kw_only=True)
-class IntegratedEstimates(Estimates):
-    """Values that depend on the variances too. `spread` is that gradient times their root."""
+@dataclass(frozen=True)
+class _PopulationRows(Rows):
+    """Rows whose means are over the random effects. Their variances come last in each gradient."""
 
-    spread: Floats
+    random: RandomEffects
+
+    def _means(self, quantity: Setting | Level, linear: Floats) -> tuple[Floats, Floats]:
+        columns = [moved_by(quantity, term, own).matrix().T for term, own in self._terms]
+        found = self._integrated(linear, columns)
+        return found.mean, found.gradient
+
+    def _slopes(self, variable: str, direction: Floats) -> tuple[Floats, Floats]:
+        slopes = [0 * columns for columns in self._columns]
+        for at, (term, own) in enumerate(self._terms):
+            if any(isinstance(term.factors[n], Numeric) for n in term.readers.get(variable, ())):
+                block = slope_batch(term, own, variable, self.ranges.get(variable)).x
+                slopes[at] = term.layout.coding.columns(block)
+        changes = products(slopes, self._columns) + products(self._columns, slopes)
+        values, series = self._as_fitted.slope(direction, changes)
+        return values @ self.weights, series * self.weights
 
     @cached_property
-    def roots(self) -> Floats:
-        own = super().roots
-        return own + self.spread[:, : own.shape[1]]
+    def _mean_gradient(self) -> Floats:
+        return self._as_fitted.gradient[:, :1] * self.weights
 
     @cached_property
-    def errors(self) -> Floats:
-        others = np.linalg.norm(self.spread[:, self.roots.shape[1] :], axis=1)
-        return np.asarray(np.hypot(super().errors, others))
+    def _terms(self) -> list[tuple[Design, Encoded]]:
+        return [(term, encoded_at(term, self.encoded.piece, {})) for term in self.random.terms]
+
+    @cached_property
+    def _columns(self) -> list[Floats]:
+        return [own.matrix().T for _, own in self._terms]
+
+    @cached_property
+    def _as_fitted(self) -> Integrated:
+        return self._integrated(self.linear, self._columns)
+
+    def _integrated(self, linear: Floats, columns: Sequence[Floats]) -> Integrated:
+        return Integrated(self.family.link, linear, self.random.entries, products(columns, columns))

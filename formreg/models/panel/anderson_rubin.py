@@ -44,10 +44,10 @@ class AndersonRubin:
         chi2 = estimate @ np.linalg.solve(np.tensordot(weights, self.covariances, 1), estimate)
         return float(special.fdtrc(len(estimate), self.df_denom, chi2 * self.factor))
 
-    def limits(self, alpha: float) -> tuple[float, float]:
-        """The ends of the smallest interval that holds the set. They are NaN if it is empty."""
-        found = self.accepted(alpha)
-        return (found[0][0], found[-1][1]) if found else (np.nan, np.nan)
+    def test(self, alpha: float) -> tuple[float, float, float]:
+        """The p-value, and the ends of the least interval that holds the set, or NaN if none."""
+        found = self.accepted(alpha) or [(np.nan, np.nan)]
+        return self.p_value, found[0][0], found[-1][1]
 
     def accepted(self, alpha: float) -> list[tuple[float, float]]:
         """The intervals of the 1 − alpha confidence set.
