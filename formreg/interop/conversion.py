@@ -58,7 +58,7 @@ def to_statsmodels(fit: Any) -> Any:
     kept = view_of(fit).parameters.kept
     estimates = view_of(fit).parameters.values[kept]
     covariance = view_of(fit).covariance.matrix()[np.ix_(kept, kept)]
-    if view_of(fit).record.model == "ordinal":
+    if view_of(fit).family.ordered:
         estimates, covariance = _with_log_gaps(
             estimates, covariance, view_of(fit).parameters.ancillary
         )
@@ -117,9 +117,9 @@ def _least_squares(fit: Any, arrays: Arrays, estimates: Floats) -> Any:
 
 def _glm(fit: Any, arrays: Arrays, estimates: Floats) -> Any:
     own, families = cast(Any, view_of(fit).family), _library().families
-    settings = {"var_power": own.power} if own.name == "tweedie" else {}
+    settings = {"var_power": own.power} if hasattr(own, "power") else {}
     name = FAMILIES[own.name]
-    if own.name == "negative_binomial":
+    if hasattr(own, "alpha"):
         name, settings = (name, {"alpha": own.alpha}) if own.alpha else ("Poisson", {})
     family = getattr(families, name)(
         link=getattr(families.links, LINKS[own.link.name])(), **settings
@@ -187,7 +187,7 @@ def _inputs(fit: Any, arrays: Arrays) -> tuple[pd.Series, pd.DataFrame, dict[str
         arrays.endog.iloc[copies],
         arrays.exog.iloc[copies, view_of(fit).predictor.aliasing.kept],
     )
-    if view_of(fit).record.model == "mnlogit":  # statsmodels' base is the first class
+    if view_of(fit).family.output_classes:  # statsmodels' base is the first class
         endog = (endog + (endog < response.base)).mask(endog == response.base, 0)
     return endog, exog, {} if offset is None else {"offset": offset[copies]}
 

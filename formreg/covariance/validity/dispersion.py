@@ -64,8 +64,7 @@ class Dispersion(NamedTuple):
 
 def can_be_overdispersed(family: Family, response: Response) -> bool:
     """Whether the model fixes a variance that the data can contradict, as single events can't."""
-    fixed = isinstance(family, ExponentialFamily) and family.fixes_variance
-    return fixed and (response.kind == "numbers" or response.trials)
+    return family.fixes_variance and (response.kind == "numbers" or response.trials)
 
 
 def measured_dispersion(solution: Solution, separated: bool = False) -> Dispersion:
@@ -114,7 +113,9 @@ def overdispersion_note(family: ExponentialFamily, dispersion: Dispersion, error
     """The likelihood and the predicted distributions cannot allow for it, though `errors` may."""
     advice = family.overdispersion_advice
     if dispersion.growing:  # a quasi family would not allow for that
-        advice = 'The family "negative_binomial" expects it.' * (family.name == "poisson")
+        advice = 'The family "negative_binomial" expects it.' * (
+            family.counts and not hasattr(family, "alpha")
+        )
     text = (
         f"Overdispersion: the dispersion is {dispersion.pearson:.2f}, where the family takes it to "
         f"be 1. {errors} {advice}"

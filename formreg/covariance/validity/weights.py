@@ -14,7 +14,6 @@ import numpy as np
 from formreg.base.errors import DataError, DataWarning, Note
 from formreg.covariance.validity.dispersion import Dispersion, can_be_overdispersed
 from formreg.design.rows import DesignRows
-from formreg.families.exponential import ExponentialFamily
 from formreg.families.family import Family
 from formreg.numerics.rows import Batch
 
@@ -99,7 +98,7 @@ def _has_weights(rows: DesignRows) -> bool:
 
 def _weights_on_counts(rows: DesignRows, family: Family) -> bool:
     """Whether there are weights on counts, or on successes that have their trials already."""
-    counts = isinstance(family, ExponentialFamily) and family.counts
+    counts = family.counts
     return _has_weights(rows) and (counts or rows.sample.choice.trials is not None)
 
 
