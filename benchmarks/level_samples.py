@@ -140,3 +140,7 @@ def varying_slopes(random: Generator, units: int) -> pd.DataFrame:
 
 def rare_events(random: Generator) -> pd.DataFrame:
     return pd.DataFrame({"x": np.arange(60) % 2, "y": 1 * (random.uniform(size=60) < 0.08)})
+
+
+def unrelated(random: Generator) -> pd.DataFrame:
+    return pd.DataFrame(random.normal(size=(200, 7)), columns=[*"yxabcde"])

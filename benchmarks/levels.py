@@ -268,6 +268,13 @@ SITUATIONS = {
     "quantile-weights": against(
         "`quantreg`, weights", samples.weighted, model(fr.quantreg, "y ~ x", weights="w"), MEDIAN
     ),
+    "quantile-tail": Situation(
+        "`quantreg` at 0.95, 6 predictors and 200 rows",
+        samples.unrelated,
+        model(fr.quantreg, "y ~ ."),
+        interval("x", q=0.95),
+        interval("x", q=0.95, vcov="nid"),
+    ),
     "quantile-rare": against(
         "`quantreg`, a dummy for 6 of 300 rows",
         partial(samples.rare_dummy, rows=6),

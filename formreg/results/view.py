@@ -131,6 +131,11 @@ class View(Generic[Details]):
         """Whether the optimiser did not converge, for any cause but separation."""
         return False
 
+    @property
+    def weakly_identified(self) -> bool:
+        """Whether some estimates are far from normal, as with weak instruments."""
+        return False
+
     def source(self, purpose: str) -> Origin:
         """The way back to the rows, once they are known to be unchanged."""
         if self.origin is None:

@@ -243,8 +243,10 @@ class _Widening:
         new = replace(old, root=np.pad(old.root, ((0, 0), (0, count))))
         of_effects[: design.groups[0].size] -= design.layout.coding.shift @ new.root
         if old.withheld is not None:
-            nothing = old.withholds(old.root)[~old.undefined].all()  # as in an unfinished fit
-            new = replace(new, withheld=linalg.block_diag(old.withheld, np.eye(count) * nothing))
+            unfinished = old.withholds(old.root)[~old.undefined].all()
+            # A column that lies in one cluster is partly absorbed, and so takes the effects along.
+            lost = np.eye(count) * (unfinished or bool(old.clusters))
+            new = replace(new, withheld=linalg.block_diag(old.withheld, lost))
         return new, of_effects
 
     def _sandwiched(self, covariance: Covariance, effects: Floats) -> Covariance:

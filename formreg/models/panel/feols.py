@@ -74,6 +74,11 @@ class FeolsView(AbsorbingView, OLSView):
 
     details: AbsorbedSquares
 
+    @property
+    def weakly_identified(self) -> bool:
+        tests = self.details.instruments
+        return bool(tests and tests.weak) and self.record.fit_options.get("weak") != "wald"
+
     @cached_property
     def parameters(self) -> Parameters:
         tests = self.details.instruments

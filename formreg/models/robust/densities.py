@@ -21,9 +21,11 @@ from formreg.numerics.losses import Derivatives
 from formreg.numerics.rows import Batch
 
 FEWEST_BETWEEN = 8  # of a coefficient's rows between the two fits, with which their gap is steady
+FEWEST_EACH = 6  # of all the rows between them, for each coefficient
 FEWEST_BEYOND = 2.5  # and beyond the quantile, without which its estimate is far from normal
 RARE = 1 / 6  # of the rows. A normal predictor rests on a third of them.
 BULK = 0.8  # of a variance
+SMALL = 'The rows are few for this quantile, so their densities are capped. vcov="nid" has no cap.'
 KERNEL = "Few rows inform {}, so a kernel limits the density of those rows."
 NO_DENSITY = (
     "The errors need the density of the response near the quantile q={:g}, and too few rows or too "
@@ -46,6 +48,8 @@ class Densities:
         For each such coefficient, what gives a product beyond ±1 with the rows that inform it.
     limited, hopeless : (columns,) bool array
         The coefficients that the kernel serves, and those with too few rows even for that.
+    least_gap : float
+        In a small sample the gaps vary by chance, and so none counts as less than their mean.
     """
 
     q: float
@@ -56,6 +60,7 @@ class Densities:
     thin: Floats
     limited: Mask
     hopeless: Mask
+    least_gap: float
 
     @classmethod
     def of(cls, held: Held, residuals: Floats, q: float, rule: str) -> Densities:
@@ -78,19 +83,22 @@ class Densities:
             bandwidth = residual_bandwidth(residuals, held.counts, np.inf, q, reach)
         hopeless = few & ((min(q, 1 - q) * counts < FEWEST_BEYOND) | (not bandwidth > 0))
         limited = few & ~hopeless
-        return cls(
-            q, reach, high - low, rounding, bandwidth, directions[limited], limited, hopeless
-        )
+        parts = (bandwidth, directions[limited], limited, hopeless)
+        crowded = 2 * reach * held.nobs < FEWEST_EACH * len(x)
+        least = max(held.mean((high - low) @ x), 0.0) if crowded else 0.0
+        return cls(q, reach, high - low, rounding, *parts, least)
 
     def plain(self) -> Densities:
         """Those of R's `rq`, whatever the number of rows."""
         none = np.zeros_like(self.limited)
-        return replace(self, thin=self.thin[:0], limited=none, hopeless=none)
+        return replace(self, thin=self.thin[:0], limited=none, hopeless=none, least_gap=0.0)
 
     def __call__(self, x: Floats, residuals: Floats) -> Floats:
         """For rows times their weights. It is zero where the two quantiles meet or cross."""
         gaps = self.spread @ x - self.rounding
-        densities = np.asarray(2 * self.reach / np.where(gaps > 0, gaps, np.inf))
+        densities = np.asarray(
+            2 * self.reach / np.where(gaps > 0, gaps.clip(self.least_gap), np.inf)
+        )
         rows = (np.abs(self.thin @ x) > 1).any(axis=0)
         # A row on the fit is there by construction, and says nothing of the density.
         kernel = normal_density(residuals[rows] / self.bandwidth) * (residuals[rows] != 0)
@@ -99,9 +107,11 @@ class Densities:
         return densities
 
     def method(self, rows: DesignRows) -> str:
-        """A sentence on the kernel, if that is used."""
+        """A sentence on each limit that is used."""
         names = list(compress(rows.design.layout.names, self.limited))
-        return KERNEL.format(listed(names)) if names else ""
+        return " ".join(
+            [SMALL] * (self.least_gap > 0) + [KERNEL.format(listed(names))] * bool(names)
+        )
 
 
 def local_covariance(
@@ -142,7 +152,9 @@ def _derivatives(frame: Frame, densities: Densities, batch: Batch, second: bool)
     hessian = (
         [weighted(densities(weighted(x, precisions), residuals), precisions)] if second else []
     )
-    return Derivatives(residuals, (residuals <= 0)[None] - densities.q, hessian)
+    # A row on the fit has no side. It takes the rarer one, whose score is the larger.
+    below = residuals <= 0 if densities.q <= 0.5 else residuals < 0
+    return Derivatives(residuals, below[None] - densities.q, hessian)
 
 
 def _informing_rows(held: Held, x: Floats, enough: float) -> tuple[Floats, Floats]:

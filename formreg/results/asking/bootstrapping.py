@@ -179,10 +179,8 @@ def _gaps(refits: Refits, draws: Draws, units: Floats) -> Iterator[_Gap]:
             "zero, so one would not cover the true value. The draws show how often each is chosen."
         )
         yield _Gap(known & (refits.statistic is None or _in_step(draws)), text, interval=True)
-    tests = getattr(view.details, "instruments", None)
-    weak = bool(tests and tests.weak) and view.record.fit_options.get("weak") != "wald"
     text = "The instruments are weak, and the bootstrap then gives no valid error or interval."
-    yield _Gap(weak, text, error=True, interval=True)
+    yield _Gap(view.weakly_identified, text, error=True, interval=True)
     separated = np.zeros(len(known), bool)
     if is_separated(view.fit):
         diverging = np.isinf(limits(view, view.parameters.aliasing))

@@ -192,3 +192,13 @@ def test_the_intervals_cover():
         pairs = ((effect, 0.3 * means.mean()), (row, means[0]))
         covered.append([low < truth < high for (low, high), truth in pairs])
     assert np.abs(np.mean(covered, axis=0) - 0.95).max() < 3 * np.sqrt(0.95 * 0.05 / 200)
+
+
+def test_the_clusters_own_dummies_take_the_absorbed_effects_along():
+    options = {"cov_type": "CR1", "groups": "unit"}
+    fit = fr.feols("y ~ x + C(unit) | t", DATA).fit(**options)
+    dummies = fr.ols("y ~ x + C(unit) + C(t)", DATA).fit(**options)
+    for each in (fit, dummies):
+        assert each.marginal_predictions({"x": [50]})["std_error"].isna().all()
+        assert each.get_prediction(NEW).se_mean.isna().all()
+    assert fit.marginal_effects(variables="x")["std_error"].notna().all()

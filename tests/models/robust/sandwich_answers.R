@@ -15,7 +15,7 @@ quantile_fit <- function(q, weighted) {
   guns$w <- if (weighted) 1 + seq_len(nrow(guns)) %% 3 else 1
   fit <- rq(formula, q, guns, weights = w)
   bread <- summary(fit, se = "nid", covariance = TRUE)$Hinv
-  scores <- model.matrix(formula, guns) * guns$w * (q - (resid(fit) <= 1e-10))
+  scores <- model.matrix(formula, guns) * guns$w * (q - (resid(fit) <= if (q <= 0.5) 1e-10 else -1e-10))
   sums <- rowsum(scores, guns$state)
   set.seed(1)
   drawn <- if (!weighted) summary(rq(formula, q, guns), se = "boot", cluster = guns$state, R = 2000)$coefficients[, 2]

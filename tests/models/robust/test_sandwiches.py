@@ -128,3 +128,16 @@ def test_the_default_of_quantreg_allows_for_a_rare_dummy():
     for options in ({}, {"cov_type": "HC1"}):
         with pytest.warns(fr.DataWarning, match="row < 6.*is NaN"):
             assert list(model.fit(0.8, **options).bse.isna()) == [False, False, True]
+
+
+@pytest.mark.parametrize("options", [{}, KINDS["HC0"], KINDS["CR1"]])
+def test_an_upper_quantile_has_the_errors_of_the_negated_response_s_lower_one(options):
+    upper = fr.quantreg("violent ~ income + law", GUNS).fit(q=0.93, **options)
+    lower = fr.quantreg("I(-violent) ~ income + law", GUNS).fit(q=0.07, **options)
+    assert_allclose(upper.bse, lower.bse, rtol=1e-6)
+
+
+def test_a_far_tail_of_a_small_sample_has_capped_densities():
+    model = fr.quantreg("y ~ x", noise(60))
+    fit, plain = model.fit(q=0.9), model.fit(q=0.9, vcov="nid")
+    assert fit.bse["x"] > plain.bse["x"] and "capped" in str(fit.summary())
