@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import patsy
 import pytest
-from model_table import CASES, assert_identical, for_each, rows
+from model_table import CASES, assert_identical, for_each, in_turn, rows
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
@@ -204,8 +204,7 @@ def through_joblib(fit, folder):
     return joblib.load(io.BytesIO(buffer.getvalue()))
 
 
-@for_each()
-@pytest.mark.parametrize("route", [through_a_file, through_pickle, through_joblib])
+@in_turn("route", [through_a_file], [through_pickle, through_joblib])
 @pytest.mark.slow
 def test_a_saved_result_does_all_that_needs_no_rows(case, route, tmp_path):
     fit = case.fit(DATA, weights="w")

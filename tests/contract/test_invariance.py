@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
-from model_table import for_each, rows
+from model_table import for_each, in_turn, rows
 from sklearn.model_selection import KFold, TimeSeriesSplit
 
 import formreg as fr
@@ -185,9 +185,8 @@ FOLDS = {
 }
 
 
-@for_each()
+@in_turn("terms", ["x + g", "center(x)"])  # a design that the folds share, and one they relearn
 @pytest.mark.slow
-@pytest.mark.parametrize("terms", ["x + g", "center(x)"], ids=["shared", "relearned"])
 def test_folds_of_every_kind_are_those_of_the_repeated_rows(case, terms):
     table = fit_without_groups(case, DATA, terms, freq_weights="copies")
     repeated = fit_without_groups(case, REPEATED, terms)

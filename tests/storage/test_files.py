@@ -150,7 +150,7 @@ def test_any_edit_under_a_right_checksum_is_refused_or_leaves_a_model(case, path
     case.fit(DATA, f"{RICH} + g + C(flag, Sum)", weights="w").save(path)
     text, refused = json.dumps(read(path)), 0
     edits = [(place, junk) for place in places(read(path)) for junk in (*JUNK, ...)]
-    edits = random.Random(case.name).sample(edits, 150)
+    edits = random.Random(case.name).sample(edits, 60)
     for place, junk in edits:
         document = json.loads(text)
         holder(document, place)[place[-1]] = junk

@@ -256,6 +256,22 @@ def for_each(wanted=lambda case: True):
     return pytest.mark.parametrize("case", cases)
 
 
+def in_turn(name, *choices, wanted=lambda case: True):
+    """Give each case one value from each list in turn, and least squares every value.
+
+    It is for a choice that the models share the code of, where all the pairs would add little.
+    """
+    cases = [
+        pytest.param(
+            case, value, id=f"{case.name}-{getattr(value, '__name__', value)}", marks=marks_of(case)
+        )
+        for place, case in enumerate(filter(wanted, CASES))
+        for values in map(list, choices)
+        for value in (values if case.name == "ols" else [values[place % len(values)]])
+    ]
+    return pytest.mark.parametrize(("case", name), cases)
+
+
 def assert_identical(found, expected):
     """The same labels, types and bits."""
     assert type(found) is type(expected)

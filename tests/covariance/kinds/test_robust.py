@@ -86,13 +86,13 @@ def test_the_route_for_small_clusters_agrees_with_the_others(formula, count, mon
     data = {name: random.uniform(size=3000) for name in "xyw"}
     data |= {name: pd.Categorical(random.integers(40, size=3000)) for name in "ab"}
     fit, groups = fr.ols(formula, data, weights="w").fit(), random.integers(count, size=3000) - 7
-    expected = fit.get_robustcov_results("cluster", groups=groups.astype(str)).bse
+    expected = fit.get_robustcov_results("CR1", groups=groups.astype(str)).bse
     monkeypatch.setattr(clusters, "FEW_SUMS", 0)
     monkeypatch.setattr(design, "BLOCK_ROWS", 700)
     monkeypatch.setattr(small_clusters, "PART", 30)
     for most in (10**9, 0):
         monkeypatch.setattr(clusters, "MOST_SCORES", most)
-        close(fit.get_robustcov_results("cluster", groups=groups).bse, expected, 1e-9)
+        close(fit.get_robustcov_results("CR1", groups=groups).bse, expected, 1e-9)
 
 
 def test_a_cluster_for_each_row_is_hc1():

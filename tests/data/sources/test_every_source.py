@@ -8,7 +8,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from model_table import CASES, for_each, rows
+from model_table import CASES, for_each, in_turn, rows
 from sources import CHUNKED, IN_MEMORY
 
 import formreg as fr
@@ -29,10 +29,6 @@ def classifier(case):
 
 def inferential(case):
     return case.inferential
-
-
-def with_intervals(case):
-    return case.inferential and not case.has("absorbed")
 
 
 def instrumented(case):
@@ -112,7 +108,7 @@ MEMORY_ONLY = {
     "exog": (any_model, lambda fit, data: fit.model.exog),
     "endog": (any_model, lambda fit, data: fit.model.endog),
     "predict_class": (classifier, lambda fit, data: fit.predict_class() == fit.classes[0]),
-    "get_prediction": (with_intervals, lambda fit, data: fit.get_prediction(data).summary_frame()),
+    "get_prediction": (inferential, lambda fit, data: fit.get_prediction(data).summary_frame()),
     "get_influence": (linear, lambda fit, data: fit.get_influence().summary_frame()),
     "loo": (linear, lambda fit, data: fit.cross_validate("loo").metrics),
     "predictions": (linear, lambda fit, data: fit.cross_validate(2).predictions),
@@ -133,9 +129,7 @@ def assert_same(found, wanted, name):
     np.testing.assert_allclose(found, wanted, rtol=1e-9, atol=1e-11, err_msg=name)
 
 
-@for_each()
-@pytest.mark.filterwarnings("ignore:These effects depend on the absorbed")
-@pytest.mark.parametrize("source", IN_MEMORY | CHUNKED)
+@in_turn("source", IN_MEMORY, CHUNKED)
 def test_each_operation_gives_the_same_answer_or_refuses_by_name(case, source, tmp_path):
     data = (IN_MEMORY | CHUNKED)[source](DATA, tmp_path)
     if source in CHUNKED and not case.takes_chunks:
@@ -154,8 +148,7 @@ def test_each_operation_gives_the_same_answer_or_refuses_by_name(case, source, t
             MEMORY_ONLY[name][1](fit, data)
 
 
-@for_each(lambda case: case.takes_chunks)
-@pytest.mark.parametrize("source", ["function", "dask"])
+@in_turn("source", ["function", "dask"], wanted=lambda case: case.takes_chunks)
 def test_cross_validation_draws_the_same_folds(case, source, tmp_path):
     found, wanted = (
         case.fit(data, "center(x) + g").cross_validate(3, seed=4).folds

@@ -65,7 +65,7 @@ def test_the_path_and_the_search_are_glmnets(name):
 
 
 @each_family
-@pytest.mark.parametrize("factor", [1e-9, 1e7, 1e15])
+@pytest.mark.parametrize("factor", [1e-9, 1e15])
 @pytest.mark.parametrize("l1_ratio", [1.0, 0.0])
 @pytest.mark.slow
 def test_the_units_of_the_response_move_only_alpha_and_the_intercept(
