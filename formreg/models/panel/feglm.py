@@ -44,10 +44,10 @@ from formreg.models.panel.absorbed import (
     variables_of,
     working_basis,
 )
-from formreg.models.panel.effect_errors import AbsorbingView
 from formreg.models.panel.incidental import METHOD, STILL_BIASED, Correction, bias_correction
 from formreg.models.panel.pruning import pruned, without
 from formreg.models.panel.result import ABSORBED, Absorbing, absorbed_facts
+from formreg.models.panel.view import AbsorbingView
 from formreg.numerics.absorbed.newton import AbsorbedFit, AbsorbedLikelihood, Effects, is_separated
 from formreg.numerics.absorbed.within import (
     Projection,

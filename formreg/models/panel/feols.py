@@ -49,13 +49,13 @@ from formreg.models.panel.absorbed import (
     variables_of,
     working_basis,
 )
-from formreg.models.panel.effect_errors import AbsorbingView
 from formreg.models.panel.first_stage import first_stage_formulas
 from formreg.models.panel.instrumented import AbsorbedSquares, InstrumentedFit
 from formreg.models.panel.instruments import SAVED_TESTS, InstrumentTests
 from formreg.models.panel.pruning import pruned
 from formreg.models.panel.result import ABSORBED, Absorbing, absorbed_facts
 from formreg.models.panel.two_stage import Stages, check_identified
+from formreg.models.panel.view import AbsorbingView
 from formreg.numerics.absorbed.within import Regression, absorb
 from formreg.numerics.arrays import Floats, ratio
 from formreg.numerics.matrix.basis import Basis

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import formreg as fr
-from formreg.models.panel import effect_errors
+from formreg.models.panel import effect_errors, view
 from formreg.results.showing.effect_plot import effect_plot
 from formreg.results.view import view_of
 
@@ -164,7 +164,7 @@ def test_too_many_columns_are_a_cause(monkeypatch):
 def test_too_many_subgroups_keep_their_estimates(monkeypatch):
     fit = pair("poisson")[0]
     expected = fit.marginal_effects(by="unit")
-    monkeypatch.setattr(effect_errors, "MOST_CELLS", 100)
+    monkeypatch.setattr(view, "MOST_CELLS", 100)
     with pytest.warns(fr.DataWarning, match="too many"):
         found = fit.marginal_effects(by="unit")
     same(found["estimate"], expected["estimate"])
