@@ -6,6 +6,9 @@ PIP_INSTALL = -m pip install --quiet --disable-pip-version-check
 PYTEST = -m pytest -q -n auto --dist loadgroup
 QUICK = -m "not slow"
 
+# pytest has a process on each core, where the threads of BLAS would only spin against each other.
+test test-quick test-oldest test-newest: export OPENBLAS_NUM_THREADS = 1
+
 .PHONY: example test test-quick lint test-oldest test-newest bench levels docs
 
 example: .venv/.example
