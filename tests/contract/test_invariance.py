@@ -165,8 +165,7 @@ def for_each_copy(value):
     return value.loc[REPEATED.index] if by_row else value
 
 
-@for_each()
-@pytest.mark.parametrize("weights", [None, pytest.param("w", marks=pytest.mark.slow)])
+@in_turn("weights", ["w", None])
 @pytest.mark.filterwarnings("ignore:There is no p-value")  # Brant's, under sampling weights
 def test_every_member_is_that_of_the_repeated_rows(case, weights):
     found = answers(fit_without_groups(case, DATA, weights=weights, freq_weights="copies"), NEW)

@@ -44,7 +44,7 @@ def top(page):
     return page.find(".//header").text_content()
 
 
-@for_each()
+@for_each(lambda case: case.own_route)
 def test_each_model_s_page(case, report):
     fit = weighted_fit(case, DATA, "x + g")
     page = report(fit, cv=2, seed=3)

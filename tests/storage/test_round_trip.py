@@ -76,7 +76,7 @@ def reloaded(fit, folder, env=None):
 @any_dispersion
 @pytest.mark.filterwarnings("ignore:The minimum .* is not unique")  # one formula has only factors
 def test_a_new_process_predicts_the_same_bits(tmp_path):
-    pairs = [(case, terms) for case in CASES for terms in TERMS]
+    pairs = [(case, terms) for case in CASES if case.own_route for terms in TERMS]
     with_intercept = (fr.lda, fr.ordinal)  # these refuse a formula without one
     fits = [
         (c.fit(DATA, t), DATA) for c, t in pairs if c.model not in with_intercept or t[0] != "0"

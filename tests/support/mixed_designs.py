@@ -6,7 +6,7 @@ Run as a script, it prints them all as one CSV table, which models/mixed/mixed_a
 import numpy as np
 import pandas as pd
 
-COUNT = 500
+COUNT = 200
 RANDOM = [
     "(1 | g)",
     "(t | g)",

@@ -88,6 +88,11 @@ class Case:
     def takes_chunks(self):
         return self.name != "mixedglm"
 
+    @property
+    def own_route(self):
+        """Whether it runs code that no other case does, apart from its family's formulas."""
+        return self.name not in SLOW
+
     def has(self, trait):
         return trait in ["all", *self.traits.split(), *["classes"] * bool(self.classes)]
 

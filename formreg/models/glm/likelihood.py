@@ -49,8 +49,14 @@ class LikelihoodView(View[MaximumLikelihood]):
 
     def profiles(self, alpha: float) -> Floats | None:
         """Those of a Firth fit. Without its rows, only the 95% ones that it was saved with."""
-        if self.saved and alpha == 0.05:
-            return self.saved.profiles
+        return self._usual_profiles if alpha == 0.05 else self._profiled(alpha)
+
+    @cached_property
+    def _usual_profiles(self) -> Floats | None:
+        """They take many refits, and every table and every save asks for them."""
+        return self.saved.profiles if self.saved else self._profiled(0.05)
+
+    def _profiled(self, alpha: float) -> Floats | None:
         if self.is_profiled:
             with suppress(DataError, OSError):
                 return profiles(self.optimum(""), ~self.covariance.undefined, alpha)

@@ -6,7 +6,7 @@ import dask.dataframe as dd
 import distributed
 import numpy as np
 import pytest
-from model_table import CASES, SLOW, any_dispersion, rows
+from model_table import CASES, any_dispersion, rows
 
 import formreg as fr
 
@@ -28,7 +28,7 @@ def client():
 @any_dispersion
 def test_every_model_gives_the_in_memory_answer(client):
     frame = dd.from_pandas(DATA, npartitions=3).persist()
-    for case in (case for case in CASES if case.takes_chunks and case.name not in SLOW):
+    for case in (case for case in CASES if case.takes_chunks and case.own_route):
         found, wanted = (case.fit(data, weights="w") for data in (frame, DATA))
         np.testing.assert_allclose(found.params, wanted.params, rtol=1e-9, atol=1e-10)
         np.testing.assert_allclose(found.metrics, wanted.metrics, rtol=1e-9)

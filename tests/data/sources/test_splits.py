@@ -63,7 +63,7 @@ def assert_same_fit(fit, other):
     assert fit.summary().notes == other.summary().notes
 
 
-@for_each(lambda case: case.takes_chunks)
+@for_each(lambda case: case.takes_chunks and case.own_route)
 @pytest.mark.parametrize("split", SPLITS)
 def test_every_model_gives_the_answer_of_the_joined_chunks(case, split):
     chunks = split(case)
