@@ -98,8 +98,7 @@ def _has_weights(rows: DesignRows) -> bool:
 
 def _weights_on_counts(rows: DesignRows, family: Family) -> bool:
     """Whether there are weights on counts, or on successes that have their trials already."""
-    counts = family.counts
-    return _has_weights(rows) and (counts or rows.sample.choice.trials is not None)
+    return _has_weights(rows) and (family.counts or rows.sample.choice.trials is not None)
 
 
 def _responses(batch: Batch) -> Responses:

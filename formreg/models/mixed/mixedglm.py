@@ -28,7 +28,6 @@ from formreg.design.design import Design
 from formreg.design.response import ResponseSpec
 from formreg.design.rows import DesignRows
 from formreg.families.exponential import ExponentialFamily
-from formreg.families.family import Family
 from formreg.families.naming import family_named
 from formreg.families.negative_binomial import JointNegativeBinomial
 from formreg.fitting.fit import Fit, described
@@ -84,14 +83,11 @@ class MixedGLMResult(MixedResult):
     @property
     def theta(self) -> float:
         """The negative binomial's 1 / alpha, as in R."""
-        return theta_of(self, self._family)
-
-    @property
-    def _family(self) -> Family:
-        return self._view.family
+        return theta_of(self, self._view.family)
 
     def _facts(self) -> dict[str, str]:
-        facts = {"Family": self._family.name.replace("_", " "), **self._family.settings}
+        family = self._view.family
+        facts = {"Family": family.name.replace("_", " "), **family.settings}
         return facts | super()._facts()
 
     def _statistics(self) -> dict[str, Any]:
@@ -99,7 +95,7 @@ class MixedGLMResult(MixedResult):
 
     @property
     def _estimated(self) -> int:
-        return super()._estimated + (self._family.estimated_alpha is not None)
+        return super()._estimated + (self._view.family.estimated_alpha is not None)
 
 
 class MixedGLM(MixedModel):
