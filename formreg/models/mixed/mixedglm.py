@@ -69,7 +69,6 @@ from formreg.prediction.predictor import Predictor
 MIXED_FAMILIES = ("binomial", "poisson", "negative_binomial")
 LATENT_VARIANCES = {"logit": np.pi**2 / 3, "probit": 1.0, "cloglog": np.pi**2 / 6}
 MOST_NODES = 100
-MOST_LINKS = 200_000_000  # the largest grouping's effects times the others', which are held densely
 NUDGE = 1e-3  # the step of central differences, in standard errors
 FEW_ROWS = 2000  # up to here a second start costs little
 
@@ -404,13 +403,6 @@ def _check_size(groupings: Groupings, nodes: int) -> None:
     if nodes > 1 and groupings.widths != (1,):
         raise FormregError(
             "Quadrature needs a single random effect, such as (1 | g). Use quadrature=1."
-        )
-    first = groupings.first.stop - groupings.first.start
-    if first * len(groupings.rest) > MOST_LINKS:
-        raise DataError(
-            f"The largest grouping has {first:,} effects and the others {len(groupings.rest):,}. "
-            f"For mixedglm, the limit of their product is {MOST_LINKS:,}. Use fewer levels, or "
-            f"feglm."
         )
 
 

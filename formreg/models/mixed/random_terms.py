@@ -15,18 +15,17 @@ from formreg.design.groups import Groups
 from formreg.design.language.algebra import Term
 from formreg.design.layout import term_name
 from formreg.design.values.factors import Numeric
+from formreg.models.mixed.latent.ordering import MOST_CROSSED, shared_rows
 from formreg.models.mixed.latent.random_effects import Groupings, own_blocks
 from formreg.models.mixed.latent.stacks import sandwiched
 from formreg.models.mixed.latent.variances import Variances
-from formreg.numerics.absorbed.cross_tables import Tables, as_sparse
+from formreg.numerics.absorbed.cross_tables import Tables
 from formreg.numerics.arrays import Floats
 from formreg.numerics.blocks import Cells
 from formreg.numerics.group_columns import GroupColumns
 from formreg.numerics.matrix.triangles import inverse, skipping_cholesky
 from formreg.numerics.rows import Batch
 from formreg.prediction.predictor import effects_by_group
-
-MOST_CROSSED = 12_000  # effects beyond the largest grouping's. A matrix of them takes 1.2 GB.
 
 
 def groupings_of(design: Design) -> tuple[Groupings, tuple[int, ...]]:
@@ -40,12 +39,6 @@ def groupings_of(design: Design) -> tuple[Groupings, tuple[int, ...]]:
         raise DataError(
             f"{listed(single)} has only one group in the rows fitted, so its effect cannot be told "
             "apart from the fixed ones. Remove that random term."
-        )
-    if len(groupings.rest) > MOST_CROSSED:
-        raise DataError(
-            f"Beyond those of {names[groupings.largest]}, there are {len(groupings.rest):,} random "
-            f"effects, and the limit is {MOST_CROSSED:,}. Use fewer levels, or absorb them with "
-            f"feols."
         )
     return groupings, owners
 
@@ -79,6 +72,8 @@ def variances_of(
 ) -> Variances:
     """The terms with their whiteners. `observations` is given if there is a residual variance."""
     groupings, owners = groupings_of(design)
+    groupings = groupings.ordered(tables)
+    _check_crossed(design, groupings, owners)
     spans = pairwise(np.cumsum([0, *design.group_widths]))
     whiteners = tuple(
         _whitener(groups, own_blocks(tables, range(*span)).sum(axis=2) / weight)
@@ -152,13 +147,24 @@ def _whitener(groups: Groups, gram: Floats) -> Floats:
     return inverse(factor * sizes)
 
 
+def _check_crossed(design: Design, groupings: Groupings, owners: Sequence[int]) -> None:
+    assert groupings.ordering is not None
+    if (crossed := groupings.ordering.crossed) > MOST_CROSSED:
+        largest = design.groups[owners.index(groupings.largest)].term.name
+        raise DataError(
+            f"Beyond those of {largest}, the groups that are not nested take the memory of "
+            f"{crossed:,} crossed random effects, and the limit is {MOST_CROSSED:,}. Use fewer "
+            "levels, or absorb them with feols or feglm."
+        )
+
+
 def _check_groupings(design: Design, tables: Tables) -> None:
     """Refuse an effect for two factors that make the same groups, as with one class a school."""
     columns = [(groups, name) for groups in design.groups for name in groups.layout.names]
     for (i, (first, name)), (j, (second, other)) in combinations(enumerate(columns), 2):
         if name != other or first.size != second.size or first.term.name == second.term.name:
             continue
-        shared = as_sparse(tables[i, j]) != 0
+        shared = shared_rows(tables[i, j])
         if shared.sum(axis=0).max() == shared.sum(axis=1).max() == 1:
             raise DataError(
                 f"{first.term.name} and {second.term.name} put the rows in the same groups, so "

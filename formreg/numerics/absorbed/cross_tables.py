@@ -28,7 +28,10 @@ def cross_tables(groups: GroupColumns, weights: Floats | None, rows: int) -> Tab
 
 def as_sparse(table: Table) -> sparse.csr_array:
     """Any table as a sparse one."""
-    return sparse.csr_array(sparse.diags(table) if table.ndim == 1 else table)
+    if table.ndim > 1:
+        return sparse.csr_array(table)
+    ends = np.arange(len(table) + 1, dtype=np.int32)
+    return sparse.csr_array((table, ends[:-1], ends), (len(table),) * 2, copy=True)
 
 
 def count_components(table: Table) -> int:

@@ -139,7 +139,9 @@ def test_anova_lm_tests_the_random_terms_against_none():
 
 def test_too_many_crossed_levels_are_refused():
     rows = pd.DataFrame({"y": np.sin(range(39_000)), "a": np.arange(39_000) // 3})
-    with pytest.raises(fr.DataError, match="13,000 random effects, and the limit is 12,000"):
+    with pytest.raises(
+        fr.DataError, match="13,000 crossed random effects, and the limit is 12,000"
+    ):
         fr.mixedlm("y ~ (1 | a) + (1 | b)", rows.assign(b=rows.index % 13_000)).fit()
 
 

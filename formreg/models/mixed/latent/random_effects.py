@@ -2,28 +2,33 @@
 
 The effects are Λu, where u is standard normal. Each grouping has one small factor Λ, which serves
 all its groups. The largest grouping's part of H is a tiny block for each group, so it is eliminated
-exactly. What is left is factored densely, as in MixedModels.jl.
+first. What is left is factored in blocks as far as the groups are nested, and then densely.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations_with_replacement, pairwise
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
 
-from formreg.models.mixed.latent.stacks import sandwiched, stack_inverse, stack_product
+from formreg.models.mixed.latent.block_cholesky import BlockCholesky, DenseCholesky, factored
+from formreg.models.mixed.latent.ordering import Ordering, best_ordering, dense_ordering
+from formreg.models.mixed.latent.stacks import (
+    block_diagonal,
+    sandwiched,
+    stack_inverse,
+    stack_product,
+    stack_times,
+)
 from formreg.numerics.absorbed.cross_tables import Tables, as_sparse
 from formreg.numerics.arrays import Floats, Ints, weighted
+from formreg.numerics.blocks import Cells
 from formreg.numerics.group_columns import GroupColumns
-from formreg.numerics.matrix.triangles import solved
-
-MOST_CELLS = 20_000_000  # of a dense product that is held at once
 
 
 @dataclass(frozen=True)
@@ -32,14 +37,30 @@ class Groupings:
 
     widths: tuple[int, ...]
     sizes: tuple[int, ...]
+    ordering: Ordering | None = None  # until the rows have been seen
 
-    @cached_property
+    def ordered(self, tables: Tables) -> Groupings:
+        """The same with an ordering, which then serves under any other weights."""
+        ordering = self.ordering or best_ordering(self.widths, self.sizes, tables)
+        return self if self.ordering else replace(self, ordering=ordering)
+
+    @property
     def largest(self) -> int:
-        return int(np.argmax(np.multiply(self.widths, self.sizes)))
+        """The grouping that is eliminated first."""
+        return self._ordering.order[0]
 
     @property
     def others(self) -> list[int]:
-        return [at for at in range(len(self.sizes)) if at != self.largest]
+        return list(self._ordering.order[1:])
+
+    @property
+    def stages(self) -> list[int]:
+        """The number of effects of each other grouping that is eliminated block by block."""
+        return [self.widths[at] * self.sizes[at] for at in self.others[: self._ordering.staged - 1]]
+
+    @cached_property
+    def _ordering(self) -> Ordering:
+        return self.ordering or dense_ordering(self.widths, self.sizes)
 
     @cached_property
     def starts(self) -> Ints:
@@ -53,8 +74,9 @@ class Groupings:
 
     @cached_property
     def rest(self) -> Ints:
-        """The places of the others."""
-        return np.delete(np.arange(self.starts[-1]), self.first)
+        """The places of the others, in their order."""
+        places = (np.arange(*self.starts[at : at + 2]) for at in self.others)
+        return np.concatenate([np.zeros(0, int), *places])
 
     def cells(self, grouping: int) -> range:
         """Its sets of cells among all."""
@@ -94,6 +116,7 @@ class Information:
 
     @classmethod
     def of(cls, tables: Tables, groupings: Groupings) -> Information:
+        groupings = groupings.ordered(tables)
         first = groupings.cells(groupings.largest)
         rest = [cell for at in groupings.others for cell in groupings.cells(at)]
         if not rest:
@@ -104,16 +127,21 @@ class Information:
     def times(self, effects: Floats) -> Floats:
         """Z′WZ times (effects, k) values."""
         first, rest, product = self.groupings.first, self.groupings.rest, np.empty_like(effects)
-        product[first] = _blocks_times(self.own, effects[first])
+        product[first] = stack_times(self.own, effects[first])
         if len(rest):
             product[first] += self.links @ effects[rest]
-            product[rest] = self.links.T @ effects[first] + self.among @ effects[rest]
+            product[rest] = self.back_links @ effects[first] + self.among @ effects[rest]
         return product
+
+    @cached_property
+    def back_links(self) -> Any:
+        """The transpose of `links`."""
+        return self.links.T.tocsr()
 
 
 @dataclass(frozen=True)
 class Precision:
-    """H at some factors."""
+    """H at some factors. Where it is not positive definite, its log-determinant is NaN."""
 
     information: Information
     factors: Sequence[Floats]
@@ -124,7 +152,7 @@ class Precision:
 
     @property
     def log_determinant(self) -> float:
-        rest = 2 * np.log(self._cholesky.diagonal()).sum() if self.groupings.others else 0
+        rest = self._rest.logs.sum() if self.groupings.others else 0
         return float(self.group_logs.sum() + rest)
 
     @property
@@ -133,7 +161,7 @@ class Precision:
         logs = np.zeros(self.groupings.starts[-1])
         logs[self.groupings.first][: len(self.group_logs)] = self.group_logs
         if self.groupings.others:
-            logs[self.groupings.rest] = 2 * np.log(self._cholesky.diagonal())
+            logs[self.groupings.rest] = self._rest.logs
         return logs
 
     @property
@@ -144,15 +172,12 @@ class Precision:
     def solve(self, right: Floats) -> Floats:
         """H⁻¹ times (effects, k) values."""
         first, rest, solution = self.groupings.first, self.groupings.rest, np.empty_like(right)
-        inverses, links = self._eliminated[0], self.information.links
-        solution[first] = _blocks_times(inverses, right[first])
+        solution[first] = stack_times(self._eliminated[0], right[first])
         if len(rest):
-            through = links.T @ self._first_times(self._first_factor, solution[first])
-            solution[rest] = solved(self._cholesky, right[rest] - self._rest_times(through, True))
-            back = links @ self._rest_times(solution[rest])
-            solution[first] -= _blocks_times(
-                inverses, self._first_times(self._first_factor.T, back)
-            )
+            through = self.information.back_links @ self._first_times(solution[first])
+            solution[rest] = self._rest.solve(right[rest] - self._rest_transposed @ through)
+            back = self._first_times(self._links @ solution[rest], transposed=True)
+            solution[first] -= stack_times(self._eliminated[0], back)
         return solution
 
     def gradient(self, shares: Any = 1.0) -> list[Floats]:
@@ -163,11 +188,10 @@ class Precision:
         slope = (stack_product(left, own) * shares).sum(axis=2)  # in the covariance of its effects
         found = {}
         if groupings.others:
-            passed = _block_diagonal(left) @ self.information.links
+            passed = block_diagonal(left) @ self._links
             rows = [passed[at * size : (at + 1) * size] for at in range(width)]
             for i, j in combinations_with_replacement(range(width), 2):
-                product = (rows[i].T.tocsr() @ rows[j]).toarray()
-                slope[i, j] -= np.vdot(product, self._rest_covariance)
+                slope[i, j] -= self._rest.inner(rows[i].T.tocsr() @ rows[j])
                 slope[j, i] = slope[i, j]
             found = dict(zip(groupings.others, self._rest_gradients(), strict=True))
         found[groupings.largest] = 2 * slope @ self._first_factor
@@ -175,43 +199,50 @@ class Precision:
 
     def covariances(self) -> list[Floats]:
         """For each grouping, the (width, width, groups) covariances of the effects, given β."""
-        groupings, first = self.groupings, self._first_covariance.copy()
-        width, size, found = len(first), first.shape[-1], {groupings.largest: first}
-        for at, places in zip(groupings.others, self._rest_places, strict=True):
-            found[at] = self._rest_covariance[places[:, None], places]
-        step = MOST_CELLS // (len(groupings.rest) + 1) + 1
-        for start in range(0, size if groupings.others else 0, step):
-            some = np.arange(start, min(start + step, size))
-            rows = [self._loadings[at * size + some] for at in range(width)]
-            for i in range(width):
-                spread = rows[i] @ self._rest_covariance
-                first[i][:, some] += [np.ravel(row.multiply(spread).sum(axis=1)) for row in rows]
-        return [found[at] for at in range(len(found))]
+        places = self.groupings.split(np.arange(self.groupings.starts[-1]))
+        found = self._from_rest([np.broadcast_arrays(own[:, None], own) for own in places])
+        found[self.groupings.largest] += self._first_covariance
+        return found
 
     def row_variances(self, columns: GroupColumns) -> Floats:
         """The variance of the random part of each row's linear predictor."""
         groupings, cells, starts = self.groupings, columns.cells, columns.starts
         first, total = groupings.cells(groupings.largest), np.zeros(len(cells[0].codes))
-        among_rest = np.zeros(starts[-1], int)
-        among_rest[groupings.rest] = np.arange(len(groupings.rest))
-        blocks = self.covariances()[groupings.largest]
-        if groupings.others:  # the covariances of the largest grouping's effects with theirs
-            between = -(self._loadings @ self._rest_covariance)
-        for i, j in combinations_with_replacement(range(len(cells)), 2):
-            i, j = (j, i) if j in first else (i, j)  # so that any of the largest's comes first
-            down, across = starts[i] + cells[i].codes, starts[j] + cells[j].codes
+        order = [*first, *(cell for at in groupings.others for cell in groupings.cells(at))]
+        pairs = list(combinations_with_replacement(order, 2))
+        met = {(i, j): _meetings(cells[i], cells[j]) for i, j in pairs}
+        found = self._from_rest(
+            [(starts[i] + met[i, j][0], starts[j] + met[i, j][1]) for i, j in pairs]
+        )
+        for (i, j), entries in zip(pairs, found, strict=True):
             if j in first:
-                entries = blocks[i - first.start, j - first.start].take(cells[i].codes)
-            elif i in first:
-                entries = between[down - groupings.first.start, among_rest[across]]
-            else:
-                entries = self._rest_covariance[among_rest[down], among_rest[across]]
-            total += (1 + (i != j)) * weighted(weighted(entries, cells[i].values), cells[j].values)
+                entries += self._first_covariance[i - first.start, j - first.start]
+            by_row = weighted(entries[met[i, j][2]], cells[i].values)
+            total += (1 + (i != j)) * weighted(by_row, cells[j].values)
         return total
+
+    def _from_rest(self, pairs: Sequence[Sequence[Ints]]) -> list[Floats]:
+        """The covariances of pairs of effects, less those of `_first_covariance`.
+
+        It is quickest if the first of a pair is eliminated first.
+        """
+        groupings, shapes = self.groupings, [down.shape for down, _ in pairs]
+        if not groupings.others:
+            return [np.zeros(shape) for shape in shapes]
+        outer = sparse.csr_array(sparse.vstack([-self._loadings, self._rest_factor], "csr"))
+        rows = np.argsort(np.r_[groupings.first, groupings.rest], kind="stable")
+        down, across = (rows[np.concatenate(side, axis=None)] for side in zip(*pairs, strict=True))
+        ends = np.cumsum([np.prod(shape) for shape in shapes])
+        parts = np.split(self._rest.entries(outer, down, across), ends[:-1])
+        return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
 
     @property
     def _first_factor(self) -> Floats:
         return self.factors[self.groupings.largest]
+
+    def _first_times(self, effects: Floats, transposed: bool = False) -> Floats:
+        factor = self._first_factor.T if transposed else self._first_factor
+        return np.asarray(np.dot(factor, effects.reshape(len(factor), -1)).reshape(effects.shape))
 
     @cached_property
     def _eliminated(self) -> tuple[Floats, Floats]:
@@ -224,61 +255,47 @@ class Precision:
         return sandwiched(self._first_factor, self._eliminated[0])
 
     @cached_property
+    def _rest_factor(self) -> Any:
+        """The other groupings' Λ."""
+        sizes, others = self.groupings.sizes, self.groupings.others
+        return block_diagonal(*(self.factors[at][:, :, None].repeat(sizes[at], 2) for at in others))
+
+    @cached_property
+    def _rest_transposed(self) -> Any:
+        return self._rest_factor.T
+
+    @cached_property
+    def _links(self) -> Any:
+        return self.information.links @ self._rest_factor
+
+    @cached_property
     def _loadings(self) -> Any:
-        """How far those effects fall as each of the others rises."""
-        return _block_diagonal(self._first_covariance) @ self.information.links
+        """How far the largest grouping's effects fall as each of the others' u rises."""
+        return block_diagonal(self._first_covariance) @ self._links
 
     @cached_property
-    def _complement(self) -> Floats:
-        """The information of the other groupings' effects, with the largest's integrated out."""
-        complement = self.information.among.toarray()
-        complement -= (self.information.links.T.tocsr() @ self._loadings).toarray()
-        return np.asarray(complement)
+    def _complement(self) -> Any:
+        """The others' information, with the largest grouping integrated out, times their Λ."""
+        among = self.information.among @ self._rest_factor
+        explained = self.information.back_links @ self._loadings
+        if self.groupings.stages:
+            return among - explained
+        complement = among.toarray()
+        complement -= explained.toarray()
+        return complement
 
     @cached_property
-    def _rest_places(self) -> list[Ints]:
-        """For each other grouping, the (width, groups) places of its effects among the rest."""
-        parts = self.groupings.split(
-            np.searchsorted(self.groupings.rest, np.arange(self.groupings.starts[-1]))
-        )
-        return [parts[at] for at in self.groupings.others]
-
-    @cached_property
-    def _cholesky(self) -> Floats:
-        matrix = self._rest_times(self._rest_times(self._complement, True).T, True)
-        matrix[np.diag_indices_from(matrix)] += 1
-        factor, failed = lapack.dpotrf(matrix.T, overwrite_a=True)
-        return np.asarray(factor * np.nan if failed else factor)
-
-    @cached_property
-    def _half_covariance(self) -> Floats:
-        """Λ H⁻¹ for the other groupings."""
-        inverse = lapack.dpotri(self._cholesky)[0].T
-        inverse += np.tril(inverse, -1).T
-        return self._rest_times(inverse)
-
-    @cached_property
-    def _rest_covariance(self) -> Floats:
-        return self._rest_times(self._half_covariance.T)
+    def _rest(self) -> BlockCholesky | DenseCholesky:
+        """The precision of the others' u."""
+        return factored(self._rest_transposed @ self._complement, self.groupings.stages)
 
     def _rest_gradients(self) -> Iterator[Floats]:
-        for places in self._rest_places:
-            spans = [slice(own[0], own[-1] + 1) for own in places]
-            rows, half = (self._complement[span] for span in spans), self._half_covariance
-            yield 2 * np.array([[np.einsum("ij,ji", r, half[:, s]) for s in spans] for r in rows])
-
-    def _rest_times(self, values: Floats, transposed: bool = False) -> Floats:
-        """The other groupings' Λ, or its transpose, times (effects, k) values."""
-        product = np.empty(values.shape)
-        for at, places in zip(self.groupings.others, self._rest_places, strict=True):
-            span, shape = slice(places[0, 0], places[-1, -1] + 1), (*places.shape, -1)
-            factor = self.factors[at].T if transposed else self.factors[at]
-            part, out = values[span].reshape(shape), product[span].reshape(shape)
-            np.einsum("ij,jgk->igk", factor, part, out=out)
-        return product
-
-    def _first_times(self, matrix: Floats, effects: Floats) -> Floats:
-        return np.asarray((matrix @ effects.reshape(len(matrix), -1)).reshape(effects.shape))
+        end = 0
+        for at in self.groupings.others:
+            size = self.groupings.sizes[at]
+            starts = range(end, end + size * self.groupings.widths[at], size)
+            rows, end = (self._complement[low : low + size] for low in starts), starts[-1] + size
+            yield 2 * np.array([[self._rest.inner(own, low) for low in starts] for own in rows])
 
 
 def own_blocks(tables: Tables, cells: range) -> Floats:
@@ -289,18 +306,19 @@ def own_blocks(tables: Tables, cells: range) -> Floats:
 def _joined_tables(tables: Tables, down: Sequence[int], across: Sequence[int]) -> Any:
     """The tables between two lists of sets of cells, as one sparse matrix."""
     parts = [[as_sparse(tables[i, j] if i <= j else tables[j, i].T) for j in across] for i in down]
-    matrix = sparse.csr_array(sparse.bmat(parts, "csr"), copy=True)
+    joined = sparse.bmat(parts, "csr") if len(down) * len(across) > 1 else parts[0][0]
+    matrix = sparse.csr_array(joined, copy=True)
     matrix.sum_duplicates()
     return matrix
 
 
-def _blocks_times(blocks: Floats, effects: Floats) -> Floats:
-    parts = effects.reshape(len(blocks), blocks.shape[-1], -1)
-    return np.asarray(np.einsum("ijg,jgk->igk", blocks, parts).reshape(effects.shape))
-
-
-def _block_diagonal(blocks: Floats) -> Any:
-    width, size = len(blocks), blocks.shape[-1]
-    columns = np.tile(np.arange(width * size).reshape(width, size).T.ravel(), width)
-    ends = np.arange(0, blocks.size + 1, width)
-    return sparse.csr_array((blocks.swapaxes(1, 2).ravel(), columns, ends), (width * size,) * 2)
+def _meetings(first: Cells, second: Cells) -> tuple[Ints, Ints, Any]:
+    """Pairs of groups, and which of them each row is in. A nested group is in just one."""
+    groups = np.arange(first.size)
+    if first.codes is second.codes:
+        return groups, groups, first.codes
+    outer = np.zeros(first.size, int)
+    outer[first.codes] = second.codes
+    if (outer[first.codes] == second.codes).all():
+        return groups, outer, first.codes
+    return first.codes, second.codes, slice(None)
