@@ -32,10 +32,12 @@ from formreg.inference.hypotheses.wald import TTest, WaldTest
 from formreg.inference.hypotheses.wild_bootstrap import WildBootstrap
 from formreg.inference.intervals import Prediction
 from formreg.loading import load
+from formreg.models.censored.tobit import MixedTobitResult, TobitResult, tobit
 from formreg.models.classes.lda import LDAResult, lda
 from formreg.models.classes.linear_classifier import LinearClassifierResult, linear_classifier
 from formreg.models.classes.mnlogit import MNLogitResult, mnlogit
-from formreg.models.classes.ordinal import OrdinalResult, ordinal
+from formreg.models.classes.ordinal import MixedOrdinalResult, OrdinalResult, ordinal
+from formreg.models.glm.distributional import DistributionalResult
 from formreg.models.glm.glm import glm
 from formreg.models.glm.logit import LogitResult, logit
 from formreg.models.glm.negativebinomial import NegativeBinomialResult, negativebinomial
@@ -70,6 +72,7 @@ __all__ = [
     "CrossValidation",
     "DataError",
     "DataWarning",
+    "DistributionalResult",
     "ExtrapolationWarning",
     "FeglmResult",
     "FeolsResult",
@@ -85,6 +88,8 @@ __all__ = [
     "MarginalMeans",
     "MixedGLMResult",
     "MixedLMResult",
+    "MixedOrdinalResult",
+    "MixedTobitResult",
     "ModelFileError",
     "NegativeBinomialResult",
     "OLSResult",
@@ -101,6 +106,7 @@ __all__ = [
     "Summary",
     "TTest",
     "Table",
+    "TobitResult",
     "WaldTest",
     "WildBootstrap",
     "__version__",
@@ -130,6 +136,7 @@ __all__ = [
     "rlm",
     "summary_col",
     "table",
+    "tobit",
     "wls",
 ]
 

@@ -117,12 +117,12 @@ class Scores:
     @property
     def size(self) -> int:
         """The number of coefficients, with any aliased ones and without the ancillary ones."""
-        return len(self.basis.to_params) * self.family.outputs
+        return len(self.basis.aliasing.kept) * self.family.outputs
 
     @property
     def has_leverages(self) -> bool:
         """Whether each row has one leverage, as it has with one linear predictor and no more."""
-        return self.family.output_classes is None and not len(self.family.ancillary)
+        return self.family.predictors == 1 and not len(self.family.ancillary)
 
     @property
     def df_resid(self) -> float:
@@ -192,7 +192,7 @@ def each_output(family: Family, matrix: Floats) -> Floats:
 def grouped_scores(derivatives: Differentiate, batch: Batch, codes: Ints, count: int) -> Floats:
     """A batch's part of `Scores.raw_sums`."""
     _, gradient, _, ancillary = derivatives(batch, False)
-    parts = [batch.x.grouped(weighted(g, batch.weights), codes, count) for g in gradient]
+    parts = [batch.x.each_grouped(weighted(gradient, batch.weights), codes, count)]
     for own in weighted(ancillary.gradient, batch.weights) if ancillary else ():
         parts.append(np.bincount(codes, own, count)[:, None])
     return parts[0] if len(parts) == 1 else np.hstack(parts)
@@ -215,9 +215,8 @@ def _each(
     derivatives: Differentiate, to_root: Floats, batch: Batch
 ) -> tuple[list[Floats], list[Ints]]:
     _, gradient, _, ancillary = derivatives(batch, False)
-    size = len(gradient) * batch.x.width
-    by_output = zip(gradient, np.split(to_root[:size], len(gradient)), strict=True)
-    scores = np.asarray(sum(values * batch.x.times(part) for values, part in by_output))
+    size = len(to_root) - (len(ancillary.gradient) if ancillary else 0)
+    scores = np.einsum("pr,pkr->kr", gradient, batch.x.by_predictor(to_root[:size]))
     if ancillary:
         scores += to_root[size:].T @ ancillary.gradient
     return [weighted(scores, batch.weights).T], [batch.tags]
@@ -235,4 +234,5 @@ def _squares(
         return Products(grams)
     others = weighted(ancillary.gradient, factors)
     counted = weighted(others, batch.counts)
-    return Products(grams, batch.x.cross(counted * scores), counted @ others.T)
+    mixed = (scores[:, None] * counted).reshape(-1, batch.x.rows)
+    return Products(grams, batch.x.cross(mixed), counted @ others.T)

@@ -18,7 +18,7 @@ from formreg.design.bases.transforms import State
 from formreg.design.groups import Groups
 from formreg.design.language.algebra import Term
 from formreg.design.language.formula import Formula
-from formreg.design.layout import Layout, Part
+from formreg.design.layout import Layout, Product
 from formreg.design.offsets import total_offset
 from formreg.design.response import Response, recode
 from formreg.design.values.evaluation import Evaluator, check_finite
@@ -29,6 +29,7 @@ from formreg.numerics.arrays import Array, Floats, Ints, Mask, weighted
 from formreg.numerics.blocks import Block, Cells
 from formreg.numerics.group_columns import GroupColumns
 from formreg.numerics.rows import Batch
+from formreg.numerics.stacked import stacked
 from formreg.numerics.threads import in_threads
 
 BLOCK_ROWS = 32_008  # not a power of two, at which the columns would compete for cache lines
@@ -75,6 +76,12 @@ class Design:
     def group_widths(self) -> list[int]:
         """Each grouping's number of effects for one group."""
         return [len(groups.layout.names) for groups in self.groups]
+
+    @property
+    def cell_places(self) -> tuple[int, ...]:
+        """For each effect of a group, the number of the linear predictor that it enters."""
+        places = [self.formula.place_of(groups.term.part) for groups in self.groups]
+        return tuple(np.repeat(places, self.group_widths).tolist())
 
     @cached_property
     def readers(self) -> dict[str, list[str]]:
@@ -135,6 +142,8 @@ class Design:
                 raise _unseen_error(f"The response {name}", unseen, classes, "There is no score")
             masks.append(mask)
             y = np.ascontiguousarray(y)  # every pass reads it
+            if self.response.with_trials:
+                y = np.column_stack([y, self._trials(piece)])
         members = list(in_threads(lambda g: (g, g.codes(self.formula, evaluator)), self.groups))
         for groups, codes in () if self.takes_new_groups else members:
             if codes.min() < 0 and strict:
@@ -165,6 +174,12 @@ class Design:
             raise DataError(f"{name} gives {len(found)} columns here, but gave {width} in the fit.")
         check_finite(name, count_not_finite(found, positions))
         return _Values([column.values for column in found], positions)
+
+    def _trials(self, piece: Piece) -> Floats:
+        """They are the sum of the response's two counts, or else are given as the weights."""
+        if self.formula.trials:
+            return self.formula.trials(piece)
+        return weighted(np.ones(piece.size), piece.precisions)
 
     def _check_kind(self, name: str, piece: Piece) -> None:
         fitted, found = self.kinds.get(name, "number"), piece.chunk.columns[name].kind
@@ -230,39 +245,42 @@ class Encoded:
 
     def block(self, rows: slice | Ints, shifted: bool = False) -> Block:
         """Build the block of these rows. With `shifted`, numeric columns are roughly centred."""
+        if self.layout.parts:
+            return stacked([part.block(rows, shifted) for part in self._by_part])
         count = len(range(self.piece.size)[rows]) if isinstance(rows, slice) else len(rows)
         dense = np.empty((self.layout.dense_width, count))
         dense[0] = 1.0
         cells, filled = [], 1
         codes: dict[tuple[tuple[str, int], ...], Ints] = {}
-        copied = 0  # up to here, `dense` already holds the values of the parts to come
-        for place, part in enumerate(self.layout.parts):
+        copied = 0  # up to here, `dense` already holds the values of the products to come
+        for place, own in enumerate(self.layout.products):
             if run := self._row_major.get(place):
                 values = run.at(0, rows)
                 transpose_into(dense[filled : (copied := filled + values.shape[1])], values)
-            value = dense[filled] if filled < copied else self._product(part, rows)
-            if not part.labels:
+            value = dense[filled] if filled < copied else self._product(own, rows)
+            if not own.labels:
                 assert value is not None
-                np.subtract(value, part.shift * shifted, out=dense[filled], dtype=np.float64)
+                np.subtract(value, own.shift * shifted, out=dense[filled], dtype=np.float64)
                 filled += 1
                 continue
-            if part.labels not in codes:
-                codes[part.labels] = self._cell_codes(part, rows)
+            if own.labels not in codes:
+                codes[own.labels] = self._cell_codes(own, rows)
             value = None if value is None else value.astype(np.float64, copy=False)
-            if part.table is None:
-                cells.append(Cells(codes[part.labels], part.cells, value))
+            if own.table is None:
+                cells.append(Cells(codes[own.labels], own.cells, value))
                 continue
-            target = dense[filled : (filled := filled + len(part.table))]
-            part.table.take(codes[part.labels], axis=1, out=target, mode="clip")
+            target = dense[filled : (filled := filled + len(own.table))]
+            own.table.take(codes[own.labels], axis=1, out=target, mode="clip")
             if value is not None:
                 target *= value
         return Block(dense, tuple(cells))
 
     def batch(self, rows: slice, shifted: bool = False, tags: Any = None) -> Batch:
         """The block of these rows, with their response, weights, tags and offset."""
-        per_row = (self.y, self.piece.weights, self.piece.counts, tags, self.offset)
+        per_row = (self.piece.weights, self.piece.counts, tags, self.offset)
         cut: list[Any] = [None if values is None else values[..., rows] for values in per_row]
-        batch = Batch(self.block(rows, shifted), *cut)
+        y: Any = None if self.y is None else self.y[rows]
+        batch = Batch(self.block(rows, shifted), y, *cut)
         if self.members:
             cells = (self._group_cells(*pair, rows, shifted) for pair in self.members)
             batch = batch._replace(groups=GroupColumns(tuple(cells)))
@@ -305,29 +323,33 @@ class Encoded:
         return tuple(Cells(codes, groups.size, values) for values in columns)
 
     @cached_property
+    def _by_part(self) -> list[Encoded]:
+        return [replace(self, layout=layout) for layout in self.layout.parts]
+
+    @cached_property
     def _row_major(self) -> dict[int, _Values]:
-        """The runs of plain columns that are quicker to copy together, by their first part."""
+        """The runs of plain columns that are quicker to copy together, by their first product."""
         if self.piece.size < LEAST_ROWS:
             return {}
-        parts = self.layout.parts
-        plain = [None if p.labels or len(p.numbers) != 1 else p.numbers[0] for p in parts]
+        products = self.layout.products
+        plain = [None if p.labels or len(p.numbers) != 1 else p.numbers[0] for p in products]
         columns = [pick and self.values[pick[0]].columns[pick[1]] for pick in plain]
         return {
-            run.start: _Values([rows], self.values[parts[run.start].numbers[0][0]].positions)
+            run.start: _Values([rows], self.values[products[run.start].numbers[0][0]].positions)
             for run, rows in side_by_side(columns)
         }
 
-    def _product(self, part: Part, rows: slice | Ints) -> Array | None:
+    def _product(self, own: Product, rows: slice | Ints) -> Array | None:
         product = None
-        for name, index in part.numbers:
+        for name, index in own.numbers:
             column = self.values[name].at(index, rows)
             product = column if product is None else np.multiply(product, column, dtype=np.float64)
         return product
 
-    def _cell_codes(self, part: Part, rows: slice | Ints) -> Ints:
+    def _cell_codes(self, own: Product, rows: slice | Ints) -> Ints:
         """One code for each combination of levels, in which the first factor varies fastest."""
-        codes = self.values[part.labels[-1][0]].at(0, rows).astype(np.intp)
-        for name, count in reversed(part.labels[:-1]):
+        codes = self.values[own.labels[-1][0]].at(0, rows).astype(np.intp)
+        for name, count in reversed(own.labels[:-1]):
             codes = codes * count + self.values[name].at(0, rows)
         return codes
 

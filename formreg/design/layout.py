@@ -16,7 +16,7 @@ from scipy import sparse
 
 from formreg.base.errors import DataError, FormulaError, listed
 from formreg.design.bases.contrasts import Contrast
-from formreg.design.language.algebra import Term
+from formreg.design.language.algebra import Term, part_of
 from formreg.design.values.factors import Categorical, Factor, Numeric
 from formreg.numerics.arrays import Floats, Ints
 from formreg.numerics.rows import Coding
@@ -28,12 +28,12 @@ SMALL_CODING = 40_000  # a matrix with at most this many entries is faster dense
 
 
 @dataclass(frozen=True)
-class Part:
+class Product:
     """A group of design columns: a product of numeric columns times a categorical coding.
 
     A cell is one combination of the categorical factors' levels. If `table` is given, each row's
     cell is looked up in that (columns, cells) array to make dense columns. Otherwise the block
-    stores the cell codes themselves, or the part has no categorical factor. `shift` is a typical
+    stores the cell codes themselves, or there is no categorical factor. `shift` is a typical
     value, which can be subtracted to centre the column.
     """
 
@@ -53,16 +53,20 @@ class Part:
 
 @dataclass(frozen=True)
 class Layout:
-    """The names of the columns, the columns of each term, and the parts of a block."""
+    """The names of the columns, the columns of each term, and the products in a block.
+
+    A design in several parts has a layout for each of them, and their columns one after another.
+    """
 
     names: tuple[str, ...]
     terms: Mapping[Term, range]
-    parts: tuple[Part, ...]
+    products: tuple[Product, ...]
     dense_width: int
     coding: Coding
     pieces: tuple[tuple[tuple[str, str], ...], ...]  # each column's (factor, suffix) pairs
     subterms: Mapping[Term, Sequence[_Subterm]] = field(default_factory=dict)
     written: tuple[Term, ...] = ()  # the terms in the formula's order
+    parts: tuple[Layout, ...] = ()
 
     @property
     def has_intercept(self) -> bool:
@@ -71,10 +75,17 @@ class Layout:
     def only(self, terms: Sequence[Term], factors: Mapping[str, Factor]) -> tuple[Layout, Ints]:
         """The layout of some terms, coded as they are here, and the places of its columns."""
         places = [at for term in terms for at in self.terms[term]]
+        if self.parts:
+            own = [[term for term in terms if term in part.terms] for part in self.parts]
+            layouts = [part.only(t, factors)[0] for part, t in zip(self.parts, own, strict=True)]
+            return joined(layouts), np.array(places, np.intp)[self._by_part(places)]
         subterms = [subterm for term in terms for subterm in self.subterms[term] if subterm.width]
         names = tuple(self.names[at] for at in places)
         layout = Layout(names, {}, *_blocks(subterms, factors, len(names), True), ())
         return layout, np.array(places, np.intp)
+
+    def _by_part(self, places: Sequence[int]) -> Ints:
+        return np.argsort(self.coding.owners[list(places)], kind="stable")
 
     def terms_with(self, columns: ArrayLike) -> list[str]:
         """The names of the terms that have any of the flagged columns."""
@@ -98,8 +109,51 @@ class _Subterm:
 
 
 def term_name(term: Term) -> str:
-    """A term as patsy names it."""
-    return ":".join(term) or "Intercept"
+    """A term as patsy names it, after the name of any part."""
+    return _in_part(term, ":".join(term))
+
+
+def _in_part(term: Term, name: str) -> str:
+    return (f"{part}." if (part := part_of(term)) else "") + (name or "Intercept")
+
+
+def lay_out_parts(
+    parts: Sequence[Sequence[Term]], factors: Mapping[str, Factor], most: int, absorbs: bool = False
+) -> Layout:
+    """The layout of each part's terms. Each is coded as it would be on its own."""
+    layout = joined([lay_out(terms, factors, most, absorbs) for terms in parts])
+    _check_distinct(layout.names)
+    return layout
+
+
+def joined(parts: Sequence[Layout]) -> Layout:
+    """One layout of these parts."""
+    if len(parts) == 1:
+        return parts[0]
+    terms, start = dict[Term, range](), 0
+    for part in parts:
+        terms |= {t: range(start + span.start, start + span.stop) for t, span in part.terms.items()}
+        start += len(part.names)
+    codings = tuple(part.coding for part in parts)
+    entries = sparse.coo_array(sparse.block_diag([sparse.coo_array(c.contrasts) for c in codings]))
+    constant = codings[0].constant
+    coding = Coding(
+        _matrix(entries.data, (entries.row, entries.col), entries.shape),
+        np.concatenate([own.shift for own in codings]),
+        None if constant is None else np.pad(constant, (0, start - len(constant))),
+        parts=codings,
+    )
+    return Layout(
+        tuple(name for part in parts for name in part.names),
+        terms,
+        (),
+        sum(part.dense_width for part in parts),
+        coding,
+        tuple(piece for part in parts for piece in part.pieces),
+        {term: own for part in parts for term, own in part.subterms.items()},
+        tuple(term for part in parts for term in part.written),
+        tuple(parts),
+    )
 
 
 def lay_out(
@@ -124,12 +178,16 @@ def lay_out(
         raise DataError("The formula gives no columns, as each of its factors has one level.")
     pieces = tuple(column for subterm in subterms for column in _name_parts(subterm))
     stems = {name: getattr(factor, "stem", None) or name for name, factor in factors.items()}
-    names = tuple(":".join(stems[n] + end for n, end in column) or "Intercept" for column in pieces)
+    names = tuple(_in_part(terms[0], ":".join(stems[n] + end for n, end in c)) for c in pieces)
+    _check_distinct(names)
+    blocks = _blocks(subterms, factors, len(names), absorbs)
+    return Layout(names, spans, *blocks, pieces, by_term, tuple(t for t in terms if t in spans))
+
+
+def _check_distinct(names: Sequence[str]) -> None:
     if len(set(names)) < len(names):
         repeated = [name for name, count in Counter(names).items() if count > 1]
         raise DataError(f"Two columns would both be named {listed(repeated)}. Rename one's source.")
-    blocks = _blocks(subterms, factors, len(names), absorbs)
-    return Layout(names, spans, *blocks, pieces, by_term, tuple(t for t in terms if t in spans))
 
 
 def check_least_width(terms: Sequence[Term], least: Mapping[str, int], most: int) -> None:
@@ -276,40 +334,40 @@ def _name_parts(subterm: _Subterm) -> Iterator[tuple[tuple[str, str], ...]]:
 
 def _blocks(
     subterms: list[_Subterm], factors: Mapping[str, Factor], width: int, absorbs: bool
-) -> tuple[tuple[Part, ...], int, Coding]:
-    """Return a block's parts, its number of dense columns, and its map to the design's columns."""
+) -> tuple[tuple[Product, ...], int, Coding]:
+    """A block's products, its number of dense columns, and its map to the design's columns."""
     constant = None if absorbs or not subterms else _constant_coefficients(subterms[0], width)
     placed, start = [], 0
     for subterm in subterms:
-        for part, columns, contrasts in _parts(subterm, factors, absorbs or constant is not None):
-            placed.append((part, [start + column for column in columns], contrasts))
+        for made, columns, contrasts in _products(
+            subterm, factors, absorbs or constant is not None
+        ):
+            placed.append((made, [start + column for column in columns], contrasts))
         start += subterm.width
     placed.sort(key=lambda entry: entry[0].coded)
     rows: list[int] = []
     places: list[int] = []
     entries: list[float] = []
     shift, raw, dense_width = np.zeros(width), 1, 1
-    for part, columns, contrasts in placed:
+    for made, columns, contrasts in placed:
         if contrasts is None:
-            first = raw if part.numbers or part.labels else 0  # the intercept is the row of ones
+            first = raw if made.numbers or made.labels else 0  # the intercept is the row of ones
             rows += range(first, first + len(columns))
             places += columns
             entries += [1.0] * len(columns)
-            shift[columns[0]] = part.shift  # only a part of one column is shifted
+            shift[columns[0]] = made.shift  # only a product of one column is shifted
             dense_width = raw = raw + (len(columns) if first else 0)
         else:
             rows += (raw + contrasts.row).tolist()
             places += np.take(columns, contrasts.col).tolist()
             entries += contrasts.data.tolist()
-            raw += part.cells
+            raw += made.cells
     matrix = _matrix(entries, (rows, places), (raw, width))
-    parts = tuple(part for part, _, _ in placed if part.numbers or part.labels)
-    return parts, dense_width, Coding(matrix, shift, constant)
+    products = tuple(made for made, _, _ in placed if made.numbers or made.labels)
+    return products, dense_width, Coding(matrix, shift, constant)
 
 
-def _matrix(
-    entries: list[float], indices: Any, shape: tuple[int, int]
-) -> Floats | sparse.csr_array:
+def _matrix(entries: Any, indices: Any, shape: tuple[int, int]) -> Floats | sparse.csr_array:
     if math.prod(shape) > SMALL_CODING:
         return sparse.csr_array((entries, indices), shape)
     matrix = np.zeros(shape)
@@ -325,16 +383,16 @@ def _constant_coefficients(first: _Subterm, width: int) -> Floats | None:
     return None
 
 
-def _parts(
+def _products(
     subterm: _Subterm, factors: Mapping[str, Factor], shifted: bool
-) -> Iterator[tuple[Part, list[int], sparse.coo_array | None]]:
-    """A part for each product of numeric columns, with its columns and any contrasts to apply."""
+) -> Iterator[tuple[Product, list[int], sparse.coo_array | None]]:
+    """Each product of numeric columns, with its columns and any contrasts to apply."""
     centres = {n: f.centre for n in subterm.codings if isinstance(f := factors[n], Numeric)}
     if subterm.width == 1 and len(centres) == len(subterm.codings):
         # A fast path for plain numbers, as there may be thousands of these.
         typical = math.prod([float(centre[0]) for centre in centres.values()])
         plain = tuple([(name, 0) for name in centres])
-        yield Part(plain, (), None, typical if shifted and plain else 0.0), [0], None
+        yield Product(plain, (), None, typical if shifted and plain else 0.0), [0], None
         return
     labels = tuple(
         (n, len(f.levels)) for n in subterm.codings if isinstance(f := factors[n], Categorical)
@@ -354,4 +412,4 @@ def _parts(
         columns = np.ravel(grid[tuple(numbers.get(n, slice(None)) for n in subterm.codings)], "F")
         typical = math.prod(float(centres[name][pick]) for name, pick in numbers.items())
         shift = typical if shifted and numbers and not labels else 0.0
-        yield Part(tuple(numbers.items()), labels, table, shift), columns.tolist(), contrasts
+        yield Product(tuple(numbers.items()), labels, table, shift), columns.tolist(), contrasts

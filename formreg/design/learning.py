@@ -33,6 +33,7 @@ from formreg.design.layout import (
     MOST_COEFFICIENTS,
     check_least_width,
     lay_out,
+    lay_out_parts,
     too_many_terms,
     too_wide,
 )
@@ -165,7 +166,7 @@ def _learned(
         check_first_rows(formula, sample, tally, factors, groups)
     factors |= {name: turned(factors[name]) for name in formula.turned}
     own = {name: factors[name] for name in formula.predictors}
-    layout = lay_out(formula.terms, own, spec.most_columns, formula.absorbs)
+    layout = lay_out_parts(formula.terms_by_part, own, spec.most_columns, formula.absorbs)
     instruments = _instruments(spec, factors) if formula.instruments else None
     design = Design(formula, states, own, kinds, response, layout, forms, groups, instruments)
     notes += remarks

@@ -74,8 +74,15 @@ def total_offset(formula: Formula, evaluator: Evaluator) -> Floats | None:
     for name in formula.offsets:
         values = offset_values(name, formula, evaluator)
         check_offset(name, int((~np.isfinite(values)).sum()))
-        total = merge(total, values)
+        total = merge(total, in_its_part(formula, name, values))
     return total
+
+
+def in_its_part(formula: Formula, name: str, values: Floats) -> Floats:
+    """An offset's values. If there are several parts, the others have zeros in their place."""
+    if not formula.parts:
+        return values
+    return np.outer(np.arange(1 + len(formula.parts)) == formula.offset_place(name), values)
 
 
 def check_offsets(formula: Formula, family: Family | None) -> None:

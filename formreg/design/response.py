@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from numbers import Real
 from typing import Any, NamedTuple
@@ -37,7 +37,7 @@ class ResponseSpec:
     "either" (treated as "event" if there are two classes, and otherwise as "classes"), or "ordered"
     (classes in the order of `levels`, or in their own).
     `trials` is "weights" if those are given, or "counts" if the response is written as successes
-    and failures.
+    and failures. `with_trials` is as in `Response`.
     """
 
     kind: str
@@ -45,6 +45,7 @@ class ResponseSpec:
     base: Any = None
     trials: str | None = None
     levels: tuple[Any, ...] | None = None
+    with_trials: bool = False
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,8 @@ class Response:
         Whether the classes run from low to high.
     empty : tuple
         The ordered classes that were declared, but had no rows.
+    with_trials : bool
+        Whether the values are (rows, 2), with each share beside its trials, as some densities need.
     """
 
     name: str
@@ -76,6 +79,7 @@ class Response:
     trials: bool = False
     ordered: bool = False
     empty: tuple[Any, ...] = ()
+    with_trials: bool = False
 
     @property
     def binary(self) -> bool:
@@ -107,7 +111,7 @@ class Response:
     def observed(self, y: Array) -> Floats:
         """The rows' values in the shape of predictions: (1, rows), or an indicator per class."""
         if self.columns is None:
-            return y[None]
+            return y.T[:1] if self.with_trials else y[None]
         return np.asarray(np.arange(len(self.classes))[:, None] == y, float)
 
     def indicators(self, y: Array) -> Floats:
@@ -181,10 +185,13 @@ def learn_response(
     counts = seen.labels.counts
     classes = tuple(level for level in seen.labels.declared() if level in counts)
     shares = set(classes) - {0, 1} or (spec.trials == "counts" and len(classes) == 2)
-    if seen.span and 0 <= seen.span.low <= seen.span.high <= 1 and shares:
+    if seen.span and 0 <= seen.span.low <= seen.span.high <= 1 and (shares or spec.with_trials):
         base = 1 - _class_code(name, "event", spec.event, (0, 1), 1)
         totals = np.array([weight - seen.total, seen.total])
-        return Response(name, "shares", (0, 1), base, totals, trials=bool(spec.trials)), []
+        found = Response(name, "shares", (0, 1), base, totals, trials=bool(spec.trials))
+        return replace(found, with_trials=spec.with_trials), []
+    if spec.with_trials:
+        raise DataError(f"The response {name} must be cbind(successes, failures), or their share.")
     notes = similar_label_notes(f"The response {name}", classes)
     _check_classes(name, spec, classes, " ".join(note.text for note in notes))
     if spec.kind == "ordered":

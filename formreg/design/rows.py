@@ -12,7 +12,8 @@ import numpy as np
 from formreg.base import progress
 from formreg.data.sample import Piece, Sample, Tally
 from formreg.design.design import Design, Encoded
-from formreg.design.layout import lay_out
+from formreg.design.language.algebra import PartTerm
+from formreg.design.layout import lay_out_parts
 from formreg.numerics.arrays import Floats, scrambled
 from formreg.numerics.merging import merge
 from formreg.numerics.rows import Batch, Coding, Summary
@@ -59,8 +60,9 @@ class DesignRows:
         return replace(self)
 
     def intercept_only(self) -> DesignRows:
-        """The same rows in the null model, which keeps the response and the offsets."""
-        layout = lay_out([()], {}, 1)
+        """The same rows in the null model, which keeps the response, the offsets and the parts."""
+        others = ([PartTerm(part.name, ())] for part in self.design.formula.parts)
+        layout = lay_out_parts([[()], *others], {}, 1)
         return replace(
             self,
             design=replace(self.design, factors={}, layout=layout, groups=(), instruments=None),

@@ -49,8 +49,16 @@ class Cumulative(Family):
     def interval_link(self) -> Link:
         return LOGIT
 
-    @np.errstate(all="ignore")  # a trial step may put the thresholds out of order, and is refused
     def derivatives(self, linear: Floats, y: Array, with_hessian: bool) -> Derivatives:
+        return self._derivatives(linear, y, with_hessian, bool(self.later))
+
+    def first_derivatives(self, linear: Floats, y: Array, count: int) -> Derivatives:
+        return self._derivatives(linear, y, True, False)
+
+    @np.errstate(all="ignore")  # a trial step may put the thresholds out of order, and is refused
+    def _derivatives(
+        self, linear: Floats, y: Array, with_hessian: bool, in_thresholds: bool
+    ) -> Derivatives:
         upper, lower = self._tails(linear[0], y)
         # The class's probability is F(upper) − F(lower), which is F(upper) / (1 + odds).
         odds = 1 / np.expm1(upper.log - lower.log)
@@ -59,14 +67,16 @@ class Cumulative(Family):
         both = at_upper * at_lower
         twice_upper = -odds * upper.gradient * at_upper - (1 + odds) * upper.hessian
         twice_lower = (1 + odds) * lower.gradient * at_lower + odds * lower.hessian
+        hessian = [twice_upper + twice_lower + 2 * both] if with_hessian else []
+        gradient = -(at_upper + at_lower)[None]
+        if not in_thresholds:
+            return Derivatives(loss, gradient, hessian)
         ancillary = AncillaryDerivatives(
             self._by_threshold(y, at_upper, at_lower),
             self._by_threshold(y, -(twice_upper + both), -(twice_lower + both)),
             partial(self._threshold_hessian, y, np.stack([twice_upper, twice_lower, both])),
         )
-        hessian = [twice_upper + twice_lower + 2 * both] if with_hessian else []
-        gradient = -(at_upper + at_lower)[None]
-        return Derivatives(loss, gradient, hessian, ancillary if self.later else None)
+        return Derivatives(loss, gradient, hessian, ancillary)
 
     def margins(self, linear: Floats, y: Array) -> Iterator[Margin]:
         """A row gains from being below the threshold above its class, and above the one below."""

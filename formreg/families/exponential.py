@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from formreg.base.errors import DataError, counted
-from formreg.families.family import Family
-from formreg.families.links import ANY, LOG, POSITIVE
-from formreg.numerics.arrays import Array, Floats, Mask, ratio
+from formreg.families.distribution import Distribution, Parameter
+from formreg.families.links import POSITIVE
+from formreg.families.observation import Observed
+from formreg.numerics.arrays import Array, Floats, ratio
 from formreg.numerics.losses import SATURATED_LOG_ODDS, Derivatives, Loss, Margin
 
 
 @dataclass(frozen=True)
-class ExponentialFamily(Family):
+class ExponentialFamily(Distribution):
     """A family whose variance is `dispersion` times a function of the mean.
 
-    A subclass sets `name` and `links`, and writes the four methods that come first here.
+    A subclass sets `name` and `links`, and writes `log_pdf` and the three methods that come first
+    here. Each of its `parameters` is a field too, with the value that a fit by deviance uses.
 
     Attributes
     ----------
@@ -33,12 +33,12 @@ class ExponentialFamily(Family):
     dispersion: float = 1.0
     with_deviance: bool = False
 
-    links: ClassVar[tuple[str, ...]]  # the names of those that suit the family, the default first
     means = POSITIVE
-    response: ClassVar[str] = "numbers"  # or "shares", for two classes or proportions
-    support: ClassVar[str] = "finite"  # completes "The response must be ..."
-    alternative: ClassVar[str] = ""  # what to use for a response outside the support
     canonical: ClassVar[str] = ""  # the link under which the observed Hessian is the expected one
+
+    def __init_subclass__(cls) -> None:
+        if cls.estimates_scale and not cls.parameters:
+            cls.parameters = (Parameter("dispersion", written="phi"),)
 
     def variance(self, mean: Floats) -> Floats:
         """The variance function."""
@@ -52,17 +52,27 @@ class ExponentialFamily(Family):
         """Twice the gap between the log-likelihoods at y and at the mean, for dispersion 1."""
         raise NotImplementedError
 
-    def log_pdf(self, y: Array, mean: Floats, dispersion: Any) -> Floats:
-        """The textbook's log-density or log-probability, with every constant."""
-        raise NotImplementedError
-
-    def in_support(self, y: Array) -> Mask:
-        """Which responses the family can fit, as `support` says in words."""
-        return np.isfinite(y)
+    def start(self, mean: float, variance: float) -> list[float]:
+        pearson = variance / float(self.variance(np.array(mean)))
+        return [pearson, *self.held[1:]] if self.estimates_scale else self.held
 
     @property
-    def ratio_name(self) -> str | None:
-        return "mean" if self.link is LOG else None
+    def held(self) -> list[float]:
+        """The values of the parameters."""
+        return [getattr(self, parameter.name) for parameter in self.parameters]
+
+    def holding(self, values: Mapping[str, Any]) -> Self:
+        """The family at these values of its parameters."""
+        return replace(self, **values)
+
+    @property
+    def is_glm(self) -> bool:
+        return len(self.estimated_parameters) <= 1
+
+    @property
+    def values(self) -> dict[str, float]:
+        own = self.estimated_parameters[self.estimates_scale :]
+        return {parameter.name: getattr(self, parameter.name) for parameter in own}
 
     @property
     def fixes_variance(self) -> bool:
@@ -77,15 +87,6 @@ class ExponentialFamily(Family):
         """The family for a response that turns out to be only 0 and 1."""
         return self
 
-    @cached_property
-    @np.errstate(all="ignore")
-    def bounds(self) -> tuple[float, float]:
-        means = np.array(self.means).clip(*self.link.means)
-        if np.isinf(means).all():
-            return ANY
-        low, high = np.sort(self.link.linear(means)).tolist()
-        return low, high
-
     @np.errstate(all="ignore")  # a trial step may leave the range of the mean, and is then refused
     def derivatives(self, linear: Floats, y: Array, with_hessian: bool) -> Derivatives:
         mean, slope = self.link.mean(linear[0]), self.link.gradient(linear[0])
@@ -95,7 +96,7 @@ class ExponentialFamily(Family):
             change = self.link.hessian(linear[0]) / variance
             change -= factor**2 * self.variance_gradient(mean)
             hessian = [factor * slope - residual * change]
-        loss = self._inside(linear, self.unit_deviance(y, mean) / 2, np.inf)
+        loss = self.inside(linear, self.unit_deviance(y, mean) / 2, np.inf)
         return Derivatives(loss, -(residual * factor)[None], hessian)
 
     @np.errstate(all="ignore")
@@ -134,14 +135,14 @@ class ExponentialFamily(Family):
 
     @np.errstate(all="ignore")
     def log_density(self, linear: Floats, y: Array) -> Floats:
-        densities = self.log_pdf(y, self.link.mean(linear[0]), self.dispersion)
-        return self._inside(linear, densities, -np.inf)
+        densities = self.log_pdf(y, *self._arguments(linear, 1.0))
+        return self.inside(linear, densities, -np.inf)
 
     @np.errstate(all="ignore")
     def log_likelihood(self, linear: Floats, y: Array, precisions: Any) -> Floats:
         """Each row's log-likelihood. A precision divides the dispersion, if there is one."""
         if self.estimates_scale:
-            return self.log_pdf(y, self.link.mean(linear[0]), self.dispersion / precisions)
+            return np.asarray(self.log_pdf(y, *self._arguments(linear, precisions)))
         return np.asarray(precisions * self.log_density(linear, y))
 
     def losses(self, linear: Floats, y: Array) -> dict[str, Floats]:
@@ -149,20 +150,19 @@ class ExponentialFamily(Family):
         deviances = {"mean_deviance": self.deviances(linear, y)} if self.with_deviance else {}
         return super().losses(linear, y) | deviances
 
-    def check_support(self, outside: int) -> None:
-        """Refuse a response that the family cannot fit in this many rows."""
-        if outside:
-            raise DataError(
-                f"The response fails in {counted(outside, 'row')}: "
-                f"for the {self.name} family it must be {self.support}. {self.alternative}".strip()
-            )
+    @np.errstate(all="ignore")
+    def cumulative(self, linear: Floats, y: Array, trials: Any) -> tuple[Floats, Floats]:
+        return Observed(self).cumulative(y, *self._arguments(linear, trials))
 
-    def _inside(self, linear: Floats, values: Floats, otherwise: float) -> Floats:
-        """The values, but only for the rows that have a valid mean."""
-        if self.bounds == ANY:
-            return values
-        low, high = self.bounds
-        return np.where((low < linear[0]) & (linear[0] < high), values, otherwise)
+    def draw_at(self, rng: np.random.Generator, linear: Floats, trials: Any) -> Array:
+        return self.draw(rng, *self._arguments(linear, trials))
+
+    def _arguments(self, linear: Floats, precisions: Any) -> list[Any]:
+        """Those of the density. A precision counts the trials, or divides the dispersion."""
+        mean, held = self.link.mean(linear[0]), self.held
+        if self.response == "shares":
+            return [mean, precisions]
+        return [mean, held[0] / precisions, *held[1:]] if self.estimates_scale else [mean, *held]
 
 
 @dataclass(frozen=True)

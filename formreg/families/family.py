@@ -7,7 +7,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from formreg.families.links import Link
+from formreg.base.errors import check_choice
+from formreg.families.links import IDENTITY, Link
 from formreg.numerics.arrays import Array, Floats
 from formreg.numerics.losses import Likelihood
 
@@ -16,7 +17,7 @@ from formreg.numerics.losses import Likelihood
 class Family(Likelihood):
     """How a response depends on the linear predictor.
 
-    `linear` is shaped (outputs, rows). A mean is shaped like a prediction: (1, rows) for numbers
+    `linear` is shaped (predictors, rows). A mean is shaped like a prediction: (1, rows) for numbers
     or an event's probability, and (classes, rows) for several classes. The methods here give each
     output a mean of its own, through the link.
     """
@@ -30,10 +31,11 @@ class Family(Likelihood):
     own_metric: ClassVar[str] = ""  # one of `losses`, if it ranks fits better than rmse does
     counts: ClassVar[bool] = False  # whether the response is a count
     means: ClassVar[tuple[float, float]] = (-np.inf, np.inf)  # the open interval of a mean
+    which = "mean"  # what `mean` gives. See `predicting`.
 
     @property
     def outputs(self) -> int:
-        """The number of linear predictors for each row."""
+        """The number of coefficients for each column of the design."""
         return len(self.output_classes or [0])
 
     @property
@@ -47,14 +49,33 @@ class Family(Likelihood):
         return False
 
     @property
-    def estimates_ancillary(self) -> bool:
-        """Whether a fit estimates other parameters on which the coefficients depend."""
-        return len(self.ancillary) > 0
+    def is_linear(self) -> bool:
+        """Whether the prediction is the linear predictor itself."""
+        return self.link is IDENTITY
 
     @property
-    def estimated_alpha(self) -> float | None:
-        """The overdispersion of counts, if the fit estimates it."""
-        return None
+    def values(self) -> dict[str, float]:
+        """The distribution's own parameters that were estimated by maximum likelihood, by name."""
+        return {}
+
+    @property
+    def fixed(self) -> dict[str, float]:
+        """Those that were given."""
+        return {}
+
+    @property
+    def predictions(self) -> tuple[str, ...]:
+        """What `which=` can be."""
+        several = self.ordered or self.output_classes is not None
+        return ("mean",) if several else ("mean", "conditional", "linear")
+
+    def predicting(self, which: str) -> Family:
+        """The family whose `mean` is what `which=` asks for."""
+        check_choice("which", which, self.predictions)
+        return self if which == "mean" else self._predicting(which)
+
+    def _predicting(self, which: str) -> Family:
+        return LinearPredictor(IDENTITY) if which == "linear" else self
 
     @property
     def fixes_variance(self) -> bool:
@@ -86,8 +107,12 @@ class Family(Likelihood):
         return np.full(len(y), np.nan)
 
     def cumulative(self, linear: Floats, y: Array, trials: Any) -> tuple[Floats, Floats] | None:
-        """If the response is discrete, the probabilities of less than each y, and of y at most."""
+        """The probabilities of less than each y, and of y at most, if the family gives those."""
         return None
+
+    def draw_at(self, rng: np.random.Generator, linear: Floats, trials: Any) -> Array:
+        """A random response for each row."""
+        raise NotImplementedError
 
     def losses(self, linear: Floats, y: Array) -> dict[str, Floats]:
         """Each row's value of the metrics that depend on the family."""
@@ -98,9 +123,9 @@ class Family(Likelihood):
         return self.link.mean(linear)
 
     def mean_gradient(self, linear: Floats) -> Floats:
-        """The derivative of each mean in each output, and then in each ancillary parameter.
+        """The derivative of each mean in each linear predictor, and then in the ancillaries.
 
-        It is shaped (means, outputs + ancillary, rows).
+        It is shaped (means, predictors + ancillary, rows).
         """
         return _diagonal(self.link.gradient(linear))
 
@@ -114,12 +139,20 @@ class Family(Likelihood):
 
     def latent(self, linear: Floats) -> tuple[Floats, Floats]:
         """The linear predictor as users know it, and its gradient, shaped like `mean_gradient`."""
-        gradient = np.eye(self.outputs, self.outputs + len(self.ancillary))
-        return linear, gradient[:, :, None] * np.ones(linear.shape[1])
+        gradient = np.eye(self.outputs, self.predictors + len(self.ancillary))
+        return linear[: self.outputs], gradient[:, :, None] * np.ones(linear.shape[1])
 
     def prediction_variance(self, scale: float) -> float | None:
         """The variance of a new response about its mean, if the response is normal."""
         return None
+
+
+@dataclass(frozen=True)
+class LinearPredictor(Family):
+    """Predictions on the scale of the link."""
+
+    name = "linear"
+    which = "linear"
 
 
 def _diagonal(derivatives: Floats) -> Floats:

@@ -11,6 +11,7 @@ from scipy import special
 
 from formreg.base.errors import check_choice
 from formreg.numerics.arrays import Floats
+from formreg.numerics.jets import applied
 
 Function = Callable[[Any], Floats]
 
@@ -25,6 +26,13 @@ class Link:
     gradient: Function
     hessian: Function
     means: tuple[float, float]  # the open interval of means that it can give
+
+    def of_jet(self, linear: Any) -> Any:
+        """The mean, with any derivatives that the linear predictor has."""
+        return applied(self.mean, self._derivatives, linear)
+
+    def _derivatives(self, linear: Floats, mean: Floats) -> tuple[Floats, Floats]:
+        return (mean, mean) if self is LOG else (self.gradient(linear), self.hessian(linear))
 
     @np.errstate(divide="ignore")
     def limits(self, centres: Floats, margins: Floats) -> Floats:

@@ -8,12 +8,17 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from formreg.base.errors import DataWarning
 from formreg.covariance.solution import Solution
 from formreg.design.rows import DesignRows
+from formreg.families.distributional import Distributional
 from formreg.families.exponential import ExponentialFamily
+from formreg.families.family import Family
+from formreg.families.observation import Observed
+from formreg.fitting.distributional import full_likelihood
 from formreg.fitting.fit import Fit
 from formreg.fitting.least_squares import ordinary_least_squares
-from formreg.fitting.likelihood import MaximumLikelihood, maximum_likelihood
+from formreg.fitting.likelihood import MaximumLikelihood, given_start, maximum_likelihood
 from formreg.fitting.null_model import null_model
 from formreg.numerics.arrays import Floats, ratio, weighted
 from formreg.numerics.newton.likelihood import Search
@@ -35,8 +40,47 @@ def generalised_linear(
     family: ExponentialFamily, search: Search, rows: DesignRows, scale: Scale = None
 ) -> Fit[MaximumLikelihood]:
     """The fit as R's `glm` has it."""
+    if family.values:  # as in `MASS::glm.nb`, what was estimated then counts as known
+        start = given_start(search, rows, rows.design.layout.names)
+        fit = _with_variance_estimated(family, replace(search, start=start), rows)
+        fit = _with_null_deviance(with_deviances(with_expected_information(fit), scale))
+        gain = (fit.details.null_deviance - fit.details.deviance) / 2
+        return replace(fit, details=replace(fit.details, llnull=fit.details.llf - gain))
     fit = _linear(family, rows) if family.quadratic else maximum_likelihood(family, search, rows)
     return with_deviances(with_expected_information(fit), scale)
+
+
+def with_own_variance(
+    family: ExponentialFamily, search: Search, rows: DesignRows
+) -> Fit[MaximumLikelihood]:
+    """The fit whose errors allow for estimating a parameter of the variance function."""
+    fit = _with_variance_estimated(family, search, rows, with_null=True)
+    return _with_null_deviance(with_deviances(fit))
+
+
+def _with_variance_estimated(
+    family: ExponentialFamily, search: Search, rows: DesignRows, with_null: bool = False
+) -> Fit[MaximumLikelihood]:
+    """The full likelihood's maximum. If that is at a limit, it is the fit of the simpler family."""
+    full = Distributional.of(Observed(family))
+    fit = full_likelihood(full, search, rows, with_null)
+    assert fit.covariance is not None
+    if not fit.covariance.undefined[-1]:
+        return fit
+    ends = [own.limit[0] if own.limit else np.nan for own in full.estimated]
+    limit = full.with_ancillary(np.array(ends)).in_submodels
+    simpler = maximum_likelihood(limit, replace(search, start=None), rows)
+    gain = fit.details.llf - fit.details.llnull
+    notes = (*simpler.notes, *(note for note in fit.notes if note.category is DataWarning))
+    details = replace(simpler.details, llnull=simpler.details.llf - gain)
+    return replace(simpler, details=details, notes=notes)
+
+
+def _with_null_deviance(fit: Fit[MaximumLikelihood]) -> Fit[MaximumLikelihood]:
+    """Two deviances compare only under one variance function, so the null model gets this fit's."""
+    assert fit.solution is not None
+    null = null_model(fit.solution.rows, fit.solution.family.in_submodels)
+    return replace(fit, details=replace(fit.details, null_deviance=2 * null.loss))
 
 
 def with_expected_information(fit: Fit[MaximumLikelihood]) -> Fit[MaximumLikelihood]:
@@ -54,7 +98,7 @@ def with_expected_information(fit: Fit[MaximumLikelihood]) -> Fit[MaximumLikelih
 def with_deviances(fit: Fit[MaximumLikelihood], given: Scale = None) -> Fit[MaximumLikelihood]:
     """The fit with its deviances, its whole log-likelihood and its scale."""
     assert fit.solution is not None and fit.covariance is not None
-    solution, family = fit.solution, cast(ExponentialFamily, fit.solution.family)
+    solution, family = fit.solution, cast(ExponentialFamily, fit.solution.family.in_submodels)
     rows, sums = solution.rows, measured(solution, family)
     count = rows.tally.observations
     df = solution.df_resid or np.nan
@@ -73,9 +117,12 @@ def with_deviances(fit: Fit[MaximumLikelihood], given: Scale = None) -> Fit[Maxi
         family = replace(family, dispersion=dispersion * count / rows.weight)
     if not sums.not_binary and not rows.design.formula.offsets:
         family = family.for_indicator()
+    fitted: Family = family
+    if isinstance(full := solution.family, Distributional):  # the covariance has its scalars too
+        fitted = replace(full, observed=Observed(family))
     return replace(
         fit,
-        predictor=replace(fit.predictor, family=family),
+        predictor=replace(fit.predictor, family=fitted),
         details=replace(with_sums(fit.details, sums), llf=llf, llnull=llnull),
         covariance=replace(fit.covariance, scale=scale),
         solution=replace(solution, dispersion=estimates["X2"]),

@@ -45,7 +45,7 @@ HINTS = {
     ),
 }
 KEYWORDS = {"drop_cols", "eval_env", "cluster", "vcov"}
-PREDICT_OPTIONS = {"which", "linear", "transform"}
+PREDICT_OPTIONS = {"linear", "transform"}
 
 # What gives each of statsmodels' names, by "result" or "model", the model's name and that name.
 BORROWED: dict[tuple[str, str | None, str], Callable[[Any], Any]] = {}
@@ -82,7 +82,8 @@ def with_borrowed_options(predict: Function) -> Function:
 
     @wraps(predict)
     def chosen(result: Any, *arguments: Any, **options: Any) -> Any:
-        if PREDICT_OPTIONS.isdisjoint(options):
+        # statsmodels also has which="linear" for several classes, with a column for each.
+        if PREDICT_OPTIONS.isdisjoint(options) and options.get("which", "") not in (None, "linear"):
             return predict(result, *arguments, **options)
         return BORROWED["result", None, "predict"](result)(*arguments, **options)
 

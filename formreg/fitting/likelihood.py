@@ -151,6 +151,18 @@ def fit_from(
 ) -> Fit[MaximumLikelihood]:
     """The same, given the null model, and a search whose start is checked."""
     best = maximise(rows, family, search, null.start, null.unit, null.stride)
+    return fit_at(best, null, family, search, rows, convergence_notes(rows.design, best))
+
+
+def fit_at(
+    best: Maximum,
+    null: NullModel,
+    family: Family,
+    search: Search,
+    rows: DesignRows,
+    notes: tuple[Note, ...],
+) -> Fit[MaximumLikelihood]:
+    """The fit where a search ended. The `notes` say why that is no finite optimum, if it is not."""
     design, basis, firth = rows.design, best.objective.basis, search.method == "firth"
     family = family.with_ancillary(best.ancillary)
     solution = Solution(
@@ -167,7 +179,7 @@ def fit_from(
         solution.classical(1.0, undefined),
         solution,
     )
-    notes = convergence_notes(design, best) or _boundary_notes(family, best)
+    notes = notes or _boundary_notes(family, best)
     if notes and best.separation is None:  # Wald's tests hold only at an optimum inside the bounds
         return fit.without_tests(notes[0])
     return replace(fit, notes=fit.notes + notes)

@@ -6,6 +6,7 @@ import copy
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -21,6 +22,7 @@ from formreg.data.subsets import restricted_to
 from formreg.design.design import Design
 from formreg.design.language.callers import with_callers_functions
 from formreg.design.language.formula import Formula
+from formreg.design.language.further_parts import with_parts
 from formreg.design.language.parsing import parse
 from formreg.design.layout import MOST_COEFFICIENTS
 from formreg.design.learning import DesignSpec, learn
@@ -52,6 +54,7 @@ class Inputs(NamedTuple):
     exposure: Any = None
     subset: Any = None
     syntax: str = "plain"
+    parts: Mapping[str, Any] = MappingProxyType({})  # the further formulas, by their arguments
 
 
 @dataclass(frozen=True)
@@ -107,12 +110,17 @@ class Model:
         if indexed := source.indexed:  # a name in `env` comes before a level of the index
             taken = set(indexed) & set(inputs.env if isinstance(inputs.env, Mapping) else ())
             names = [name for name in names if name not in taken]
-        env = with_callers_functions(inputs.formula, inputs.env)
+        parts = {argument: text for argument, text in inputs.parts.items() if text is not None}
+        env = inputs.env
+        for text in (inputs.formula, *parts.values()):
+            env = with_callers_functions(text, env) if isinstance(text, str) else env
         formula = parse(inputs.formula, names, env, [*undotted, *indexed], inputs.syntax)
+        formula = with_parts(formula, parts, names, env)
         formula, source = with_offsets(formula, source, inputs.offset, inputs.exposure)
         check_offsets(formula, family)
         self._name, self._family = name, family
         self._options = {role: described(values) for role, values in given.items()} | dict(options)
+        self._options |= parts
         if inputs.subset is not None:
             self._options["subset"] = described(inputs.subset)
         if formula.trials and response.kind != "shares":
@@ -121,6 +129,11 @@ class Model:
                 "binomial model such as logit. For the sum of two columns, wrap it in I()."
             )
         trials = "counts" if formula.trials else "weights" if "weights" in given else None
+        if response.with_trials and not trials:
+            raise FormulaError(
+                "This model needs each row's trials. Write the response as cbind(successes, "
+                'failures). For a proportion of no trials, use family="beta".'
+            )
         self._spec = DesignSpec(
             formula, replace(response, trials=trials), inputs.missing, most_columns
         )
@@ -155,7 +168,8 @@ class Model:
         """The response of the fitted rows: numbers, 1 for the event, or the codes of classes."""
         rows = self._learned()[0]
         dtype = np.int64 if rows.design.response.columns else np.float64
-        return np.array(rows.encoded("endog").y, dtype)
+        y = np.array(rows.encoded("endog").y, dtype)
+        return y[:, 0] if rows.design.response.with_trials else y
 
     def __repr__(self) -> str:
         return f"<formreg {self._name} model: {self.formula}>"

@@ -44,9 +44,25 @@ def null_model(rows: DesignRows, family: Family) -> NullModel:
     outside, sums, offsets = rows.intercept_only().reduce(partial(_sums, family))
     family.check_support(outside)
     mean, mean_square, mean_offset, exposure = sums / rows.weight
+    intercept = first_intercept(rows, family, mean, mean_offset, exposure, offsets)
+    with np.errstate(all="ignore"):
+        unit = float(mean_square / family.variance(mean))
+    stride = family.link.linear(mean_square**0.5) if family.link in WITH_UNITS else 1.0
+    sizes = (float(size) if 0 < size < np.inf else 1.0 for size in (unit, stride))
+    return fitted_null(rows, family, intercept, *sizes)
+
+
+def first_intercept(
+    rows: DesignRows,
+    family: Family,
+    mean: float,
+    mean_offset: float,
+    exposure: float,
+    offsets: Span,
+) -> float:
+    """One that gives about this mean. `exposure` is the mean of the offsets' exponentials."""
     with np.errstate(all="ignore"):
         level = float(family.link.linear(mean))
-        unit = float(mean_square / family.variance(mean))
     if not np.isfinite(level):
         raise DataError(
             f"The response {rows.design.response.name} averages {mean:g}, which no mean can be "
@@ -55,10 +71,7 @@ def null_model(rows: DesignRows, family: Family) -> NullModel:
     if family.link is LOG:
         _check_log_offset(offsets)
     intercept = level - (np.log(exposure) if family.link is LOG else mean_offset)
-    intercept = _within_bounds(family, intercept, level, offsets)
-    stride = family.link.linear(mean_square**0.5) if family.link in WITH_UNITS else 1.0
-    sizes = (float(size) if 0 < size < np.inf else 1.0 for size in (unit, stride))
-    return fitted_null(rows, family, intercept, *sizes)
+    return _within_bounds(family, intercept, level, offsets)
 
 
 def fitted_null(

@@ -111,7 +111,7 @@ def predictions(predictor: Predictor, errors: RowErrors, rows: NewRows) -> Estim
     if rows.encoded is not None:
         contrasts, size = predictor.design.layout.coding.contrasts, predictor.coefficients.size
         by_output = np.split(covariance.root[:size], family.outputs)
-        roots = np.hstack([contrasts @ root for root in by_output])
+        roots = np.vstack([contrasts @ root for root in by_output])
         compute = partial(_with_errors, predictor, errors, roots)
         most = max(MOST_CELLS // (covariance.root.shape[1] * count or 1), 1)
         found = rows.spread(per_row(rows.encoded, compute, most), rows.unusable)
@@ -138,13 +138,13 @@ def _with_errors(predictor: Predictor, errors: RowErrors, roots: Floats, batch: 
     """The link of each mean, then its standard error by the delta method, and then its df."""
     covariance = errors.covariance
     centres, gradient = predictor.family.on_link_scale(predictor.of_batch(batch))
-    outputs, ancillary = predictor.family.outputs, covariance.root[predictor.coefficients.size :]
-    by_output = batch.x.times(roots).reshape(outputs, roots.shape[1] // outputs, batch.x.rows)
+    count, ancillary = predictor.family.predictors, covariance.root[predictor.coefficients.size :]
+    by_output = batch.x.by_predictor(roots)
     if errors.of_groups:
         by_output = errors.of_groups(batch, by_output[0].T).T[None]
-    combined = np.einsum("mor,okr->mrk", gradient[:, :outputs], by_output)
+    combined = np.einsum("mor,okr->mrk", gradient[:, :count], by_output)
     if len(ancillary):
-        combined += gradient[:, outputs:].swapaxes(1, 2) @ ancillary
+        combined += gradient[:, count:].swapaxes(1, 2) @ ancillary
     df = covariance.along(combined).df if covariance.satterthwaite else np.zeros_like(centres)
     return np.vstack([centres, _errors(predictor, covariance, combined), df])
 

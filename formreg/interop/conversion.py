@@ -117,10 +117,10 @@ def _least_squares(fit: Any, arrays: Arrays, estimates: Floats) -> Any:
 
 def _glm(fit: Any, arrays: Arrays, estimates: Floats) -> Any:
     own, families = cast(Any, view_of(fit).family), _library().families
-    settings = {"var_power": own.power} if hasattr(own, "power") else {}
-    name = FAMILIES[own.name]
-    if hasattr(own, "alpha"):
-        name, settings = (name, {"alpha": own.alpha}) if own.alpha else ("Poisson", {})
+    settings = {"var_power" if k == "power" else k: v for k, v in (own.fixed | own.values).items()}
+    name, settings = (
+        ("Poisson", {}) if settings.get("alpha") == 0 else (FAMILIES[own.name], settings)
+    )
     family = getattr(families, name)(
         link=getattr(families.links, LINKS[own.link.name])(), **settings
     )

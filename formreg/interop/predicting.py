@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from inspect import unwrap
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from formreg.prediction.new_rows import read_new, with_new_offsets
 from formreg.prediction.predictor import labelled, labelled_predictions
 from formreg.results.result import Result
 from formreg.results.view import view_of
+
+own = unwrap(Result.predict)
 
 
 @borrowed_method()
@@ -38,8 +41,9 @@ def predict(
     if linear and predictor.family.ordered:
         raise FormregError("For ordered classes, predict gives only probabilities.")
     if transform or data is None:
-        if not linear:
-            return fit.predict(data, unseen=unseen, offset=offset, exposure=exposure)
+        if not (linear and predictor.outputs):
+            options = {"unseen": unseen, "offset": offset, "exposure": exposure}
+            return own(fit, data, which="linear" if linear else "mean", **options)
         values, index = _of_data(fit, data, unseen, offset, exposure)
     elif offset is not None or exposure is not None:
         raise FormregError("transform=False takes no offset or exposure. Pass the data's columns.")
@@ -65,9 +69,14 @@ def _of_data(
 
 def _of_matrix(fit: Result[Any], matrix: Any) -> tuple[Floats, pd.Index]:
     predictor, values = view_of(fit).predictor, np.atleast_2d(np.asarray(matrix, float))
-    if predictor.design.formula.offsets or predictor.effects or not predictor.aliasing.kept.all():
+    if (
+        predictor.design.formula.offsets
+        or predictor.effects
+        or predictor.design.formula.parts
+        or not predictor.aliasing.kept.all()
+    ):
         raise FormregError(
-            "transform=False needs a fit with no offset, groups or aliased columns. "
+            "transform=False needs a fit with no offset, groups, parts or aliased columns. "
             "Pass the data's own columns."
         )
     if values.shape[1] != (width := len(predictor.coefficients)):

@@ -86,6 +86,11 @@ class Block:
     def width(self) -> int:
         return len(self.dense) + sum(cells.size for cells in self.cells)
 
+    @property
+    def parts(self) -> tuple[Block, ...]:
+        """A block for each part of the design. Most designs have only the mean's."""
+        return (self,)
+
     def placed(self) -> Iterator[tuple[slice, Cells]]:
         """Each set of cells with the raw columns it stands for."""
         start = len(self.dense)
@@ -107,6 +112,13 @@ class Block:
         for place, cells in self.placed():
             products += weighted(coefficients[place].take(cells.codes, axis=0).T, cells.values).T
         return products
+
+    def by_predictor(self, matrix: Floats) -> Floats:
+        """X M for each linear predictor, shaped (predictors, k, rows).
+
+        The matrix has a row for each raw column of one output after another.
+        """
+        return np.array([self.times(own) for own in np.split(matrix, len(matrix) // self.width)])
 
     def steady_times(self, coefficients: Floats) -> Floats:
         """X B, computed so that equal rows give exactly equal results, and ties stay ties.
@@ -170,6 +182,11 @@ class Block:
             entries = groups * self.width + (cells.codes + place.start)
             np.add.at(sums.ravel(), entries, weighted(values, cells.values))
         return sums
+
+    def each_grouped(self, series: Floats, groups: Ints, count: int) -> Floats:
+        """The same for a series of each linear predictor, side by side."""
+        sums = [self.grouped(values, groups, count) for values in series]
+        return sums[0] if len(sums) == 1 else np.hstack(sums)
 
     def expanded(self) -> Floats:
         """Every raw column written out, shaped (width, rows)."""

@@ -1,6 +1,8 @@
 """What a solver asks of a loss. The families provide it.
 
-The linear predictor is called `linear`, and is shaped (outputs, rows). Most models have one output.
+The linear predictor is called `linear`, and is shaped (predictors, rows). Most models have one.
+There are several if each column has several coefficients, or outputs, as for classes, or if the
+design is in parts, each with columns of its own.
 Ancillary parameters are those that are estimated with the coefficients but multiply no column,
 such as cutpoints. Most models have none.
 """
@@ -23,7 +25,7 @@ class AncillaryDerivatives(NamedTuple):
     """The derivatives that involve the ancillary parameters of a loss with one output."""
 
     gradient: Floats  # (ancillary, rows)
-    mixed: Floats  # (ancillary, rows): the derivative of that in the linear predictor
+    mixed: Floats  # (predictors × ancillary, rows): the derivative of that in each predictor
     hessian: Callable[[Floats | None], Floats]  # its sum over the rows, given their weights
 
 
@@ -31,7 +33,7 @@ class Derivatives(NamedTuple):
     """Each row's loss, with its derivatives in the linear predictor."""
 
     loss: Floats  # (rows,)
-    gradient: Floats  # (outputs, rows)
+    gradient: Floats  # (predictors, rows)
     hessian: list[Floats]  # (rows,) for each of `output_pairs`, or empty if it was not asked for
     ancillary: AncillaryDerivatives | None = None
 
@@ -58,8 +60,13 @@ class Loss:
 
     @property
     def outputs(self) -> int:
-        """The number of linear predictors for each row."""
+        """The number of coefficients for each column of the design."""
         return 1
+
+    @property
+    def predictors(self) -> int:
+        """The number of linear predictors for each row."""
+        return self.outputs
 
     @property
     def ancillary(self) -> Floats:
@@ -74,9 +81,15 @@ class Loss:
         """The loss and its derivatives. It is not finite where `linear` gives no valid mean."""
         raise NotImplementedError
 
+    def first_derivatives(self, linear: Floats, y: Array, count: int) -> Derivatives:
+        """The same in only the first so many predictors, which a loss may find more quickly."""
+        return self.derivatives(linear, y, True)
+
 
 class Likelihood(Loss):
     """A negative log-likelihood up to a constant, which can be checked for separation."""
+
+    has_margins = True  # if not, estimates that run off are told by the curvature that they lose
 
     @property
     def bounds(self) -> tuple[float, float]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from formreg.numerics.arrays import Array, Floats
+from formreg.numerics.arrays import Array, Floats, Ints
 from formreg.numerics.blocks import Block
 from formreg.numerics.group_columns import GroupColumns
 from formreg.numerics.merging import merge
@@ -50,8 +50,15 @@ class Batch(NamedTuple):
         """The response less the offset, which is what least squares fits."""
         return self.y if self.offset is None else self.y - self.offset
 
+    def take(self, rows: Ints) -> Batch:
+        """Some of the rows, without their tags, groups or instruments."""
+        weights, counts, offset = (
+            None if v is None else v[..., rows] for v in (self.weights, self.counts, self.offset)
+        )
+        return Batch(self.x.take(rows), self.y[rows], weights, counts, offset=offset)
+
     def linear(self, coefficients: Floats, *, steady: bool = False) -> Floats:
-        """The (outputs, rows) linear predictor. This is the one place that adds the offset."""
+        """The (predictors, rows) linear predictor. This is the one place that adds the offset."""
         linear = self.x.steady_times(coefficients) if steady else self.x.times(coefficients)
         return linear if self.offset is None else linear + self.offset
 
@@ -71,16 +78,25 @@ class Coding:
         unless absorbed factors hold the constant.
     noise : (columns,) array or None
         How far computed columns may be from their exact values, beyond ordinary rounding.
+    parts : tuple of Coding
+        That of each part, if the design has several. `constant` is then the first one's.
     """
 
     contrasts: Any
     shift: Floats
     constant: Floats | None
     noise: Floats | None = None
+    parts: tuple[Coding, ...] = ()
 
     @property
     def width(self) -> int:
         return len(self.shift)
+
+    @property
+    def owners(self) -> Ints:
+        """The number of each column's part."""
+        widths = [part.width for part in self.parts or [self]]
+        return np.arange(len(widths)).repeat(widths)
 
     def columns(self, block: Block) -> Floats:
         """The design's columns written out, shaped (columns, rows)."""
@@ -92,15 +108,23 @@ class Coding:
 
     def shifted(self, coefficients: Floats) -> Floats:
         """Turn (columns, k) coefficients of the design's columns into those of the shifted ones."""
-        if self.constant is None:
-            return coefficients
-        return np.asarray(coefficients + self.constant[:, None] * (self.shift @ coefficients))
+        return self._moved(coefficients, 1)
 
     def unshifted(self, coefficients: Floats) -> Floats:
         """Turn (columns, k) coefficients of the shifted columns into those of the design's."""
+        return self._moved(coefficients, -1)
+
+    def _moved(self, coefficients: Floats, sign: int) -> Floats:
+        if self.parts:  # each has a constant of its own
+            own = (coefficients[self.owners == k] for k in range(len(self.parts)))
+            return np.vstack(
+                [part._moved(c, sign) for part, c in zip(self.parts, own, strict=True)]
+            )
         if self.constant is None:
             return coefficients
-        return np.asarray(coefficients - self.constant[:, None] * (self.shift @ coefficients))
+        return np.asarray(
+            coefficients + sign * self.constant[:, None] * (self.shift @ coefficients)
+        )
 
 
 class Rows(Protocol):

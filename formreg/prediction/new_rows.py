@@ -92,7 +92,7 @@ class NewRows:
         if not is_bounded(predictor.family):
             return rows
         linear, (low, high) = rows.linear(predictor), predictor.family.bounds
-        return replace(rows, invalid=int(((linear < low) | (linear > high)).sum()))
+        return replace(rows, invalid=int(((linear[0] < low) | (linear[0] > high)).sum()))
 
     @property
     def unusable(self) -> Mask | None:
@@ -115,7 +115,7 @@ class NewRows:
     def linear(self, predictor: Predictor) -> Floats:
         """The (outputs, rows) linear predictor for the whole chunk."""
         if self.encoded is None:
-            return np.full((predictor.coefficients.shape[1], self.size), np.nan)
+            return np.full((predictor.family.predictors, self.size), np.nan)
         return self.spread(predictor.linear(self.encoded), self.unusable)
 
     def warning_counts(self) -> WarningCounts:

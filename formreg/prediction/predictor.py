@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -82,7 +82,22 @@ class Predictor:
             return linear
         if not self.design.groups or batch.groups is None:
             return linear + self.effects.mean
-        return np.asarray(linear + batch.groups.matrix @ self.effects.values)
+        return np.asarray(linear + (batch.groups.matrix @ self._effects_by_part).T)
+
+    @cached_property
+    def _effects_by_part(self) -> Floats:
+        """(effects, parts): each effect under the linear predictor that it enters."""
+        assert self.effects is not None
+        design, values = self.design, self.effects.values
+        if not design.formula.parts:
+            return values
+        sizes = np.repeat([groups.size for groups in design.groups], design.group_widths)
+        parts = np.eye(self.family.predictors)[np.repeat(design.cell_places, sizes)]
+        return np.asarray(values[:, None] * parts)
+
+    def predicting(self, which: str) -> Predictor:
+        """The predictor of what `which=` asks for."""
+        return self if which == "mean" else replace(self, family=self.family.predicting(which))
 
     def without_groups(self) -> Predictor:
         """The predictor for a typical group, which needs no labels."""

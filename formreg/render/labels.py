@@ -58,6 +58,7 @@ class Label:
     parts: tuple[Part, ...]
     ancillary: bool = False  # true of a parameter that has no column, such as a cutpoint
     baseline: bool = False  # true of a column that stands in for the intercept, as in "0 + group"
+    part: str = ""  # "zero" or "dispersion", unless the column is the mean's
 
     def text(self, rename: Mapping[str, str] | None = None) -> str:
         """The readable label. `rename` has new names for columns, whole terms or variables."""

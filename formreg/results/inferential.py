@@ -127,6 +127,7 @@ class InferentialResult(Testing[Details], Result[Details]):
         self,
         data: Any = None,
         *,
+        which: str = "mean",
         weights: Any = None,
         unseen: str = "raise",
         offset: Any = None,
@@ -137,7 +138,7 @@ class InferentialResult(Testing[Details], Result[Details]):
 
         Parameters
         ----------
-        data, unseen, offset, exposure, exog
+        data, which, unseen, offset, exposure, exog
             As for `predict`.
         weights : number, str, Series or array, optional
             For `ols`, the precision of each new response, which its prediction interval needs.
@@ -150,6 +151,7 @@ class InferentialResult(Testing[Details], Result[Details]):
         """
         data = exog if data is None else data
         predictor, data = with_new_offsets(self._view.predictor, data, offset, exposure)
+        predictor = predictor.predicting(which)
         if data is None:
             sample = self._view.rows("get_prediction() without data").sample
             data = sample.as_source("get_prediction() without data")

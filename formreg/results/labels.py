@@ -15,7 +15,7 @@ import pandas as pd
 from formreg.design.bases.contrasts import level_text
 from formreg.design.design import Design
 from formreg.design.groups import Groups
-from formreg.design.language.algebra import Term
+from formreg.design.language.algebra import Term, part_of
 from formreg.design.language.indicators import indicator_text
 from formreg.design.layout import term_name
 from formreg.design.values.factors import Categorical
@@ -33,10 +33,16 @@ CONTRASTS = {  # by the start of patsy's suffixes
 
 
 def parameter_labels(design: Design, parameters: Parameters) -> tuple[Label, ...]:
-    """A label for each of a class's parameters. An ordinal model leaves out the first column."""
+    """A label for each of a class's parameters. Some columns may have none, as in `ordinal`."""
     count = len(parameters.terms) - parameters.ancillary
-    ancillary = (Label(name, name, (), ancillary=True) for name in parameters.terms[count:])
-    return (*column_labels(design)[len(design.layout.names) - count :], *ancillary)
+    known = {label.name: label for label in column_labels(design)}
+    own = (known.get(name) or _intercept_label(name) for name in parameters.terms[:count])
+    return (*own, *(Label(name, name, (), ancillary=True) for name in parameters.terms[count:]))
+
+
+def _intercept_label(name: str) -> Label:
+    """That of a part with no formula, whose one value is reported as its intercept."""
+    return Label(name, name, (), part=name.partition(".")[0])
 
 
 def column_labels(design: Design) -> tuple[Label, ...]:
@@ -50,14 +56,15 @@ def column_labels(design: Design) -> tuple[Label, ...]:
             term_name(term),
             tuple(parts[f][end] for f, end in layout.pieces[at]),
             baseline=bool(term and constant is not None and constant[at]),
+            part=part_of(term),
         )
         for term, span in layout.terms.items()
         for at in span
     ]
-    counts = Counter(label.text() for label in labels)
+    counts = Counter((label.part, label.text()) for label in labels)
     return tuple(  # two codings of one variable can read alike, and then keep patsy's names
         label
-        if counts[label.text()] == 1
+        if counts[label.part, label.text()] == 1
         else replace(label, parts=(Part(label.term, label.name, _columns(label)),))
         for label in labels
     )
@@ -75,7 +82,10 @@ def exponentiated_notes(
 def term_label(design: Design, term: Term) -> Label:
     """The label of a whole term."""
     return Label(
-        term_name(term), term_name(term), tuple(factor_name(design, name) for name in term)
+        term_name(term),
+        term_name(term),
+        tuple(factor_name(design, name) for name in term),
+        part=part_of(term),
     )
 
 

@@ -10,7 +10,6 @@ from formreg.base.errors import counted
 from formreg.covariance.covariance import Covariance
 from formreg.design.bases.contrasts import level_text
 from formreg.design.design import Design
-from formreg.families.links import IDENTITY
 from formreg.fitting.fit import Record
 from formreg.inference.effects.postestimation import Postestimation
 from formreg.prediction.predictor import Predictor
@@ -28,12 +27,19 @@ ERRORS = {  # a reader's words for the kinds of covariance that need any
     "driscoll-kraay": "Driscoll-Kraay",
     **{kind: f"robust ({kind})" for kind in ("HC0", "HC1", "HC2", "HC3")},
 }
+PREDICTIONS = {  # by `which=`
+    "conditional": "Conditional mean of {}",
+    "zero": "Probability of the zero part of {}",
+    "linear": "Linear predictor of {}",
+}
 
 
 def prediction_name(predictor: Predictor) -> str:
     """What a prediction is, for an axis."""
     response = predictor.response
     name = factor_name(predictor.design, response.name)
+    if (which := predictor.family.which) != "mean":
+        return Phrase(PREDICTIONS[which], name)
     if predictor.design.formula.trials:
         return "Probability of a success"
     if not response.classes or response.kind == "shares":
@@ -59,7 +65,7 @@ def group_remarks(predictor: Predictor, averaged: Postestimation | None = None) 
     formula = predictor.design.formula
     if averaged and averaged.over_random:
         return ["Averaged over the random effects too, and so for the population of groups."]
-    if formula.syntax == "random" and predictor.family.link is not IDENTITY:
+    if formula.syntax == "random" and not predictor.family.is_linear:
         return ["For a typical group, whose random effects are zero, and not for the population."]
     left_out = formula.syntax == "random" or (formula.absorbs and not averaged)
     return ["For an average group."] if left_out else []

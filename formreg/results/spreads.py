@@ -10,6 +10,7 @@ import pandas as pd
 from formreg.base.errors import DataError
 from formreg.design.rows import DesignRows, reduce_blocks
 from formreg.numerics.arrays import Floats, weighted
+from formreg.numerics.blocks import Block
 from formreg.numerics.merging import Span
 from formreg.numerics.rows import Batch, Coding
 from formreg.prediction.new_rows import read_new
@@ -46,7 +47,11 @@ def guessed_spreads(predictor: Predictor, ranges: Mapping[str, Span]) -> Floats 
 
 def _power_sums(batch: Batch) -> Floats:
     """(2, raw columns): the weighted sums, and sums of squares."""
-    dense, cells, weights = batch.x.dense, batch.x.cells, batch.weights
+    return np.hstack([_of_part(block, batch.weights) for block in batch.x.parts])
+
+
+def _of_part(block: Block, weights: Floats | None) -> Floats:
+    dense, cells = block.dense, block.cells
     sums = [weighted(dense, weights).sum(axis=1), *(part.sums(weights) for part in cells)]
     squares = [weighted(dense**2, weights).sum(axis=1), *(c.cross(c, weights) for c in cells)]
     return np.array([np.concatenate(sums), np.concatenate(squares)])

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Generic
+from typing import Any, Generic, Self
 
 import pandas as pd
 
@@ -160,6 +160,12 @@ class View(Generic[Details]):
     def refitted(self, reml: bool) -> Any:
         """The result by REML or by maximum likelihood, or None if it would be this one."""
         return None
+
+    def predicting(self, which: str) -> Self:
+        """The view of the same fit, whose predictions are what `which=` asks for."""
+        if which == "mean":
+            return self
+        return replace(self, fit=replace(self.fit, predictor=self.predictor.predicting(which)))
 
     def postestimation(self, purpose: str, random: str = "zero") -> Postestimation:
         """What effects and means need. `random` says what to do with any random effects."""

@@ -20,7 +20,7 @@ from formreg.base.errors import (
 )
 from formreg.data.aligning import common_rows
 from formreg.design.rows import DesignRows
-from formreg.families.gaussian import Gaussian
+from formreg.families.distributions.gaussian import Gaussian
 from formreg.families.links import IDENTITY, LOGIT, PROBIT
 from formreg.fitting.least_squares import ordinary_least_squares
 from formreg.inference.hypotheses.wald import WaldTest, wald_test
@@ -175,7 +175,7 @@ def _mix(fit: Result[Any], rows: DesignRows) -> Floats:
 
 
 def _estimates_alpha(fit: Result[Any]) -> bool:
-    return view_of(fit).family.estimated_alpha is not None
+    return "alpha" in view_of(fit).family.values
 
 
 def _is_mixed(fit: Result[Any]) -> bool:

@@ -59,7 +59,7 @@ def alpha_rows(fits: Sequence[Any]) -> Foot:
 
 def estimated_alpha(fit: Any) -> float | None:
     """A negative binomial's alpha, unless it was given."""
-    return view.family.estimated_alpha if (view := own_view(fit)) else None
+    return view.family.values.get("alpha") if (view := own_view(fit)) else None
 
 
 def group_names(design: Design) -> set[str]:

@@ -101,7 +101,8 @@ def check_estimates(predictor: Predictor, covariance: Covariance | None) -> None
     family, aliasing, response = predictor.family, predictor.aliasing, predictor.response
     width, outputs = len(predictor.design.layout.names), family.outputs
     require(has_shape(predictor.coefficients, width, outputs), "coefficients")
-    means = len(family.mean(np.ones((outputs, 1))))
+    require(family.predictors == outputs + len(predictor.design.formula.parts), "family")
+    means = len(family.mean(np.ones((family.predictors, 1))))
     by_class = bool(predictor.outputs) or family.ordered
     require(means == len(response.columns or [0]) and by_class == bool(response.columns), "family")
     require(has_shape(aliasing.kept, width, dtype=bool), "aliasing")

@@ -14,9 +14,10 @@ from formreg.design.bases.transforms import State
 from formreg.design.design import Design
 from formreg.design.groups import Groups
 from formreg.design.language.formula import Formula
+from formreg.design.language.further_parts import with_parts
 from formreg.design.language.parsing import parse
 from formreg.design.language.parts import GroupTerm
-from formreg.design.layout import lay_out
+from formreg.design.layout import lay_out_parts
 from formreg.design.response import Response
 from formreg.design.values.expressions import Node
 from formreg.design.values.factors import Factor
@@ -62,6 +63,7 @@ class SavedDesign:
 
     formula: str
     offsets: Mapping[str, str]
+    parts: Mapping[str, str]
     columns: tuple[str, ...]
     mentioned: tuple[str, ...]
     undotted: tuple[str, ...]
@@ -85,6 +87,7 @@ class SavedDesign:
         return cls(
             formula.text,
             formula.offset_arguments,
+            {part.argument: part.text for part in formula.parts},
             design.layout.names,
             formula.mentioned,
             formula.undotted,
@@ -111,11 +114,15 @@ class SavedDesign:
         given = {name: env[name] for name in self.required}
         env = {**self.constants, **given}
         formula = parse(self.formula, self.mentioned, env, self.undotted, self.syntax)
+        formula = with_parts(formula, self.parts, self.mentioned, env)
         for argument, column in self.offsets.items():
             formula = formula.with_offset(argument, column)
         self._check_parts()
-        layout = lay_out(
-            formula.terms, self.factors, len(self.columns) + len(formula.terms), formula.absorbs
+        layout = lay_out_parts(
+            formula.terms_by_part,
+            self.factors,
+            len(self.columns) + len(formula.terms),
+            formula.absorbs,
         )
         # A transform's key is its code as Python prints it, which can differ between versions.
         states = {ast.unparse(ast.parse(code)): state for code, state in self.transforms.items()}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -74,6 +75,23 @@ def _from_format_2(document: Document) -> None:
     if details.get("instruments"):
         details["instruments"] |= {"conditional": {}, "anderson_rubin": None}
     details |= {"full_llf": "nan", "variance_root": None, "corrected": False}
+    document["design"]["parts"], document["design"]["response"]["with_trials"] = {}, False
+    document["family"].setdefault("estimated", False)
+    if document["family"]["type"] == "joint_negative_binomial":
+        _to_log_alpha(document)
+
+
+def _to_log_alpha(document: Document) -> None:
+    """The negative binomial had a family of its own, which solved for log(1 + alpha)."""
+    base = document["family"] | {"type": "negative_binomial"}
+    alpha, root = base["alpha"], ARRAY.read(document["covariance"]["root"])
+    root[-1] *= (1 + alpha) / alpha
+    document["covariance"]["root"] = ARRAY.write(root)
+    document["family"] = {"type": "distributional", "link": base["link"], "parts": []}
+    document["family"] |= {
+        "observed": {"type": "plain", "base": base},
+        "scalars": [math.log(alpha)],
+    }
 
 
 MIGRATIONS = [_from_format_1, _from_format_2]

@@ -7,6 +7,9 @@ to a released format needs a migration.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import fields
+
 from formreg.base import errors
 from formreg.base.errors import Note
 from formreg.covariance.cluster_moments import FixedDegrees, Moments, OneWishart, TwoWayDegrees
@@ -20,11 +23,12 @@ from formreg.design.values.factors import Categorical, Numeric
 from formreg.design.values.forms import Form
 from formreg.families import FAMILIES
 from formreg.families.cumulative import Cumulative
+from formreg.families.distributional import Distributional
 from formreg.families.linear_probability import LinearProbability
 from formreg.families.links import LINKS
 from formreg.families.location import Location, Quantile
 from formreg.families.multinomial import Multinomial
-from formreg.families.negative_binomial import JointNegativeBinomial
+from formreg.families.observation import Censored, Hurdle, Observed, ZeroInflated
 from formreg.numerics.matrix.aliasing import Aliasing
 from formreg.numerics.merging import Span
 from formreg.prediction.predictor import GroupEffects
@@ -67,12 +71,13 @@ TRANSFORM = one_of(
     }
 )
 _CLASSES = dict(classes=sequence(LABEL), base=INTEGER, totals=optional(ARRAY))
-_CLASSES |= dict(ordered=FLAG, empty=sequence(LABEL))
+_CLASSES |= dict(ordered=FLAG, empty=sequence(LABEL), with_trials=FLAG)
 DESIGN = record(
     SavedDesign,
     **dict.fromkeys(("columns", "mentioned", "undotted", "required"), NAMES),
     formula=TEXT,
     offsets=mapping(TEXT),
+    parts=mapping(TEXT),
     constants=mapping(LABEL),
     kinds=mapping(TEXT),
     forms=optional(mapping(record(Form, precision=TEXT, zone=TEXT))),
@@ -86,26 +91,46 @@ DESIGN = record(
 )
 
 LINK = named(LINKS)
-_EXPONENTIAL = dict(link=LINK, dispersion=FLOAT, with_deviance=FLAG)
-_POISSON = dict(_EXPONENTIAL, risks=FLAG)
-_NEGATIVE_BINOMIAL = dict(_POISSON, alpha=FLOAT, estimated=FLAG)
-_OWN_KEYS = {
-    "poisson": _POISSON,
-    "quasipoisson": _POISSON,
-    "tweedie": dict(_EXPONENTIAL, power=FLOAT),
-    "negative_binomial": _NEGATIVE_BINOMIAL,
-}
-FAMILY = one_of(
-    {
-        **{name: (kind, _OWN_KEYS.get(name, _EXPONENTIAL)) for name, kind in FAMILIES.items()},
-        "joint_negative_binomial": (JointNegativeBinomial, _NEGATIVE_BINOMIAL),
-        "cumulative": (Cumulative, dict(link=LINK, later=sequence(FLOAT))),
-        "location": (Location, dict(link=LINK)),
-        "quantile": (Quantile, dict(link=LINK, q=FLOAT)),
-        "multinomial": (Multinomial, dict(link=LINK, classes=INTEGER, base=optional(INTEGER))),
-        "linear_probability": (LinearProbability, dict(link=LINK, classes=optional(INTEGER))),
+_FIELDS = {"Link": LINK, "float": FLOAT, "int": INTEGER, "bool": FLAG, "str": TEXT}
+
+
+def _distributions() -> Kinds:
+    """A distribution's keys are its fields, so a new one is saved with no entry here."""
+    return {
+        name: (
+            kind,
+            {f.name: _FIELDS[getattr(f.type, "__name__", str(f.type))] for f in fields(kind)},
+        )
+        for name, kind in FAMILIES.items()
     }
-)
+
+
+def _late(kinds: Callable[[], Kinds]) -> Codec:
+    """One of some kinds that can be added to after this is imported."""
+    return Codec(
+        lambda value: one_of(kinds()).write(value), lambda plain: one_of(kinds()).read(plain)
+    )
+
+
+_BASE = dict(base=_late(_distributions))
+_OBSERVED: Kinds = {
+    "plain": (Observed, _BASE),
+    "zero_inflated": (ZeroInflated, _BASE),
+    "hurdle": (Hurdle, _BASE),
+    "censored": (Censored, dict(_BASE, left=FLOAT, right=FLOAT, totals=sequence(FLOAT))),
+}
+_OTHER_FAMILIES: Kinds = {
+    "distributional": (
+        Distributional,
+        dict(link=LINK, observed=one_of(_OBSERVED), parts=NAMES, scalars=sequence(FLOAT)),
+    ),
+    "cumulative": (Cumulative, dict(link=LINK, later=sequence(FLOAT))),
+    "location": (Location, dict(link=LINK)),
+    "quantile": (Quantile, dict(link=LINK, q=FLOAT)),
+    "multinomial": (Multinomial, dict(link=LINK, classes=INTEGER, base=optional(INTEGER))),
+    "linear_probability": (LinearProbability, dict(link=LINK, classes=optional(INTEGER))),
+}
+FAMILY = _late(lambda: _distributions() | _OTHER_FAMILIES)
 _MOMENTS = dict.fromkeys(("mean", "own", "loadings", "middle", "overlap"), ARRAY)
 _ONE_WAY: Kinds = {
     "clusters": (Moments, dict(_MOMENTS, smallest=optional(INTEGER))),
@@ -115,9 +140,7 @@ DEGREES: Kinds = {  # a topic adds any kinds of its own
     **_ONE_WAY,
     "two_way": (TwoWayDegrees, dict(first=one_of(_ONE_WAY), second=one_of(_ONE_WAY))),
 }
-SATTERTHWAITE = Codec(
-    lambda value: one_of(DEGREES).write(value), lambda plain: one_of(DEGREES).read(plain)
-)
+SATTERTHWAITE = _late(lambda: DEGREES)
 _COVARIANCE = record(
     Covariance,
     **dict(root=ARRAY, scale=FLOAT, undefined=ARRAY, df=optional(FLOAT)),

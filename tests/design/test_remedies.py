@@ -119,8 +119,8 @@ def test_the_advised_number_counts_the_time(times):
     assert list(eval(code, {"pd": pd, "df": df})) == list(range(90))
 
 
-@pytest.mark.parametrize("model", [fr.ordinal, fr.mnlogit])
-def test_classes_with_a_random_term_are_sent_to_clusters(model):
+def test_classes_with_a_random_term_are_sent_to_clusters():
+    model = fr.mnlogit
     assert 'cov_type="cluster"' in message_of("code ~ x + (1 | id)", model=model)
     assert model("code ~ x", DATA).fit(cov_type="cluster", groups="id").bse.notna().all(axis=None)
 

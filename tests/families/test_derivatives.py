@@ -7,13 +7,13 @@ from numerics_cases import assert_close
 from scipy import special, stats
 
 from formreg.families import FAMILIES
-from formreg.families.binomial import Binomial
 from formreg.families.cumulative import Cumulative
+from formreg.families.distributions.binomial import Binomial
+from formreg.families.distributions.negative_binomial import JointNegativeBinomial, NegativeBinomial
+from formreg.families.distributions.poisson import Poisson
+from formreg.families.distributions.tweedie import Tweedie
 from formreg.families.links import LINKS, LOG, LOGIT
 from formreg.families.multinomial import Multinomial
-from formreg.families.negative_binomial import JointNegativeBinomial, NegativeBinomial
-from formreg.families.poisson import Poisson
-from formreg.families.tweedie import Tweedie
 from formreg.models.classes.linear_classifier import SquaredSigmoid
 from formreg.models.classes.ordinal import ORDINAL_LINKS
 from formreg.numerics.losses import output_pairs

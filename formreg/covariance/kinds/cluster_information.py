@@ -84,8 +84,7 @@ def _by_cluster(
     weights, found = weighted(np.ones(len(order)), batch.weights), {}
     observed = weighted(np.ones(len(order)), batch.counts) > 0
     for code, rows, own in zip(codes.tolist(), np.split(order, starts[1:]), sums, strict=True):
-        counts, offset = (None if v is None else v[rows] for v in (batch.counts, batch.offset))
-        part = Batch(batch.x.take(rows), batch.y[rows], weights[rows], counts, offset=offset)
+        part = batch.take(rows)
         totals = np.array([observed[rows].sum(), weights[rows] @ observed[rows]])
         found[code] = own, hessian_sums(derivatives(part, True), part.x, part.weights), totals
     return found

@@ -77,10 +77,9 @@ def _one_way(scores: Scores, groupings: Sequence[Grouping]) -> Floats:
 
 def _can_hold_scores(scores: Scores) -> bool:
     """Whether `small_cluster_products` serves, and needs no great amount of memory."""
-    family, rows = scores.family, scores.rows
+    rows = scores.rows
     width = scores.basis.rank if scores.basis.to_raw is None else rows.design.layout.dense_width
-    single = family.outputs == 1 and not len(family.ancillary)
-    return rows.in_memory and single and rows.size * width <= MOST_SCORES
+    return rows.in_memory and scores.has_leverages and rows.size * width <= MOST_SCORES
 
 
 def _codes(groupings: Sequence[Grouping], piece: Piece) -> Ints:

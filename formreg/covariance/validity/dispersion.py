@@ -114,7 +114,7 @@ def overdispersion_note(family: ExponentialFamily, dispersion: Dispersion, error
     advice = family.overdispersion_advice
     if dispersion.growing:  # a quasi family would not allow for that
         advice = 'The family "negative_binomial" expects it.' * (
-            family.counts and not hasattr(family, "alpha")
+            family.counts and not family.parameters
         )
     text = (
         f"Overdispersion: the dispersion is {dispersion.pearson:.2f}, where the family takes it to "

@@ -61,5 +61,5 @@ def _share_sums(
         hessian = row_information(derivatives, batch)
         information = information * np.abs(hessian)
     variances = weighted(information, information if growing else batch.precisions)
-    shares = batch.x.times(directions) ** 2 * variances
+    shares = batch.x.by_row(directions).T ** 2 * variances
     return np.array([weighted(shares**power, batch.counts).sum(axis=1) for power in (1, 2)])

@@ -48,7 +48,7 @@ def why_not_counts(rows: DesignRows, family: Family, remedy: str) -> str:
         return f"{response.name} holds proportions with no trials"
     if not _has_weights(rows):
         return ""
-    if response.kind == "numbers":
+    if family.counts:
         found = responses(rows)
         if found.are_rates:
             return ""
@@ -69,9 +69,11 @@ def why_not_whole(rows: DesignRows, family: Family, measure: Callable[[], Disper
     Such weights show as overdispersion, unless the family has a parameter that takes that up.
     """
     response = rows.design.response
-    if not _weights_on_counts(rows, family):
+    # A full likelihood has no precisions, so there any weights multiply it.
+    multiplied = response.kind == "numbers" and not family.estimates_scale and _has_weights(rows)
+    if not (multiplied or _weights_on_counts(rows, family)):
         return ""
-    if response.kind == "numbers" and responses(rows).are_rates:
+    if family.counts and responses(rows).are_rates:
         return ""
     if not can_be_overdispersed(family, response):
         return "the weights may be sampling weights"

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import Any, Self, TypeAlias
 
 from formreg.base.errors import FormulaError
 from formreg.design.language.tokens import MOST_BRACKETS, MOST_TERMS, Token, pointing
@@ -17,6 +17,34 @@ MOST_GENERATED_TERMS = 300_000  # in expanding one formula, counting repeats
 PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, ":": 3, "**": 4}
 
 Term: TypeAlias = tuple[str, ...]  # the names of its factors; the intercept has none
+
+
+class PartTerm(tuple[str, ...]):
+    """A term of `zero=` or `dispersion=`. It differs from the mean's term of the same factors."""
+
+    part: str
+
+    def __new__(cls, part: str, factors: Iterable[str]) -> Self:
+        term = super().__new__(cls, factors)
+        term.part = part
+        return term
+
+    def __eq__(self, other: object) -> bool:
+        return part_of(other) == self.part and super().__eq__(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash((self.part, *self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PartTerm, (self.part, tuple(self))
+
+
+def part_of(term: object) -> str:
+    """The name of a term's part, or "" for the mean's."""
+    return term.part if isinstance(term, PartTerm) else ""
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,16 @@ from formreg.design.values.expressions import Node
 
 
 @dataclass(frozen=True)
+class Part:
+    """A further linear predictor, with the argument that gave its formula."""
+
+    name: str
+    argument: str
+    text: str
+    terms: tuple[Term, ...]
+
+
+@dataclass(frozen=True)
 class Formula:
     """What a formula says, before any row is read.
 
@@ -44,6 +54,9 @@ class Formula:
         Those of `terms` that are instrumented, and the further terms that they are predicted by.
     turned : tuple of str
         The two-level factors whose reference comes last, as a fit found it must. See `turning`.
+    parts : tuple of Part
+        Any beyond the mean's. `terms` are the mean's alone, but the factors, predictors, offsets
+        and random terms are those of all. A part's offsets have its name in front.
     """
 
     text: str
@@ -62,6 +75,25 @@ class Formula:
     endogenous: tuple[Term, ...] = ()
     instruments: tuple[Term, ...] = ()
     turned: tuple[str, ...] = ()
+    parts: tuple[Part, ...] = ()
+
+    @property
+    def terms_by_part(self) -> list[tuple[Term, ...]]:
+        """The mean's terms, and then each other part's."""
+        return [self.terms, *(part.terms for part in self.parts)]
+
+    @property
+    def mean_predictors(self) -> tuple[str, ...]:
+        """The factors in the mean's terms."""
+        return tuple(dict.fromkeys(name for term in self.terms for name in term))
+
+    def place_of(self, part: str) -> int:
+        """The number of a part's linear predictor. The mean's, which has no name, is 0."""
+        return next((at for at, own in enumerate(self.parts, 1) if own.name == part), 0)
+
+    def offset_place(self, offset: str) -> int:
+        """The number of the linear predictor that an offset enters."""
+        return self.place_of(offset.partition(".")[0])
 
     @cached_property
     def variables(self) -> tuple[str, ...]:
@@ -118,8 +150,9 @@ class Formula:
 
     @property
     def with_arguments(self) -> str:
-        """The text, followed by any offset that was given as an argument."""
-        return ", ".join([self.text, *(k + column for k, column in self.offset_arguments.items())])
+        """The text, followed by any offset or other part that was given as an argument."""
+        offsets = (argument + column for argument, column in self.offset_arguments.items())
+        return ", ".join([self.text, *offsets, *(f"{p.argument}={p.text}" for p in self.parts)])
 
     @contextmanager
     def explaining(self) -> Iterator[None]:

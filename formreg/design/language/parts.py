@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from formreg.design.language.algebra import Term
+from formreg.design.language.algebra import Term, part_of
 from formreg.design.language.tokens import pointing, symbols
 
 USAGE = "Write y ~ x | firm + year, y ~ x | d ~ z, or y ~ x | firm + year | d ~ z."
@@ -27,6 +27,11 @@ class GroupTerm:
     name: str
     labels: tuple[str, ...]
     terms: tuple[Term, ...] = ((),)
+
+    @property
+    def part(self) -> str:
+        """The name of the part that the effects enter, or "" for the mean."""
+        return part_of(self.terms[0])
 
     @property
     def factors(self) -> tuple[str, ...]:
@@ -95,6 +100,11 @@ def absorbed_items(text: str, span: range) -> Iterator[tuple[str, list[range], l
 def has_bar(text: Any) -> bool:
     """Whether a formula has a bar outside any bracket."""
     return isinstance(text, str) and len(split(text, range(len(text)), "|")) > 1
+
+
+def has_random_terms(text: Any) -> bool:
+    """Whether a formula has a term such as (1 | g)."""
+    return isinstance(text, str) and not has_bar(text) and any(random_parts(text))
 
 
 class RandomPart(NamedTuple):

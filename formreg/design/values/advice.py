@@ -10,9 +10,8 @@ from formreg.design.values.vocabulary import ABOUT_MISSING, is_builtin
 R_CONSTANTS = {"TRUE": "True", "FALSE": "False", "NULL": "None", "Inf": "np.inf"}
 ABOUT_GAPS = "Rows with missing values go before the formula runs, so fill or flag them first."
 ABOUT_RANDOM = (
-    "Random effects need mixedlm, for numbers, or mixedglm, for counts or two classes. No model "
-    'has them for more classes: there, leave the term out, and fit with cov_type="cluster" and '
-    "groups=."
+    "Random effects need mixedlm, for normal numbers, or mixedglm, ordinal or tobit. For classes "
+    'with no order, leave the term out, and fit with cov_type="cluster" and groups=.'
 )
 _INSTEAD = {
     ("cat", "codes", "factorize"): (

@@ -8,7 +8,7 @@ import pandas as pd
 from formreg.base.errors import DataError
 from formreg.design.layout import Layout, term_name
 from formreg.inference.parameters import Parameters
-from formreg.numerics.arrays import Floats
+from formreg.numerics.arrays import Floats, Ints
 from formreg.numerics.matrix.triangles import inverse
 
 
@@ -19,7 +19,17 @@ def inflation_table(layout: Layout, parameters: Parameters, absorbs: bool) -> pd
     if parameters.diverging.any():
         raise DataError("vif() needs finite estimates, and this fit has separation.")
     columns = np.arange(len(parameters.values)) % len(parameters.terms)
-    slopes = parameters.kept & (columns >= layout.has_intercept) & (columns < len(layout.names))
+    if layout.parts:  # columns compete only within their part
+        starts = np.cumsum([0, *(len(part.names) for part in layout.parts)])
+        own = zip(layout.parts, starts, strict=False)
+        return pd.concat([_of_part(part, parameters, columns - start) for part, start in own])
+    return _of_part(layout, parameters, columns)
+
+
+def _of_part(layout: Layout, parameters: Parameters, columns: Ints) -> pd.DataFrame:
+    """`columns` has each parameter's place in this layout, or one outside it."""
+    intercept = any(not term for term in layout.terms)
+    slopes = parameters.kept & (columns >= intercept) & (columns < len(layout.names))
     root, columns = parameters.covariance.root[slopes], columns[slopes]
     root = root / np.linalg.norm(root, axis=1, keepdims=True)
     inverse_root = inverse(np.asarray(np.linalg.qr(root.T, mode="r")))

@@ -18,6 +18,7 @@ from formreg.data.columns.column import Numbers
 from formreg.data.groups import Grouping
 from formreg.data.sample import Piece
 from formreg.design.design import Design, Encoded, extrapolation_notes
+from formreg.design.layout import Layout
 from formreg.design.offsets import total_offset
 from formreg.families.family import Family
 from formreg.inference.effects.differentiation import slope_batch, step_factors
@@ -85,7 +86,7 @@ class Averager:
         return [found[names] for names in moved]
 
     def _of_part(self, piece: Piece) -> Averages:
-        predictor, outputs = self.predictor, self.predictor.family.outputs
+        predictor, count = self.predictor, self.predictor.family.predictors
         encoded = encoded_at(predictor.design, piece, self.at)
         batch = encoded.batch(slice(None))
         weights = np.ones(piece.size) if piece.weights is None else piece.weights
@@ -95,7 +96,7 @@ class Averager:
         for start in range(0, len(self.quantities), TOGETHER):
             some = slice(start, start + TOGETHER)
             found = list(map(rows.sums, self.quantities[some], self._subdesigns[some]))
-            series = np.array([each.series[:, :outputs] for each in found])
+            series = np.array([each.series[:, :count] for each in found])
             for each, whole in zip(found, _crossed(predictor.design, batch.x, series), strict=True):
                 sums.append(each.with_gradient(whole, rows.further(each.series)))
                 beyond, steps = each.beyond | beyond, steps | each.steps
@@ -114,7 +115,7 @@ class _Sums(NamedTuple):
     """One quantity, summed over some rows."""
 
     value: Floats  # (classes,)
-    series: Floats  # each row's derivatives, (classes, outputs + ancillary, rows)
+    series: Floats  # each row's derivatives, (classes, predictors + ancillary, rows)
     places: Ints  # of the columns that it moves
     own: Floats  # the gradient through those, (classes, outputs, places)
     is_slope: bool
@@ -151,7 +152,7 @@ class Rows:
 
     def further(self, series: Floats) -> Floats:
         """The (classes, any) gradient in what is no coefficient, from the rows' derivatives."""
-        return np.asarray(series[:, self.family.outputs :].sum(axis=2))
+        return np.asarray(series[:, self.family.predictors :].sum(axis=2))
 
     def _prediction(self, quantity: Setting | Level, part: _Subdesign, own: Encoded) -> _Sums:
         moved = moved_by(quantity, part.design, own)
@@ -159,7 +160,7 @@ class Rows:
         linear = self.linear + (after.linear(part.raw) - before.linear(part.raw))
         means, series = self._means(quantity, linear)
         series = series * self.weights
-        gradient = _crossed(part.design, after.x, series[:, : self.family.outputs])
+        gradient = _crossed(part.design, after.x, series[:, : self.family.predictors])
         value = means @ self.weights
         return _Sums(value, series, part.places, gradient, False, dict(moved.beyond), set())
 
@@ -183,7 +184,7 @@ class Rows:
 
     @cached_property
     def _mean_gradient(self) -> Floats:
-        return self.family.mean_gradient(self.linear)[:, : self.family.outputs] * self.weights
+        return self.family.mean_gradient(self.linear)[:, : self.family.predictors] * self.weights
 
 
 def _moved_factors(design: Design, quantity: Quantity) -> tuple[str, ...]:
@@ -213,9 +214,16 @@ def encoded_at(design: Design, piece: Piece, values: Mapping[str, Any]) -> Encod
 
 
 def _crossed(design: Design, block: Block, series: Floats) -> Floats:
-    """Σ value × row for (..., rows) series, shaped (..., columns)."""
+    """Σ value × row for (..., predictors, rows) series, shaped (..., outputs, columns)."""
+    if parts := design.layout.parts:
+        each = zip(parts, block.parts, np.split(series, len(parts), axis=-2), strict=True)
+        return np.concatenate([_of_part(*own) for own in each], axis=-1)
+    return _of_part(design.layout, block, series)
+
+
+def _of_part(layout: Layout, block: Block, series: Floats) -> Floats:
     flat = series.reshape(-1, block.rows)
-    cross = np.zeros((len(flat), design.layout.coding.width))
+    cross = np.zeros((len(flat), layout.coding.width))
     if len(used := np.flatnonzero(flat.any(axis=1))):  # a linear model's slopes have no curvature
-        cross[used] = (design.layout.coding.contrasts.T @ block.cross(flat[used])).T
-    return cross.reshape(*series.shape[:-1], design.layout.coding.width)
+        cross[used] = (layout.coding.contrasts.T @ block.cross(flat[used])).T
+    return cross.reshape(*series.shape[:-1], layout.coding.width)

@@ -13,11 +13,13 @@ from formreg.base.errors import DataError
 from formreg.data.columns.column import Numbers
 from formreg.data.sample import Piece
 from formreg.design.design import Design, Encoded
+from formreg.design.offsets import in_its_part
 from formreg.design.values.factors import Numeric
 from formreg.numerics.arrays import EPSILON, Floats, Ints
 from formreg.numerics.blocks import Block
 from formreg.numerics.merging import Span, merge
 from formreg.numerics.rows import Batch
+from formreg.numerics.stacked import stacked
 
 FIRST_STEP = 1e-3 / np.pi  # of the range; irrational, so that it is no multiple of a period
 LEAST_STEP = 1e-7  # of the value
@@ -44,7 +46,7 @@ def slope_batch(design: Design, encoded: Encoded, variable: str, span: Span | No
         if (broken := ~np.isfinite(slopes).all(axis=0)).any():
             raise DataError(f"{name} has no slope where {variable} is {x[broken][0]:g}.")
         if name not in widths:
-            offset = merge(offset, slopes[0])
+            offset = merge(offset, in_its_part(design.formula, name, slopes[0]))
             continue
         # A column is linear in each factor, so this difference keeps the columns that have it.
         moved, still = (_block_with(encoded, name, values) for values in (slopes, 0 * slopes))
@@ -143,6 +145,8 @@ def _block_with(encoded: Encoded, name: str, columns: Floats) -> Block:
 
 def _combined(operation: np.ufunc, first: Block, second: Block) -> Block:
     """The sum or the difference of two blocks whose rows fill the same cells."""
+    if len(first.parts) > 1:
+        return stacked(list(map(partial(_combined, operation), first.parts, second.parts)))
     ones = np.ones(first.rows)
     cells = [
         replace(a, values=operation(*(ones if c.values is None else c.values for c in (a, b))))

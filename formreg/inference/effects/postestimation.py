@@ -14,7 +14,7 @@ import pandas as pd
 from formreg.base.errors import ExtrapolationWarning, Note
 from formreg.design.rows import DesignRows
 from formreg.design.values.expressions import Node
-from formreg.families.links import IDENTITY, INVERSE, LINKS, LOG, Link
+from formreg.families.links import INVERSE, LINKS, LOG, Link
 from formreg.inference.estimates import Estimates, Joint
 from formreg.inference.parameters import Parameters
 from formreg.numerics.arrays import Floats
@@ -84,7 +84,7 @@ class Postestimation:
         """How to undo the response, if the model is linear in a log, a root or a reciprocal."""
         formula = self.predictor.design.formula
         response = formula.factors[formula.response]
-        if self.predictor.family.link is not IDENTITY or response.kind != "function":
+        if not self.predictor.family.is_linear or response.kind != "function":
             return None
         if known := LINK_FUNCTIONS.get(response.name.removeprefix("np.")):
             return Transformation(*known, _after("(", formula.response))

@@ -37,6 +37,8 @@ class Outcome(NamedTuple):
 def term_tests(layout: Layout, typ: Any, with_intercept: bool) -> list[TermTest]:
     """Type 1 drops the later terms, type 2 those that contain the term, and type 3 none."""
     check_choice("typ", typ, TYPES)
+    if layout.parts:  # each part's terms are tested with the other parts whole
+        return [test for part in layout.parts for test in term_tests(part, typ, with_intercept)]
     terms, tests = list(layout.terms), []
     if TYPES[typ] == 1 and layout.written and tuple(terms) != layout.written:
         # Patsy has moved factors before numbers. R moves only interactions, after what they cross.

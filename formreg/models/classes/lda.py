@@ -28,7 +28,7 @@ from formreg.design.language.formula import Formula
 from formreg.design.layout import check_classes_width
 from formreg.design.response import Response, ResponseSpec
 from formreg.design.rows import DesignRows
-from formreg.families.binomial import Binomial
+from formreg.families.distributions.binomial import Binomial
 from formreg.families.links import LOGIT
 from formreg.families.multinomial import Multinomial
 from formreg.fitting.fit import Fit, collinearity_notes

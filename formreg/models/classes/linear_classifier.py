@@ -15,7 +15,7 @@ from formreg.base.errors import ConvergenceWarning, Note, check_choice
 from formreg.design.layout import check_classes_width
 from formreg.design.response import Response, ResponseSpec
 from formreg.design.rows import DesignRows
-from formreg.families.binomial import Binomial
+from formreg.families.distributions.binomial import Binomial
 from formreg.families.linear_probability import LinearProbability
 from formreg.families.links import IDENTITY, LOGIT
 from formreg.fitting.fit import Fit, collinearity_notes, history_frame

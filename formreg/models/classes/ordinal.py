@@ -23,14 +23,15 @@ from formreg.base.errors import (
     warn,
 )
 from formreg.design.language.formula import Formula
-from formreg.design.response import ResponseSpec
+from formreg.design.language.parts import has_random_terms
+from formreg.design.response import Response, ResponseSpec
 from formreg.design.rows import DesignRows
 from formreg.families.cumulative import Cumulative
 from formreg.families.links import LINKS
-from formreg.fitting.fit import Fit
+from formreg.fitting.fit import Details, Fit
 from formreg.fitting.hints import hinting
 from formreg.fitting.likelihood import LikelihoodModel, MaximumLikelihood, fit_from, given_start
-from formreg.fitting.model import Inputs
+from formreg.fitting.model import Inputs, Model
 from formreg.fitting.null_model import fitted_null
 from formreg.inference.diagnostics.linear import condition_row, diagnostics_frame, finding_of
 from formreg.inference.estimates import DIVERGED
@@ -38,18 +39,23 @@ from formreg.inference.hypotheses.wald import joint_test
 from formreg.inference.parameters import Parameters
 from formreg.models.classes.parallel import brant_table
 from formreg.models.glm.likelihood import LikelihoodResult, LikelihoodView
+from formreg.models.mixed.fitting import Mixed
+from formreg.models.mixed.generalised.model import GeneralisedModel
+from formreg.models.mixed.result import MixedResult
+from formreg.models.mixed.view import MixedView
 from formreg.numerics.newton.likelihood import Search
 from formreg.render.plots.residuals import Panel, diagnostic_panels
 from formreg.results.inferential import DEPENDENT
 from formreg.results.labels import term_labels
 from formreg.results.showing.plots import DiagnosticPlots
 from formreg.results.showing.residual_sample import sample_residuals
+from formreg.results.view import View
 
 ORDINAL_LINKS = ("logit", "probit", "cloglog")
 MOST_ORDERED = 50
 
 
-class OrdinalView(LikelihoodView):
+class _Cutpoints(View[Details]):
     """The cutpoints are reported after the slopes, in the intercept's place."""
 
     @cached_property
@@ -67,6 +73,14 @@ class OrdinalView(LikelihoodView):
         undefined = (np.abs(gradient) @ solved.diverging > 0) & (errors > DIVERGED)
         cutpoints = dict(zip(names, gradient @ solved.values, strict=True))
         return solved.reported(slice(1, width), cutpoints, gradient, undefined)
+
+
+class OrdinalView(_Cutpoints[MaximumLikelihood], LikelihoodView):
+    """That of a fit with no random effects."""
+
+
+class MixedOrdinalView(_Cutpoints[Mixed], MixedView):
+    """That of a fit with random effects."""
 
 
 class OrdinalResult(DiagnosticPlots, LikelihoodResult):
@@ -122,17 +136,46 @@ class OrdinalResult(DiagnosticPlots, LikelihoodResult):
         return self._view.family.settings | super()._facts()
 
     def _remarks(self) -> list[str]:
-        remarks = ["A positive coefficient makes the higher classes more likely."]
-        if empty := self._view.response.empty:
-            remarks.append(f"Classes with no rows are left out: {listed(empty)}.")
-        return remarks
+        return _remarks(self._view.response)
 
 
-class Ordinal(LikelihoodModel[OrdinalResult]):
-    """An ordinal model, ready to be fitted."""
+class MixedOrdinalResult(MixedResult):
+    """A fitted ordinal regression with random effects. `params` is as in `OrdinalResult`."""
 
-    _result_type = OrdinalResult
+    _titles = {"ordinal": "Mixed ordinal regression"}
+    _view_type = MixedOrdinalView
 
+    @property
+    def fittedvalues(self) -> pd.Series:
+        """The linear predictor with the groups' effects, on the scale of the cutpoints."""
+        linear = super(MixedResult, self).fittedvalues
+        return linear - self._view.predictor.coefficients[0, 0]
+
+    def _facts(self) -> dict[str, str]:
+        return self._view.family.settings | super()._facts()
+
+    def _remarks(self) -> list[str]:
+        return _remarks(self._view.response)
+
+
+def _fit_classes(family: Cumulative, search: Search, rows: DesignRows) -> Fit[MaximumLikelihood]:
+    response, names = rows.design.response, rows.design.layout.names
+    if len(response.classes) > MOST_ORDERED:
+        raise DataError(
+            f"The response {response.name} has {len(response.classes)} classes, and ordinal "
+            f"takes up to {MOST_ORDERED}. Join some, as with pd.cut, or use ols."
+        )
+    assert response.totals is not None
+    cutpoints = family.link.linear(np.cumsum(response.totals)[:-1] / response.totals.sum())
+    family = family.with_ancillary(cutpoints[1:] - cutpoints[0])
+    null = fitted_null(rows, family, -cutpoints[0])
+    start = given_start(search, rows, [*names[1:], *_cutpoint_names(response.classes)])
+    if start is not None:  # the cutpoints' spacing always starts from the classes' totals
+        start = np.vstack([-start[len(names) - 1], start[: len(names) - 1]])
+    return fit_from(null, family, replace(search, start=start), rows)
+
+
+class _Ordered(Model):
     def _check(self, formula: Formula) -> None:
         if () not in formula.terms:
             raise FormulaError(
@@ -140,22 +183,19 @@ class Ordinal(LikelihoodModel[OrdinalResult]):
                 "removed. Write the formula without 0 or - 1."
             )
 
-    @staticmethod
-    def _estimate(family: Cumulative, search: Search, rows: DesignRows) -> Fit[MaximumLikelihood]:
-        response, names = rows.design.response, rows.design.layout.names
-        if len(response.classes) > MOST_ORDERED:
-            raise DataError(
-                f"The response {response.name} has {len(response.classes)} classes, and ordinal "
-                f"takes up to {MOST_ORDERED}. Join some, as with pd.cut, or use ols."
-            )
-        assert response.totals is not None
-        cutpoints = family.link.linear(np.cumsum(response.totals)[:-1] / response.totals.sum())
-        family = family.with_ancillary(cutpoints[1:] - cutpoints[0])
-        null = fitted_null(rows, family, -cutpoints[0])
-        start = given_start(search, rows, [*names[1:], *_cutpoint_names(response.classes)])
-        if start is not None:  # the cutpoints' spacing always starts from the classes' totals
-            start = np.vstack([-start[len(names) - 1], start[: len(names) - 1]])
-        return fit_from(null, family, replace(search, start=start), rows)
+
+class Ordinal(_Ordered, LikelihoodModel[OrdinalResult]):
+    """An ordinal model, ready to be fitted."""
+
+    _result_type = OrdinalResult
+    _estimate = staticmethod(_fit_classes)
+
+
+class MixedOrdinal(_Ordered, GeneralisedModel[MixedOrdinalResult]):
+    """An ordinal model with random effects, ready to be fitted."""
+
+    _result_type = MixedOrdinalResult
+    _estimate = staticmethod(_fit_classes)
 
 
 @hinting
@@ -171,12 +211,14 @@ def ordinal(
     missing: str = "drop",
     env: Mapping[str, Any] | None = None,
     subset: Any = None,
-) -> Ordinal:
+) -> Any:
     """Set up a regression of ordered classes, such as ratings.
 
     Parameters
     ----------
-    formula, data, offset, weights, freq_weights, missing, env, subset
+    formula : str
+        It can have random terms, as for `mixedlm`. The model is then R's `ordinal::clmm`.
+    data, offset, weights, freq_weights, missing, env, subset
         As for `logit`.
     link : {"logit", "probit", "cloglog"}
         The logit gives the proportional odds model.
@@ -185,14 +227,25 @@ def ordinal(
 
     Returns
     -------
-    Ordinal
-        Call its `fit()`.
+    Model
+        Call its `fit()`. That gives an `OrdinalResult`, or with random terms a
+        `MixedOrdinalResult`.
     """
     check_choice("link", link, ORDINAL_LINKS)
     order = None if levels is None else _checked_levels(levels)
     inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset, subset=subset)
     response, options = ResponseSpec("ordered", levels=order), {"link": link, "levels": order}
-    return Ordinal("ordinal", inputs, response, options, Cumulative(LINKS[link]))
+    family = Cumulative(LINKS[link])
+    if has_random_terms(formula):
+        return MixedOrdinal("ordinal", inputs._replace(syntax="random"), response, options, family)
+    return Ordinal("ordinal", inputs, response, options, family)
+
+
+def _remarks(response: Response) -> list[str]:
+    remarks = ["A positive coefficient makes the higher classes more likely."]
+    if response.empty:
+        remarks.append(f"Classes with no rows are left out: {listed(response.empty)}.")
+    return remarks
 
 
 def _checked_levels(levels: Any) -> tuple[Any, ...]:

@@ -108,7 +108,7 @@ class DevianceResult(DiagnosticPlots, LikelihoodResult):
 
     @property
     def _family(self) -> ExponentialFamily:
-        return cast(ExponentialFamily, self._view.family)
+        return cast(ExponentialFamily, self._view.family.in_submodels)
 
     def _residuals(self, purpose: str, of: Callable[[Floats, Any], Floats]) -> pd.Series:
         rows = self._view.rows(purpose)

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from formreg.design.response import ResponseSpec
+from formreg.families.distributions.poisson import Poisson
 from formreg.families.links import LOG
-from formreg.families.poisson import Poisson
 from formreg.fitting.deviance import generalised_linear
 from formreg.fitting.hints import hinting
 from formreg.fitting.likelihood import LikelihoodModel

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from formreg.design.response import ResponseSpec
-from formreg.families.binomial import Binomial
+from formreg.families.distributions.binomial import Binomial
 from formreg.families.links import PROBIT
 from formreg.fitting.hints import hinting
 from formreg.fitting.likelihood import LikelihoodModel

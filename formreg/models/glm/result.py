@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formreg.families.family import Family
 from formreg.models.glm.deviance import DevianceResult, DevianceView
+from formreg.models.glm.distributional import family_title, theta_of
 from formreg.numerics.arrays import ratio
 from formreg.render.dispersion import HOW_TO_TEST, VARIANCE
 from formreg.render.summary import EXPONENTIATED
-from formreg.results.members import unavailable
 
 
 class GLMView(DevianceView):
@@ -48,16 +47,15 @@ class GLMResult(DevianceResult):
 
     @property
     def _estimates_alpha(self) -> bool:
-        return self._family.estimates_ancillary
+        return "alpha" in self._family.values
 
     @property
     def _estimated(self) -> int:
-        return int(self.df_model) + 1 + self._estimates_alpha
+        return int(self.df_model) + 1 + len(self._family.values)
 
     @property
     def _title(self) -> str:
-        name = self._family.name.replace("_", " ").replace("quasi", "quasi-").capitalize()
-        return f"{name} regression".replace("poisson", "Poisson").replace("gaussian", "Gaussian")
+        return f"{family_title(self._family)} regression"
 
     def _statistics(self) -> dict[str, Any]:
         names = ["deviance", "null_deviance", "pearson_chi2", "scale"]
@@ -95,10 +93,3 @@ class GLMResult(DevianceResult):
         if self._view.response.kind == "event" or self.df_resid <= 0:
             return text
         return f"{text} Pearson's estimate of it is {self.pearson_chi2 / self.df_resid:.2f}."
-
-
-def theta_of(result: object, family: Family) -> float:
-    """A negative binomial family's theta, or else the result's reason for having none."""
-    if not hasattr(family, "theta"):
-        raise unavailable(result, "theta", "the negative binomial family")
-    return float(family.theta)

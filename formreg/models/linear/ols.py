@@ -9,7 +9,7 @@ from typing import Any
 from formreg.base.errors import check_choice
 from formreg.covariance.choice import CovarianceChoice
 from formreg.design.response import ResponseSpec
-from formreg.families.gaussian import Gaussian
+from formreg.families.distributions.gaussian import Gaussian
 from formreg.families.links import IDENTITY
 from formreg.fitting.hints import hinting
 from formreg.fitting.least_squares import ordinary_least_squares

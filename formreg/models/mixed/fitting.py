@@ -153,9 +153,10 @@ def fixed_start(rows: DesignRows, family: Family, estimator: Estimator) -> Fit[A
     none, empty = np.zeros(0, bool), np.zeros((0, 0))
     aliasing = Aliasing(none, empty, np.zeros(0))
     basis = Basis(empty, np.zeros((rows.coding.contrasts.shape[0], 0)), aliasing, none, False)
-    solution = Solution(rows, basis, family, np.zeros((0, 1)), empty)
+    count = len(family.ancillary)
+    solution = Solution(rows, basis, family, np.zeros((0, 1)), np.eye(count))
     predictor = Predictor(rows.design, family, solution.estimates, aliasing)
-    return Fit(predictor, None, (), solution.classical(1.0, none), solution)
+    return Fit(predictor, None, (), solution.classical(1.0, np.zeros(count, bool)), solution)
 
 
 def mixed_fit(
@@ -216,7 +217,9 @@ def _explained_variances(
     rows: DesignRows, predictor: Predictor, shifted: Sequence[Floats]
 ) -> tuple[float, float]:
     """The variance of the fixed part over the rows, and the mean variance of the random part."""
-    fixed, random = rows.reduce(partial(_variance_sums, predictor.raw, shifted), shifted=True)
+    terms = zip(rows.design.groups, shifted, strict=True)
+    in_mean = [covariance * (not groups.term.part) for groups, covariance in terms]
+    fixed, random = rows.reduce(partial(_variance_sums, predictor.raw, in_mean), shifted=True)
     return float(fixed.squares / (fixed.weight - 1)), float(random / fixed.weight)
 
 

@@ -44,28 +44,24 @@ class Augmented:
     Attributes
     ----------
     basis : Basis
-        That of the fit without random effects. `root` turns the covariance's coordinates into its.
-    coordinates : (rank,) array
-        The estimates in that basis.
-    effects : (effects, rank + 1) array
-        Λ times the modes, for each column of the root and then for the response.
-    of_rows : function
-        The two derivatives, given the linear predictor and the response.
+        That of the fit without random effects.
+    to_params : array
+        Turns the covariance's coordinates into the coefficients and any ancillary parameters.
+    of_batch : function
+        Gives a working batch's (rank, rows) columns less their modes, and (rows, 2) derivatives.
     added : Batch
         The rows of the effects. Its `tags` say which effect each belongs to.
     """
 
     basis: Basis
-    root: Floats
-    coordinates: Floats
-    effects: Floats
-    of_rows: Callable[[Floats, Floats], tuple[Floats, Floats]]
+    to_params: Floats
+    of_batch: Callable[[Batch], tuple[Floats, Floats]]
     added: Batch
 
     def scores(self, rows: DesignRows, family: Family) -> Scores:
         """The scores, once the clusters of the rows are known to hold whole groups."""
         _check_nested(rows)
-        basis = replace(self.basis, to_params=self.basis.to_params @ self.root).rewriting()
+        basis = replace(self.basis, to_params=self.to_params).rewriting()
         identity = np.eye(basis.rank)
         return Scores(rows, basis, family, identity, _derivatives, self.run, whole_groups=True)
 
@@ -88,10 +84,7 @@ class Augmented:
         self, design: Design, summarise: Callable[[Batch], Summary], batch: Batch
     ) -> tuple[Summary, Any]:
         groups = self.columns_of_groups(design, batch)
-        random = (groups.matrix @ self.effects).T
-        linear = batch.linear(self.basis.coefficients(self.coordinates[:, None]))[0] + random[-1]
-        columns = batch.x.times(self.basis.coefficients(self.root)) - random[:-1]
-        derivatives = np.column_stack(self.of_rows(linear, batch.y))
+        columns, derivatives = self.of_batch(batch._replace(groups=groups))
         own = Batch(Block(columns), derivatives, batch.weights, batch.counts, batch.tags)
         places = range(len(groups.groupings))
         return summarise(own), clusters_of_levels(places, batch._replace(groups=groups))

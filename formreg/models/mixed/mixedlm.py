@@ -20,7 +20,7 @@ from formreg.data.sources.opening import open_source
 from formreg.data.sources.source import Source
 from formreg.design.response import ResponseSpec
 from formreg.design.rows import DesignRows
-from formreg.families.gaussian import Gaussian
+from formreg.families.distributions.gaussian import Gaussian
 from formreg.families.links import IDENTITY
 from formreg.fitting.fit import Fit
 from formreg.fitting.hints import hinting
@@ -281,20 +281,21 @@ def _scores(
     """The `profile` is of the residuals at `start`, in coordinates that `to_basis` translates."""
     precision = profile.precision
     modes = np.c_[profile.modes[:, :-1] @ profile.root, profile.modes @ profile.mix]
-    augmented = Augmented(
-        basis,
-        to_basis @ profile.root,
-        start + to_basis @ profile.coefficients,
-        precision.groupings.times(precision.factors, modes),
-        _residual_and_weight,
-        effect_rows((modes[:, :-1], modes[:, -1], 1.0)),
-    )
+    root, effects = to_basis @ profile.root, precision.groupings.times(precision.factors, modes)
+    coordinates = np.c_[root, start + to_basis @ profile.coefficients]
+    of_batch = partial(_less_modes, basis.coefficients(coordinates), effects)
+    added = effect_rows((modes[:, :-1], modes[:, -1], 1.0))
+    augmented = Augmented(basis, basis.to_params @ root, of_batch, added)
     scores = augmented.scores(rows, Gaussian(IDENTITY))
     return replace(scores, working=partial(linear_clusters, augmented, precision))
 
 
-def _residual_and_weight(linear: Floats, y: Floats) -> tuple[Floats, Floats]:
-    return y - linear, np.ones(len(y))
+def _less_modes(coefficients: Floats, effects: Floats, batch: Batch) -> tuple[Floats, Floats]:
+    """The last column of each argument has the estimates, and the others go with the root's."""
+    assert batch.groups is not None
+    fixed, random = batch.x.times(coefficients), (batch.groups.matrix @ effects).T
+    residuals = batch.target - fixed[-1] - random[-1]
+    return fixed[:-1] - random[:-1], np.c_[residuals, np.ones(len(residuals))]
 
 
 def _full_llf(model: LinearMixed, restricted: Minimum, log_precision: float) -> float:

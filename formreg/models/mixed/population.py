@@ -1,31 +1,36 @@
 """Means over the normal distribution of a mixed model's random effects.
 
 A row's random part z′b is normal, with a variance that is linear in the entries of the terms'
-covariances. So one Gauss-Hermite rule serves any number of terms and slopes.
+covariances. So one Gauss-Hermite rule for each linear predictor
+serves any number of terms and slopes.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import product
+from math import prod
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from formreg.design.design import Design, Encoded
 from formreg.design.values.factors import Numeric
-from formreg.families.links import Function, Link
+from formreg.families.family import Family
+from formreg.families.links import IDENTITY
 from formreg.inference.effects.averaging import Rows, encoded_at, moved_by
 from formreg.inference.effects.differentiation import slope_batch
 from formreg.inference.effects.estimands import Level, Setting
 from formreg.inference.effects.postestimation import Postestimation
 from formreg.inference.estimates import Joint
-from formreg.numerics.arrays import Floats
+from formreg.numerics.arrays import Floats, Ints
 
 LEAST_NODES, MOST_NODES = 24, 1000
 NODES_PER_VARIANCE = 24  # a wider distribution needs more, to follow the bend of the link
-STEP = 1e-3  # of the linear predictor, for the link's third and fourth derivatives
+STEP = 1e-3  # of the linear predictor, for the mean's third and fourth derivatives
 NO_ROOT = "This saved fit lacks the uncertainty of its variances. Fit it again."
 
 
@@ -39,12 +44,15 @@ class RandomEffects:
         The columns z of each term.
     entries : array
         The entries of one term's covariance after another.
+    places : array
+        The number of the linear predictor that each entry belongs to.
     root : (entries, k) array or None
         A root of their covariance. Its first columns go with those of the coefficients' root.
     """
 
     terms: tuple[Design, ...]
     entries: Floats
+    places: Ints
     root: Floats | None
 
     @classmethod
@@ -53,11 +61,15 @@ class RandomEffects:
     ) -> RandomEffects:
         plain, terms = design.without_groups(), []
         for groups in design.groups:
-            formula = replace(plain.formula, predictors=tuple(groups.factors), offsets=())
+            formula = replace(plain.formula, predictors=tuple(groups.factors), offsets=(), parts=())
             terms.append(
                 replace(plain, formula=formula, factors=groups.factors, layout=groups.layout)
             )
-        return cls(tuple(terms), np.concatenate([own.ravel() for own in covariances]), root)
+        entries = np.concatenate([own.ravel() for own in covariances])
+        places = [design.formula.place_of(groups.term.part) for groups in design.groups]
+        return cls(
+            tuple(terms), entries, np.repeat(places, [own.size for own in covariances]), root
+        )
 
 
 @dataclass(frozen=True)
@@ -95,54 +107,86 @@ def products(first: Sequence[Floats], second: Sequence[Floats]) -> Floats:
 class Integrated:
     """The means of some rows over the random effects, where `products` are those of their z.
 
-    Each gradient is (1, 1 + entries, rows): in the linear predictor, and then in the entries. A
-    mean's derivative in the variance is half its second derivative in the linear predictor.
+    `places` has the linear predictor that each entry belongs to. Each gradient is (means, variables
+    + entries, rows). A mean's derivative in a variance is half its second one in that predictor.
     """
 
-    link: Link
+    family: Family
     linear: Floats
     entries: Floats
+    places: Ints
     products: Floats
 
     @property
     def mean(self) -> Floats:
-        return self._expected(self.link.mean)
+        return self._expected(self.family.mean)
 
     @cached_property
     def gradient(self) -> Floats:
-        return np.vstack([self._expected(self.link.gradient), self._second / 2 * self.products])[
-            None
-        ]
+        in_variances = {k: second[:, k] / 2 for k, second in self._seconds.items()}
+        in_entries = self._by_entry(in_variances) * self.products
+        return np.concatenate([self._expected(self.family.mean_gradient), in_entries], axis=1)
 
     def slope(self, direction: Floats, changes: Floats) -> tuple[Floats, Floats]:
-        """The slope and its gradient, given the slopes of the linear predictor and the products."""
-        below, above = (self._expected(self.link.hessian, step) for step in (-STEP, STEP))
-        third, fourth = (above - below) / (2 * STEP), (above - 2 * self._second + below) / STEP**2
-        widening = self.entries @ changes / 2
-        in_variance = (third * direction + fourth * widening) / 2
-        gradient = [
-            self._second * direction + third * widening,
-            in_variance * self.products + self._second / 2 * changes,
-        ]
-        return self.gradient[:, 0] * direction + self._second * widening, np.vstack(gradient)[None]
+        """The slope and its gradient, given the slopes of the predictors and the products."""
+        seconds, count, step = self._seconds, len(direction), STEP * self._unit
+        widening = {k: self.entries * (self.places == k) @ changes / 2 for k in seconds}
+        value = (self.gradient[:, :count] * direction).sum(axis=1)
+        in_variables = self._expected(partial(self.family.mean_hessian, direction=direction))
+        in_variances = {}
+        for k, second in seconds.items():
+            below, above = ({j: self._second(j, k, s) for j in seconds} for s in (-step, step))
+            third = (above[k] - below[k]) / (2 * step)
+            value = value + second[:, k] * widening[k]
+            in_variables = in_variables + third * widening[k]
+            fourth = sum(
+                (above[j] - 2 * seconds[j] + below[j])[:, j] * widening[j] for j in seconds
+            )
+            in_variances[k] = ((third[:, :count] * direction).sum(axis=1) + fourth / step**2) / 2
+        in_entries = self._by_entry(in_variances) * self.products
+        in_entries += self._by_entry({k: own[:, k] / 2 for k, own in seconds.items()}) * changes
+        return value, np.concatenate([in_variables, in_entries], axis=1)
+
+    def _by_entry(self, by_predictor: Mapping[int, Floats]) -> Floats:
+        return np.stack([by_predictor[k] for k in self.places.tolist()], axis=1)
 
     @cached_property
-    def _second(self) -> Floats:
-        return self._expected(self.link.hessian)
+    def _seconds(self) -> dict[int, Floats]:
+        return {k: self._second(k) for k in np.unique(self.places).tolist()}
+
+    def _second(self, k: int, shifted: int = 0, shift: float = 0.0) -> Floats:
+        """The derivative of the gradient in one predictor, after a shift of another."""
+        axes = np.eye(len(self.linear))[:, :, None]
+        function = partial(self.family.mean_hessian, direction=axes[k])
+        return self._expected(function, shift * axes[shifted])
+
+    @property
+    def _unit(self) -> float:
+        """The width over which the mean bends, which at a limit of censoring is the residual's."""
+        censored = self.family.link is IDENTITY
+        return float(self.family.values.get("dispersion", 1.0) ** 0.5) if censored else 1.0
 
     @cached_property
-    def _rule(self) -> tuple[Floats, Floats, Floats]:
-        """Each row's standard deviation, and the nodes that count with their weights."""
-        variances = (self.entries @ self.products).clip(0)
-        count = min(LEAST_NODES + int(NODES_PER_VARIANCE * variances.max()), MOST_NODES)
-        (nodes, weights), sizes = special.roots_hermitenorm(count), np.sqrt(variances)
-        near = np.abs(nodes) < 8 + sizes.max()  # under a log link, the mass lies further out
-        return sizes, nodes[near], weights[near] / weights.sum()
+    def _rules(self) -> list[list[tuple[Floats, float]]]:
+        """For each predictor, its move at each node that counts, with that node's weight."""
+        found = []
+        for k in np.unique(self.places):
+            variances = (self.entries * (self.places == k) @ self.products).clip(0)
+            widest = variances.max() / self._unit**2
+            count = min(LEAST_NODES + int(NODES_PER_VARIANCE * widest), MOST_NODES)
+            nodes, weights = special.roots_hermitenorm(count)
+            near = np.abs(nodes) < 8 + widest**0.5  # under a log link, the mass lies further out
+            sizes = np.eye(len(self.linear))[k][:, None] * np.sqrt(variances)
+            pairs = zip(nodes[near], weights[near] / weights.sum(), strict=True)
+            found.append([(z * sizes, weight) for z, weight in pairs])
+        return found
 
-    def _expected(self, function: Function, shift: float = 0.0) -> Floats:
-        sizes, nodes, weights = self._rule
-        pairs = zip(nodes, weights, strict=True)
-        return np.asarray(sum(w * function(self.linear + (shift + z * sizes)) for z, w in pairs))
+    def _expected(self, function: Callable[[Floats], Floats], shift: Any = 0.0) -> Floats:
+        each = (zip(*nodes, strict=True) for nodes in product(*self._rules))
+        centre = self.linear + shift
+        return np.asarray(
+            sum(prod(weights) * function(sum(moves, centre)) for moves, weights in each)
+        )
 
 
 @dataclass(frozen=True)
@@ -168,7 +212,7 @@ class _PopulationRows(Rows):
 
     @cached_property
     def _mean_gradient(self) -> Floats:
-        return self._as_fitted.gradient[:, :1] * self.weights
+        return self._as_fitted.gradient[:, : self.family.predictors] * self.weights
 
     @cached_property
     def _terms(self) -> list[tuple[Design, Encoded]]:
@@ -183,4 +227,7 @@ class _PopulationRows(Rows):
         return self._integrated(self.linear, self._columns)
 
     def _integrated(self, linear: Floats, columns: Sequence[Floats]) -> Integrated:
-        return Integrated(self.family.link, linear, self.random.entries, products(columns, columns))
+        random = self.random
+        return Integrated(
+            self.family, linear, random.entries, random.places, products(columns, columns)
+        )

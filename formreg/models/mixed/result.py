@@ -23,7 +23,7 @@ from formreg.render.cells import Grid
 from formreg.render.plots.residuals import Panel, diagnostic_panels, effects_panel
 from formreg.render.summary import Description
 from formreg.results.inferential import InferentialResult
-from formreg.results.members import never
+from formreg.results.members import never, unavailable
 from formreg.results.result import Result
 from formreg.results.showing.plots import DiagnosticPlots
 from formreg.results.showing.report import PlotMakers
@@ -58,6 +58,7 @@ class MixedResult(DiagnosticPlots, InferentialResult[Mixed]):
         variance_root=optional(ARRAY),
     )
     _view_type = MixedView
+    _view: MixedView
     _needs = "the random effects of a mixed model"
 
     @property
@@ -83,7 +84,9 @@ class MixedResult(DiagnosticPlots, InferentialResult[Mixed]):
     @property
     def df_model(self) -> float:
         """The number of estimated fixed effects, less the constant."""
-        return float(self._view.rank - (self._view.design.layout.coding.constant is not None))
+        coding = self._view.design.layout.coding
+        constants = sum(part.constant is not None for part in coding.parts or [coding])
+        return float(self._view.predictor.aliasing.kept.sum() - constants)
 
     @property
     def converged(self) -> bool:
@@ -103,8 +106,8 @@ class MixedResult(DiagnosticPlots, InferentialResult[Mixed]):
             for group, matrix in self._by_grouping().items()
             for term, variance in zip(matrix, np.diag(matrix), strict=True)
         ]
-        if self._view.family.estimates_scale:
-            rows.append(("Residual", "", self.scale))
+        if (residual := self._view.residual_variance) is not None:
+            rows.append(("Residual", "", residual))
         table = pd.DataFrame(rows, columns=["group", "term", "variance"])
         return table.assign(sd=np.sqrt(table["variance"]))
 
@@ -133,23 +136,26 @@ class MixedResult(DiagnosticPlots, InferentialResult[Mixed]):
     @property
     def icc(self) -> float:
         """The share of the random effects in the variance that the fixed ones leave."""
-        _, random, residual = self._view.details.parts
+        _, random, residual = self._variances("icc")
         return float(random / (random + residual))
 
     @property
     def rsquared_marginal(self) -> float:
         """Nakagawa's share of the variance that the fixed effects explain."""
-        return float(self._view.details.parts[0] / self._view.details.parts.sum())
+        parts = self._variances("rsquared_marginal")
+        return float(parts[0] / parts.sum())
 
     @property
     def rsquared_conditional(self) -> float:
         """Nakagawa's share of the variance that the fixed and the random effects explain."""
-        return float(self._view.details.parts[:2].sum() / self._view.details.parts.sum())
+        parts = self._variances("rsquared_conditional")
+        return float(parts[:2].sum() / parts.sum())
 
     def predict(
         self,
         data: Any = None,
         *,
+        which: str = "mean",
         random: bool | None = None,
         unseen: str = "raise",
         offset: Any = None,
@@ -160,7 +166,7 @@ class MixedResult(DiagnosticPlots, InferentialResult[Mixed]):
 
         Parameters
         ----------
-        data, offset, exposure, exog
+        data, which, offset, exposure, exog
             As for any model.
         random : bool, optional
             Whether to add the groups' effects. By default True, but False after `groups=`.
@@ -176,7 +182,7 @@ class MixedResult(DiagnosticPlots, InferentialResult[Mixed]):
             predictor = replace(predictor, design=replace(predictor.design, takes_new_groups=True))
         unseen = "raise" if unseen == "population" else unseen
         options = {"unseen": unseen, "offset": offset, "exposure": exposure, "exog": exog}
-        return Result.predict(self._with(predictor), data, **options)
+        return Result.predict(self._with(predictor), data, which=which, **options)
 
     def get_prediction(self, data: Any = None, **options: Any) -> Prediction:
         """Predict for an average group, with the errors and intervals of that mean.
@@ -196,6 +202,11 @@ class MixedResult(DiagnosticPlots, InferentialResult[Mixed]):
     get_influence = _plotted_instead(OLSResult.get_influence)
     wild_bootstrap = _withdrawn(InferentialResult.wild_bootstrap)
 
+    def _variances(self, member: str) -> Floats:
+        if self._view.family.predictors > 1:
+            raise unavailable(self, member, "a model with no zero or dispersion part")
+        return self._view.details.parts
+
     def _with(self, predictor: Predictor) -> Self:
         fit = replace(self._view.fit, predictor=predictor)
         return type(self)(fit, self._view.record, self._view.origin, self._view.saved)
@@ -213,11 +224,15 @@ class MixedResult(DiagnosticPlots, InferentialResult[Mixed]):
 
     @property
     def _estimated(self) -> int:
-        return self._view.rank + self._view.variance_parameters + self._view.family.estimates_scale
+        view, family = self._view, self._view.family
+        held = 0 if len(family.ancillary) else len(family.values)  # the rank has the ancillary ones
+        return view.rank + view.variance_parameters + family.estimates_scale + held
 
     def _statistics(self) -> dict[str, Any]:
         names = ("rsquared_marginal", "rsquared_conditional", "icc", "converged", "singular")
-        return super()._statistics() | {name: getattr(self, name) for name in names}
+        return super()._statistics() | {
+            name: getattr(self, name) for name in names if hasattr(self, name)
+        }
 
     def _facts(self) -> dict[str, str]:
         groups = self._view.design.groups

@@ -12,7 +12,6 @@ import numpy as np
 
 from formreg.base.errors import Note
 from formreg.data.sample import Sample
-from formreg.families.links import IDENTITY
 from formreg.fitting.model import Origin, own_threads, relearned
 from formreg.inference.effects.postestimation import Postestimation
 from formreg.models.mixed.fitting import Mixed
@@ -40,10 +39,18 @@ class MixedView(View[Mixed]):
     def variance_parameters(self) -> int:
         return sum(len(own) * (len(own) + 1) // 2 for own in self.details.covariances)
 
+    @property
+    def residual_variance(self) -> float | None:
+        """That of a normal response, or of a latent one, if it has just one."""
+        family = self.family
+        if family.estimates_scale:
+            return self.covariance.scale
+        return family.values.get("dispersion") if family.name == "gaussian" else None
+
     def postestimation(self, purpose: str, random: str = "zero") -> Postestimation:
         fitted = super().postestimation(purpose, random)
         fitted = replace(fitted, predictor=self.predictor.without_groups())
-        if random == "zero" or self.family.link is IDENTITY:  # under which the effects cancel
+        if random == "zero" or self.family.is_linear:  # and then the effects cancel
             return fitted
         parts = (self.design, self.details.covariances, self.details.variance_root)
         return Population(**vars(fitted), random=RandomEffects.of(*parts))
@@ -94,9 +101,9 @@ def _correlations(
                 yield heading, float(covariance[i, j] / size)
 
 
-def _residual(view: View[Mixed], _: Mapping[str, str]) -> Iterator[tuple[str, str | float]]:
-    if view.family.estimates_scale:
-        yield "Residual SD", float(np.sqrt(view.covariance.scale))
+def _residual(view: MixedView, _: Mapping[str, str]) -> Iterator[tuple[str, str | float]]:
+    if view.residual_variance is not None:
+        yield "Residual SD", float(np.sqrt(view.residual_variance))
 
 
 def _group_counts(

@@ -148,7 +148,7 @@ class Feglm(GLM):
             raise FormulaError(
                 "After the |, feglm takes absorbed factors. Only feols has instruments."
             )
-        if self._family and self._family.estimated_alpha is not None:
+        if self._family and self._family.values:
             raise FormregError(
                 'feglm does not estimate alpha. Use family="poisson" with clustered errors, which '
                 "hold under overdispersion, or fix alpha with a statsmodels family."

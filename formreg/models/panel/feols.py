@@ -33,7 +33,7 @@ from formreg.design.layout import term_name
 from formreg.design.learning import DesignSpec
 from formreg.design.response import ResponseSpec
 from formreg.design.rows import DesignRows
-from formreg.families.gaussian import Gaussian
+from formreg.families.distributions.gaussian import Gaussian
 from formreg.families.links import IDENTITY
 from formreg.fitting.fit import Fit
 from formreg.fitting.hints import hinting

@@ -11,7 +11,7 @@ from formreg.base.errors import DataError, FormulaError, listed
 from formreg.covariance.solution import Solution
 from formreg.design.design import Design
 from formreg.design.rows import DesignRows
-from formreg.families.gaussian import Gaussian
+from formreg.families.distributions.gaussian import Gaussian
 from formreg.families.links import IDENTITY
 from formreg.fitting.fit import Fit
 from formreg.numerics.absorbed.within import Projection, Regression, Within, regress

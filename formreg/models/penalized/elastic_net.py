@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,12 +15,12 @@ from formreg.design.language.formula import Formula
 from formreg.design.language.parsing import parse
 from formreg.design.layout import term_name
 from formreg.design.response import ResponseSpec
-from formreg.families.binomial import Binomial
+from formreg.families.distributions.binomial import Binomial
+from formreg.families.distributions.gaussian import Gaussian
+from formreg.families.distributions.tweedie import Tweedie
 from formreg.families.exponential import ExponentialFamily
-from formreg.families.gaussian import Gaussian
 from formreg.families.links import IDENTITY, LOGIT
 from formreg.families.naming import family_named
-from formreg.families.tweedie import Tweedie
 from formreg.fitting.fit import described
 from formreg.fitting.hints import hinting
 from formreg.fitting.model import Inputs, Model, wants_progress
@@ -251,8 +251,12 @@ def elastic_net(
 
 def _family(name: str, power: float | None) -> ExponentialFamily | None:
     check_choice("family", name, (*PLAIN_FAMILIES, *LOG_FAMILIES))
+    if name == "tweedie" and power is None:
+        raise FormregError(
+            "A penalised fit does not estimate the power. Give one, as in power=1.5."
+        )
     if name in LOG_FAMILIES or power is not None:
-        return family_named(name, "log", power)
+        return cast(ExponentialFamily, family_named(name, "log", power))
     return PLAIN_FAMILIES[name]
 
 

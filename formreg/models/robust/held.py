@@ -17,8 +17,8 @@ from formreg.covariance.covariance import Covariance
 from formreg.covariance.scores import Differentiate, Scores
 from formreg.covariance.validity.valid import Chosen, OwnErrors
 from formreg.design.rows import DesignRows
+from formreg.families.distributions.gaussian import Gaussian
 from formreg.families.family import Family
-from formreg.families.gaussian import Gaussian
 from formreg.families.links import IDENTITY
 from formreg.families.location import Location
 from formreg.fitting.fit import Fit

@@ -12,13 +12,14 @@ from functools import partial
 import numpy as np
 
 from formreg.base.errors import DataError
-from formreg.numerics.arrays import Floats, Mask
+from formreg.numerics.arrays import Floats, Ints, Mask
 from formreg.numerics.blocks import Block, Gram
 from formreg.numerics.matrix import rank
 from formreg.numerics.matrix.aliasing import Aliasing
 from formreg.numerics.matrix.double_double import precise_product
 from formreg.numerics.matrix.triangles import forced_cholesky, inverse
 from formreg.numerics.rows import Batch, Coding, Rows, Summary
+from formreg.numerics.stacked import stacked
 
 SAFE_INFLATION = 1e6  # up to this variance inflation factor, X′X still gives ten digits
 
@@ -58,7 +59,7 @@ class Basis:
         """Adapt a function of working blocks to a pass, and say whether that pass is shifted."""
         if self.to_raw is not None:
             return summarise, True
-        return partial(_rewritten, coding, self.to_params, summarise), False
+        return partial(_rewritten, coding, self, summarise), False
 
     def reduce(self, rows: Rows, summarise: Callable[[Batch], Summary]) -> Summary:
         """Run a pass over working blocks, whose products the methods below translate."""
@@ -86,10 +87,15 @@ class Basis:
         kept = self.aliasing.kept
         return np.asarray(np.linalg.solve(self.to_params[kept], coefficients[kept]).T.ravel())
 
-    def stretched(self, stride: float) -> Basis:
-        """The same directions, for a linear predictor of about this size."""
-        to_raw = None if self.to_raw is None else self.to_raw * stride
-        return replace(self, to_params=self.to_params * stride, to_raw=to_raw, stride=stride)
+    def owners(self, coding: Coding) -> Ints:
+        """The number of each coordinate's part."""
+        return coding.owners[self.aliasing.kept]
+
+    def stretched(self, stride: float, coding: Coding) -> Basis:
+        """The same directions, for a mean's linear predictor of about this size."""
+        sizes = np.where(self.owners(coding) == 0, stride, 1.0)
+        to_raw = None if self.to_raw is None else self.to_raw * sizes
+        return replace(self, to_params=self.to_params * sizes, to_raw=to_raw, stride=stride)
 
     def rewriting(self) -> Basis:
         """The same coordinates, reached through extra-precise products."""
@@ -159,7 +165,8 @@ def _basis_of(split: rank.Split, by_qr: bool) -> Basis:
 
 
 def _rewritten(
-    coding: Coding, to_params: Floats, summarise: Callable[[Batch], Summary], batch: Batch
+    coding: Coding, basis: Basis, summarise: Callable[[Batch], Summary], batch: Batch
 ) -> Summary:
-    columns = precise_product(to_params.T, coding.columns(batch.x)).rounded()
-    return summarise(batch._replace(x=Block(columns)))
+    columns = precise_product(basis.to_params.T, coding.columns(batch.x)).rounded()
+    parts = np.split(columns, np.searchsorted(basis.owners(coding), range(1, len(coding.parts))))
+    return summarise(batch._replace(x=stacked(list(map(Block, parts)))))

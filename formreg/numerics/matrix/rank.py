@@ -138,10 +138,15 @@ def _from_factor(factor: Floats, kept: Mask, sizes: Sizes) -> Split:
 def _remainders(combinations: Floats, batch: Batch) -> tuple[Floats, Floats]:
     values = batch.x.times(combinations)
     scaled = weighted(values, batch.weights)
-    return (scaled * values).sum(axis=1), batch.x.cross(scaled)
+    return (scaled * values).sum(axis=1).reshape(len(batch.x.parts), -1).sum(axis=0), batch.x.cross(
+        scaled
+    )
 
 
 def block_triangle(coding: Coding, batch: Batch) -> Triangle:
     """The QR factor of a batch's weighted columns."""
     roots = None if batch.weights is None else np.sqrt(batch.weights)
-    return Triangle.of(weighted(coding.columns(batch.x), roots).T)
+    columns = weighted(coding.columns(batch.x), roots).T
+    if coding.parts:  # no part can stand in for another, so each has its own copy of the rows
+        columns = np.vstack([columns * (coding.owners == k) for k in range(len(coding.parts))])
+    return Triangle.of(columns)

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Self, cast
 
 import numpy as np
@@ -39,6 +39,10 @@ class Barrier(Likelihood):
     strength: float
     usual: float
 
+    @cached_property
+    def has_margins(self) -> bool:  # type: ignore[override]
+        return self.plain.has_margins
+
     @property
     def ancillary(self) -> Floats:
         return self.plain.ancillary
@@ -52,8 +56,8 @@ class Barrier(Likelihood):
         for sign, distance in _distances(self.plain, linear[0]):
             near, far = 1 / distance, 1 / (distance + self.usual)
             loss = loss + np.where(distance > 0, self.strength * np.log(near / far), np.inf)
-            gradient = gradient - self.strength * sign * (near - far)
-            hessian = [part + self.strength * (near**2 - far**2) for part in hessian]
+            gradient = np.vstack([gradient[0] - self.strength * sign * (near - far), gradient[1:]])
+            hessian = [h + self.strength * (near**2 - far**2) for h in hessian[:1]] + hessian[1:]
         return Derivatives(loss, gradient, hessian, ancillary)
 
     def margins(self, linear: Floats, y: Array) -> Iterator[Margin]:

@@ -12,6 +12,7 @@ from formreg.numerics.blocks import Gram
 from formreg.numerics.losses import Likelihood, Loss
 from formreg.numerics.matrix.basis import block_gram
 from formreg.numerics.merging import Span
+from formreg.numerics.newton.limits import follow_to_limits
 from formreg.numerics.newton.maximum import Maximum
 from formreg.numerics.newton.objective import MeanLoss
 from formreg.numerics.newton.optimisers import Run, Step, newton
@@ -36,6 +37,8 @@ def finish(objective: MeanLoss, loss: Likelihood, run: Run) -> Maximum:
             run = _continued(objective, run, tol, steps)
     last, reach = run.last, largest_move(objective, run.last)
     if last.ill_conditioned or last.decrement > 100 * FINISHED or not reach < 1e-3:
+        if not loss.has_margins:
+            return follow_to_limits(objective, run)
         return _follow_divergence(objective, loss, run)
     if reach > NEGLIGIBLE:  # the step would still change the curvature of an outlying row
         run = _continued(objective, run, 0.0, 1)

@@ -48,22 +48,40 @@ def maximise(
     `null` holds the coefficients of a safe start, which by default are zero. `unit` is the
     natural size of the loss, and `stride` that of the linear predictor.
     """
+    sample = rows.thinned()
+    objective = mean_loss(rows, loss, unit, stride, sample)
+    safe = objective.position(null)
+    start = safe if search.start is None else usable_start(objective, search.start, safe)
+    return climb(objective, loss, search, safe, start, sample if start is safe else None)
+
+
+def mean_loss(
+    rows: Rows, loss: Likelihood, unit: float = 1.0, stride: float = 1.0, sample: Rows | None = None
+) -> MeanLoss:
+    """The objective in orthonormal coordinates, which a `sample` of the rows may give sooner."""
+    basis = (full_rank_basis(sample) if sample else None) or find_basis(rows)
+    if basis.rank == 0 and not len(loss.ancillary):
+        raise DataError("Every column of the design is zero, so there is nothing to fit.")
+    return MeanLoss(rows, basis.stretched(stride, rows.coding), loss, unit)
+
+
+def climb(
+    objective: MeanLoss,
+    loss: Likelihood,
+    search: Search,
+    safe: Floats,
+    start: Floats,
+    sample: Rows | None = None,
+) -> Maximum:
+    """The maximum that a start leads to. With a `sample`, most of the work is done on that."""
     maxiter = MOST_ITERATIONS[search.method] if search.maxiter is None else search.maxiter
     tol = max(search.tol, FINISHED)
-    sample = rows.thinned()
-    basis = (full_rank_basis(sample) if sample else None) or find_basis(rows)
-    if basis.rank == 0:
-        raise DataError("Every column of the design is zero, so there is nothing to fit.")
-    objective = MeanLoss(rows, basis.stretched(stride), loss, unit)
-    safe = objective.position(null)
-    start = safe if search.start is None else _usable(objective, search.start, safe)
-
     if search.method == "firth":
         return maximise_firth(objective, loss, start, tol, maxiter)
     bounded = is_bounded(loss)
     if search.method == "newton":
         steps = min(STEPS_BEFORE_BARRIER, maxiter) if bounded else maxiter
-        warm = warm_run(objective, sample, safe, maxiter) if sample and start is safe else None
+        warm = warm_run(objective, sample, safe, maxiter) if sample else None
         run = warm or newton(
             objective, objective(start, True), tol, steps, while_well_conditioned=True
         )
@@ -79,7 +97,7 @@ def maximise(
     return best
 
 
-def _usable(objective: MeanLoss, start: Floats, safe: Floats) -> Floats:
+def usable_start(objective: MeanLoss, start: Floats, safe: Floats) -> Floats:
     """The position of the user's start, or the safe one if theirs would lead nowhere."""
     with np.errstate(over="ignore", invalid="ignore"):
         position = objective.position(start)

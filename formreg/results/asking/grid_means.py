@@ -99,7 +99,7 @@ def _exposures(terms: Design, given: Mapping[str, Any], shown: Sequence[str]) ->
     return {name: given[name][0] for name in names}
 
 
-def _offset(design: Design, values: Mapping[str, Any]) -> float:
+def _offset(design: Design, values: Mapping[str, Any]) -> Any:
     """The sum of the offsets that read these variables. Any other offset is zero."""
     offsets = tuple(dict.fromkeys(offset for name in values for offset in design.readers[name]))
     formula = replace(design.formula, predictors=(), offsets=offsets, grouped=())
@@ -109,23 +109,26 @@ def _offset(design: Design, values: Mapping[str, Any]) -> float:
             "variables, none of which may be in a term, or use marginal_predictions()."
         )
     total = total_offset(formula, design.evaluator(set_to(Piece(Chunk(0, 1, {})), values)))
-    return 0.0 if total is None else float(total[0])
+    return 0.0 if total is None else total
 
 
 def _on_scale(
-    fitted: Postestimation, labels: pd.DataFrame, rows: Floats, offset: float, scale: str
+    fitted: Postestimation, labels: pd.DataFrame, rows: Floats, offset: Any, scale: str
 ) -> tuple[Estimates, tuple[Any, ...] | None, str]:
     """The means on the scale of a link, with their classes, and what they are of."""
     predictor, family = fitted.predictor, fitted.predictor.family
-    formula, outputs, ancillary = predictor.design.formula, family.outputs, len(family.ancillary)
+    formula, count, ancillary = predictor.design.formula, family.predictors, len(family.ancillary)
     average_group = predictor.effects.mean if predictor.effects else 0
-    linear = (rows @ predictor.coefficients).T + average_group + offset
+    # Each linear predictor has all the columns, or those of its own part.
+    owned = predictor.design.layout.coding.owners == np.arange(len(formula.parts) + 1)[:, None]
+    own_rows = rows * owned[:, None]
+    linear = np.vstack((own_rows @ predictor.coefficients).swapaxes(1, 2)) + average_group + offset
     classes, name = predictor.response.columns, prediction_name(predictor)
     response = factor_name(predictor.design, formula.response)
     if scale == "link":
         values, gradient = family.latent(linear)
         link, classes = IDENTITY, None if predictor.outputs is None else tuple(predictor.outputs)
-        if family.link is not IDENTITY:
+        if not family.is_linear:
             name = Phrase("Linear predictor of {}", response)
     elif undone := fitted.transformation:
         values, gradient = (part * undone.factor for part in family.on_link_scale(linear))
@@ -133,9 +136,10 @@ def _on_scale(
     else:
         values, gradient = family.on_link_scale(linear)
         link = family.interval_link
-    # By the chain rule, over (m)eans, (o)utputs, (r)ows of the grid and (c)olumns of the design.
-    own = np.einsum("mor,rc->mroc", gradient[:, :outputs], rows).reshape(values.size, -1)
-    gradients = np.c_[own, gradient[:, outputs:].swapaxes(1, 2).reshape(values.size, ancillary)]
+    # By the chain rule, over (m)eans, (p)arts, (o)utputs, (r)ows of the grid and (c)olumns.
+    slopes = gradient[:, :count].reshape(len(gradient), len(owned), family.outputs, -1)
+    own = np.einsum("mpor,prc->mroc", slopes, own_rows).reshape(values.size, -1)
+    gradients = np.c_[own, gradient[:, count:].swapaxes(1, 2).reshape(values.size, ancillary)]
     joint = fitted.typical_joint(gradients, gradient[:, 0].ravel())
     estimates = fitted.estimates(by_class(labels, classes), values.ravel(), joint)
     return replace(estimates, link=link), classes, name

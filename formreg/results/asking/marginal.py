@@ -42,6 +42,7 @@ class Marginal(Viewed[Details]):
         variables: Any = None,
         by: Any = None,
         scale: str = "difference",
+        which: str = "mean",
         random: str = "average",
         alpha: float = 0.05,
     ) -> pd.DataFrame:
@@ -62,6 +63,8 @@ class Marginal(Viewed[Details]):
             A ratio is of the average predictions, with its test and interval made on the log scale.
             A number then goes between its two values, or if it has more, one unit up. A response
             such as `np.log(y)` gives ratios of the geometric means of y.
+        which : {"mean", "conditional", "zero", "linear"}
+            What is predicted, as for `predict`.
         random : {"average", "zero"}
             For `mixedglm`, whether to average over the distribution of the random effects, which
             gives the population's effects, or to set them to zero, which gives a typical group's.
@@ -75,7 +78,7 @@ class Marginal(Viewed[Details]):
             the reference for each other level of a factor. `contrast` says what each row is. With
             several classes, each has its own rows. `attrs["notes"]` says what is predicted.
         """
-        fitted = self._view.postestimation(
+        fitted = self._view.predicting(which).postestimation(
             "marginal_effects(), unless at gives every variable,", random
         )
         with progress.showing("marginal effects"):
@@ -99,6 +102,7 @@ class Marginal(Viewed[Details]):
         *,
         by: Any = None,
         at: Any = None,
+        which: str = "mean",
         random: str = "average",
         alpha: float = 0.05,
     ) -> pd.DataFrame:
@@ -109,7 +113,7 @@ class Marginal(Viewed[Details]):
         variables : str, list or dict
             A dict gives their values. Otherwise a factor takes each level, and a number its mean
             and a standard deviation to each side.
-        by, at, random, alpha
+        by, at, which, random, alpha
             As for `marginal_effects`.
 
         Returns
@@ -119,7 +123,7 @@ class Marginal(Viewed[Details]):
             but end where a probability or a count must. Over random effects they are made on the
             scale of the link. `attrs["notes"]` says what is predicted.
         """
-        fitted = self._view.postestimation("marginal_predictions()", random)
+        fitted = self._view.predicting(which).postestimation("marginal_predictions()", random)
         with progress.showing("marginal predictions"):
             found, notes = effects.marginal_predictions(fitted, variables, by, at)
         table = found.tidy(alpha)
@@ -144,6 +148,7 @@ class Marginal(Viewed[Details]):
         at: Mapping[str, Any] | None = None,
         weights: str = "equal",
         scale: str = "response",
+        which: str = "mean",
     ) -> MarginalMeans:
         """The estimated marginal means of R's emmeans, for comparing the levels of a factor.
 
@@ -166,13 +171,17 @@ class Marginal(Viewed[Details]):
         scale : {"response", "link"}
             On the scale of the response, the means of `np.log(y)`, `np.sqrt(y)` and `I(1 / y)` are
             transformed back to the units of y.
+        which : {"mean", "conditional", "zero", "linear"}
+            What is predicted, as for `predict`.
 
         Returns
         -------
         MarginalMeans
             With `tidy()`, `pairwise()`, `contrast()` and `plot()`.
         """
-        fitted = self._view.postestimation("marginal_means(), unless at gives every number,")
+        fitted = self._view.predicting(which).postestimation(
+            "marginal_means(), unless at gives every number,"
+        )
         errors = error_remarks(self._view.fit.covariance, self._view.record)
         found, notes = grid_means.marginal_means(fitted, variables, by, at, weights, scale, errors)
         warn(*notes)

@@ -20,6 +20,7 @@ from formreg.prediction.new_rows import with_new_offsets
 from formreg.prediction.predictor import (
     Labelled,
     Predictor,
+    labelled,
     labelled_predictions,
 )
 from formreg.prediction.scoring import score
@@ -33,6 +34,7 @@ class Predicting(Viewed[Details]):
         self,
         data: Any = None,
         *,
+        which: str = "mean",
         unseen: str = "raise",
         offset: Any = None,
         exposure: Any = None,
@@ -44,6 +46,10 @@ class Predicting(Viewed[Details]):
         ----------
         data : DataFrame, dict, Series or other source, optional
             New rows, or one row. By default, the fitted rows.
+        which : {"mean", "conditional", "zero", "linear"}
+            By default the mean of the whole response. With `zero=` or `hurdle=`, "zero" is that
+            part's probability, and "conditional" the mean of the other rows. "linear" is the mean's
+            linear predictor.
         unseen : {"raise", "nan"}
             What a level that the fit never saw gives.
         offset, exposure : number, str, Series or array, optional
@@ -59,7 +65,9 @@ class Predicting(Viewed[Details]):
         """
         data = exog if data is None else data
         predictor, data = with_new_offsets(self._view.predictor, data, offset, exposure)
-        shape = partial(labelled_predictions, predictor.response)
+        predictor = predictor.predicting(which)
+        shape: outputs.Shape = partial(labelled_predictions, predictor.response)
+        shape = labelled if which in ("zero", "linear") else shape  # no probabilities of the event
         return predicted(self._view, predictor, data, unseen, shape, "predict() without data")
 
     def evaluate(self, data: Any, *, offset: Any = None, exposure: Any = None) -> pd.Series:

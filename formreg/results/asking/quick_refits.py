@@ -34,7 +34,7 @@ class QuickRefits:
             return None
         if solution.projection or solution.firth or basis.to_raw is None:
             return None
-        if family.output_classes or family.estimates_ancillary or is_bounded(family):
+        if family.values or not solution.scores.has_leverages or is_bounded(family):
             return None
         if family.ordered:  # even with two classes, `params` has a cutpoint and no intercept
             return None

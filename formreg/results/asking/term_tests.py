@@ -10,6 +10,7 @@ import pandas as pd
 from formreg.base import progress
 from formreg.base.errors import Note
 from formreg.covariance.covariance import ALWAYS_T
+from formreg.design.language.algebra import part_of
 from formreg.inference.hypotheses import anova, anova_tables
 from formreg.inference.hypotheses.wald import WaldTest, joint_test, wald_test
 from formreg.numerics.arrays import Floats
@@ -52,6 +53,11 @@ def model_test(view: View[Any], constant: Floats | None, use_f: bool) -> WaldTes
     if constant is not None:
         anchor = int(np.argmax(np.abs(constant) * aliasing.magnitude))
         matrix[:, anchor] -= constant / constant[anchor]
+    # Any other part keeps its intercept, as it does in the null model.
+    kept = [
+        span.start for term, span in view.design.layout.terms.items() if part_of(term) and not term
+    ]
+    matrix[kept] = 0
     matrix = matrix[aliasing.kept & matrix.any(axis=1)]
     matrix = np.kron(np.eye(view.family.outputs), matrix)
     if not len(matrix) or view.solved.diverging.any():

@@ -38,6 +38,8 @@ class Describing(Viewed[Details]):
         predictor, parameters = self._view.predictor, self._view.parameters
         labels = parameter_labels(predictor.design, parameters)
         table = with_labels(with_findings(parameters.tidy(alpha, exponentiate), parameters), labels)
+        if any(label.part for label in labels):
+            table["part"] = [label.part or "mean" for label in labels]
         notes = self._tidy_notes()
         if exponentiate:
             ratio = predictor.family.ratio_name

@@ -51,6 +51,9 @@ HEADINGS = {
     "bic": "BIC",
     "alpha": "Alpha",
     "theta": "Theta (1 / alpha)",
+    "phi": "Precision (phi)",
+    "df": "Df of t",
+    "power": "Variance power",
     "l1_ratio": "L1 ratio",
     "nonzero": "Nonzero coefficients",
 }
@@ -94,7 +97,8 @@ def describe(
         facts["Covariance"] = covariance_text(covariance)
     if fit.predictor.family.quadratic:
         statistics = without_rounding(statistics, parameters)
-    shown = _statistics_text({name: v for name, v in statistics.items() if name in HEADINGS})
+    known = {*HEADINGS, *fit.predictor.family.values}
+    shown = _statistics_text({name: v for name, v in statistics.items() if name in known})
     if record.tally.weightless:
         remarks = [f"Left out {counted(record.tally.weightless, 'row')} of zero weight.", *remarks]
     return Description(
@@ -132,7 +136,10 @@ def _statistics_text(statistics: Mapping[str, float]) -> dict[str, str]:
             return numbers.p_value(value)
         return numbers.count(value) if name in COUNTS else write(value)
 
-    return {HEADINGS[name]: text(name, value) for name, value in statistics.items()}
+    return {
+        HEADINGS.get(name, name.capitalize()): text(name, value)
+        for name, value in statistics.items()
+    }
 
 
 def covariance_text(covariance: Covariance) -> str:
@@ -170,7 +177,11 @@ def _offset_facts(formula: Formula) -> dict[str, str]:
     offsets = [
         given.get(name, name.removeprefix("offset")[1:-1])
         for name in formula.offsets
-        if name != "exposure="
+        if name != "exposure=" and not formula.offset_place(name)
     ]
     facts = {"Offset": " + ".join(offsets), "Exposure": given.get("exposure=", "")}
+    facts |= {
+        f"{part.argument.capitalize()} formula": " ".join(part.text.split())
+        for part in formula.parts
+    }
     return {heading: text for heading, text in facts.items() if text}

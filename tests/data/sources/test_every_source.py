@@ -133,7 +133,7 @@ def assert_same(found, wanted, name):
 def test_each_operation_gives_the_same_answer_or_refuses_by_name(case, source, tmp_path):
     data = (IN_MEMORY | CHUNKED)[source](DATA, tmp_path)
     if source in CHUNKED and not case.takes_chunks:
-        with pytest.raises(fr.DataError, match=f"{case.name} needs all rows in memory"):
+        with pytest.raises(fr.DataError, match="needs all rows in memory"):
             case.fit(data)
         return
     fit, (everywhere, memory_only) = case.fit(data, TERMS, weights="w"), expected(case.name)

@@ -109,7 +109,7 @@ def test_overdispersion_is_measured_unless_the_errors_allow_for_it():
 
 @pytest.mark.parametrize("response", ["seen", "I(0 * seen + 3)"])
 def test_counts_with_no_overdispersion_give_the_poisson_limit(response):
-    with pytest.warns(fr.DataWarning, match="the fit is the Poisson's"):
+    with pytest.warns(fr.DataWarning, match='that of family="poisson"'):
         fit = fr.negativebinomial(f"{response} ~ diseases", hie()).fit()
     limit = fr.poisson(f"{response} ~ diseases", hie()).fit()
     assert fit.converged and fit.theta == np.inf

@@ -257,7 +257,7 @@ def test_only_the_step_that_adds_alpha_allows_for_the_boundary():
 
 
 def test_alpha_at_its_limit_has_a_p_value_of_a_half():
-    with pytest.warns(fr.DataWarning, match="the fit is the Poisson's"):
+    with pytest.warns(fr.DataWarning, match='that of family="poisson"'):
         wider = fr.negativebinomial("seen ~ diseases", hie()).fit()
     table = fr.anova_lm(fr.poisson("seen ~ diseases", hie()).fit(), wider)
     close(table.loc[1, ["chi2", "PR(>chi2)"]], [0, 0.5], atol=1e-5)

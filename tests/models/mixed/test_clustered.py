@@ -108,7 +108,7 @@ def written_out(data, family, nested, nodes):
 
         u = optimize.root(slope, np.zeros(z.shape[1]), tol=1e-14).x
         mean = np.exp(fixed + z @ u)
-        precision = z.T * (mean / (1 + alpha * mean)) @ z + np.eye(len(u))
+        precision = z.T * (mean * (1 + alpha * own) / (1 + alpha * mean) ** 2) @ z + np.eye(len(u))
         return density(np.log(mean)) - u @ u / 2 - np.linalg.slogdet(precision)[1] / 2
 
     return lambda at: np.array([of_school(at, (data["g"] == g).to_numpy()) for g in range(14)])

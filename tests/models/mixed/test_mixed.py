@@ -217,7 +217,8 @@ def test_the_report_and_a_table_of_models(tmp_path):
 @pytest.mark.parametrize(
     ("options", "fitting", "cause"),
     [
-        ({"family": "gamma"}, {}, "mixedglm takes the binomial"),
+        ({"family": "quasibinomial"}, {}, "random terms need a likelihood"),
+        ({"link": "log"}, {}, "a mean that the binomial family cannot have"),
         ({}, {"quadrature": 5}, "single random effect"),
         ({}, {"cov_type": "HC1"}, "has no HC1 covariance"),
     ],

@@ -194,9 +194,9 @@ def test_a_response_of_zeros_is_refused(route):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"family": "tweedie"}, "go together"),
+        ({"family": "tweedie"}, "does not estimate the power"),
         ({"family": "tweedie", "power": 0.5}, "1 or more"),
-        ({"family": "poisson", "power": 1.5}, "go together"),
+        ({"family": "poisson", "power": 1.5}, 'power= is for family="tweedie"'),
         ({"family": "poisson", "event": 1}, 'needs family="binomial"'),
         ({"exposure": "w"}, "needs a log"),
     ],

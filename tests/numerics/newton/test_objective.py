@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numerics_cases import assert_close, random_block
 
-from formreg.families.binomial import Binomial
+from formreg.families.distributions.binomial import Binomial
 from formreg.families.links import LOGIT
 from formreg.families.multinomial import Multinomial
 from formreg.models.classes.linear_classifier import SquaredSigmoid

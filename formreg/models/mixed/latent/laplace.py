@@ -1,7 +1,7 @@
-"""The likelihood of a generalised linear mixed model, by Laplace's approximation or quadrature.
+"""The likelihood of a generalised mixed model, by Laplace's approximation or by quadrature.
 
-A position holds the variances' parameters, the coefficients, and then any of the family's own.
-The gradient is exact: it follows the modes of the effects as they move, by one more solve.
+A position holds the variances' parameters, the coefficients, and then the ancillary parameters.
+The gradient follows the modes of the effects as they move, by one more solve.
 """
 
 from __future__ import annotations
@@ -15,31 +15,32 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 from scipy import special
 
+from formreg.families.exponential import ExponentialFamily
+from formreg.families.family import Family
+from formreg.models.mixed.latent.random_columns import RandomColumns
 from formreg.models.mixed.latent.random_effects import Information, Precision
+from formreg.models.mixed.latent.row_derivatives import (
+    RowDerivatives,
+    first_derivatives,
+    information_slope,
+    row_derivatives,
+    second_derivatives,
+    uses_expected,
+)
 from formreg.models.mixed.latent.variances import Variances
-from formreg.numerics.absorbed.cross_tables import cross_tables
-from formreg.numerics.arrays import Floats, weighted
-from formreg.numerics.group_columns import GroupColumns
-from formreg.numerics.losses import Loss
-from formreg.numerics.matrix.triangles import forced_cholesky, inverse
+from formreg.numerics.arrays import Floats, Ints, weighted
+from formreg.numerics.losses import output_pairs
 from formreg.numerics.rows import Batch
 
 MOST_STEPS, MOST_HALVINGS = 60, 30
 SETTLED = 1e-9  # a step of the modes that counts as none
-WIDEST = 10.0  # the most that a first step of the coefficients moves the linear predictor
-STEP = 1e-5  # of central differences
-
-
-class Scoring(NamedTuple):
-    """A loss, with its expected Hessian unless that is the observed one."""
-
-    loss: Loss
-    information: Callable[[Floats], Floats] | None
-    third: Callable[[Floats], Floats]  # the derivative of the Hessian that is in use
 
 
 class Modes(NamedTuple):
-    """The most likely u, with each row's linear predictor and weighted derivatives there."""
+    """The most likely u, with each row's linear predictors and weighted loss there.
+
+    The derivatives are only those in the predictors that have random effects.
+    """
 
     values: Floats
     linear: Floats
@@ -52,200 +53,208 @@ class Modes(NamedTuple):
         return float(2 * self.loss.sum() + self.values @ self.values)
 
 
+class _Integral(NamedTuple):
+    """The criterion, with its derivatives while the modes and their precision are held still.
+
+    `shares` is its derivative in each group's log-determinant, and `row_shares` the same by row.
+    """
+
+    value: float
+    in_variables: Floats
+    in_factors: list[Floats]
+    in_modes: Any = 0.0
+    shares: Any = 1.0
+    row_shares: Any = 1.0
+    by_group: Floats | None = None  # the parts of `value`, under quadrature
+
+
 @dataclass(frozen=True)
 class GeneralisedMixed:
-    """All rows as one batch. `scoring_at` takes the family's own parameters, if it has any."""
+    """All rows as one batch of dense columns. `unit` is the size of the mean's linear predictor."""
 
     variances: Variances
     batch: Batch
-    scoring_at: Callable[[Floats], Scoring]
+    columns: RandomColumns
+    family: Family
     nodes: int = 1
+    unit: float = 1.0
     _last: list[Floats] = field(default_factory=list)  # the modes, which start the next search
 
     def parts(self, position: Floats) -> list[Floats]:
-        """The variances' parameters, the coefficients and the family's own."""
+        """The variances' parameters, the coefficients and the ancillary parameters."""
         return np.split(position, np.cumsum([self.variances.count, self.batch.x.width]))
+
+    def family_at(self, position: Floats) -> Any:
+        """The family with these ancillary parameters."""
+        return self.family.with_ancillary(self.parts(position)[2])
+
+    @cached_property
+    def owners(self) -> Ints:
+        """The variable that each coefficient and ancillary parameter enters."""
+        widths = [part.width for part in self.batch.x.parts] + [1] * len(self.family.ancillary)
+        return np.arange(len(widths)).repeat(widths)
 
     @np.errstate(all="ignore")
     def at(self, position: Floats) -> tuple[Modes, Precision, Precision]:
-        """The modes, with the precision of Newton's method, and that of the approximation.
-
-        As in lme4, the second uses the expected Hessian.
-        """
-        _, coefficients, own = self.parts(position)
-        factors, scoring = self.variances.factors(position), self.scoring_at(own)
-        evaluate = partial(
-            self._modes, scoring.loss, factors, self.batch.linear(coefficients[:, None])[0]
-        )
+        """The modes, with the precision of Newton's method, and that of the approximation."""
+        factors, family = self.variances.factors(position), self.family_at(position)
+        fixed = self.batch.linear(self.parts(position)[1][:, None])
+        evaluate = partial(self._modes, family, factors, fixed)
         modes = evaluate(self._last[0]) if self._last else None
         if modes is None or not modes.penalised < 1e100:  # the last modes overflow here
             modes = evaluate(np.zeros(self.variances.groupings.starts[-1]))
         for _ in range(MOST_STEPS):
-            precision = self._precision(factors, modes.hessian)
+            precision = steering = self._precision(factors, modes.hessian)
+            if not modes.penalised < np.inf:
+                break
+            if np.isnan(precision.log_determinant):  # a loss that is not convex curves downward
+                steering = self._precision(factors, _upward(modes.hessian, len(modes.gradient)))
             slope = self._to_effects(factors, modes.gradient) + modes.values
-            step = -precision.solve(slope[:, None])[:, 0]
+            step = -steering.solve(slope[:, None])[:, 0]
             if not np.abs(step).max() > SETTLED:
                 break
             modes = _descend(evaluate, modes, step)
         self._last[:] = [modes.values] if np.isfinite(modes.penalised) else []
-        if scoring.information is None:
+        if not uses_expected(family):
             return modes, precision, precision
-        expected = weighted(scoring.information(modes.linear[None]), self.batch.weights)
-        return modes, precision, self._precision(factors, expected)
+        expected = weighted(family.information(modes.linear), self.batch.weights)
+        return modes, precision, self._precision(factors, expected[None])
 
     @np.errstate(all="ignore")
     def __call__(self, position: Floats) -> tuple[float, Floats]:
-        """Minus twice the log-likelihood, less a constant, and its gradient."""
+        """Minus twice the log-likelihood, less whatever the loss leaves out, and its gradient."""
         modes, observed, precision = self.at(position)
-        _, _, own = self.parts(position)
-        scoring, factors, groupings = self.scoring_at(own), precision.factors, precision.groupings
-        if self.nodes == 1:
-            found = self._laplace(modes, precision)
-        else:
-            found = self._quadrature(scoring, modes, precision)
-        if not np.isfinite(found.value):
+        if not np.isfinite(modes.penalised + precision.log_determinant):
             return np.inf, 0 * position
-        # The determinant depends on each row's weight, and so on its linear predictor.
-        variances = precision.row_variances(self._groups) * found.row_shares
-        pull = variances * weighted(scoring.third(modes.linear[None]), self.batch.weights)
+        family, factors, groupings = (
+            self.family_at(position),
+            precision.factors,
+            precision.groupings,
+        )
+        first, second, third = self._row_derivatives(family, modes)
+        if self.nodes == 1:
+            found = self._laplace(modes, precision, first)
+        else:
+            found = self._quadrature(family, modes, precision)
+        # The determinant depends on each row's Hessian, and so on every variable.
+        covariances = precision.row_covariances(self.columns.groups, self.columns.pairs)
+        pull = np.einsum("pr,pvr->vr", covariances * found.row_shares, third)
         # The modes move with every parameter. One solve gives the effect of that for them all.
         adjoint = observed.solve((self._to_effects(factors, pull) + found.in_modes)[:, None])[:, 0]
-        moved = self._to_rows(factors, adjoint)
-        pull -= modes.hessian * moved
+        pull -= np.einsum("kr,kvr->vr", self._to_rows(factors, adjoint), second)
         slopes = zip(
             found.in_factors,
             precision.gradient(found.shares),
-            groupings.outer(self._sums(pull), modes.values),
-            groupings.outer(-self._sums(modes.gradient), adjoint),
+            groupings.outer(self.columns.sums(pull), modes.values),
+            groupings.outer(-self.columns.sums(modes.gradient), adjoint),
             strict=True,
         )
-        gradient = [self.variances.gradient([sum(parts[1:], parts[0]) for parts in slopes])]
-        gradient.append(self.batch.x.dense @ (found.in_linear + pull))
-        for step in STEP * np.eye(len(own)):
-            high, low = (
-                self._as_family_moves(own + sign * step, modes, found, variances, moved)
-                for sign in (1, -1)
-            )
-            gradient.append(np.array([(high - low).sum() / (2 * STEP)]))
-        return found.value, np.concatenate(gradient)
+        of_variances = self.variances.gradient([sum(parts[1:], parts[0]) for parts in slopes])
+        linear, ancillary = np.split(found.in_variables + pull, [family.predictors])
+        gradient = np.r_[of_variances, self.batch.x.cross(linear)[:, 0], ancillary.sum(axis=1)]
+        usable = np.isfinite(found.value + gradient.sum())
+        return (found.value, gradient) if usable else (np.inf, 0 * position)
 
     @np.errstate(all="ignore")
     def by_effect(self, position: Floats) -> Floats:
         """The criterion in a part for each effect, such that a cluster's parts sum to its own."""
         modes, _, precision = self.at(position)
         if self.nodes > 1:
-            scoring = self.scoring_at(self.parts(position)[2])
-            return cast(Floats, self._quadrature(scoring, modes, precision).by_group)
-        losses = np.bincount(self._groups.cells[0].codes, modes.loss, len(modes.values))
+            found = self._quadrature(self.family_at(position), modes, precision)
+            return cast(Floats, found.by_group)
+        losses = np.bincount(self.columns.groups.cells[0].codes, modes.loss, len(modes.values))
         return np.asarray(2 * losses + modes.values**2 + precision.effect_logs)
 
-    def coefficient_root(self, position: Floats) -> Floats:
-        """A root of the coefficients' covariance if the variances were known."""
+    def information(self, position: Floats) -> Floats:
+        """That of the coefficients and the ancillary parameters, if the variances were known."""
         modes, precision, _ = self.at(position)
-        scaled = self.batch.x.dense * modes.hessian
-        right = precision.groupings.times([f.T for f in precision.factors], self._sums(scaled.T))
-        information = scaled @ self.batch.x.dense.T - right.T @ precision.solve(right)
-        # Under separation a direction has none, and a step of its standard error would overflow.
-        least = self.batch.x.dense @ self.batch.x.dense.T / (self.batch.x.rows * WIDEST**2)
-        return inverse(forced_cholesky(information + least))
+        x, weights = self.batch.x, self.batch.weights
+        found = self.family_at(position).derivatives(modes.linear, self.batch.y, True)
+        second = weighted(second_derivatives(found, len(modes.linear)), weights)
+        scaled = second[:, self.owners]
+        scaled[:, : x.width] *= x.expanded()
+        top = x.cross(scaled.reshape(-1, x.rows))
+        corner = found.ancillary.hessian(weights) if found.ancillary else np.empty((0, 0))
+        right = self._to_effects(precision.factors, scaled.swapaxes(1, 2))
+        own = np.vstack([top, np.c_[top[:, x.width :].T, corner]])
+        return np.asarray(own - right.T @ precision.solve(right))
 
-    def _laplace(self, modes: Modes, precision: Precision) -> _Integral:
-        slopes = precision.groupings.outer(2 * self._sums(modes.gradient), modes.values)
-        value = modes.penalised + precision.log_determinant
+    def _row_derivatives(self, family: Family, modes: Modes) -> RowDerivatives:
+        """They are weighted."""
+        if isinstance(family, ExponentialFamily):
+            third = weighted(information_slope(family, modes.linear), self.batch.weights)
+            return RowDerivatives(modes.gradient, modes.hessian[None], third[None, None])
+        units = [self.unit, *[1.0] * (self.columns.predictors - 1)]
+        found = row_derivatives(family, modes.linear, self.batch.y, units)
+        first, second, third = (weighted(own, self.batch.weights) for own in found)
+        first[: len(units)] = modes.gradient  # these are exact
+        return RowDerivatives(first, second, third)
+
+    def _laplace(self, modes: Modes, precision: Precision, gradient: Floats) -> _Integral:
+        slopes = precision.groupings.outer(2 * self.columns.sums(modes.gradient), modes.values)
         # This is zero at the exact modes. With huge counts, their last digits leave a lot of it.
         left = 2 * (self._to_effects(precision.factors, modes.gradient) + modes.values)
-        return _Integral(value, 2 * modes.gradient, slopes, [(1.0, modes.linear)], left)
+        return _Integral(modes.penalised + precision.log_determinant, 2 * gradient, slopes, left)
 
-    def _quadrature(self, scoring: Scoring, modes: Modes, precision: Precision) -> _Integral:
+    def _quadrature(self, family: Family, modes: Modes, precision: Precision) -> _Integral:
         """Gauss-Hermite nodes for one effect of each group, around its mode and at its spread."""
-        [cells], (points, weights) = self._groups.cells, hermegauss(self.nodes)
+        [cells], (points, weights) = self.columns.groups.cells, hermegauss(self.nodes)
         factors, spreads = precision.factors, np.exp(-precision.group_logs / 2)
-        fixed = modes.linear - self._to_rows(factors, modes.values)
-        nodes = [
-            self._modes(scoring.loss, factors, fixed, modes.values + p * spreads) for p in points
-        ]
-        logs = np.array(
-            [-np.bincount(cells.codes, n.loss, cells.size) - n.values**2 / 2 for n in nodes]
-        )
-        logs += (np.log(weights / weights.sum()) + points**2 / 2)[:, None]
+        values, losses, each = modes.values + np.outer(points, spreads), [], []
+        for node in values:
+            linear = self._moved(modes.linear, factors, node - modes.values)
+            found = family.derivatives(linear, self.batch.y, False)
+            losses.append(
+                np.bincount(cells.codes, weighted(found.loss, self.batch.weights), cells.size)
+            )
+            each.append(weighted(first_derivatives(found), self.batch.weights))
+        logs = (np.log(weights / weights.sum()) + points**2 / 2)[:, None] - losses - values**2 / 2
         totals = special.logsumexp(logs, axis=0)
-        shares, values = np.exp(logs - totals), np.array([node.values for node in nodes])
-        gradients = np.nan_to_num([node.gradient for node in nodes]) * shares[:, cells.codes]
-        sums = self._sums(gradients.T).T
+        shares = np.exp(logs - totals)
+        gradients = np.nan_to_num(each) * shares[:, None, cells.codes]
+        sums = self.columns.sums(gradients.transpose(1, 2, 0)).T
         slopes = factors[0][0, 0] * sums + shares * values
         of_logs = 1 - spreads * (points @ slopes)
         return _Integral(
             value=float((precision.group_logs - 2 * totals).sum()),
-            in_linear=2 * gradients.sum(axis=0),
+            in_variables=2 * gradients.sum(axis=0),
             in_factors=[2 * (sums * values).sum().reshape(1, 1)],
-            nodes=[(s[cells.codes], node.linear) for s, node in zip(shares, nodes, strict=True)],
             in_modes=2 * slopes.sum(axis=0),
             shares=of_logs,
             row_shares=of_logs[cells.codes],
             by_group=precision.group_logs - 2 * totals,
         )
 
-    def _as_family_moves(
-        self, own: Floats, modes: Modes, found: _Integral, variances: Floats, moved: Floats
-    ) -> Floats:
-        """Each row's part of the criterion, to first order in the family's own parameters."""
-        scoring, y = self.scoring_at(own), self.batch.y
-        assert scoring.information is not None
-        total = variances * scoring.information(modes.linear[None])
-        total -= moved * scoring.loss.derivatives(modes.linear[None], y, False).gradient[0]
-        for shares, linear in found.nodes:
-            total += 2 * shares * scoring.loss.derivatives(linear[None], y, False).loss
-        return weighted(total, self.batch.weights)
-
-    def _modes(self, loss: Loss, factors: Sequence[Floats], fixed: Floats, values: Floats) -> Modes:
-        linear = fixed + self._to_rows(factors, values)
-        losses, gradient, [hessian], _ = loss.derivatives(linear[None], self.batch.y, True)
-        return Modes(
-            values,
-            linear,
-            *(weighted(v, self.batch.weights) for v in (losses, gradient[0], hessian)),
-        )
+    def _modes(
+        self, family: Family, factors: Sequence[Floats], fixed: Floats, values: Floats
+    ) -> Modes:
+        linear = self._moved(fixed, factors, values)
+        found = family.first_derivatives(linear, self.batch.y, self.columns.predictors)
+        parts = (found.loss, found.gradient, np.asarray(found.hessian))
+        return Modes(values, linear, *(weighted(own, self.batch.weights) for own in parts))
 
     def _precision(self, factors: Sequence[Floats], weights: Floats) -> Precision:
-        tables = cross_tables(self._groups, weights, len(weights))
+        tables = self.columns.tables(list(weights))
         return Precision(Information.of(tables, self.variances.groupings), factors)
-
-    @property
-    def _groups(self) -> GroupColumns:
-        return cast(GroupColumns, self.batch.groups)
-
-    @cached_property
-    def _transposed(self) -> Any:
-        return self._groups.matrix.T
-
-    def _sums(self, values: Floats) -> Floats:
-        """Z′ times values of the rows."""
-        return np.asarray(self._transposed @ values)
 
     def _to_effects(self, factors: Sequence[Floats], values: Floats) -> Floats:
         """Λ′Z′ times values of the rows."""
-        return self.variances.groupings.times([f.T for f in factors], self._sums(values))
+        return self.variances.groupings.times([f.T for f in factors], self.columns.sums(values))
 
     def _to_rows(self, factors: Sequence[Floats], values: Floats) -> Floats:
         """ZΛ times values of the effects."""
-        return np.asarray(self._groups.matrix @ self.variances.groupings.times(factors, values))
+        return self.columns.times(self.variances.groupings.times(factors, values))
+
+    def _moved(self, linear: Floats, factors: Sequence[Floats], values: Floats) -> Floats:
+        """The linear predictors with that added."""
+        moved = linear.copy()
+        moved[: self.columns.predictors] += self._to_rows(factors, values)
+        return moved
 
 
-class _Integral(NamedTuple):
-    """The criterion, with its derivatives while the modes and their precision are held still.
-
-    `shares` is its derivative in each group's log-determinant, and `row_shares` the same by row.
-    `nodes` has each row's weight and linear predictor at each node.
-    """
-
-    value: float
-    in_linear: Floats
-    in_factors: list[Floats]
-    nodes: list[tuple[Any, Floats]]
-    in_modes: Any = 0.0
-    shares: Any = 1.0
-    row_shares: Any = 1.0
-    by_group: Floats | None = None  # the parts of `value`, under quadrature
+def _upward(hessian: Floats, predictors: int) -> Floats:
+    """The rows' Hessians with only what is positive on their diagonals."""
+    return np.where([[k == j] for k, j in output_pairs(predictors)], hessian.clip(0), 0)
 
 
 def _descend(evaluate: Callable[[Floats], Modes], modes: Modes, step: Floats) -> Modes:

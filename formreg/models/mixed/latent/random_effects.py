@@ -206,8 +206,15 @@ class Precision:
 
     def row_variances(self, columns: GroupColumns) -> Floats:
         """The variance of the random part of each row's linear predictor."""
+        return np.asarray(
+            self.row_covariances(columns, np.zeros((len(columns.cells),) * 2, int))[0]
+        )
+
+    def row_covariances(self, columns: GroupColumns, places: Ints) -> Floats:
+        """The same in several parts. `places` says which part each two sets of cells add to."""
         groupings, cells, starts = self.groupings, columns.cells, columns.starts
-        first, total = groupings.cells(groupings.largest), np.zeros(len(cells[0].codes))
+        first = groupings.cells(groupings.largest)
+        total = np.zeros((places.max() + 1, len(cells[0].codes)))
         order = [*first, *(cell for at in groupings.others for cell in groupings.cells(at))]
         pairs = list(combinations_with_replacement(order, 2))
         met = {(i, j): _meetings(cells[i], cells[j]) for i, j in pairs}
@@ -218,7 +225,7 @@ class Precision:
             if j in first:
                 entries += self._first_covariance[i - first.start, j - first.start]
             by_row = weighted(entries[met[i, j][2]], cells[i].values)
-            total += (1 + (i != j)) * weighted(by_row, cells[j].values)
+            total[places[i, j]] += (1 + (i != j)) * weighted(by_row, cells[j].values)
         return total
 
     def _from_rest(self, pairs: Sequence[Sequence[Ints]]) -> list[Floats]:

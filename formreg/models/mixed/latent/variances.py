@@ -142,8 +142,23 @@ def minimise(
 
     `others` is about a root of the covariance of any parameters that follow the variances'.
     """
-    ends = [_quasi_newton(criterion, variances, start, others) for start in starts]
-    position = min(ends, key=itemgetter(0))[1]
+    position = rough_minimum(criterion, variances, starts, others)[1]
+    return finished(criterion, variances, position, others)
+
+
+def rough_minimum(
+    criterion: Criterion, variances: Variances, starts: Sequence[Floats], others: Floats
+) -> tuple[float, Floats]:
+    """Its value and position, to about a thousandth of a standard error."""
+    return min(
+        (_quasi_newton(criterion, variances, at, others) for at in starts), key=itemgetter(0)
+    )
+
+
+def finished(
+    criterion: Criterion, variances: Variances, position: Floats, others: Floats
+) -> Minimum:
+    """The minimum to full accuracy, from near it."""
     for _ in range(MOST_ROUNDS):
         best, onward = _newton(criterion, variances, variances.positive(position), others)
         if best.converged:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from formreg.families.distribution import log_ways
 from formreg.families.exponential import ExponentialFamily
 from formreg.families.links import LOG, LOGIT, PROBABILITY
 from formreg.families.tails import lower_tail, upper_tail
@@ -34,9 +35,20 @@ class Binomial(ExponentialFamily):
     def variance_gradient(self, mean: Floats) -> Floats:
         return np.asarray(1 - 2 * mean)
 
+    def log_pdf(self, y: Array, mean: Any, trials: Any = 1.0) -> Any:
+        successes = np.where(y > 0, y * np.log(mean), 0)
+        failures = np.where(y < 1, (1 - y) * np.log1p(-mean), 0)
+        return log_ways(y, trials) + trials * (successes + failures)
+
+    def cdf(self, y: Array, mean: Any, trials: Any) -> Floats:
+        return np.where(y < 1, special.betainc((1 - y) * trials, y * trials + 1, 1 - mean), 1)
+
+    def draw(self, rng: np.random.Generator, mean: Floats, trials: Any) -> Floats:
+        return np.asarray(rng.binomial(np.round(trials).astype(np.int64), mean) / trials)
+
     @property
     def overdispersion_advice(self) -> str:
-        return 'The family "quasibinomial" expects it, as does a random effect for each row.'
+        return 'The families "quasibinomial" and "beta_binomial" expect it.'
 
     @property
     def ratio_name(self) -> str | None:
@@ -48,7 +60,7 @@ class Binomial(ExponentialFamily):
             return _logistic(linear[0], y, with_hessian)
         tails = zip(lower_tail(self.link, linear[0]), upper_tail(self.link, linear[0]), strict=True)
         loss, gradient, hessian = (-y * event - (1 - y) * other for event, other in tails)
-        loss = self._inside(linear, loss, np.inf)
+        loss = self.inside(linear, loss, np.inf)
         return Derivatives(loss, gradient[None], [hessian] if with_hessian else [])
 
     def information(self, linear: Floats) -> Floats:
@@ -64,20 +76,12 @@ class Binomial(ExponentialFamily):
     def log_density(self, linear: Floats, y: Array) -> Floats:
         return -self.derivatives(linear, y, False).loss
 
-    def cumulative(self, linear: Floats, y: Array, trials: Any) -> tuple[Floats, Floats]:
-        event, other = self.link.mean(linear[0]), np.exp(upper_tail(self.link, linear[0]).log)
-        successes, failures = y * trials, (1 - y) * trials
-        below = np.where(y > 0, 1 - special.betainc(successes, failures + 1, event), 0)
-        return below, np.where(y < 1, special.betainc(failures, successes + 1, other), 1)
-
     def deviances(self, linear: Floats, y: Array) -> Floats:
         saturated = special.entr(y) + special.entr(1 - y)
         return np.asarray(np.maximum(2 * (self.derivatives(linear, y, False).loss - saturated), 0))
 
     def log_likelihood(self, linear: Floats, y: Array, precisions: Any) -> Floats:
-        successes, failures = precisions * y, precisions * (1 - y)
-        ways = -special.betaln(successes + 1, failures + 1) - np.log1p(precisions)
-        return np.asarray(ways + precisions * self.log_density(linear, y))
+        return np.asarray(log_ways(y, precisions) + precisions * self.log_density(linear, y))
 
 
 class QuasiBinomial(Binomial):
@@ -85,6 +89,10 @@ class QuasiBinomial(Binomial):
 
     name = "quasibinomial"
     estimates_scale = True
+
+    @property
+    def has_likelihood(self) -> bool:
+        return False
 
     def log_density(self, linear: Floats, y: Array) -> Floats:
         return np.full(len(y), np.nan)

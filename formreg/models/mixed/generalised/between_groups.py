@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,9 +11,10 @@ from scipy import linalg
 from formreg.covariance.between_groups import BetweenGroups
 from formreg.covariance.covariance import Covariance
 from formreg.covariance.validity.effective_clusters import expected_level, most_level
+from formreg.models.mixed.latent.laplace import GeneralisedMixed
+from formreg.models.mixed.latent.random_columns import RandomColumns
 from formreg.numerics.arrays import Floats
 from formreg.numerics.blocks import Cells
-from formreg.numerics.rows import Batch
 
 BETWEEN = 0.9  # the share of a column's squares between groups, above which they set its df
 METHOD = (
@@ -22,19 +24,23 @@ METHOD = (
 
 
 def with_group_degrees(
-    covariance: Covariance, batch: Batch, root: Floats, use_t: bool | None, df_resid: float
+    covariance: Covariance,
+    model: GeneralisedMixed,
+    root: Floats,
+    use_t: bool | None,
+    df_resid: float,
 ) -> Covariance:
     """The covariance, with t in the place of z if that was asked for or the groups are few.
 
-    `root` is the covariance's, for the batch's columns.
+    `root` is the covariance's, in the model's coordinates.
     """
-    assert batch.groups is not None
     axes, degrees = [], []
-    for grouping in batch.groups.groupings if use_t is not False else ():
+    for place, grouping in _by_part(model.columns) if use_t is not False else ():
         count = grouping[0].size
         if not use_t and count > 50 * len(root):  # no model could leave so many groups few df
             continue
-        between = _between(batch.x.dense, grouping)
+        own = np.eye(len(root))[:, model.owners[: len(root)] == place]
+        between = own @ _between(model.batch.x.parts[place].dense, grouping)
         left = max(count - np.ceil(between.shape[1] / len(grouping)), 1)
         # The likelihood's estimate of their variance is too small by the share left / count.
         few = expected_level(1, left, left / count, None) > most_level(count)
@@ -46,6 +52,15 @@ def with_group_degrees(
     method = f"{covariance.method} {METHOD * (use_t is None)}".strip()
     found = BetweenGroups(tuple(axes), np.array(degrees))
     return replace(covariance, df=df_resid, satterthwaite=found, method=method)
+
+
+def _by_part(columns: RandomColumns) -> Iterator[tuple[int, tuple[Cells, ...]]]:
+    """Each grouping's cells in each linear predictor, after that predictor's number."""
+    places = iter(columns.places)
+    for grouping in columns.groups.groupings:
+        placed = [(next(places), cells) for cells in grouping]
+        for place in sorted({at for at, _ in placed}):
+            yield place, tuple(cells for at, cells in placed if at == place)
 
 
 def _between(columns: Floats, grouping: tuple[Cells, ...]) -> Floats:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from scipy.special import gammaincc
 
 from formreg.families.exponential import ExponentialFamily
@@ -41,18 +41,20 @@ class Poisson(ExponentialFamily):
     def variance_gradient(self, mean: Floats) -> Floats:
         return np.ones_like(mean)
 
-    def unit_deviance(self, y: Array, mean: Floats) -> Floats:
-        return np.asarray(2 * (y * np.log(np.where(y > 0, y, mean) / mean) - (y - mean)))
+    def unit_deviance(self, y: Array, mean: Any) -> Any:
+        return 2 * (y * np.log(np.where(y > 0, y, 1) / mean) - (y - mean))
 
-    def log_pdf(self, y: Array, mean: Floats, dispersion: Any) -> Floats:
-        codes, counts = pd.factorize(y)  # counts have few distinct values
-        return np.asarray(self.saturated(counts).take(codes) - self.unit_deviance(y, mean) / 2)
+    def log_pdf(self, y: Array, mean: Any) -> Any:
+        return of_distinct(saturated, y) - self.unit_deviance(y, mean) / 2
 
-    def saturated(self, y: Array) -> Floats:
-        """The log-probability of a count whose mean is itself."""
-        positive = np.maximum(y, 1)
-        logs = np.where(y > 0, -np.log(2 * np.pi * positive) / 2 - stirling_error(positive), 0)
-        return np.where(y == np.round(y), logs, np.nan)
+    def cdf(self, y: Array, mean: Any) -> Floats:
+        return np.asarray(gammaincc(y + 1, mean))
+
+    def draw(self, rng: np.random.Generator, mean: Floats) -> Floats:
+        return np.asarray(rng.poisson(mean), float)
+
+    def log_density(self, linear: Floats, y: Array) -> Floats:
+        return np.where(y == np.round(y), super().log_density(linear, y), np.nan)
 
     @property
     def ratio_name(self) -> str | None:
@@ -64,14 +66,6 @@ class Poisson(ExponentialFamily):
 
     def for_indicator(self) -> Self:
         return replace(self, risks=True)
-
-    def cumulative(self, linear: Floats, y: Array, trials: Any) -> tuple[Floats, Floats]:
-        mean = self.link.mean(linear[0])
-        return np.where(y > 0, self.cdf(y - 1, mean), 0), self.cdf(y, mean)
-
-    def cdf(self, y: Array, mean: Floats) -> Floats:
-        """The probability of a count of y at most."""
-        return np.asarray(gammaincc(y + 1, mean))
 
     @np.errstate(all="ignore")
     def derivatives(self, linear: Floats, y: Array, with_hessian: bool) -> Derivatives:
@@ -88,5 +82,23 @@ class QuasiPoisson(Poisson):
     name = "quasipoisson"
     estimates_scale = True
 
-    def log_pdf(self, y: Array, mean: Floats, dispersion: Any) -> Floats:
+    @property
+    def has_likelihood(self) -> bool:
+        return False
+
+    def log_pdf(self, y: Array, mean: Any, *dispersion: Any) -> Floats:
         return np.full(len(y), np.nan)
+
+
+def saturated(y: Array) -> Floats:
+    """The Poisson's log-probability of a count whose mean is itself."""
+    positive = np.where(y > 0, y, 1)
+    return np.where(y > 0, -np.log(2 * np.pi * positive) / 2 - stirling_error(positive), 0)
+
+
+def of_distinct(function: Callable[[Array], Floats], y: Array) -> Floats:
+    """Counts have few distinct values, so a costly function is taken of those alone."""
+    top = y.max(initial=0)
+    if top < len(y) and y.min() >= 0 and ((codes := y.astype(np.intp)) == y).all():
+        return function(np.arange(top + 1.0)).take(codes, axis=-1)
+    return function(y)

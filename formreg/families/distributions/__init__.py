@@ -1,0 +1,1 @@
+"""The distributions that users name as `family=`, one to a file."""

@@ -1,0 +1,1 @@
+"""Models of a response that is only known to lie beyond a limit in some rows."""

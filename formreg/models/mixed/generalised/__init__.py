@@ -1,0 +1,1 @@
+"""Random effects in any family, where the likelihood is an integral that must be approximated."""
