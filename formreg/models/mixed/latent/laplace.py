@@ -21,7 +21,9 @@ from formreg.models.mixed.latent.random_columns import RandomColumns
 from formreg.models.mixed.latent.random_effects import Information, Precision
 from formreg.models.mixed.latent.row_derivatives import (
     RowDerivatives,
+    at_modes,
     first_derivatives,
+    in_chunks,
     information_slope,
     row_derivatives,
     second_derivatives,
@@ -185,7 +187,7 @@ class GeneralisedMixed:
             third = weighted(information_slope(family, modes.linear), self.batch.weights)
             return RowDerivatives(modes.gradient, modes.hessian[None], third[None, None])
         units = [self.unit, *[1.0] * (self.columns.predictors - 1)]
-        found = row_derivatives(family, modes.linear, self.batch.y, units)
+        found = in_chunks(partial(row_derivatives, family, units), modes.linear, self.batch.y)
         first, second, third = (weighted(own, self.batch.weights) for own in found)
         first[: len(units)] = modes.gradient  # these are exact
         return RowDerivatives(first, second, third)
@@ -229,8 +231,7 @@ class GeneralisedMixed:
         self, family: Family, factors: Sequence[Floats], fixed: Floats, values: Floats
     ) -> Modes:
         linear = self._moved(fixed, factors, values)
-        found = family.first_derivatives(linear, self.batch.y, self.columns.predictors)
-        parts = (found.loss, found.gradient, np.asarray(found.hessian))
+        parts = in_chunks(partial(at_modes, family, self.columns.predictors), linear, self.batch.y)
         return Modes(values, linear, *(weighted(own, self.batch.weights) for own in parts))
 
     def _precision(self, factors: Sequence[Floats], weights: Floats) -> Precision:

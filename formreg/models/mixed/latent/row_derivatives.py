@@ -5,7 +5,7 @@ They are in the loss's variables: its linear predictors, and then its ancillary 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,9 @@ from formreg.families.exponential import ExponentialFamily
 from formreg.families.family import Family
 from formreg.numerics.arrays import Array, Floats
 from formreg.numerics.losses import Derivatives, output_pairs
+from formreg.numerics.threads import in_threads
 
+CHUNK_ROWS = 12_500
 STEP = 1e-4  # of central differences in a linear predictor
 
 
@@ -32,7 +34,7 @@ def uses_expected(family: Family) -> bool:
 
 
 def row_derivatives(
-    family: Family, linear: Floats, y: Array, units: Sequence[float]
+    family: Family, units: Sequence[float], linear: Floats, y: Array
 ) -> RowDerivatives:
     """There is a unit for each linear predictor that has random effects, to size its step."""
     count, steps = len(units), np.multiply(STEP, units)
@@ -43,6 +45,27 @@ def row_derivatives(
     third = [(seconds[j][0][k] - seconds[j][1][k]) / (2 * steps[j]) for k, j in output_pairs(count)]
     first = first_derivatives(sides[0][0]) + first_derivatives(sides[0][1])
     return RowDerivatives(first / 2, (seconds[0][0] + seconds[0][1]) / 2, np.array(third))
+
+
+def in_chunks(
+    function: Callable[[Floats, Array], Sequence[Floats]], linear: Floats, y: Array
+) -> Sequence[Floats]:
+    """A function of the rows, worked out for as many at a time as stay in the processor's cache."""
+    if len(y) <= CHUNK_ROWS:
+        return function(linear, y)
+    spans = [slice(start, start + CHUNK_ROWS) for start in range(0, len(y), CHUNK_ROWS)]
+
+    def quietly(rows: slice) -> Sequence[Floats]:
+        with np.errstate(all="ignore"):  # each thread has its own setting
+            return function(linear[:, rows], y[rows])
+
+    return [np.concatenate(own, axis=-1) for own in zip(*in_threads(quietly, spans), strict=True)]
+
+
+def at_modes(family: Family, count: int, linear: Floats, y: Array) -> Sequence[Floats]:
+    """The loss, with its gradient and Hessian in the predictors that have random effects."""
+    found = family.first_derivatives(linear, y, count)
+    return found.loss, found.gradient, np.asarray(found.hessian)
 
 
 def information_slope(family: ExponentialFamily, linear: Floats) -> Floats:

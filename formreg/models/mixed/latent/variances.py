@@ -198,14 +198,18 @@ def _newton(
     when a larger one fits better, and the way on is then the direction that curves downward.
     """
     # With few groups the Hessian changes quickly, and the degrees of freedom depend on it.
-    near = 1e-6 if variances.counts().min() < MANY_GROUPS else 0.01
+    few = variances.counts().min() < MANY_GROUPS
+    near = 1e-6 if few else 0.01
     for _ in range(MOST_ROUNDS):
         axes = _axes(variances, position, others, 0.01)
-        values, vectors = np.linalg.eigh(_hessian(criterion, position, axes))
+        value, gradient = criterion(position)
+        hessian = _hessian(criterion, position, axes, None if few else gradient)
+        values, vectors = np.linalg.eigh(hessian)
         kept = np.abs(values) > 1e-8
         root = axes @ vectors[:, kept] / np.sqrt(np.abs(values[kept]) / 2)
         whitened = partial(_whitened, criterion, position, root)
-        last = newton(whitened, whitened(np.zeros(kept.sum()), True), FINISHED, 8).last
+        first = _point(np.zeros(kept.sum()), root, value, gradient)
+        last = newton(whitened, first, FINISHED, 8).last
         position = position + root @ last.point.position
         if np.linalg.norm(last.point.position) < near:  # so the Hessian still holds
             break
@@ -215,14 +219,22 @@ def _newton(
     return Minimum(position, 2 * last.point.loss, root, converged), onward
 
 
-def _hessian(criterion: Criterion, position: Floats, axes: Floats) -> Floats:
-    """The Hessian along these axes, by central differences."""
-    steps = 1e-3 * axes.T
-    changes = [criterion(position + step)[1] - criterion(position - step)[1] for step in steps]
-    hessian = np.nan_to_num(np.array(changes) @ axes / 2e-3)
+def _hessian(
+    criterion: Criterion, position: Floats, axes: Floats, gradient: Floats | None
+) -> Floats:
+    """The Hessian along these axes, by central differences, or forward ones from a `gradient`."""
+
+    def change(step: Floats) -> Floats:
+        ahead = criterion(position + step)[1]
+        return (ahead - criterion(position - step)[1]) / 2 if gradient is None else ahead - gradient
+
+    hessian = np.nan_to_num(np.array([change(step) for step in 1e-3 * axes.T]) @ axes / 1e-3)
     return np.asarray((hessian + hessian.T) / 2)
 
 
 def _whitened(criterion: Criterion, origin: Floats, root: Floats, steps: Floats, _: bool) -> Point:
-    value, gradient = criterion(origin + root @ steps)
+    return _point(steps, root, *criterion(origin + root @ steps))
+
+
+def _point(steps: Floats, root: Floats, value: float, gradient: Floats) -> Point:
     return Point(steps, value / 2, root.T @ gradient / 2, np.eye(len(steps)))
