@@ -9,7 +9,7 @@ import formreg as fr
 
 def test_the_names():
     names = """anes96 cbpp cigarettes doctors grunfeld guns longley nhanes owls penguins
-        randhie sleepstudy statecrime"""
+        randhie sleepstudy statecrime wine"""
     assert fr.datasets.names() == names.split()
 
 
