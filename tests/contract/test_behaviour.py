@@ -39,12 +39,16 @@ def test_the_design_is_patsys(case):
     assert isinstance(fit, fr.Result)
     assert (fit.nobs, fit.formula) == (len(DATA), case.formula())
     assert list(fit.params.index) == case.names(list(expected.columns))
+    if case.has("zero"):  # its own part's columns follow the mean's
+        expected = expected.join(
+            patsy.dmatrix("flag", DATA, return_type="dataframe").add_prefix("zero.")
+        )
     assert fit.model.exog_names == list(expected.columns)
     assert fit.model.endog_names == case.response
     assert_allclose(fit.model.exog, expected, atol=1e-12)
     pd.testing.assert_frame_equal(fit.design_matrix(), expected, rtol=0, atol=1e-12)
     (new,) = patsy.build_design_matrices([whole.design_info], NEW)
-    assert_allclose(fit.design_matrix(NEW), new[:, shown], atol=1e-12)
+    assert_allclose(fit.design_matrix(NEW).iloc[:, : len(shown)], new[:, shown], atol=1e-12)
 
 
 @for_each()
@@ -95,7 +99,7 @@ def test_residuals_are_the_response_less_the_prediction(case):
 def test_tidy_glance_and_augment(case):
     fit = case.fit(DATA)
     tidy, glance, augmented = fit.tidy(), fit.glance(), fit.augment()
-    own_df = ["df"] * (case.name == "mixedlm")
+    own_df = ["df"] * (case.name == "mixedlm") + ["part"] * ("dispersion.Intercept" in case.further)
     assert list(tidy.columns) == ["class"] * (fit.params.ndim == 2) + TIDY + own_df
     assert_array_equal(tidy["estimate"], stacked(fit.params))
     by_glm = case.has("deviance") or case.name == "mixedglm"

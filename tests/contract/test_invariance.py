@@ -190,6 +190,8 @@ def test_folds_of_every_kind_are_those_of_the_repeated_rows(case, terms):
     table = fit_without_groups(case, DATA, terms, freq_weights="copies")
     repeated = fit_without_groups(case, REPEATED, terms)
     for name, options in FOLDS.items():
+        if name == "column" and case.has("zero"):  # the column is a predictor of that part
+            continue
         found, expected = table.cross_validate(**options), repeated.cross_validate(**options)
         assert_same([found.metrics, found.folds], [expected.metrics, expected.folds], name)
         levels = list(range(expected.predictions.index.nlevels))

@@ -61,7 +61,9 @@ def test_every_member_of_every_result_has_a_check():
 
 
 def test_every_family_is_in_the_table():
-    assert {case.options["family"] for case in CASES if case.model is fr.glm} == set(FAMILIES)
+    """The table's responses have no trials, so the beta-binomial has tests of its own."""
+    families = {case.options["family"] for case in CASES if case.model is fr.glm}
+    assert families == set(FAMILIES) - {"beta_binomial"}
 
 
 @for_each()

@@ -11,6 +11,7 @@ import peers
 import pytest
 import r_peers
 import statsmodels.api as sm
+import written_out
 from scipy import special, stats
 
 import formreg as fr
@@ -20,6 +21,7 @@ CLASSES = {
     "answer": ("no", "yes"),
     "colour": ("blue", "green", "red"),
     "rating": ("low", "mid", "top"),
+    "review": ("low", "mid", "top"),
 }
 
 
@@ -52,6 +54,15 @@ def rows(count=300, seed=0):
     columns["dose"] = columns["near"] + 0.5 * columns["far"] + 0.3 * columns["amount"] + noise
     surplus = columns["amount"] - signal + np.log1p(columns["claims"]) + random.normal(0, 2, count)
     columns["ward"] = np.array([*"ABCDEFGHIJ"])[np.digitize(surplus, np.linspace(-2, 4, 9))]
+    columns["share"] = random.beta(8 * special.expit(signal / 2), 8 * special.expit(-signal / 2))
+    columns["heavy"] = signal + random.standard_t(3, count)
+    columns["paid"] = columns["amount"].clip(0)
+    caught = random.poisson(random.gamma(3, np.exp(0.6 + 0.3 * signal)))
+    columns["caught"] = caught * (random.logistic(size=count) > flag - 1)
+    # Ratings that differ by ward, which is itself made from the other responses.
+    lift = (np.digitize(surplus, np.linspace(-2, 4, 9)) - 4.5) / 3
+    grades = np.digitize(signal + lift + random.logistic(size=count), [-0.3, 1.3])
+    columns["review"] = np.array(CLASSES["rating"])[grades]
     return pd.DataFrame(columns, index)
 
 
@@ -63,7 +74,9 @@ class Case:
     `density(y, mean, scale)` is the log-density, and a negative binomial's scale is its alpha.
     `traits` say which members the result must have: see contract/test_members.py. A case that is
     "absorbed" absorbs the plant, one that is "instrumented" has the dose as endogenous, and one
-    that is "mixed" has a random intercept for each ward.
+    that is "mixed" has a random intercept for each ward. One that is "written" out has `further`
+    parameters, of which those with no name are not reported. Its `mean` takes them too, and its
+    `density` is as in written_out.py.
     """
 
     name: str
@@ -75,6 +88,7 @@ class Case:
     traits: str
     options: dict = field(default_factory=dict)
     fit_options: dict = field(default_factory=dict)
+    further: tuple = ()
 
     @property
     def classes(self):
@@ -86,7 +100,7 @@ class Case:
 
     @property
     def takes_chunks(self):
-        return self.name != "mixedglm"
+        return self.name == "mixedlm" or not self.has("mixed")
 
     @property
     def own_route(self):
@@ -100,7 +114,7 @@ class Case:
         """The labels of `params`, for a design with these columns."""
         if self.has("cutpoints"):
             return [*columns[1:], *map("|".join, pairwise(self.classes))]
-        return [*columns, *["alpha"] * self.has("alpha")]
+        return [*columns, *["alpha"] * self.has("alpha"), *filter(None, self.further)]
 
     def formula(self, terms=TERMS):
         bars = " | plant" * self.has("absorbed") + " | dose ~ near + far" * self.has("instrumented")
@@ -127,6 +141,14 @@ def glm_case(family, response, peer_family, density, *, scaled=False, traits="",
     traits += " odds" * isinstance(peer_family, sm.families.Binomial)
     options |= {"family": family}
     return Case(family, fr.glm, response, peer, inverse, density, traits, options)
+
+
+def written_case(name, model, response, density, mean, start, traits="", **options):
+    """A model with a full likelihood. `start` has a value for each further parameter's name."""
+    mixed = {"cov_type": "nonrobust", "use_t": False} if "mixed" in traits else {}
+    traits += " errors offset written" + " likelihood history" * (not mixed)
+    peer = written_out.peer_of(density, list(start.values()))
+    return Case(name, model, response, peer, mean, density, traits, options, mixed, tuple(start))
 
 
 def softmax(linear):
@@ -185,6 +207,7 @@ ALPHA = {"alpha": 0.01}
 # Grouping by x gives repeated rows the folds that their frequency weights do.
 SEARCH = {"alphas": [0.3, 0.03, 0.003], "cv": 3, "groups": "x"}
 BINOMIAL, MULTINOMIAL = {"family": "binomial"}, {"family": "multinomial"}
+SPREAD, ZEROS = {"dispersion.Intercept": 0.0}, {"zero.Intercept": -1.0, "zero.flag[T.True]": 0.0}
 
 # fmt: off
 CASES = [
@@ -224,7 +247,7 @@ CASES = [
     Case("negativebinomial", fr.negativebinomial, "claims", peers.negativebinomial, np.exp,
          negative_binomial, f"{DEVIANCE} theta alpha"),
     Case("ordinal", fr.ordinal, "rating", r_peers.ordinal, proportional_odds, categorical,
-         f"{LOGISTIC} offset cutpoints", {"levels": CLASSES["rating"]}),
+         f"{LOGISTIC} offset cutpoints parallel", {"levels": CLASSES["rating"]}),
     Case("feols", fr.feols, "amount", peers.ols, *NUMBERS, f"{SQUARES} absorbed within"),
     Case("two_stage", fr.feols, "amount", peers.two_stage, *NUMBERS, f"{SQUARES} instrumented"),
     Case("feglm", fr.feglm, "count", peers.glm(sm.families.Poisson()), np.exp, poisson,
@@ -232,16 +255,33 @@ CASES = [
     Case("mixedlm", fr.mixedlm, "amount", r_peers.mixedlm, *NUMBERS,
          "errors offset scaled mixed"),
     Case("mixedglm", fr.mixedglm, "claims", r_peers.mixedglm, np.exp, poisson,
-         "errors offset mixed", {"family": "poisson"}, {"cov_type": "nonrobust", "use_t": False}),
+         "errors offset mixed family", {"family": "poisson"}, {"cov_type": "nonrobust", "use_t": False}),
     Case("quantreg", fr.quantreg, "amount", peers.quantreg, *SCORES, "errors offset wald quantile",
          {}, {"q": peers.QUANTILE, "vcov": "robust"}),
     Case("rlm", fr.rlm, "amount", peers.rlm, *SCORES, "errors offset wald reweighted"),
+    written_case("beta", fr.glm, "share", written_out.beta, lambda at, _: special.expit(at),
+                 SPREAD, "family odds", family="beta"),
+    written_case("student_t", fr.glm, "heavy", written_out.student_t, lambda at, *_: at,
+                 SPREAD | {"": 1.0}, "family", family="student_t"),
+    written_case("lognormal", fr.glm, "cost", written_out.lognormal,
+                 lambda at, spread: np.exp(at + np.exp(2 * spread) / 2), SPREAD, "family",
+                 family="lognormal"),
+    written_case("zero_inflated", fr.glm, "caught", written_out.zero_inflated,
+                 lambda at, odds, _: np.exp(at) * special.expit(-odds), ZEROS | SPREAD,
+                 "family theta zero", family="negative_binomial", zero="~ flag"),
+    written_case("tobit", fr.tobit, "paid", written_out.tobit, written_out.tobit_mean, {"": 0.0},
+                 "family censored"),
+    written_case("mixed_tobit", fr.tobit, "paid", written_out.tobit, written_out.tobit_mean,
+                 {"": 0.0}, "family censored mixed"),
+    written_case("mixed_ordinal", fr.ordinal, "review", written_out.three_classes,
+                 proportional_odds, {"low|mid": -0.5, "mid|top": 0.5}, "cutpoints mixed",
+                 levels=CLASSES["review"]),
 ]
 # fmt: on
 # These take the routes of other cases, so `make test-quick` leaves them out.
 SLOW = {
     *("binomial", "poisson", "inverse_gaussian", "quasibinomial", "quasipoisson", "tweedie"),
-    *("negative_binomial", "discrete_poisson", "probit"),
+    *("negative_binomial", "discrete_poisson", "probit", "student_t", "lognormal", "mixed_tobit"),
 }
 
 

@@ -32,12 +32,15 @@ class Oracle:
             self.extra["instruments"] = data[["near", "far"]].to_numpy()
         if case.has("mixed"):
             self.extra["groups"] = data["ward"].to_numpy()
+        if case.has("zero"):
+            self.extra["z"] = data["flag"].to_numpy(float)
         design, self.columns = case.design(data)
         self.info, self.x, self.y = design.design_info, np.asarray(design), self.response(data)
         self.peer = self.refit()
         self.params = np.asarray(self.peer.params).ravel("F")
         self.names = case.names(list(design.columns[self.columns]))
-        self.shown = self.columns if case.has("absorbed") else np.arange(len(self.params))
+        hidden = case.further.count("")
+        self.shown = self.columns if case.has("absorbed") else np.arange(len(self.params) - hidden)
         self.effects = self.peer.effects["effect"] if case.has("mixed") else None
 
     @property
@@ -63,13 +66,25 @@ class Oracle:
 
     def submodel(self, columns):
         """The fit that a test of a term compares with, which holds any alpha fixed."""
-        return self.refit(columns, peers.glm(self.peer.family) if self.case.has("theta") else None)
+        held = self.case.has("theta") and not self.case.has("written")
+        return self.refit(columns, peers.glm(self.peer.family) if held else None)
 
     def coefficients(self, params):
         """A column for each output, and a row for each column of the design."""
         if self.case.has("cutpoints"):
             return np.r_[0, params[:-2]][:, None]
-        return params[: len(params) - self.case.has("alpha")].reshape(-1, self.x.shape[1]).T
+        further = self.case.has("alpha") + len(self.case.further)
+        return params[: len(params) - further].reshape(-1, self.x.shape[1]).T
+
+    def further(self, data, params=None):
+        """The cutpoints, or a written-out density's parameters in each row."""
+        params = self.params if params is None else params
+        found = list(
+            params[len(params) - (len(self.case.further) or 2 * self.case.has("cutpoints")) :]
+        )
+        if self.case.has("zero"):
+            found[:2] = [found[0] + found[1] * data["flag"].to_numpy(float)]
+        return found
 
     def response(self, data):
         values = data[self.case.response]
@@ -86,6 +101,11 @@ class Oracle:
             self.designs[key] = data, np.asarray(patsy.build_design_matrices([self.info], data)[0])
         return self.designs[key][1]
 
+    def matrix(self, data):
+        """The columns that formreg reports, with those of any zero part."""
+        zero = [np.ones(len(data)), data["flag"]] * self.case.has("zero")
+        return np.column_stack([self.design(data)[:, self.columns], *zero])
+
     def linear(self, data, params=None):
         coefficients = self.coefficients(self.params if params is None else params)
         linear = self.design(data) @ coefficients + self.offsets(data)[:, None]
@@ -94,9 +114,7 @@ class Oracle:
         return linear[:, 0] if linear.shape[1] == 1 else linear
 
     def mean(self, data, params=None):
-        params = self.params if params is None else params
-        cutpoints = params[-2:] if self.case.has("cutpoints") else ()
-        return self.case.mean(self.linear(data, params), *cutpoints)
+        return self.case.mean(self.linear(data, params), *self.further(data, params))
 
     def observed(self, data):
         y = self.response(data)
@@ -107,6 +125,8 @@ class Oracle:
         return np.c_[1 - mean, mean] if mean.ndim == 1 else mean
 
     def log_density(self, data):
+        if self.case.has("written"):
+            return self.case.density(self.response(data), self.linear(data), *self.further(data))
         if self.case.mean is special.expit:  # a probability may round to 1
             return special.log_expit((2 * self.response(data) - 1) * self.linear(data))
         scale = np.mean((self.observed(self.data) - self.mean(self.data)) ** 2)

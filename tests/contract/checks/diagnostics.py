@@ -88,7 +88,7 @@ def plot_diagnostics(fit, oracle):
     assert (np.abs(highest - own / 2 - stats.norm.cdf(residuals)) <= own / 2).all()
 
 
-@check("cutpoints")
+@check("parallel")
 def parallel_test(fit, oracle):
     spans = {**oracle.info.term_name_slices, "Intercept": slice(1, None)}
     close(

@@ -51,7 +51,7 @@ def marginal_means(fit, oracle):
 
     def mean_at(params):
         linear = oracle.population.linear(grid, params).mean(axis=0, keepdims=True)
-        return oracle.case.mean(linear, *params[-2:] if oracle.case.has("cutpoints") else ())
+        return oracle.case.mean(linear, *map(np.mean, oracle.further(grid, params)))
 
     mean, errors = oracle.delta(mean_at)
     close(found[["estimate", "std_error"]], np.c_[mean, errors])

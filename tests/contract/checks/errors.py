@@ -83,7 +83,10 @@ def anova(fit, oracle):
     if oracle.case.name == "firth":
         close(row["chi2"], peer.penalised_chi2)
     elif oracle.case.has("mixed"):
-        chi2 = peer.params[span] @ np.linalg.solve(peer.cov_params()[span, span], peer.params[span])
+        span = np.arange(len(oracle.params))[span] - oracle.case.has("cutpoints")
+        chi2 = peer.params[span] @ np.linalg.solve(
+            peer.cov_params()[np.ix_(span, span)], peer.params[span]
+        )
         close(2 * row["F"] if peer.use_t else row["chi2"], chi2)
     elif oracle.case.has("instrumented") or oracle.case.has("wald"):
         statistic = row["F"] if by_t(oracle.case) else row["chi2"] / 2

@@ -29,7 +29,7 @@ def save(fit, oracle, tmp_path):
 def to_statsmodels(fit, oracle):
     case = oracle.case
     models = "ols glm logit probit poisson negativebinomial mnlogit ordinal"
-    if case.model.__name__ not in models.split() or case.name == "firth":
+    if case.model.__name__ not in models.split() or case.name == "firth" or case.has("written"):
         with pytest.raises(fr.FormregError, match="has no to_statsmodels, which needs"):
             fit.to_statsmodels()
         return
@@ -45,6 +45,7 @@ def to_statsmodels(fit, oracle):
 @check("all")
 def plot_coefficients(fit, oracle):
     slopes = oracle.coefficients(oracle.params)[oracle.columns[oracle.columns > 0], 0]
+    slopes = np.r_[slopes, [oracle.params[-2]] * oracle.case.has("zero")]
     assert drawn(fit.plot_coefficients(ax=axes()), slopes)
     assert drawn(fit.plot_coefficients(exponentiate=True, ax=axes()), np.exp(slopes))
 

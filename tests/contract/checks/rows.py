@@ -15,18 +15,20 @@ def params(fit, oracle):
 @check("all", "nobs formula model")
 def description(fit, oracle):
     assert (fit.nobs, fit.formula) == (len(DATA), oracle.case.formula())
-    close(fit.model.exog, oracle.x[:, oracle.columns])
+    close(fit.model.exog, oracle.matrix(DATA))
     close(fit.model.endog, oracle.y)
 
 
 @check("all")
 def design_matrix(fit, oracle):
-    close(fit.design_matrix(NEW), oracle.design(NEW)[:, oracle.columns])
+    close(fit.design_matrix(NEW), oracle.matrix(NEW))
 
 
 @check("all")
 def fittedvalues(fit, oracle):
-    means = oracle.case.has("glm") or oracle.case.has("mixed")
+    means = any(map(oracle.case.has, ("glm", "mixed", "written"))) and not oracle.case.has(
+        "cutpoints"
+    )
     close(fit.fittedvalues, oracle.mean(DATA) if means else oracle.linear(DATA))
 
 
@@ -83,7 +85,8 @@ def bootstrap(fit, oracle):
         drawn = drawn.assign(ward=drawn["ward"] + drawn.groupby(level=0).cumcount().astype(str))
         assert drawn["ward"].nunique() == DATA["ward"].nunique()
         x, offsets, wards = oracle.x[rows], oracle.offsets(drawn), drawn["ward"].to_numpy()
-        close(found.draws.iloc[-1], oracle.case.peer(oracle.y[rows], x, offsets, wards).params)
+        expected = oracle.case.peer(oracle.y[rows], x, offsets, wards).params
+        close(found.draws.iloc[-1], expected[oracle.shown])
         return
     assert len(rows) == len(DATA) > len(set(rows))
     expected = oracle.resampled(rows, getattr(refits[-1], "alpha", None))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import peers
+import pytest
 from oracle import DATA
 from scipy import stats
 
@@ -16,7 +17,6 @@ def as_in_statsmodels(fit, oracle, member):
 
 check("errors", "bse tvalues pvalues df_model df_resid use_t")(as_in_statsmodels)
 check("squares", "rsquared rsquared_adj ssr ess mse_resid mse_model")(as_in_statsmodels)
-check("squares deviance mixed reweighted", "scale")(as_in_statsmodels)
 check("lda", "means priors covariance")(as_in_statsmodels)
 check("quantile", "q sparsity bandwidth")(as_in_statsmodels)
 check("reweighted", "weights")(as_in_statsmodels)
@@ -41,9 +41,30 @@ def deviances(fit, oracle):
     close(fit.null_deviance, null.deviance)
 
 
+@check("squares deviance mixed reweighted censored")
+def scale(fit, oracle):
+    close(
+        fit.scale, np.exp(oracle.params[-1]) if oracle.case.has("censored") else oracle.peer.scale
+    )
+
+
 @check("theta")
 def theta(fit, oracle):
-    close(fit.theta, 1 / oracle.peer.family.alpha)
+    written = oracle.case.has("written")
+    close(fit.theta, np.exp(-oracle.params[-1]) if written else 1 / oracle.peer.family.alpha)
+
+
+@check("family")
+def family_params(fit, oracle):
+    last, before = np.exp(oracle.params[[-1, -2]])
+    expected = {
+        "beta": {"phi": 1 / last},
+        "student_t": {"sigma": before, "df": last},
+        "lognormal": {"sigma": last},
+        "zero_inflated": {"alpha": last},
+        "mixedglm": {},
+    }.get(oracle.case.name, {"scale": last})
+    assert dict(fit.family_params) == pytest.approx(expected, rel=1e-6)
 
 
 @check("likelihood quantile")

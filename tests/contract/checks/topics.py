@@ -12,15 +12,26 @@ def random_effects(fit, oracle):
     peer, [(name, effects)] = oracle.peer, fit.ranef().items()
     assert (name, list(effects.index), fit.singular) == ("ward", list(peer.effects.index), False)
     close(np.c_[effects, fit.ranef(se=True)["ward"]], peer.effects)
-    close(fit.fe_params, oracle.params)
+    close(fit.fe_params, oracle.params[oracle.shown])
     close(fit.cov_re, peer.variance)
-    close(fit.variance_components["variance"], [peer.variance, peer.scale][: 1 + peer.use_t])
+    normal = peer.use_t or oracle.case.has("censored")
+    close(fit.variance_components["variance"], [peer.variance, residual_of(oracle)][: 1 + normal])
+
+
+def residual_of(oracle):
+    """The residual variance on the scale of the link."""
+    return {
+        "mixedlm": oracle.peer.scale,
+        "mixedglm": np.log1p(1 / oracle.y.mean()),
+        "mixed_tobit": np.exp(2 * oracle.params[-1]),
+        "mixed_ordinal": np.pi**2 / 3,
+    }[oracle.case.name]
 
 
 @check("mixed", "icc rsquared_marginal rsquared_conditional")
 def nakagawa(fit, oracle):
-    fixed, random = np.var(oracle.x @ oracle.params, ddof=1), oracle.peer.variance
-    residual = oracle.peer.scale if oracle.peer.use_t else np.log1p(1 / oracle.y.mean())
+    fixed, random = np.var(oracle.population.linear(DATA), ddof=1), oracle.peer.variance
+    residual = residual_of(oracle)
     close(fit.icc, random / (random + residual))
     shares = np.cumsum([fixed, random]) / (fixed + random + residual)
     close([fit.rsquared_marginal, fit.rsquared_conditional], shares)
