@@ -50,6 +50,7 @@ nav:
       - messy-data.md
   - Models:
       - counts.md
+      - parts.md
       - ordinal.md
       - classifiers.md
       - mixed.md

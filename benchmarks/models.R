@@ -3,15 +3,15 @@ given <- commandArgs(TRUE)
 peer <- given[1]; text <- given[2]; family <- given[3]; names <- strsplit(given[5], ",")[[1]]
 cells <- readBin(given[4], "double", file.size(given[4]) / 8)
 frame <- setNames(as.data.frame(matrix(cells, ncol = length(names))), names)
-for (name in grep("^g|subject|rater|item", names, value = TRUE)) frame[[name]] <- factor(frame[[name]])
+for (name in grep("^g|subject|rater|item|site|school|room", names, value = TRUE)) frame[[name]] <- factor(frame[[name]])
 for (name in intersect(c("worker", "firm", "year"), names)) frame[[name]] <- as.integer(frame[[name]])
 if (peer == "ordinal") frame$y <- ordered(frame$y)
 suppressMessages(library(peer, character.only = TRUE))
 formula <- as.formula(text)
 run <- function(data) switch(peer,
-  ordinal = coef(summary(clm(formula, data = data))),
+  ordinal = coef(summary(if (grepl("|", text, fixed = TRUE)) clmm(formula, data = data) else clm(formula, data = data))),
   lme4 = coef(summary(lmer(formula, data))),
-  glmmTMB = coef(summary(glmmTMB(formula, data, family)))$cond,
+  glmmTMB = coef(summary(glmmTMB(formula, data, sub("negative_binomial", "nbinom2", family), as.formula(given[6]))))$cond,
   fixest = coeftable(if (family == "gaussian") feols(formula, data, ~worker, nthreads = 2, notes = FALSE) else
     feglm(formula, data, family, ~worker, ssc = ssc(K.adj = FALSE), nthreads = 2, notes = FALSE))
 )

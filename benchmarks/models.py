@@ -1,4 +1,4 @@
-"""Run the jobs of more_workloads.py, each beside its fastest peer, and print a Markdown table."""
+"""Run the jobs of the other models, each beside its fastest peer, and print a Markdown table."""
 
 from __future__ import annotations
 
@@ -11,20 +11,23 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import more_workloads
 import numpy as np
 import pandas as pd
+import study_workloads
 from measuring import FirstRun, apart, first_run, median_seconds, shown
-from more_workloads import JOBS, Job
+from more_workloads import Job
 
 import formreg as fr
 
+JOBS = more_workloads.JOBS | study_workloads.JOBS
 PEERS = {
     "poisson-factors": "glum",
-    **dict.fromkeys(("negbin", "median"), "statsmodels"),
-    "ordinal": "ordinal",
+    **dict.fromkeys(("negbin", "median", "zero-inflated", "beta"), "statsmodels"),
+    **dict.fromkeys(("ordinal", "mixed-ordinal"), "ordinal"),
     **dict.fromkeys(("absorb-easy", "absorb-hard", "absorb-poisson"), "fixest"),
-    **dict.fromkeys(("mixed-slopes", "mixed-crossed"), "lme4"),
-    "mixed-binary": "glmmTMB",
+    **dict.fromkeys(("mixed-slopes", "mixed-crossed", "mixed-nested"), "lme4"),
+    **dict.fromkeys(("mixed-binary", "mixed-zeros"), "glmmTMB"),
 }
 AGREEMENT = {"estimate": 0.05, "std_error": 0.01}  # as shares of a standard error
 PATIENCE = 1800
@@ -46,13 +49,22 @@ def glum(job: Job, frame: pd.DataFrame) -> pd.DataFrame:
 
 def statsmodels(job: Job, frame: pd.DataFrame) -> pd.DataFrame:
     import statsmodels.formula.api as smf
+    from statsmodels.discrete.count_model import ZeroInflatedNegativeBinomialP
+    from statsmodels.othermod.betareg import BetaModel
 
     if job.model == "quantreg":
         fit = smf.quantreg(job.formula, frame).fit(**job.fit)
         return pd.DataFrame({"estimate": fit.params})  # its errors are not formreg's default ones
-    # Its default optimiser stops short of the answer, and Newton's method is no slower.
-    model = smf.negativebinomial(job.formula, frame, exposure=frame["years"])
-    fit = model.fit(method="newton", disp=0)
+    if "zero" in job.options:
+        zero = frame[["x1", "x2"]].assign(Intercept=1.0)
+        model = ZeroInflatedNegativeBinomialP.from_formula(job.formula, frame, exog_infl=zero)
+        fit = model.fit(maxiter=500, disp=0)
+    elif "dispersion" in job.options:
+        precision = job.options["dispersion"]
+        fit = BetaModel.from_formula(job.formula, frame, precision).fit(disp=0)
+    else:  # its default optimiser stops short of the answer, and Newton's method is no slower
+        model = smf.negativebinomial(job.formula, frame, exposure=frame["years"])
+        fit = model.fit(method="newton", disp=0)
     return pd.DataFrame({"estimate": fit.params, "std_error": fit.bse})
 
 
@@ -63,6 +75,7 @@ def in_r(peer: str, job: Job, frame: pd.DataFrame) -> tuple[float, pd.DataFrame]
         numbers.to_numpy(float).T.tofile(cells.name)
         script, family = Path(__file__).with_suffix(".R"), job.options.get("family", "gaussian")
         command = ["Rscript", script, peer, job.formula, family, cells.name, ",".join(frame)]
+        command.append(job.options.get("zero", "~ 0"))
         seconds, table = subprocess.check_output(command, text=True).split("\n", 1)
     return float(seconds), pd.read_csv(io.StringIO(table), sep=" ", names=list(AGREEMENT))
 
