@@ -94,6 +94,10 @@ class Cumulative(Family):
         upper, lower = self._tails(linear[0], y)
         return np.exp(lower.log), np.exp(upper.log)
 
+    def draw_at(self, rng: np.random.Generator, linear: Floats, trials: Any) -> Array:
+        at_most = np.exp(self._log_cumulative(linear)[1:-1])
+        return np.asarray((rng.random(linear.shape[1]) >= at_most).sum(axis=0))
+
     def mean(self, linear: Floats) -> Floats:
         logs = self._log_cumulative(linear)
         return np.exp(_log_between(logs[1:], logs[:-1]))

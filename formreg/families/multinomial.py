@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -55,6 +56,10 @@ class Multinomial(Family):
 
     def log_density(self, linear: Floats, y: Array) -> Floats:
         return np.asarray(self._log_probabilities(linear)[y, np.arange(len(y))])
+
+    def draw_at(self, rng: np.random.Generator, linear: Floats, trials: Any) -> Array:
+        at_most = self.mean(linear).cumsum(axis=0)[:-1]
+        return np.asarray((rng.random(linear.shape[1]) >= at_most).sum(axis=0))
 
     def mean(self, linear: Floats) -> Floats:
         return np.exp(self._log_probabilities(linear))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Self, cast
 
@@ -11,17 +11,19 @@ import numpy as np
 import pandas as pd
 
 from formreg.base import progress
-from formreg.base.errors import DataWarning, Note, warn
+from formreg.base.errors import DataError, DataWarning, Note, check_count, warn
 from formreg.covariance.choice import CovarianceChoice
 from formreg.fitting.fit import Details, covariance_options
 from formreg.inference.diagnostics.collinearity import inflation_table
 from formreg.inference.estimates import with_warnings
 from formreg.inference.intervals import Prediction, new_precisions, predictions
 from formreg.prediction.new_rows import frame_source, read_new, with_new_offsets
-from formreg.prediction.predictor import Labelled
+from formreg.prediction.predictor import Labelled, Predictor
+from formreg.prediction.simulation import at_scale, has_distribution, simulated
 from formreg.render import numbers
 from formreg.results.asking.testing import Testing
 from formreg.results.labels import term_labels
+from formreg.results.members import only_if
 from formreg.results.result import Result
 
 DEPENDENT = "There is no p-value, as this test needs independent rows without sampling weights."
@@ -168,6 +170,43 @@ class InferentialResult(Testing[Details], Result[Details]):
         variance = predictor.family.prediction_variance(errors.covariance.scale)
         noise = None if variance is None else variance / np.asarray(new_precisions(source, weights))
         return Prediction(found, noise, index, self._prediction_heading, predictor.response)
+
+    @only_if(has_distribution, "a model of the response's whole distribution")
+    def simulate(self, reps: int = 1, seed: int = 0) -> pd.DataFrame:
+        """Draw new responses for the fitted rows, taking the estimates as the truth.
+
+        Classes come as their labels, and successes as shares of each row's trials. Weights divide
+        the variance where the fit takes them as precisions, as `ols` does.
+
+        Parameters
+        ----------
+        reps : int
+            The number of responses for each row.
+        seed : int
+
+        Returns
+        -------
+        DataFrame
+            A column for each repetition, under the labels of the fitted rows. A row with a
+            frequency weight appears that many times.
+        """
+        return self._simulated(reps, seed, lambda predictor, rng: predictor)
+
+    def _simulated(
+        self, reps: int, seed: int, vary: Callable[[Predictor, np.random.Generator], Predictor]
+    ) -> pd.DataFrame:
+        """`vary` gives the predictor of one repetition."""
+        check_count("reps", reps, 1)
+        check_count("seed", seed, 0)
+        view, rng = self._view, np.random.default_rng(seed)
+        rows, precise = view.rows("simulate()"), not self._by_sampling_weights
+        scale = view.covariance.scale
+        if not precise:
+            scale *= rows.tally.observations / rows.weight
+        if view.family.estimates_scale and np.isnan(scale):
+            raise DataError("simulate() needs the variance, and no rows are left to estimate it.")
+        fitted = at_scale(view.predictor, scale)
+        return simulated(rows, (vary(fitted, rng) for _ in range(reps)), rng, precise)
 
     def vif(self) -> pd.DataFrame:
         """The generalised variance inflation factor of each term.

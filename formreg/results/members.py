@@ -28,7 +28,10 @@ class ResultType(NamedTuple):
 
 RESULT_TYPES: dict[str, ResultType] = {}  # each type of result enters itself by name, parents first
 # What a member needs, if types of result that share no parent have it.
-SHARED = {"plot_diagnostics": "an unpenalised least-squares, glm, ordinal or mixed model"}
+SHARED = dict.fromkeys(
+    ("diagnostics", "plot_diagnostics"),
+    "an unpenalised least-squares, glm, tobit, ordinal or mixed model",
+)
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,8 @@ from formreg.models.mixed.generalised.model import GeneralisedModel
 from formreg.models.mixed.result import MixedResult
 from formreg.models.mixed.view import MixedView
 from formreg.numerics.newton.likelihood import Search
-from formreg.render.plots.residuals import Panel, diagnostic_panels
+from formreg.prediction.predictor import Predictor
+from formreg.render.plots.residuals import Panel, Residuals, diagnostic_panels
 from formreg.results.inferential import DEPENDENT
 from formreg.results.labels import term_labels
 from formreg.results.showing.plots import DiagnosticPlots
@@ -150,6 +151,10 @@ class MixedOrdinalResult(MixedResult):
         """The linear predictor with the groups' effects, on the scale of the cutpoints."""
         linear = super(MixedResult, self).fittedvalues
         return linear - self._view.predictor.coefficients[0, 0]
+
+    def _residuals(self, rows: DesignRows, predictor: Predictor) -> Residuals:
+        sample = super()._residuals(rows, predictor)
+        return replace(sample, fitted=sample.fitted - predictor.coefficients[0, 0])
 
     def _facts(self) -> dict[str, str]:
         return self._view.family.settings | super()._facts()

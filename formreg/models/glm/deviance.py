@@ -87,7 +87,7 @@ class DevianceResult(DiagnosticPlots, LikelihoodResult):
         return influence_of(self._view.solution("get_influence()"), self.scale, self.deviance)
 
     def diagnostics(self) -> pd.DataFrame:
-        """The dispersion, a count's zeros against those expected, RESET and the condition number.
+        """The dispersion, the zeros of counts or of successes, RESET and the condition number.
 
         Returns
         -------

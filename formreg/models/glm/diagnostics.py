@@ -21,10 +21,12 @@ from formreg.inference.diagnostics.linear import (
     finding_of,
     score_gain,
 )
+from formreg.inference.diagnostics.zeros import zero_sums, zeros_finding
 from formreg.inference.hypotheses.wald import WaldTest, joint_test
-from formreg.numerics.arrays import Floats, ratio, weighted
+from formreg.numerics.arrays import Floats, weighted
 from formreg.numerics.losses import Loss
 from formreg.numerics.rows import Batch
+from formreg.prediction.simulation import trials_of
 
 
 def glm_diagnostics(solution: Solution, scale: float, pearson_chi2: float) -> pd.DataFrame:
@@ -37,8 +39,11 @@ def glm_diagnostics(solution: Solution, scale: float, pearson_chi2: float) -> pd
     rows: dict[str, Finding] = {}
     if response.kind != "event":  # the variance of a single trial follows from its mean
         rows["Dispersion"] = _dispersion(solution, family, pearson_chi2 / df, df)
-    if family.counts:
-        rows |= _zeros(*solution.reduce(partial(_zero_sums, family, solution.coefficients)))
+    has_trials = response.kind == "shares" and response.trials
+    if family.has_likelihood and (family.counts or has_trials):
+        summarise = partial(_zero_sums, family, solution.coefficients)
+        sums = solution.reduce(summarise, partial(trials_of, solution.rows.design))
+        rows["Zeros"] = zeros_finding(family, *sums)
     rows["RESET"] = finding_of("RESET", _reset(solution, scale))
     return diagnostics_frame(rows | {"Condition number": condition_row(solution)})
 
@@ -61,22 +66,8 @@ def _dispersion(
     return dispersion, df, p_value, reading
 
 
-def _zeros(seen: float, expected: float, variance: float) -> dict[str, Finding]:
-    """The ratio of the zeros seen to those expected. Its test takes the estimates as known."""
-    if np.isnan(expected):  # a quasi family gives no probabilities
-        return {}
-    gap = max(abs(seen - expected) - 0.5, 0)  # with a correction for continuity
-    p_value = float(2 * special.ndtr(-gap / np.sqrt(variance + 1e-300)))
-    reading = f"There are {seen:,.0f} zeros, and the model expects {expected:,.1f}."
-    if p_value < LEVEL:
-        reading += f" That is too {'many' if seen > expected else 'few'} for this family."
-    return {"Zeros": (float(ratio(seen, expected)), np.nan, p_value, reading)}
-
-
 def _zero_sums(family: ExponentialFamily, coefficients: Floats, batch: Batch) -> Floats:
-    chances = np.exp(family.log_density(batch.linear(coefficients), np.zeros(len(batch.y))))
-    series = np.stack([batch.y == 0, chances, chances * (1 - chances)])
-    return np.asarray(weighted(series, batch.counts).sum(axis=1))
+    return zero_sums(family, batch.linear(coefficients), batch)
 
 
 def _reset(solution: Solution, scale: float) -> WaldTest:

@@ -13,10 +13,17 @@ from formreg.families.distributional import Distributional
 from formreg.families.family import Family
 from formreg.fitting.fit import Details
 from formreg.fitting.likelihood import MaximumLikelihood
+from formreg.inference.diagnostics.linear import diagnostics_frame
+from formreg.inference.diagnostics.quantile import quantile_checks
 from formreg.inference.parameters import Parameters
 from formreg.models.glm.likelihood import LikelihoodResult, LikelihoodView
+from formreg.render.plots.residuals import Panel, diagnostic_panels
 from formreg.render.summary import EXPONENTIATED
 from formreg.results.members import unavailable
+from formreg.results.showing.lift_plot import lift_plot
+from formreg.results.showing.plots import DiagnosticPlots
+from formreg.results.showing.report import PlotMakers
+from formreg.results.showing.residual_sample import conditional_residuals
 from formreg.results.view import Viewed
 
 DISPERSION = "dispersion.Intercept"
@@ -48,7 +55,7 @@ class FamilyParameters(Viewed[Details]):
         return theta_of(self, self._view.family)
 
 
-class DistributionalResult(FamilyParameters[MaximumLikelihood], LikelihoodResult):
+class DistributionalResult(DiagnosticPlots, FamilyParameters[MaximumLikelihood], LikelihoodResult):
     """A fitted model with a zero or a dispersion part, or of a family that is not exponential.
 
     `params` holds the mean's coefficients, and then those named `zero.` and `dispersion.`.
@@ -68,6 +75,28 @@ class DistributionalResult(FamilyParameters[MaximumLikelihood], LikelihoodResult
     def df_model(self) -> float:
         """The number of estimated coefficients, less one for each part."""
         return float(self._view.predictor.aliasing.kept.sum() - self._view.family.predictors)
+
+    def diagnostics(self) -> pd.DataFrame:
+        """Checks of the quantile residuals' uniformity and dispersion, and of any zeros.
+
+        Returns
+        -------
+        DataFrame
+            A row for each, with its `statistic`, `df`, `p_value` and a plain `reading`.
+        """
+        view = self._view
+        rows = view.optimum("diagnostics()").rows
+        return self._checks(diagnostics_frame(quantile_checks(rows, view.predictor, view.rank)))
+
+    def _reported_checks(self) -> pd.DataFrame:
+        return self.diagnostics()
+
+    def _panels(self) -> list[Panel]:
+        rows = self._view.rows("plot_diagnostics()")
+        return diagnostic_panels(conditional_residuals(rows, self._view.predictor, 1.0, True))
+
+    def _plots(self) -> PlotMakers:
+        return {"Lift chart": lambda: [lift_plot(self._view)[0]], "Residual plots": self._panels}
 
     @property
     def _title(self) -> str:

@@ -10,21 +10,28 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import block_diag
 
-from formreg.base.errors import check_choice
+from formreg.base.errors import DataError, check_choice
+from formreg.design.rows import DesignRows
+from formreg.families.exponential import ExponentialFamily
+from formreg.inference.diagnostics.linear import Finding, diagnostics_frame
+from formreg.inference.diagnostics.quantile import quantile_checks
 from formreg.inference.intervals import Prediction
 from formreg.models.linear.result import OLSResult
 from formreg.models.mixed.caterpillar import CaterpillarPlot
+from formreg.models.mixed.draws import given_the_data, with_new_effects
 from formreg.models.mixed.fitting import Mixed
 from formreg.models.mixed.view import MixedView
 from formreg.numerics.arrays import Floats, ratio
 from formreg.prediction.predictor import GroupEffects, Labelled, Predictor, effects_by_group
+from formreg.prediction.simulation import at_scale, has_distribution
 from formreg.render import numbers
 from formreg.render.cells import Grid
-from formreg.render.plots.residuals import Panel, diagnostic_panels, effects_panel
+from formreg.render.plots.residuals import Panel, Residuals, diagnostic_panels, effects_panel
 from formreg.render.summary import Description
 from formreg.results.inferential import InferentialResult
-from formreg.results.members import never, unavailable
+from formreg.results.members import never, only_if, unavailable
 from formreg.results.result import Result
+from formreg.results.showing.lift_plot import lift_plot, predicts_means
 from formreg.results.showing.plots import DiagnosticPlots
 from formreg.results.showing.report import PlotMakers
 from formreg.results.showing.residual_sample import conditional_residuals, is_discrete
@@ -198,9 +205,51 @@ class MixedResult(DiagnosticPlots, InferentialResult[Mixed]):
         """The same estimates with another covariance. The options are those of `fit`."""
         return super().get_robustcov_results(cov_type, use_t, **options)
 
-    diagnostics = _plotted_instead(OLSResult.diagnostics)
+    @only_if(has_distribution, "a model of the response's whole distribution")
+    def simulate(self, reps: int = 1, seed: int = 0, *, random: str = "new") -> pd.DataFrame:
+        """Draw new responses for the fitted rows, taking the estimates as the truth.
+
+        Parameters
+        ----------
+        reps, seed
+            As for any model.
+        random : {"new", "fitted"}
+            Whether each repetition draws new effects for the groups, as lme4 does, or keeps
+            those of `ranef()`.
+        """
+        check_choice("random", random, ("new", "fitted"))
+        covariances = self._view.details.covariances
+        if random == "fitted":
+            return super().simulate(reps, seed)
+        return self._simulated(reps, seed, lambda own, rng: with_new_effects(own, covariances, rng))
+
+    def diagnostics(self) -> pd.DataFrame:
+        """Checks of the quantile residuals, of any zeros, and that the random effects are normal.
+
+        The residuals are about one seeded draw of the groups' effects given the data, which leaves
+        them independent and unshrunken. The rows must be in memory.
+
+        Returns
+        -------
+        DataFrame
+            A row for each, with its `statistic`, `df`, `p_value` and a plain `reading`.
+        """
+        view = self._view
+        if view.stopped_short:
+            raise DataError("diagnostics() needs the maximum, and this fit did not converge.")
+        if np.isnan(self.llf) or not has_distribution(view.predictor):
+            raise DataError("diagnostics() needs whole counts, or whole successes out of trials.")
+        rows = view.rows("diagnostics()")
+        predictor, effects = self._drawn(rows, "diagnostics()")
+        found = quantile_checks(rows, predictor, view.rank) | effects
+        return self._checks(diagnostics_frame(found))
+
     get_influence = _plotted_instead(OLSResult.get_influence)
     wild_bootstrap = _withdrawn(InferentialResult.wild_bootstrap)
+
+    def _drawn(self, rows: DesignRows, purpose: str) -> tuple[Predictor, dict[str, Finding]]:
+        predictor = at_scale(self._view.predictor, self._view.covariance.scale)
+        return given_the_data(predictor, self._view.details.covariances, rows.encoded(purpose))
 
     def _variances(self, member: str) -> Floats:
         if self._view.family.predictors > 1:
@@ -259,9 +308,20 @@ class MixedResult(DiagnosticPlots, InferentialResult[Mixed]):
 
     def _plots(self) -> PlotMakers:
         makers: PlotMakers = {"Caterpillar plots": self._caterpillars}
+        if self._has_quantiles and predicts_means(self._view.predictor):
+            makers["Lift chart"] = lambda: [lift_plot(self._view)[0]]
         # The calibration curve says more of a classifier than its residuals do.
         events = self._view.response.kind == "event"
         return makers if events else makers | {"Residual plots": self._residual_panels}
+
+    def _reported_checks(self) -> pd.DataFrame | None:
+        return self.diagnostics() if self._has_quantiles else None
+
+    @property
+    def _has_quantiles(self) -> bool:
+        """Whether its plots have quantile residuals, as all do but those of a linear model."""
+        by_deviance = isinstance(self._view.family, ExponentialFamily)
+        return not by_deviance or is_discrete(self._view.predictor, self.llf)
 
     def _panels(self) -> list[Panel]:
         return self._residual_panels() + [
@@ -270,13 +330,16 @@ class MixedResult(DiagnosticPlots, InferentialResult[Mixed]):
         ]
 
     def _residual_panels(self) -> list[Panel]:
-        rows, quantiles = (
-            self._view.rows("plot_diagnostics()"),
-            is_discrete(self._view.predictor, self.llf),
-        )
-        return diagnostic_panels(
-            conditional_residuals(rows, self._view.predictor, self.scale, quantiles)
-        )
+        """The normal quantiles are about drawn effects, since the modes would flatten them."""
+        rows = self._view.rows("plot_diagnostics()")
+        panels = diagnostic_panels(self._residuals(rows, self._view.predictor))
+        if self._has_quantiles:
+            drawn, _ = self._drawn(rows, "plot_diagnostics()")
+            panels[1] = diagnostic_panels(self._residuals(rows, drawn))[1]
+        return panels
+
+    def _residuals(self, rows: DesignRows, predictor: Predictor) -> Residuals:
+        return conditional_residuals(rows, predictor, self.scale, self._has_quantiles)
 
     def _caterpillars(self) -> list[CaterpillarPlot]:
         plots = [CaterpillarPlot(name, term, *rest) for name, term, _, *rest in self._each_effect()]

@@ -11,7 +11,7 @@ from scipy import special
 from formreg.base.errors import DataError
 from formreg.metrics.risk import are_whole
 from formreg.metrics.sums import mean_auc
-from formreg.numerics.arrays import Floats
+from formreg.numerics.arrays import Floats, Ints
 from formreg.numerics.sketch import Sketch
 from formreg.prediction.risks import Sampling
 from formreg.render.plots import canvas, overlay
@@ -122,6 +122,13 @@ def one_class() -> DataError:
     return DataError("This plot needs rows of at least two classes, and these have one.")
 
 
+def equal_bins(weights: Floats, count: int) -> tuple[Floats, Ints]:
+    """Cut sorted values into bins of about equal weight: the bins in use, and each value's."""
+    shares = (np.cumsum(weights) - weights / 2) / weights.sum()
+    # Only the bins that hold a value are numbered, as there may be far more bins than rows.
+    return np.unique(np.floor(shares * min(count, MOST_BINS)), return_inverse=True)
+
+
 def _roc(ranking: Sketch) -> Floats:
     """(2, points): the false and true positive rates, thinned evenly along the curve."""
     above = np.c_[np.zeros(2), np.cumsum(ranking.weights[:, ::-1], axis=1)]
@@ -135,9 +142,7 @@ def _roc(ranking: Sketch) -> Floats:
 def _binned(ranking: Sketch, count: int) -> Floats:
     """(3, bins): the mean score, the share inside the class, and the weight. Ties share a bin."""
     weights = ranking.weights.sum(axis=0)
-    shares = (np.cumsum(weights) - weights / 2) / weights.sum()
-    # Only the bins that hold a score are numbered, as there may be far more bins than rows.
-    bins = np.unique(np.floor(shares * min(count, MOST_BINS)), return_inverse=True)[1]
+    bins = equal_bins(weights, count)[1]
     totals = np.bincount(bins, weights)
     summands = (weights * ranking.points(), ranking.weights[1])
     sums = np.array([np.bincount(bins, values) for values in summands])

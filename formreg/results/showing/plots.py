@@ -11,11 +11,14 @@ from formreg.fitting.fit import Details
 from formreg.render.labels import check_renamed
 from formreg.render.options import check_flags, new_names
 from formreg.render.plots.canvas import show, show_panels
+from formreg.render.plots.classifier import USUAL_BINS
 from formreg.render.plots.coefficients import USUAL_TOP, CoefficientPlot
 from formreg.render.plots.residuals import Panel
+from formreg.results.members import only_if
 from formreg.results.showing.describing import Describing
 from formreg.results.showing.effect_plot import effect_plot
 from formreg.results.showing.event_plot import event_plot
+from formreg.results.showing.lift_plot import lift_plot, predicts_means
 
 
 class Plotting(Describing[Details]):
@@ -108,6 +111,30 @@ class Plotting(Describing[Details]):
         warn(*notes)
         return show(replace(plot, label=label), ax)
 
+    @only_if(predicts_means, "a model of the mean of a numeric response")
+    def plot_lift(
+        self, data: Any = None, *, bins: int = USUAL_BINS, label: str | None = None, ax: Any = None
+    ) -> Any:
+        """Plot the observed and the predicted mean by decile of prediction, and return the Axes.
+
+        Rows count by their weights. With an exposure, or any offset under the log link, they are
+        sorted by their predicted rate, the deciles hold equal exposure, and the means are rates.
+
+        Parameters
+        ----------
+        data : DataFrame or other source, optional
+            Rows with the response. By default the fitted rows, which flatter the model.
+        bins : int
+            The number of groups. Rows with the same prediction stay in one.
+        label : str, optional
+            Names this plot in the legend, to tell it from others on the same axes.
+        ax : matplotlib Axes, optional
+        """
+        check_count("bins", bins, 1)
+        plot, notes = lift_plot(self._view, data, bins)
+        warn(*notes)
+        return show(replace(plot, label=label), ax)
+
 
 class DiagnosticPlots:
     def plot_diagnostics(self, *, ax: Any = None) -> Any:
@@ -119,8 +146,8 @@ class DiagnosticPlots:
 
         Each panel names its three most extreme rows or groups, by their labels in the data.
 
-        Counts and classes get randomised quantile residuals, which are normal if the model is
-        right. Other generalised linear models get deviance residuals.
+        Counts, classes and all fits by a full likelihood get randomised quantile residuals, which
+        are normal if the model is right. Other generalised linear models get deviance residuals.
 
         Parameters
         ----------

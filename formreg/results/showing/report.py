@@ -26,8 +26,8 @@ from formreg.fitting.model import no_rows_kept
 from formreg.inference.effects.marginal import marginal_effects
 from formreg.prediction.scenarios import chosen_variables
 from formreg.prediction.typical import plain_column, usual_values
-from formreg.render import page, sections
-from formreg.render.cells import Sheet
+from formreg.render import numbers, page, sections
+from formreg.render.cells import Grid, Sheet
 from formreg.render.plots.canvas import Plot
 from formreg.render.plots.coefficients import USUAL_TOP, CoefficientPlot
 from formreg.render.ranking import prominence
@@ -113,18 +113,24 @@ class Reporting(Describing[Details]):
         with progress.showing("report"):
             model = self._description(scored=True).with_valid_alpha()
             folds = {"cv": cv, "groups": groups, "seed": seed}
-            finished = _page(self._view, model, self._plots(), title, focused, folds)
+            parts = (self._plots(), self._reported_checks)
+            finished = _page(self._view, model, *parts, title, focused, folds)
         write_atomically(path, page.as_html(finished).encode(), page.KIND)
 
     def _plots(self) -> PlotMakers:
         """The model's own plots for a report, under the names that it lists if they fail."""
         return {}
 
+    def _reported_checks(self) -> pd.DataFrame | None:
+        """The table of `diagnostics()`, if a report shows it."""
+        return None
+
 
 def _page(
     view: View[Any],
     model: Description,
     makers: PlotMakers,
+    checks: Callable[[], pd.DataFrame | None],
     title: str | None,
     focus: list[str],
     folds: Mapping[str, Any],
@@ -148,6 +154,9 @@ def _page(
     if focus:
         _add_focus(draft, view, focus)
     validated = _add_scores(draft, view, folds)
+    with draft.part("Diagnostics"):
+        if (found := checks()) is not None:
+            draft.tables["Diagnostics"] = _checks_sheet(found)
     _add_effects(draft, view, model, focus)
     if view.response.classes:
         makers["ROC and calibration curves"] = partial(curves, view)
@@ -167,6 +176,17 @@ def _page(
         recipe(view.design, view.record, folds if validated else {}),
         versions,
     )
+
+
+def _checks_sheet(table: pd.DataFrame) -> Sheet:
+    cells = (
+        table.index,
+        numbers.aligned(table["statistic"]),
+        map(numbers.p_value, table["p_value"]),
+    )
+    grid = Grid(("Check", "Statistic", "p-value"), tuple(zip(*cells, strict=True)))
+    reading = "Whether the data look as the model expects. A small p-value says that they do not."
+    return Sheet(reading, (grid,), tuple(dict.fromkeys(table["reading"])))
 
 
 def _term_tests(view: View[Any]) -> tuple[pd.DataFrame, str, list[Note]]:

@@ -14,7 +14,6 @@ from formreg.covariance.absorbed import Leverage
 from formreg.covariance.solution import Solution
 from formreg.data.sample import Piece
 from formreg.design.rows import DesignRows
-from formreg.families.links import IDENTITY
 from formreg.inference.diagnostics.influence import leverages_and_residuals, one_minus
 from formreg.numerics.arrays import Floats, scrambled, weighted
 from formreg.numerics.rows import Batch
@@ -26,8 +25,8 @@ from formreg.results.showing.row_sample import AT_RANDOM, Smallest, random_keys
 
 INFLUENTIAL = 20
 
-# Gives (4, rows): the linear predictor, the leverages, and Pearson's and the deviance residuals.
-Measure = Callable[[Batch], Floats]
+# Gives the linear predictors, and (3, rows): the leverages, Pearson's and the deviance residuals.
+Measure = Callable[[Batch], tuple[Floats, Floats]]
 
 
 class _Kept(NamedTuple):
@@ -66,26 +65,28 @@ def sample_residuals(solution: Solution, scale: float, quantiles: bool = False) 
 def conditional_residuals(
     rows: DesignRows, predictor: Predictor, scale: float, quantiles: bool
 ) -> Residuals:
-    """The same for a mixed model, whose fitted values hold the effects of the rows' groups."""
-    keep = _keeper(rows, predictor.family, partial(_given_groups, predictor), scale, quantiles)
+    """The same without leverages. A mixed model's fitted values hold its groups' effects."""
+    measure = partial(_given_groups, predictor, quantiles)
+    keep = _keeper(rows, predictor.family, measure, scale, quantiles)
     return _residuals(rows, predictor.family, rows.reduce(keep, tag=_tags), quantiles)
 
 
 def _with_leverage(
     family: Any, coefficients: Floats, leverage: Leverage | None, batch: Batch
-) -> Floats:
+) -> tuple[Floats, Floats]:
     found = np.zeros((3, len(batch.y)))
     if leverage is not None:
         found = leverages_and_residuals(family, coefficients, leverage, batch)[:3]
-    return np.vstack([batch.linear(coefficients)[0], found])
+    return batch.linear(coefficients), found
 
 
-def _given_groups(predictor: Predictor, batch: Batch) -> Floats:
+def _given_groups(predictor: Predictor, quantiles: bool, batch: Batch) -> tuple[Floats, Floats]:
     family: Any = predictor.family
-    linear = predictor.of_batch(batch)
-    precisions = weighted(np.ones(len(batch.y)), batch.precisions)
-    residuals = family.deviance_residuals(linear, batch.y) * np.sqrt(precisions)
-    return np.stack([linear[0], *np.zeros((2, len(batch.y))), residuals])
+    linear, found = predictor.of_batch(batch), np.zeros((3, len(batch.y)))
+    if not quantiles:
+        precisions = weighted(np.ones(len(batch.y)), batch.precisions)
+        found[2] = family.deviance_residuals(linear, batch.y) * np.sqrt(precisions)
+    return linear, found
 
 
 def _tags(piece: Piece) -> Floats:
@@ -104,14 +105,15 @@ def _of_batch(
     family: Any, measure: Measure, scale: float, trials: bool | None, batch: Batch
 ) -> _Kept:
     """`trials` is None unless quantile residuals are wanted."""
-    linear, leverages, pearson, residuals = measure(batch)
+    linear, (leverages, pearson, residuals) = measure(batch)
     complement = one_minus(leverages)
     influence = np.nan_to_num(pearson**2 * leverages / complement**2)
     standardised = residuals / np.sqrt(scale * complement)
     if trials is not None:
-        residuals = standardised = _quantile_residuals(family, linear[None], trials, batch)
+        residuals = standardised = _quantile_residuals(family, linear, trials, batch)
     counts = np.ones(len(batch.y)) if batch.counts is None else batch.counts
-    values = np.stack([*batch.tags, linear, residuals, standardised, leverages, influence, counts])
+    columns = (linear[0], residuals, standardised, leverages, influence, counts)
+    values = np.stack([*batch.tags, *columns])
     known = np.isfinite(standardised)
     return _Kept(
         Smallest(values[0], values, AT_RANDOM).trimmed(),
@@ -150,7 +152,7 @@ def _residuals(
         rows.size,
         rank,
         name,
-        "Fitted value" if family.link is IDENTITY else "Linear predictor",
+        "Fitted value" if family.is_linear else "Linear predictor",
         family.quadratic,
     )
 
