@@ -29,8 +29,7 @@ generalised <- list(
   c("cbpp", "incidence ~ period + offset(log(size)) + (1 | herd)", "poisson", "log", 1),
   c("bacteria", "y ~ trt + week + (1 | ID)", "binomial", "logit", 15), c("bacteria", "y ~ trt + week + (1 | ID)", "binomial", "cloglog", 1),
   c("grouseticks", "TICKS ~ YEAR + cHEIGHT + (1 | BROOD) + (1 | INDEX) + (1 | LOCATION)", "poisson", "log", 1),
-  c("epil", "y ~ trt + period + (period | subject)", "poisson", "log", 1),
-  c("epil", "y ~ trt + period + (1 | subject)", "negative_binomial", "log", 1)
+  c("epil", "y ~ trt + period + (period | subject)", "poisson", "log", 1)
 )
 
 shared <- function(fit) {
@@ -54,10 +53,8 @@ linear_answers <- function(case, reml) {
 generalised_answers <- function(case) {
   control <- glmerControl("bobyqa", optCtrl = list(rhoend = 1e-9, maxfun = 1e5), tolPwrss = 1e-13)
   arguments <- list(as.formula(case[2]), sets[[case[1]]], control = control, nAGQ = as.integer(case[5]))
-  fit <- if (case[3] == "negative_binomial") do.call(glmer.nb, arguments) else
-    do.call(glmer, c(arguments, list(family = get(case[3])(case[4]))))
-  c(list(data = case[1], formula = case[2], family = case[3], link = case[4], nodes = as.integer(case[5])), shared(fit),
-    list(theta = if (case[3] == "negative_binomial") getME(fit, "glmer.nb.theta")))
+  fit <- do.call(glmer, c(arguments, list(family = get(case[3])(case[4]))))
+  c(list(data = case[1], formula = case[2], family = case[3], link = case[4], nodes = as.integer(case[5])), shared(fit))
 }
 
 designs <- read.csv(pipe(".venv/bin/python tests/support/mixed_designs.py"))

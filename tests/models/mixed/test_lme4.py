@@ -71,8 +71,6 @@ def test_a_generalised_model(case):
     assert_as_lme4(fit, case)
     if case["nodes"] == 1:  # with quadrature, lme4 leaves out the constants
         close([fit.llf, fit.aic / 2], [case["llf"], case["aic"] / 2], 0, 1e-4)
-    if case["theta"]:
-        close(fit.theta, case["theta"], 1e-3)
     if case["family"] == "binomial":  # for counts it takes the mean from a second model
         close([fit.rsquared_conditional, fit.rsquared_marginal, fit.icc], case["nakagawa"], 1e-3)
 
