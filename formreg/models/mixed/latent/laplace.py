@@ -36,6 +36,7 @@ from formreg.numerics.rows import Batch
 
 MOST_STEPS, MOST_HALVINGS = 60, 30
 SETTLED = 1e-9  # a step of the modes that counts as none
+ROUNDING = 1e-15  # of a linear predictor, which is felt where the response is far from zero
 
 
 class Modes(NamedTuple):
@@ -113,7 +114,7 @@ class GeneralisedMixed:
                 steering = self._precision(factors, _upward(modes.hessian, len(modes.gradient)))
             slope = self._to_effects(factors, modes.gradient) + modes.values
             step = -steering.solve(slope[:, None])[:, 0]
-            if not np.abs(step).max() > SETTLED:
+            if not np.abs(step).max() > SETTLED + ROUNDING * np.abs(fixed[0]).max() / self.unit:
                 break
             modes = _descend(evaluate, modes, step)
         self._last[:] = [modes.values] if np.isfinite(modes.penalised) else []
@@ -259,7 +260,8 @@ def _upward(hessian: Floats, predictors: int) -> Floats:
 
 
 def _descend(evaluate: Callable[[Floats], Modes], modes: Modes, step: Floats) -> Modes:
-    ceiling = modes.penalised + 1e-12 * (abs(modes.penalised) + len(modes.loss))
+    noise = ROUNDING * np.abs(modes.gradient[0] * modes.linear[0]).sum()
+    ceiling = modes.penalised + noise + 1e-12 * (abs(modes.penalised) + len(modes.loss))
     for share in 0.5 ** np.arange(MOST_HALVINGS):
         if (trial := evaluate(modes.values + share * step)).penalised <= ceiling:
             return trial
