@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from inspect import signature
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from formreg.base.errors import DataError, FormregError, FormulaError, check_cho
 from formreg.data.columns.series import as_series, is_foreign, is_from
 from formreg.data.sources.tables import as_table
 from formreg.design.class_codes import could_be_codes, for_codes
+from formreg.design.language.parts import has_random_terms
 from formreg.numerics.arrays import Array, Floats
 from formreg.results.view import view_of
 
@@ -29,12 +31,12 @@ MODELS: dict[str, Callable[..., Any]] = {
     and getattr(function := getattr(formreg, name), "__module__", "").startswith("formreg.models")
 }
 PENALISED = ("lasso", "ridge", "elastic_net")
-WITH_FAMILY = ("glm", "feglm", "mixedglm")
-TWO_CLASSES = ("logit", "probit", *WITH_FAMILY)
+WITH_FAMILY = tuple(name for name in MODELS if "family" in signature(MODELS[name]).parameters)
+TWO_CLASSES = ("logit", "probit", *(name for name in WITH_FAMILY if name not in PENALISED))
 ARROW = ("Table", "RecordBatch")
 CLEAR_FALL = 3  # in standard errors, of the mean score from one class to the next
-LIKELIHOODS = (*TWO_CLASSES, "mnlogit", "ordinal", "poisson", "negativebinomial")
-NO_CLASSES = ("ols", "wls", "feols", "mixedlm", "quantreg", "rlm", "poisson", "negativebinomial")
+LIKELIHOODS = (*TWO_CLASSES, "mnlogit", "ordinal", "poisson", "negativebinomial", "tobit")
+WITH_CLASSES = (*TWO_CLASSES, *PENALISED, "mnlogit", "ordinal", "lda", "linear_classifier")
 
 
 class _FormulaEstimator(BaseEstimator):  # type: ignore[misc]
@@ -77,7 +79,8 @@ class _FormulaEstimator(BaseEstimator):  # type: ignore[misc]
         given = dict(self.fit_options or {})
         if options.get("weights") is None or self.model not in LIKELIHOODS:
             return given
-        has_sandwich = self.model != "mixedglm" and given.get("method") != "firth"
+        mixed = self.model == "mixedglm" or has_random_terms(self.formula)
+        has_sandwich = not mixed and given.get("method") != "firth"
         return {"cov_type": "HC1" if has_sandwich else "nonrobust"} | given
 
     def _predicted(self, X: Any) -> Any:
@@ -191,10 +194,10 @@ class FormulaClassifier(ClassifierMixin, _FormulaEstimator):  # type: ignore[mis
             labels = pd.Categorical(y)  # it keeps its order, which an ordinal model needs
         elif self.model != "ordinal":
             labels = pd.Categorical(labels)
-        if self.model in NO_CLASSES:
+        if self.model in MODELS and self.model not in WITH_CLASSES:
             raise FormregError(f"{self.model} predicts numbers. Use FormulaRegressor.")
         family = "binomial" if len(classes) <= 2 else "multinomial"
-        defaults = {"family": family} if self.model in (*PENALISED, *WITH_FAMILY) else {}
+        defaults = {"family": family} if self.model in WITH_FAMILY else {}
         options, coded = defaults | dict(self.options or {}), could_be_codes(y, classes)
         if coded:
             options = for_codes(options, _terms(self.formula), classes.tolist())

@@ -38,6 +38,23 @@ HINTS = {
     **dict.fromkeys(("iplot", "coefplot"), "Use plot_coefficients()."),
     **dict.fromkeys(("lmer", "MixedLM"), "Use mixedlm."),
     "glmer": "Use mixedglm.",
+    "glmmTMB": 'Use mixedglm, as in mixedglm("y ~ x + (1 | g)", data, "poisson", zero="~ z").',
+    **dict.fromkeys(
+        ("zeroinfl", "ZeroInflatedPoisson", "ZeroInflatedNegativeBinomialP"),
+        'Use glm(formula, data, "poisson", zero="~ z"), or its "negative_binomial".',
+    ),
+    **dict.fromkeys(
+        ("hurdle", "HurdleCountModel"),
+        'Use glm(formula, data, "poisson", hurdle="~ z"), which models the odds of a zero.',
+    ),
+    **dict.fromkeys(("betareg", "BetaModel"), 'Use glm(formula, data, "beta", dispersion="~ z").'),
+    **dict.fromkeys(("clm", "polr", "OrderedModel"), "Use ordinal."),
+    "clmm": "Use ordinal, as in 'rating ~ x + (1 | judge)'.",
+    "censReg": "Use tobit.",
+    **dict.fromkeys(("ziformula", "exog_infl"), 'Write zero="~ z" in glm or mixedglm.'),
+    **dict.fromkeys(
+        ("dispformula", "exog_precision"), 'Write dispersion="~ z" in glm or mixedglm.'
+    ),
     **dict.fromkeys(("random_effects", "random_effects_cov"), "For a mixed model, use ranef()."),
     **dict.fromkeys(
         ("gls", "glsar", "gee", "phreg"),
@@ -45,6 +62,7 @@ HINTS = {
     ),
 }
 KEYWORDS = {"drop_cols", "eval_env", "cluster", "vcov"}
+KEYWORDS |= {"ziformula", "exog_infl", "dispformula", "exog_precision"}
 PREDICT_OPTIONS = {"linear", "transform"}
 
 # What gives each of statsmodels' names, by "result" or "model", the model's name and that name.

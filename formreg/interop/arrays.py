@@ -38,7 +38,9 @@ class Arrays:
 
     @property
     def endog(self) -> pd.Series:
-        return pd.Series(self.encoded.y, self.index, float, self.rows.design.response.name, True)
+        response, y = self.rows.design.response, np.asarray(self.encoded.y)
+        y = y[:, 0] if response.with_trials else y
+        return pd.Series(y, self.index, float, response.name, True)
 
     @property
     def precisions(self) -> Floats:

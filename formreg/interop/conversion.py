@@ -13,6 +13,7 @@ import scipy
 
 from formreg.base.errors import DataError, FormregError, UnavailableError, listed
 from formreg.base.extras import require
+from formreg.families.distributional import Distributional
 from formreg.fitting.hints import OWN_RESULT, borrowed, borrowed_method
 from formreg.interop.arrays import Arrays
 from formreg.numerics.arrays import Floats
@@ -90,6 +91,10 @@ def _unwrapped(fit: Any) -> NoReturn:
 def _check_has_counterpart(fit: Any) -> None:
     if view_of(fit).record.model not in FITTERS:
         raise _refusal(fit, f"one of the models {listed(FITTERS, 12)}")
+    if view_of(fit).variance_parameters:
+        raise _refusal(fit, "a model with no random terms")
+    if view_of(fit).record.model == "glm" and isinstance(view_of(fit).family, Distributional):
+        raise _refusal(fit, "one of statsmodels' GLM families, with no zero or dispersion part")
     if view_of(fit).record.fit_options.get("method") == "firth":
         raise _refusal(fit, "a method that statsmodels has, and it lacks Firth's")
     if view_of(fit).covariance.satterthwaite:

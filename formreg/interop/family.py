@@ -7,8 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from formreg.base.errors import UnavailableError
 from formreg.families.exponential import ExponentialFamily
+from formreg.families.family import Family
 from formreg.families.links import Link
+
+
+def exponential(family: Family, name: str) -> ExponentialFamily:
+    """The family, for an attribute that rests on its variance function."""
+    if not isinstance(family, ExponentialFamily):
+        raise UnavailableError(
+            f"{name} needs one of statsmodels' GLM families, and this model has a full likelihood "
+            "of its own. Use family_params, predict() or diagnostics()."
+        )
+    return family
 
 
 @dataclass(frozen=True, repr=False)

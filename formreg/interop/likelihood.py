@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import math
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from formreg.base.errors import check_choice
-from formreg.families.exponential import ExponentialFamily
 from formreg.fitting.hints import borrowed, borrowed_method
 from formreg.interop.arrays import Arrays
-from formreg.interop.family import FamilyFunctions
+from formreg.interop.family import FamilyFunctions, exponential
 from formreg.models.glm.deviance import DevianceResult
 from formreg.models.glm.likelihood import LikelihoodResult
 from formreg.models.glm.result import GLMResult
@@ -32,22 +31,17 @@ def mu(fit: GLMResult) -> Any:
 def family(fit: GLMResult) -> Any:
     """statsmodels' own object, if the model was given one."""
     given = vars(fit.model).get("_given_family", "")
-    return (
-        FamilyFunctions(cast(ExponentialFamily, view_of(fit).family))
-        if isinstance(given, str)
-        else given
-    )
+    own = exponential(view_of(fit).family, "family")
+    return FamilyFunctions(own) if isinstance(given, str) else given
 
 
 @attribute
 def resid_working(fit: GLMResult) -> pd.Series:
     """As R's. For successes and failures, statsmodels multiplies them by the trials squared."""
+    own = exponential(view_of(fit).family, "resid_working")
     arrays = Arrays.of(fit.model, "resid_working")
     linear, endog = view_of(fit).predictor.linear(arrays.encoded), arrays.endog
-    residuals = cast(ExponentialFamily, view_of(fit).family).working_residuals(
-        linear, endog.to_numpy()
-    )
-    return pd.Series(residuals, endog.index)
+    return pd.Series(own.working_residuals(linear, endog.to_numpy()), endog.index)
 
 
 @attribute

@@ -23,6 +23,7 @@ from formreg.base.errors import (
 from formreg.covariance.covariance import ALWAYS_T
 from formreg.design.design import Design
 from formreg.design.values.factors import Numeric
+from formreg.families.distributional import Distributional
 from formreg.fitting.hints import borrowed_method
 from formreg.inference.estimates import Estimates, Joint
 from formreg.interop.arrays import Arrays
@@ -32,6 +33,7 @@ from formreg.prediction.predictor import Predictor
 from formreg.render.tables.frames import table
 from formreg.render.tables.table import Summary
 from formreg.results.inferential import InferentialResult
+from formreg.results.members import unavailable
 from formreg.results.view import view_of
 
 HEADINGS = {"dydx": "dy/dx", "eyex": "d(lny)/d(lnx)", "dyex": "dy/d(lnx)", "eydx": "d(lny)/dx"}
@@ -121,6 +123,8 @@ def get_margeff(
         raise FormregError(f"dummy= and count= do not go with method={method!r} and at={at!r}.")
     if at == "zero" and atexog is not None:
         raise FormregError('at="zero" sets every column, so it does not go with atexog=.')
+    if view_of(fit).record.model == "glm" and isinstance(view_of(fit).family, Distributional):
+        raise unavailable(fit, "get_margeff", "a mean that depends on the coefficients of one part")
     predictor, arrays = view_of(fit).predictor, Arrays.of(fit.model, "get_margeff()")
     warn(*_shared_variable_notes(predictor.design, dummy))
     fitted = arrays.encoded.matrix()[arrays.copies]

@@ -11,7 +11,7 @@ from formreg.base.errors import UnavailableError
 from formreg.fitting.hints import OWN_RESULT, borrowed
 from formreg.fitting.model import Model, setup_of
 from formreg.interop.arrays import Arrays
-from formreg.interop.family import FamilyFunctions
+from formreg.interop.family import FamilyFunctions, exponential
 from formreg.numerics.arrays import Floats
 
 
@@ -88,7 +88,9 @@ def n_trials(model: Model) -> Floats:
 def family(model: Any) -> Any:
     """statsmodels' own object, if the model was given one."""
     given = vars(model).get("_given_family", "")
-    return FamilyFunctions(_family_of(model)) if isinstance(given, str) else given
+    if not isinstance(given, str):
+        return given
+    return FamilyFunctions(exponential(_family_of(model), "model.family"))
 
 
 @borrowed("model", "logit", "probit")

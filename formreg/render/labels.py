@@ -22,6 +22,7 @@ BASES = {
 }
 BASIS = re.compile(rf"({'|'.join(BASES)})\(`?([^,()`]+)`?(,.*)?\)")  # its column and options
 PACKED = "formreg labels: "  # tells them from a user's own text
+PARTS = {"": "Mean", "zero": "Zero inflation", "hurdle": "Hurdle", "dispersion": "Dispersion"}
 
 
 class Part(NamedTuple):
@@ -58,15 +59,30 @@ class Label:
     parts: tuple[Part, ...]
     ancillary: bool = False  # true of a parameter that has no column, such as a cutpoint
     baseline: bool = False  # true of a column that stands in for the intercept, as in "0 + group"
-    part: str = ""  # "zero" or "dispersion", unless the column is the mean's
+    part: str = ""  # the argument that gave its formula, such as "hurdle", unless it is the mean's
 
     def text(self, rename: Mapping[str, str] | None = None) -> str:
         """The readable label. `rename` has new names for columns, whole terms or variables."""
+        return self.in_part(self.short(rename), rename)
+
+    def in_part(self, text: str, rename: Mapping[str, str] | None = None) -> str:
+        """A text that says which part it is about, unless that is the mean."""
+        part = (rename or {}).get(PARTS[self.part], PARTS[self.part].lower())
+        return f"{text} ({part})" if self.part else text
+
+    def unprefixed(self, name: str) -> str:
+        """The name of this column or of its term, without that of its part."""
+        return name.partition(".")[2] if self.part else name
+
+    def short(self, rename: Mapping[str, str] | None = None) -> str:
+        """The same as `text`, for a row under the heading of its part."""
         rename = rename or {}
-        for key in (self.name, self._joined({})):
+        for key in (self.name, self.unprefixed(self.name), self._joined({})):
+            if self.part and key != self.name and self.term in rename:
+                break  # the name of one part's term is more exact than those that all parts share
             if key in rename:
                 return rename[key]
-        for key in (self.term, self._plain_term):
+        for key in (self.term, self.unprefixed(self.term), self._plain_term):
             if key in rename:
                 levels = TIMES.join(part.level for part in self.parts if part.level is not None)
                 return f"{rename[key]}: {levels}" if levels else rename[key]
@@ -74,7 +90,8 @@ class Label:
 
     def whole_term(self) -> Label:
         """The label of the column's term."""
-        return Label(self.term, self.term, tuple(part._replace(level=None) for part in self.parts))
+        factors = tuple(part._replace(level=None) for part in self.parts)
+        return Label(self.term, self.term, factors, part=self.part)
 
     @property
     def offset(self) -> float:
@@ -91,7 +108,8 @@ class Label:
     @property
     def spellings(self) -> set[str]:
         """The names that pick this column: its own and its term's, patsy's and readable."""
-        return {self.name, self.term, self._plain_term, self._joined({})}
+        names = {self.name, self.term, self._plain_term, self._joined({}), PARTS[self.part]}
+        return names | {self.unprefixed(self.name), self.unprefixed(self.term)}
 
     @property
     def uses(self) -> set[str]:
@@ -100,27 +118,33 @@ class Label:
 
     @property
     def _plain_term(self) -> str:
-        return ":".join(part.variable for part in self.parts) or self.term
+        return ":".join(part.variable for part in self.parts) or self.unprefixed(self.term)
 
     def _joined(self, rename: Mapping[str, str]) -> str:
         texts = (
             part.renamed(rename) + ("" if part.level is None else f": {part.level}")
             for part in self.parts
         )
-        return TIMES.join(texts) or self.name
+        return TIMES.join(texts) or self.unprefixed(self.name)
 
 
 def packed(labels: Iterable[Label]) -> str:
     """The labels as text for a frame's `attrs`, which pandas copies often and saves as JSON."""
-    return PACKED + json.dumps([[x.name, x.term, x.parts, x.ancillary] for x in labels])
+    return PACKED + json.dumps([[x.name, x.term, x.parts, x.ancillary, x.part] for x in labels])
 
 
 def unpacked(text: str) -> list[Label]:
     """The labels that were `packed`. Any other text has none."""
     rows = json.loads(text.removeprefix(PACKED)) if text.startswith(PACKED) else []
     return [
-        Label(name, term, tuple(Part(*p)._replace(columns=tuple(p[2])) for p in parts), ancillary)
-        for name, term, parts, ancillary in rows
+        Label(
+            name,
+            term,
+            tuple(Part(*p)._replace(columns=tuple(p[2])) for p in parts),
+            ancillary,
+            part="".join(part),
+        )
+        for name, term, parts, ancillary, *part in rows
     ]
 
 
@@ -133,8 +157,9 @@ def brief_texts(
         in_basis = (part.level or "").startswith("part ")
         return part._replace(variable=OPTION.sub("", part.variable)) if in_basis else part
 
-    texts = tuple(replace(x, parts=tuple(map(brief, x.parts))).text(rename) for x in labels)
-    return texts if len(set(texts)) == len(texts) else tuple(x.text(rename) for x in labels)
+    briefs = [replace(x, parts=tuple(map(brief, x.parts))) for x in labels]
+    distinct = len({x.text(rename) for x in briefs}) == len(labels)
+    return tuple(x.short(rename) for x in (briefs if distinct else labels))
 
 
 def picked(option: str, labels: Sequence[Label], names: str | Iterable[str]) -> list[int]:
@@ -209,7 +234,7 @@ def ratio_notes(labels: Iterable[Label], rename: Mapping[str, str] | None = None
 
 def interaction_notes(labels: Iterable[Label]) -> list[str]:
     """A sentence on how to read a term that an interaction contains, if there is one."""
-    terms = {frozenset(part.factor for part in label.parts) for label in labels if label.parts}
+    terms = {frozenset((x.part, p.factor) for p in x.parts) for x in labels if x.parts}
     text = (
         "A term that is part of an interaction is estimated where the other parts are coded as "
         "zero, as at a reference level."

@@ -45,7 +45,7 @@ def _own(model: Description, spreads: Floats | None) -> Floats | None:
     """A spread for each label. An ordinal model lacks the first column, and cutpoints have none."""
     if spreads is None:
         return None
-    others = sum(label.ancillary for label in model.labels)
+    others = max(sum(label.ancillary for label in model.labels), len(model.labels) - len(spreads))
     return np.append(spreads, [np.nan] * others)[-len(model.labels) :]
 
 

@@ -13,6 +13,7 @@ from formreg.render import numbers
 from formreg.render.cells import Grid, Sheet
 from formreg.render.findings import denoised, unless, without_noise
 from formreg.render.labels import reference_notes
+from formreg.render.parts import has_parts
 from formreg.render.summary import Description, inferred_cells, readable_coefficients, readable_grid
 
 MOST_WITH_ZEROS = 30
@@ -43,6 +44,8 @@ def coefficients(model: Description) -> Sheet:
         f"An estimate is the change in {what} for one unit more of a variable, or for a level "
         "against its reference, with the other columns held still."
     )
+    if has_parts(model.labels):
+        reading += " That holds for the mean. The notes on the fit say what the other parts give."
     if any(len(label.parts) > 1 for label in model.labels):
         reading += (
             " A row with × says how one such change depends on another variable. The rows of its "
@@ -55,7 +58,8 @@ def ratios(model: Description) -> Sheet:
     """The exponentiated estimates, in their own table so that the intervals are unambiguous."""
     if count := sum(label.ancillary for label in model.labels):
         model = replace(model, tidy=model.tidy[:-count], labels=model.labels[:-count])
-    headings, level = {"estimate": f"{model.ratio} ratio".capitalize()}, numbers.level(model.alpha)
+    several, level = has_parts(model.labels), numbers.level(model.alpha)
+    headings = {"estimate": "Ratio" if several else f"{model.ratio} ratio".capitalize()}
     if model.statistic:
         headings |= {"conf_low": f"{level} low", "conf_high": f"{level} high"}
     tidy = model.tidy
@@ -64,11 +68,11 @@ def ratios(model: Description) -> Sheet:
     columns = {
         text: unless(lost[n], numbers.aligned_ratios(tidy[n])) for n, text in headings.items()
     }
+    what = "what its heading names" if several else f"the {model.ratio}"
     reading = (
-        f"The exponential of an estimate is the factor that multiplies the {model.ratio}. "
-        "1 is no change."
+        f"The exponential of an estimate is the factor that multiplies {what}. 1 is no change."
     )
-    return _listing(model, reading, readable_grid(model, columns), [])
+    return _listing(model, reading, readable_grid(model, columns, ratios=True), [])
 
 
 def _listing(model: Description, reading: str, grid: Grid, notes: list[str]) -> Sheet:

@@ -15,6 +15,7 @@ from formreg.render.cells import Grid, Row, Sheet
 from formreg.render.dispersion import with_valid_alpha
 from formreg.render.findings import unless
 from formreg.render.labels import Label, reference_notes
+from formreg.render.parts import has_parts, headed, heading, ratio_of
 from formreg.render.tables.table import Summary
 
 EXPONENTIATED = "Exponentiated, the coefficients are {} ratios."
@@ -123,16 +124,29 @@ def readable_coefficients(description: Description) -> Grid:
     return readable_grid(description, _columns(description, headings, numbers.published_p_value))
 
 
-def readable_grid(description: Description, columns: Mapping[str, Iterable[str]]) -> Grid:
-    """A row for each coefficient, under its readable label, with a section for each class."""
-    cells, labels = zip(*columns.values(), strict=True), [x.text() for x in description.labels]
+def readable_grid(
+    description: Description, columns: Mapping[str, Iterable[str]], ratios: bool = False
+) -> Grid:
+    """A row for each coefficient under its readable label, and a section for each class or part."""
+    cells, labels = zip(*columns.values(), strict=True), [x.short() for x in description.labels]
     base = description.facts.get("Base class")
     against = "" if base is None else f" (vs {base})"
     body: list[Row] = []
     for name in description.classes or [None]:
         body += [] if name is None else [(f"{description.response}: {name}{against}",)]
         body += [(label, *next(cells)) for label in labels]
-    return Grid(("", *columns), tuple(body))
+    return Grid(("", *columns), _in_parts(description, body, ratios))
+
+
+def _in_parts(model: Description, rows: Iterable[Row], ratios: bool = False) -> tuple[Row, ...]:
+    """The rows of the model's labels, under a heading for each part if it has several."""
+    if not has_parts(model.labels):
+        return tuple(rows)
+
+    def name(part: str) -> str:
+        return heading(part, ratio=ratio_of(part, model.ratio) if ratios else None)
+
+    return tuple(headed(zip((label.part for label in model.labels), rows, strict=True), name))
 
 
 def _as_statsmodels(description: Description) -> Grid:
@@ -140,9 +154,11 @@ def _as_statsmodels(description: Description) -> Grid:
     terms = list(tidy["term"])
     if "class" in tidy:
         terms = [f"{name}: {term}" for name, term in zip(tidy["class"], terms, strict=True)]
+    else:
+        terms = [label.unprefixed(label.name) for label in description.labels]
     headings = ("coef", "std err", letter, f"P>|{letter}|", f"[{tail:g}", f"{1 - tail:g}]")
     columns = _columns(description, headings, numbers.p_value)
-    return Grid(("", *columns), tuple(zip(terms, *columns.values(), strict=True)))
+    return Grid(("", *columns), _in_parts(description, zip(terms, *columns.values(), strict=True)))
 
 
 def _columns(

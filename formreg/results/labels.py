@@ -23,6 +23,7 @@ from formreg.inference.estimates import INFERRED
 from formreg.inference.parameters import Parameters
 from formreg.prediction.typical import plain_column
 from formreg.render.labels import Label, Part, packed, ratio_notes
+from formreg.render.parts import ratios_text
 from formreg.render.phrases import named
 
 CONTRASTS = {  # by the start of patsy's suffixes
@@ -45,6 +46,11 @@ def _intercept_label(name: str) -> Label:
     return Label(name, name, (), part=name.partition(".")[0])
 
 
+def _argument(design: Design, term: Term) -> str:
+    """It tells a hurdle from an inflation, though the coefficients of both are named "zero."."""
+    return next((own.argument for own in design.formula.parts if own.name == part_of(term)), "")
+
+
 def column_labels(design: Design) -> tuple[Label, ...]:
     """A label for each column of the design."""
     layout = design.layout
@@ -56,16 +62,18 @@ def column_labels(design: Design) -> tuple[Label, ...]:
             term_name(term),
             tuple(parts[f][end] for f, end in layout.pieces[at]),
             baseline=bool(term and constant is not None and constant[at]),
-            part=part_of(term),
+            part=_argument(design, term),
         )
         for term, span in layout.terms.items()
         for at in span
     ]
-    counts = Counter((label.part, label.text()) for label in labels)
+    counts = Counter(label.text() for label in labels)
     return tuple(  # two codings of one variable can read alike, and then keep patsy's names
         label
-        if counts[label.part, label.text()] == 1
-        else replace(label, parts=(Part(label.term, label.name, _columns(label)),))
+        if counts[label.text()] == 1
+        else replace(
+            label, parts=(Part(label.term, label.unprefixed(label.name), _columns(label)),)
+        )
         for label in labels
     )
 
@@ -74,9 +82,8 @@ def exponentiated_notes(
     labels: Sequence[Label], ratio: str | None, with_errors: bool
 ) -> tuple[str, ...]:
     """How to read the frame of `tidy(exponentiate=True)`."""
-    kind = f"{ratio} ratios" if ratio else "the exponentials of the coefficients"
     errors = ", with standard errors on the log scale" if with_errors else ""
-    return f"The estimates are {kind}{errors}.", *ratio_notes(labels)
+    return f"The estimates are {ratios_text(labels, ratio)}{errors}.", *ratio_notes(labels)
 
 
 def term_label(design: Design, term: Term) -> Label:
@@ -85,7 +92,7 @@ def term_label(design: Design, term: Term) -> Label:
         term_name(term),
         term_name(term),
         tuple(factor_name(design, name) for name in term),
-        part=part_of(term),
+        part=_argument(design, term),
     )
 
 

@@ -19,18 +19,28 @@ from formreg.base.errors import (
     warn,
 )
 from formreg.data.aligning import common_rows
-from formreg.design.rows import DesignRows
-from formreg.families.distributions.gaussian import Gaussian
-from formreg.families.links import IDENTITY, LOGIT, PROBIT
-from formreg.fitting.least_squares import ordinary_least_squares
+from formreg.families.distributional import Distributional
+from formreg.families.exponential import ExponentialFamily
+from formreg.families.observation import Observed
+from formreg.fitting.deviance import measured
+from formreg.fitting.distributional import full_likelihood
+from formreg.fitting.model import own_threads
 from formreg.inference.hypotheses.wald import WaldTest, wald_test
-from formreg.numerics.arrays import Floats
+from formreg.numerics.newton.likelihood import Search
 from formreg.results.inferential import InferentialResult
+from formreg.results.labels import column_labels
 from formreg.results.result import Result
 from formreg.results.view import View, view_of
 from formreg.several.compare import check_fits
-from formreg.several.nesting import has_random_terms, spans
+from formreg.several.nesting import has_random_terms, spans_each_part
 from formreg.several.ranking import check_same_response
+from formreg.several.special_cases import (
+    ONE_MODEL,
+    Assumed,
+    check_related,
+    limit_text,
+    limits_tested,
+)
 from formreg.several.steps import at_boundary, f_steps, likelihood_steps
 
 # On fewer degrees of freedom between groups, a likelihood ratio rejects over 8% at the 5% level.
@@ -44,8 +54,9 @@ def anova_lm(*fits: Any, typ: int | str = 1) -> pd.DataFrame:
     Parameters
     ----------
     *fits : results with standard errors
-        Fits of one kind to the same rows, each nested in the next. Beside mixed models, one may
-        have no random terms. Beside negative binomial fits, one may be Poisson.
+        Fits of one kind to the same rows, each nested in the next. They may differ in the terms of
+        any part, in their random terms, by `zero="~ 1"`, or as a family does from its limit:
+        negative binomial from Poisson, beta-binomial from binomial, and Student t from Gaussian.
     typ : {1, 2, 3}
         For a single fit, the type of its `anova`.
 
@@ -55,29 +66,27 @@ def anova_lm(*fits: Any, typ: int | str = 1) -> pd.DataFrame:
         A row per fit, tested against the one before: by F on the largest fit's variance, or by
         the likelihood ratio over its dispersion. Mixed models that were fitted by REML are first
         refitted by maximum likelihood, with a warning, and fixed terms that rest on few groups
-        are tested by F. From Poisson to negative binomial with the same terms, the p-value is
-        halved, since alpha = 0 is at the end of its range.
+        are tested by F. A step that tests one parameter at the end of its range, such as
+        a variance of zero, has its p-value halved.
     """
     check_fits("anova_lm", list(fits))
     views = [view_of(fit) for fit in fits]
     mixed = any(view.variance_parameters for view in views)
-    kinds = {_kind(view, mixed) for view in views}
-    if any(view.fit.covariance is None for view in views) or len(kinds) > 1:
-        raise FormregError(
-            "anova_lm needs unpenalised fits of one model, family and link, such as all ols."
-        )
+    if any(view.fit.covariance is None for view in views):
+        raise FormregError(ONE_MODEL)
+    for one, other in pairwise(views):
+        check_related(one, other, mixed)
     if len(fits) == 1:
         return fits[0].anova(typ)
     if typ not in (1, "I"):
         raise FormregError("typ applies to a single fit. Several are compared in their order.")
-    without_alpha = sum(not _estimates_alpha(fit) for fit in fits)
-    for fit, view in zip(fits, views, strict=True):
-        _check_likelihood(view, tests_dispersion=without_alpha == 1 and not _estimates_alpha(fit))
+    for view in views:
+        _check_likelihood(view, views)
     _check_nested(fits)
     if mixed:
         return _with_few_groups(_ratio_steps(_by_likelihood(fits)), fits)
     family = views[0].family
-    if not family.estimates_scale:
+    if not all(view.family.estimates_scale for view in views):
         return _ratio_steps(fits)
     df_resid = [fit.df_resid for fit in fits]
     scales = [view.covariance.scale if view.covariance.testable else np.nan for view in views]
@@ -87,29 +96,16 @@ def anova_lm(*fits: Any, typ: int | str = 1) -> pd.DataFrame:
     return table
 
 
-def _kind(view: View[Any], beside_mixed: bool) -> tuple[Any, ...]:
-    """What fits must share.
-
-    A model of fixed effects is a mixed one whose variances are zero, and a Poisson model is a
-    negative binomial one whose alpha is zero.
-    """
-    family, response = view.family, view.response
-    mixed = beside_mixed and not view.design.formula.absorbs
-    if family.counts and not family.estimates_scale:
-        return "counts", mixed, *family.settings.values()
-    order: tuple[Any, ...] = tuple(response.classes) if family.ordered else ()
-    if response.binary and family.link not in (LOGIT, PROBIT, IDENTITY):  # no mirror image
-        order = (response.classes[response.event],)
-    return mixed or view.record.model, family.name, order, *family.settings.values()
-
-
-def _check_likelihood(view: View[Any], tests_dispersion: bool) -> None:
+def _check_likelihood(view: View[Any], views: Sequence[View[Any]]) -> None:
     """Refuse a fit that is not at the maximum of a likelihood that it takes to be right."""
     formula = view.design.formula
     if view.stopped_short:
         raise DataError(f"anova_lm needs the maximum, and {formula.text!r} did not converge.")
     firth = not view.variance_parameters and view.solution("anova_lm of several fits").firth
-    # Errors that a Poisson fit chose for its overdispersion must not stop the test of just that.
+    # Errors that a fit chose for its overdispersion must not stop the test of just that.
+    tests_dispersion = sum(_spread(other) == _spread(view) for other in views) == 1 and all(
+        _parameter_count(view) <= _parameter_count(other) for other in views
+    )
     chosen = (
         view.record.fit_options.get("cov_type") is None and "weights" not in view.record.options
     )
@@ -141,56 +137,53 @@ def _check_nested(fits: Sequence[InferentialResult[Any]]) -> None:
         )
     check_same_response([fit.formula for fit in fits], [rows.design for rows in given], samples)
     aligned = [replace(rows, sample=sample) for rows, sample in zip(given, samples, strict=True)]
-    for pair in pairwise(zip(fits, aligned, strict=True)):
-        (smaller, few), (larger, more) = sorted(
-            pair, key=lambda each: (_parameter_count(each[0]), -_estimates_alpha(each[0]))
-        )
-        random = not _is_mixed(smaller) or has_random_terms(more, few)
-        if _estimates_alpha(smaller) > _estimates_alpha(larger):
-            raise DataError(
-                f"The Poisson fit {larger.formula!r} is not nested in the negative binomial "
-                f"{smaller.formula!r}. Give both the same terms, or use formreg.compare."
-            )
-        if not (random and spans(_fixed(more), _fixed(few), _mix(smaller, few))):
+    for pair in pairwise(zip(map(view_of, fits), aligned, strict=True)):
+        (smaller, few), (larger, more) = sorted(pair, key=lambda each: _parameter_count(each[0]))
+        limits_tested(smaller, larger)
+        _check_weights(smaller, larger)
+        random = not smaller.variance_parameters or has_random_terms(more, few)
+        if not (random and spans_each_part(more, few, smaller.fit.solution)):
             first, second = (rows.design.formula.with_arguments for rows in (few, more))
             raise DataError(f"{first!r} is not nested in {second!r}. Use formreg.compare instead.")
 
 
-def _fixed(rows: DesignRows) -> DesignRows:
-    """The rows without any random terms."""
-    random = rows.design.formula.syntax == "random"
-    return replace(rows, design=rows.design.without_groups()) if random else rows
+def _check_weights(one: View[Any], other: View[Any]) -> None:
+    if (
+        "weights" in one.record.options
+        and one.family.estimates_scale != other.family.estimates_scale
+    ):
+        raise FormregError(
+            "The weights divide the variance of one of these fits, and multiply the log-likelihood "
+            "of the other, so the fits are not nested. If they count rows, give freq_weights."
+        )
 
 
-def _mix(fit: Result[Any], rows: DesignRows) -> Floats:
-    """Coefficients that mix a fit's orthonormal columns in an arbitrary way."""
-    solution = (
-        view_of(fit).fit.solution
-        or ordinary_least_squares(Gaussian(IDENTITY), "normal", _fixed(rows)).solution
-    )
-    assert solution is not None
-    return np.asarray(
-        solution.basis.to_params @ (np.cos(np.arange(solution.basis.rank) ** 2.0) + 2)
-    )
-
-
-def _estimates_alpha(fit: Result[Any]) -> bool:
-    return "alpha" in view_of(fit).family.values
+def _spread(view: View[Any]) -> tuple[Any, ...]:
+    """All that lets the response vary about the fixed part of its mean."""
+    parts = tuple(part.name for part in view.design.formula.parts)
+    return Assumed.of(view), parts, view.variance_parameters > 0
 
 
 def _is_mixed(fit: Result[Any]) -> bool:
     return view_of(fit).variance_parameters > 0
 
 
-def _parameter_count(fit: InferentialResult[Any]) -> float:
-    """The parameters with any variances and alpha."""
-    variances = view_of(fit).variance_parameters + view_of(fit).family.estimates_scale
-    return fit.nobs - fit.df_resid + _estimates_alpha(fit) + variances
+def _parameter_count(view: View[Any]) -> int:
+    """All that a likelihood is maximised over, with any variances and the family's parameters."""
+    family = view.family
+    held = 0 if len(family.ancillary) else len(family.values)  # the rank has the ancillary ones
+    return view.rank + held + view.variance_parameters + family.estimates_scale
+
+
+def _in_order(*fits: Any) -> list[Any]:
+    return sorted(fits, key=lambda fit: _parameter_count(view_of(fit)))
 
 
 def _by_likelihood(given: Sequence[Any]) -> list[Any]:
     fits = [view_of(fit).refitted(reml=False) or fit for fit in given]
-    if len({view_of(fit).details.method for fit in fits if _is_mixed(fit)}) > 1:
+    # A linear mixed model's likelihood is exact, and so agrees with any approximation of it.
+    views = (view_of(fit) for fit in fits if _is_mixed(fit))
+    if len({view.details.method for view in views if not view.family.estimates_scale}) > 1:
         raise FormregError(
             "These likelihoods are approximated in different ways, which would pass for a "
             "difference in fit. Give every model the same quadrature."
@@ -202,64 +195,101 @@ def _by_likelihood(given: Sequence[Any]) -> list[Any]:
 
 
 def _ratio_steps(fits: Sequence[Any]) -> pd.DataFrame:
-    """Likelihood-ratio tests, in which any variances and alpha count among the parameters."""
-    bounded = np.diff([_estimates_alpha(fit) for fit in fits])
-    if bounded.any() and any(view_of(fit).record.fit_options.get("scale", 1) != 1 for fit in fits):
+    """Likelihood-ratio tests, in which the variances and the family's parameters count too."""
+    views = [view_of(fit) for fit in fits]
+    bounded = [_at_ends(*map(view_of, _in_order(*pair))) for pair in pairwise(fits)]
+    # These steps test what models the dispersion, so they take the likelihoods as they are.
+    plain = [_spread(one) != _spread(other) for one, other in pairwise(views)]
+    if any(plain) and any(view.record.fit_options.get("scale", 1) != 1 for view in views):
         raise FormregError(
-            "The test of alpha needs fits of one model, family and link, with no scale=."
+            "A test of the dispersion needs fits of one model, family and link, with no scale=."
         )
-    # Alpha is what models the dispersion, so its own test takes the likelihoods as they are.
     own = [
-        (1.0, np.inf) if b else _dispersion(f, fits) for b, f in zip(bounded, fits[1:], strict=True)
+        (1.0, np.inf) if p else _dispersion(v, views) for p, v in zip(plain, views[1:], strict=True)
     ]
     scales, df = np.transpose(own)
-    gains = np.array([_gain(*pair) for pair in pairwise(fits)]) / scales
-    df_resid = [float(fit.nobs - _parameter_count(fit)) for fit in fits]
-    table = likelihood_steps([fit.llf for fit in fits], df_resid, gains, df)
-    table = at_boundary(table, np.r_[False, bounded])
+    llf = list(map(_maximum, fits)) if any(plain) else [fit.llf for fit in fits]
+    gains = np.array(list(map(_gain, views, views[1:], 2 * np.diff(llf)))) / scales
+    df_resid = [float(fit.nobs - _parameter_count(view_of(fit))) for fit in fits]
+    table = likelihood_steps(llf, df_resid, gains, df)
+    table = at_boundary(table, np.array([False, *map(bool, bounded)]))
     notes = [
         f"The likelihood ratio is divided by the largest fit's dispersion, {scale:.3g}"
         + (f", and its p-value is from F with {df:,.0f} residual df." if df < np.inf else ".")
         for scale, df in dict.fromkeys(own)
         if scale != 1
     ]
-    if bounded.any():
-        notes.append(
-            "Poisson against negative binomial tests alpha = 0, at the end of its range. So that "
-            "p-value is halved, or if terms are added too, averaged with that on one df fewer."
-        )
+    notes += [_boundary_note(step, ends) for step, ends in enumerate(bounded, 1) if ends]
     table.attrs |= {"notes": tuple(notes)} if notes else {}
     return table
 
 
-def _dispersion(fit: Any, fits: Sequence[Any]) -> tuple[float, float]:
-    """That of the largest fit of this one's family, with its df if its tests allow for those."""
-    if view_of(fit).family.estimates_scale:  # the likelihood has it as a parameter
+def _at_ends(smaller: View[Any], larger: View[Any]) -> list[str]:
+    """Each hypothesis of a step that puts a parameter at the end of its range."""
+    few, more = (
+        sum(v.design.group_widths) * bool(v.variance_parameters) for v in (smaller, larger)
+    )
+    return [*map(limit_text, limits_tested(smaller, larger)), *["a variance of 0"] * (more - few)]
+
+
+def _boundary_note(step: int, ends: Sequence[str]) -> str:
+    if len(ends) == 1:
+        return (
+            f"Row {step} tests {ends[0]}, at the end of its range. So that p-value is halved, or "
+            "if other parameters are added too, averaged with that on one df fewer."
+        )
+    return (
+        f"Row {step} tests {len(ends)} parameters at the ends of their ranges. Its p-value is "
+        "averaged with that on one df fewer, which is an upper bound. Add them one at a time."
+    )
+
+
+def _dispersion(view: View[Any], views: Sequence[View[Any]]) -> tuple[float, float]:
+    """That of the largest fit of this one's kind, with its df if its tests allow for those."""
+    if view.family.estimates_scale:  # the likelihood has it as a parameter
         return 1.0, np.inf
-    alike = (other for other in fits if _estimates_alpha(other) == _estimates_alpha(fit))
-    covariance = view_of(max(alike, key=_parameter_count)).covariance
+    alike = (other for other in views if _spread(other) == _spread(view))
+    covariance = max(alike, key=_parameter_count).covariance
     return covariance.scale, (covariance.kind == "pearson" and covariance.df) or np.inf
 
 
-def _gain(before: Any, after: Any) -> float:
+def _maximum(fit: Any) -> float:
+    """The highest log-likelihood, with every constant.
+
+    A GLM's own is at Pearson's dispersion, and that of `logit` has no binomial coefficients.
+    """
+    view, family, purpose = view_of(fit), view_of(fit).family, "anova_lm of several fits"
+    if view.variance_parameters or not isinstance(family, ExponentialFamily) or np.isnan(fit.llf):
+        return float(fit.llf)
+    if view.response.kind == "shares":
+        return measured(view.solution(purpose), family).llf
+    if not family.estimates_scale or family.quadratic:
+        return float(fit.llf)
+    rows, full = view.rows(purpose), Distributional.of(Observed(family))
+    with own_threads(rows):
+        return full_likelihood(full, Search(), rows, with_null=False).details.llf
+
+
+def _gain(before: View[Any], after: View[Any], twice_the_rise: float) -> float:
     """Twice the rise in the log-likelihood. Deviances give it for fractional counts too."""
-    pair, family = (before, after), view_of(before).family
-    alike = _is_mixed(before) == _is_mixed(after)
-    if alike and not family.estimates_scale and not any(map(_estimates_alpha, pair)):
-        first, second = (view_of(fit).details.deviance for fit in pair)
-        if np.isfinite(first - second):
-            return float(first - second)
-    if np.isnan(gain := 2 * (after.llf - before.llf)):
+    family = before.family
+    known = not (family.estimates_scale or family.values or isinstance(family, Distributional))
+    if known and _spread(before) == _spread(after):
+        fall = before.details.deviance - after.details.deviance
+        if np.isfinite(fall):
+            return float(fall)
+    if np.isnan(twice_the_rise):
         raise DataError(
-            "A test of alpha or of variances needs likelihoods, and so counts that are whole."
+            "A test of a family's parameters or of variances needs likelihoods, and so counts that "
+            "are whole."
         )
-    return float(gain)
+    return float(twice_the_rise)
 
 
 def _with_few_groups(table: pd.DataFrame, fits: Sequence[Any]) -> pd.DataFrame:
     """Where a step's fixed terms rest on few groups, F takes the likelihood ratio's place."""
     for step, pair in enumerate(pairwise(fits), 1):
-        smaller, larger = sorted(pair, key=_parameter_count)
+        smaller, larger = _in_order(*pair)
         test = _added_columns_test(smaller, larger)
         if test is None or test.df_denom is None or not test.df_denom < LEAST_DF:
             continue
@@ -288,8 +318,10 @@ def _added_columns_test(smaller: Any, larger: Any) -> WaldTest | None:
     if min(groups.size for groups in view_of(larger).design.groups) < 3 * LEAST_DF:
         larger = view_of(larger).refitted(reml=True) or larger
     parameters, before = view_of(larger).parameters, view_of(smaller)
-    added = parameters.kept & ~np.isin(parameters.terms, before.columns)
-    more = parameters.kept.sum() > before.predictor.aliasing.kept.sum()
+    # Cutpoints, and the intercepts of other parts, are no fixed terms.
+    terms = [x.name for x in column_labels(view_of(larger).design) if x.parts or not x.part]
+    added = parameters.kept & np.isin(parameters.terms, list(set(terms) - set(before.columns)))
+    more = view_of(larger).predictor.aliasing.kept.sum() > before.predictor.aliasing.kept.sum()
     if not (more and added.any()):
         return None
     matrix = np.eye(len(added))[added]

@@ -32,7 +32,8 @@ def compare(
         The folds, as for `cross_validate`.
     metric : str, optional
         What to rank by: by default `rmse`, `brier` for classifiers, or `check_loss` for
-        quantile regressions at one q.
+        quantile regressions at one q. Counts are ranked by `cross_entropy`, and so are any models
+        beside one with several parts, or of a family such as the beta, if all are on one scale.
 
     Returns
     -------

@@ -1,4 +1,4 @@
-"""The rows at the foot of a table of fits that give absorbed and random effects, and alpha."""
+"""The rows at the foot of a table of fits that give its effects and its families' parameters."""
 
 from __future__ import annotations
 
@@ -10,15 +10,18 @@ from formreg.design.design import Design
 from formreg.design.groups import Groups
 from formreg.design.language.algebra import Term
 from formreg.design.values.factors import Categorical
+from formreg.families.distributional import Distributional
 from formreg.render.labels import TIMES
+from formreg.render.summary import Description
 from formreg.results.labels import (
     absorbed_name,
     group_name,
     term_label,
     variable_name,
 )
+from formreg.results.showing.description import parameter_heading
 from formreg.results.view import own_view
-from formreg.several.journal_layout import FIXED_EFFECTS, SLOPES
+from formreg.several.journal_layout import CENSORED, FIXED_EFFECTS, SLOPES
 from formreg.several.side_by_side import FootCell
 
 Foot = dict[str, list[FootCell]]  # under each heading, a cell for each fit
@@ -49,6 +52,25 @@ def random_rows(fits: Sequence[Any], rename: Mapping[str, str]) -> Foot:
     for own in zip_longest(*sections, fillvalue=dict[str, FootCell]()):
         rows |= {heading: [each.get(heading, "") for each in own] for one in own for heading in one}
     return rows
+
+
+def family_rows(fits: Sequence[Any]) -> Foot:
+    """The parameters of each family that is fitted by its full likelihood, but for alpha."""
+    found = list(map(_family_parameters, fits))
+    return {heading: [own.get(heading, "") for own in found] for one in found for heading in one}
+
+
+def _family_parameters(fit: Any) -> dict[str, FootCell]:
+    view = own_view(fit)
+    if view is None or not isinstance(view.family, Distributional):
+        return {}
+    values = getattr(fit, "family_params", {})
+    return {parameter_heading(view.family, k): float(v) for k, v in values.items() if k != "alpha"}
+
+
+def censored_rows(models: Sequence[Description]) -> Foot:
+    """How many rows of each fit are at a limit."""
+    return {heading: [model.facts.get(heading, "") for model in models] for heading in CENSORED}
 
 
 def alpha_rows(fits: Sequence[Any]) -> Foot:

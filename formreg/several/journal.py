@@ -12,7 +12,8 @@ import pandas as pd
 from formreg.base.errors import FormregError
 from formreg.data.sample import Piece
 from formreg.design.design import Design
-from formreg.design.language.algebra import Term
+from formreg.design.language.algebra import Term, part_of
+from formreg.design.language.formula import Formula
 from formreg.design.layout import term_name
 from formreg.fitting.model import own_threads, relearned
 from formreg.numerics.arrays import Floats, weighted
@@ -58,7 +59,8 @@ def one_at_a_time(fit: Any, model: Description) -> Tested:
         for parts, tidy in zip(by_class, found.model.by_class(), strict=True):
             parts.append(tidy.iloc[own])
         p_values[name] = found.p_values.get(name, np.nan)
-        shown = joined(":", term_label(view.design, term).parts)
+        whole = term_label(view.design, term)
+        shown = Phrase(whole.in_part("{}"), joined(":", whole.parts))
         warnings += [
             Phrase("In the unadjusted fit of {}: {}", shown, text) for text in found.model.warnings
         ]
@@ -69,6 +71,8 @@ def one_at_a_time(fit: Any, model: Description) -> Tested:
         remarks.append("The unadjusted fits keep the absorbed factors.")
     elif view.design.groups:
         remarks.append("The unadjusted fits keep the random effects.")
+    if view.design.formula.parts:
+        remarks.append("In the unadjusted fits, each other part has only its intercept.")
     if any(len(term) > 1 for term in terms):
         remarks.append("An unadjusted interaction is fitted with its parts.")
     tidy = pd.concat(part for parts in by_class for part in parts)
@@ -93,7 +97,8 @@ def _separable(fit: Any) -> View[Any]:
     formula = view.design.formula
     if formula.instruments:
         raise FormregError("unadjusted=True cannot fit a term without its instruments.")
-    if not any(formula.terms) or not (() in formula.terms or formula.absorbs):
+    by_part = formula.terms_by_part
+    if not any(map(any, by_part)) or (any(map(all, by_part)) and not formula.absorbs):
         raise FormregError("unadjusted=True needs a model with an intercept and some terms.")
     return view
 
@@ -101,7 +106,7 @@ def _separable(fit: Any) -> View[Any]:
 def _fitted_alone(view: View[Any], term: Term) -> Any:
     """The fit of a term and those that it contains, with the same rows, offsets and covariance."""
     origin = view.source("unadjusted=True")
-    spec = replace(origin.spec, formula=origin.spec.formula.within(term))
+    spec = replace(origin.spec, formula=_within(origin.spec.formula, term))
     try:
         rows = relearned(spec, origin.rows.sample)
         with own_threads(rows):
@@ -111,6 +116,16 @@ def _fitted_alone(view: View[Any], term: Term) -> Any:
     except FormregError as error:
         raise type(error)(f"{term_name(term)} cannot be fitted alone. {error}") from error
     return view.result_type(single, view.record, replace(origin, rows=rows, spec=spec))
+
+
+def _within(formula: Formula, term: Term) -> Formula:
+    """The formula of a term and those that it contains, and of the other parts' intercepts."""
+
+    def kept(terms: tuple[Term, ...]) -> tuple[Term, ...]:
+        return tuple(t for t in terms if not t or (part_of(t) == part_of(term) and {*t} <= {*term}))
+
+    parts = tuple(replace(part, terms=kept(part.terms)) for part in formula.parts)
+    return replace(formula.within(term), terms=kept(formula.terms), parts=parts)
 
 
 def event_counts(fit: Any) -> dict[str, str]:

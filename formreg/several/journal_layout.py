@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from formreg.render.cells import INDENT, Grid, Row, Sheet
 from formreg.render.dispersion import ALPHA
 from formreg.render.findings import NOT_ESTIMABLE
 from formreg.render.labels import TIMES, Label, interaction_notes, reference_notes
+from formreg.render.parts import has_parts, section_of
 from formreg.render.phrases import reworded
 from formreg.render.summary import Description
 from formreg.render.tables.table import Summary
@@ -23,6 +25,7 @@ from formreg.several.side_by_side import (
     Look,
     arranged,
     closing_notes,
+    in_parts,
     renamed_warnings,
     row_key,
     row_labels,
@@ -30,7 +33,8 @@ from formreg.several.side_by_side import (
     stars_of,
 )
 
-COUNTS = ("N", "Trials", "Events")  # the rows at the foot that hold for unadjusted fits too
+CENSORED = ("Left-censored", "Right-censored")
+COUNTS = ("N", "Trials", "Events", *CENSORED)  # the foot's rows that hold for unadjusted fits too
 FIXED_EFFECTS, SLOPES = ABSORBED = " fixed effects", " slopes"  # as do those that end in these
 WITHOUT_INTERACTIONS = (
     "Each heading's test leaves out the interactions that contain its term, so it need not agree "
@@ -83,7 +87,10 @@ def journal_table(
             counts = tuple(cell * kept for cell, kept in zip(foot.values(), shared, strict=True))
             unadjusted.append(_blocks("Unadjusted", alone[name], counts, look, ()))
     blocks = _in_order(unadjusted, adjusted, list(models.values()))
-    grid = _grid(blocks, _lines(shown, arrangement.rename), list(statistics))
+    rows = _rows(blocks, shown, arrangement.rename)
+    several = has_parts(shown) and any(part for part, _ in rows)
+    body = in_parts(rows, models, look, arrangement.rename) if several else [r for _, r in rows]
+    grid = _grid(blocks, body, list(statistics))
     legend = _legend(fits, blocks, look) + _unadjusted_notes(
         list(alone.values()), arrangement.rename
     )
@@ -128,13 +135,13 @@ def _lines(shown: Sequence[Label], rename: Mapping[str, str]) -> list[Line]:
         if not has_heading(label):
             groups[key] = {key: texts[key]}
             continue
-        group = groups.setdefault(term, {term: label.whole_term().text(rename)})
+        group = groups.setdefault(term, {term: label.whole_term().short(rename)})
         if label.in_basis:
             continue
         if (reference := _reference(label)) is not None:
             references[term] = {(term, reference): INDENT + reference}
             group |= references[term] if label.offset >= 0 else {}
-        renamed = rename.keys() & {label.name, label.text()}
+        renamed = rename.keys() & {label.name, label.unprefixed(label.name), label.short()}
         levels = TIMES.join(part.level for part in label.parts if part.level is not None)
         group.setdefault(key, INDENT + (texts[key] if renamed else levels))
     return [line for key, own in groups.items() for line in (own | references.get(key, {})).items()]
@@ -146,12 +153,14 @@ def _blocks(name: str, fit: Tested, foot: Row, look: Look, wanted: Sequence[str]
     blocks: list[_Block] = []
     ratios = bool(look.ratios and model.ratio)
     heading = f"{model.ratio} ratio".capitalize() if ratios else "Estimate"
+    if ratios and has_parts(x for x in model.labels if x.parts or _is_wanted(x, wanted)):
+        heading = "Ratio"  # each part has a kind of its own
     heading = heading.replace("Odds ratio", "OR")
     heading += f" ({numbers.level(model.alpha)} CI)" if model.statistic else ""
     for tidy, title in zip(model.by_class(), model.classes or [""], strict=True):
         cells: dict[Hashable, tuple[str, str]] = {}
         for label, row in zip(model.labels, tidy.itertuples(), strict=True):
-            no_ratio = not label.parts and (label.ancillary or label.name not in wanted)
+            no_ratio = not label.parts and (label.ancillary or not _is_wanted(label, wanted))
             if (ratios and no_ratio) or label == ALPHA:  # that is at the foot
                 continue
             if has_heading(label):
@@ -166,6 +175,10 @@ def _blocks(name: str, fit: Tested, foot: Row, look: Look, wanted: Sequence[str]
         blocks.append(_Block(": ".join(filter(None, [name, title])), heading, cells, foot))
         foot = ("",) * len(foot)
     return blocks
+
+
+def _is_wanted(label: Label, wanted: Sequence[str]) -> bool:
+    return label.name in wanted or label.unprefixed(label.name) in wanted
 
 
 def _estimate(row: Any, ratios: bool, with_interval: bool, look: Look) -> str:
@@ -217,19 +230,27 @@ def _merged(blocks: Sequence[_Block]) -> _Block | None:
     return replace(blocks[0], cells=cells) if agree else None
 
 
-def _grid(blocks: Sequence[_Block], lines: Sequence[Line], statistics: Sequence[str]) -> Grid:
-    body = tuple(
-        (text, *(cell for block in blocks for cell in block.cells.get(key, ("", ""))))
-        for key, text in lines
+def _rows(
+    blocks: Sequence[_Block], shown: Sequence[Label], rename: Mapping[str, str]
+) -> list[tuple[str, Row]]:
+    """Each row that has some cell, with its part."""
+    sections = groupby(shown, section_of) if has_parts(shown) else [("", iter(shown))]
+    return [
+        (part, (text, *(cell for block in blocks for cell in block.cells.get(key, ("", "")))))
+        for part, labels in sections
+        for key, text in _lines(list(labels), rename)
         if any(key in block.cells for block in blocks)
-    )
+    ]
+
+
+def _grid(blocks: Sequence[_Block], body: Sequence[Row], statistics: Sequence[str]) -> Grid:
     footer = tuple(
         (heading, *(cell for block in blocks for cell in (block.foot[at], "")))
         for at, heading in enumerate(statistics)
     )
     header = ("", *(text for block in blocks for text in (block.heading, "p")))
     spanners = tuple((block.name, 2) for block in blocks if block.name)
-    return Grid(header, body, footer, spanners, worded=tuple(range(1, len(header), 2)))
+    return Grid(header, tuple(body), footer, spanners, worded=tuple(range(1, len(header), 2)))
 
 
 def _legend(fits: Mapping[str, Tested], blocks: Sequence[_Block], look: Look) -> list[str]:

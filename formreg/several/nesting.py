@@ -9,18 +9,59 @@ from itertools import product
 
 import numpy as np
 
+from formreg.covariance.solution import Solution
 from formreg.data.aligning import reduce_together
 from formreg.data.sample import Piece
 from formreg.data.units import combined
 from formreg.design.design import Design
 from formreg.design.groups import group_labels
 from formreg.design.language.algebra import Term
+from formreg.design.layout import lay_out_parts
 from formreg.design.rows import DesignRows, Tagger, per_row
+from formreg.families.distributions.gaussian import Gaussian
+from formreg.families.links import IDENTITY
+from formreg.fitting.least_squares import ordinary_least_squares
 from formreg.numerics.absorbed.within import Variables, absorb, regress
 from formreg.numerics.arrays import Floats, scrambled
 from formreg.numerics.rows import Batch, Coding, Derived, Summary, after
 
 UNEXPLAINED = 1e-9  # the share of a probe's squares that may be left to rounding
+
+
+def spans_each_part(larger: DesignRows, smaller: DesignRows, solution: Solution | None) -> bool:
+    """Whether the larger's fixed terms span the smaller's, whose solution this is, in each part."""
+    parts = {part.name for rows in (larger, smaller) for part in rows.design.formula.parts}
+    for name in ("", *parts):
+        few = _of_part(smaller, name)
+        own = None if name or smaller.design.formula.parts else solution
+        if few.coding.width + len(few.design.groups) and not spans(
+            _of_part(larger, name), few, _mix(own, few)
+        ):
+            return False
+    return True
+
+
+def _of_part(rows: DesignRows, name: str) -> DesignRows:
+    """One part's fixed terms and offsets, as a design. A part with no formula is a constant."""
+    design = rows.design.without_groups() if rows.design.formula.syntax == "random" else rows.design
+    formula = design.formula
+    place = formula.place_of(name)
+    layout = design.layout.parts[place] if formula.parts else design.layout
+    offsets = tuple(own for own in formula.offsets if formula.offset_place(own) == place)
+    if name and not place:
+        layout, offsets = lay_out_parts([[()]], {}, 1), ()
+        design = design.without_groups()
+    response = replace(design.response, with_trials=False)
+    formula = replace(design.formula, offsets=offsets, parts=())
+    return replace(rows, design=replace(design, formula=formula, layout=layout, response=response))
+
+
+def _mix(solution: Solution | None, rows: DesignRows) -> Floats:
+    """Coefficients that mix a design's orthonormal columns in an arbitrary way."""
+    solution = solution or ordinary_least_squares(Gaussian(IDENTITY), "normal", rows).solution
+    assert solution is not None
+    basis = solution.basis
+    return np.asarray(basis.to_params @ (np.cos(np.arange(basis.rank) ** 2.0) + 2))
 
 
 def spans(larger: DesignRows, smaller: DesignRows, mix: Floats) -> bool:

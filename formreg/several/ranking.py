@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,10 @@ from formreg.data.sample import Piece, Sample
 from formreg.data.units import is_within
 from formreg.design.design import Design
 from formreg.design.rows import DesignRows
+from formreg.families.distribution import Distribution
+from formreg.families.distributional import Distributional
 from formreg.families.family import Family
+from formreg.families.observation import Censored
 from formreg.numerics.arrays import Array, Floats
 from formreg.prediction.predictor import class_index
 from formreg.prediction.risks import units_or_cause
@@ -39,8 +41,12 @@ def compare_candidates(
     families = [candidate.family for candidate in named.values()]
     classifying = [bool(design.response.classes) for design in designs]
     usual, comparable = _comparable_metrics(families, all(classifying))
-    metric = usual if metric is None else metric
-    check_choice("metric", metric, comparable)
+    if metric == "cross_entropy" and metric not in comparable:
+        raise FormregError(
+            "cross_entropy cannot rank these models: a value that one gives a probability, another "
+            'gives a density. Use metric="rmse".'
+        )
+    check_choice("metric", usual if metric is None else metric, comparable)
     candidates = [replace(candidate, whose=f" for {name!r}") for name, candidate in named.items()]
     candidates, notes = _on_common_rows(candidates, groups)
     samples = [candidate.rows.sample for candidate in candidates]
@@ -52,13 +58,19 @@ def compare_candidates(
     if not sample.in_memory:
         candidates = [_with_sample(candidate, sample) for candidate in candidates]
     results, fold_notes = validate(candidates, rounds, groups)
+    if metric is None:  # a quasi family has no density, and nor has a count that is not whole
+        scored = all(np.isfinite(result.metrics["cross_entropy"]) for result in results)
+        by_density = scored and "cross_entropy" in comparable and _differ_in_shape(families)
+        metric = "cross_entropy" if by_density else usual
     table = _ranked(dict(zip(named, results, strict=True)), metric, rounds[0].single_rows)
     if cause := next(filter(None, (_dependence(c, rounds, groups) for c in candidates)), ""):
         table["std_error"] = np.nan
         notes.append(Note(DataWarning, f"{cause} So std_error is NaN."))
     if "cross_entropy" not in comparable:
-        continuous = (family.estimates_scale for family in families)
-        table.loc[list(compress(named, continuous)), "cross_entropy"] = np.nan
+        atoms = list(map(_atoms, families))
+        kept = None if None in atoms else max(atoms, key=atoms.count)
+        others = [name for name, own in zip(named, atoms, strict=True) if own != kept]
+        table.loc[others, "cross_entropy"] = np.nan
     unshared = {"mean_deviance", *(family.own_metric for family in families)} - set(comparable)
     return table.drop(columns=list(unshared), errors="ignore"), notes + fold_notes
 
@@ -88,15 +100,37 @@ def _comparable_metrics(families: Sequence[Family], classifiers: bool) -> tuple[
     """The metric to rank by unless the user names one, and all that mean the same in each model."""
     first, usual, names = families[0], "rmse", list(OF_EVERY_MODEL)
     # The cross-entropy of a density cannot be compared with that of a probability.
-    if all(family.estimates_scale == first.estimates_scale for family in families):
+    if len(set(map(_atoms, families))) == 1:
         names.append("cross_entropy")
     if classifiers:
         usual, names = "brier", [*names, *OF_CLASSIFIERS]
-    if all(family.name == first.name for family in families):
+    by_deviance = not any(isinstance(family.in_submodels, Distributional) for family in families)
+    if by_deviance and all(family.name == first.name for family in families):
         names.append("mean_deviance")
     if first.own_metric and all(family == first for family in families):
         usual, names = first.own_metric, [*names, first.own_metric]
     return usual, names
+
+
+def _differ_in_shape(families: Sequence[Family]) -> bool:
+    """Whether these are models that can agree in their means, and differ in all the rest."""
+    full = any(isinstance(family, Distributional) for family in families)
+    return full or all(family.counts for family in families)
+
+
+def _atoms(family: Family) -> frozenset[float] | None:
+    """The values that have a probability where the rest have a density, or None if all have one."""
+    observed = family.observed if isinstance(family, Distributional) else None
+    base = observed.base if observed else family
+    if not isinstance(base, Distribution):
+        return frozenset() if family.estimates_scale else None
+    if base.discrete:
+        return None
+    if isinstance(observed, Censored):
+        return frozenset(filter(np.isfinite, (observed.left, observed.right)))
+    # An amount with a positive mean can only be exactly zero if it is so with some probability.
+    own_zeros = base.means[0] == 0 and base.in_support(np.zeros(1))[0]
+    return frozenset([0.0] if own_zeros or (observed and observed.argument) else [])
 
 
 def check_same_response(
@@ -136,7 +170,7 @@ def _comparable(design: Design, piece: Piece, numeric: bool) -> Array:
     Classes are compared as labels. If another model's response is numeric, only the classes 0 and
     1 can equal it, so any others become NaN.
     """
-    response, y = design.response, response_values(design, piece)
+    response, y = replace(design.response, with_trials=False), response_values(design, piece)
     if not response.classes:
         return y
     shares = response.indicators(y)

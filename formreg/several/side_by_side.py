@@ -26,6 +26,15 @@ from formreg.render.labels import (
     relabelled,
     substituted,
 )
+from formreg.render.parts import (
+    by_section,
+    has_parts,
+    headed,
+    heading,
+    ratio_of,
+    ratios_text,
+    section_of,
+)
 from formreg.render.phrases import named, reworded
 from formreg.render.summary import EXPONENTIATED, ROW_FACTS, Description
 from formreg.render.tables.table import Summary
@@ -75,14 +84,23 @@ def side_by_side(
         [_column(model, tidy, look, write) for tidy in model.by_class()]
         for model, write in zip(models.values(), writers, strict=True)
     ]
-    body: list[Row] = []
+    rows: list[tuple[str, Row]] = []
+    sections = {row_key(label): section_of(label) for label in shown}
     for key, text in row_labels(shown, arrangement.rename).items():
         above, below = zip(*(c.get(key, ("", "")) for block in blocks for c in block), strict=True)
-        body += [(text, *above), ("", *below)] if any(below) else [(text, *above)]
+        own = [(text, *above), ("", *below)] if any(below) else [(text, *above)]
+        rows += [(sections[key], row) for row in own]
+    body = in_parts(rows, models, look, arrangement.rename) if has_parts(shown) else None
     widths = [len(block) for block in blocks]
     footer = tuple((name, *_foot(cells, writers, widths)) for name, cells in statistics.items())
     header, spanners = _headings(models, widths)
-    grid = Grid(header, tuple(body), footer, spanners, "centre" if look.intervals else "point")
+    grid = Grid(
+        header,
+        body or tuple(row for _, row in rows),
+        footer,
+        spanners,
+        "centre" if look.intervals else "point",
+    )
     closing = closing_notes(models, set(shown), hidden, look, arrangement.rename)
     automatic = [*_legend(models, look), *closing] if look.auto_notes else []
     sheet = Sheet(caption, (grid,), (*automatic, *notes))
@@ -102,6 +120,26 @@ def arranged(
     others |= {m.facts[key] for m in models.values() for key in ROW_FACTS if key in m.facts}
     shown, hidden = _chosen(labels, others | how.others, how)
     return {name: _renamed(model, how.rename) for name, model in models.items()}, shown, hidden
+
+
+def in_parts(
+    rows: Sequence[tuple[str, Row]],
+    models: Mapping[str, Description],
+    look: Look,
+    rename: Mapping[str, str],
+) -> tuple[Row, ...]:
+    """The rows under their parts' headings, which name the ratios if all the models agree."""
+
+    def name(part: str) -> str:
+        ratios = {
+            ratio_of(part, model.ratio) if model.ratio and not label.ancillary else None
+            for model in models.values()
+            for label in model.labels
+            if section_of(label) == part and (part or not label.ancillary)
+        }
+        return heading(part, rename, ratios.pop() if look.ratios and len(ratios) == 1 else None)
+
+    return tuple(headed(rows, name))
 
 
 def closing_notes(
@@ -134,7 +172,7 @@ def row_key(label: Label) -> Hashable:
     A level that is compared with a different reference level gets a different key.
     """
     parts = frozenset(part._replace(factor="", offset=0.0) for part in label.parts)
-    return label.name if label.ancillary else parts
+    return label.name if label.ancillary else (label.part, parts)
 
 
 def renamed_warnings(model: Description, rename: Mapping[str, str]) -> tuple[str, ...]:
@@ -172,7 +210,7 @@ def _chosen(
     hidden = {row_key(labels[i]) for i in picked("hide", labels, how.hide)}
     rest = sorted(labels, key=lambda label: (label.ancillary, len(label.parts)))
     rest = [] if how.only_ordered and first else rest
-    shown = [label for label in first + rest if row_key(label) not in hidden]
+    shown = by_section(label for label in first + rest if row_key(label) not in hidden)
     kept = set(map(row_key, shown))
     terms = {label.term for label in shown}
     left_out = (
@@ -191,9 +229,9 @@ def row_labels(labels: list[Label], rename: Mapping[str, str]) -> dict[Hashable,
             rows[row_key(label)] = label
     counts, texts = Counter(label.text(rename) for label in rows.values()), {}
     for key, label in rows.items():
-        text = label.text(rename)
+        text, repeated = label.short(rename), counts[label.text(rename)] > 1
         references = ", ".join(part.reference for part in label.parts if part.reference)
-        texts[key] = f"{text} (vs {references})" if counts[text] > 1 and references else text
+        texts[key] = f"{text} (vs {references})" if repeated and references else text
     return texts
 
 
@@ -278,7 +316,13 @@ def _model_notes(
     if look.ratios and model.ratio and not look.journal:
         delta = model.statistic and not look.intervals
         errors = ", with delta-method standard errors" if delta else ""
-        notes.append(f"{model.ratio.capitalize()} ratios{errors}.")
+        notes.append(f"{ratios_text(model.labels, model.ratio).capitalize()}{errors}.")
+    elif (
+        look.ratios
+        and model.ratio
+        and has_parts(with_ratios := [x for x in model.labels if x.parts])
+    ):
+        notes.append(f"{ratios_text(with_ratios, model.ratio).capitalize()}.")
     if look.ratios and not model.ratio:
         notes.append("Coefficients, and not ratios.")
     if look.ratios and model.ratio:  # a journal's ratios leave out the ancillary parameters
@@ -293,8 +337,8 @@ def _model_notes(
     ):
         notes.append(IN_BRACKETS.format(numbers.level(model.alpha)))
     notes += reference_notes((label for label in model.labels if label in referenced), rename)
-    done = EXPONENTIATED.format(model.ratio) if look.ratios else None
-    return [*notes, *(note for note in model.notes if note not in (done, HOW_TO_TEST))]
+    done = (HOW_TO_TEST, *[EXPONENTIATED.partition(" ")[0]] * look.ratios)
+    return [*notes, *(note for note in model.notes if not note.startswith(done))]
 
 
 def _merged_notes(names: list[str], notes: list[list[str]]) -> list[str]:

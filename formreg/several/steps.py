@@ -49,7 +49,8 @@ def at_boundary(table: pd.DataFrame, bounded: Mask) -> pd.DataFrame:
     """`likelihood_steps`, where the `bounded` steps test one parameter at the end of its range.
 
     Its estimate is then at that end half of the time, and adds nothing to the statistic (Self and
-    Liang, 1987). So if it is all that a step tests, the p-value is halved.
+    Liang, 1987). So if it is all that a step tests, the p-value is halved. With several such
+    parameters, the same mixture is an upper bound (Kodde and Palm, 1986).
     """
     others = table["df_diff"].abs() - 1
     without = special.chdtrc(others, table["chi2"]).where(others > 0, 0)

@@ -16,6 +16,7 @@ from formreg.render import numbers
 from formreg.render.dispersion import ALPHA
 from formreg.render.findings import denoised
 from formreg.render.options import check_flags, new_names, star_levels, texts
+from formreg.render.parts import has_parts
 from formreg.render.summary import Description
 from formreg.render.tables.table import Summary
 from formreg.results.remarks import cluster_names, errors_text
@@ -28,7 +29,9 @@ from formreg.several.foot import (
     Foot,
     absorbed_rows,
     alpha_rows,
+    censored_rows,
     estimated_alpha,
+    family_rows,
     group_names,
     random_rows,
 )
@@ -75,6 +78,9 @@ def summary_col(
     auto_notes: bool = True,
 ) -> Summary:
     """Set any fitted models side by side. A multinomial gets a column for each class.
+
+    If a fit has a zero or a dispersion part, each part's rows stand under a heading. A name such as
+    `"x"` then means that term in every part, `"zero.x"` in one, and `"Dispersion"` a whole part.
 
     Parameters
     ----------
@@ -158,7 +164,9 @@ def summary_col(
         look = replace(look, ratios=any(model.ratio for model in models.values()))
     if statistics is not USUAL:
         _check_some_found(list(fits.values()), chosen)
-    foot = _foot(list(fits.values()), chosen, info_dict or {}, renamed, journal)
+    foot = _foot(
+        list(fits.values()), list(models.values()), chosen, info_dict or {}, renamed, journal
+    )
     groups = {name for fit in fits.values() for name in _group_names(fit)}
     arrangement = Arrangement(texts(regressor_order), drop_omitted, texts(hide), renamed, groups)
     rest = (foot, look, arrangement, str(caption or ""), texts(notes))
@@ -173,11 +181,9 @@ def summary_col(
 def _described(
     fits: Mapping[str, Any], alpha: float, look: Look, scored: bool
 ) -> dict[str, Description]:
-    own = {
-        name: _own(fit, description_of(fit, alpha, scored), look)
-        for name, fit in fits.items()
-        if own_view(fit)
-    }
+    own = {name: description_of(fit, alpha, scored) for name, fit in fits.items() if own_view(fit)}
+    at_foot = _alpha_at_foot(own.values(), look.journal)
+    own = {name: _own(fits[name], model, look, at_foot) for name, model in own.items()}
     known = [label for model in own.values() for label in model.labels]
     return {
         name: own.get(name) or describe_foreign(fit, alpha, look, known)
@@ -185,9 +191,14 @@ def _described(
     }
 
 
-def _own(fit: Result[Any], model: Description, look: Look) -> Description:
+def _alpha_at_foot(models: Iterable[Description], journal: bool) -> bool:
+    """A dispersion part has the log of alpha, so only the foot can set all the alphas in a row."""
+    return journal or any(has_parts(model.labels) for model in models)
+
+
+def _own(fit: Result[Any], model: Description, look: Look, at_foot: bool) -> Description:
     """A fit's description, with its covariance in a paper's words."""
-    model, covariance = _with_alpha(model, fit, look), view_of(fit).fit.covariance
+    model, covariance = _with_alpha(model, fit, look, at_foot), view_of(fit).fit.covariance
     if covariance is None:
         return model
     return replace(
@@ -195,12 +206,12 @@ def _own(fit: Result[Any], model: Description, look: Look) -> Description:
     )
 
 
-def _with_alpha(model: Description, fit: Result[Any], look: Look) -> Description:
+def _with_alpha(model: Description, fit: Result[Any], look: Look, at_foot: bool) -> Description:
     """A negative binomial's alpha gets a row, even if the fit takes it as known."""
     if ALPHA in model.labels:
         valid, shown = model.with_valid_alpha(), look.intervals and not look.journal
         return valid if shown else replace(valid, remarks=model.remarks)
-    if look.journal or (estimate := estimated_alpha(fit)) is None:
+    if at_foot or (estimate := estimated_alpha(fit)) is None:
         return model
     row = pd.DataFrame({"term": [ALPHA.name], "estimate": [estimate]})
     tidy = pd.concat([model.tidy, row], ignore_index=True)
@@ -214,6 +225,7 @@ def _group_names(fit: Any) -> set[str]:
 
 def _foot(
     fits: Sequence[Any],
+    models: Sequence[Description],
     statistics: Sequence[str],
     info: Mapping[str, Any],
     rename: Mapping[str, str],
@@ -221,10 +233,14 @@ def _foot(
 ) -> Foot:
     """The rows under the estimates, with a cell for each fit. Empty rows are left out."""
     foot = absorbed_rows(fits, rename) | random_rows(fits, rename)
-    foot |= alpha_rows(fits) if journal else {}
+    foot |= (alpha_rows(fits) if _alpha_at_foot(models, journal) else {}) | family_rows(fits)
     for name in statistics:
         counted_here = journal and name == "nobs"
-        foot["N" if counted_here else STATISTICS[name]] = [_statistic(fit, name) for fit in fits]
+        cells = [_statistic(fit, name) for fit in fits]
+        if set(cells) != {""}:
+            foot.setdefault("N" if counted_here else STATISTICS[name], cells)
+        if name == "nobs":
+            foot |= censored_rows(models)
         if counted_here:
             counts = [event_counts(fit) for fit in fits]
             foot |= {key: [own.get(key, "") for own in counts] for key in ("Trials", "Events")}
@@ -236,7 +252,9 @@ def _foot(
 def _check_some_found(fits: Sequence[Any], statistics: Sequence[str]) -> None:
     for name in statistics:
         check_choice("statistics", name, STATISTICS)
-    if statistics and all(_statistic(fit, name) == "" for name in statistics for fit in fits):
+    own = {name for view in filter(None, map(own_view, fits)) for name in view.family.values}
+    missing = all(_statistic(fit, name) == "" for name in statistics for fit in fits)
+    if statistics and missing and own.isdisjoint(statistics):
         raise FormregError(f"statistics has {listed(statistics)}, which none of these fits has.")
 
 
@@ -261,6 +279,8 @@ def _statistic(fit: Any, name: str) -> FootCell:
     values: Mapping[str, Any]
     if view := own_view(fit):
         values = view.metrics if name in METRICS else statistics_of(fit)
+        if name in view.family.values:  # it has its row already, and "alpha" is a penalty's too
+            return ""
     else:
         values = {name: getattr(fit, name, None)}
     if not isinstance(values.get(name), Real | np.bool_) or isnan(values[name]):

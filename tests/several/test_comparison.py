@@ -62,7 +62,7 @@ def test_a_regression_on_an_indicator_stands_beside_classifiers():
     assert_allclose(table.loc["ols", "rmse"], table.loc["squared", "rmse"])
     assert_as_alone(table, {"logit": fits["logit"]})
     assert table["cross_entropy"].dropna().index.tolist() == ["logit"]
-    with pytest.raises(fr.FormregError, match="metric must be"):
+    with pytest.raises(fr.FormregError, match="gives a density"):
         fr.compare(fits, metric="cross_entropy")
 
 

@@ -15,6 +15,7 @@ from formreg.data.sample import Sample
 from formreg.fitting.model import Origin, own_threads, relearned
 from formreg.inference.effects.postestimation import Postestimation
 from formreg.models.mixed.fitting import Mixed
+from formreg.models.mixed.new_groups import for_new_groups
 from formreg.models.mixed.population import Population, RandomEffects
 from formreg.prediction.predictor import Predictor
 from formreg.render import numbers
@@ -69,20 +70,22 @@ def _for_new_groups(origin: Origin, sample: Sample) -> tuple[Predictor, tuple[No
     rows = relearned(origin.spec, sample)
     with own_threads(rows):
         fit = origin.estimator(rows)
-    family: Any = fit.predictor.family
-    if family.estimates_scale:
-        family = replace(family, dispersion=family.dispersion + fit.details.parts[1])
+        family = for_new_groups(fit, rows)
     return replace(fit.predictor.without_groups(), family=family), fit.estimate_notes
 
 
 def _random_terms(
     view: View[Mixed], rename: Mapping[str, str]
 ) -> Iterator[tuple[str, list[str], Any]]:
-    """For each random term, the names of its groups and of its effects, and their covariance."""
+    """For each random term, the names of its groups and of its effects, and their covariance.
+
+    The name of the groups says which part they enter.
+    """
     design = view.design
     for groups, covariance in zip(design.groups, view.details.covariances, strict=True):
         labels = column_labels(replace(design, layout=groups.layout, factors=groups.factors))
-        yield group_name(design, groups, rename), [x.text(rename) for x in labels], covariance
+        name = labels[0].in_part(group_name(design, groups, rename), rename)
+        yield name, [label.short(rename) for label in labels], covariance
 
 
 def _deviations(view: View[Mixed], rename: Mapping[str, str]) -> Iterator[tuple[str, str | float]]:
@@ -102,7 +105,8 @@ def _correlations(
 
 
 def _residual(view: MixedView, _: Mapping[str, str]) -> Iterator[tuple[str, str | float]]:
-    if view.residual_variance is not None:
+    # A variance that is one of the family's own parameters is shown with those.
+    if view.residual_variance is not None and view.family.estimates_scale:
         yield "Residual SD", float(np.sqrt(view.residual_variance))
 
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
+from itertools import groupby, islice
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,8 @@ from formreg.base.errors import DataError, check_count, listed
 from formreg.numerics.arrays import Floats
 from formreg.render import numbers
 from formreg.render.findings import NOT_ESTIMABLE
-from formreg.render.labels import brief_texts, picked, ratio_notes, reference_notes
+from formreg.render.labels import Label, brief_texts, picked, ratio_notes, reference_notes
+from formreg.render.parts import has_parts, heading, ratios_text
 from formreg.render.plots import canvas, overlay
 from formreg.render.plots.canvas import Caption
 from formreg.render.plots.intervals import draw_intervals, untested_remarks
@@ -28,6 +29,8 @@ AXES_SHARE, MARGINS = (
     1.4,
 )  # new axes' share of their room, and the inches for titles and ticks
 LABEL_SIZE, LEADING = 9.0, 1.25  # the size of type in points, and a line's height in that size
+UNDER = "\N{INVISIBLE SEPARATOR}"  # joins a part's heading to a row's label, which keeps rows apart
+HEADINGS = "formreg parts"  # marks what is drawn again when another fit is laid over the axes
 
 
 @dataclass(frozen=True)
@@ -58,13 +61,14 @@ class CoefficientPlot:
         values = model.tidy[["estimate", "conf_low", "conf_high"]].to_numpy()
         if exponentiate and (others := [label.name for label in labels if label.ancillary]):
             raise DataError(f"{listed(others)} is no coefficient, so it has no ratio.")
-        scale = scale_name(model, exponentiate)
-        if against := model.facts.get("Base class"):
-            scale += f" against {against}"
-        elif event := model.facts.get("Event"):
-            scale += f" {'of' if model.log_odds else 'for'} {response} = {event}"
-        elif "Classes" in model.facts and model.log_odds:
-            scale += f" of a higher {response}"
+        scale = _scale(model, response, exponentiate)
+        if has_parts(labels):  # each has a scale of its own
+            scale = (
+                "Ratio"
+                if exponentiate and model.ratio
+                else scale_name(replace(model, ratio=None), exponentiate)
+            )
+            remarks += [f"The points are {ratios_text(labels, model.ratio)}."] * exponentiate
         if exponentiate:
             remarks += ratio_notes(labels, rename)
         reading = "Each point is an estimate, per unit of its variable or against its reference."
@@ -76,7 +80,7 @@ class CoefficientPlot:
         remarks += [*untested_remarks(model, values), *model.methods]
         title = "Ratios" if exponentiate else "Coefficients"
         return cls(
-            brief_texts(labels, rename),
+            _row_names(labels, rename),
             model.classes,
             as_ratios(values) if exponentiate else values,
             scale,
@@ -89,7 +93,8 @@ class CoefficientPlot:
         lines = max(len(label.splitlines()) for label in _ticks(self.labels))
         row = max(0.04 + 0.16 * lines, 0.08 + 0.1 * len(self.classes))
         height = min(1.5 + row * max(len(self.labels), 3), MOST_HEIGHT)
-        return 4.9, canvas.size_with_legend(self._names, height)[1]
+        width = 4.9 + 0.9 * any(UNDER in label for label in self.labels)
+        return width, canvas.size_with_legend(self._names, height)[1]
 
     @property
     def _names(self) -> list[str]:
@@ -111,6 +116,7 @@ class CoefficientPlot:
                 text = " aliased" if np.isnan(own).all() else f" {NOT_ESTIMABLE}"
                 ax.text(null, row, text, va="center", fontsize="small", color=canvas.GREY)
         _name_rows(ax, names)
+        _name_parts(ax, names)
         overlay.remember(ax.yaxis, names)
         ax.set_ylim(len(names) - 0.5, -0.5)
         ax.tick_params(axis="y", length=0)
@@ -125,6 +131,35 @@ class CoefficientPlot:
             canvas.add_legend(ax, handles, self._names)
 
 
+def _scale(model: Description, response: str, exponentiate: bool) -> str:
+    """What the mean's estimates are."""
+    scale = scale_name(model, exponentiate)
+    if against := model.facts.get("Base class"):
+        return f"{scale} against {against}"
+    if event := model.facts.get("Event"):
+        return f"{scale} {'of' if model.log_odds else 'for'} {response} = {event}"
+    return scale + f" of a higher {response}" * ("Classes" in model.facts and model.log_odds)
+
+
+def _row_names(labels: Sequence[Label], rename: Mapping[str, str] | None) -> tuple[str, ...]:
+    """The mean's have no heading, so that they share their rows with a fit of one part."""
+    pairs = zip(labels, brief_texts(labels, rename), strict=True)
+    return tuple(heading(x.part, rename) + UNDER + text if x.part else text for x, text in pairs)
+
+
+def _name_parts(ax: Any, names: Sequence[str]) -> None:
+    """Rule off each part's rows, and write its heading beside them."""
+    for artist in ax.findobj(lambda artist: artist.get_gid() == HEADINGS):
+        artist.remove()
+    parts, first = [name.rpartition(UNDER)[0] for name in names], 0
+    for part, run in groupby(parts) if any(parts) else ():
+        style = {"va": "center", "fontsize": LABEL_SIZE, "fontweight": "bold", "gid": HEADINGS}
+        ax.text(1.02, first, part or heading(""), transform=ax.get_yaxis_transform(), **style)
+        if first:
+            ax.axhline(first - 0.5, color=canvas.GREY, linewidth=0.6, gid=HEADINGS)
+        first += len(list(run))
+
+
 def _name_rows(ax: Any, names: Sequence[str]) -> None:
     """Label the rows, on one line each and in smaller type if the axes are too low for more."""
     ticks, size = _ticks(names), LABEL_SIZE
@@ -133,13 +168,13 @@ def _name_rows(ax: Any, names: Sequence[str]) -> None:
         inches = max(inches / AXES_SHARE - MARGINS, inches / 2)
     points = 72 * inches / len(names)
     if points < LEADING * size * max(len(tick.splitlines()) for tick in ticks):
-        ticks = [canvas.wrapped(name, 48, 1) for name in names]
+        ticks = [canvas.wrapped(name.rpartition(UNDER)[2], 48, 1) for name in names]
         size = min(size, points / LEADING)
     canvas.name_ticks(ax.yaxis, range(len(names)), ticks, fontsize=size)
 
 
 def _ticks(labels: Sequence[str]) -> list[str]:
-    return [canvas.wrapped(label, 24) for label in labels]
+    return [canvas.wrapped(label.rpartition(UNDER)[2], 24) for label in labels]
 
 
 def _chosen(

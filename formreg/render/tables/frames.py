@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import singledispatch
 from typing import Any
@@ -11,10 +11,11 @@ import pandas as pd
 
 from formreg.base.errors import FormregError
 from formreg.render import numbers
-from formreg.render.cells import Grid, Sheet
+from formreg.render.cells import Grid, Row, Sheet
 from formreg.render.dispersion import with_valid_alpha
 from formreg.render.labels import Label, check_renamed, reference_notes, relabelled
 from formreg.render.options import check_flags, new_names, texts
+from formreg.render.parts import has_parts, headed, heading
 from formreg.render.phrases import reworded
 from formreg.render.tables.frame_attrs import Attrs
 from formreg.render.tables.frame_cells import P_VALUES, plain_grid
@@ -68,6 +69,7 @@ def table(
     Text and CSV keep the frame's own headings and labels. The other formats have a journal's, such
     as "Std. error" and "species: Gentoo". A missing value is an empty cell, but a missing estimate
     is "NaN". An error that a fit withholds, or an estimate that diverges, is "not estimable".
+    In every format, the rows of a fit in several parts stand under a heading for each.
 
     Parameters
     ----------
@@ -100,6 +102,8 @@ def table(
     attrs = replace(attrs, notes=attrs.notes + remarks)
     plain = plain_grid(frame, attrs, float_format)
     labels = _labels_shown(plain, attrs)
+    if has_parts(labels) and "part" in frame:  # the headings say the same
+        plain = plain_grid(frame.drop(columns="part"), attrs, float_format)
     if _own_notes(attrs, labels, renamed) == _own_notes(attrs, labels, {}):
         check_renamed(renamed, _names(plain, attrs))
 
@@ -114,6 +118,7 @@ def table(
     )
     if rename is not None:
         return Summary(published, published)
+    plain = _relabelled(plain, labels, lambda label: label.unprefixed(label.name), {})
     return Summary(sheet(plain, _level_notes(plain, attrs) + _own_notes(attrs, [], {})), published)
 
 
@@ -155,12 +160,24 @@ def _published(
     grid: Grid, attrs: Attrs, labels: Sequence[Label], rename: Mapping[str, str]
 ) -> Grid:
     """The same numbers under a journal's headings and labels."""
-    readable = {**rename, **{label.name: label.text(rename) for label in labels}}
-    body = tuple(
-        (*(readable.get(cell, cell) for cell in row[: grid.stub]), *row[grid.stub :])
+    grid = _relabelled(grid, labels, lambda label: label.short(rename), rename)
+    return replace(grid, header=tuple(_published_header(grid, attrs, rename)))
+
+
+def _relabelled(
+    grid: Grid, labels: Sequence[Label], write: Callable[[Label], str], rename: Mapping[str, str]
+) -> Grid:
+    """The rows with their labels written anew, and under their parts' headings if they have any."""
+    new = {**rename, **{label.name: write(label) for label in labels}}
+    body: list[Row] = [
+        (*(new.get(cell, cell) for cell in row[: grid.stub]), *row[grid.stub :])
         for row in grid.body
-    )
-    return replace(grid, header=tuple(_published_header(grid, attrs, rename)), body=body)
+    ]
+    if has_parts(labels):
+        known = {label.name: label.part for label in labels if label.part}
+        parts = (next(filter(None, map(known.get, row[: grid.stub])), "") for row in grid.body)
+        body = headed(zip(parts, body, strict=True), lambda part: heading(part, rename))
+    return replace(grid, body=tuple(body))
 
 
 def _published_header(grid: Grid, attrs: Attrs, rename: Mapping[str, str]) -> Iterator[str]:

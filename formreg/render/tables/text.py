@@ -68,7 +68,10 @@ def _lines(row: Row, grid: Grid) -> list[Row]:
 
 
 def _text_table(grid: Grid) -> str:
-    grid = replace(grid, body=tuple(line for row in grid.body for line in _lines(row, grid)))
+    body = [line for row in grid.body for line in _lines(row, grid)]
+    if grid.width > 1 and any(len(row) == 1 for row in body):  # text has no bold for a heading
+        body = [row if len(row) == 1 else (GAP + row[0], *row[1:]) for row in body]
+    grid = replace(grid, body=tuple(body))
     rows = [row for row in (grid.header, *_decimal_aligned(grid)) if row]
     widths, sides, start = _widths(rows), grid.alignments, 1
     above = [" " * widths[0]]

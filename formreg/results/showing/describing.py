@@ -12,6 +12,7 @@ import pandas as pd
 
 from formreg.base.errors import DataError
 from formreg.fitting.fit import Details
+from formreg.render.parts import has_parts
 from formreg.render.summary import Description, summarise
 from formreg.render.tables.frames import frame_of
 from formreg.render.tables.table import Summary
@@ -38,8 +39,8 @@ class Describing(Viewed[Details]):
         predictor, parameters = self._view.predictor, self._view.parameters
         labels = parameter_labels(predictor.design, parameters)
         table = with_labels(with_findings(parameters.tidy(alpha, exponentiate), parameters), labels)
-        if any(label.part for label in labels):
-            table["part"] = [label.part or "mean" for label in labels]
+        if has_parts(labels):
+            table["part"] = [x.name.partition(".")[0] if x.part else "mean" for x in labels]
         notes = self._tidy_notes()
         if exponentiate:
             ratio = predictor.family.ratio_name

@@ -9,6 +9,9 @@ from formreg.base.errors import counted
 from formreg.covariance.covariance import Covariance
 from formreg.design.bases.contrasts import level_text
 from formreg.design.language.formula import Formula
+from formreg.families.distributional import Distributional
+from formreg.families.family import Family
+from formreg.families.observation import Censored
 from formreg.fitting.fit import Fit, Record
 from formreg.inference.parameters import Parameters
 from formreg.prediction.predictor import Predictor
@@ -98,7 +101,9 @@ def describe(
     if fit.predictor.family.quadratic:
         statistics = without_rounding(statistics, parameters)
     known = {*HEADINGS, *fit.predictor.family.values}
-    shown = _statistics_text({name: v for name, v in statistics.items() if name in known})
+    shown = _statistics_text(
+        {name: v for name, v in statistics.items() if name in known}, fit.predictor.family
+    )
     if record.tally.weightless:
         remarks = [f"Left out {counted(record.tally.weightless, 'row')} of zero weight.", *remarks]
     return Description(
@@ -125,7 +130,15 @@ def with_scores(statistics: Mapping[str, Any], scores: Mapping[str, float]) -> d
     return dict([*items[:at], *scores.items(), *items[at:]])
 
 
-def _statistics_text(statistics: Mapping[str, float]) -> dict[str, str]:
+def parameter_heading(family: Family, name: str) -> str:
+    """A statistic's heading. A family's sigma is no residual's error, nor a tobit's a variance."""
+    censored = isinstance(family, Distributional) and isinstance(family.observed, Censored)
+    if (name == "sigma" and name in family.values) or (name == "scale" and censored):
+        return "Scale (sigma)"
+    return HEADINGS.get(name, name.capitalize())
+
+
+def _statistics_text(statistics: Mapping[str, float], family: Family) -> dict[str, str]:
     """The statistics under their headings, as one column of numbers."""
     statistics = {name: denoised(name, value) for name, value in statistics.items()}
     p_values = {name for name in statistics if name.endswith("pvalue")}
@@ -137,8 +150,7 @@ def _statistics_text(statistics: Mapping[str, float]) -> dict[str, str]:
         return numbers.count(value) if name in COUNTS else write(value)
 
     return {
-        HEADINGS.get(name, name.capitalize()): text(name, value)
-        for name, value in statistics.items()
+        parameter_heading(family, name): text(name, value) for name, value in statistics.items()
     }
 
 
