@@ -66,7 +66,7 @@ def simulated(
 
 
 def _whole(trials: Floats) -> Floats:
-    if broken := np.count_nonzero(~is_whole(trials)):
+    if broken := int((~is_whole(trials)).sum()):
         raise DataError(
             f"simulate() needs whole numbers of trials, which fails in {counted(broken, 'row')}."
         )

@@ -12,7 +12,9 @@ from functools import partial
 import numpy as np
 from scipy import special
 
+from formreg.base.errors import DataError
 from formreg.design.rows import DesignRows
+from formreg.families.distribution import is_whole
 from formreg.families.family import Family
 from formreg.inference.diagnostics.linear import LEVEL, Finding
 from formreg.inference.diagnostics.zeros import zero_sums, zeros_finding
@@ -25,6 +27,7 @@ EDGE = 1e-16  # the least probability that can be told from 0 and from 1
 POINT = 1e-9  # a narrower range of probability is taken as its middle
 VARIANCES = np.array([2, 6, 24])  # of Hermite's polynomials of degrees 2 to 4, for a normal value
 LEAST_KEPT = 0.25  # of the variance of a square, once the draw is averaged out
+NOT_WHOLE = "diagnostics() needs whole counts, or whole successes out of trials."
 WIDER = {
     "poisson": 'Try family="negative_binomial".',
     "binomial": 'Try family="beta_binomial".',
@@ -59,6 +62,10 @@ def _sums(
 ) -> tuple[Floats, float, Floats | None]:
     """The polynomials' sums, the variance that the draws would add to the first, and the zeros."""
     family, linear = predictor.family, predictor.of_batch(batch)
+    shares = predictor.response.kind == "shares"
+    counts = predictor.response.observed(batch.y) * (batch.tags if shares else 1)
+    if (family.counts or shares) and not is_whole(counts).all():
+        raise DataError(NOT_WHOLE)
     limits = family.cumulative(linear, batch.y, batch.tags)
     assert limits is not None
     second, _, fourth = means = mean_polynomials(*limits)
@@ -76,7 +83,7 @@ def mean_polynomials(low: Floats, high: Floats) -> Floats:
         for z in (start, end)
     )
     means = (at_start - at_end) / np.maximum(width, POINT)
-    return np.where(width > POINT, means, special.eval_hermitenorm(degrees, middle))
+    return np.asarray(np.where(width > POINT, means, special.eval_hermitenorm(degrees, middle)))
 
 
 def _uniformity(chi2: float, df: int) -> Finding:

@@ -39,7 +39,9 @@ def glm_diagnostics(solution: Solution, scale: float, pearson_chi2: float) -> pd
     rows: dict[str, Finding] = {}
     if response.kind != "event":  # the variance of a single trial follows from its mean
         rows["Dispersion"] = _dispersion(solution, family, pearson_chi2 / df, df)
-    has_trials = response.kind == "shares" and response.trials
+    has_trials = (
+        response.kind == "shares" and response.trials and not solution.rows.tally.fractional
+    )
     if family.has_likelihood and (family.counts or has_trials):
         summarise = partial(_zero_sums, family, solution.coefficients)
         sums = solution.reduce(summarise, partial(trials_of, solution.rows.design))

@@ -14,7 +14,7 @@ from formreg.base.errors import DataError, check_choice
 from formreg.design.rows import DesignRows
 from formreg.families.exponential import ExponentialFamily
 from formreg.inference.diagnostics.linear import Finding, diagnostics_frame
-from formreg.inference.diagnostics.quantile import quantile_checks
+from formreg.inference.diagnostics.quantile import NOT_WHOLE, quantile_checks
 from formreg.inference.intervals import Prediction
 from formreg.models.linear.result import OLSResult
 from formreg.models.mixed.caterpillar import CaterpillarPlot
@@ -238,7 +238,7 @@ class MixedResult(DiagnosticPlots, InferentialResult[Mixed]):
         if view.stopped_short:
             raise DataError("diagnostics() needs the maximum, and this fit did not converge.")
         if np.isnan(self.llf) or not has_distribution(view.predictor):
-            raise DataError("diagnostics() needs whole counts, or whole successes out of trials.")
+            raise DataError(NOT_WHOLE)
         rows = view.rows("diagnostics()")
         predictor, effects = self._drawn(rows, "diagnostics()")
         found = quantile_checks(rows, predictor, view.rank) | effects

@@ -164,3 +164,15 @@ def test_a_report_shows_the_checks_and_the_plots(name, tmp_path):
     RIGHT[name](sample(5)).report(tmp_path / "fit.html", cv=None)
     page = (tmp_path / "fit.html").read_text(encoding="utf-8")
     assert all(text in page for text in ("Uniformity", "model expects", "Lift", "Normal quantiles"))
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        glm("I(wide / 1.5)", "negative_binomial", dispersion="~ 1"),
+        mixed("I(re_count / 1.5)", "poisson"),
+    ],
+)
+def test_counts_that_are_not_whole_have_no_distribution_to_check(fit):
+    with pytest.raises(fr.DataError, match="needs whole counts"):
+        fit(sample(6)).diagnostics()

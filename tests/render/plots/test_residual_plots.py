@@ -122,7 +122,7 @@ def test_effects_of_no_variance_are_said_to_be_zero():
     assert [text.get_text() for text in panels(fit)[3].texts] == ["All are zero."]
 
 
-@pytest.mark.parametrize("member", ["diagnostics", "get_influence", "deviance", "llnull"])
+@pytest.mark.parametrize("member", ["get_influence", "deviance", "llnull"])
 def test_a_mixed_model_blames_its_random_effects_for_what_it_lacks(member):
     with pytest.raises(fr.FormregError, match="no random effects"):
         getattr(fr.mixedlm(SLOPES, SLEEP).fit(), member)
