@@ -104,7 +104,7 @@ def _check_likelihood(view: View[Any], views: Sequence[View[Any]]) -> None:
     firth = not view.variance_parameters and view.solution("anova_lm of several fits").firth
     # Errors that a fit chose for its overdispersion must not stop the test of just that.
     tests_dispersion = sum(_spread(other) == _spread(view) for other in views) == 1 and all(
-        _parameter_count(view) <= _parameter_count(other) for other in views
+        _spread_count(view) <= _spread_count(other) for other in views
     )
     chosen = (
         view.record.fit_options.get("cov_type") is None and "weights" not in view.record.options
@@ -162,6 +162,11 @@ def _spread(view: View[Any]) -> tuple[Any, ...]:
     """All that lets the response vary about the fixed part of its mean."""
     parts = tuple(part.name for part in view.design.formula.parts)
     return Assumed.of(view), parts, view.variance_parameters > 0
+
+
+def _spread_count(view: View[Any]) -> int:
+    assumed, parts, mixed = _spread(view)
+    return int(len(assumed.parameters) + len(parts) + mixed + view.family.estimates_scale)
 
 
 def _is_mixed(fit: Result[Any]) -> bool:

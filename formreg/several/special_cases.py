@@ -13,6 +13,7 @@ from formreg.families.distributional import Distributional
 from formreg.families.family import Family
 from formreg.families.links import IDENTITY, LOGIT, PROBIT
 from formreg.families.observation import Censored
+from formreg.models.glm.distributional import family_title
 from formreg.results.view import View
 
 ONE_MODEL = (
@@ -82,7 +83,7 @@ def check_related(one: View[Any], other: View[Any], beside_mixed: bool) -> None:
     if _settings(one, beside_mixed, named) != _settings(other, beside_mixed, named):
         raise FormregError(ONE_MODEL)
     if first.at_limits_in(second) is None and second.at_limits_in(first) is None:
-        names = (f"{'zero-inflated ' * (a.zeros == 'zero')}{a.family}" for a in pair)
+        names = (family_title(view.family) for view in (one, other))
         raise FormregError(
             f"The {' and the '.join(names)} family are not nested. {RANK_THEM} {ONE_MODEL}"
         )
@@ -108,8 +109,8 @@ def limits_tested(smaller: View[Any], larger: View[Any]) -> tuple[Parameter, ...
     found = Assumed.of(larger).at_limits_in(Assumed.of(smaller))
     if found is None:
         raise DataError(
-            f"The {larger.family.name} fit {more.with_arguments!r} is not nested in the "
-            f"{smaller.family.name} fit {few.with_arguments!r}. Give both the same terms, or use "
+            f"The {family_title(larger.family)} fit {more.with_arguments!r} is not nested in the "
+            f"{family_title(smaller.family)} fit {few.with_arguments!r}. Give both the same terms, or use "
             "formreg.compare."
         )
     for part in (parameter.part for parameter in found):

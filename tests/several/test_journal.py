@@ -64,8 +64,9 @@ def test_every_model_has_a_table_and_its_unadjusted_terms_are_fitted_alone(case)
             journal(fit, unadjusted=True)
         return
     _, found = journal(fit, unadjusted=True, **options)
-    check_row(found["x"][0], case.fit(DATA, "x"), "x", False)
-    check_row(found["b"][0], case.fit(DATA, "g"), "g[T.b]", False)
+    bare = {part: "~ 1" for part in ("zero", "hurdle", "dispersion") if part in case.options}
+    check_row(found["x"][0], case.fit(DATA, "x", **bare), "x", False)
+    check_row(found["b"][0], case.fit(DATA, "g", **bare), "g[T.b]", False)
 
 
 @pytest.mark.filterwarnings("ignore:Overdispersion", "ignore:Dropped")

@@ -174,7 +174,7 @@ def test_logit_is_compared_with_its_binomial_coefficients():
         ({}, {"family": "negative_binomial", "dispersion": "~ z"}, "no valid test"),
         ({"hurdle": "~ 1"}, {"zero": "~ z"}, "A hurdle and zero inflation"),
         ({}, {"hurdle": "~ 1"}, "a fit with no hurdle"),
-        ({"family": "negative_binomial"}, {"zero": "~ 1"}, "zero-inflated poisson family are not"),
+        ({"family": "negative_binomial"}, {"zero": "~ 1"}, "Zero-inflated Poisson family are not"),
         ({"zero": "~ z"}, {"formula": "c ~ x + z", "zero": "~ x"}, "not nested"),
         ({"zero": "~ offset(z)"}, {"zero": "~ x"}, "not nested"),
     ],

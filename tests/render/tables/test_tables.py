@@ -71,7 +71,8 @@ def test_every_format_holds_the_estimates(case, tmp_path):
     formats = [summary.as_html(), from_markdown(summary.as_markdown())]
     for table in [*map(cells, formats), word_cells(summary, tmp_path)]:
         start = next(at for at, row in enumerate(table) if row[1:2] == ["Estimate"])
-        body = [row for row in table[start + 1 :] if not row[0].startswith("colour: ")]
+        headings = ("colour: ", "Mean", "Zero inflation", "Dispersion")
+        body = [row for row in table[start + 1 :] if not row[0].startswith(headings)]
         body = takewhile(lambda row: row[0] != "Group", body)  # the variance components follow
         assert_allclose([float(row[1]) for row in body], expected, rtol=5e-4)
 
