@@ -51,7 +51,7 @@ NUMERIC = {
     "beta": glm("share", "beta"),
     "student": glm("y", "student_t"),
     "binomial": glm("cbind(hits, n - hits)", "binomial"),
-    "zero of trials": glm("cbind(hits, n - hits)", "beta_binomial", zero="~ 1"),
+    "beta binomial": glm("cbind(hits, n - hits)", "beta_binomial"),
     "tobit": lambda data: fr.tobit("y.clip(0, 2) ~ x", data, right=2),
 }
 

@@ -40,8 +40,11 @@ def zeros_finding(family: Family, seen: float, expected: float, variance: float)
 
 
 def _advice(family: Family, many: bool) -> str:
+    if not many and family.name.endswith("binomial") and not family.counts:
+        return "Try another link, or look for a missing term."  # no hurdle takes trials
     if "zero" in getattr(family, "parts", ()):
-        return "Try other terms in the zero part, or hurdle=, which fits their number."
+        hurdle = ", or hurdle=, which fits their number" * family.counts
+        return f"Try other terms in the zero part{hurdle}."
     if family.name == "gaussian":
         return "Try glm with hurdle=, which gives the zeros a part of their own."
     if family.name == "tweedie":

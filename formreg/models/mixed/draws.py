@@ -7,6 +7,7 @@ distribution, and the draw itself is normal (Waagepetersen, 2006). So ordinary t
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -51,7 +52,8 @@ def given_the_data(
     predictor: Predictor, covariances: Sequence[Floats], encoded: Encoded
 ) -> tuple[Predictor, dict[str, Finding]]:
     """The predictor at one seeded draw of the effects, and the checks that those are normal."""
-    batch, rng = encoded.batch(slice(None)), np.random.default_rng(0)
+    batch = encoded.batch(slice(None))
+    rng = np.random.default_rng(_seed(batch))
     linear, axes = predictor.of_batch(batch), list(_axes(predictor, covariances, batch))
 
     def density(at: Floats) -> Floats:
@@ -79,6 +81,12 @@ def given_the_data(
             by_name.setdefault(groups[axis.term].term.name, []).append(axis.values)
     checks = {f"Normal effects: {name}": _normality(name, own) for name, own in by_name.items()}
     return _with_effects(predictor, effects), checks
+
+
+def _seed(batch: Batch) -> int:
+    """It follows the responses, in any order. One seed for all data would lean every test alike."""
+    values, codes = np.unique(batch.y.reshape(batch.x.rows, -1)[:, 0] + 0.0, return_inverse=True)
+    return zlib.crc32(np.r_[values, np.bincount(codes, batch.counts)].tobytes())
 
 
 def _with_effects(predictor: Predictor, effects: Sequence[Floats]) -> Predictor:
