@@ -17,18 +17,21 @@ from formreg.base.errors import (
 )
 from formreg.design.rows import DesignRows
 from formreg.families.distributional import Distributional
-from formreg.families.links import IDENTITY, WITH_UNITS
+from formreg.families.exponential import ExponentialFamily
+from formreg.families.links import ANY, IDENTITY, WITH_UNITS
 from formreg.families.observation import Hurdle, ZeroInflated
 from formreg.fitting.fit import Fit
 from formreg.fitting.likelihood import MaximumLikelihood, convergence_notes, fit_at
 from formreg.fitting.limits import limit_notes
 from formreg.fitting.null_model import NullModel, first_intercept
 from formreg.numerics.arrays import Floats, weighted
+from formreg.numerics.matrix.basis import Basis
 from formreg.numerics.merging import Moments, Span
+from formreg.numerics.newton.inner_rows import of_inner_rows
 from formreg.numerics.newton.likelihood import Search, mean_loss, usable_start
 from formreg.numerics.newton.maximum import Maximum
 from formreg.numerics.newton.objective import MeanLoss
-from formreg.numerics.newton.several_starts import highest_maximum, rough_end
+from formreg.numerics.newton.several_starts import distinct_ends, highest_maximum, rough_end
 from formreg.numerics.rows import Batch
 from formreg.numerics.subsample import subsample
 
@@ -57,6 +60,13 @@ def full_likelihood(
     # At a limit, the estimates are those of a simpler model, and so are finished.
     finished = best.converged or all(note.category is DataWarning for note in notes)
     return replace(fit, details=replace(fit.details, converged=finished))
+
+
+def lower_maxima(family: Distributional, rows: DesignRows, basis: Basis) -> list[Floats]:
+    """Positions near the likelihood's other maxima, one of which a larger model may prefer."""
+    objective = MeanLoss(rows, basis, family)
+    starts = list(_starts(family, rows, objective, first_guess(family, rows).values))
+    return distinct_ends(objective, starts, Search(), np.inf)[1:]
 
 
 def first_guess(family: Distributional, rows: DesignRows) -> Guess:
@@ -131,6 +141,9 @@ def _starts(
         # A hurdle tells its two parts apart at once, and they are close to those of an inflation.
         hurdle = replace(rough, loss=replace(family, observed=Hurdle(family.base)))
         yield rough_end(hurdle, position(values), Search(maxiter=8)).position
+    if family.base.means == ANY and not isinstance(family.base, ExponentialFamily):
+        # Heavy tails can disown some outlying rows, but not from a fit that goes through them.
+        yield rough_end(of_inner_rows(rough), position(values), Search(maxiter=8)).position
 
 
 def _constants(rows: DesignRows, values: Floats) -> Floats:

@@ -31,17 +31,23 @@ def highest_maximum(
     objective: MeanLoss, rough: MeanLoss, loss: Likelihood, search: Search, starts: Sequence[Floats]
 ) -> Maximum:
     """The best maximum from these starts. The first is safe, and `rough` is the subsample's."""
-    ends = sorted((rough_end(rough, start, search) for start in starts), key=lambda end: end.loss)
-    gaps = np.array([end.loss - ends[0].loss for end in ends]) * rough.rows.size
-    apart = np.r_[True, (np.diff(gaps) > SAME) & (gaps[1:] < HOPELESS)]
-    found = [
-        climb(objective, loss, search, starts[0], ends[at].position) for at in np.flatnonzero(apart)
-    ]
+    ends = distinct_ends(rough, starts, search)
+    found = [climb(objective, loss, search, starts[0], end) for end in ends]
     # A likelihood that grows without bound has no maximum there, so a settled end comes first.
     best = min(found, key=lambda end: (not (end.converged or end.separation), end.loss))
     if best.converged or rough.rows is objective.rows or search.maxiter is not None:
         return best
     return highest_maximum(objective, objective, loss, search, starts)  # the subsample may mislead
+
+
+def distinct_ends(
+    objective: MeanLoss, starts: Sequence[Floats], search: Search, most_gap: float = HOPELESS
+) -> list[Floats]:
+    """Near each maximum that these starts lead to, from the highest down."""
+    ends = sorted((rough_end(objective, at, search) for at in starts), key=lambda end: end.loss)
+    gaps = np.array([end.loss - ends[0].loss for end in ends]) * objective.rows.size
+    apart = np.r_[True, (np.diff(gaps) > SAME) & (gaps[1:] < most_gap)]
+    return [ends[at].position for at in np.flatnonzero(apart)]
 
 
 def rough_end(objective: MeanLoss, start: Floats, search: Search) -> Point:

@@ -17,12 +17,12 @@ from formreg.families.distributional import Distributional
 from formreg.families.exponential import ExponentialFamily
 from formreg.families.family import Family
 from formreg.families.links import IDENTITY
-from formreg.fitting.distributional import first_guess
+from formreg.fitting.distributional import first_guess, lower_maxima
 from formreg.fitting.fit import Estimator, Fit, collinearity_notes
 from formreg.fitting.limits import limit_notes
 from formreg.models.mixed.fitting import Mixed, Optimum, fixed_start, mixed_fit
 from formreg.models.mixed.generalised.errors import Errors
-from formreg.models.mixed.generalised.search import flat_directions, maximum
+from formreg.models.mixed.generalised.search import FEW_ROWS, flat_directions, maximum
 from formreg.models.mixed.generalised.setup import check_nodes, laplace_model
 from formreg.models.mixed.generalised.variance_errors import variance_root
 from formreg.models.mixed.latent.laplace import GeneralisedMixed, Modes
@@ -53,7 +53,10 @@ def estimate(
         start.covariance.undefined,
     )
     model = laplace_model(rows, start.solution, nodes)
-    best = maximum(model, start.solution.position, _ran_off(model, basis, undefined))
+    rivals = []
+    if isinstance(family, Distributional) and basis.rank and rows.size <= FEW_ROWS:
+        rivals = lower_maxima(family, rows, basis)
+    best = maximum(model, start.solution.position, _ran_off(model, basis, undefined), rivals)
     if isinstance(family, Distributional):  # which limits it reaches depends on the random effects
         undefined, notes = _limits(model, basis, rows, best.position)
         start = replace(start, notes=notes, details=None)

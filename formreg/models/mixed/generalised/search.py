@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -20,15 +20,19 @@ LADDER = (2.0, 5.0, 8.0, 11.0, 14.0, 17.0)  # the places on the way there that a
 FLAT = 1e-3  # an information that counts as none
 
 
-def maximum(model: GeneralisedMixed, start: Floats, diverging: Mask) -> Minimum:
-    """`start` is the fit without random effects, in which the flagged variables ran off."""
+def maximum(
+    model: GeneralisedMixed, start: Floats, diverging: Mask, rivals: Sequence[Floats]
+) -> Minimum:
+    """`start` is the fit without random effects, in which the flagged variables ran off.
+
+    `rivals` are that fit's lower maxima.
+    """
     variances, sizes = model.variances, (0.7, 0.1) if model.batch.x.rows <= FEW_ROWS else (0.7,)
     starts = [np.r_[size * variances.identity(), start] for size in sizes]
-    for variable in np.flatnonzero(
-        diverging
-    ).tolist():  # with random effects, it may have a finite value
+    for variable in np.flatnonzero(diverging).tolist():  # with random effects, it may be finite
         level = np.clip(_level(model, starts[0], variable), -NEAR_LIMIT, NEAR_LIMIT)
         starts = [_with_level(model, own, variable, level) for own in starts]
+    starts += [np.r_[sizes[0] * variances.identity(), rival] for rival in rivals]
     others = _root(model, starts[0])
     value, position = rough_minimum(model, variances, starts, others)
     for variable, end in _limits(model):
