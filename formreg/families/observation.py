@@ -137,6 +137,11 @@ class Hurdle(ZeroInflated):
     title = "hurdle {}"
 
     def __post_init__(self) -> None:
+        if self.base.response == "shares":
+            raise FormregError(
+                "hurdle= is not for successes out of trials, whose mean share would then depend on "
+                "the number of trials. Use zero=."
+            )
         if not self.base.discrete and self.base.in_support(np.zeros(1))[0]:
             raise FormregError(
                 f"hurdle= is for counts, or for a family that has no zeros, and the "
@@ -162,8 +167,7 @@ class Hurdle(ZeroInflated):
         if not self.base.discrete:
             return self.base.draw(rng, *arguments)
         shares = 1 - rng.random(len(arguments[0])) * self._above_zero(*arguments)
-        least = 1 / arguments[-1] if self.base.response == "shares" else 1
-        return np.asarray(np.maximum(quantile(self.base, shares, *arguments), least))
+        return np.asarray(np.maximum(quantile(self.base, shares, *arguments), 1))
 
     def _positive(self, y: Array) -> Array:
         """The zeros give way to a value at which the base is defined, and that is not used."""

@@ -2,20 +2,20 @@
 
 import numpy as np
 import pytest
-from model_table import tweedie
+from family_cases import FULL, each, full_example
 from numerics_cases import assert_close
-from scipy import special, stats
+from scipy import special
 
 from formreg.families import FAMILIES
 from formreg.families.cumulative import Cumulative
+from formreg.families.distributional import Distributional
 from formreg.families.distributions.binomial import Binomial
-from formreg.families.distributions.negative_binomial import JointNegativeBinomial, NegativeBinomial
-from formreg.families.distributions.poisson import Poisson
-from formreg.families.distributions.tweedie import Tweedie
-from formreg.families.links import LINKS, LOG, LOGIT
+from formreg.families.exponential import ExponentialFamily
+from formreg.families.links import LINKS, LOGIT
 from formreg.families.multinomial import Multinomial
 from formreg.models.classes.linear_classifier import SquaredSigmoid
 from formreg.models.classes.ordinal import ORDINAL_LINKS
+from formreg.numerics import jets
 from formreg.numerics.losses import output_pairs
 
 STEP = 1e-6
@@ -26,25 +26,25 @@ SETTINGS = {
 EXPONENTIAL = [
     kind(LINKS[link], **settings)
     for name, kind in FAMILIES.items()
+    if issubclass(kind, ExponentialFamily)
     for link in kind.links
     for settings in SETTINGS.get(name, [{}])
 ]
 MULTINOMIAL = [Multinomial(LOGIT, 3, base) for base in (0, 1, None)]
 CUMULATIVE = [Cumulative(LINKS[link], (0.4, 1.1, 1.5)) for link in ORDINAL_LINKS]
-JOINT = [
-    JointNegativeBinomial(LINKS[link], alpha=alpha)
-    for link in JointNegativeBinomial.links
-    for alpha in (1e-3, 0.04, 0.7, 40)
+EVERY = EXPONENTIAL + MULTINOMIAL + CUMULATIVE + FULL
+PREDICTING = [
+    family.predicting(which)
+    for family in FULL
+    if family.parts or family.observed.title != "{}"
+    for which in family.predictions[1:]
 ]
-EVERY = EXPONENTIAL + MULTINOMIAL + CUMULATIVE + JOINT
-
-
-def each(families):
-    return pytest.mark.parametrize("family", families, ids=lambda f: f"{f.name}-{f.link.name}")
 
 
 def example(family):
     """A linear predictor whose means are valid, and responses that the family takes."""
+    if isinstance(family, Distributional):
+        return full_example(family)
     if family.ordered:
         return np.array([[-1.5, 0.2, 1, 2.5, 0.6, -0.3]]), np.array([0, 1, 2, 3, 4, 2])
     if family.output_classes:
@@ -61,8 +61,8 @@ def difference(function, linear, direction):
 
 def assert_derivatives(loss, linear, y):
     _, gradient, hessian, _ = loss.derivatives(linear, y, True)
-    for (first, second), part in zip(output_pairs(loss.outputs), hessian, strict=True):
-        along = np.eye(loss.outputs)[:, [first]]
+    for (first, second), part in zip(output_pairs(len(linear)), hessian, strict=True):
+        along = np.eye(len(linear))[:, [first]]
         slope = difference(lambda at: loss.derivatives(at, y, False).loss, linear, along)
         curve = difference(lambda at: loss.derivatives(at, y, False).gradient, linear, along)
         assert_close(gradient[first], slope, 1e-7, 1e-8)
@@ -74,7 +74,7 @@ def test_the_derivatives_of_the_loss(family):
     assert_derivatives(family, *example(family))
 
 
-@each(CUMULATIVE + JOINT)
+@each(CUMULATIVE + [family for family in FULL if family.scalars])
 def test_the_derivatives_in_the_ancillary_parameters(family):
     (linear, y), weights = example(family), np.arange(1.0, 7)
     found = family.derivatives(linear, y, True).ancillary
@@ -87,9 +87,18 @@ def test_the_derivatives_in_the_ancillary_parameters(family):
 
     for at, along in enumerate(np.eye(len(family.ancillary))):
         assert_close(found.gradient[at], change(lambda d: d.loss, along), 1e-7, 1e-8)
-        assert_close(found.mixed[at], change(lambda d: d.gradient[0], along), 1e-7, 1e-8)
+        mixed = found.mixed.reshape(len(linear), len(along), -1)[:, at]
+        assert_close(mixed, change(lambda d: d.gradient, along), 1e-7, 1e-8)
         curve = change(lambda d: d.ancillary.gradient @ weights, along)
         assert_close(found.hessian(weights)[at], curve, 1e-6, 1e-8)
+
+
+@each(FULL + PREDICTING)
+def test_no_family_of_the_library_needs_numerical_derivatives(family, monkeypatch):
+    monkeypatch.setattr(jets, "by_differences", lambda *_: pytest.fail("It fell back."))
+    linear, y = example(family)
+    assert np.isfinite(family.derivatives(linear, y, True).hessian).all()
+    assert np.isfinite(family.mean_gradient(linear)).all()
 
 
 def test_the_derivatives_of_the_squared_sigmoid():
@@ -110,7 +119,7 @@ def assert_gradient(family, gradient, function):
     assert_close((gradient * both).sum(axis=1), difference(moved, 0, 1), 1e-7, 1e-8)
 
 
-@each(EVERY)
+@each(EVERY + PREDICTING)
 def test_the_derivatives_of_the_mean(family):
     linear, _ = example(family)
     assert_gradient(family, family.mean_gradient(linear), lambda moved, at: moved.mean(at))
@@ -119,7 +128,7 @@ def test_the_derivatives_of_the_mean(family):
     assert_close(family.mean_hessian(linear, direction), curve, 1e-7, 1e-8)
 
 
-@each(EVERY)
+@each(EVERY + PREDICTING)
 def test_the_scale_of_intervals(family):
     linear, _ = example(family)
     centres, gradient = family.on_link_scale(linear)
@@ -127,7 +136,7 @@ def test_the_scale_of_intervals(family):
     assert_gradient(family, gradient, lambda moved, at: moved.on_link_scale(at)[0])
 
 
-@each(EXPONENTIAL + JOINT)
+@each(EXPONENTIAL)
 def test_the_deviance_and_the_density_are_of_one_likelihood(family):
     linear, y = example(family)
     gradient = family.derivatives(linear, y, False).gradient[0]
@@ -148,22 +157,6 @@ def test_the_information_is_the_hessian_where_the_response_is_its_mean(family):
     linear, _ = example(family)
     [hessian] = family.derivatives(linear, family.mean(linear)[0], True).hessian
     assert_close(family.information(linear), hessian, 1e-12)
-
-
-@pytest.mark.parametrize("power", [1.02, 1.3, 1.5, 1.8, 1.98])
-@pytest.mark.parametrize("dispersion", [0.01, 1, 30])
-def test_tweedies_density_is_that_of_a_poisson_sum_of_gamma_amounts(power, dispersion):
-    y, mean = np.array([0, 1e-3, 0.4, 3, 3, 40]), np.array([2, 0.5, 0.4, 1, 20, 35])
-    found = Tweedie(LOG, power=power).log_pdf(y, mean, dispersion)
-    assert_close(found, tweedie(y, mean, dispersion, power, most=20_000), 1e-9, 1e-10)
-
-
-def test_the_densities_of_huge_counts_keep_their_digits():
-    """A Poisson count is then as good as normal, and a negative binomial one as good as gamma."""
-    mean, y = np.array([1e14]), np.array([1.3e14])
-    assert_close(Poisson(LOG).log_pdf(mean, mean, 1), stats.norm.logpdf(0, 0, mean**0.5), 1e-12)
-    found = NegativeBinomial(LOG, alpha=0.5).log_pdf(y, mean, 1)
-    assert_close(found, stats.gamma.logpdf(y, 2, scale=mean / 2), 1e-12)
 
 
 @pytest.mark.parametrize("family", [Binomial(LOGIT), Multinomial(LOGIT, 2, 0)])

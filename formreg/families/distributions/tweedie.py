@@ -142,7 +142,7 @@ def _log_series(given_rate: Any, given_shape: Any, wanted: Mask) -> Any:
     top, sums = _log_peak(rate, shape), np.zeros((6 if differentiated else 1, len(rate)))
     for rows, number, size in _terms(rate, shape, step, top, wanted & np.isfinite(top)):
         sums[:, rows] += size * (_moments(number, rate[rows], shape) if differentiated else 1)
-    value = np.where(sums[0] > 0, top + np.log(sums[0] * step), np.nan)
+    value = top + np.log(np.where(sums[0] > 0, sums[0] * step, np.nan))
     if not differentiated:
         return value
     gap, pull, squares, both, curve = sums[1:] / sums[0]
