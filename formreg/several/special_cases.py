@@ -110,8 +110,8 @@ def limits_tested(smaller: View[Any], larger: View[Any]) -> tuple[Parameter, ...
     if found is None:
         raise DataError(
             f"The {family_title(larger.family)} fit {more.with_arguments!r} is not nested in the "
-            f"{family_title(smaller.family)} fit {few.with_arguments!r}. Give both the same terms, or use "
-            "formreg.compare."
+            f"{family_title(smaller.family)} fit {few.with_arguments!r}. Give both the same "
+            "terms, or use formreg.compare."
         )
     for part in (parameter.part for parameter in found):
         if (place := more.place_of(part)) and _has_terms(larger, part, place):
