@@ -144,3 +144,27 @@ def rare_events(random: Generator) -> pd.DataFrame:
 
 def unrelated(random: Generator) -> pd.DataFrame:
     return pd.DataFrame(random.normal(size=(200, 7)), columns=[*"yxabcde"])
+
+
+def extra_zeros(random: Generator) -> pd.DataFrame:
+    """Negative binomial counts. `x` raises the odds of an extra zero, and leaves the others alone."""
+    x = random.normal(size=150)
+    kept = random.logistic(size=150) > x / 2 - 1
+    return pd.DataFrame({"x": x, "y": kept * random.negative_binomial(3, 0.45, 150)})
+
+
+def shares(random: Generator) -> pd.DataFrame:
+    return pd.DataFrame({"x": random.normal(size=60), "y": random.beta(2, 5, 60)})
+
+
+def censored(random: Generator) -> pd.DataFrame:
+    """The latent slope is 1, and half of the rows are at the limit."""
+    x, noise = random.normal(size=(2, 80))
+    return pd.DataFrame({"x": x, "y": (x + noise).clip(0)})
+
+
+def ratings(random: Generator) -> pd.DataFrame:
+    """Each of 20 people gives 6 ratings, and `x` is the same in all of a person's rows."""
+    g = np.arange(120) // 6
+    latent = random.normal(size=20)[g] + random.logistic(size=120)
+    return pd.DataFrame({"g": g, "x": g % 2, "y": np.digitize(latent, [-1.5, 0, 1.5])})

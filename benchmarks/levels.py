@@ -303,6 +303,27 @@ SITUATIONS = {
         model(fr.mixedglm, "y ~ x + (1 | g)", "poisson"),
         {"use_t": False},
     ),
+    "zero-inflated": Situation(
+        "A zero-inflated negative binomial, 150 rows",
+        samples.extra_zeros,
+        model(fr.glm, "y ~ x", "negative_binomial", zero="~ x"),
+        interval("x"),
+    ),
+    "beta": Situation(
+        "A beta, 60 rows", samples.shares, model(fr.glm, "y ~ x", "beta"), interval("x")
+    ),
+    "tobit": Situation(
+        "`tobit`, 80 rows, half of them censored",
+        samples.censored,
+        model(fr.tobit, "y ~ x"),
+        interval("x", 1.0),
+    ),
+    "mixed-ordinal": against(
+        "`ordinal` with a random term, 20 groups",
+        samples.ratings,
+        model(fr.ordinal, "y ~ x + (1 | g)"),
+        {"use_t": False},
+    ),
     "weak": weak("10 irrelevant instruments", "y ~ 1 | x ~ C(judge)", strength=0.0),
     "rather-weak": weak("One instrument, with an F near 5", "y ~ 1 | x ~ z", strength=0.13),
     "unidentified": weak(

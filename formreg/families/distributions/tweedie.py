@@ -80,6 +80,7 @@ class Tweedie(ExponentialFamily):
             return np.asarray(NAMED[self.power](self.link).unit_deviance(y, mean))
         return np.asarray(_deviance(y, mean, self.power))
 
+    @np.errstate(all="ignore")  # a table of the terms starts at no amounts, which is not used
     def log_pdf(self, y: Array, mean: Any, dispersion: Any, power: Any) -> Any:
         if not self.estimated and power in NAMED:
             return NAMED[power](self.link).log_pdf(y, mean, dispersion)
