@@ -136,14 +136,10 @@ class Design:
         y = None
         if with_response:
             name, classes = self.response.name, self.response.classes
-            found = evaluator.factor(name, self.formula.factors[name])
-            y, mask, unseen = self.response.values(found)
+            y, mask, unseen = self.response_of(piece, evaluator)
             if strict and unseen:
                 raise _unseen_error(f"The response {name}", unseen, classes, "There is no score")
             masks.append(mask)
-            y = np.ascontiguousarray(y)  # every pass reads it
-            if self.response.with_trials:
-                y = np.column_stack([y, self._trials(piece)])
         members = list(in_threads(lambda g: (g, g.codes(self.formula, evaluator)), self.groups))
         for groups, codes in () if self.takes_new_groups else members:
             if codes.min() < 0 and strict:
@@ -160,6 +156,16 @@ class Design:
         offset = total_offset(self.formula, evaluator)
         parts = (members, self.instruments.layout if self.instruments else None)
         return Encoded(self.layout, piece, values, y, offset, unseen_rows, evaluator.beyond, *parts)
+
+    def response_of(
+        self, piece: Piece, evaluator: Evaluator
+    ) -> tuple[Array, Mask | None, list[Any]]:
+        """The response as a family takes it, with the rows of unseen classes, and those classes."""
+        name = self.response.name
+        y, mask, unseen = self.response.values(evaluator.factor(name, self.formula.factors[name]))
+        if self.response.with_trials:
+            y = np.column_stack([y, self._trials(piece)])
+        return np.ascontiguousarray(y), mask, unseen  # every pass reads it
 
     def numbers(self, name: str, evaluator: Evaluator, factor: Factor | None = None) -> _Values:
         """Evaluate a numeric factor, and check that it is finite and has its fitted width."""

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any, ParamSpec, TypeVar, cast
 
+from formreg.fitting import combinations
+
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -121,7 +123,7 @@ def no_attribute(owner: str, name: str, hint: str | None = None) -> AttributeErr
 
 
 def hinting(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
-    """Add a hint to the usual error for a keyword that only another library takes."""
+    """Add a hint to the usual error for a keyword of another library or another model."""
 
     @wraps(function)
     def checked(*arguments: Arguments.args, **options: Arguments.kwargs) -> Value:
@@ -129,6 +131,9 @@ def hinting(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
             raise TypeError(
                 f"{function.__name__}() got an unexpected keyword argument {name!r}. {HINTS[name]}"
             )
+        for name in options.keys() & combinations.KEYWORDS:
+            if text := combinations.refusal(function.__name__, combinations.KEYWORDS[name]):
+                raise TypeError(text)
         return function(*arguments, **options)
 
     return checked

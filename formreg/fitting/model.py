@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import re
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
@@ -31,6 +32,7 @@ from formreg.design.response import ResponseSpec
 from formreg.design.rows import DesignRows
 from formreg.design.turning import to_turn
 from formreg.families.family import Family
+from formreg.fitting.combinations import RANDOM, refusal
 from formreg.fitting.fit import Estimator, Fit, Record, covariance_options, described, formula_notes
 from formreg.fitting.hints import find_borrowed, no_attribute
 from formreg.numerics.arrays import Array, Floats
@@ -38,6 +40,7 @@ from formreg.numerics.threads import blas_held
 from formreg.prediction.predictor import Predictor
 
 COLUMN_ROLES = ("weights", "freq_weights", "offset", "exposure")
+RANDOM_TERM = re.compile(r"[~+]\s*\(\s*[01]\s*(\+[^|()]*)?\|")  # (a | b) may be a logical or
 WIDE = 1000  # from here on, the solvers' own matrices gain from BLAS threads
 
 
@@ -102,6 +105,8 @@ class Model:
         check_choice("missing", inputs.missing, ("drop", "raise"))
         if not isinstance(inputs.formula, str):
             parse(inputs.formula, (), None)
+        if RANDOM_TERM.search(inputs.formula) and (text := refusal(name, RANDOM)):
+            raise FormulaError(f"{text} For fixed effects, use feols, or write C(g).")
         source = open_source(inputs.data)
         given = {role: v for role in COLUMN_ROLES if (v := getattr(inputs, role)) is not None}
         named = (getattr(values, "name", values) for values in given.values())
@@ -112,8 +117,8 @@ class Model:
             names = [name for name in names if name not in taken]
         parts = {argument: text for argument, text in inputs.parts.items() if text is not None}
         env = inputs.env
-        for text in (inputs.formula, *parts.values()):
-            env = with_callers_functions(text, env) if isinstance(text, str) else env
+        for own in (inputs.formula, *parts.values()):
+            env = with_callers_functions(own, env) if isinstance(own, str) else env
         formula = parse(inputs.formula, names, env, [*undotted, *indexed], inputs.syntax)
         formula = with_parts(formula, parts, names, env)
         formula, source = with_offsets(formula, source, inputs.offset, inputs.exposure)

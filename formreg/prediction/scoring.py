@@ -49,10 +49,9 @@ class Forecast(NamedTuple):
 
 
 def response_values(design: Design, piece: Piece) -> Array:
-    """The response of rows that the design was learned on."""
-    name, formula = design.response.name, design.formula
-    found = design.evaluator(piece).factor(name, formula.factors[name])
-    return design.response.values(found)[0]
+    """The response of rows that the design was learned on, without any trials."""
+    y = design.response_of(piece, design.evaluator(piece))[0]
+    return y[:, 0] if design.response.with_trials else y
 
 
 def forecast_of(predictor: Predictor, linear: Floats, y: Array, response: Response) -> Forecast:

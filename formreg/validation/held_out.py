@@ -21,7 +21,7 @@ from formreg.numerics.arrays import Ints, Mask
 from formreg.prediction.new_rows import NewRows
 from formreg.prediction.predictor import Predictor
 from formreg.prediction.risks import Sampling
-from formreg.prediction.scoring import Forecast, forecast_of, response_values
+from formreg.prediction.scoring import Forecast, forecast_of
 from formreg.validation.folds import Assign, Folds
 
 Forecaster = Callable[[Piece], Forecast]
@@ -113,8 +113,8 @@ def _fold_forecast(design: Design, predictor: Predictor, piece: Piece) -> Foreca
     rows = NewRows.of_piece(predictor, piece, strict=False, with_response=False)
     assert rows.encoded is not None
     linear = predictor.linear(rows.encoded)
-    classes = design.response.classes
-    y = response_values(design if classes else predictor.design, piece)
+    own = design if design.response.classes else predictor.design
+    y = own.response_of(piece, own.evaluator(piece))[0]
     forecast = forecast_of(predictor, linear, y, design.response)
     if rows.unusable is not None:
         forecast.mean[:, rows.unusable] = np.nan

@@ -125,6 +125,18 @@ class Oracle:
         return np.c_[1 - mean, mean] if mean.ndim == 1 else mean
 
     def log_density(self, data):
+        """A new group's effect is unknown, so the density of a number is averaged over it."""
+        case = self.case
+        if self.effects is not None or not case.has("mixed") or case.classes or case.has("scaled"):
+            return self.given_effects(data)
+        nodes, weights = special.roots_hermitenorm(150)
+        other, logs = copy(self), []
+        for node in nodes:
+            other.effects = pd.Series(node * np.sqrt(self.peer.variance), data["ward"].unique())
+            logs.append(other.given_effects(data))
+        return special.logsumexp(logs, axis=0, b=weights[:, None] / weights.sum())
+
+    def given_effects(self, data):
         if self.case.has("written"):
             return self.case.density(self.response(data), self.linear(data), *self.further(data))
         if self.case.mean is special.expit:  # a probability may round to 1

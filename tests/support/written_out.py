@@ -48,7 +48,7 @@ def zero_inflated(y, linear, odds, dispersion):
 
 
 def tobit(y, linear, spread):
-    below = np.log(special.erfc(linear / np.exp(spread) / np.sqrt(2)) / 2)
+    below = np.log(special.erfc(linear / np.exp(spread) / np.sqrt(2)) / 2 + 1e-300)
     return np.where(y > 0, normal(y, linear, spread), below)
 
 

@@ -28,6 +28,7 @@ from formreg.prediction.scenarios import chosen_variables
 from formreg.prediction.typical import plain_column, usual_values
 from formreg.render import numbers, page, sections
 from formreg.render.cells import Grid, Sheet
+from formreg.render.parts import has_parts
 from formreg.render.plots.canvas import Plot
 from formreg.render.plots.coefficients import USUAL_TOP, CoefficientPlot
 from formreg.render.ranking import prominence
@@ -137,7 +138,8 @@ def _page(
 ) -> page.Page:
     tables = {"Coefficients": sections.coefficients(model)}
     if model.ratio:
-        tables[f"{model.ratio.capitalize()} ratios"] = sections.ratios(model)
+        heading = "Ratios" if has_parts(model.labels) else f"{model.ratio.capitalize()} ratios"
+        tables[heading] = sections.ratios(model)
     if model.components:
         reading = "How far the groups' own intercepts and slopes lie from the average."
         tables["Variance components"] = Sheet(reading, (model.components,), ())

@@ -16,7 +16,7 @@ def tables(fit, oracle):
     errors = oracle.peer.bse if oracle.case.has("errors") else np.nan * oracle.params
     expected = np.c_[oracle.params, np.ravel(errors, "F")][oracle.shown]
     close(fit.tidy()[["estimate", "std_error"]], expected)
-    close([row[1] for row in fit.summary().tables[1].data[1:]], expected[:, 0], 5e-4)
+    close([row[1] for row in fit.summary().tables[1].data[1:] if row[1]], expected[:, 0], 5e-4)
 
 
 @check("all")
