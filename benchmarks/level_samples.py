@@ -147,7 +147,7 @@ def unrelated(random: Generator) -> pd.DataFrame:
 
 
 def extra_zeros(random: Generator) -> pd.DataFrame:
-    """Negative binomial counts. `x` raises the odds of an extra zero, and leaves the others alone."""
+    """Negative binomial counts. `x` raises the odds of an extra zero, and nothing else."""
     x = random.normal(size=150)
     kept = random.logistic(size=150) > x / 2 - 1
     return pd.DataFrame({"x": x, "y": kept * random.negative_binomial(3, 0.45, 150)})

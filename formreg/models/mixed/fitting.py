@@ -172,17 +172,18 @@ def mixed_fit(
     effects, errors, covariances = _in_own_units(design, optimum, shifted, covariance.scale)
     singular = optimum.variances.singular(best.position)
     notes = [*start.notes, *singular_notes(design, singular, covariances)]
+    separated = any(note.category is SeparationWarning for note in notes)
     details = Mixed(
         llf=optimum.llf,
         method=optimum.method,
-        converged=best.converged and getattr(start.details, "converged", True),
+        converged=best.converged and not separated and getattr(start.details, "converged", True),
         singular=any(singular),
         covariances=covariances,
         errors=errors,
         parts=np.array([*_explained_variances(rows, predictor, shifted), optimum.residual]),
     )
     fit = Fit(replace(predictor, effects=GroupEffects(effects)), details, tuple(notes), covariance)
-    if best.converged or any(note.category is SeparationWarning for note in notes):
+    if best.converged or separated:
         return fit
     text = (
         "The variances did not converge, so the estimates are unfinished, and have no tests. That "

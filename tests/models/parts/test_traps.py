@@ -108,7 +108,7 @@ def test_separation_in_the_mean_leaves_the_other_rows_fit(fit, name, family, par
     with pytest.warns(fr.SeparationWarning, match=r"for 'f\[T.c\]'\. "):
         found = fit("y ~ x + f", family, data, **parts)
     assert_same(found, fit("y ~ x + f", family, data[~LAST], **parts))
-    assert np.isnan(found.pvalues["f[T.c]"])
+    assert np.isnan(found.pvalues["f[T.c]"]) and not found.converged
 
 
 @pytest.mark.parametrize("unit", [1e-8, 1e8])
