@@ -141,6 +141,11 @@ def test_huge_counts_are_as_good_as_a_gamma_with_a_hurdle(fit):
     assert_same(found, fit("y ~ x", "gamma", data, link="log", hurdle="~ x"))
 
 
+def test_poisson_counts_too_large_for_a_mixed_model_are_refused():
+    with pytest.raises(fr.DataError, match="loses its digits"):
+        fr.mixedglm("I(1e12 * count) ~ x + (1 | g)", DATA, "poisson", zero="~ 1").fit()
+
+
 def test_aliased_columns_offsets_and_missing_values_in_a_part(fit):
     def counts(data=DATA, **parts):
         return fit(

@@ -34,6 +34,8 @@ from formreg.numerics.matrix.triangles import forced_cholesky, inverse
 from formreg.numerics.rows import Batch
 from formreg.numerics.stacked import stacked
 
+MOST_COUNT = 1e10  # beyond this, rounding in a Poisson's scores would decide the standard errors
+
 
 def check_nodes(design: Design, nodes: int) -> None:
     """Refuse quadrature in more than one dimension."""
@@ -47,6 +49,7 @@ def laplace_model(rows: DesignRows, start: Solution, nodes: int) -> GeneralisedM
     """The likelihood, in the coordinates of the fit without random effects."""
     design, family = rows.design, start.family
     batch, columns = whole_batch(start.basis, rows)
+    _check_size(family, batch)
     variances, unit = _checked_variances(family, rows, batch, columns), _unit(start, batch)
     terms = zip(design.groups, variances.whiteners, strict=True)
     whiteners = tuple(own if groups.term.part else unit * own for groups, own in terms)
@@ -103,6 +106,14 @@ def _checked_variances(
     if not family.counts:
         _check_response_varies(design, batch)
     return variances
+
+
+def _check_size(family: Family, batch: Batch) -> None:
+    if family.name == "poisson" and batch.y.max() > MOST_COUNT:
+        raise DataError(
+            f"The counts reach {batch.y.max():.1e}, and over {MOST_COUNT:.0e} a Poisson model with "
+            'random effects loses its digits. Use family="negative_binomial" or "gamma".'
+        )
 
 
 def _explained(batch: Batch, x: Block) -> Floats:
