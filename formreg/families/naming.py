@@ -59,6 +59,11 @@ def family_in_parts(base: Distribution, zero: Any, hurdle: Any, dispersion: Any)
         )
     if zero is not None and hurdle is not None:
         raise FormregError("zero= and hurdle= are two models of the same zeros. Give one of them.")
+    if hurdle is not None and base.response == "shares":
+        raise FormregError(
+            "hurdle= is not for successes out of trials, whose mean share would then depend on the "
+            "number of trials. Use zero=."
+        )
     spreads = [p for p in base.estimated_parameters if p.part == "dispersion"]
     if dispersion is not None and not spreads:
         raise FormregError(

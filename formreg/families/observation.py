@@ -137,11 +137,6 @@ class Hurdle(ZeroInflated):
     title = "hurdle {}"
 
     def __post_init__(self) -> None:
-        if self.base.response == "shares":
-            raise FormregError(
-                "hurdle= is not for successes out of trials, whose mean share would then depend on "
-                "the number of trials. Use zero=."
-            )
         if not self.base.discrete and self.base.in_support(np.zeros(1))[0]:
             raise FormregError(
                 f"hurdle= is for counts, or for a family that has no zeros, and the "
