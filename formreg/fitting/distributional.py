@@ -137,7 +137,7 @@ def _starts(
     for step, parameter in zip(np.eye(len(values))[1:], family.estimated, strict=True):
         if parameter.limit:
             yield position(values + NEAR_LIMIT * np.sign(parameter.limit[0]) * step)
-    if type(family.observed) is ZeroInflated:
+    if type(family.observed) is ZeroInflated and family.counts:
         # A hurdle tells its two parts apart at once, and they are close to those of an inflation.
         hurdle = replace(rough, loss=replace(family, observed=Hurdle(family.base)))
         yield rough_end(hurdle, position(values), Search(maxiter=8)).position

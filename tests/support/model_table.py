@@ -108,7 +108,12 @@ class Case:
         return self.name not in SLOW
 
     def has(self, trait):
-        return trait in ["all", *self.traits.split(), *["classes"] * bool(self.classes)]
+        own = {"all", *self.traits.split(), "classes" if self.classes else "numbers"}
+        implied = {
+            "distribution": "errors" in own and not own & {"quasi", "wald", "instrumented"},
+            "means": "numbers" in own and "wald" not in own,
+        }
+        return implied.get(trait, trait in own)
 
     def names(self, columns):
         """The labels of `params`, for a design with these columns."""

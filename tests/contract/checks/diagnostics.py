@@ -42,9 +42,18 @@ def get_influence(fit, oracle):
     close(found.filter(like="dfb_"), dfbetas[:, oracle.columns])
 
 
-@check("squares deviance cutpoints")
+@check("squares deviance cutpoints written mixed")
 def diagnostics(fit, oracle):
     found = fit.diagnostics()["statistic"]
+    if oracle.case.has("written") or oracle.case.has("mixed"):
+        assert ("Normal effects: ward" in found, found["Uniformity"] > 0) == (
+            oracle.case.has("mixed"),
+            True,
+        )
+        if oracle.case.has("zero"):
+            zeros = np.exp(oracle.log_density(DATA.assign(**{oracle.case.response: 0})))
+            close(found["Zeros"], (oracle.y == 0).sum() / zeros.sum())
+        return
     if oracle.case.has("instrumented"):
         first = first_stage_of(oracle, DATA["dose"])
         control = sm.OLS(oracle.y, np.c_[oracle.x, first.resid]).fit()
@@ -71,10 +80,13 @@ def diagnostics(fit, oracle):
         close(found["Zeros"], (oracle.y == 0).sum() / zeros.sum())
 
 
-@check("squares deviance cutpoints mixed")
+@check("squares deviance cutpoints mixed written")
 def plot_diagnostics(fit, oracle):
     linear, residuals = fit.plot_diagnostics(ax=axes()).axes[0].collections[0].get_offsets().T
     close(linear, oracle.linear(DATA))
+    if oracle.case.has("written") and not oracle.case.classes:  # tests/inference has their values
+        assert stats.kstest(residuals, "norm").pvalue > 0.001
+        return
     if oracle.case.has("scaled"):
         plain = oracle.case.has("squares") or oracle.case.has("mixed")
         close(residuals, oracle.y - oracle.mean(DATA) if plain else oracle.residuals()[1])
@@ -86,6 +98,20 @@ def plot_diagnostics(fit, oracle):
     highest = np.choose(oracle.y, np.cumsum(chances, axis=0))
     assert stats.kstest((highest - stats.norm.cdf(residuals)) / own, "uniform").pvalue > 0.01
     assert (np.abs(highest - own / 2 - stats.norm.cdf(residuals)) <= own / 2).all()
+
+
+@check("distribution")
+def simulate(fit, oracle):
+    draws = fit.simulate(200, **{"random": "fitted"} if oracle.case.has("mixed") else {})
+    classes, expected = oracle.case.classes, np.c_[oracle.mean(DATA)][:, -1].sum()
+    totals = (draws == classes[-1] if classes else draws).sum()
+    assert draws.index.equals(DATA.index) and abs(totals.mean() - expected) < 4 * totals.sem()
+
+
+@check("means")
+def plot_lift(fit, oracle):
+    seen, predicted = fit.plot_lift(bins=1, ax=axes()).lines
+    close([*seen.get_ydata(), *predicted.get_ydata()], [oracle.y.mean(), oracle.mean(DATA).mean()])
 
 
 @check("parallel")
