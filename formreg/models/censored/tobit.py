@@ -29,11 +29,14 @@ from formreg.models.mixed.fitting import Mixed
 from formreg.models.mixed.generalised.model import GeneralisedModel
 from formreg.models.mixed.mixedglm import MixedGLMResult
 from formreg.numerics.arrays import Floats, weighted
+from formreg.numerics.merging import Span
 from formreg.numerics.newton.likelihood import Search
 from formreg.numerics.rows import Batch
 from formreg.render import numbers
 from formreg.results.inferential import InferentialResult
 
+ROUNDING = 1e-6  # of a limit, which covers a few steps of float32
+NEGLIGIBLE = 1e-3  # of the response's range
 LATENT = (
     "The coefficients are effects on the latent response. Predictions and marginal effects are of "
     "the observed one."
@@ -87,6 +90,8 @@ class MixedTobitResult(_Tobit[Mixed], MixedGLMResult):
 def _fit_censored(
     family: Distributional, search: Search, rows: DesignRows
 ) -> Fit[MaximumLikelihood]:
+    span = rows.intercept_only().reduce(_span)
+    family = replace(family, observed=_as_recorded(cast(Censored, family.observed), span))
     limits = cast(Censored, family.observed)
     *totals, inside = rows.intercept_only().reduce(partial(_count, limits)).tolist()
     if not inside:
@@ -97,6 +102,21 @@ def _fit_censored(
         )
     family = replace(family, observed=replace(limits, totals=tuple(totals)))
     return DistributionalModel._estimate(family, search, rows)
+
+
+def _span(batch: Batch) -> Span:
+    return Span.of(batch.y)
+
+
+def _as_recorded(limits: Censored, span: Span) -> Censored:
+    """A limit that the response meets but for rounding, as in float32, takes its value."""
+
+    def recorded(limit: float, end: float) -> float:
+        slack = min(ROUNDING * abs(end), NEGLIGIBLE * (span.high - span.low))
+        return float(end) if abs(end - limit) <= slack else limit
+
+    left, right = recorded(limits.left, span.low), recorded(limits.right, span.high)
+    return replace(limits, left=left, right=right)
 
 
 def _count(limits: Censored, batch: Batch) -> Floats:

@@ -52,7 +52,7 @@ def estimate(
         start.covariance,
         start.covariance.undefined,
     )
-    model = laplace_model(rows, start.solution, nodes)
+    model, family = laplace_model(rows, start.solution, nodes), start.solution.family
     rivals = []
     if isinstance(family, Distributional) and basis.rank and rows.size <= FEW_ROWS:
         rivals = lower_maxima(family, rows, basis)
@@ -90,7 +90,10 @@ def estimate(
 
 def _start(family: Family, plain: Estimator, rows: DesignRows) -> Fit[Any]:
     if isinstance(family, Distributional) and not rows.coding.width:
-        family = family.with_ancillary(first_guess(family, rows).values[1:])
+        null = plain(rows.intercept_only()).solution  # it learns any limits from the rows
+        assert null is not None and isinstance(null.family, Distributional)
+        guess = first_guess(null.family, rows)
+        family = null.family.with_ancillary(guess.values[family.predictors :])
     return fixed_start(rows, family, plain)
 
 
