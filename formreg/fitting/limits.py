@@ -56,8 +56,9 @@ def _limit_text(parameter: Parameter) -> str:
     end, simpler = parameter.limit
     if parameter.part == "zero":
         return NO_INFLATION
+    value = float(parameter.value(end))
+    written = {0: "zero", np.inf: "infinity"}.get(value, f"{value:g}")
     return (
-        f"The estimate of {parameter.name} is at its limit of "
-        f"{'infinity' if parameter.value(end) else 'zero'}, so it has no test, and the fit is that "
-        f'of family="{simpler}". Use that family.'
+        f"The estimate of {parameter.name} is at its limit of {written}, so it has no test, and "
+        f'the fit is that of family="{simpler}". Use that family.'
     )

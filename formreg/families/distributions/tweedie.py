@@ -23,6 +23,7 @@ from formreg.numerics.stirling import stirling_error, stirling_error_slopes
 
 NAMED: dict[float, Any] = {1.0: QuasiPoisson, 2.0: Gamma, 3.0: InverseGaussian}
 NEGLIGIBLE = 1e-17
+NEAR_GAMMA = 1e-4  # this close to a power of 2 the series loses its digits, and a line replaces it
 MOST_TERMS = 200  # to each side. Only a trial step to a rate beyond float64's digits needs more.
 
 
@@ -42,7 +43,13 @@ class Tweedie(ExponentialFamily):
     estimates_scale = True
     parameters = (
         Parameter("dispersion", written="phi"),
-        Parameter("power", "shape", lambda x: 1 + special.expit(x), lambda p: special.logit(p - 1)),
+        Parameter(
+            "power",
+            "shape",
+            lambda x: 1 + special.expit(x),
+            lambda power: special.logit(power - 1),
+            limit=(np.inf, "gamma"),
+        ),
     )
     support = "positive, or zero if the power is below 2"
     alternative = Poisson.alternative
@@ -87,9 +94,12 @@ class Tweedie(ExponentialFamily):
         if not (self.has_likelihood and np.all(dispersion > 0) and np.all(_between(power))):
             return np.full(len(y), np.nan)
         positive = np.where(y > 0, y, 1)
-        rate, shape = _rate(positive, dispersion, power), (2 - power) / (power - 1)
-        at_y = np.where(y > 0, _log_series(rate, shape, y > 0) - np.log(positive), 0)
-        return at_y - _deviance(y, mean, power) / (2 * dispersion)
+        if (share := (2 - power) / NEAR_GAMMA) < 1:
+            at_y = share * _at_mean(positive, dispersion, 2 - NEAR_GAMMA, y > 0)
+            at_y = at_y + (1 - share) * Gamma(self.link).log_pdf(positive, positive, dispersion)
+        else:
+            at_y = _at_mean(positive, dispersion, power, y > 0)
+        return np.where(y > 0, at_y, 0) - _deviance(y, mean, power) / (2 * dispersion)
 
     def atom(self, mean: Any, dispersion: Any, power: Any) -> Any:
         return np.exp(-_rate(mean, dispersion, power)) if power < 2 else 0.0
@@ -129,6 +139,11 @@ def _deviance(y: Array, mean: Any, power: Any) -> Any:
 def _rate(mean: Any, dispersion: Any, power: Any) -> Any:
     """The response is the sum of a Poisson number of gamma amounts. This is that number's mean."""
     return mean ** (2 - power) / (dispersion * (2 - power))
+
+
+def _at_mean(y: Array, dispersion: Any, power: Any, wanted: Mask) -> Any:
+    """The log-density of each positive y, if it is the mean too."""
+    return _log_series(_rate(y, dispersion, power), (2 - power) / (power - 1), wanted) - np.log(y)
 
 
 def _log_series(given_rate: Any, given_shape: Any, wanted: Mask) -> Any:
