@@ -23,7 +23,6 @@ from formreg.design.values.expressions import Node
 from formreg.fitting.independence import group_codes
 from formreg.fitting.model import Origin
 from formreg.numerics.arrays import Floats, Ints, weighted
-from formreg.prediction.scoring import response_values
 
 DRAW = "(draw)"  # a column that numbers the groups as they are drawn
 MOST_LEFT_OUT = 1000
@@ -135,7 +134,7 @@ class Resampler:
         design = replace(design, formula=formula, groups=groups, kinds=kinds)
         if response.totals is not None:
             piece = sample.piece("")
-            indicators = response.indicators(response_values(design, piece))
+            indicators = response.indicators(design.response_of(piece, design.evaluator(piece))[0])
             if not (totals := weighted(indicators, piece.weights).sum(axis=1)).all():
                 raise DataError(f"The resample lacks a class of {response.name}.")
             design = replace(design, response=replace(response, totals=totals))
