@@ -15,7 +15,7 @@ from formreg.families.exponential import ExponentialFamily
 from formreg.families.family import Family
 from formreg.families.integrals import unbounding_link
 from formreg.families.links import IDENTITY, LOGIT, Link
-from formreg.families.observation import Observed
+from formreg.families.observation import Censored, Hurdle, Observed
 from formreg.numerics import jets
 from formreg.numerics.arrays import Array, Floats, weighted
 from formreg.numerics.jets import Jet
@@ -121,6 +121,11 @@ class Distributional(Family):
     def fixes_variance(self) -> bool:
         """With a part of its own for the zeros, the variance is not the base's."""
         return (held := self.in_submodels) is not self and held.fixes_variance
+
+    @property
+    def offset_link(self) -> Link | None:
+        truncated = isinstance(self.observed, Hurdle) and self.base.discrete
+        return None if truncated or isinstance(self.observed, Censored) else self.link
 
     @property
     def interval_link(self) -> Link:

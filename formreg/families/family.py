@@ -93,6 +93,11 @@ class Family(Likelihood):
         return {"Link": self.link.name}
 
     @property
+    def offset_link(self) -> Link | None:
+        """The link through which an offset moves the response's mean, if that is so simple."""
+        return self.link
+
+    @property
     def interval_link(self) -> Link:
         """The link on whose scale the interval of a mean is made."""
         return self.link

@@ -76,7 +76,8 @@ def marginal_means(
     remarks = (
         Phrase("{}.", name),
         *scale_remarks(whole, undone is not None),
-        *_remarks(whole, grid, shown, weights, exposures),
+        *_remarks(whole, grid, shown, weights),
+        *_offset_remarks(fitted.predictor.family, whole, exposures),
         *group_remarks(fitted.predictor),
         *errors,
     )
@@ -167,11 +168,7 @@ def _below_zero(undone: Transformation, means: Estimates, cells: Sequence[str]) 
 
 
 def _remarks(
-    design: Design,
-    grid: ReferenceGrid,
-    shown: Sequence[str],
-    weights: str,
-    exposures: Mapping[str, Any],
+    design: Design, grid: ReferenceGrid, shown: Sequence[str], weights: str
 ) -> Iterator[str]:
     others = {name: values for name, values in grid.values.items() if name not in shown}
     averaged = [name for name, values in others.items() if len(values) > 1]
@@ -193,12 +190,18 @@ def _remarks(
         if computed and not grid.varying(design, (name,)):
             text = "{} stays at one level. Make it a column to have all its levels."
             yield Phrase(text, factor_name(design, name))
-    if design.formula.offsets:
-        yield _offset_remark(design.formula.offsets, exposures)
 
 
-def _offset_remark(offsets: Sequence[str], exposures: Mapping[str, Any]) -> str:
+def _offset_remarks(family: Family, design: Design, exposures: Mapping[str, Any]) -> Iterator[str]:
+    offsets = design.formula.offsets
+    if getattr(family, "which", "") == "zero":  # no other part's offset moves that probability
+        offsets = tuple(name for name in offsets if name.startswith("zero."))
     given = values_text((name, value_text(value)) for name, value in exposures.items())
+    if not offsets:
+        return
     if all(name.startswith(("exposure=", "offset(np.log(")) for name in offsets):
-        return Phrase("These are rates for {}.", given or "one unit of exposure")
-    return Phrase("The offset is that of {}.", given) if given else "The offset is taken as zero."
+        yield Phrase("These are rates for {}.", given or "one unit of exposure")
+    elif given:
+        yield Phrase("The offset is that of {}.", given)
+    else:
+        yield "The offset is taken as zero."

@@ -83,7 +83,8 @@ def effect_plot(
     if data:
         levels = {variable: along.values} if isinstance(axis, tuple) else {}
         levels |= {by: groups} if by and not usual[by].continuous else {}
-        observed, remark = observed_rows(data, predictor.family.link, variable, by, levels, setting)
+        link = predictor.family.offset_link
+        observed, remark = observed_rows(data, link, variable, by, levels, setting)
         remarks.append(remark)
     plot = EffectPlot(
         variable,

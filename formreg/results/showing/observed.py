@@ -27,7 +27,7 @@ Heights = Callable[[Piece], Array]
 
 def observed_rows(
     rows: DesignRows,
-    link: Link,
+    link: Link | None,
     variable: str,
     by: str | None,
     levels: Levels,
@@ -55,12 +55,13 @@ def observed_rows(
     return Observed(np.array(x.tolist()), y.astype(float), groups.astype(int)), remark
 
 
-def _heights(design: Design, link: Link, held: Mapping[str, Any]) -> tuple[Heights, str]:
+def _heights(design: Design, link: Link | None, held: Mapping[str, Any]) -> tuple[Heights, str]:
     """What gives the rows' responses on the scale of the predictions, and words that say how."""
     offsets = set(design.formula.offsets)
     setting = {name: v for name, v in held.items() if offsets & set(design.readers.get(name, ()))}
     # Only an offset that multiplies or adds to the mean can be taken out of a single response.
-    if setting and link in (LOG, IDENTITY) and not design.response.classes:
+    movable = not (design.response.classes or any(map(design.formula.offset_place, offsets)))
+    if setting and movable and link is not None and link in (LOG, IDENTITY):
         values = ", ".join(f"{name} = {value_text(value)}" for name, value in setting.items())
         verb = "rescaled" if link is LOG else "shifted"
         return partial(_moved, design, link, setting), f", {verb} to {values}"
@@ -73,7 +74,7 @@ def _heights(design: Design, link: Link, held: Mapping[str, Any]) -> tuple[Heigh
 def _moved(design: Design, link: Link, setting: Mapping[str, Any], piece: Piece) -> Floats:
     """The responses, brought from the rows' own offsets to those at the setting."""
     own, wanted = (
-        np.asarray(total_offset(design.formula, design.evaluator(each)))
+        np.array(total_offset(design.formula, design.evaluator(each)), ndmin=2)[0]
         for each in (piece, set_to(piece.compact(), setting))
     )
     y = response_values(design, piece)
