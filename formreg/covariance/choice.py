@@ -128,7 +128,8 @@ def _check_defined(scores: Scores, kind: str) -> None:
     if scores.df_resid <= 0:
         raise DataError("Robust errors need more rows than coefficients.")
     if kind in WITH_LEVERAGE and not scores.has_leverages:
-        model = "of several classes" if family.output_classes else "with cutpoints or an alpha"
+        further = "with cutpoints" if family.ordered else "that estimates more than its mean"
+        model = "of several classes" if family.output_classes else further
         raise FormregError(
             f"A model {model} has no {kind}, which needs one leverage for each row. "
             "Use HC0, HC1 or cluster."

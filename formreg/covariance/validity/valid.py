@@ -151,8 +151,8 @@ def check_counts(
     Whole weights on counts can be judged only after the fit, by the `measure` of its dispersion.
     """
     remedy = (
-        f'{model} cannot take sampling weights: use glm with cov_type="HC1" or "survey". To take '
-        'each weight for a count all the same, fit with cov_type="nonrobust".'
+        f'{model} cannot take sampling weights: use the plain model with cov_type="HC1" or '
+        '"survey". To take each weight for a count all the same, fit with cov_type="nonrobust".'
     )
     if choice.kind is not None:
         return

@@ -94,8 +94,12 @@ class MixedModel(Model):
 
     _population = False  # whether predictions leave out the groups' effects by default
     _plain: ClassVar[str]  # the same model without random effects
-    _kinds: ClassVar[tuple[str, ...]]  # of covariance, beside the usual one
     _why_no_others = "Only whole groups of its rows are independent."
+
+    @property
+    def _kinds(self) -> tuple[str, ...]:
+        """Those of covariance, beside the usual one."""
+        return CLUSTERED
 
     def _check(self, formula: Formula) -> None:
         if not formula.grouped:

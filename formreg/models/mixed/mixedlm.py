@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from formreg.base.errors import DataError, FormregError, FormulaError, check_choice
-from formreg.covariance.choice import CLUSTERED
 from formreg.covariance.scores import Scores
 from formreg.covariance.validity.exact import exact_fit_notes
 from formreg.covariance.validity.valid import OwnErrors
@@ -98,7 +97,6 @@ class MixedLM(MixedModel):
     """A linear mixed model, ready to be fitted."""
 
     _plain = "ols"
-    _kinds = CLUSTERED
     _population = False
 
     def fit(

@@ -26,9 +26,13 @@ class GeneralisedModel(MixedModel, Generic[Fitted]):
     """A family with random effects, ready to be fitted."""
 
     _plain = "glm"
-    _kinds = ("pearson", "cluster", "CR1", "CR3")
     _why_no_others = "Only whole groups of its rows are independent, and they have no leverages."
     _result_type: Callable[..., Fitted]
+
+    @property
+    def _kinds(self) -> tuple[str, ...]:
+        assert self._family is not None
+        return (*["pearson"] * self._family.fixes_variance, "cluster", "CR1", "CR3")
 
     def fit(
         self,
