@@ -1,8 +1,8 @@
 """Means over the normal distribution of a mixed model's random effects.
 
 A row's random part z′b is normal, with a variance that is linear in the entries of the terms'
-covariances. So one Gauss-Hermite rule for each linear predictor
-serves any number of terms and slopes.
+covariances. So one Gauss-Hermite rule for each linear predictor serves any number of terms and
+slopes.
 """
 
 from __future__ import annotations
@@ -169,11 +169,12 @@ class Integrated:
     @cached_property
     def _rules(self) -> list[list[tuple[Floats, float]]]:
         """For each predictor, its move at each node that counts, with that node's weight."""
-        found = []
-        for k in np.unique(self.places):
+        found, places = [], np.unique(self.places)
+        least = LEAST_NODES // len(places)  # the work is the product of the predictors' nodes
+        for k in places:
             variances = (self.entries * (self.places == k) @ self.products).clip(0)
             widest = variances.max() / self._unit**2
-            count = min(LEAST_NODES + int(NODES_PER_VARIANCE * widest), MOST_NODES)
+            count = min(least + int(NODES_PER_VARIANCE * widest), MOST_NODES)
             nodes, weights = special.roots_hermitenorm(count)
             near = np.abs(nodes) < 8 + widest**0.5  # under a log link, the mass lies further out
             sizes = np.eye(len(self.linear))[k][:, None] * np.sqrt(variances)
