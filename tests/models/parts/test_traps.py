@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from inference_cases import close
+from matplotlib.figure import Figure
 from scipy import special
 from sources import CHUNKED
 
@@ -61,6 +62,71 @@ def test_rows_beyond_a_limit_are_refused(fit):
         fit("amount ~ x", "tobit")
     with pytest.raises(fr.DataError, match=f"right=2 in {(DATA['spent'] > 2).sum()} rows"):
         fit("spent ~ x", "tobit", right=2)
+
+
+@pytest.mark.parametrize("limits", [(0.1, 2.3), (0.7, 2.2)])  # float32 rounds inward, and outward
+def test_a_row_at_a_limit_but_for_rounding_is_censored(fit, limits):
+    exact, (left, right) = DATA.assign(spent=DATA["amount"].clip(*limits)), limits
+    found = fit("spent ~ x", "tobit", exact.astype({"spent": "float32"}), left=left, right=right)
+    assert_same(found, fit("spent ~ x", "tobit", exact, left=left, right=right))
+
+
+def test_trials_are_resampled_with_their_rows(fit):
+    data = DATA.assign(yes=DATA["count"].clip(upper=8))
+    found = fit("cbind(yes, 8 - yes) ~ x", "beta_binomial", data)
+    draws = found.bootstrap(lambda refit: refit.params["x"], reps=4).draws
+    assert (np.abs(draws - found.params["x"]) < 4 * found.bse["x"]).all(axis=None)
+
+
+def test_a_tweedie_of_positive_amounts_can_be_the_gamma(fit):
+    data = DATA.assign(size=np.exp(DATA["amount"] / 2))
+    with pytest.warns(fr.DataWarning, match='power is at its limit of 2.*family="gamma"'):
+        found = fit("size ~ x", "tweedie", data)
+    expected = fit("size ~ x", "gamma", data, link="log", dispersion="~ 1")
+    assert_same(found, expected)
+    close(found.llf, expected.llf, 0, 1e-5)
+
+
+def test_no_part_needs_a_fixed_term():
+    zero = "~ 0 + (1 | g)"
+    found = fr.mixedglm("count ~ 0 + (1 | g)", DATA, "poisson", zero=zero).fit()
+    larger = fr.mixedglm("count ~ 0 + x + (1 | g)", DATA, "poisson", zero=zero).fit()
+    held = DATA.assign(known=larger.params["x"] * DATA["x"])
+    same = fr.mixedglm("count ~ 0 + (1 | g)", held, "poisson", zero=zero, offset="known").fit()
+    close(same.llf, larger.llf, 0, 1e-5)
+    assert found.params.empty and found.llf < larger.llf
+
+
+def test_a_tobit_with_no_fixed_term_counts_its_censored_rows():
+    summary = str(fr.tobit("spent ~ 0 + (1 | g)", DATA).fit().summary())
+    assert f" {(DATA['spent'] == 0).sum()} (at 0)" in summary
+
+
+@pytest.mark.parametrize(
+    ("parts", "rescaled"),
+    [({"zero": "~ 1"}, True), ({"hurdle": "~ 1"}, False), ({"zero": "~ offset(x)"}, False)],
+)
+def test_points_are_rescaled_only_where_the_mean_is_proportional_to_the_exposure(parts, rescaled):
+    found = fr.glm("count ~ x", DATA, "poisson", exposure="half", **parts).fit()
+    ax = found.plot_effect("x", at={"half": 2}, points=True, ax=Figure().subplots())
+    heights = next(own for own in ax.collections if len(own.get_offsets()) == len(DATA))
+    expected = DATA["count"] * (2 / DATA["half"] if rescaled else 1)
+    close(np.sort(heights.get_offsets()[:, 1]), np.sort(expected), 1e-12)
+
+
+def test_a_probability_of_zero_is_called_no_rate():
+    found = fr.glm("count ~ f", DATA, "poisson", hurdle="~ f", exposure="half").fit()
+    assert "rates" in str(found.marginal_means("f"))
+    assert "rates" not in str(found.marginal_means("f", which="zero"))
+
+
+def test_a_refused_covariance_names_only_what_the_model_has():
+    ratings = fr.ordinal("even ~ x + (1 | g)", DATA)
+    for model in (ratings, fr.tobit("spent ~ x + (1 | g)", DATA)):
+        with pytest.raises(fr.FormregError, match="it has 'cluster', 'CR1', 'CR3'"):
+            model.fit(cov_type="pearson")
+    with pytest.raises(fr.FormregError, match="estimates more than its mean has no HC3"):
+        fr.glm("share ~ x", DATA, "beta").fit(cov_type="HC3")
 
 
 @pytest.mark.parametrize("family", ["binomial", "beta_binomial"])
