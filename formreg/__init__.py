@@ -54,6 +54,10 @@ from formreg.models.penalized.elastic_net import elastic_net, lasso, ridge
 from formreg.models.penalized.result import PenalizedClassifierResult, PenalizedResult
 from formreg.models.robust.quantreg import QuantRegResult, quantreg
 from formreg.models.robust.rlm import RLMResult, rlm
+from formreg.models.survival.hazards.clogit import ConditionalLogitResult, clogit
+from formreg.models.survival.hazards.coxph import CoxResult, coxph
+from formreg.models.survival.hazards.finegray import FineGrayResult, finegray
+from formreg.models.survival.survreg import MixedSurvregResult, SurvregResult, survreg
 from formreg.render.tables.frames import table
 from formreg.render.tables.table import Summary, Table
 from formreg.results.asking.means import MarginalMeans
@@ -68,7 +72,9 @@ wls = ols
 __all__ = [
     "Bootstrap",
     "CollinearityWarning",
+    "ConditionalLogitResult",
     "ConvergenceWarning",
+    "CoxResult",
     "CrossValidation",
     "DataError",
     "DataWarning",
@@ -76,6 +82,7 @@ __all__ = [
     "ExtrapolationWarning",
     "FeglmResult",
     "FeolsResult",
+    "FineGrayResult",
     "FormregError",
     "FormregWarning",
     "FormulaError",
@@ -89,6 +96,7 @@ __all__ = [
     "MixedGLMResult",
     "MixedLMResult",
     "MixedOrdinalResult",
+    "MixedSurvregResult",
     "MixedTobitResult",
     "ModelFileError",
     "NegativeBinomialResult",
@@ -104,6 +112,7 @@ __all__ = [
     "Result",
     "SeparationWarning",
     "Summary",
+    "SurvregResult",
     "TTest",
     "Table",
     "TobitResult",
@@ -111,11 +120,14 @@ __all__ = [
     "WildBootstrap",
     "__version__",
     "anova_lm",
+    "clogit",
     "compare",
+    "coxph",
     "datasets",
     "elastic_net",
     "feglm",
     "feols",
+    "finegray",
     "glm",
     "lasso",
     "lda",
@@ -135,6 +147,7 @@ __all__ = [
     "ridge",
     "rlm",
     "summary_col",
+    "survreg",
     "table",
     "tobit",
     "wls",

@@ -107,6 +107,7 @@ class Choice:
     filters: tuple[Filter, ...] = ()
     trials: Callable[[Piece], Floats] | None = None  # multiplies the precisions
     subset: str | None = None  # rows outside it are not even counted as dropped
+    either: tuple[str, ...] = ()  # required columns of which a row needs only one
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -117,6 +118,9 @@ class Choice:
         piece = Piece(chunk, None if self.subset is None else _members(chunk, self.subset))
         masks = {name: chunk.columns[name].missing for name in self.names}
         missing = {name: mask for name, mask in masks.items() if mask is not None}
+        if self.either:
+            ends = [missing.pop(name, np.zeros(chunk.size, bool)) for name in self.either]
+            missing |= {self.either[0]: both} if (both := np.all(ends, axis=0)).any() else {}
         if piece.positions is not None:
             within = {name: mask[piece.positions] for name, mask in missing.items()}
             missing = {name: mask for name, mask in within.items() if mask.any()}
@@ -252,6 +256,7 @@ def sample_of(
     weights: Any = None,
     freq_weights: Any = None,
     trials: Callable[[Piece], Floats] | None = None,
+    either: tuple[str, ...] = (),
 ) -> Sample:
     """The rows that are complete in the required columns and in the weights."""
     precisions = counts = None
@@ -259,7 +264,7 @@ def sample_of(
         source, precisions = source.with_column("weights", weights)
     if freq_weights is not None:
         source, counts = source.with_column("freq_weights", freq_weights)
-    return Sample(source, Choice(tuple(required), precisions, counts, trials=trials))
+    return Sample(source, Choice(tuple(required), precisions, counts, trials=trials, either=either))
 
 
 def describe_missing(tally: Tally) -> str:

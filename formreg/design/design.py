@@ -21,6 +21,7 @@ from formreg.design.language.formula import Formula
 from formreg.design.layout import Layout, Product
 from formreg.design.offsets import total_offset
 from formreg.design.response import Response, recode
+from formreg.design.times import times_of
 from formreg.design.values.evaluation import Evaluator, check_finite
 from formreg.design.values.factors import Categorical, Factor, Numeric, count_not_finite
 from formreg.design.values.forms import Form, new_zone_notes
@@ -60,6 +61,7 @@ class Design:
     groups: tuple[Groups, ...] = ()
     instruments: Instruments | None = None
     takes_new_groups: bool = False  # if so, they have no effects, and are not unseen levels
+    strata: Groups | None = None
 
     def evaluator(self, piece: Piece) -> Evaluator:
         """What evaluates the factors on these rows as on the fitted ones."""
@@ -135,7 +137,7 @@ class Design:
                 values[name] = self.numbers(name, evaluator, factor)
         y = None
         if with_response:
-            name, classes = self.response.name, self.response.classes
+            name, classes = self.response.name, self.response.classes or self.response.causes
             y, mask, unseen = self.response_of(piece, evaluator)
             if strict and unseen:
                 raise _unseen_error(f"The response {name}", unseen, classes, "There is no score")
@@ -165,6 +167,8 @@ class Design:
         y, mask, unseen = self.response.values(evaluator.factor(name, self.formula.factors[name]))
         if self.response.with_trials:
             y = np.column_stack([y, self._trials(piece)])
+        elif self.response.timed:
+            y = times_of(self.formula, evaluator, y, self.strata)
         return np.ascontiguousarray(y), mask, unseen  # every pass reads it
 
     def numbers(self, name: str, evaluator: Evaluator, factor: Factor | None = None) -> _Values:

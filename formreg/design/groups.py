@@ -88,22 +88,23 @@ def learn_groups(
     sample: Sample,
     evaluator_of: Callable[[Piece], Evaluator],
     factors: Mapping[str, Factor],
-) -> tuple[tuple[Groups, ...], list[Note]]:
-    """The groups of each term, in one pass, and one more if some term combines factors."""
-    if not formula.grouped:
-        return (), []
-    names = list(dict.fromkeys(name for term in formula.grouped for name in term.labels))
+) -> tuple[tuple[Groups, ...], Groups | None, list[Note]]:
+    """The groups of each term, and any strata. It takes a pass, and one for each combination."""
+    if not formula.labelling:
+        return (), None, []
+    names = list(dict.fromkeys(name for term in formula.labelling for name in term.labels))
     found = sample.reduce(partial(_distinct_labels, formula, names, evaluator_of))
     labels = {name: distinct.in_order() for name, distinct in zip(names, found, strict=True)}
     groups = []
-    for term in formula.grouped:
+    for term in formula.labelling:
         own, combinations = tuple(labels[name] for name in term.labels), None
         if len(own) > 1:
             keys = sample.reduce(partial(_distinct_keys, formula, term, own, evaluator_of))
             combinations = np.array(np.unravel_index(keys.in_order(), tuple(map(len, own))))
         groups.append(Groups.of(term, own, combinations, factors))
     notes = [note for name in names for note in similar_label_notes(name, labels[name])]
-    return tuple(groups), [note.withholding(chain(*labels.values())) for note in notes]
+    strata = groups.pop() if formula.strata else None
+    return tuple(groups), strata, [note.withholding(chain(*labels.values())) for note in notes]
 
 
 def group_labels(formula: Formula, name: str, evaluator: Evaluator) -> Labels:

@@ -17,6 +17,7 @@ from scipy import sparse
 from formreg.base.errors import DataError, FormulaError, listed
 from formreg.design.bases.contrasts import Contrast
 from formreg.design.language.algebra import Term, part_of
+from formreg.design.language.survival import is_stratum
 from formreg.design.values.factors import Categorical, Factor, Numeric
 from formreg.numerics.arrays import Floats, Ints
 from formreg.numerics.rows import Coding
@@ -161,14 +162,14 @@ def lay_out(
 ) -> Layout:
     """Choose each term's coding so that no column is redundant by construction, as patsy does.
 
-    With `absorbs`, the intercept shapes the codings, but has no column.
+    With `absorbs`, the intercept and any strata shape the codings, but have no columns.
     """
     check_least_width(terms, {name: _least_width(factor) for name, factor in factors.items()}, most)
     subterms, spans, start = [], {}, 0
     by_term: dict[Term, list[_Subterm]] = {}
     for term, found in _subterms(terms, factors):
         by_term[term] = found
-        if absorbs and not term:
+        if absorbs and (not term or is_stratum(term)):
             continue
         subterms += [subterm for subterm in found if subterm.width]
         spans[term] = range(start, start := start + sum(subterm.width for subterm in found))

@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -38,7 +38,7 @@ from formreg.design.layout import (
     too_wide,
 )
 from formreg.design.offsets import check_offset, offset_values
-from formreg.design.response import ResponseSpec, SeenResponse, learn_response, see_response
+from formreg.design.response import TIMED, ResponseSpec, SeenResponse, learn_response, see_response
 from formreg.design.roles import check_exogenous
 from formreg.design.screening import check_first_rows, check_keys
 from formreg.design.turning import turned
@@ -103,7 +103,7 @@ def _learned(
     forms: dict[str, Form] = {}
     laid_out = {*formula.predictors, *(n for t in formula.instruments for n in t)}
     laid_out |= {name for term in formula.grouped for name in term.factors}
-    labels_only = {name for term in formula.grouped for name in term.labels} - laid_out
+    labels_only = {name for term in formula.labelling for name in term.labels} - laid_out
     waiting = [
         n for n, f in formula.factors.items() if n not in labels_only or f.named("transform")
     ]
@@ -161,16 +161,16 @@ def _learned(
         factors |= _known_from_states(waiting, formula, states)
         waiting = [name for name in waiting if name not in factors]
     evaluator_of = partial(Evaluator, env=formula.env, states=states, forms=forms)
-    groups, remarks = learn_groups(formula, sample, evaluator_of, factors)
+    groups, strata, remarks = learn_groups(formula, sample, evaluator_of, factors)
     if not lenient:
         check_first_rows(formula, sample, tally, factors, groups)
     factors |= {name: turned(factors[name]) for name in formula.turned}
     own = {name: factors[name] for name in formula.predictors}
-    layout = lay_out_parts(formula.terms_by_part, own, spec.most_columns, formula.absorbs)
+    layout = lay_out_parts(formula.terms_by_part, own, spec.most_columns, formula.without_intercept)
     instruments = _instruments(spec, factors) if formula.instruments else None
     design = Design(formula, states, own, kinds, response, layout, forms, groups, instruments)
     notes += remarks
-    return design, tally, lost_rows(tally) + notes
+    return replace(design, strata=strata), tally, lost_rows(tally) + notes
 
 
 def _instruments(spec: DesignSpec, factors: Mapping[str, Factor]) -> Instruments:
@@ -216,7 +216,8 @@ def _observe(
         seen.near_misses[name] = _near_misses(name, formula.factors[name], evaluator)
         if name == formula.response:
             found = evaluator.factor(name, formula.factors[name])
-            seen = seen._replace(response=see_response(name, spec.response, found, piece.weights))
+            weights = piece.counts if spec.response.kind in TIMED else piece.weights
+            seen = seen._replace(response=see_response(name, spec.response, found, weights))
             continue
         if name in formula.offsets:
             seen.offsets[name] = int((~np.isfinite(offset_values(name, formula, evaluator))).sum())

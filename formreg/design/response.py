@@ -13,6 +13,7 @@ from formreg.base.errors import DataError, FormulaError, Note, listed
 from formreg.data.columns.column import Labels, Numbers
 from formreg.data.columns.lookalikes import similar_label_notes
 from formreg.design.bases.contrasts import find_level
+from formreg.design.times import causes_of
 from formreg.design.values.evaluation import check_finite
 from formreg.design.values.factors import (
     SeenLabels,
@@ -27,6 +28,7 @@ from formreg.numerics.arrays import Array, Floats, Mask
 from formreg.numerics.merging import Span
 
 MOST_CLASSES = 1000
+TIMED = ("times", "sets")  # a matched set is a stratum whose rows all end at one time
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,8 @@ class ResponseSpec:
 
     `kind` is "numbers", "shares" (two classes, or proportions), "event" (two classes), "classes",
     "either" (treated as "event" if there are two classes, and otherwise as "classes"), or "ordered"
-    (classes in the order of `levels`, or in their own).
+    (classes in the order of `levels`, or in their own). With "times" to an event, and with matched
+    "sets", `event` and `censored` name two of the statuses.
     `trials` is "weights" if those are given, or "counts" if the response is written as successes
     and failures. `with_trials` is as in `Response`.
     """
@@ -46,6 +49,7 @@ class ResponseSpec:
     trials: str | None = None
     levels: tuple[Any, ...] | None = None
     with_trials: bool = False
+    censored: Any = None
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ class Response:
     Attributes
     ----------
     kind : str
-        "numbers", "event" (0 or 1), "shares" (proportions), or "classes".
+        "numbers", "event" (0 or 1), "shares" (proportions), "classes", "times" or "sets".
     base : int
         The code of the reference class. With two classes, the other one is the event.
     totals : array
@@ -68,6 +72,9 @@ class Response:
         The ordered classes that were declared, but had no rows.
     with_trials : bool
         Whether the values are (rows, 2), with each share beside its trials, as some densities need.
+    causes, censored : tuple
+        Of times, the statuses that are events, with the one of interest first, and those that are
+        censoring. `totals` then counts the censored rows, and each cause's.
     """
 
     name: str
@@ -80,6 +87,13 @@ class Response:
     ordered: bool = False
     empty: tuple[Any, ...] = ()
     with_trials: bool = False
+    causes: tuple[Any, ...] = ()
+    censored: tuple[Any, ...] = ()
+
+    @property
+    def timed(self) -> bool:
+        """Whether the values are (rows, 4): a start, a stop, a status and a stratum."""
+        return self.kind in TIMED
 
     @property
     def binary(self) -> bool:
@@ -104,6 +118,9 @@ class Response:
             if self.kind == "shares" and not 0 <= values.min() <= values.max() <= 1:
                 raise DataError(f"The response {self.name} must lie between 0 and 1.")
             return (1 - values if self.kind == "shares" and self.base else values), None, []
+        if self.timed:
+            codes, mask, unseen = recode(_labels(self.name, found), (*self.censored, *self.causes))
+            return np.maximum(codes.astype(np.intp) + 1 - len(self.censored), 0), mask, unseen
         codes, mask, unseen = recode(_labels(self.name, found), self.classes)
         values = np.asarray(codes == self.event, float) if self.binary else codes
         return values, mask, unseen
@@ -184,6 +201,14 @@ def learn_response(
         return Response(name, "numbers", centre=seen.numbers.centres[0] / seen.numbers.rows), []
     counts = seen.labels.counts
     classes = tuple(level for level in seen.labels.declared() if level in counts)
+    if spec.kind in TIMED:
+        causes, censored = causes_of(name, classes, spec.event, spec.censored)
+        ends = [
+            sum(counts.get(label, 0) for label in censored),
+            *(counts.get(c, 0) for c in causes),
+        ]
+        found = Response(name, spec.kind, totals=np.array(ends, float))
+        return replace(found, causes=causes, censored=censored), similar_label_notes(name, classes)
     shares = set(classes) - {0, 1} or (spec.trials == "counts" and len(classes) == 2)
     if seen.span and 0 <= seen.span.low <= seen.span.high <= 1 and (shares or spec.with_trials):
         base = 1 - _class_code(name, "event", spec.event, (0, 1), 1)

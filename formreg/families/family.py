@@ -31,6 +31,7 @@ class Family(Likelihood):
     own_metric: ClassVar[str] = ""  # one of `losses`, if it ranks fits better than rmse does
     counts: ClassVar[bool] = False  # whether the response is a count
     means: ClassVar[tuple[float, float]] = (-np.inf, np.inf)  # the open interval of a mean
+    predicts = ""  # what a table calls a prediction, if that is no mean or probability of a class
     which = "mean"  # what `mean` gives. See `predicting`.
 
     @property

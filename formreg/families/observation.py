@@ -48,6 +48,10 @@ class Observed:
     def draw(self, rng: np.random.Generator, mean: Floats, *parameters: Any) -> Floats:
         return self.base.draw(rng, mean, *parameters)
 
+    def roughly(self, y: Array) -> Array:
+        """A value of the base for each row, from which a fit takes its start."""
+        return y
+
     @property
     def means(self) -> tuple[float, float]:
         return self.base.means

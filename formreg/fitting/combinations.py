@@ -13,7 +13,7 @@ COMBINATIONS = {
     ("glm",): ("mixedglm", "yes", "yes"),
     ("mixedlm",): ("yes", "no", "mixedglm"),
     ("mixedglm",): ("yes", "yes", "yes"),
-    ("ordinal", "tobit"): ("yes", "no", "no"),
+    ("ordinal", "tobit", "coxph", "survreg"): ("yes", "no", "no"),
 }
 OTHERS = ("no", "no", "no")
 _INSTEAD = {RANDOM: ' Leave the term out, and fit with cov_type="cluster" and groups=.'}

@@ -101,7 +101,8 @@ def first_guess(family: Distributional, rows: DesignRows) -> Guess:
 
 def _sums(family: Distributional, batch: Batch) -> tuple[Floats, float, Moments | None, Span]:
     """The faults, the weight of the zeros, moments of the base's rows, and the mean's offsets."""
-    y, weights = family.split(batch.y)[0], weighted(np.ones(batch.x.rows), batch.weights)
+    y = family.observed.roughly(family.split(batch.y)[0])
+    weights = weighted(np.ones(batch.x.rows), batch.weights)
     offset = batch.linear(np.zeros((batch.x.width, 1)))[0]
     own = y != 0 if family.observed.argument else np.ones(len(y), bool)
     series = np.stack([y, offset, np.exp(offset.clip(-700, 700))])[:, own]

@@ -38,7 +38,7 @@ class Fit(Generic[Details]):
     """The estimates from one set of rows. `details` holds what is particular to the model.
 
     `solution` serves later passes over the rows, and `classical` later choices of a covariance, so
-    they are not saved. Nor is `errors`, which a fit without a solution has for those choices.
+    they are not saved. Nor is `errors`, which takes the solution's place in those choices.
     """
 
     predictor: Predictor
@@ -52,7 +52,7 @@ class Fit(Generic[Details]):
 
     def with_covariance(self, choice: CovarianceChoice, rows: DesignRows, row_factor: bool) -> Self:
         """The same estimates with the chosen covariance. See `valid_covariance`."""
-        classical, source = self.classical or self.covariance, self.solution or self.errors
+        classical, source = self.classical or self.covariance, self.errors or self.solution
         assert classical is not None and source is not None
         covariance, notes = valid_covariance(classical, source, rows, choice, row_factor)
         return self.with_chosen(covariance, notes)

@@ -56,11 +56,11 @@ def fitted_units(origin: Origin, purpose: str, groups: Any, places: Ints) -> Uni
 
 
 def group_codes(design: Design, piece: Piece) -> dict[str, Ints]:
-    """Each row's group, under the name of each absorbed factor or random term."""
+    """Each row's group, under the name of each absorbed factor, random term or strata."""
     evaluator, formula = design.evaluator(piece), design.formula
     return {
         term.name: combined(*(group_labels(formula, n, evaluator).values for n in term.labels))
-        for term in formula.grouped
+        for term in formula.labelling
     }
 
 

@@ -22,7 +22,6 @@ from formreg.base.errors import (
     counted,
     listed,
 )
-from formreg.covariance.choice import CovarianceChoice
 from formreg.covariance.solution import Solution
 from formreg.design.design import Design
 from formreg.design.rows import DesignRows
@@ -120,7 +119,7 @@ class LikelihoodModel(Model, Generic[Fitted]):
             check_count("maxiter", maxiter, 0)
         search = Search(SYNONYMS.get(method, method), tol, maxiter, start_params)
         cov_type = "nonrobust" if cov_type is None and scale is not None else cov_type
-        choice = CovarianceChoice.of(cov_type, groups, cov_kwds, use_t)
+        choice = self._choice(cov_type, groups, cov_kwds, use_t)
         options = {"method": method, "tol": tol, "maxiter": maxiter, **self._own_options}
         estimator = self._estimator(search)
         if scale is not None:

@@ -36,6 +36,7 @@ from formreg.fitting.combinations import RANDOM, refusal
 from formreg.fitting.fit import Estimator, Fit, Record, covariance_options, described, formula_notes
 from formreg.fitting.hints import find_borrowed, no_attribute
 from formreg.numerics.arrays import Array, Floats
+from formreg.numerics.risk_sets.timeline import STATUS, STOP
 from formreg.numerics.threads import blas_held
 from formreg.prediction.predictor import Predictor
 
@@ -58,6 +59,7 @@ class Inputs(NamedTuple):
     subset: Any = None
     syntax: str = "plain"
     parts: Mapping[str, Any] = MappingProxyType({})  # the further formulas, by their arguments
+    baseline: bool = False  # as in `Formula`
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,8 @@ class Model:
             env = with_callers_functions(own, env) if isinstance(own, str) else env
         formula = parse(inputs.formula, names, env, [*undotted, *indexed], inputs.syntax)
         formula = with_parts(formula, parts, names, env)
+        formula = formula.with_baseline() if inputs.baseline else formula
+        _check_times(name, formula, response)
         formula, source = with_offsets(formula, source, inputs.offset, inputs.exposure)
         check_offsets(formula, family)
         self._name, self._family = name, family
@@ -143,7 +147,9 @@ class Model:
             formula, replace(response, trials=trials), inputs.missing, most_columns
         )
         weights = (inputs.weights, inputs.freq_weights)
-        sample = sample_of(source, formula.fitted_columns, *weights, formula.trials)
+        sample = sample_of(
+            source, formula.fitted_columns, *weights, formula.trials, formula.open_ends
+        )
         self._sample: Sample | None = restricted_to(sample, inputs.subset)
         self._design: Design | None = None
         self._check(formula)
@@ -174,6 +180,8 @@ class Model:
         rows = self._learned()[0]
         dtype = np.int64 if rows.design.response.columns else np.float64
         y = np.array(rows.encoded("endog").y, dtype)
+        if rows.design.response.timed:
+            return y[:, STOP if rows.design.formula.times else STATUS]
         return y[:, 0] if rows.design.response.with_trials else y
 
     def __repr__(self) -> str:
@@ -262,6 +270,23 @@ class Model:
         model = copy.copy(self)
         model._sample, model._design, model._tally = rows.sample, rows.design, rows.tally
         return model
+
+
+def _check_times(name: str, formula: Formula, response: ResponseSpec) -> None:
+    """Refuse `Surv()` and `strata()` where they mean nothing, and ask for a missing `Surv()`."""
+    if formula.times and response.kind != "times":
+        raise FormulaError(
+            f"{name} takes no Surv() response. For such times, use coxph, survreg or survfit."
+        )
+    if response.kind == "times" and not formula.times:
+        raise FormulaError(
+            f"{name} needs a response such as Surv(time, event), in {formula.text!r}."
+        )
+    if formula.strata and not formula.baseline:
+        raise FormulaError(
+            f"{name} takes no strata(), which is for coxph, finegray and clogit. For a "
+            "coefficient of each level, write C(g)."
+        )
 
 
 def model_without_rows(name: str, design: Design) -> Model:

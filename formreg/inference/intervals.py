@@ -163,6 +163,6 @@ def _side_by_side(parts: dict[str, Any]) -> pd.DataFrame:
     columns = pd.Index(parts)
     if isinstance(first, pd.DataFrame):
         columns = pd.MultiIndex.from_product(
-            [columns, class_index(first.columns)], names=[None, "class"]
+            [columns, class_index(first.columns)], names=[None, first.columns.name or "class"]
         )
     return pd.DataFrame(np.column_stack(list(parts.values())), first.index, columns)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -188,7 +188,7 @@ class Transformed(Derived):
             return reduce(merge, in_threads(summarise, self.held))
         return self.rows.reduce(partial(after, self.transform, summarise), shifted=True)
 
-    def holding(self) -> Transformed:
+    def holding(self) -> Self:
         """The same rows, transformed once for all passes if there is room for that."""
         if not self.in_memory or self.size * self.coding.width > MOST_HELD_CELLS:
             return self

@@ -36,7 +36,8 @@ class GroupEffects:
         The part that stands in for them where the groups are left out.
     null : array or None
         Of absorbed factors, a combination of the design's columns and then of the groups' that is
-        within ±1 in just the rows whose prediction is determined.
+        within ±1 in just the rows whose prediction is determined. Under a baseline with no groups,
+        its last entry is a constant.
     """
 
     values: Floats
@@ -116,11 +117,17 @@ class Predictor:
         """The rows that break a dependency among the fitted columns, and so have no prediction."""
         if self.effects and self.effects.null is not None:
             columns, groups = np.split(self.effects.null, [len(self.coefficients)])
-            probe = replace(self, coefficients=columns[:, None], effects=GroupEffects(groups))
+            effects = GroupEffects(groups, float(groups[0]))
+            probe = Predictor(self.design, self.family, columns[:, None], self.aliasing, effects)
             flags = np.abs(probe.linear(replace(encoded, offset=None))[0]) > 1
             return flags if flags.any() else None
         # Absorbed columns are aliased with the groups, so without those there is nothing to check.
-        if self.aliasing.kept.all() or (self.effects and self.design.formula.syntax == "absorbed"):
+        formula = self.design.formula
+        if (
+            self.aliasing.kept.all()
+            or formula.baseline
+            or (self.effects and formula.syntax == "absorbed")
+        ):
             return None
         null = self.design.layout.coding.contrasts @ self.aliasing.null
         flags = per_row(encoded, lambda batch: np.abs(batch.x.times(null)).max(axis=0)) > 1

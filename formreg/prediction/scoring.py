@@ -16,6 +16,7 @@ from formreg.design.design import Design
 from formreg.design.response import Response
 from formreg.metrics import sums
 from formreg.metrics.sums import Agreement, Scores
+from formreg.metrics.times import TimeScores
 from formreg.numerics.arrays import Array, Floats, Ints, Mask, weighted
 from formreg.numerics.rows import Summary
 from formreg.numerics.sketch import Sketch
@@ -24,7 +25,10 @@ from formreg.prediction.predictor import Predictor, chosen_classes
 
 
 class Forecast(NamedTuple):
-    """Rows with their observed and their predicted values, both in the shape of predictions."""
+    """Rows with their observed and their predicted values, both in the shape of predictions.
+
+    For times, `actual` has the response's four columns, and then what ranks the rows by risk.
+    """
 
     actual: Floats
     mean: Floats
@@ -34,7 +38,8 @@ class Forecast(NamedTuple):
     @classmethod
     def blank(cls, design: Design, piece: Piece) -> Forecast:
         nothing = np.full((len(design.response.columns or [0]), piece.size), np.nan)
-        return cls(nothing, nothing.copy(), {}, np.zeros(piece.size, bool))
+        actual = np.full((5, piece.size), np.nan) if design.response.timed else nothing.copy()
+        return cls(actual, nothing, {}, np.zeros(piece.size, bool))
 
     def take(self, rows: Ints | Mask) -> Forecast:
         losses = {name: values[rows] for name, values in self.losses.items()}
@@ -58,6 +63,8 @@ def forecast_of(predictor: Predictor, linear: Floats, y: Array, response: Respon
     """The forecast of a response, of whose classes the predictor may lack some."""
     family, own, actual = predictor.family, predictor.response, response.observed(y)
     mean, scorable = family.mean(linear), np.ones(len(y), bool)
+    if response.timed:
+        actual = np.vstack([y.T, -linear if family.ratio_name == "time" else linear])
     if own.classes != response.classes:
         # A class that the training rows lack gets a probability of zero, and its rows no score.
         known = [response.classes.index(label) for label in own.classes]
@@ -94,6 +101,12 @@ def scores_of(
     hits = float(weighted(_hits(response, forecast), weights).sum())
     ranked = sums.rankings(actual, mean if exact else spread_near_one(mean), weights, exact)
     return Scores(agreement, losses, hits, ranked)
+
+
+def time_scores(response: Response, forecast: Forecast, piece: Piece) -> TimeScores:
+    """The same for times, whose rows are compared with each other."""
+    y, weights = forecast.actual[:-1].T, (piece.counts, piece.weights)
+    return TimeScores.of(y, forecast.actual[-1], forecast.losses, weights, response.kind == "sets")
 
 
 def rankings_of(
@@ -162,7 +175,24 @@ def _of_piece(
 
 def score(predictor: Predictor, sample: Sample) -> tuple[dict[str, float], list[Note]]:
     """The metrics of a sample, with any warnings about its rows."""
+    if predictor.response.timed:
+        return _score_times(predictor, sample)
     summarise = partial(scores_of, predictor.response, sample.in_memory)
     with progress.showing("metrics"):
         scores, notes = over_forecasts(predictor, sample, summarise)
     return scores.metrics(), notes
+
+
+def _score_times(predictor: Predictor, sample: Sample) -> tuple[dict[str, float], list[Note]]:
+    tally, piece = sample.tally(), sample.piece("The concordance")
+    if not piece.size:
+        raise no_rows(tally)
+    rows = NewRows.of_piece(predictor, piece, strict=True, with_response=True)
+    assert rows.encoded is not None and rows.encoded.y is not None
+    linear, response = predictor.linear(rows.encoded), predictor.response
+    forecast = forecast_of(predictor, linear, rows.encoded.y, response)
+    if (unusable := rows.unusable) is not None:
+        forecast, piece = forecast.take(~unusable), piece.take(~unusable)
+    if not piece.size:
+        raise DataError(rows.notes()[0].text)
+    return time_scores(response, forecast, piece).metrics(), lost_rows(tally) + rows.notes()

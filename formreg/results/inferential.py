@@ -219,7 +219,7 @@ class InferentialResult(Testing[Details], Result[Details]):
             out, and a term with no others is infinite.
         """
         design = self._view.design
-        table = inflation_table(design.layout, self._view.solved, design.formula.absorbs)
+        table = inflation_table(design.layout, self._view.solved, design.formula.without_intercept)
         table.attrs["labels"] = term_labels(design)
         return table
 

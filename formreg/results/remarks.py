@@ -40,6 +40,8 @@ def prediction_name(predictor: Predictor) -> str:
     name = factor_name(predictor.design, response.name)
     if (which := predictor.family.which) != "mean":
         return Phrase(PREDICTIONS[which], name)
+    if predictor.family.predicts:
+        return predictor.family.predicts
     if predictor.design.formula.trials:
         return "Probability of a success"
     if not response.classes or response.kind == "shares":
@@ -52,7 +54,7 @@ def prediction_name(predictor: Predictor) -> str:
 def scale_remarks(design: Design, undone: bool = False) -> list[str]:
     """What became of a response that was computed in the formula, if it was."""
     response = design.response
-    if response.classes or plain_column(design, response.name):
+    if response.classes or response.timed or plain_column(design, response.name):
         return []
     name = factor_name(design, response.name)
     if undone:

@@ -33,6 +33,8 @@ def require(holds: Any, part: str) -> None:
 def valid_response(response: Response) -> bool:
     """Whether the classes, their totals and the event or base suit the kind of response."""
     count = len(response.classes)
+    if response.timed:
+        return not count and has_shape(response.totals, 1 + len(response.causes))
     if response.kind == "numbers":
         return count == 0
     return (
@@ -110,7 +112,8 @@ def check_estimates(predictor: Predictor, covariance: Covariance | None) -> None
     count = sum(g.size * len(g.layout.names) for g in predictor.design.groups)
     require(has_shape(effects.values, count) if effects else not count, "effects")
     require(
-        not effects or effects.null is None or has_shape(effects.null, width + count), "effects"
+        not effects or effects.null is None or has_shape(effects.null, width + (count or 1)),
+        "effects",
     )
     kept = int(aliasing.kept.sum())
     require(has_shape(aliasing.null, width, width - kept), "aliasing")

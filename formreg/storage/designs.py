@@ -76,6 +76,8 @@ class SavedDesign:
     transforms: Mapping[str, State]
     syntax: str
     groups: tuple[SavedGroups, ...]
+    strata: SavedGroups | None
+    baseline: bool
 
     @classmethod
     def of(cls, design: Design) -> SavedDesign:
@@ -100,6 +102,8 @@ class SavedDesign:
             design.states,
             formula.syntax,
             tuple(map(SavedGroups.of, design.groups)),
+            SavedGroups.of(design.strata) if design.strata else None,
+            formula.baseline,
         )
 
     def design(self, env: Mapping[str, Any]) -> Design:
@@ -115,6 +119,7 @@ class SavedDesign:
         env = {**self.constants, **given}
         formula = parse(self.formula, self.mentioned, env, self.undotted, self.syntax)
         formula = with_parts(formula, self.parts, self.mentioned, env)
+        formula = formula.with_baseline() if self.baseline else formula
         for argument, column in self.offsets.items():
             formula = formula.with_offset(argument, column)
         self._check_parts()
@@ -122,7 +127,7 @@ class SavedDesign:
             formula.terms_by_part,
             self.factors,
             len(self.columns) + len(formula.terms),
-            formula.absorbs,
+            formula.without_intercept,
         )
         # A transform's key is its code as Python prints it, which can differ between versions.
         states = {ast.unparse(ast.parse(code)): state for code, state in self.transforms.items()}
@@ -133,9 +138,9 @@ class SavedDesign:
         factors = {name: self.factors[name] for name in formula.predictors}
         pairs = zip(self.groups, formula.grouped, strict=True)
         groups = tuple(saved.groups(term, self.factors) for saved, term in pairs)
-        return Design(
-            formula, states, factors, self.kinds, self.response, layout, self.forms, groups
-        )
+        strata = self.strata.groups(formula.strata, {}) if self.strata and formula.strata else None
+        parts = (self.kinds, self.response, layout, self.forms, groups)
+        return Design(formula, states, factors, *parts, strata=strata)
 
     def _check_parts(self) -> None:
         require(set(self.kinds.values()) <= {"number", "text", "bool", "time", "category"}, "kinds")

@@ -75,7 +75,8 @@ def _from_format_2(document: Document) -> None:
     if details.get("instruments"):
         details["instruments"] |= {"conditional": {}, "anderson_rubin": None}
     details |= {"full_llf": "nan", "variance_root": None, "corrected": False}
-    document["design"]["parts"], document["design"]["response"]["with_trials"] = {}, False
+    document["design"] |= {"parts": {}, "strata": None, "baseline": False}
+    document["design"]["response"] |= {"with_trials": False, "causes": [], "censored": []}
     document["family"].setdefault("estimated", False)
     if document["family"]["type"] == "joint_negative_binomial":
         _to_log_alpha(document)

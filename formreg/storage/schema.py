@@ -72,6 +72,8 @@ TRANSFORM = one_of(
 )
 _CLASSES = dict(classes=sequence(LABEL), base=INTEGER, totals=optional(ARRAY))
 _CLASSES |= dict(ordered=FLAG, empty=sequence(LABEL), with_trials=FLAG)
+_CLASSES |= dict(causes=sequence(LABEL), censored=sequence(LABEL))
+_GROUPS = record(SavedGroups, labels=sequence(sequence(LABEL)), combinations=optional(ARRAY))
 DESIGN = record(
     SavedDesign,
     **dict.fromkeys(("columns", "mentioned", "undotted", "required"), NAMES),
@@ -85,9 +87,9 @@ DESIGN = record(
     factors=mapping(FACTOR),
     transforms=mapping(TRANSFORM),
     syntax=TEXT,
-    groups=sequence(
-        record(SavedGroups, labels=sequence(sequence(LABEL)), combinations=optional(ARRAY))
-    ),
+    baseline=FLAG,
+    groups=sequence(_GROUPS),
+    strata=optional(_GROUPS),
 )
 
 LINK = named(LINKS)
@@ -119,7 +121,7 @@ _OBSERVED: Kinds = {
     "hurdle": (Hurdle, _BASE),
     "censored": (Censored, dict(_BASE, left=FLOAT, right=FLOAT, totals=sequence(FLOAT))),
 }
-_OTHER_FAMILIES: Kinds = {
+OTHER_FAMILIES: Kinds = {  # a topic adds any kinds of its own
     "distributional": (
         Distributional,
         dict(link=LINK, observed=one_of(_OBSERVED), parts=NAMES, scalars=sequence(FLOAT)),
@@ -130,7 +132,7 @@ _OTHER_FAMILIES: Kinds = {
     "multinomial": (Multinomial, dict(link=LINK, classes=INTEGER, base=optional(INTEGER))),
     "linear_probability": (LinearProbability, dict(link=LINK, classes=optional(INTEGER))),
 }
-FAMILY = _late(lambda: _distributions() | _OTHER_FAMILIES)
+FAMILY = _late(lambda: _distributions() | OTHER_FAMILIES)
 _MOMENTS = dict.fromkeys(("mean", "own", "loadings", "middle", "overlap"), ARRAY)
 _ONE_WAY: Kinds = {
     "clusters": (Moments, dict(_MOMENTS, smallest=optional(INTEGER))),

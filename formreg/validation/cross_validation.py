@@ -22,7 +22,7 @@ from formreg.numerics.merging import merge
 from formreg.numerics.sketch import Sketch
 from formreg.prediction.predictor import labelled_predictions
 from formreg.prediction.risks import INTERVAL, HeldOut, Risks, of_forecast, units_or_cause
-from formreg.prediction.scoring import Forecast, row_metrics, scores_of
+from formreg.prediction.scoring import Forecast, row_metrics, scores_of, time_scores
 from formreg.render.plots.canvas import show
 from formreg.render.plots.classifier import (
     USUAL_BINS,
@@ -137,7 +137,7 @@ class _Round(NamedTuple):
 
     held_out: Floats
     scored: Floats
-    scores: tuple[dict[int, Scores], ...]
+    scores: tuple[dict[int, Any], ...]
     forecasts: tuple[list[Forecast], ...]
     risks: tuple[HeldOut | None, ...]
     places: tuple[Ints | None, ...]  # of the rows that have those risks
@@ -161,6 +161,10 @@ def validate(
 ) -> tuple[list[CrossValidation], list[Note]]:
     """Score every candidate on the held-out rows that all of them can predict."""
     responses = [candidate.rows.design.response for candidate in candidates]
+    if responses[0].timed:  # their scores compare the rows of a fold with each other
+        candidates[0].rows.sample.piece("Cross-validation of times or matched sets")
+        if rounds[0].single_rows:
+            raise DataError("A fold of one row has no concordance. Use cv=10.")
     fit_notes: list[list[Note]] = [[] for _ in candidates]
     totals = []
     for folds in rounds:
@@ -217,7 +221,9 @@ def _score(
     by_fold = rows_by_fold(0 * folds if single_rows else folds, common)
     scores = tuple(
         {
-            fold: scores_of(response, in_memory, forecast.take(rows), _take(weights, rows))
+            fold: time_scores(response, forecast.take(rows), pieces[0].take(rows))
+            if response.timed
+            else scores_of(response, in_memory, forecast.take(rows), _take(weights, rows))
             for fold, rows in by_fold.items()
         }
         for response, forecast in zip(responses, forecasts, strict=True)
@@ -259,15 +265,24 @@ def _tabulated(
             mean = forecast.mean
             mean = joined(mean, sample.where(folds.split).piece("")) if folds.split else mean
             predictions.append(labelled_predictions(response, mean, sample.index("")))
-    every = [s._replace(rankings=None) for total in totals for s in total.scores[index].values()]
-    metrics, folds_table = reduce(merge, every).metrics(), _stacked(tables)
-    # Each fold has its own intercept, so these two compare only rows of the same fold.
-    single_rows = rounds[0].single_rows
-    metrics["r2_corr"] = np.nan if single_rows else within_r2_corr([s.agreement for s in every])
-    if "auc" in metrics:
-        metrics["auc"] = mean_or_nan(folds_table["auc"].dropna().to_numpy())
+    every = [scores for total in totals for scores in total.scores[index].values()]
+    folds_table, single_rows = _stacked(tables), rounds[0].single_rows
+    metrics = (
+        reduce(merge, every).metrics()
+        if response.timed
+        else _pooled(every, folds_table, single_rows)
+    )
     parts = (_stacked(predictions), _held_out_risks(candidate, index, totals, groups), single_rows)
     return CrossValidation(pd.Series(metrics, dtype=float), folds_table, *parts)
+
+
+def _pooled(every: Sequence[Scores], by_fold: pd.DataFrame, single_rows: bool) -> dict[str, float]:
+    metrics: dict[str, float] = reduce(merge, (s._replace(rankings=None) for s in every)).metrics()
+    # Each fold has its own intercept, so these two compare only rows of the same fold.
+    metrics["r2_corr"] = np.nan if single_rows else within_r2_corr([s.agreement for s in every])
+    if "auc" in metrics:
+        metrics["auc"] = mean_or_nan(by_fold["auc"].dropna().to_numpy())
+    return metrics
 
 
 def _held_out_risks(

@@ -70,7 +70,8 @@ def why_not_whole(rows: DesignRows, family: Family, measure: Callable[[], Disper
     """
     response = rows.design.response
     # A full likelihood has no precisions, so there any weights multiply it.
-    multiplied = response.kind == "numbers" and not family.estimates_scale and _has_weights(rows)
+    multiplied = response.kind in ("numbers", "times") and not family.estimates_scale
+    multiplied = multiplied and _has_weights(rows)
     if not (multiplied or _weights_on_counts(rows, family)):
         return ""
     if family.counts and responses(rows).are_rates:

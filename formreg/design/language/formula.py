@@ -57,6 +57,10 @@ class Formula:
     parts : tuple of Part
         Any beyond the mean's. `terms` are the mean's alone, but the factors, predictors, offsets
         and random terms are those of all. A part's offsets have its name in front.
+    strata : GroupTerm or None
+        The factors in `strata()`. Only rows of one stratum are compared.
+    baseline : bool
+        Whether a baseline hazard takes the place of the intercept.
     """
 
     text: str
@@ -76,6 +80,34 @@ class Formula:
     instruments: tuple[Term, ...] = ()
     turned: tuple[str, ...] = ()
     parts: tuple[Part, ...] = ()
+    strata: GroupTerm | None = None
+    baseline: bool = False
+
+    @property
+    def times(self) -> dict[str, Node]:
+        """The expressions of a `Surv()` response's times, by their roles."""
+        response = self.factors[self.response]
+        return dict(response.options) if response.kind == "Surv" else {}
+
+    @property
+    def open_ends(self) -> tuple[str, ...]:
+        """The columns of an interval, either of which may be missing."""
+        ends = self.factors[self.response].named("column") if "low" in self.times else ()
+        return tuple(name for name in ends if name not in self.inputs)
+
+    @property
+    def labelling(self) -> tuple[GroupTerm, ...]:
+        """The terms that put the rows in groups, with any strata last."""
+        return (*self.grouped, self.strata) if self.strata else self.grouped
+
+    @property
+    def without_intercept(self) -> bool:
+        """Whether something else holds the constant, so that it has no column."""
+        return self.absorbs or self.baseline
+
+    def with_baseline(self) -> Formula:
+        """The formula of a model with a baseline, which as in R ignores `0 +` and `- 1`."""
+        return replace(self, baseline=True, terms=((), *filter(None, self.terms)))
 
     @property
     def terms_by_part(self) -> list[tuple[Term, ...]]:
@@ -117,8 +149,9 @@ class Formula:
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
-        """The columns that a score uses: the response's, and the inputs."""
-        return tuple(dict.fromkeys(self.factors[self.response].named("column") + self.inputs))
+        """The columns that a score uses: the response's, the inputs and any strata's."""
+        strata = self._columns_of(self.strata.labels if self.strata else ())
+        return tuple(dict.fromkeys(self._columns_of([self.response]) + self.inputs + strata))
 
     @cached_property
     def fitted_columns(self) -> tuple[str, ...]:

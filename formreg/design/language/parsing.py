@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from formreg.base.errors import DataWarning, FormulaError, Note, listed
@@ -22,6 +22,7 @@ from formreg.design.language.parts import (
     split,
     unbracketed,
 )
+from formreg.design.language.survival import surv_node, with_strata_apart
 from formreg.design.language.tokens import Token, bare_bars, pointing, tokenise, unquoted_columns
 from formreg.design.language.trials import Trials
 from formreg.design.values.expressions import Node, call_arguments, read_expression
@@ -73,10 +74,12 @@ def _parsed(reader: _Factors, syntax: str) -> Formula:
         found.terms.values()
     )
     _check_roles(terms, endogenous, instruments)
+    terms, strata = (terms, None) if "strata" in reader.env else with_strata_apart(terms)
+    others += strata.labels if strata else ()
     terms += endogenous
     offsets = tuple(term[0] for term in terms if len(term) == 1 and term[0] in reader.offsets)
     terms = [term for term in terms if not (len(term) == 1 and term[0] in offsets)]
-    if not terms and not (grouped and syntax == "random"):
+    if not terms and not strata and not (grouped and syntax == "random"):
         advice = " To judge a published score, use metrics.validation_table." * bool(offsets)
         raise FormulaError(f"The formula {text!r} has no terms left to fit.{advice}")
     predictors = tuple(dict.fromkeys(name for term in terms for name in term))
@@ -99,6 +102,7 @@ def _parsed(reader: _Factors, syntax: str) -> Formula:
         *(text, response, tuple(terms), factors, predictors, offsets, used, mentioned, left_out),
         counts and replace(counts, env=used),
         *(notes, syntax, grouped, endogenous, instruments),
+        strata=strata,
     )
 
 
@@ -187,10 +191,20 @@ class _Factors:
             return Terms(dict(self.dot.terms))  # a copy, because sums work in place
         if token.code.startswith("i(") and "i" not in self.env:
             return terms_of([tuple(self.add(*pair) for pair in indicators(token, self.read))])
+        if token.code.startswith("strata(") and "strata" not in self.env:
+            return terms_of([self.strata(token)])
         node = self.read(token)
         if (node.kind, node.name) == ("function", "offset"):
             self.offsets.add(token.text)
         return terms_of([(self.add(token.text, node),)])
+
+    def strata(self, token: Token) -> Term:
+        """A factor of labels for each variable in `strata()`."""
+        if not (codes := call_arguments(token.code)) or "=" in token.code.replace("==", ""):
+            raise pointing(self.text, token.start, token.end, "Write strata(g), or strata(a, b).")
+        names = [token.text] if len(codes) == 1 else [f"strata({code})" for code in codes]
+        nodes = (self.read(token, f"C({code})") for code in codes)
+        return tuple(map(self.add, names, nodes))
 
     def terms(self, span: range, with_intercept: bool = False) -> tuple[Term, ...]:
         """The terms in a range that follows a bar."""
@@ -257,6 +271,10 @@ def _response(reader: _Factors, tokens: list[Token]) -> tuple[str, Trials | None
             top, bottom = parts[0].text, parts[2].text
             advice += f" For successes out of trials, write cbind({top}, {bottom} - {top})."
         raise pointing(text, start, end, f"The response must be one variable. {advice}")
+    elif parts[0].code.startswith("Surv(") and "Surv" not in reader.env:
+        return reader.add(
+            parts[0].text, surv_node(parts[0].code, partial(reader.read, parts[0]))
+        ), None
     elif parts[0].code.startswith("cbind(") and "cbind" not in reader.env:
         name, codes = parts[0].text, call_arguments(parts[0].code)
     else:

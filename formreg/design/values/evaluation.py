@@ -77,7 +77,7 @@ class Evaluator:
 
     def factor(self, name: str, node: Node) -> Labels | list[Numbers]:
         """A factor's labels, or its columns of numbers, for the piece's rows."""
-        inner = node.arguments[0] if node.kind == "C" else node
+        inner = node.arguments[0] if node.kind in ("C", "Surv") else node
         if inner.kind == "column":
             columns = [self._column(inner.name)]
         else:

@@ -37,6 +37,7 @@ class Node:
     - "constant": the value.
     - "operator": the operator's `ast` type.
     - "transform", "C": the text of the call. A transform's learned state is stored under it.
+    - "Surv": None. It is a response whose argument is the status, and whose options are the times.
     - "list", "dict", "pick" (as in basis[:, 0]): None.
     """
 

@@ -73,10 +73,17 @@ def _regressed(values: Floats, columns: Floats) -> tuple[Floats, Floats]:
 def _whitened(fit: Fit[Any], rows: DesignRows) -> tuple[Floats, Floats]:
     """The weighted rows in orthonormal coordinates, and what turns those into coefficients."""
     solution, kept = fit.solution, fit.predictor.aliasing.kept
-    if solution is None or not solution.scores.has_leverages or solution.family.values:
+    if (
+        fit.errors
+        or solution is None
+        or not solution.scores.has_leverages
+        or solution.family.values
+    ):
         encoded = rows.encoded("")
         roots = np.sqrt(weighted(np.ones(rows.size), encoded.piece.weights))
-        whitened, triangle = np.linalg.qr(encoded.matrix()[:, kept] * roots[:, None])
+        matrix = encoded.matrix()[:, kept]
+        matrix -= matrix.mean(axis=0) * rows.design.formula.baseline  # which holds the constant
+        whitened, triangle = np.linalg.qr(matrix * roots[:, None])
         return whitened, inverse(triangle)
 
     def of_batch(batch: Batch) -> list[Floats]:

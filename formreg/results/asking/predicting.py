@@ -188,4 +188,6 @@ def new_sample(view: View[Any], data: Any, predictor: Predictor | None = None) -
     check_given(formula, source.names)
     names = [view.record.options.get(key) for key in ("weights", "freq_weights")]
     weights = [name if name in source.names else None for name in names]
-    return sample_of(source, formula.columns, weights[0], weights[1], formula.trials)
+    return sample_of(
+        source, formula.columns, weights[0], weights[1], formula.trials, formula.open_ends
+    )

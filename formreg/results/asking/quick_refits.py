@@ -27,7 +27,11 @@ class QuickRefits:
     @classmethod
     def of(cls, fit: Fit[Any]) -> QuickRefits | None:
         """None if the fit is too large, or takes more than Newton's method on its loss."""
-        if not (solution := fit.solution) or not getattr(fit.details, "converged", True):
+        if (
+            fit.errors
+            or not (solution := fit.solution)
+            or not getattr(fit.details, "converged", True)
+        ):
             return None
         family, basis = solution.family, solution.basis
         if solution.rows.size * basis.rank**2 > MOST_PRODUCTS:

@@ -17,12 +17,14 @@ from formreg.data.sample import Piece, Sample
 from formreg.data.sources.frames import FrameSource
 from formreg.data.units import Units
 from formreg.design.groups import learn_groups
+from formreg.design.language.parts import GroupTerm
 from formreg.design.learning import DesignSpec
 from formreg.design.rows import DesignRows
 from formreg.design.values.expressions import Node
 from formreg.fitting.independence import group_codes
 from formreg.fitting.model import Origin
 from formreg.numerics.arrays import Floats, Ints, weighted
+from formreg.numerics.risk_sets.timeline import STATUS
 
 DRAW = "(draw)"  # a column that numbers the groups as they are drawn
 MOST_LEFT_OUT = 1000
@@ -53,12 +55,11 @@ class Resampler:
         codes = group_codes(rows.design, rows.sample.piece(""))
         nested = {name for name, own in codes.items() if units.grouped and units.contain(own)}
         if nested:
-            grouped = tuple(
-                replace(t, labels=t.labels + (DRAW,) * (t.name in nested)) for t in formula.grouped
-            )
+            grouped = tuple(_by_draw(term, nested) for term in formula.grouped)
             factors = {**formula.factors, DRAW: Node("C", DRAW, (Node("column", DRAW),))}
-            formula = replace(formula, factors=factors, grouped=grouped)
-        crossing = tuple(name for name in codes if name not in nested)
+            strata = formula.strata and _by_draw(formula.strata, nested)
+            formula = replace(formula, factors=factors, grouped=grouped, strata=strata)
+        crossing = tuple({t.name: None for t in formula.grouped if t.name not in nested})
         return cls(rows, replace(origin.spec, formula=formula), units, crossing)
 
     def drawn(self, random: np.random.Generator) -> Ints:
@@ -129,10 +130,17 @@ class Resampler:
     def _under_design(self, sample: Sample) -> DesignRows:
         """Only the groups and the totals of the classes are learned again."""
         design, formula = self.rows.design, self.spec.formula
-        groups = learn_groups(formula, sample, design.evaluator, design.every_factor)[0]
+        groups, strata, _ = learn_groups(formula, sample, design.evaluator, design.every_factor)
         kinds, response = {**design.kinds, DRAW: "number"}, design.response
-        design = replace(design, formula=formula, groups=groups, kinds=kinds)
-        if response.totals is not None:
+        design = replace(design, formula=formula, groups=groups, kinds=kinds, strata=strata)
+        if response.timed:
+            piece = sample.piece("")
+            statuses = design.response_of(piece, design.evaluator(piece))[0][:, STATUS].astype(
+                np.intp
+            )
+            totals = np.bincount(statuses, piece.counts, 1 + len(response.causes)).astype(float)
+            design = replace(design, response=replace(response, totals=totals))
+        elif response.totals is not None:
             piece = sample.piece("")
             indicators = response.indicators(design.response_of(piece, design.evaluator(piece))[0])
             if not (totals := weighted(indicators, piece.weights).sum(axis=1)).all():
@@ -158,6 +166,11 @@ class Resampler:
     def _by_stratum(self) -> list[Ints]:
         assert self.units.strata is not None
         return _places_of_each(self.units.strata)
+
+
+def _by_draw(term: GroupTerm, nested: set[str]) -> GroupTerm:
+    """A group that is drawn twice counts as two."""
+    return replace(term, labels=term.labels + (DRAW,) * (term.name in nested))
 
 
 def _places_of_each(codes: Ints, count: int = 0) -> list[Ints]:

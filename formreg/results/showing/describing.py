@@ -93,7 +93,7 @@ class Describing(Viewed[Details]):
 
     def _scores(self) -> dict[str, float]:
         """The metrics that a summary shows. It does without them if the rows have changed."""
-        names = ["cross_entropy"] if self._view.response.classes else ["rmse", "mae"]
+        names = ["cross_entropy"] if self._view.response.classes else ["rmse", "mae", "concordance"]
         with suppress(DataError, OSError):
             return {
                 name: v for name in names if np.isfinite(v := self._view.metrics.get(name, np.nan))

@@ -28,6 +28,7 @@ HEADINGS = {
     "rmse": "RMSE",
     "mae": "MAE",
     "cross_entropy": "Cross-entropy",
+    "concordance": "Concordance",
     "rsquared_within": "Within R-squared",
     "first_stage_f": "First-stage F",
     "rsquared_marginal": "Marginal R-squared",
@@ -70,6 +71,8 @@ METRICS = {
     "zero_one_loss": "Error rate",
     "brier": "Brier score",
     "auc": "Area under ROC curve (AUC)",
+    "concordance": "Concordance",
+    "partial_deviance": "Partial deviance per event",
     "mean_deviance": "Mean deviance",
     "check_loss": "Mean check loss",
 }

@@ -134,7 +134,7 @@ def _working(
         return x[0], np.c_[zeros, family.information(linear)]
     gradient = first_derivatives(family.derivatives(linear, batch.y, False))
     # The score of several trials is their mean, and so varies less than their weight implies.
-    trials = batch.y[:, 1] if batch.y.ndim > 1 else 1.0
+    trials = batch.y[:, 1] if batch.y.shape[1:] == (2,) else 1.0
     return np.einsum("vr,vpr->pr", gradient, x), np.c_[zeros, zeros + trials]
 
 

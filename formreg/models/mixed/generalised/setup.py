@@ -31,6 +31,7 @@ from formreg.numerics.group_columns import GroupColumns
 from formreg.numerics.losses import output_pairs
 from formreg.numerics.matrix.basis import Basis
 from formreg.numerics.matrix.triangles import forced_cholesky, inverse
+from formreg.numerics.risk_sets.timeline import STOP
 from formreg.numerics.rows import Batch
 from formreg.numerics.stacked import stacked
 
@@ -126,6 +127,7 @@ def _explained(batch: Batch, x: Block) -> Floats:
 def _check_response_varies(design: Design, batch: Batch) -> None:
     """Where no group has two outcomes, Laplace's approximation has a maximum that is spurious."""
     y = batch.y[:, 0] if design.response.with_trials else batch.y
+    y = y[:, STOP] if design.response.timed else y
     if design.response.kind == "shares" and ((y > 0) & (y < 1)).any():
         return
     assert batch.groups is not None

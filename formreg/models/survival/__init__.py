@@ -1,0 +1,1 @@
+"""Times to an event, and matched sets, which share their risk sets."""

@@ -1,0 +1,1 @@
+"""The models that are fitted by a partial likelihood, and so leave their baseline free."""

@@ -1,0 +1,163 @@
+"""Conditional logistic regression, which compares each matched set's cases with its controls."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formreg.base.errors import DataError, FormregError, FormulaError, counted
+from formreg.covariance.choice import CLUSTERED, CovarianceChoice
+from formreg.data.sample import Choice
+from formreg.design.language.formula import Formula
+from formreg.design.response import ResponseSpec
+from formreg.design.times import stratum_codes
+from formreg.fitting.hints import hinting
+from formreg.fitting.model import Inputs
+from formreg.models.survival.hazards.matched import conditional_likelihood
+from formreg.models.survival.hazards.model import PartialModel, relative_risk
+from formreg.models.survival.hazards.result import PartialResult
+from formreg.numerics.risk_sets.timeline import STATUS
+from formreg.prediction.new_rows import frame_source
+from formreg.render import numbers
+
+
+class ConditionalLogitResult(PartialResult):
+    """A fitted conditional logistic regression."""
+
+    _titles = {"clogit": "Conditional logistic regression"}
+    _needs = "a model of matched sets"
+
+    @property
+    def uninformative_sets(self) -> int:
+        """The number of sets with no case or no control, which say nothing of the coefficients."""
+        return self._view.details.idle
+
+    @property
+    def resid(self) -> pd.Series:
+        """Whether each row is a case, less its share of its set's cases by `predict`."""
+        rows = self._view.rows("resid")
+        y: Any = rows.encoded("resid").y
+        codes, cases = y[:, -1].astype(np.intp), y[:, STATUS]
+        return cases - self.predict() * np.bincount(codes, cases)[codes]
+
+    def predict(self, data: Any = None, *, which: str = "mean", **options: Any) -> pd.Series:
+        """The chance that each row is its set's case, if the set has one.
+
+        The rows of `data` are compared within its own sets, which need not be the fitted ones.
+        `which="linear"` gives the linear predictor. The other options are as for any model.
+        """
+        self._view.family.predicting(which)
+        copies = None
+        if data is None:
+            sample = self._view.rows("predict() without data").sample
+            data, copies = sample.as_source("predict() without data"), sample.piece("").counts
+        source = frame_source(data, "predict() of matched sets")
+        linear = super().predict(source, which="linear", **options)
+        if which == "linear":
+            return linear
+        sets = self._sets_of(source)
+        risks = np.exp(linear - linear.groupby(sets).transform("max").to_numpy())
+        counted = risks if copies is None else risks * copies
+        totals = counted.groupby(sets).transform("sum").to_numpy()
+        # A member whose risk is unknown leaves the chances of its whole set unknown.
+        unknown = linear.isna().groupby(sets).transform("any").to_numpy() | (sets < 0)
+        return (risks / totals).mask(unknown)
+
+    def _sets_of(self, source: Any) -> Any:
+        design = self._view.design
+        formula = design.formula
+        assert formula.strata is not None
+        names = [
+            c for label in formula.strata.labels for c in formula.factors[label].named("column")
+        ]
+        if absent := [name for name in names if name not in source.names]:
+            raise DataError(
+                f"predict() compares the rows of a set, so it needs the column {absent[0]!r}."
+            )
+        chunk = source.chunk(names)
+        piece, sets = Choice(tuple(names)).pick(chunk)[0], np.full(chunk.size, -1)
+        sets[piece.places] = stratum_codes(formula, design.evaluator(piece), None)
+        return sets
+
+    def _facts(self) -> dict[str, str]:
+        return {"Cases": numbers.count(self._view.events)} | super()._facts()
+
+    def _remarks(self) -> list[str]:
+        text = (
+            f"With no case or no control, {counted(self.uninformative_sets, 'set')} said nothing."
+        )
+        return super()._remarks() + [text] * bool(self.uninformative_sets)
+
+
+class ConditionalLogit(PartialModel[ConditionalLogitResult]):
+    """A conditional logistic model, ready to be fitted."""
+
+    _result_type = ConditionalLogitResult
+    _estimate = staticmethod(conditional_likelihood)
+    _kinds = ("cluster", "CR1", "CR3")
+
+    def _check(self, formula: Formula) -> None:
+        if formula.strata is None:
+            raise FormulaError("clogit needs the matched sets, as in case ~ x + strata(set).")
+
+    def _choice(self, *options: Any) -> CovarianceChoice:
+        """The clusters are the sets, unless larger ones are named."""
+        kind, groups, cov_kwds, use_t = options
+        kind = "cluster" if kind is None and self._is_robust else kind
+        named = isinstance(cov_kwds, Mapping) and cov_kwds.get("groups") is not None
+        by_sets = str(kind).lower() in map(str.lower, CLUSTERED) and groups is None and not named
+        if by_sets and (groups := self._column_of_sets) is None:
+            raise FormregError("The sets are not one column, so give the clusters as groups=.")
+        return super()._choice(kind, groups, cov_kwds, use_t)
+
+    def _groups(self, choice: CovarianceChoice) -> Any:
+        """Folds and resamples keep the sets whole."""
+        return self._column_of_sets if choice.groups is None else choice.groups
+
+    @property
+    def _column_of_sets(self) -> str | None:
+        formula = self._spec.formula
+        assert formula.strata is not None
+        [node, *others] = (formula.factors[label].arguments[0] for label in formula.strata.labels)
+        return None if others or node.kind != "column" else str(node.name)
+
+
+@hinting
+def clogit(
+    formula: str,
+    data: Any,
+    *,
+    event: Any = None,
+    offset: Any = None,
+    weights: Any = None,
+    freq_weights: Any = None,
+    missing: str = "drop",
+    env: Mapping[str, Any] | None = None,
+    subset: Any = None,
+) -> ConditionalLogit:
+    """Set up a logistic regression within matched sets, as R's `survival::clogit`.
+
+    Its likelihood is exact for any number of cases in a set.
+
+    Parameters
+    ----------
+    formula : str
+        Such as ``case ~ x + strata(set)``.
+    event : optional
+        The value that marks a case. It is needed unless the response is 0 and 1, or True and False.
+    weights : str, Series or array, optional
+        The sampling weight of each row's set. The errors are then clustered by the sets.
+    data, offset, freq_weights, missing, env, subset
+        As for `ols`. The data must be in memory.
+
+    Returns
+    -------
+    ConditionalLogit
+        Call its `fit()`.
+    """
+    inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset, subset=subset)
+    family = relative_risk("matched", "exact")
+    return ConditionalLogit("clogit", inputs, ResponseSpec("sets", event), family)

@@ -1,0 +1,174 @@
+"""Maximise a partial likelihood, and keep what later questions need of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from formreg.base.errors import CollinearityWarning, Note, SeparationWarning, listed
+from formreg.covariance.validity.valid import OwnErrors
+from formreg.design.design import Design
+from formreg.design.rows import DesignRows
+from formreg.fitting.fit import Fit, collinearity_notes
+from formreg.fitting.likelihood import MaximumLikelihood, convergence_notes, given_start
+from formreg.models.survival.follow_up import check_events, timeline_of
+from formreg.models.survival.hazards.baseline import Baseline
+from formreg.models.survival.hazards.family import RelativeRisk
+from formreg.models.survival.hazards.frailty import Frailties, check_frailty_count, with_frailties
+from formreg.models.survival.hazards.solution import RiskSolution
+from formreg.numerics.matrix.basis import Basis
+from formreg.numerics.newton.likelihood import Search, climb, usable_start
+from formreg.numerics.newton.maximum import Maximum
+from formreg.numerics.risk_sets.partial import PartialLikelihood, Placing, RiskSets, basis_of
+from formreg.numerics.risk_sets.timeline import EVENT
+from formreg.prediction.predictor import GroupEffects, Predictor
+
+LEAST_SAMPLED = 200  # the rows in each stratum of a sample that can stand for them all
+
+
+@dataclass(frozen=True)
+class Partial(MaximumLikelihood):
+    """The details of such a fit. `idle` counts the matched sets that say nothing."""
+
+    baseline: Baseline | None = None
+    frailties: Frailties | None = None
+    idle: int = 0
+
+
+def risk_sets(family: RelativeRisk, rows: DesignRows) -> RiskSets:
+    """The rows on their own timeline."""
+    timeline = timeline_of(rows, 3 if family.kind == "fine_gray" else 2)
+    return RiskSets.of(rows, timeline, family.ties == "efron")
+
+
+def relative_risks(family: RelativeRisk, search: Search, rows: DesignRows) -> Fit[Partial]:
+    """The fit, with its baseline."""
+    check_events(rows.design.response)
+    risk = risk_sets(family, rows)
+    check_frailty_count(rows.design, len(risk.timeline.times))
+    sets_of = partial(_placed, risk.transform, risk.efron)
+    fit = partial_likelihood(family, search, rows, risk, sets_of, _sample(family, rows, risk))
+    solution: Any = fit.solution
+    design, centres = rows.design, risk.transform.centres
+    shift = np.full(
+        design.strata.size if design.strata else 1, rows.coding.shift @ solution.estimates
+    )
+    if centres is not None:
+        shift[: centres.shape[1]] += solution.raw[: len(centres), 0] @ centres
+    return replace(fit, details=replace(fit.details, baseline=Baseline.of(solution.hazards, shift)))
+
+
+def partial_likelihood(
+    family: RelativeRisk,
+    search: Search,
+    rows: DesignRows,
+    risk: RiskSets,
+    sets_of: Callable[[DesignRows], RiskSets],
+    sample: RiskSets | None = None,
+    solution_type: Callable[..., RiskSolution] = RiskSolution,
+) -> Fit[Partial]:
+    """`risk` is `sets_of(rows)`. With a `sample` of those, most of the work is done on it."""
+    design, risk = rows.design, risk.holding()
+    effects = sum(groups.size for groups in design.groups)
+    basis = basis_of(sample) if sample else None
+    if basis is None or not basis.aliasing.kept.all() or basis.nearly_aliased.any():
+        basis, sample = basis_of(risk, effects), None
+    padded = replace(
+        basis, to_raw=np.pad(basis.coefficients(np.eye(basis.rank)), ((0, effects), (0, 0)))
+    )
+    objective = PartialLikelihood(risk, padded, family)
+    zeros, given = np.zeros(basis.rank), given_start(search, rows, design.layout.names)
+    start = zeros if given is None else usable_start(objective, given, zeros)
+    best = climb(objective, family, search, zeros, start, sample if start is zeros else None)
+
+    notes = _notes(design, best)
+    llf, position, root, frailties = -best.loss - risk.usual_loss, best.position, best.root, None
+    raw, raw_root = padded.coefficients(position[:, None]), padded.coefficients(root)
+    if effects:
+        llf, position, root, raw, raw_root, frailties = with_frailties(objective, design, position)
+    hazards, estimates = risk.hazards(raw)[0], basis.to_params @ position[:, None]
+    own = {"sets_of": sets_of, "placing": risk.transform, "raw": raw, "raw_root": raw_root}
+    solution = solution_type(rows, basis, family, estimates, root, hazards=hazards, **own)
+    undefined = ~basis.aliasing.kept
+    undefined |= best.separation.diverging[:, 0] if best.separation else False
+    covariance = solution.classical(1.0, undefined)
+    details = Partial(
+        llf, -risk.loss(0 * raw), search.method, best.converged, np.array(best.history)
+    )
+    fit = Fit(
+        Predictor(design, family, estimates, basis.aliasing, _effects(design, solution, effects)),
+        replace(details, frailties=frailties),
+        _aliasing_notes(design, basis),
+        covariance,
+        solution,
+    )
+    if notes and best.separation is None:
+        fit = fit.without_tests(notes[0])
+    else:
+        fit = replace(fit, notes=fit.notes + notes)
+    assert fit.covariance is not None
+    scores = partial(_scores, replace(solution, rows=rows.fresh()))
+    return replace(fit, errors=OwnErrors.fixed((fit.covariance, []), solution.df_resid, scores))
+
+
+def _scores(solution: RiskSolution, rows: DesignRows) -> Any:
+    return replace(solution, rows=rows).scores
+
+
+def _placed(placing: Placing, efron: bool, rows: DesignRows) -> RiskSets:
+    return RiskSets(rows, placing, rows.coding, efron=efron)
+
+
+def _sample(family: RelativeRisk, rows: DesignRows, risk: RiskSets) -> RiskSets | None:
+    thinned = None if rows.design.groups else rows.thinned()
+    if thinned is None or thinned.size < LEAST_SAMPLED * (len(risk.timeline.bounds) - 1):
+        return None
+    sample = risk_sets(family, thinned)
+    enough = sample.timeline.counts[:, EVENT].sum() > 20 * rows.coding.width
+    return sample.holding() if enough else None
+
+
+def _effects(design: Design, solution: RiskSolution, count: int) -> GroupEffects | None:
+    """Any frailties, and what tells the new rows that break a dependency among the columns."""
+    values, null = solution.raw[len(solution.raw) - count :, 0], solution.basis.aliasing.null
+    if not null.size or design.formula.strata:
+        return GroupEffects(values) if count else None
+    coding, hazards = design.layout.coding, solution.hazards
+    mix = null @ (np.cos(np.arange(null.shape[1]) ** 2.0) + 2)
+    typical = hazards.mean_rows[np.argmax(hazards.increments > 0), : coding.contrasts.shape[0]]
+    constant = np.zeros(count or 1)
+    constant[: design.groups[0].size if count else 1] = (
+        -(typical @ coding.contrasts + coding.shift) @ mix
+    )
+    return GroupEffects(values, null=np.r_[mix, constant])
+
+
+def _aliasing_notes(design: Design, basis: Basis) -> tuple[Note, ...]:
+    notes = collinearity_notes(design.layout, basis)
+    if basis.aliasing.kept.all():
+        return notes
+    within = "among the rows at risk at each event"
+    if design.formula.strata:
+        within = f"within each {'set' if design.response.kind == 'sets' else 'stratum'}"
+    text = notes[0].text.replace(
+        "is empty or a combination", f"is constant {within}, or a combination"
+    )
+    return (Note(CollinearityWarning, text), *notes[1:])
+
+
+def _notes(design: Design, best: Maximum) -> tuple[Note, ...]:
+    if best.separation is None:
+        return convergence_notes(design, best)
+    names = listed(compress(design.layout.names, best.separation.diverging[:, 0]))
+    text = (
+        f"Separation: there is no finite estimate or p-value for {names}. The likelihood keeps "
+        "rising toward infinity there, as when a level has no events, or every event has the "
+        "highest value of those it is compared with. The other estimates hold. Join rare levels, "
+        "or use a penalty such as ridge."
+    )
+    return (Note(SeparationWarning, text),)

@@ -1,0 +1,217 @@
+"""What the fits by a partial likelihood add, and what those of hazards add to that."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+
+from formreg.base.errors import check_choice, warn
+from formreg.models.glm.likelihood import LIKELIHOOD, LikelihoodResult, LikelihoodView
+from formreg.models.survival.follow_up import event_facts
+from formreg.models.survival.hazards.at_time import AtTimeView, follow_up_notes, predictor_at
+from formreg.models.survival.hazards.baseline import BASELINE, Baseline
+from formreg.models.survival.hazards.estimation import Partial
+from formreg.models.survival.hazards.family import RelativeRisk
+from formreg.models.survival.hazards.frailty import FRAILTIES
+from formreg.models.survival.hazards.solution import RiskSolution, martingale_residuals
+from formreg.models.survival.result import TimesResult, TimesView
+from formreg.numerics.arrays import Floats
+from formreg.numerics.risk_sets.timeline import EVENT
+from formreg.prediction.new_rows import read_new, with_new_offsets
+from formreg.prediction.predictor import Predictor
+from formreg.results.view import View
+from formreg.storage.codec import INTEGER, optional, record
+
+
+class PartialView(LikelihoodView):
+    """Its solution knows the risk sets."""
+
+    details: Partial
+
+    def risk_solution(self, purpose: str) -> RiskSolution:
+        return cast(RiskSolution, self.optimum(purpose))
+
+    @property
+    def events(self) -> float:
+        assert self.response.totals is not None
+        return float(self.response.totals[EVENT])
+
+    @cached_property
+    def metrics(self) -> Mapping[str, float]:
+        """The concordance compares the rows with each other, so it needs them in memory."""
+        if self.origin is None or self.origin.rows.in_memory:
+            return super().metrics
+        events = cast(RiskSolution, self.fit.solution).hazards.timeline.weights[:, EVENT].sum()
+        return {"concordance": np.nan, "partial_deviance": -2 * self.details.llf / events}
+
+
+class PartialResult(LikelihoodResult):
+    """A model that was fitted by a partial likelihood."""
+
+    _saved_details = record(
+        Partial,
+        **LIKELIHOOD,
+        baseline=optional(BASELINE),
+        frailties=optional(FRAILTIES),
+        idle=INTEGER,
+    )
+    _view_type = PartialView
+    _view: PartialView
+    _needs = "a fit by a partial likelihood, such as coxph's"
+
+    @property
+    def df_model(self) -> float:
+        """The number of estimated coefficients."""
+        return float(self._view.rank)
+
+    @property
+    def bic(self) -> float:
+        """As in R, it counts the events, and not the rows."""
+        return -2 * self._comparable_llf + math.log(self._view.events) * self._estimated
+
+    @property
+    def _estimated(self) -> int:
+        return self._view.rank + self._view.variance_parameters
+
+    def _statistics(self) -> dict[str, Any]:
+        statistics = super()._statistics()
+        del statistics["prsquared"]  # a partial likelihood gives it no scale
+        return statistics
+
+    def _printed_statistics(self) -> dict[str, Any]:
+        """There is no intercept, but the model of zeros is nested all the same."""
+        hidden = ("llr", "llr_pvalue") * self._view.covariance.robust
+        hidden += ("llf", "llnull", "aic", "bic") * self._by_sampling_weights
+        return {name: value for name, value in self._statistics().items() if name not in hidden}
+
+    @property
+    def _by_sampling_weights(self) -> bool:
+        weighted = "weights" in self._view.record.options and self._view.covariance.robust
+        return weighted or super()._by_sampling_weights
+
+    def _remarks(self) -> list[str]:
+        return [f"The exponentials of the coefficients are {self._view.family.ratio_name} ratios."]
+
+
+class HazardsView(TimesView[Any], PartialView):
+    """Its baseline gives the chance of the event by any time."""
+
+    @property
+    def baseline(self) -> Baseline:
+        assert self.details.baseline is not None
+        return self.details.baseline
+
+    @property
+    def variance_parameters(self) -> int:
+        return len(self.design.groups)
+
+    @property
+    def refits(self) -> bool:
+        return not self.design.groups
+
+    def at_time(self, time: float, which: str, random: bool = True) -> View[Any]:
+        warn(*follow_up_notes(self.design, self.baseline, time))
+        fitted = self if random or not self.design.groups else self._typical
+        fit = replace(self.fit, predictor=self._predictor_at(fitted.predictor, time, which))
+        parts = (fit, self.record, self.origin, self.saved, self.result_type)
+        return AtTimeView(*parts, fitted=self, time=time)
+
+    def chances(  # type: ignore[override]
+        self,
+        data: Any,
+        times: Floats,
+        which: str,
+        unseen: str = "raise",
+        offset: Any = None,
+        random: bool | None = None,
+    ) -> pd.DataFrame:
+        check_choice("random", random, (None, True, False))
+        predictor = self.predictor.without_groups() if random is False else self.predictor
+        predictor, data = with_new_offsets(predictor, data, offset, None)
+        if data is None:
+            data = self.rows("predict() without data").sample.as_source("predict() without data")
+        first = self._predictor_at(predictor, 0.0, which)
+        rows, index = read_new(first, data, "predict(times=)", unseen)
+        warn(*rows.notes(), *follow_up_notes(self.design, self.baseline, times.max()))
+        strata = np.zeros(rows.size, np.intp)
+        if rows.encoded is not None and self.design.strata:
+            strata[rows.encoded.piece.places] = rows.encoded.members[0][1]
+        logs = np.array([self.baseline.at(time) for time in times])
+        zero = replace(first, constant=0.0, effects=_without_logs(first, len(logs.T)))
+        chances = first.family.mean(rows.linear(zero) + logs[:, strata])
+        return pd.DataFrame(chances.T, index, pd.Index(times, name="time"))
+
+    def _predictor_at(self, predictor: Predictor, time: float, which: str) -> Any:
+        competing = cast(RelativeRisk, self.family).kind == "fine_gray"
+        risk = competing if which == "mean" else which == "risk"
+        return predictor_at(predictor, self.baseline, time, risk)
+
+    @property
+    def _typical(self) -> HazardsView:
+        """The view with every frailty at zero."""
+        effects: Any = self.predictor.effects
+        predictor = replace(self.predictor, effects=replace(effects, values=0 * effects.values))
+        return replace(self, fit=replace(self.fit, predictor=predictor))
+
+
+def _without_logs(predictor: Predictor, strata: int) -> Any:
+    effects: Any = predictor.effects
+    if predictor.design.strata is None:
+        return effects
+    return replace(effects, values=np.r_[np.zeros(strata), effects.values[strata:]])
+
+
+class HazardsResult(TimesResult[Any], PartialResult):
+    """A fitted model of hazards that are proportional to a baseline."""
+
+    _view_type = HazardsView
+    _view: HazardsView
+    _needs = "a model of proportional hazards, such as coxph"
+
+    @property
+    def resid(self) -> pd.Series:
+        """The martingale residuals: each row's event, less the number that was expected of it."""
+        return self._by_row(self._martingale("resid")[1])
+
+    resid_martingale = resid
+
+    @property
+    def resid_deviance(self) -> pd.Series:
+        """The same, made more nearly symmetric."""
+        events, residuals = self._martingale("resid_deviance")
+        logs = np.log(np.where(events > 0, events - residuals, 1))
+        return self._by_row(np.sign(residuals) * np.sqrt((-2 * (residuals + logs)).clip(0)))
+
+    @property
+    def resid_schoenfeld(self) -> pd.DataFrame:
+        """For each row with the event, its columns less the mean of those at risk then."""
+        solution = self._view.risk_solution("resid_schoenfeld")
+        contrasts, means = self._view.design.layout.coding.contrasts, solution.hazards.mean_rows
+        statuses = solution.hazards.timeline.statuses
+
+        def of_batch(batch: Any) -> Floats:
+            gaps = batch.x.expanded() - means[batch.y.ends // statuses].T
+            return np.vstack([batch.y.events, contrasts.T @ gaps[: contrasts.shape[0]]])
+
+        events, *columns = solution.per_row(of_batch, "resid_schoenfeld")
+        index = solution.rows.sample.index("")
+        return pd.DataFrame(np.reshape(columns, (-1, len(index))).T, index, self._view.columns)[
+            events > 0
+        ]
+
+    def _martingale(self, purpose: str) -> Floats:
+        solution = self._view.risk_solution(purpose)
+        of_batch = partial(martingale_residuals, solution.hazards.exposure(), solution.raw)
+        return solution.per_row(of_batch, purpose)
+
+    def _by_row(self, values: Floats) -> pd.Series:
+        return pd.Series(values, self._view.rows("").sample.index(""))
+
+    def _facts(self) -> dict[str, str]:
+        return event_facts(self._view.design) | self._view.family.settings | super()._facts()

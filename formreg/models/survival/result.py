@@ -1,0 +1,202 @@
+"""What every regression of times to an event adds: its answers at chosen times."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_list_like
+
+from formreg.base.errors import DataError, FormregError, check_choice
+from formreg.design.response import Response
+from formreg.fitting.fit import Details
+from formreg.inference.estimates import Estimates, Separate, led_by
+from formreg.inference.intervals import Prediction
+from formreg.numerics.arrays import Floats
+from formreg.prediction.predictor import Labelled
+from formreg.results.inferential import InferentialResult
+from formreg.results.view import View
+
+CHANCES = ("mean", "survival", "risk")
+
+
+class TimesView(View[Details]):
+    """A fit that is an ordinary model of a probability at any one time."""
+
+    def at_time(self, time: float, which: str, random: bool = True) -> View[Details]:
+        """That model. `which` is one of `CHANCES`, and `random` keeps the groups' effects."""
+        raise NotImplementedError
+
+    def chances(self, data: Any, times: Floats, which: str, **options: Any) -> pd.DataFrame | None:
+        """`predict` for many times, if there is a quicker way than one time after another."""
+        return None
+
+
+@dataclass(frozen=True, repr=False)
+class TimesPrediction(Prediction):
+    """It has a column for each time."""
+
+    @classmethod
+    def of(cls, each: Sequence[Prediction], times: Floats) -> TimesPrediction:
+        first, parts = each[0], [own._estimates for own in each]
+        values, errors = np.hstack([[own.values, own.spread.errors] for own in parts])
+        df = parts[0].spread.df
+        df = np.concatenate([own.spread.df for own in parts]) if np.ndim(df) else df
+        link = parts[0].link
+
+        def ends(centres: Floats, margins: Floats) -> Floats:
+            return link.limits(centres, margins).clip(0, 1)
+
+        found = Estimates(pd.DataFrame(), values, Separate(errors, df), link, ends=ends)
+        response = Response(first._response.name, "classes", tuple(times.tolist()))
+        return cls(found, None, first._index, first._heading, response)
+
+    def _labelled(self, values: Floats) -> Any:
+        return super()._labelled(values).rename_axis(columns="time")
+
+    @property
+    def predicted_mean(self) -> Any:
+        """The predictions, shaped like `predict()`. Also `predicted`."""
+        return self._labelled(self._estimates.means)
+
+    predicted = predicted_mean
+
+
+class TimesResult(InferentialResult[Details]):
+    """A fitted regression of times to an event."""
+
+    _view: TimesView[Details]
+    _needs = "a regression of times to an event"
+    _prediction_heading = "predicted"
+
+    @property
+    def concordance(self) -> float:
+        """Harrell's share of the comparable pairs in which the higher risk had the event first."""
+        if self._view.origin is not None:
+            self._view.rows("concordance").sample.piece("concordance")
+        return float(self._view.metrics.get("concordance", np.nan))
+
+    def predict(self, data: Any = None, *, times: Any = None, **options: Any) -> Labelled:
+        """Predict the chance of survival to some times, or else the model's usual number.
+
+        Parameters
+        ----------
+        data : DataFrame, dict or Series, optional
+            New rows. By default, the fitted rows.
+        times : number or list of numbers, optional
+            Without them, `coxph` and `finegray` give the hazard ratio to a row whose columns are
+            all zero, and `survreg` gives the median time.
+        which : {"mean", "survival", "risk", "linear"}
+            The risk is one less the survival. By default `finegray` gives the risk, which is its
+            cumulative incidence, and the others the survival.
+        unseen, offset, random
+            As for any model, and as for a mixed one.
+
+        Returns
+        -------
+        Series or DataFrame
+            With `times`, a column for each.
+        """
+        if times is None:
+            return super().predict(data, **_untimed(options))
+        at, which = checked_times(times), _chance(options)
+        if (found := self._view.chances(data, at, which, **options)) is not None:
+            return found
+        columns = [super(TimesResult, self._at(t, which)).predict(data, **options) for t in at]
+        if not isinstance(columns[0], pd.Series):
+            raise DataError("predict(times=) needs rows in memory. Pass a pandas DataFrame.")
+        return pd.DataFrame(np.transpose(columns), columns[0].index, pd.Index(at, name="time"))
+
+    def get_prediction(self, data: Any = None, *, times: Any = None, **options: Any) -> Prediction:
+        """Predict with standard errors and intervals, which allow for those of the baseline.
+
+        The arguments are those of `predict`. With `times`, each frame has a column for each.
+        """
+        if times is None:
+            return super().get_prediction(data, **_untimed(options))
+        at, which = checked_times(times), _chance(options)
+        each = [super(TimesResult, self._at(t, which)).get_prediction(data, **options) for t in at]
+        return TimesPrediction.of(each, at)
+
+    def marginal_predictions(
+        self, variables: Any, *, times: Any = None, **options: Any
+    ) -> pd.DataFrame:
+        """The adjusted chance of survival, if every fitted row had each value of some variables.
+
+        `times` and `which` are as for `predict`, and the other options as for any model. The
+        table starts with a column `time`.
+        """
+
+        def ask(result: Self) -> pd.DataFrame:
+            return super().marginal_predictions(variables, **options)
+
+        return self._over_times(ask, times, options)
+
+    def marginal_effects(
+        self, at: Any = None, *, times: Any = None, **options: Any
+    ) -> pd.DataFrame:
+        """How the chance of survival to some times changes with each variable, on average.
+
+        `which="risk"` gives risk differences, or risk ratios with `scale="ratio"`. The other
+        options are as for any model. The table starts with a column `time`.
+        """
+
+        def ask(result: Self) -> pd.DataFrame:
+            return super().marginal_effects(at, **options)
+
+        return self._over_times(ask, times, options)
+
+    def _over_times(
+        self, ask: Callable[[Self], pd.DataFrame], times: Any, options: dict[str, Any]
+    ) -> pd.DataFrame:
+        if times is None:
+            relative = self._view.design.formula.baseline and options.get("scale") != "ratio"
+            if relative and _untimed(options).get("which") != "linear":
+                raise FormregError(
+                    "A hazard is only known relative to others, so its averages mean nothing. For "
+                    "the chance of survival, give times=, such as times=[365]."
+                )
+            return ask(self)
+        at, which = checked_times(times), _chance(options)
+        random = options.get("random") != "zero"
+        tables = [ask(self._at(time, which, random)) for time in at]
+        parts = [led_by("time", time, own) for time, own in zip(at, tables, strict=True)]
+        table = pd.concat(parts, ignore_index=True)
+        table.attrs = dict(tables[0].attrs)
+        return table
+
+    def _at(self, time: float, which: str, random: bool = True) -> Self:
+        other = object.__new__(type(self))
+        vars(other)["_view"] = self._view.at_time(time, which, random)
+        return other
+
+    @property
+    def _by_sampling_weights(self) -> bool:
+        weighted = "weights" in self._view.record.options and self._view.covariance.robust
+        return weighted or super()._by_sampling_weights
+
+
+def checked_times(times: Any) -> Floats:
+    """One time or several, as an array."""
+    given = list(times) if is_list_like(times) else [times]
+    found = np.array(given)
+    if found.dtype.kind not in "iuf" or found.ndim != 1 or not (found.size and (found >= 0).all()):
+        raise FormregError(
+            f"times must be numbers of zero or more, in the units of the response, not {times!r}."
+        )
+    return found.astype(float)
+
+
+def _chance(options: dict[str, Any]) -> str:
+    """Take `which` out of the options."""
+    check_choice("which", which := options.pop("which", "mean"), CHANCES)
+    return str(which)
+
+
+def _untimed(options: dict[str, Any]) -> dict[str, Any]:
+    if options.get("which") in CHANCES[1:]:
+        raise FormregError(f"which={options['which']!r} is a chance by some time, so give times=.")
+    return options

@@ -1,0 +1,1 @@
+"""Sums over the rows at risk, from which partial likelihoods and survival curves are made."""
