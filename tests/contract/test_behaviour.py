@@ -135,7 +135,9 @@ def test_the_summary_shows_each_coefficient(case):
     fit = case.fit(DATA)
     header, *body = fit.summary().tables[1].data
     assert header[1] == "coef"
-    assert all(row[0].endswith(term) for row, term in zip(body, fit.tidy()["term"], strict=True))
+    body = [row for row in body if row[1]]  # the others are the headings of parts
+    terms = fit.tidy()["term"].str.replace(r"^(zero|dispersion)\.", "", regex=True)
+    assert all(row[0].endswith(term) for row, term in zip(body, terms, strict=True))
     assert_allclose([float(row[1]) for row in body], stacked(fit.params), rtol=5e-4)
     assert fit.formula in fit.summary().as_text()
 

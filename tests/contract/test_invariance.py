@@ -20,6 +20,7 @@ import formreg as fr
 pytestmark = pytest.mark.filterwarnings(
     "ignore:The groups of ward cross",
     "ignore:.*The fit is singular",
+    "ignore:.*is at its limit of",
     "ignore:The groups parameter is ignored by",
 )
 
@@ -136,8 +137,9 @@ CALLS = {
     "wald_test": lambda fit, new: fit.wald_test(last_two(fit)).statistic,
     "wild_bootstrap": wild_interval,
 }
-# The first is the optimiser's own route. The others only draw or hand on what other members give.
-NOT_COMPARED = {"history", "report", "plot_diagnostics", "to_statsmodels"}
+# The first is the optimiser's own route, and the second is random. The others only draw or hand on
+# what other members give.
+NOT_COMPARED = {"history", "simulate", "report", "plot_diagnostics", "to_statsmodels"}
 
 
 def answers(fit, new):

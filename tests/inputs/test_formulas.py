@@ -94,7 +94,7 @@ def test_common_functions_need_no_import(kind, data):
         ("rcs(x, 3)", r"ns\(x"),
         ("max(x, 0)", "np.maximum"),
         ("I(x if flag else 0)", "np.where"),
-        ("x + (1 | group)", "random effects.*mixedlm.*feols"),
+        ("x + (1 | group)", "random effects.*(Use mixed|cluster).*feols"),
         ("x +", "ends too early"),
         ("(x + size", "not closed"),
         ("x ~ size", "one ~"),

@@ -96,7 +96,16 @@ PAIRS += [(kind, holder) for kind in NOT_IN_ARROW for holder in PLAIN]
 PAIRS += [("big-endian", "frame"), ("big-endian", "dict")]
 MODELS = [case for case in CASES if "groups" not in case.fit_options and case.takes_chunks]
 COMMON = DATA[
-    ["x", "plant", "ward", "dose", "near", "far", *dict.fromkeys(case.response for case in CASES)]
+    [
+        "x",
+        "flag",
+        "plant",
+        "ward",
+        "dose",
+        "near",
+        "far",
+        *dict.fromkeys(case.response for case in CASES),
+    ]
 ]
 
 

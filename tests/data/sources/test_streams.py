@@ -181,7 +181,7 @@ def test_predictions_keep_the_chunks_index_and_warn_once():
 
 
 def test_a_corrupt_csv_is_a_data_error(tmp_path):
-    (path := tmp_path / "rows.csv").write_text(DATA.to_csv(index=False) + "1," * 20)
+    (path := tmp_path / "rows.csv").write_text(DATA.to_csv(index=False) + "1," * 2 * DATA.shape[1])
     with pytest.raises(fr.DataError, match=r"corrupt.*line 302"):
         fr.ols(FORMULA, lambda: pd.read_csv(path, chunksize=70)).fit()
 
