@@ -1,0 +1,1 @@
+"""Survival curves and cumulative incidences by group, with their tests and their figure."""
