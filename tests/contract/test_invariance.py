@@ -130,6 +130,7 @@ CALLS = {
     "plot_decision_curve": decision_curve,
     "plot_effect": effect_curve,
     "plot_path": lambda fit, new: lines(fit.plot_path),
+    "plot_lift": lambda fit, new: lines(fit.plot_lift, bins=4),
     "plot_roc": lambda fit, new: lines(fit.plot_roc),
     "save": reloaded,
     "summary": lambda fit, new: fit.summary().tables[1].data,
