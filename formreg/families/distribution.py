@@ -57,6 +57,9 @@ class Distribution(Family):
     response: ClassVar[str] = "numbers"  # or "shares", for two classes or successes out of trials
     support: ClassVar[str] = "finite"  # completes "The response must be ..."
     alternative: ClassVar[str] = ""  # what to use for a response outside the support
+    no_maximum: ClassVar[str] = (
+        "There is no maximum at all if some rows can be fitted exactly, with no dispersion."
+    )
 
     def log_pdf(self, y: Array, mean: Any, *parameters: Any, **_: Any) -> Any:
         """The textbook's log-density or log-probability, with every constant."""

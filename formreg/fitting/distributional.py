@@ -36,7 +36,6 @@ from formreg.numerics.rows import Batch
 from formreg.numerics.subsample import subsample
 
 NEAR_LIMIT = 3.0  # how far toward a limit another start lies, on the scale of the link
-NO_MAXIMUM = " There is no maximum at all if some rows can be fitted exactly, with no dispersion."
 
 
 class Guess(NamedTuple):
@@ -157,7 +156,7 @@ def _constants(rows: DesignRows, values: Floats) -> Floats:
 def _notes(family: Distributional, best: Maximum, rows: DesignRows) -> tuple[Note, ...]:
     """Why some estimates have no finite value, or why the fit did not settle."""
     if (separation := best.separation) is None:
-        cause = NO_MAXIMUM * (not family.base.discrete)
+        cause = f" {family.base.no_maximum}" * (not family.base.discrete)
         return tuple(Note(n.category, n.text + cause) for n in convergence_notes(rows.design, best))
     basis = best.objective.basis
     coefficients = basis.coefficients(best.objective.coordinates(best.position))

@@ -21,6 +21,9 @@ from formreg.prediction.predictor import Predictor, class_index, labelled
 # Gives a p-value and the two 1 − alpha limits.
 OwnTest = Callable[[float], tuple[float, float, float]]
 
+NEGLIGIBLE = 1e-5  # a derivative, beside a value's largest
+AT_LIMIT = "They depend on a part that is at its limit."
+
 
 @dataclass(frozen=True)
 class Parameters:
@@ -28,7 +31,8 @@ class Parameters:
 
     The last `ancillary` values belong to no column. They are cutpoints, or a dispersion.
     `warnings` are the fit's, which go with every table that is made from these. `own_tests` take
-    the place of Wald's for some coefficients, by their places.
+    the place of Wald's for some coefficients, by their places. `at_limit` says that those which
+    diverge only leave a simpler model, as an inflation of zero does.
     """
 
     values: Floats
@@ -39,6 +43,7 @@ class Parameters:
     ancillary: int = 0
     warnings: tuple[str, ...] = ()
     own_tests: Mapping[int, OwnTest] = field(default_factory=dict)
+    at_limit: bool = False
 
     @classmethod
     def of(cls, predictor: Predictor, covariance: Covariance | None) -> Parameters:
@@ -89,6 +94,11 @@ class Parameters:
     def diverging(self) -> Mask:
         """The coefficients that separation leaves without a finite estimate."""
         return self.kept & (self._covariance.undefined if self._covariance else False)
+
+    @property
+    def separated(self) -> bool:
+        """Whether some coefficients diverge, and leave no simpler model."""
+        return bool(self.diverging.any()) and not self.at_limit
 
     @property
     def estimates(self) -> Floats:
@@ -144,7 +154,12 @@ class Parameters:
         aliased = overlaps * ~self.aliasing.estimable(by_class)[:, None]
         aliased = aliased.reshape(len(gradients), aliased.size // (len(gradients) or 1))
         roots = gradients @ self.covariance.root if self._covariance else gradients[:, :0]
-        return Joint(roots, self._covariance, aliased, separated=bool(self.diverging.any()))
+        joint = Joint(roots, self._covariance, aliased, separated=self.separated)
+        if not (self.at_limit and self.diverging.any()):
+            return joint
+        loads, largest = gradients[:, self.diverging], np.abs(gradients).max(1, keepdims=True)
+        unmeasured = np.where(np.abs(loads) > NEGLIGIBLE * largest, loads, 0)
+        return replace(joint, unmeasured=unmeasured, cause=AT_LIMIT)
 
     def tidy(self, alpha: float, exponentiate: bool = False) -> pd.DataFrame:
         table = self.each.tidy(alpha)

@@ -17,6 +17,7 @@ from formreg.data.sample import Sample
 from formreg.design.design import Design
 from formreg.design.response import Response
 from formreg.design.rows import DesignRows
+from formreg.families.distributional import Distributional
 from formreg.families.family import Family
 from formreg.fitting.fit import Details, Fit, Measured, Record
 from formreg.fitting.independence import fitted_units, sampling_of
@@ -83,7 +84,11 @@ class View(Generic[Details]):
     @cached_property
     def solved(self) -> Parameters:
         warnings = tuple(note.text for note in self.fit.notes)
-        return replace(Parameters.of(self.predictor, self.fit.covariance), warnings=warnings)
+        found = Parameters.of(self.predictor, self.fit.covariance)
+        # A full likelihood counts as converged at a limit, and never under separation.
+        full = isinstance(self.predictor.family, Distributional)
+        at_limit = full and getattr(self.fit.details, "converged", False)
+        return replace(found, warnings=warnings, at_limit=at_limit)
 
     @cached_property
     def parameters(self) -> Parameters:

@@ -53,6 +53,10 @@ class Tweedie(ExponentialFamily):
     )
     support = "positive, or zero if the power is below 2"
     alternative = Poisson.alternative
+    no_maximum = (
+        "Whole numbers can leave no maximum at all, as the power falls to 1. Give power=, or for "
+        'counts use family="poisson" or "negative_binomial".'
+    )
 
     def __post_init__(self) -> None:
         if not isinstance(self.power, Real) or not 1 <= self.power < np.inf:

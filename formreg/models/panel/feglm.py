@@ -44,6 +44,14 @@ from formreg.models.panel.absorbed import (
     variables_of,
     working_basis,
 )
+from formreg.models.panel.conditional import (
+    BY_CONDITIONING,
+    CONDITIONAL,
+    ROUGH_EFFECTS,
+    ConditionalFit,
+    least_biased,
+)
+from formreg.models.panel.effect_errors import Widening
 from formreg.models.panel.incidental import METHOD, STILL_BIASED, Correction, bias_correction
 from formreg.models.panel.pruning import pruned, without
 from formreg.models.panel.result import ABSORBED, Absorbing, absorbed_facts
@@ -89,6 +97,11 @@ class FeglmView(AbsorbingView, GLMView):
     def refits(self) -> bool:
         return not self.details.corrected
 
+    def widening(self) -> Widening:
+        if self.details.method == CONDITIONAL:
+            raise DataError(ROUGH_EFFECTS)
+        return super().widening()
+
 
 class FeglmResult(GLMResult, Absorbing):
     """A fitted generalised linear model with absorbed factors."""
@@ -109,7 +122,9 @@ class FeglmResult(GLMResult, Absorbing):
         return super().diagnostics().drop("RESET")
 
     def _method_notes(self) -> list[str]:
-        return [METHOD] * self._view.details.corrected + super()._method_notes()
+        details = self._view.details
+        method = BY_CONDITIONING if details.method == CONDITIONAL else METHOD
+        return [method] * details.corrected + super()._method_notes()
 
     def _facts(self) -> dict[str, str]:
         return absorbed_facts(self._view.design, self._view.details.dropped) | super()._facts()
@@ -127,8 +142,9 @@ class Feglm(GLM):
         Parameters
         ----------
         bias_correction : bool, optional
-            Short levels inflate the slopes of a binomial model. By default that bias is corrected
-            where it is material, and levels that are too short for it are refused.
+            Short levels inflate the slopes of a binomial model. Where that bias is material, a
+            logit with one factor is by default fitted as by `clogit`. Others get an analytic
+            correction, or are refused if too short for it. True always gives that correction.
         **options
             As for `glm`.
 
@@ -237,7 +253,7 @@ def _estimate(
         dropped = replace(dropped, separated=dropped.separated + before - rows.tally.observations)
     _check_inside(rows, held, family, best)
     solved = partial(_solution, rows, family, within, first.basis, columns, null.unit)
-    correction = _correction(solved(best)[0], correct) if best.converged else None
+    correction = _correction(spec, search, solved(best)[0], correct) if best.converged else None
     if correction is not None:
         step = correction.step
         best = problem.at(best, best.position.plus(Effects(step, -best.fitted @ step)))
@@ -253,6 +269,8 @@ def _estimate(
         solution.classical(1.0, ~basis.aliasing.kept),
         solution,
     )
+    if correction and correction.matched:
+        fit = ConditionalFit.of(fit, correction.matched)
     if not (best.converged and within.reached):
         fit = fit.without_tests(UNSOLVED if best.converged else _unconverged(best))
     elif correction and correction.still_biased.any():
@@ -276,12 +294,12 @@ def _maximum(
     return problem.at(best, best.position) if best.converged else best
 
 
-def _correction(solution: Solution, correct: bool | None) -> Correction | None:
+def _correction(spec: DesignSpec, search: Search, solution: Solution, correct: bool | None) -> Correction | None:
     """Only events and trials have this bias. With no trials, proportions are means like others."""
     response = solution.rows.design.response
     if correct is False or not (correct or response.kind == "event" or response.trials):
         return None
-    return bias_correction(solution, bool(correct))
+    return bias_correction(solution, True) if correct else least_biased(spec, search, solution)
 
 
 def _first_step(rows: DesignRows, family: ExponentialFamily) -> tuple[Within, Regression]:

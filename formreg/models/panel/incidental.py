@@ -7,13 +7,14 @@ correction is the analytic one of Fernández-Val and Weidner (2016), as in `alpa
 from __future__ import annotations
 
 from functools import partial
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from formreg.base.errors import DataError, DataWarning, Note
 from formreg.covariance.solution import Solution
 from formreg.families.exponential import ExponentialFamily
+from formreg.fitting.fit import Fit
 from formreg.numerics.arrays import Floats, Mask, ratio, weighted
 from formreg.numerics.rows import Batch
 
@@ -36,6 +37,7 @@ class Correction(NamedTuple):
 
     step: Floats
     still_biased: Mask
+    matched: Fit[Any] | None = None  # the conditional fit, if the step leads to its estimates
 
 
 def bias_correction(solution: Solution, forced: bool) -> Correction | None:
@@ -44,12 +46,12 @@ def bias_correction(solution: Solution, forced: bool) -> Correction | None:
     Unless it is `forced`, levels that are too short to be corrected are refused.
     """
     rows, family = solution.rows, cast(ExponentialFamily, solution.family)
-    trials = rows.weight if rows.design.response.trials else rows.tally.observations
-    if not forced and (length := trials / solution.absorbed) < FEWEST_TRIALS:
+    if not forced and is_too_short(solution):
         raise DataError(
-            f"The absorbed factors have too few rows in a level, about {length:.1f}, for a "
-            "binomial model. Its slopes would be inflated, by up to twice, and that bias cannot be "
-            "corrected. Use mixedglm or feols, or give bias_correction=False for the biased fit."
+            f"The absorbed factors have too few rows in a level, about {_length(solution):.1f}, "
+            "for a binomial model. Its slopes would be inflated, by up to twice. That bias can be "
+            "removed only from a logit with one factor, of single events in memory with no weights. "
+            "Use clogit, mixedglm or feols, or give bias_correction=False for the biased fit."
         )
     blocks = solution.reduce(partial(_level_information, family, solution.coefficients))
     variances = [np.linalg.pinv(own, hermitian=True) for own in blocks]
@@ -65,6 +67,17 @@ def bias_correction(solution: Solution, forced: bool) -> Correction | None:
     whole = np.linalg.solve(solution.inverse_root, solution.position)
     left = sizes * ratio(np.linalg.norm(step), np.linalg.norm(whole)) / 2
     return Correction(solution.inverse_root @ step, (left > MOST_LEFT) & (not forced))
+
+
+def is_too_short(solution: Solution) -> bool:
+    """Whether the levels are so short that the correction would itself be far off."""
+    return _length(solution) < FEWEST_TRIALS
+
+
+def _length(solution: Solution) -> float:
+    rows = solution.rows
+    trials = rows.weight if rows.design.response.trials else rows.tally.observations
+    return trials / solution.absorbed
 
 
 def _level_information(

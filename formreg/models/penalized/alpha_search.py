@@ -20,9 +20,11 @@ from formreg.design.response import Response
 from formreg.design.rows import DesignRows, reduce_blocks
 from formreg.families.family import Family
 from formreg.models.penalized.solvers.calibration import has_log_link
+from formreg.models.penalized.solvers.risks import Added, WideRisks
 from formreg.models.penalized.solvers.scaling import Scheme
 from formreg.models.penalized.solvers.training import (
     Path,
+    Scored,
     Summed,
     Tall,
     Wide,
@@ -130,7 +132,7 @@ def unshifted(design: Design, family: Family, coefficients: Floats) -> Floats:
 
 
 _Training = Summed | Tall | Wide
-_Split = Callable[[int], tuple[_Training, Summed | Wide]]  # a fold's training and test rows
+_Split = Callable[[int], tuple[_Training, Scored]]  # a fold's training and test rows
 
 
 def _target(design: Design, batch: Batch) -> Floats:
@@ -144,9 +146,14 @@ def _needs_matrix(rows: DesignRows, family: Family, scheme: Scheme) -> bool:
     fits = rows.sample.in_memory and rows.size * width <= MOST_DENSE_CELLS
     # A ridge keeps every column active, but is rotated to at most one column for each row.
     solved_for = count // width * min(width, rows.size) if scheme.l1_ratio == 0 else 0
-    large = width > rows.size or count > MANY_COEFFICIENTS
-    if fits and large and solved_for <= MOST_COEFFICIENTS:
+    large, timed = width > rows.size or count > MANY_COEFFICIENTS, rows.design.response.timed
+    if fits and (large or timed) and solved_for <= MOST_COEFFICIENTS:
         return True
+    if timed and not fits:
+        raise DataError(
+            f"A penalised Cox model holds its design in memory, with at most {MOST_DENSE_CELLS:,} "
+            f"cells, and this has {rows.size * width:,}. Fit fewer rows or columns, or use coxph."
+        )
     if count > MOST_COEFFICIENTS:
         terms = rows.design.layout.terms
         raise DataError(
@@ -177,7 +184,8 @@ def _training(rows: DesignRows, family: Family, dense: bool) -> _Training:
         offset = np.zeros(len(y)) if offset is None else offset
         if family.quadratic:
             y, offset = y - offset - design.response.centre * shifted, 0 * offset
-        return Wide(np.hstack(parts), y, weighted(np.ones(len(y)), weights), offset, family)
+        kind = WideRisks if design.response.timed else Wide
+        return kind(np.hstack(parts), y, weighted(np.ones(len(y)), weights), offset, family)
     if not family.quadratic:
         return Tall(rows, family)
     summarise = partial(fold_sums.sums_of, partial(_target, design))
@@ -206,7 +214,7 @@ def _has_small_folds(rows: DesignRows, rounds: Sequence[Folds]) -> bool:
     With one row in each fold, the two standard errors are the same.
     """
     folds = rounds[0]
-    plain = len(rounds) == 1 and folds.training_rows is None
+    plain = len(rounds) == 1 and folds.training_rows is None and not rows.design.response.timed
     most = np.inf if folds.single_rows else FEW_ROWS * len(folds)
     return plain and len(folds) < rows.tally.observations < most
 
@@ -222,7 +230,7 @@ def _shared_design(
     if dense:
         whole, assigned = _training(rows, family, dense), folds.assign(rows.sample.piece(""))
         assert isinstance(whole, Wide)
-        return whole, lambda fold: (whole.take(assigned != fold), whole.take(assigned == fold))
+        return whole, lambda fold: whole.split(assigned == fold)
     summarise = partial(fold_sums.sums_by_fold, partial(_target, design))
     by_fold = rows.reduce(summarise, shifted=design.layout.has_intercept, tag=folds.assign)
     tests = [by_fold[fold] for fold in sorted(by_fold)]
@@ -239,8 +247,31 @@ def _relearned_losses(
         train = trainer.relearn(folds.training(sample, fold))
         family = trainer.family(train.design.response)
         path = fit_path(trainer, train, alphas, _fold_tolerance(family))
+    if train.design.response.timed:
+        return _added_losses(train, family, path, folds, folds.testing(sample, fold).piece(""))
     raw = train.coding.contrasts @ as_matrix(unshifted(train.design, family, path.coefficients))
     return folds.testing(sample, fold).reduce(partial(_piece_losses, train.design, family, raw))
+
+
+def _added_losses(
+    train: DesignRows, family: Family, path: Path, folds: Folds, piece: Piece
+) -> _FoldLosses:
+    """What the held-out rows add to the partial-likelihood deviance of the training rows."""
+    own: Any = _training(train, family, True)
+    encoded = train.design.encode(piece, with_response=True, strict=False)
+    batch, counts = encoded.batch(slice(None)), weighted(np.ones(piece.size), piece.counts)
+    known = np.ones(piece.size, bool) if encoded.unseen is None else ~encoded.unseen
+    # Leaving one out holds out each copy of a row in turn.
+    turns = counts.sum() if folds.single_rows and folds.split is None else 1.0
+    both = WideRisks(
+        np.hstack([own.columns, train.coding.columns(batch.x)]),
+        np.vstack([own.y, batch.y]),
+        np.r_[own.weights, weighted(np.ones(piece.size), piece.weights) / turns],
+        np.r_[own.offset, np.zeros(piece.size) if batch.offset is None else batch.offset],
+        family,
+    ).take(np.r_[np.ones(train.size, bool), known])
+    losses, weight = Added(both, own).losses(path.coefficients)
+    return _FoldLosses(turns * losses, turns * weight, float(counts @ ~known))
 
 
 def _fold_tolerance(family: Family) -> float:

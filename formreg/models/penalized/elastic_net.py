@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from numbers import Integral, Real
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -18,20 +18,23 @@ from formreg.design.response import ResponseSpec
 from formreg.families.distributions.binomial import Binomial
 from formreg.families.distributions.gaussian import Gaussian
 from formreg.families.distributions.tweedie import Tweedie
-from formreg.families.exponential import ExponentialFamily
+from formreg.families.family import Family
 from formreg.families.links import IDENTITY, LOGIT
 from formreg.families.naming import family_named
-from formreg.fitting.fit import described
+from formreg.fitting.fit import Estimator, described
 from formreg.fitting.hints import hinting
 from formreg.fitting.model import Inputs, Model, wants_progress
+from formreg.models.penalized.cox import PenalizedCoxResult, with_baseline
 from formreg.models.penalized.fitting import AlphaOptions, PenaltyOptions, estimate
 from formreg.models.penalized.result import PenalizedClassifierResult, PenalizedResult
+from formreg.models.survival.hazards.model import relative_risk
 
 # The multinomial family is made once the classes are known.
-PLAIN_FAMILIES: dict[str, ExponentialFamily | None] = {
+PLAIN_FAMILIES: dict[str, Family | None] = {
     "gaussian": Gaussian(IDENTITY),
     "binomial": Binomial(LOGIT),
     "multinomial": None,
+    "cox": relative_risk("cox", "breslow"),
 }
 LOG_FAMILIES = ("poisson", "gamma", "tweedie")
 MOST_PENALIZED_COLUMNS = 100_000
@@ -56,8 +59,8 @@ class Penalized(Model):
         check_share("l1_ratio", l1_ratio, ends=True)
         check_choice("standardize", standardize, (True, False))
         check_choice("group_terms", group_terms, (True, False))
-        if event is not None and family != "binomial":
-            raise FormregError('event= needs family="binomial".')
+        if event is not None and family not in ("binomial", "cox"):
+            raise FormregError('event= needs family="binomial" or "cox".')
         names = _term_names(unpenalized)
         l1_ratio, standardize, group_terms = float(l1_ratio), bool(standardize), bool(group_terms)
         options = {"family": family, "l1_ratio": l1_ratio, "standardize": standardize}
@@ -66,9 +69,12 @@ class Penalized(Model):
             del options["l1_ratio"]  # it takes no such argument
         if isinstance(chosen, Tweedie):
             options["power"] = float(chosen.power)
-        response = ResponseSpec(chosen.response if chosen else "classes", event)
+        kind = "times" if family == "cox" else chosen.response if chosen else "classes"
+        response, inputs = ResponseSpec(kind, event), inputs._replace(baseline=family == "cox")
         super().__init__(name, inputs, response, options, chosen, MOST_PENALIZED_COLUMNS)
         formula = self._spec.formula
+        if "low" in formula.times:
+            raise FormulaError("A Cox model needs the order of the events, which intervals lack.")
         if group_terms and not (standardize and () in formula.terms):
             raise FormregError(
                 "group_terms=True measures each term by its centred columns, so it needs an "
@@ -108,7 +114,7 @@ class Penalized(Model):
         Returns
         -------
         PenalizedResult
-            For classes, a `PenalizedClassifierResult`.
+            For classes, a `PenalizedClassifierResult`, and for times a `PenalizedCoxResult`.
         """
         check_choice("rule", rule, ("min", "1se"))
         fit_options: dict[str, Any] = {"alpha": alpha, "groups": described(groups)}
@@ -128,10 +134,12 @@ class Penalized(Model):
         else:
             fit_options["alpha"] = float(alpha)
             options = AlphaOptions((float(alpha),), None, rule, seed)
-        estimator = partial(estimate, self._family, self._spec, self._penalty, options)
+        estimator: Estimator = partial(estimate, self._family, self._spec, self._penalty, options)
         kind = (
             PenalizedResult if self._spec.response.kind == "numbers" else PenalizedClassifierResult
         )
+        if self._spec.response.kind == "times":
+            estimator, kind = partial(with_baseline, estimator), PenalizedCoxResult
         return kind(
             *self._fit(estimator, fit_options, wants_progress(progress, disp), groups=groups)
         )
@@ -168,8 +176,9 @@ def lasso(
     ----------
     formula, data, offset, weights, freq_weights, missing, env, subset
         As for `ols`.
-    family : {"gaussian", "binomial", "multinomial", "poisson", "gamma", "tweedie"}
-        The last three have a log link.
+    family : {"gaussian", "binomial", "multinomial", "poisson", "gamma", "tweedie", "cox"}
+        Poisson, gamma and Tweedie have a log link. "cox" takes the formulas of `coxph` but for
+        frailties, and Breslow's method for ties. Its data must be in memory.
     power : float, optional
         For the Tweedie family, the power of the mean that the variance is in proportion to.
     l1_ratio : float
@@ -182,7 +191,7 @@ def lasso(
     group_terms : bool
         Whether the columns of a factor or a spline enter and leave together.
     event : optional
-        As for `logit`.
+        As for `logit`, or for `coxph`.
     exposure : str, Series or array, optional
         As for `glm`. It needs a family with a log link.
 
@@ -249,14 +258,14 @@ def elastic_net(
     return Penalized("elastic_net", inputs, *options)
 
 
-def _family(name: str, power: float | None) -> ExponentialFamily | None:
+def _family(name: str, power: float | None) -> Family | None:
     check_choice("family", name, (*PLAIN_FAMILIES, *LOG_FAMILIES))
     if name == "tweedie" and power is None:
         raise FormregError(
             "A penalised fit does not estimate the power. Give one, as in power=1.5."
         )
     if name in LOG_FAMILIES or power is not None:
-        return cast(ExponentialFamily, family_named(name, "log", power))
+        return family_named(name, "log", power)
     return PLAIN_FAMILIES[name]
 
 

@@ -63,8 +63,8 @@ class PenaltyOptions:
     def scheme(self, design: Design) -> Scheme:
         layout, coding = design.layout, design.layout.coding
         free = np.zeros(coding.width, bool)
-        for term in self.unpenalized:
-            free[layout.terms[term]] = True
+        for term, span in layout.terms.items():
+            free[span] = term in self.unpenalized
         held = tuple(span for term, span in layout.terms.items() if term not in self.unpenalized)
         terms = held if self.group_terms and self.l1_ratio > 0 else None  # a ridge has no groups
         shift = coding.shift * layout.has_intercept

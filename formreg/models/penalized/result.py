@@ -23,14 +23,14 @@ from formreg.storage.codec import (
     record,
 )
 
+TUNING = {"alphas": ARRAY, "path": ARRAY, "chosen": INTEGER, "held_out": optional(ARRAY)}
+
 
 class PenalizedResult(Result[Tuning]):
     """A fitted lasso, ridge or elastic net."""
 
     _titles = {"lasso": "Lasso", "ridge": "Ridge regression", "elastic_net": "Elastic net"}
-    _saved_details = record(
-        Tuning, alphas=ARRAY, path=ARRAY, chosen=INTEGER, held_out=optional(ARRAY)
-    )
+    _saved_details = record(Tuning, **TUNING)
     _needs = "a penalty, as lasso, ridge and elastic_net have"
 
     @property

@@ -61,6 +61,7 @@ class MeanLoss:
         own = np.zeros(self.size) if coefficients is None else self.basis.position(coefficients)
         return np.concatenate([own, self.loss.ancillary])
 
+    @np.errstate(over="ignore", invalid="ignore")  # a trial step may overflow, and is then refused
     def __call__(self, position: Floats, with_hessian: bool) -> Point:
         coefficients = self.basis.coefficients(self.coordinates(position))
         loss, weight = self.loss.with_ancillary(position[self.size :]), self.weight

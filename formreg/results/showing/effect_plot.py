@@ -140,7 +140,7 @@ def _with_limits(view: View[Any], predictor: Predictor, rows: NewRows, alpha: fl
     """(classes, rows, 3). Under separation the covariance means nothing, so there are no limits."""
     middle = predictor.family.mean(rows.linear(predictor))
     limits = np.full((2, *middle.shape), np.nan)
-    if view.solved.has_covariance and not view.solved.diverging.any():
+    if view.solved.has_covariance and not view.solved.separated:
         found = predictions(predictor, view.row_errors(predictor, rows), rows)
         limits = found.limits(alpha).reshape(limits.shape)
     return np.stack([middle, *limits], axis=-1)

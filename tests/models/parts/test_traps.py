@@ -154,6 +154,23 @@ def test_at_a_limit_the_fit_is_that_of_the_simpler_family(
     assert found.converged and found.pvalues.drop(expected.params.index).isna().all()
     assert_same(found, expected)
     close(found.llf, expected.llf, 0, 1e-6)
+    slopes = (own.marginal_effects(variables="x")["std_error"] for own in (found, expected))
+    close(*slopes, 1e-3)
+
+
+def test_an_inflation_at_its_limit_has_no_errors_of_its_own():
+    with pytest.warns(fr.DataWarning, match="leave out zero="):
+        found = fr.glm("even ~ f", DATA, "poisson", zero="~ 1").fit()
+    with pytest.warns(fr.DataWarning, match="a part that is at its limit"):
+        assert found.marginal_predictions("f", which="zero")["std_error"].isna().all()
+
+
+def test_a_likelihood_with_no_maximum_says_why():
+    alone = DATA.assign(first=DATA.index == 0)
+    with pytest.warns(fr.ConvergenceWarning, match="fitted exactly"):
+        fr.glm("amount ~ first", alone, "gaussian", dispersion="~ first").fit()
+    with pytest.warns(fr.ConvergenceWarning, match="as the power falls to 1"):
+        fr.glm("even ~ 1", DATA, "tweedie").fit(maxiter=2)
 
 
 def test_separation_in_the_zero_part_leaves_the_rest(fit):

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -37,6 +38,7 @@ from formreg.models.penalized.solvers.scaling import (
     scaling_of,
 )
 from formreg.models.penalized.solvers.smooth import GramSquares, TallLoss, WideLoss, WideSquares
+from formreg.models.survival.hazards.family import RelativeRisk
 from formreg.numerics.arrays import EPSILON, Array, Floats, Ints, Mask
 from formreg.numerics.matrix.basis import SAFE_INFLATION, block_gram
 from formreg.numerics.matrix.rank import block_triangle
@@ -125,6 +127,13 @@ class Problem:
         return bool(flat.sum() > (np.linalg.eigvalsh(start.hessian(members)) < 1e-8).sum())
 
 
+class Scored(Protocol):
+    """Held-out rows."""
+
+    def losses(self, coefficients: Floats) -> tuple[Floats, float]:
+        """The summed loss at each alpha, and the weight of the rows."""
+
+
 @dataclass(frozen=True)
 class Summed:
     """Rows as their sums of products, which is all that a squared loss needs."""
@@ -178,9 +187,12 @@ class Wide:
     offset: Floats
     family: Family
 
-    def take(self, rows: Mask) -> Wide:
+    def take(self, rows: Mask) -> Self:
         per_row = (self.y[rows], self.weights[rows], self.offset[rows])
-        return Wide(self.columns.compress(rows, axis=1), *per_row, self.family)
+        return type(self)(self.columns.compress(rows, axis=1), *per_row, self.family)
+
+    def split(self, held_out: Mask) -> tuple[Wide, Scored]:
+        return self.take(~held_out), self.take(held_out)
 
     def problem(self, scheme: Scheme) -> Problem:
         shares = self.weights / self.weights.sum()
@@ -191,10 +203,7 @@ class Wide:
         if scheme.intercept:
             centred[0] = 1.0
         given = centred if scheme.intercept else self.columns
-        columns = scaling.columns(given)
-        if scheme.l1_ratio == 0 and np.count_nonzero(scaling.l2) > len(shares):
-            scaling = scaling.rotated(columns)
-            columns = scaling.columns(given)
+        scaling, columns = working_columns(scheme, scaling, given)
         if not self.family.quadratic:
             calibration = self._calibration()
             smooth = WideLoss(columns, self.y, shares / calibration.size, self.offset, self.family)
@@ -218,6 +227,13 @@ class Wide:
         return log_link_calibration(family, response_sums(self.y, self.weights, self.offset))
 
 
+def working_columns(scheme: Scheme, scaling: Scaling, given: Floats) -> tuple[Scaling, Floats]:
+    """The scaling and its (working, rows) columns, of which a ridge needs no more than rows."""
+    if scheme.l1_ratio == 0 and np.count_nonzero(scaling.l2) > given.shape[1]:
+        scaling = scaling.rotated(scaling.columns(given))
+    return scaling, scaling.columns(given)
+
+
 def as_matrix(coefficients: Floats) -> Floats:
     """(alphas, columns, outputs) coefficients as (columns, alphas × outputs)."""
     return coefficients.swapaxes(0, 1).reshape(coefficients.shape[1], -1)
@@ -237,6 +253,8 @@ def loss_name(family: Family) -> str:
     """What the mean of `row_losses` is called."""
     if family.quadratic:
         return "squared error"
+    if isinstance(family, RelativeRisk):
+        return "partial-likelihood deviance"
     return "mean deviance" if has_log_link(family) else "cross-entropy"
 
 
