@@ -31,6 +31,7 @@ from formreg.inference.diagnostics.influence import Influence
 from formreg.inference.hypotheses.wald import TTest, WaldTest
 from formreg.inference.hypotheses.wild_bootstrap import WildBootstrap
 from formreg.inference.intervals import Prediction
+from formreg.interop.survival import phreg
 from formreg.loading import load
 from formreg.models.censored.tobit import MixedTobitResult, TobitResult, tobit
 from formreg.models.classes.lda import LDAResult, lda
@@ -141,6 +142,7 @@ __all__ = [
     "negativebinomial",
     "ols",
     "ordinal",
+    "phreg",
     "poisson",
     "probit",
     "quantreg",

@@ -24,10 +24,12 @@ from formreg.results.view import view_of
 
 __all__ = ["FormulaClassifier", "FormulaRegressor"]
 
+TIMED = ("coxph", "phreg", "finegray", "survreg", "survfit", "clogit")
 MODELS: dict[str, Callable[..., Any]] = {
     name: function
     for name in formreg.__all__
     if name.islower()
+    and name not in TIMED
     and getattr(function := getattr(formreg, name), "__module__", "").startswith("formreg.models")
 }
 PENALISED = ("lasso", "ridge", "elastic_net")
@@ -54,6 +56,12 @@ class _FormulaEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, options: Mapping[str, Any] | None) -> Any:
         """Fit the model. Rows go by position, as everywhere in scikit-learn."""
+        if self.model in TIMED or (options or {}).get("family") == "cox":
+            raise FormregError(
+                f"This {self.model} model needs censored times or matched sets, which "
+                "scikit-learn's y and its scores cannot hold. Use the fit's own cross_validate(), "
+                "or formreg.compare."
+            )
         check_choice("model", self.model, MODELS)
         frame, options = _frame_of(X), dict(options or {})
         if len(y) != len(frame):

@@ -59,12 +59,46 @@ HINTS = {
     ),
     **dict.fromkeys(("random_effects", "random_effects_cov"), "For a mixed model, use ranef()."),
     **dict.fromkeys(
-        ("gls", "glsar", "gee", "phreg"),
-        "formreg does not have this model. Use statsmodels for it.",
+        ("gls", "glsar", "gee"), "formreg does not have this model. Use statsmodels for it."
     ),
+    **dict.fromkeys(
+        ("CoxPHFitter", "CoxPHSurvivalAnalysis", "PHReg", "cph", "Surv"),
+        'Use coxph("Surv(time, event) ~ x", data).',
+    ),
+    "CoxTimeVaryingFitter": 'Use coxph("Surv(start, stop, event) ~ x", data).',
+    "coxme": 'Use coxph("Surv(time, event) ~ x + (1 | g)", data).',
+    "CoxnetSurvivalAnalysis": 'Use lasso or elastic_net, with family="cox".',
+    **dict.fromkeys(
+        ("KaplanMeierFitter", "SurvfuncRight"), 'Use survfit("Surv(time, event) ~ arm", data).'
+    ),
+    **dict.fromkeys(
+        ("AalenJohansenFitter", "CumIncidenceRight", "cuminc"),
+        'Use survfit("Surv(time, cause) ~ arm", data, censored=0).',
+    ),
+    **dict.fromkeys(("survdiff", "logrank_test"), "Use survfit(...).fit().logrank()."),
+    **dict.fromkeys(
+        ("WeibullAFTFitter", "LogNormalAFTFitter", "LogLogisticAFTFitter", "flexsurvreg"),
+        'Use survreg(formula, data, "weibull"), or its "lognormal" or "loglogistic".',
+    ),
+    "crr": "Use finegray.",
+    "ConditionalLogit": 'Use clogit("case ~ x + strata(set)", data).',
+    **dict.fromkeys(("duration_col", "event_col"), 'Write "Surv(time, event) ~ x".'),
+    "entry_col": 'Write "Surv(start, stop, event) ~ x".',
+    "cluster_col": 'Write .fit(cov_type="cluster", groups="id").',
+    **dict.fromkeys(("failcode", "cencode"), "Write event= and censored=."),
+    "pred_type": 'Give times= for the survival, which="linear" for "lhr", and neither for "hr".',
+    "print_summary": "Use summary().",
+    "hazard_ratios_": "Use tidy(exponentiate=True).",
+    "concordance_index_": "Use concordance.",
+    **dict.fromkeys(("check_assumptions", "cox_zph"), "Use diagnostics() and plot_diagnostics()."),
+    "predict_survival_function": "Use predict(data, times=[...]).",
+    **dict.fromkeys(("predict_partial_hazard", "predict_median"), "Use predict(data)."),
+    "plot_partial_effects_on_outcome": "Use plot_survival(variable).",
 }
 KEYWORDS = {"drop_cols", "eval_env", "cluster", "vcov"}
 KEYWORDS |= {"ziformula", "exog_infl", "dispformula", "exog_precision"}
+KEYWORDS |= {"duration_col", "event_col", "entry_col", "cluster_col"}
+KEYWORDS |= {"failcode", "cencode", "pred_type"}
 PREDICT_OPTIONS = {"linear", "transform"}
 
 # What gives each of statsmodels' names, by "result" or "model", the model's name and that name.

@@ -12,6 +12,7 @@ from formreg.interop import (
     mixed,
     models,
     predicting,
+    survival,
     tables,
 )
 
@@ -23,5 +24,6 @@ __all__ = [
     "mixed",
     "models",
     "predicting",
+    "survival",
     "tables",
 ]
