@@ -71,18 +71,18 @@ def test_a_row_at_a_limit_but_for_rounding_is_censored(fit, limits):
     assert_same(found, fit("spent ~ x", "tobit", exact, left=left, right=right))
 
 
-def test_trials_are_resampled_with_their_rows(fit):
+def test_trials_are_resampled_with_their_rows():
     data = DATA.assign(yes=DATA["count"].clip(upper=8))
-    found = fit("cbind(yes, 8 - yes) ~ x", "beta_binomial", data)
+    found = fr.glm("cbind(yes, 8 - yes) ~ x", data, "beta_binomial").fit()
     draws = found.bootstrap(lambda refit: refit.params["x"], reps=4).draws
     assert (np.abs(draws - found.params["x"]) < 4 * found.bse["x"]).all(axis=None)
 
 
-def test_a_tweedie_of_positive_amounts_can_be_the_gamma(fit):
+def test_a_tweedie_of_positive_amounts_can_be_the_gamma():
     data = DATA.assign(size=np.exp(DATA["amount"] / 2))
     with pytest.warns(fr.DataWarning, match='power is at its limit of 2.*family="gamma"'):
-        found = fit("size ~ x", "tweedie", data)
-    expected = fit("size ~ x", "gamma", data, link="log", dispersion="~ 1")
+        found = fr.glm("size ~ x", data, "tweedie").fit()
+    expected = fr.glm("size ~ x", data, "gamma", link="log", dispersion="~ 1").fit()
     assert_same(found, expected)
     close(found.llf, expected.llf, 0, 1e-5)
 
@@ -170,7 +170,7 @@ def test_a_likelihood_with_no_maximum_says_why():
     with pytest.warns(fr.ConvergenceWarning, match="fitted exactly"):
         fr.glm("amount ~ first", alone, "gaussian", dispersion="~ first").fit()
     with pytest.warns(fr.ConvergenceWarning, match="as the power falls to 1"):
-        fr.glm("even ~ 1", DATA, "tweedie").fit(maxiter=2)
+        fr.glm("count ~ x", DATA, "tweedie").fit(maxiter=1)
 
 
 def test_separation_in_the_zero_part_leaves_the_rest(fit):
