@@ -55,6 +55,8 @@ from formreg.models.penalized.elastic_net import elastic_net, lasso, ridge
 from formreg.models.penalized.result import PenalizedClassifierResult, PenalizedResult
 from formreg.models.robust.quantreg import QuantRegResult, quantreg
 from formreg.models.robust.rlm import RLMResult, rlm
+from formreg.models.survival.curves.result import SurvfitResult
+from formreg.models.survival.curves.survfit import survfit
 from formreg.models.survival.hazards.clogit import ConditionalLogitResult, clogit
 from formreg.models.survival.hazards.coxph import CoxResult, coxph
 from formreg.models.survival.hazards.finegray import FineGrayResult, finegray
@@ -113,6 +115,7 @@ __all__ = [
     "Result",
     "SeparationWarning",
     "Summary",
+    "SurvfitResult",
     "SurvregResult",
     "TTest",
     "Table",
@@ -149,6 +152,7 @@ __all__ = [
     "ridge",
     "rlm",
     "summary_col",
+    "survfit",
     "survreg",
     "table",
     "tobit",

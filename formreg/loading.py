@@ -31,7 +31,8 @@ def load(path: str | os.PathLike[str], env: Mapping[str, Any] | None = None) -> 
     Returns
     -------
     Result
-        It predicts, summarises and tests coefficients, but holds no rows.
+        It predicts, summarises and tests coefficients, but holds no rows. A file of
+        `survfit` gives its curves back.
 
     Raises
     ------

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
@@ -19,6 +19,9 @@ from formreg.storage.consistency import check_estimates, require
 from formreg.storage.designs import SavedDesign
 from formreg.storage.files import check_version, reading, stamped
 from formreg.storage.migrations import migrated
+
+# A result that has no coefficients enters the reader of its own document here, by its name.
+READERS: dict[str, Callable[[dict[str, Any]], Any]] = {}
 
 
 def document_of(result: str, view: View[Any]) -> dict[str, Any]:
@@ -40,6 +43,8 @@ def restore(document: dict[str, Any], env: Mapping[str, Any], where: str = "The 
     """The result in a document. Pickles refer to this function by name, so it must stay here."""
     with reading(where):
         check_version(document, where)
+        if read := READERS.get(document["result"]):
+            return read(migrated(document))
         kind = RESULT_TYPES[document["result"]]
         saved = _codec(document["result"]).read(migrated(document))
         predictor = Predictor(

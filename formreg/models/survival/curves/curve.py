@@ -52,14 +52,15 @@ class Curve:
         return bool(self.ended.shape[1] > COMPETING)
 
     @property
-    def complete(self) -> bool:
-        """Whether everyone has had an event by the end, so that the curve is known ever after."""
-        last = self.estimates[-1]
-        return bool(abs(last.sum() - 1) < 1e-12 if self.competing else last[0] == 0)
+    def exhausted(self) -> float:
+        """The time at which nobody is left free of an event, or infinity."""
+        if self.competing:
+            return float(self.times[self.estimates.sum(axis=1) > 1 - 1e-12].min(initial=np.inf))
+        return float(self.times[self.estimates[:, 0] == 0].min(initial=np.inf))
 
     def known(self, times: Floats) -> Mask:
-        """Whether follow-up says anything of these times."""
-        return (times <= self.times[-1] + self.tolerance) | self.complete
+        """Whether follow-up says anything of these times. An exhausted curve is final."""
+        return (times <= self.times[-1] + self.tolerance) | (self.exhausted < np.inf)
 
     def at(self, times: Floats, alpha: float) -> Estimate:
         """(times, curves) estimates with intervals on the log scale. NaN beyond follow-up."""

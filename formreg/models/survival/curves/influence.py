@@ -23,7 +23,7 @@ BLOCK = 100_000  # changes whose squares are in memory at once
 
 @dataclass(frozen=True)
 class Changes:
-    """What changes in each cluster and slot. A key is the cluster times the slots, plus the slot."""
+    """What changes in each cluster and slot. A key is cluster × slots + slot."""
 
     parts: tuple[tuple[Ints, Floats], ...]
 
