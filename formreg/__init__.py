@@ -51,6 +51,7 @@ from formreg.models.mixed.mixedglm import MixedGLMResult, mixedglm
 from formreg.models.mixed.mixedlm import MixedLMResult, mixedlm
 from formreg.models.panel.feglm import FeglmResult, feglm
 from formreg.models.panel.feols import FeolsResult, feols
+from formreg.models.penalized.cox import PenalizedCoxResult
 from formreg.models.penalized.elastic_net import elastic_net, lasso, ridge
 from formreg.models.penalized.result import PenalizedClassifierResult, PenalizedResult
 from formreg.models.robust.quantreg import QuantRegResult, quantreg
@@ -106,6 +107,7 @@ __all__ = [
     "OLSResult",
     "OrdinalResult",
     "PenalizedClassifierResult",
+    "PenalizedCoxResult",
     "PenalizedResult",
     "PoissonResult",
     "Prediction",

@@ -225,7 +225,8 @@ def _shared_design(
     """All the rows and a way to split them, or None if each fold must learn its own design."""
     folds, design = rounds[0], rows.design
     summable = family.quadratic and len(folds) * rows.coding.width**2 <= fold_sums.MOST_ENTRIES
-    if len(rounds) > 1 or not (dense or summable) or not share_design(rows, folds):
+    by_copy = folds.single_rows and rows.sample.choice.counts is not None and folds.split is None
+    if len(rounds) > 1 or by_copy or not (dense or summable) or not share_design(rows, folds):
         return None
     if dense:
         whole, assigned = _training(rows, family, dense), folds.assign(rows.sample.piece(""))

@@ -152,3 +152,11 @@ def test_folds_that_cannot_choose_say_why(family, change, cv, message):
     frame = problem(family).assign(**change)
     with pytest.raises(fr.DataError, match=message):
         searched("y ~ x0 + g", frame, cv, family=family)
+
+
+def test_leaving_one_out_of_wide_data_holds_out_one_copy_at_a_time():
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(6, 12))).add_prefix("x")
+    counts, search = np.arange(6) % 2 + 1, {"alphas": [0.3, 0.1], "cv": "loo"}
+    fit = fr.ridge("x0 ~ .", data, freq_weights=counts).fit(**search)
+    copies = fr.ridge("x0 ~ .", data.loc[data.index.repeat(counts)]).fit(**search)
+    np.testing.assert_allclose(fit.cv_results["loss"], copies.cv_results["loss"], 1e-6)
