@@ -80,6 +80,21 @@ def mean_count(**options: Any) -> Test:
     return test
 
 
+def risk_difference(model: Any) -> float:
+    row = model.fit().marginal_effects(times=1, which="risk").set_index("term").loc["C(d)[T.1]"]
+    return misses(row["conf_low"], row["conf_high"], 0.0)
+
+
+def chance(truth: float, **options: Any) -> Test:
+    """Whether the interval at time 1, of a row whose `z` is zero, leaves out the truth."""
+
+    def test(model: Any) -> float:
+        found = model.fit(**options).get_prediction({"z": 0}, times=1).summary_frame()
+        return misses(*found.iloc[0, -2:], truth)
+
+    return test
+
+
 def firth_table(model: Any) -> float:
     cells = model.fit(method="firth").summary().tables[1].data[-1]
     return misses(float(cells[-2]), float(cells[-1]), 0.0)
@@ -120,13 +135,33 @@ def leads(treated: int) -> Situation:
     )
 
 
-def short_levels(length: int, levels: int) -> Situation:
-    return against(
-        f"Binomial `feglm`, {levels} levels of {length} rows",
+def short_levels(length: int, levels: int, **options: Any) -> Situation:
+    """The default is the conditional likelihood, which `options` may change."""
+    named = "".join(f", `{name}={value!r}`" for name, value in options.items()).replace("'", '"')
+    return Situation(
+        f"Binomial `feglm`, {levels} levels of {length} rows{named}",
         partial(samples.short_levels, length=length, levels=levels),
         model(fr.feglm, "y ~ x | g", "binomial"),
-        {"bias_correction": False},
-        truth=1.0,
+        interval("x", 1.0, **options),
+        interval("x", 1.0, **options | {"bias_correction": False}),
+    )
+
+
+def recurrent(subjects: int) -> Situation:
+    return clustered(
+        f"`coxph`, recurrent events in {subjects} subjects",
+        partial(samples.recurrences, subjects=subjects),
+        model(fr.coxph, "Surv(start, stop, event) ~ d"),
+    )
+
+
+def clustered_survival(clusters: int) -> Situation:
+    return Situation(
+        f"A chance of survival from `coxph`, {clusters} clusters",
+        partial(samples.cohort, clusters=clusters, size=8),
+        model(fr.coxph, "Surv(time, event) ~ z"),
+        chance(np.exp(-1), **CLUSTER),
+        chance(np.exp(-1)),
     )
 
 
@@ -296,6 +331,8 @@ SITUATIONS = {
     "levels-2": short_levels(2, 400),
     "levels-4": short_levels(4, 200),
     "levels-8": short_levels(8, 100),
+    "levels-clustered": short_levels(4, 40, cov_type="cluster", groups="g"),
+    "levels-corrected": short_levels(8, 100, bias_correction=True),
     "levels-20": short_levels(20, 200),
     "six-groups": against(
         "`mixedglm`, 6 groups",
@@ -323,6 +360,48 @@ SITUATIONS = {
         samples.ratings,
         model(fr.ordinal, "y ~ x + (1 | g)"),
         {"use_t": False},
+    ),
+    "recurrent-20": recurrent(20),
+    "recurrent-100": recurrent(100),
+    "risk-difference": Situation(
+        "An adjusted risk difference from `coxph`, 150 rows",
+        samples.cohort,
+        model(fr.coxph, "Surv(time, event) ~ C(d) + z"),
+        risk_difference,
+    ),
+    "survival-20": clustered_survival(20),
+    "survival-60": clustered_survival(60),
+    "survival-weights": Situation(
+        "A chance of survival from `coxph`, sampling weights",
+        samples.cohort,
+        model(fr.coxph, "Surv(time, event) ~ z", weights="w"),
+        chance(np.exp(-1)),
+        chance(np.exp(-1), **CLASSICAL),
+    ),
+    "hazard-weights": Situation(
+        "A coefficient of `coxph`, sampling weights",
+        samples.cohort,
+        model(fr.coxph, "Surv(time, event) ~ d + z", weights="w"),
+        interval("z", 0.5),
+        interval("z", 0.5, **CLASSICAL),
+    ),
+    "fine-gray": Situation(
+        "`finegray`, 150 rows",
+        samples.cohort,
+        model(fr.finegray, "Surv(time, cause) ~ I(g % 2) + z", event=1, censored=0),
+        interval("I(g % 2)"),
+    ),
+    "incidence": Situation(
+        "A cumulative incidence from `finegray`, 150 rows",
+        partial(samples.cohort, effect=0.0),
+        model(fr.finegray, "Surv(time, cause) ~ z", event=1, censored=0),
+        chance(0.6 * (1 - np.exp(-1))),
+    ),
+    "matched-weights": against(
+        "`clogit`, 40 sets with sampling weights",
+        samples.matched_sets,
+        model(fr.clogit, "case ~ x + strata(g)", weights="w"),
+        {"cov_type": "CR1"},
     ),
     "weak": weak("10 irrelevant instruments", "y ~ 1 | x ~ C(judge)", strength=0.0),
     "rather-weak": weak("One instrument, with an F near 5", "y ~ 1 | x ~ z", strength=0.13),

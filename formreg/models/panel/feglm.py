@@ -294,7 +294,9 @@ def _maximum(
     return problem.at(best, best.position) if best.converged else best
 
 
-def _correction(spec: DesignSpec, search: Search, solution: Solution, correct: bool | None) -> Correction | None:
+def _correction(
+    spec: DesignSpec, search: Search, solution: Solution, correct: bool | None
+) -> Correction | None:
     """Only events and trials have this bias. With no trials, proportions are means like others."""
     response = solution.rows.design.response
     if correct is False or not (correct or response.kind == "event" or response.trials):

@@ -50,7 +50,7 @@ def bias_correction(solution: Solution, forced: bool) -> Correction | None:
         raise DataError(
             f"The absorbed factors have too few rows in a level, about {_length(solution):.1f}, "
             "for a binomial model. Its slopes would be inflated, by up to twice. That bias can be "
-            "removed only from a logit with one factor, of single events in memory with no weights. "
+            "removed only from a logit with one factor, of unweighted events in memory. "
             "Use clogit, mixedglm or feols, or give bias_correction=False for the biased fit."
         )
     blocks = solution.reduce(partial(_level_information, family, solution.coefficients))

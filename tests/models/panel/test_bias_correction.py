@@ -23,14 +23,14 @@ def test_the_correction_is_that_of_alpaca(answer):
     guns = fr.datasets.load("guns").query("year >= 1988")
     guns = guns.assign(rose=guns["murder"] > guns.groupby("state")["murder"].transform("median"))
     formula = f"rose ~ np.log(robbery) + law | {answer['factors']}"
-    fit = fr.feglm(formula, guns, "binomial", link=answer["link"]).fit()
+    fit = fr.feglm(formula, guns, "binomial", link=answer["link"]).fit(bias_correction=True)
     assert_allclose([fit.params, fit.bse], [answer["params"], answer["errors"]], rtol=1e-5)
     assert "bias_correction=False" in str(fr.summary_col(fit))
 
 
 def test_the_correction_finds_the_true_slope():
     model = model_of(8, 1000)
-    fit = model.fit()
+    fit = model.fit(bias_correction=True)
     assert (
         abs(fit.params["x"] - 1)
         < 2 * fit.bse["x"]
@@ -47,12 +47,12 @@ def test_long_levels_keep_the_maximum():
 @pytest.mark.parametrize("length", [2, 4])
 def test_levels_too_short_to_correct_are_refused(length):
     with pytest.raises(fr.DataError, match=r"too few rows.*bias_correction=False"):
-        model_of(length, 300).fit()
+        model_of(length, 300, link="probit").fit()
     assert model_of(length, 300).fit(bias_correction=False).params["x"] > 1.2
 
 
 def test_so_many_short_levels_that_the_remaining_bias_shows_have_no_tests():
-    model = model_of(6, 8000)
+    model = model_of(6, 8000, link="probit")
     with pytest.warns(fr.DataWarning, match="bias left"):
         fit = model.fit()
     forced = model.fit(bias_correction=True)
