@@ -84,7 +84,8 @@ def _known(name: str, role: str, wanted: Any, found: tuple[Any, ...]) -> Any:
     """A status as the data has it. Censoring need not occur, but a typo would make it a cause."""
     if wanted is not None and (code := find_level(found, wanted)) is not None:
         return found[code]
-    if wanted is None or (role == "censored" and wanted in (0, False)):
+    numbered = not any(isinstance(level, str) for level in found)
+    if wanted is None or (role == "censored" and wanted == 0 and numbered):
         return wanted
     raise DataError(f"{role}={wanted!r} is not among the statuses of {name}: {listed(found)}.")
 

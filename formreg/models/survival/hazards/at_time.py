@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
@@ -20,7 +20,7 @@ from formreg.design.bases.contrasts import contrasts_for
 from formreg.design.design import Design
 from formreg.design.values.factors import Categorical
 from formreg.inference.effects.averaging import Rows, moved_by
-from formreg.inference.effects.estimands import Level, Setting
+from formreg.inference.effects.estimands import Level, Quantity, Setting, Slope
 from formreg.inference.effects.postestimation import Postestimation
 from formreg.inference.estimates import Joint
 from formreg.inference.intervals import RowErrors
@@ -28,7 +28,7 @@ from formreg.inference.parameters import Parameters
 from formreg.models.survival.hazards.baseline import Baseline
 from formreg.models.survival.hazards.baseline_errors import with_baseline
 from formreg.models.survival.hazards.family import Risk, Survival
-from formreg.numerics.arrays import Floats
+from formreg.numerics.arrays import Floats, Ints
 from formreg.numerics.rows import Batch
 from formreg.prediction.new_rows import NewRows
 from formreg.prediction.predictor import GroupEffects, Predictor
@@ -58,8 +58,10 @@ def predictor_at(predictor: Predictor, baseline: Baseline, time: float, risk: bo
     parts, effects = (predictor.coefficients, predictor.aliasing), predictor.effects
     if design.strata is None:
         return AtTime(design, family, *parts, effects, logs[0])
-    values = np.r_[logs, effects.values if effects else []]
-    return AtTime(with_strata(design), family, *parts, GroupEffects(values))
+    frailties = effects.values if effects else np.empty(0)
+    null = np.pad(baseline.null, (0, len(frailties))) if baseline.null.size else None
+    effects = GroupEffects(np.r_[logs, frailties], null=null)
+    return AtTime(with_strata(design), family, *parts, effects)
 
 
 def with_strata(design: Design) -> Design:
@@ -160,6 +162,16 @@ class _BaselineRows(Rows):
     """Each gradient ends with that in the further parameters."""
 
     predictor: Predictor
+    moved: Ints | None = None  # the rows' strata, if those are not their own
+
+    def sums(self, quantity: Quantity, part: Any) -> Any:
+        if isinstance(quantity, Slope) or (codes := self._moved_strata(quantity)) is None:
+            return super().sums(quantity, part)
+        # A row's own stratum may have no baseline by now, so its log cannot be subtracted.
+        predictor, values = self.predictor, cast(GroupEffects, self.predictor.effects).values
+        others = np.where(np.arange(len(values)) < self._strata, 0, values)
+        linear = replace(predictor, effects=GroupEffects(others)).linear(self.encoded)
+        return Rows.sums(replace(self, linear=linear + values[codes], moved=codes), quantity, part)
 
     def further(self, series: Floats) -> Floats:
         found = np.asarray(series[:, 0] @ self._columns)
@@ -168,16 +180,15 @@ class _BaselineRows(Rows):
         return found
 
     def _means(self, quantity: Setting | Level, linear: Floats) -> tuple[Floats, Floats]:
-        design = self.predictor.design
-        if (codes := self._moved_strata(quantity)) is None:
-            return super()._means(quantity, linear)
-        assert design.strata is not None and self.predictor.effects is not None
-        logs = self.predictor.effects.values
-        means, gradient = super()._means(
-            quantity, linear + logs[codes] - logs[self.encoded.members[0][1]]
-        )
-        by_stratum = gradient * (codes == np.arange(design.strata.size)[:, None])
+        means, gradient = super()._means(quantity, linear)
+        if self.moved is None:
+            return means, gradient
+        by_stratum = gradient * (self.moved == np.arange(self._strata)[:, None])
         return means, np.concatenate([gradient, by_stratum], axis=1)
+
+    @property
+    def _strata(self) -> int:
+        return self.predictor.design.groups[0].size
 
     def _moved_strata(self, quantity: Setting | Level) -> Any:
         """The rows' strata under a quantity that changes them, and otherwise None."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,20 +10,22 @@ from formreg.numerics.arrays import Floats, Ints
 from formreg.numerics.risk_sets.hazards import Hazards
 from formreg.storage.codec import ARRAY, record
 
-NONE_YET = -1e4  # the log of the hazard before the first event
+NONE_YET = -1e100  # the log of the hazard before the first event, which no xβ can make up for
 
 
 @dataclass(frozen=True)
 class Baseline:
     """That of a row whose columns are all zero. It is kept as its log, which cannot overflow.
 
-    `ends` has the last time at which each stratum had a row at risk.
+    `ends` has the last time at which each stratum had a row at risk. If any columns are aliased,
+    `null` is as in `GroupEffects`, with the strata for its groups. Otherwise it is empty.
     """
 
     strata: Ints
     times: Floats
     logs: Floats
     ends: Floats
+    null: Floats = field(default_factory=lambda: np.empty(0))
 
     @classmethod
     def of(cls, hazards: Hazards, centres: Floats) -> Baseline:
@@ -42,4 +44,4 @@ class Baseline:
         return np.where(time <= self.ends, logs, np.nan)
 
 
-BASELINE = record(Baseline, **dict.fromkeys(("strata", "times", "logs", "ends"), ARRAY))
+BASELINE = record(Baseline, **dict.fromkeys(("strata", "times", "logs", "ends", "null"), ARRAY))

@@ -12,10 +12,9 @@ from functools import partial
 from typing import Any, cast
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from formreg.base.errors import DataError
-from formreg.covariance.choice import carrying, robust_meat
+from formreg.covariance.choice import CLUSTERED, carrying, robust_meat
 from formreg.covariance.covariance import Covariance
 from formreg.design.rows import DesignRows, Tagger
 from formreg.models.survival.hazards.solution import RiskSolution, scores_of
@@ -30,6 +29,7 @@ from formreg.numerics.rows import Batch, Summary, after
 from formreg.results.view import View
 
 MOST_STRATA = 2000
+SEPARATED = "It rests on a coefficient that has no finite estimate."
 
 
 def with_baseline(view: View[Any], time: float, count: int) -> tuple[Covariance, Floats]:
@@ -37,7 +37,8 @@ def with_baseline(view: View[Any], time: float, count: int) -> tuple[Covariance,
 
     The (count, columns) slopes of the last two in the coefficients come with it.
     """
-    view.source("The errors of a survival prediction")
+    choice = view.source("The errors of a survival prediction").choice
+    robust = choice is not None and choice.sandwich  # the fit's own is not, with no coefficients
     solution, fitted = cast(RiskSolution, view.fit.solution), view.covariance
     hazards, coding = solution.hazards, view.design.layout.coding
     timeline, strata = hazards.timeline, view.design.strata.size if view.design.strata else 1
@@ -47,17 +48,14 @@ def with_baseline(view: View[Any], time: float, count: int) -> tuple[Covariance,
     totals = Cells(timeline.strata, strata).transposed(reached)
     cumulative = np.maximum(totals @ hazards.increments, 1e-300)
     means = totals @ hazards.slopes / cumulative[:, None]
-    if (centres := solution.placing.centres) is not None:
-        means[: centres.shape[1], : len(centres)] += centres.T
-    raw, rank = coding.contrasts.shape[0], fitted.root.shape[1]
-    slopes = np.pad(
-        -(means[:, :raw] @ coding.contrasts + coding.shift), ((0, count - strata), (0, 0))
-    )
+    slopes = np.pad(-solution.in_columns(means), ((0, count - strata), (0, 0)))
 
+    raw = coding.contrasts.shape[0]
     of_frailties = solution.raw_root[raw:]
     root = np.pad(np.vstack([fitted.root, slopes @ fitted.root]), ((0, 0), (0, count - strata)))
     root[len(fitted.root) :] += np.vstack([-means[:, raw:] @ of_frailties, of_frailties])
-    noise = np.ones(strata) if fitted.robust else np.sqrt(totals @ hazards.second[0])
+    noise = np.ones(strata) if robust else np.sqrt(totals @ hazards.second[0])
+    # Each baseline's own noise is one more column of the root, which any meat then scales.
     own = np.eye(len(root), strata, -len(fitted.root)) * noise / cumulative
     own[:, cumulative <= 1e-300] = 0
     covariance = replace(
@@ -65,38 +63,40 @@ def with_baseline(view: View[Any], time: float, count: int) -> tuple[Covariance,
         root=np.c_[root, own],
         undefined=np.pad(fitted.undefined, (0, count)),
         withheld=None if fitted.withheld is None else np.pad(fitted.withheld, ((0, count), (0, 0))),
-        meat=_meat(view, solution, reached, strata, rank) if fitted.robust else None,
+        meat=_meat(view, solution, reached, strata) if robust else None,
         satterthwaite=None,
         plain_degrees=None,
         overall=None,
     )
+    if (diverging := fitted.undefined & solution.basis.aliasing.kept).any():
+        covariance = covariance.without(SEPARATED, np.pad(diverging, (0, count)))
     return covariance, slopes
 
 
-def _meat(
-    view: View[Any], solution: RiskSolution, reached: Floats, strata: int, rank: int
-) -> Floats:
+def _meat(view: View[Any], solution: RiskSolution, reached: Floats, strata: int) -> Floats:
     """The middle of the sandwich, with the rows' influence on each baseline after their scores."""
     origin, hazards = view.source(""), solution.hazards
-    assert origin.choice is not None
+    assert origin.choice is not None and origin.choice.kind is not None
     events = hazards.timeline.weights[:, EVENT]
     own = np.zeros(hazards.timeline.weights.shape)
     own[:, EVENT] = reached * np.nan_to_num(ratio(hazards.increments, events))
     expected = Exposure.of(hazards.timeline, *(hazards.second[:2] * reached)[:, :, None])
     influence = partial(_influence, solution.raw, own.ravel(), expected)
     run = partial(_by_stratum, solution.score_pass(influence), strata)
-    size = rank + strata
+    size = solution.basis.rank + strata
     basis = Basis(np.eye(size), None, Aliasing.none(size), np.zeros(size, bool), False)
-    root = block_diag(solution.scores.inverse_root, np.eye(strata))
+    root = np.eye(size)
+    if rank := solution.basis.rank:
+        root[:rank, :rank] = solution.scores.inverse_root
     both = scores_of(origin.rows, basis, root, run)
     both, options = carrying(both, origin.choice)
-    kind = "CR1" if view.covariance.kind == "CR3" else view.covariance.kind
+    kind = "CR1" if origin.choice.kind in CLUSTERED else origin.choice.kind
     return robust_meat(both, kind, options, False).matrix
 
 
 def _influence(raw: Floats, own: Floats, expected: Exposure, batch: Batch) -> Floats:
     places: Any = batch.y
-    return np.asarray(own[places.ends] - risks(raw, batch) * expected.of_rows(places)[:, 0])
+    return np.asarray(own[places.ends] - risks(raw, batch) * expected.of_rows(places)[:, 0])[None]
 
 
 def _by_stratum(

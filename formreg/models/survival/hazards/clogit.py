@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,18 +11,23 @@ import pandas as pd
 
 from formreg.base.errors import DataError, FormregError, FormulaError, counted
 from formreg.covariance.choice import CLUSTERED, CovarianceChoice
+from formreg.data.groups import grouped_by
 from formreg.data.sample import Choice
 from formreg.design.language.formula import Formula
 from formreg.design.response import ResponseSpec
 from formreg.design.times import stratum_codes
 from formreg.fitting.hints import hinting
+from formreg.fitting.independence import group_codes
 from formreg.fitting.model import Inputs
-from formreg.models.survival.hazards.matched import conditional_likelihood
+from formreg.inference.bootstrap import Bootstrap
+from formreg.models.survival.hazards.matched import check_whole_sets, conditional_likelihood
 from formreg.models.survival.hazards.model import PartialModel, relative_risk
 from formreg.models.survival.hazards.result import PartialResult
 from formreg.numerics.risk_sets.timeline import STATUS
 from formreg.prediction.new_rows import frame_source
 from formreg.render import numbers
+from formreg.results.asking.predicting import with_own_predictions
+from formreg.validation.cross_validation import CrossValidation
 
 
 class ConditionalLogitResult(PartialResult):
@@ -65,6 +71,28 @@ class ConditionalLogitResult(PartialResult):
         # A member whose risk is unknown leaves the chances of its whole set unknown.
         unknown = linear.isna().groupby(sets).transform("any").to_numpy() | (sets < 0)
         return (risks / totals).mask(unknown)
+
+    def bootstrap(
+        self, statistic: Any = None, reps: int = 999, groups: Any = None, seed: int = 0
+    ) -> Bootstrap:
+        """As for any model. It draws whole sets, or `groups` that hold them whole."""
+        return super().bootstrap(statistic, reps, self._holding_sets(groups), seed)
+
+    def cross_validate(
+        self, cv: Any = 5, groups: Any = None, repeats: int = 1, seed: int = 0
+    ) -> CrossValidation:
+        """As for any model. It holds out whole sets, or `groups` that hold them whole."""
+        return super().cross_validate(cv, self._holding_sets(groups), repeats, seed)
+
+    def _holding_sets(self, groups: Any) -> Any:
+        if groups is not None:
+            rows = self._view.rows("Resampling")
+            check_whole_sets(replace(rows, sample=grouped_by(rows.sample, groups)))
+        return groups
+
+    def augment(self, data: Any = None) -> pd.DataFrame:
+        """A copy of `data` with what `predict` gives as `fitted`. The fitted rows get `resid` too."""
+        return with_own_predictions(self, data)
 
     def _sets_of(self, source: Any) -> Any:
         design = self._view.design
@@ -115,7 +143,13 @@ class ConditionalLogit(PartialModel[ConditionalLogitResult]):
 
     def _groups(self, choice: CovarianceChoice) -> Any:
         """Folds and resamples keep the sets whole."""
-        return self._column_of_sets if choice.groups is None else choice.groups
+        if (groups := self._column_of_sets if choice.groups is None else choice.groups) is not None:
+            return groups
+        rows = self._learned()[0]
+        piece = rows.sample.piece("A conditional likelihood")
+        sets = np.full(piece.chunk.size, -1)
+        [sets[piece.places]] = group_codes(rows.design, piece).values()
+        return sets
 
     @property
     def _column_of_sets(self) -> str | None:

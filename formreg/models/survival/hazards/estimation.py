@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from formreg.base.errors import CollinearityWarning, Note, SeparationWarning, listed
+from formreg.base.errors import CollinearityWarning, DataError, Note, SeparationWarning, listed
 from formreg.covariance.validity.valid import OwnErrors
 from formreg.design.design import Design
 from formreg.design.rows import DesignRows
@@ -21,6 +21,7 @@ from formreg.models.survival.hazards.baseline import Baseline
 from formreg.models.survival.hazards.family import RelativeRisk
 from formreg.models.survival.hazards.frailty import Frailties, check_frailty_count, with_frailties
 from formreg.models.survival.hazards.solution import RiskSolution
+from formreg.numerics.arrays import Floats
 from formreg.numerics.matrix.basis import Basis
 from formreg.numerics.newton.likelihood import Search, climb, usable_start
 from formreg.numerics.newton.maximum import Maximum
@@ -29,6 +30,7 @@ from formreg.numerics.risk_sets.timeline import EVENT
 from formreg.prediction.predictor import GroupEffects, Predictor
 
 LEAST_SAMPLED = 200  # the rows in each stratum of a sample that can stand for them all
+MOST_RISK = 1e100  # the information has its square, which must not overflow
 
 
 @dataclass(frozen=True)
@@ -54,13 +56,7 @@ def relative_risks(family: RelativeRisk, search: Search, rows: DesignRows) -> Fi
     sets_of = partial(_placed, risk.transform, risk.efron)
     fit = partial_likelihood(family, search, rows, risk, sets_of, _sample(family, rows, risk))
     solution: Any = fit.solution
-    design, centres = rows.design, risk.transform.centres
-    shift = np.full(
-        design.strata.size if design.strata else 1, rows.coding.shift @ solution.estimates
-    )
-    if centres is not None:
-        shift[: centres.shape[1]] += solution.raw[: len(centres), 0] @ centres
-    return replace(fit, details=replace(fit.details, baseline=Baseline.of(solution.hazards, shift)))
+    return replace(fit, details=replace(fit.details, baseline=_baseline(solution)))
 
 
 def partial_likelihood(
@@ -75,6 +71,7 @@ def partial_likelihood(
     """`risk` is `sets_of(rows)`. With a `sample` of those, most of the work is done on it."""
     design, risk = rows.design, risk.holding()
     effects = sum(groups.size for groups in design.groups)
+    _check_offset(design, risk, effects)
     basis = basis_of(sample) if sample else None
     if basis is None or not basis.aliasing.kept.all() or basis.nearly_aliased.any():
         basis, sample = basis_of(risk, effects), None
@@ -133,19 +130,60 @@ def _sample(family: RelativeRisk, rows: DesignRows, risk: RiskSets) -> RiskSets 
     return sample.holding() if enough else None
 
 
+def _check_offset(design: Design, risk: RiskSets, effects: int) -> None:
+    if not design.formula.offsets:
+        return
+    zeros = np.zeros((risk.coding.contrasts.shape[0] + effects, 1))
+    totals = risk.hazards(zeros, False)[0].at_risk[:, 0]
+    met = totals[risk.timeline.weights[:, EVENT] > 0]
+    if not ((totals < MOST_RISK).all() and (met > 1 / MOST_RISK).all()):
+        raise DataError(
+            "The offset is too far from zero for its exponential to be held. It is the log of a "
+            "relative risk, so take the log, or subtract its mean in each stratum or set."
+        )
+
+
+def _baseline(solution: RiskSolution) -> Baseline:
+    null, typical = solution.basis.aliasing.null, _rows_at_risk(solution)
+    centres = solution.in_columns(np.zeros_like(typical)) @ solution.estimates[:, 0]
+    baseline = Baseline.of(solution.hazards, centres)
+    if not null.size:
+        return baseline
+    mix = _mixed(null)
+    return replace(baseline, null=np.r_[mix, -solution.in_columns(typical) @ mix])
+
+
 def _effects(design: Design, solution: RiskSolution, count: int) -> GroupEffects | None:
-    """Any frailties, and what tells the new rows that break a dependency among the columns."""
+    """Any frailties, and what tells the new rows that break a dependency among the columns.
+
+    A ratio is predicted with no stratum, so only what holds alike in all strata can be checked.
+    """
     values, null = solution.raw[len(solution.raw) - count :, 0], solution.basis.aliasing.null
-    if not null.size or design.formula.strata:
+    if not null.size:
         return GroupEffects(values) if count else None
-    coding, hazards = design.layout.coding, solution.hazards
-    mix = null @ (np.cos(np.arange(null.shape[1]) ** 2.0) + 2)
-    typical = hazards.mean_rows[np.argmax(hazards.increments > 0), : coding.contrasts.shape[0]]
+    filled = np.unique(solution.hazards.timeline.strata)
+    typical = solution.in_columns(_rows_at_risk(solution))[filled]
+    # The dependencies are scaled so that a row which is within 1 of them keeps them.
+    _, spreads, axes = np.linalg.svd(np.linalg.qr((typical - typical[0]) @ null, "r"))
+    mix = _mixed(null @ axes[np.count_nonzero(spreads > 0.01) :].T)
     constant = np.zeros(count or 1)
-    constant[: design.groups[0].size if count else 1] = (
-        -(typical @ coding.contrasts + coding.shift) @ mix
-    )
+    constant[: design.groups[0].size if count else 1] = -typical[0] @ mix
     return GroupEffects(values, null=np.r_[mix, constant])
+
+
+def _rows_at_risk(solution: RiskSolution) -> Floats:
+    """(strata, raw): the mean placed row at each stratum's first event, or else its first time."""
+    timeline, strata = solution.hazards.timeline, solution.rows.design.strata
+    order = np.lexsort((timeline.weights[:, EVENT] == 0, timeline.strata))
+    sums, first = solution.hazards.at_risk, order[timeline.bounds[:-1]]
+    means = np.zeros((strata.size if strata else 1, sums.shape[1]))
+    means[timeline.strata[first]] = sums[first] / sums[first, :1]
+    return means
+
+
+def _mixed(null: Floats) -> Floats:
+    """One irregular combination of the dependencies, which a row breaks if it breaks any."""
+    return np.asarray(null @ (np.cos(np.arange(null.shape[1]) ** 2.0) + 2))
 
 
 def _aliasing_notes(design: Design, basis: Basis) -> tuple[Note, ...]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -68,7 +68,7 @@ def check_frailty_count(design: Design, slots: int) -> None:
 def with_frailties(plain: PartialLikelihood, design: Design, start: Floats) -> Integrated:
     """`plain` is the likelihood without them, and `start` its maximum."""
     sizes, rank = [groups.size for groups in design.groups], len(start)
-    penalised = _Penalised(plain, sizes, [np.r_[start, np.zeros(sum(sizes))]])
+    penalised = _Penalised(plain, sizes, np.r_[start, np.zeros(sum(sizes))])
     best = scipy.optimize.minimize(
         lambda variances: penalised.at(variances)[0],
         np.full(len(sizes), 0.3),
@@ -86,13 +86,13 @@ def with_frailties(plain: PartialLikelihood, design: Design, start: Floats) -> I
     return Integrated(llf, point.position[:rank], whole[:rank, :rank], raw, raw_root, frailties)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Penalised:
     """The position ends with the effects over their standard deviations, which may be zero."""
 
     plain: PartialLikelihood
     sizes: list[int]
-    last: list[Floats] = field(default_factory=list)  # the position that starts the next search
+    last: Floats  # the position that starts the next search
 
     def at(self, variances: Floats) -> tuple[float, Point, Floats]:
         """Minus the integrated log-likelihood, the modes, and their map to the raw columns."""
@@ -107,7 +107,7 @@ class _Penalised:
             loss, hessian = point.loss + pull @ position / 2, point.hessian + np.diag(penalty)
             return Point(position, float(loss), point.gradient + pull, hessian)
 
-        point = newton(objective, objective(self.last[0], True), 1e-11, 50).last.point
-        self.last[0] = point.position
+        point = newton(objective, objective(self.last, True), 1e-11, 50).last.point
+        self.last = point.position
         logs = np.linalg.slogdet(point.hessian[basis.rank :, basis.rank :] * weight)[1]
         return float(point.loss * weight + logs / 2), point, np.c_[own, effects]

@@ -5,6 +5,7 @@ A set with one case is a risk set with one event. The others need the exact sum 
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -12,6 +13,8 @@ from typing import Any
 import numpy as np
 
 from formreg.base.errors import DataError, counted
+from formreg.data.groups import Grouping
+from formreg.data.units import is_within
 from formreg.design.rows import DesignRows
 from formreg.fitting.fit import Fit
 from formreg.models.survival.follow_up import timeline_of
@@ -59,6 +62,10 @@ class _Sets:
 class MatchedSolution(RiskSolution):
     """Only the scores of whole sets mean anything."""
 
+    def score_pass(self, more: Callable[[Batch], Floats] | None = None) -> Callable[..., Any]:
+        check_whole_sets(self.rows)
+        return super().score_pass(more)
+
     def _with_exact(self, scores: Floats, columns: Floats) -> Floats:
         sets = _Sets.of(self.rows)
         if exact := _exact(self.rows, sets):
@@ -95,13 +102,27 @@ def matched_sets(rows: DesignRows) -> RiskSets:
     return replace(RiskSets.of(edited, timeline_of(rows, 2, edit), False), exact=_exact(rows, sets))
 
 
+def check_whole_sets(rows: DesignRows) -> None:
+    """Refuse groups that part the members of a set."""
+    sample = rows.sample
+    for column in sample.groups:
+        if not is_within(_Sets.of(rows).codes, Grouping.of(sample, column).codes(sample.piece(""))):
+            raise DataError(
+                "The groups split a matched set, whose members are only compared with each other. "
+                "Each set must lie within one group."
+            )
+
+
 def _exact(rows: DesignRows, sets: _Sets) -> ExactSets | None:
     if not len(chosen := sets.several):
         return None
     encoded = rows.encoded("")
     offset = np.zeros(len(chosen)) if encoded.offset is None else encoded.offset[chosen]
     parts = (offset, sets.weights[chosen], sets.codes[chosen], sets.is_case[chosen])
-    return ExactSets.of(encoded.block(chosen, shifted=True).expanded(), *parts)
+    x, member = encoded.block(chosen, shifted=True).expanded(), np.zeros(len(sets.sizes), np.intp)
+    member[sets.codes[chosen]] = np.arange(len(chosen))
+    # Only differences within a set count, and those between sets would drown them.
+    return ExactSets.of(x - x[:, member[sets.codes[chosen]]], *parts)
 
 
 def _without_events(flags: Mask, y: Floats) -> Floats:

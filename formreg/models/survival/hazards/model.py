@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from formreg.base.errors import FormulaError
@@ -26,10 +25,9 @@ class PartialModel(LikelihoodModel[Fitted]):
     def __init__(
         self, name: str, inputs: Inputs, response: ResponseSpec, family: RelativeRisk
     ) -> None:
-        options: Mapping[str, Any] = {"event": response.event}
-        options = (
-            {**options, "censored": response.censored} if family.kind == "fine_gray" else options
-        )
+        options = {"event": response.event}
+        if family.kind == "fine_gray":
+            options["censored"] = response.censored
         super().__init__(name, inputs._replace(baseline=True), response, options, family)
 
     def _check(self, formula: Formula) -> None:

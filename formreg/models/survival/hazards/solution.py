@@ -52,6 +52,14 @@ class RiskSolution(Solution):
     def mean_loss(self) -> PartialLikelihood:
         return PartialLikelihood(self.sets_of(self.rows).holding(), self.basis, self.family)
 
+    def in_columns(self, means: Floats) -> Floats:
+        """(strata, raw) means of placed rows, as those of the design's columns."""
+        coding = self.rows.design.layout.coding
+        means = means[:, : coding.contrasts.shape[0]].copy()
+        if (centres := self.placing.centres) is not None:
+            means[: centres.shape[1], : len(centres)] += centres.T
+        return np.asarray(means @ coding.contrasts + coding.shift)
+
     def per_row(self, function: Callable[[Batch], Floats], purpose: str) -> Floats:
         """A function of placed batches, whose values are joined on their last axis."""
         self.rows.encoded(purpose)
@@ -77,7 +85,7 @@ class RiskSolution(Solution):
     def score_pass(self, more: Callable[[Batch], Floats] | None = None) -> Callable[..., Any]:
         """A pass whose blocks are the rows' scores in the basis, then any `more` of them."""
         columns = self.basis.coefficients(np.eye(self.basis.rank))
-        scores = RowScores.of(self.hazards, self.raw, columns, more)
+        scores: Any = RowScores.of(self.hazards, self.raw, columns, more) if columns.size else more
         if not self.rows.in_memory:
             return partial(_streamed, partial(after, self.placing, scores))
         values = self._with_exact(self.per_row(scores, ""), columns)
@@ -87,6 +95,7 @@ class RiskSolution(Solution):
         return partial(_held, values, positions)
 
     def _with_exact(self, scores: Floats, columns: Floats) -> Floats:
+        """Matched sets with several cases put their own scores in the place of these."""
         return scores
 
 
