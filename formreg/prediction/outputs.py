@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from formreg.base import progress
-from formreg.base.errors import check_choice, warn
+from formreg.base.errors import DataError, check_choice, warn
 from formreg.data.sources.cluster import DaskSource
 from formreg.data.sources.frames import FrameSource
 from formreg.data.sources.one_row import plain_row
@@ -83,6 +83,8 @@ def class_labels(response: Response, threshold: float, mean: Floats, index: pd.I
 def residuals(predictor: Predictor, encoded: Encoded) -> Floats:
     """The response, or each class's indicator, less its prediction."""
     assert encoded.y is not None
+    if predictor.response.timed:
+        raise DataError("A censored time less a prediction means nothing, so there is no resid.")
     return predictor.response.observed(encoded.y) - predictor.family.mean(predictor.linear(encoded))
 
 
@@ -105,7 +107,7 @@ def augmented(predictor: Predictor, data: Any) -> pd.DataFrame:
     frame = source.table.whole()
     mean = predicted(predictor, source, "raise", lambda values, _: values)
     parts = {"fitted": mean}
-    if set(formula.columns) <= set(source.names):
+    if set(formula.columns) <= set(source.names) and not response.timed:
         rows = NewRows.of(predictor, source.chunk(formula.columns), "nan", with_response=True)
         parts["resid"] = np.full_like(mean, np.nan)
         if rows.encoded is not None:
@@ -118,13 +120,13 @@ def augmented(predictor: Predictor, data: Any) -> pd.DataFrame:
     ]
     if response.classes:
         added.append(("predicted_class", class_labels(response, 0.5, mean, frame.index).array))
-    table = _beside(frame, added)
+    table = beside(frame, added)
     if mark := mark_of(labelled_predictions(response, mean[:, :0], frame.index[:0])):
         mark_event(table, mark[0], mean[0])
     return table
 
 
-def _beside(frame: pd.DataFrame, added: list[tuple[str, Any]]) -> pd.DataFrame:
+def beside(frame: pd.DataFrame, added: list[tuple[str, Any]]) -> pd.DataFrame:
     """A copy of the frame with more columns, none of which takes a name that is in use."""
     extra: dict[str, Any] = {}
     for name, column in added:

@@ -30,7 +30,7 @@ RESULT_TYPES: dict[str, ResultType] = {}  # each type of result enters itself by
 # What a member needs, if types of result that share no parent have it.
 SHARED = dict.fromkeys(
     ("diagnostics", "plot_diagnostics"),
-    "an unpenalised least-squares, glm, tobit, ordinal or mixed model",
+    "an unpenalised least-squares, glm, tobit, ordinal, Cox or mixed model",
 )
 
 

@@ -172,6 +172,14 @@ class View(Generic[Details]):
             return self
         return replace(self, fit=replace(self.fit, predictor=self.predictor.predicting(which)))
 
+    def absolute(self) -> tuple[View[Any], str]:
+        """A view whose predictions can be averaged, and what a heading must then add."""
+        if is_relative(self.predictor):
+            raise DataError(
+                "The model gives only ratios between rows, which the coefficients show."
+            )
+        return self, ""
+
     def postestimation(self, purpose: str, random: str = "zero") -> Postestimation:
         """What effects and means need. `random` says what to do with any random effects."""
         check_choice("random", random, ("average", "zero"))
@@ -236,6 +244,11 @@ class View(Generic[Details]):
         if self.origin is None:
             return remembered_variables(self.design, self.ranges)
         return observed_variables(self.design.without_groups(), self.rows("plot_effect()").sample)
+
+
+def is_relative(predictor: Predictor) -> bool:
+    """Whether a prediction is only a ratio to a baseline, as a hazard ratio is."""
+    return predictor.design.formula.baseline and predictor.family.ratio_name is not None
 
 
 class Viewed(Generic[Details]):

@@ -57,6 +57,7 @@ def anova_lm(*fits: Any, typ: int | str = 1) -> pd.DataFrame:
         Fits of one kind to the same rows, each nested in the next. They may differ in the terms of
         any part, in their random terms, by `zero="~ 1"`, or as a family does from its limit:
         negative binomial from Poisson, beta-binomial from binomial, and Student t from Gaussian.
+        A Weibull `survreg` is tested against an exponential one. Cox fits must share their strata.
     typ : {1, 2, 3}
         For a single fit, the type of its `anova`.
 
@@ -74,6 +75,11 @@ def anova_lm(*fits: Any, typ: int | str = 1) -> pd.DataFrame:
     mixed = any(view.variance_parameters for view in views)
     if any(view.fit.covariance is None for view in views):
         raise FormregError(ONE_MODEL)
+    if len(fits) > 1 and any(view.record.model == "finegray" for view in views):
+        raise FormregError(
+            "finegray's weighted likelihood is no true one, so it has no likelihood ratio. "
+            "Use anova() or wald_test() on the largest fit."
+        )
     for one, other in pairwise(views):
         check_related(one, other, mixed)
     if len(fits) == 1:

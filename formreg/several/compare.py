@@ -34,6 +34,8 @@ def compare(
         What to rank by: by default `rmse`, `brier` for classifiers, or `check_loss` for
         quantile regressions at one q. Counts are ranked by `cross_entropy`, and so are any models
         beside one with several parts, or of a family such as the beta, if all are on one scale.
+        Times to an event are ranked by `partial_deviance`, or `cross_entropy` for `survreg`, and by
+        `concordance` if both kinds are there.
 
     Returns
     -------

@@ -17,6 +17,7 @@ from formreg.design.language.formula import Formula
 from formreg.design.layout import term_name
 from formreg.fitting.model import own_threads, relearned
 from formreg.numerics.arrays import Floats, weighted
+from formreg.numerics.risk_sets.timeline import COMPETING, EVENT, STATUS
 from formreg.prediction.scoring import response_values
 from formreg.render import numbers
 from formreg.render.phrases import Phrase, joined
@@ -71,6 +72,9 @@ def one_at_a_time(fit: Any, model: Description) -> Tested:
         remarks.append("The unadjusted fits keep the absorbed factors.")
     elif view.design.groups:
         remarks.append("The unadjusted fits keep the random effects.")
+    if view.design.formula.strata:
+        sets = "matched sets" if view.response.kind == "sets" else "strata"
+        remarks.append(f"The unadjusted fits keep the {sets}.")
     if view.design.formula.parts:
         remarks.append("In the unadjusted fits, each other part has only its intercept.")
     if any(len(term) > 1 for term in terms):
@@ -150,6 +154,29 @@ def event_counts(fit: Any) -> dict[str, str]:
         return {}
     events, fractions = view.rows("").sample.reduce(partial(_events, view.design))
     return {} if fractions else {"Events": numbers.count(events)}
+
+
+def follow_up_counts(fit: Any) -> dict[str, str]:
+    """The events among times and any subjects behind the rows, or the matched sets and cases."""
+    if (view := own_view(fit)) is None or not view.response.timed:
+        return {}
+    design, totals = view.design, view.response.totals
+    if "weights" in view.record.options:  # the totals are then weighted, and no counts
+        totals = view.origin and view.rows("").sample.reduce(partial(_statuses, design))
+    counts: dict[str, float] = {}
+    if totals is not None and "low" not in design.formula.times:
+        counts["Cases" if view.response.kind == "sets" else "Events"] = totals[EVENT]
+        counts["Competing events"] = sum(totals[COMPETING:])
+    if view.response.kind == "sets" and design.strata:
+        counts["Sets"] = design.strata.size
+    elif view.fit.covariance and len(clusters := view.covariance.clusters) == 1:
+        counts["Subjects" if "start" in design.formula.times else "Clusters"] = clusters[0]
+    return {heading: numbers.count(count) for heading, count in counts.items() if count}
+
+
+def _statuses(design: Design, piece: Piece) -> Floats:
+    statuses = response_values(design, piece)[:, STATUS].clip(0, COMPETING).astype(np.intp)
+    return np.bincount(statuses, piece.counts, COMPETING + 1).astype(float)
 
 
 def _events(design: Design, piece: Piece) -> Floats:

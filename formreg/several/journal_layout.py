@@ -34,7 +34,8 @@ from formreg.several.side_by_side import (
 )
 
 CENSORED = ("Left-censored", "Right-censored")
-COUNTS = ("N", "Trials", "Events", *CENSORED)  # the foot's rows that hold for unadjusted fits too
+EVENTS = ("Subjects", "Clusters", "Sets", "Trials", "Events", "Competing events", "Cases")
+COUNTS = ("N", *EVENTS, *CENSORED)  # the foot's rows that hold for unadjusted fits too
 FIXED_EFFECTS, SLOPES = ABSORBED = " fixed effects", " slopes"  # as do those that end in these
 WITHOUT_INTERACTIONS = (
     "Each heading's test leaves out the interactions that contain its term, so it need not agree "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -24,6 +25,7 @@ from formreg.fitting.least_squares import ordinary_least_squares
 from formreg.numerics.absorbed.within import Variables, absorb, regress
 from formreg.numerics.arrays import Floats, scrambled
 from formreg.numerics.rows import Batch, Coding, Derived, Summary, after
+from formreg.results.spreads import fitted_spreads
 
 UNEXPLAINED = 1e-9  # the share of a probe's squares that may be left to rounding
 
@@ -34,9 +36,8 @@ def spans_each_part(larger: DesignRows, smaller: DesignRows, solution: Solution 
     for name in ("", *parts):
         few = _of_part(smaller, name)
         own = None if name or smaller.design.formula.parts else solution
-        if few.coding.width + len(few.design.groups) and not spans(
-            _of_part(larger, name), few, _mix(own, few)
-        ):
+        more = _with_constant(_of_part(larger, name))
+        if few.coding.width + len(few.design.groups) and not spans(more, few, _mix(own, few)):
             return False
     return True
 
@@ -56,8 +57,20 @@ def _of_part(rows: DesignRows, name: str) -> DesignRows:
     return replace(rows, design=replace(design, formula=formula, layout=layout, response=response))
 
 
+def _with_constant(rows: DesignRows) -> DesignRows:
+    """A baseline takes up any constant, so such a design spans one without having its column."""
+    design = rows.design
+    if not design.formula.baseline:
+        return rows
+    layout = lay_out_parts([design.formula.terms], design.factors, sys.maxsize)
+    return replace(rows, design=replace(design, layout=layout))
+
+
 def _mix(solution: Solution | None, rows: DesignRows) -> Floats:
     """Coefficients that mix a design's orthonormal columns in an arbitrary way."""
+    if solution is None and rows.design.response.timed:  # least squares cannot take this response
+        spreads = fitted_spreads(rows)
+        return (np.cos(np.arange(len(spreads)) ** 2.0) + 2) / np.where(spreads > 0, spreads, 1)
     solution = solution or ordinary_least_squares(Gaussian(IDENTITY), "normal", rows).solution
     assert solution is not None
     basis = solution.basis

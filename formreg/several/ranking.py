@@ -21,6 +21,7 @@ from formreg.families.distributional import Distributional
 from formreg.families.family import Family
 from formreg.families.observation import Censored
 from formreg.numerics.arrays import Array, Floats
+from formreg.numerics.risk_sets.timeline import COMPETING, START, STATUS, STOP, STRATUM
 from formreg.prediction.predictor import class_index
 from formreg.prediction.risks import units_or_cause
 from formreg.prediction.scoring import response_values
@@ -30,7 +31,7 @@ from formreg.validation.held_out import Candidate
 
 OF_EVERY_MODEL = ("rmse", "mae", "r2", "r2_corr")
 OF_CLASSIFIERS = ("accuracy", "zero_one_loss", "brier", "auc")
-HIGHER_IS_BETTER = ("r2", "r2_corr", "accuracy", "auc")
+HIGHER_IS_BETTER = ("r2", "r2_corr", "accuracy", "auc", "concordance")
 
 
 def compare_candidates(
@@ -40,8 +41,13 @@ def compare_candidates(
     designs = [candidate.rows.design for candidate in named.values()]
     families = [candidate.family for candidate in named.values()]
     classifying = [bool(design.response.classes) for design in designs]
-    usual, comparable = _comparable_metrics(families, all(classifying))
-    if metric == "cross_entropy" and metric not in comparable:
+    timed = any(design.response.timed for design in designs)
+    usual, comparable = (
+        _metrics_of_times(designs, families)
+        if timed
+        else _comparable_metrics(families, all(classifying))
+    )
+    if metric == "cross_entropy" and metric not in comparable and not timed:
         raise FormregError(
             "cross_entropy cannot rank these models: a value that one gives a probability, another "
             'gives a density. Use metric="rmse".'
@@ -58,6 +64,8 @@ def compare_candidates(
     if not sample.in_memory:
         candidates = [_with_sample(candidate, sample) for candidate in candidates]
     results, fold_notes = validate(candidates, rounds, groups)
+    if metric is None and timed:
+        metric = usual
     if metric is None:  # a quasi family has no density, and nor has a count that is not whole
         scored = all(np.isfinite(result.metrics["cross_entropy"]) for result in results)
         by_density = scored and "cross_entropy" in comparable and _differ_in_shape(families)
@@ -66,7 +74,7 @@ def compare_candidates(
     if cause := next(filter(None, (_dependence(c, rounds, groups) for c in candidates)), ""):
         table["std_error"] = np.nan
         notes.append(Note(DataWarning, f"{cause} So std_error is NaN."))
-    if "cross_entropy" not in comparable:
+    if "cross_entropy" not in comparable and not timed:
         atoms = list(map(_atoms, families))
         kept = None if None in atoms else max(atoms, key=atoms.count)
         others = [name for name, own in zip(named, atoms, strict=True) if own != kept]
@@ -112,6 +120,19 @@ def _comparable_metrics(families: Sequence[Family], classifiers: bool) -> tuple[
     return usual, names
 
 
+def _metrics_of_times(
+    designs: Sequence[Design], families: Sequence[Family]
+) -> tuple[str, list[str]]:
+    """The same for times to an event. A partial and a full likelihood share only the ranks."""
+    if not all(design.response.timed for design in designs):
+        raise DataError(
+            "A model of times or matched sets can only be compared with others of them."
+        )
+    own = {str(family.own_metric) for family in families}
+    names = [*(own if len(own) == 1 else ()), "concordance"]
+    return names[0], names
+
+
 def _differ_in_shape(families: Sequence[Family]) -> bool:
     """Whether these are models that can agree in their means, and differ in all the rest."""
     full = any(isinstance(family, Distributional) for family in families)
@@ -140,6 +161,8 @@ def check_same_response(
     differing = reduce_together(samples, partial(_differing, designs))
     for what, advice in (
         ("response", "Models must have one response, on one scale, in rows with the same index."),
+        ("events", "Give every model the same event=, and the same competing events."),
+        ("strata", "Rows are compared within strata, so give every model the same strata()."),
         ("weights", "Give every model the same weights."),
     ):
         if indices := sorted(index for kind, index in differing if kind == what):
@@ -148,11 +171,14 @@ def check_same_response(
 
 
 def _differing(designs: Sequence[Design], pieces: Sequence[Piece]) -> frozenset[tuple[str, int]]:
-    """Which models differ from the first, as pairs of "response" or "weights" and an index."""
+    """Which models differ from the first, as pairs of what differs and an index."""
     kinds = {design.response.kind for design in designs}
     numeric = bool(kinds & {"numbers", "shares"})
     values = [_comparable(d, piece, numeric) for d, piece in zip(designs, pieces, strict=True)]
     found = [("response", values)]
+    if all(design.response.timed for design in designs):
+        parts = zip(*map(_parts_of_times, values), strict=True)
+        found = list(zip(("response", "events", "strata"), map(list, parts), strict=True))
     for role in ("precisions", "counts"):
         weights = [getattr(piece, role) for piece in pieces]
         found.append(("weights", [np.ones(pieces[0].size) if w is None else w for w in weights]))
@@ -162,6 +188,14 @@ def _differing(designs: Sequence[Design], pieces: Sequence[Piece]) -> frozenset[
         for index in range(1, len(arrays))
         if not np.array_equal(arrays[index], arrays[0])
     )
+
+
+def _parts_of_times(y: Floats) -> tuple[Array, Array, Array]:
+    """The times, the statuses and the strata, whose names and order do not matter."""
+    statuses = y[:, STATUS].clip(0, COMPETING)
+    if np.isnan(y[:, START]).any():  # intervals have their high ends in the place of strata
+        return y[:, [STOP, STRATUM]], statuses, np.zeros(len(y))
+    return y[:, [START, STOP]], statuses, pd.factorize(y[:, STRATUM])[0]
 
 
 def _comparable(design: Design, piece: Piece, numeric: bool) -> Array:

@@ -21,6 +21,7 @@ ONE_MODEL = (
     "family and its limit, such as negative binomial and Poisson."
 )
 RANK_THEM = "Use formreg.compare."
+WEIBULL_AND_EXPONENTIAL = ("weibull", "exponential")
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,8 @@ class Assumed:
 
     def at_limits_in(self, other: Assumed) -> tuple[Parameter, ...] | None:
         """The parameters at whose limits this becomes the other, or None if it never does."""
+        if (self.family, other.family) == WEIBULL_AND_EXPONENTIAL:
+            return ()  # a scale of 1 is inside its range
         simpler = {other.family} - {self.family}
         simpler |= {""} if self.zeros != other.zeros else set()  # an inflation's limit has no name
         found = tuple(p for p in self.parameters if p.limit and p.limit[1] in simpler)
@@ -69,6 +72,11 @@ class Assumed:
 def check_related(one: View[Any], other: View[Any], beside_mixed: bool) -> None:
     """Refuse two fits unless, given the right terms, one could be a special case of the other."""
     first, second = pair = Assumed.of(one), Assumed.of(other)
+    if len(ties := {view.family.settings.get("Ties") for view in (one, other)} - {None}) > 1:
+        raise FormregError(
+            f"These fits take ties in different ways ({' and '.join(sorted(map(str, ties)))}), so "
+            "their likelihoods cannot be compared. Give both the same ties=."
+        )
     if first.limits != second.limits:
         texts = (f"left={a.limits[0]:g}, right={a.limits[1]:g}" for a in pair)
         raise FormregError(
@@ -83,7 +91,8 @@ def check_related(one: View[Any], other: View[Any], beside_mixed: bool) -> None:
     if _settings(one, beside_mixed, named) != _settings(other, beside_mixed, named):
         raise FormregError(ONE_MODEL)
     if first.at_limits_in(second) is None and second.at_limits_in(first) is None:
-        names = (family_title(view.family) for view in (one, other))
+        families = (one.family, other.family)
+        names = (own.settings.get("Distribution") or family_title(own) for own in families)
         raise FormregError(
             f"The {' and the '.join(names)} family are not nested. {RANK_THEM} {ONE_MODEL}"
         )
@@ -100,7 +109,8 @@ def _settings(view: View[Any], beside_mixed: bool, named: bool) -> tuple[Any, ..
     if response.binary and family.link not in (LOGIT, PROBIT, IDENTITY):  # no mirror image
         order = (response.classes[response.event],)
     absorbs = beside_mixed and view.design.formula.absorbs
-    return named and view.record.model, absorbs, order, *family.settings.values()
+    settings = [value for name, value in family.settings.items() if name != "Distribution"]
+    return named and view.record.model, absorbs, order, response.timed, *settings
 
 
 def limits_tested(smaller: View[Any], larger: View[Any]) -> tuple[Parameter, ...]:

@@ -36,8 +36,8 @@ from formreg.several.foot import (
     random_rows,
 )
 from formreg.several.foreign import describe_foreign, is_foreign
-from formreg.several.journal import event_counts, one_at_a_time, tested
-from formreg.several.journal_layout import journal_table
+from formreg.several.journal import event_counts, follow_up_counts, one_at_a_time, tested
+from formreg.several.journal_layout import EVENTS, journal_table
 from formreg.several.side_by_side import Arrangement, FootCell, Look, side_by_side
 
 USUAL = (
@@ -235,15 +235,15 @@ def _foot(
     foot = absorbed_rows(fits, rename) | random_rows(fits, rename)
     foot |= (alpha_rows(fits) if _alpha_at_foot(models, journal) else {}) | family_rows(fits)
     for name in statistics:
-        counted_here = journal and name == "nobs"
         cells = [_statistic(fit, name) for fit in fits]
         if set(cells) != {""}:
-            foot.setdefault("N" if counted_here else STATISTICS[name], cells)
+            foot.setdefault("N" if journal and name == "nobs" else STATISTICS[name], cells)
         if name == "nobs":
             foot |= censored_rows(models)
-        if counted_here:
-            counts = [event_counts(fit) for fit in fits]
-            foot |= {key: [own.get(key, "") for own in counts] for key in ("Trials", "Events")}
+            counts = [
+                follow_up_counts(fit) or (event_counts(fit) if journal else {}) for fit in fits
+            ]
+            foot |= {key: [own.get(key, "") for own in counts] for key in EVENTS}
     for heading, find in info.items():
         foot[str(heading)] = _info(fits, heading, find)
     return {heading: cells for heading, cells in foot.items() if set(cells) != {""}}

@@ -205,7 +205,8 @@ class Formula:
 
     def within(self, term: Term) -> Formula:
         """The formula with only this term and those that it contains. Its `text` is unchanged."""
-        unused = set(self.predictors) - {*term, self.response, *self.offsets, *self.group_factors}
+        labels = (*self.group_factors, *(self.strata.labels if self.strata else ()))
+        unused = set(self.predictors) - {*term, self.response, *self.offsets, *labels}
         return replace(
             self,
             terms=tuple(other for other in self.terms if set(other) <= set(term)),

@@ -8,31 +8,21 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_list_like
 
-from formreg.base.errors import DataError, FormregError, check_choice
+from formreg.base.errors import DataError, FormregError, warn
 from formreg.design.response import Response
 from formreg.fitting.fit import Details
+from formreg.fitting.hints import hinting
 from formreg.inference.estimates import Estimates, Separate, led_by
 from formreg.inference.intervals import Prediction
+from formreg.models.survival.asked import CHANCES, checked_times, checked_which
+from formreg.models.survival.showing.members import TimesPlots
+from formreg.models.survival.view import TimesView
 from formreg.numerics.arrays import Floats
 from formreg.prediction.predictor import Labelled
+from formreg.results.asking.predicting import with_own_predictions
 from formreg.results.inferential import InferentialResult
-from formreg.results.view import View
-
-CHANCES = ("mean", "survival", "risk")
-
-
-class TimesView(View[Details]):
-    """A fit that is an ordinary model of a probability at any one time."""
-
-    def at_time(self, time: float, which: str, random: bool = True) -> View[Details]:
-        """That model. `which` is one of `CHANCES`, and `random` keeps the groups' effects."""
-        raise NotImplementedError
-
-    def chances(self, data: Any, times: Floats, which: str, **options: Any) -> pd.DataFrame | None:
-        """`predict` for many times, if there is a quicker way than one time after another."""
-        return None
+from formreg.results.showing.report import PlotMakers
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,7 +55,7 @@ class TimesPrediction(Prediction):
     predicted = predicted_mean
 
 
-class TimesResult(InferentialResult[Details]):
+class TimesResult(TimesPlots[Details], InferentialResult[Details]):  # type: ignore[misc]
     """A fitted regression of times to an event."""
 
     _view: TimesView[Details]
@@ -79,6 +69,7 @@ class TimesResult(InferentialResult[Details]):
             self._view.rows("concordance").sample.piece("concordance")
         return float(self._view.metrics.get("concordance", np.nan))
 
+    @hinting
     def predict(self, data: Any = None, *, times: Any = None, **options: Any) -> Labelled:
         """Predict the chance of survival to some times, or else the model's usual number.
 
@@ -102,7 +93,7 @@ class TimesResult(InferentialResult[Details]):
         """
         if times is None:
             return super().predict(data, **_untimed(options))
-        at, which = checked_times(times), _chance(options)
+        at, which = checked_times(times), checked_which(options.pop("which", "mean"))
         if (found := self._view.chances(data, at, which, **options)) is not None:
             return found
         columns = [super(TimesResult, self._at(t, which)).predict(data, **options) for t in at]
@@ -117,7 +108,7 @@ class TimesResult(InferentialResult[Details]):
         """
         if times is None:
             return super().get_prediction(data, **_untimed(options))
-        at, which = checked_times(times), _chance(options)
+        at, which = checked_times(times), checked_which(options.pop("which", "mean"))
         each = [super(TimesResult, self._at(t, which)).get_prediction(data, **options) for t in at]
         return TimesPrediction.of(each, at)
 
@@ -149,6 +140,34 @@ class TimesResult(InferentialResult[Details]):
 
         return self._over_times(ask, times, options)
 
+    def plot_effect(
+        self, variable: str, by: str | None = None, *, times: Any = None, **options: Any
+    ) -> Any:
+        """Plot the chance of survival to one time along a variable, and return the Axes.
+
+        With no time in `times`, `coxph` and `finegray` draw the hazard ratio against a typical
+        value, and `survreg` the median time. `which` is as for `predict`, and the other options
+        are as for any model.
+        """
+        if times is None:
+            return super().plot_effect(variable, by, **_untimed(options))
+        time, *others = checked_times(times)
+        if others:
+            raise FormregError("plot_effect takes one time. For many, use plot_survival().")
+        fit = self._at(time, checked_which(options.pop("which", "mean")))
+        options.setdefault("label", f"{self._view.time_name} = {time:g}")
+        return super(TimesResult, fit).plot_effect(variable, by, **options)
+
+    def augment(self, data: Any = None) -> pd.DataFrame:
+        """A copy of `data`, or of the fitted rows, with what `predict` gives as `fitted`.
+
+        The fitted rows also get their martingale residuals, as `resid`.
+        """
+        return with_own_predictions(self, data)
+
+    def _plots(self) -> PlotMakers:
+        return self._times_plots()
+
     def _over_times(
         self, ask: Callable[[Self], pd.DataFrame], times: Any, options: dict[str, Any]
     ) -> pd.DataFrame:
@@ -160,7 +179,7 @@ class TimesResult(InferentialResult[Details]):
                     "the chance of survival, give times=, such as times=[365]."
                 )
             return ask(self)
-        at, which = checked_times(times), _chance(options)
+        at, which = checked_times(times), checked_which(options.pop("which", "mean"))
         random = options.get("random") != "zero"
         tables = [ask(self._at(time, which, random)) for time in at]
         parts = [led_by("time", time, own) for time, own in zip(at, tables, strict=True)]
@@ -169,6 +188,7 @@ class TimesResult(InferentialResult[Details]):
         return table
 
     def _at(self, time: float, which: str, random: bool = True) -> Self:
+        warn(*self._view.notes_at(time))
         other = object.__new__(type(self))
         vars(other)["_view"] = self._view.at_time(time, which, random)
         return other
@@ -179,24 +199,8 @@ class TimesResult(InferentialResult[Details]):
         return weighted or super()._by_sampling_weights
 
 
-def checked_times(times: Any) -> Floats:
-    """One time or several, as an array."""
-    given = list(times) if is_list_like(times) else [times]
-    found = np.array(given)
-    if found.dtype.kind not in "iuf" or found.ndim != 1 or not (found.size and (found >= 0).all()):
-        raise FormregError(
-            f"times must be numbers of zero or more, in the units of the response, not {times!r}."
-        )
-    return found.astype(float)
-
-
-def _chance(options: dict[str, Any]) -> str:
-    """Take `which` out of the options."""
-    check_choice("which", which := options.pop("which", "mean"), CHANCES)
-    return str(which)
-
-
 def _untimed(options: dict[str, Any]) -> dict[str, Any]:
+    """Options that make sense with no time."""
     if options.get("which") in CHANCES[1:]:
         raise FormregError(f"which={options['which']!r} is a chance by some time, so give times=.")
     return options

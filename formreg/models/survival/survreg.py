@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formreg.base.errors import check_choice
+from formreg.base.errors import check_choice, check_count
 from formreg.design.language.parts import has_random_terms
 from formreg.design.response import ResponseSpec
 from formreg.design.rows import DesignRows
@@ -27,8 +27,15 @@ from formreg.models.mixed.result import MixedResult
 from formreg.models.mixed.view import MixedView
 from formreg.models.survival.follow_up import check_events, event_facts
 from formreg.models.survival.lifetimes import LIFETIMES, Accelerated
-from formreg.models.survival.result import TimesResult, TimesView
+from formreg.models.survival.result import TimesResult
+from formreg.models.survival.showing.cox_snell import Lifespans, distribution_plot, location_plot
+from formreg.models.survival.view import TimesView
 from formreg.numerics.newton.likelihood import Search
+from formreg.prediction.predictor import Predictor
+from formreg.render.plots.canvas import Plot, show_panels
+from formreg.render.summary import EXPONENTIATED
+from formreg.results.members import never
+from formreg.results.showing.report import PlotMakers
 from formreg.results.view import View
 
 
@@ -76,6 +83,61 @@ class _Survreg(TimesResult[Details]):
         """The `scale`."""
         return pd.Series({"scale": self.scale})
 
+    @property
+    def fittedvalues(self) -> pd.Series:
+        """The median time of each fitted row."""
+        return self._fitted_means()
+
+    @property
+    def resid(self) -> pd.Series:
+        """The martingale residuals: each row's event, less the number that was expected of it."""
+        index = self._view.rows("resid").sample.index("resid")
+        return pd.Series(self._lifespans("resid").martingale, index)
+
+    resid_martingale = resid
+    diagnostics = never("a Cox model or uncensored rows. Use plot_diagnostics() or calibration()")(
+        MixedResult.diagnostics
+    )
+
+    def plot_diagnostics(self, *, ax: Any = None) -> Any:
+        """Plot checks of the predictions and of the distribution, and return the Figure.
+
+        The first panel has the mean martingale residual by predicted median. The second has the
+        cumulative hazard of Cox and Snell's residuals, unless some times are intervals.
+        """
+        return show_panels(self._checking_plots(), ax)
+
+    def _checking_plots(self) -> list[Plot]:
+        rows = self._lifespans("plot_diagnostics()")
+        piece = self._view.rows("").sample.piece("")
+        weights = (piece.counts, piece.weights)
+        plots: list[Plot] = [location_plot(rows, *weights, self.fittedvalues.to_numpy())]
+        return plots if rows.has_intervals else [*plots, distribution_plot(rows, *weights)]
+
+    def _plots(self) -> PlotMakers:
+        return super()._plots() | {"Residual plots": self._checking_plots}
+
+    def _reported_checks(self) -> None:
+        return None
+
+    def _lifespans(self, purpose: str, predictor: Predictor | None = None) -> Lifespans:
+        encoded = self._view.rows(purpose).encoded(purpose)
+        return Lifespans.of(predictor or self._view.predictor, encoded, self.scale)
+
+    def _simulated(
+        self, reps: int, seed: int, vary: Callable[[Predictor, np.random.Generator], Predictor]
+    ) -> pd.DataFrame:
+        """The times are not censored, since the model says nothing of censoring."""
+        check_count("reps", reps, 1)
+        check_count("seed", seed, 0)
+        sample, rng = self._view.rows("simulate()").sample, np.random.default_rng(seed)
+        piece = sample.piece("simulate()")
+        rows = np.arange(piece.size).repeat(1 if piece.counts is None else piece.counts.astype(int))
+        each = (self._lifespans("simulate()", vary(self._view.predictor, rng)) for _ in range(reps))
+        return pd.DataFrame(
+            np.transpose([own.drawn(rng, rows) for own in each]), sample.index("")[rows]
+        )
+
     def _facts(self) -> dict[str, str]:
         facts = event_facts(self._view.design)
         if "low" in self._view.design.formula.times:
@@ -88,7 +150,7 @@ class _Survreg(TimesResult[Details]):
         return statistics
 
     def _remarks(self) -> list[str]:
-        return ["The exponentials of the coefficients are time ratios: above 1, a longer time."]
+        return [EXPONENTIATED.format("time"), "A time ratio above 1 means a longer time."]
 
 
 class SurvregResult(_Survreg[MaximumLikelihood], LikelihoodResult):  # type: ignore[misc]
@@ -103,6 +165,9 @@ class MixedSurvregResult(_Survreg[Mixed], MixedResult):  # type: ignore[misc]
 
     _titles = {"survreg": "Mixed accelerated failure time regression"}
     _view_type = MixedSurvregView
+
+    def _plots(self) -> PlotMakers:
+        return {"Caterpillar plots": self._caterpillars} | super()._plots()
 
 
 def _fit_times(family: Accelerated, search: Search, rows: DesignRows) -> Fit[MaximumLikelihood]:

@@ -60,7 +60,8 @@ def show_panels(plots: Sequence[Plot], ax: Any) -> Any:
     """Draw the plots on a new figure, or as many as there are axes, and give the figure."""
     rows = -(-len(plots) // 2)
     if ax is None:
-        ax = _new_figure((2 * SIZE[0], rows * SIZE[1])).subplots(rows, 2)
+        columns = min(len(plots), 2)
+        ax = _new_figure((columns * SIZE[0], rows * SIZE[1])).subplots(rows, columns)
     panels = _checked(ax, 2 * rows)
     for plot, panel in zip(plots, panels, strict=False):
         paint(plot, panel)

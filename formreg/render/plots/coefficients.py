@@ -137,6 +137,8 @@ def _scale(model: Description, response: str, exponentiate: bool) -> str:
     if against := model.facts.get("Base class"):
         return f"{scale} against {against}"
     if event := model.facts.get("Event"):
+        if "Events" in model.facts:  # the response is of times, and this is one of its causes
+            return f"{scale} of {event}"
         return f"{scale} {'of' if model.log_odds else 'for'} {response} = {event}"
     return scale + f" of a higher {response}" * ("Classes" in model.facts and model.log_odds)
 

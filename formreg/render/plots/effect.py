@@ -15,6 +15,7 @@ from formreg.numerics.arrays import Array, Floats, Ints
 from formreg.prediction.scenarios import value_text
 from formreg.render.plots import canvas, overlay
 from formreg.render.plots.canvas import Caption
+from formreg.render.plots.ratio_axis import set_log_scale
 
 MOST_TICKS = 25
 
@@ -48,6 +49,8 @@ class EffectPlot:
         Whether numbers or dates get a point each, as levels do, in place of a curve.
     joined : bool
         Whether lines join the points.
+    ratios : bool
+        Whether the values are ratios, which get a log axis.
     """
 
     variable: str
@@ -64,6 +67,7 @@ class EffectPlot:
     joined: bool = False
     label: str | None = None
     observed: Observed | None = None
+    ratios: bool = False
 
     @property
     def caption(self) -> Caption:
@@ -97,6 +101,9 @@ class EffectPlot:
             ax.locator_params(axis="x", nbins=6, integer=not (self.along % 1).any())
         else:
             ax.tick_params(axis="x", labelrotation=30, labelsize="small")
+        if self.ratios:
+            ax.axhline(1, **canvas.GUIDE)
+            set_log_scale(ax, "y")
         if self.probabilities:
             top = 1 if self.stacked or self.observed else min(1.1 * np.nanmax(self.values) or 1, 1)
             overlay.cover(ax, "y", -0.02 * top, 1.02 * top)

@@ -35,6 +35,11 @@ from formreg.render.phrases import Phrase, joined, named
 from formreg.results.asking.means import MarginalMeans
 from formreg.results.labels import factor_name
 from formreg.results.remarks import group_remarks, prediction_name, scale_remarks, values_text
+from formreg.results.view import is_relative
+
+ONLY_CONTRASTS = (
+    "Each is against a row whose columns are all zero, so only their contrasts have a meaning."
+)
 
 MEANS = {LOG: "Geometric", INVERSE: "Harmonic"}
 
@@ -79,6 +84,7 @@ def marginal_means(
         *_remarks(whole, grid, shown, weights),
         *_offset_remarks(fitted.predictor.family, whole, exposures),
         *group_remarks(fitted.predictor),
+        *[ONLY_CONTRASTS] * is_relative(fitted.predictor),
         *errors,
     )
     notes += fitted.far_values((n, v) for n, own in given.items() for v in own or ())

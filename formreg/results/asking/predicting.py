@@ -16,7 +16,7 @@ from formreg.fitting.fit import Details
 from formreg.fitting.hints import with_borrowed_options
 from formreg.prediction import outputs
 from formreg.prediction.checking import check_source
-from formreg.prediction.new_rows import with_new_offsets
+from formreg.prediction.new_rows import frame_source, with_new_offsets
 from formreg.prediction.predictor import (
     Labelled,
     Predictor,
@@ -24,7 +24,7 @@ from formreg.prediction.predictor import (
     labelled_predictions,
 )
 from formreg.prediction.scoring import score
-from formreg.results.view import View, Viewed
+from formreg.results.view import View, Viewed, view_of
 from formreg.validation.cross_validation import CrossValidation, cross_validate
 
 
@@ -179,6 +179,18 @@ def predicted(
     rows = view.rows(purpose)
     mean = predictor.family.mean(predictor.linear(rows.encoded(purpose)))
     return shape(mean, rows.sample.index(purpose))
+
+
+def with_own_predictions(result: Any, data: Any) -> pd.DataFrame:
+    """`augment` for a model whose residuals are not its response less its prediction."""
+    view = view_of(result)
+    if data is None:
+        source = view.rows("augment() without data").sample.as_source("augment()", cells=True)
+        added = {"fitted": result.predict(), "resid": result.resid}
+    else:
+        source = frame_source(data, "augment()", view.design.formula.inputs)
+        added = {"fitted": result.predict(source)}
+    return outputs.beside(source.table.whole(), [(k, v.to_numpy()) for k, v in added.items()])
 
 
 def new_sample(view: View[Any], data: Any, predictor: Predictor | None = None) -> Sample:

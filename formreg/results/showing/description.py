@@ -136,7 +136,8 @@ def with_scores(statistics: Mapping[str, Any], scores: Mapping[str, float]) -> d
 def parameter_heading(family: Family, name: str) -> str:
     """A statistic's heading. A family's sigma is no residual's error, nor a tobit's a variance."""
     censored = isinstance(family, Distributional) and isinstance(family.observed, Censored)
-    if (name == "sigma" and name in family.values) or (name == "scale" and censored):
+    of_location = censored or family.ratio_name == "time"
+    if (name == "sigma" and name in family.values) or (name == "scale" and of_location):
         return "Scale (sigma)"
     return HEADINGS.get(name, name.capitalize())
 

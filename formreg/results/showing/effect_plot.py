@@ -13,8 +13,10 @@ import pandas as pd
 from formreg.base.errors import DataError, FormregError, Note, check_share, counted, listed
 from formreg.design.bases.contrasts import level_text
 from formreg.design.rows import DesignRows
+from formreg.families.links import LOG
 from formreg.inference.effects.marginal import marginal_predictions
 from formreg.inference.effects.postestimation import Postestimation
+from formreg.inference.estimates import Estimates
 from formreg.inference.intervals import predictions
 from formreg.numerics.arrays import Floats
 from formreg.prediction.new_rows import NewRows, read_new
@@ -25,7 +27,7 @@ from formreg.render import numbers
 from formreg.render.plots.effect import EffectPlot, axis_of
 from formreg.results.remarks import group_remarks, prediction_name, scale_remarks
 from formreg.results.showing.observed import observed_rows
-from formreg.results.view import View
+from formreg.results.view import View, is_relative
 
 MOST_GROUPS = 7
 AVERAGED_STRIDE = 4
@@ -53,6 +55,7 @@ def effect_plot(
         [variable] if by is None else [by, variable],
     )
     check_share("alpha", alpha)
+    _check_drawable(predictor, fitted, data)
     usual, variables = view.variables, _with_choices(predictor, view.variables, varied, at or {})
     groups, remarks = ((), []) if by is None else _groups(by, variables[by])
     along = variables[variable]
@@ -72,6 +75,11 @@ def effect_plot(
         frame = pd.DataFrame({**setting, **cells}, cells.index)
         rows = read_new(predictor, frame, "plot_effect()")[0]
         values, notes = _with_limits(view, predictor, rows, alpha), rows.notes()
+        if is_relative(predictor):
+            against = _references(predictor, usual, variables, varied)
+            values = _against(view, frame, frame.assign(**against), alpha)
+            texts = (f"{name} = {value_text(value)}" for name, value in against.items())
+            remarks.append(f"Against {' and '.join(texts)}.")
     if np.isnan(values[..., 0]).all():
         raise DataError("No prediction is estimable at these values. Choose others with at=.")
     response = predictor.response
@@ -98,8 +106,56 @@ def effect_plot(
         " ".join(remarks + _held_text(held)),
         stacked,
         observed=observed,
+        ratios=is_relative(predictor),
     )
     return plot, notes
+
+
+def _check_drawable(
+    predictor: Predictor, fitted: Postestimation | None, data: DesignRows | None
+) -> None:
+    if data and predictor.response.timed:
+        raise FormregError(
+            "points=True would draw censored times or matched rows as if they were outcomes."
+        )
+    if fitted and is_relative(predictor):
+        raise FormregError(
+            "This model gives only ratios between rows, so their average means nothing. For the "
+            "average chance of survival, give times=."
+        )
+
+
+def _references(
+    predictor: Predictor,
+    usual: Mapping[str, Variable],
+    chosen: Mapping[str, Variable],
+    varied: list[str],
+) -> dict[str, Any]:
+    """The values that ratios are against: a typical number, or a factor's first level."""
+    formula = predictor.design.formula
+    labels = formula.strata.labels if formula.strata else ()
+    strata = {column for label in labels for column in formula.factors[label].named("column")}
+    if varied[-1] in strata:
+        raise DataError(f"{varied[-1]!r} has a baseline for each level, and so no ratio.")
+    known = {name: usual.get(name, chosen[name]) for name in varied if name not in strata}
+    return {name: v.typical if v.continuous else v.values[0] for name, v in known.items()}
+
+
+def _against(view: View[Any], frame: pd.DataFrame, others: pd.DataFrame, alpha: float) -> Floats:
+    """(1, rows, 3): the ratio of each row's risk to another's, with its limits."""
+    predictor = view.predictor.without_groups()
+    one, other = (read_new(predictor, own, "plot_effect()")[0] for own in (frame, others))
+    assert one.encoded is not None and other.encoded is not None
+    gaps = (
+        one.spread(one.encoded.matrix().T, None).T - other.spread(other.encoded.matrix().T, None).T
+    )
+    logs, limits = (
+        (one.linear(predictor) - other.linear(predictor))[0],
+        np.full((2, len(gaps)), np.nan),
+    )
+    if view.solved.has_covariance and not view.solved.separated:
+        limits = Estimates(frame, logs, view.solved.joint(gaps), LOG).limits(alpha)
+    return np.stack([np.exp(logs), *limits], axis=-1)[None]
 
 
 def _with_choices(

@@ -23,7 +23,7 @@ from formreg.design.layout import term_name
 from formreg.design.values.factors import Categorical
 from formreg.fitting.fit import Details
 from formreg.fitting.model import no_rows_kept
-from formreg.inference.effects.marginal import marginal_effects
+from formreg.inference.effects.marginal import marginal_effects, marginal_predictions
 from formreg.prediction.scenarios import chosen_variables
 from formreg.prediction.typical import plain_column, usual_values
 from formreg.render import numbers, page, sections
@@ -35,6 +35,7 @@ from formreg.render.ranking import prominence
 from formreg.render.summary import Description
 from formreg.results.asking.grid_means import marginal_means
 from formreg.results.asking.term_tests import term_tests
+from formreg.results.remarks import prediction_name
 from formreg.results.showing.classifier_plots import curves
 from formreg.results.showing.describing import Describing
 from formreg.results.showing.description import METRICS
@@ -154,7 +155,8 @@ def _page(
             draft.tables["Term tests"] = sections.term_tests(model, table, kind)
             draft.add_warnings("Term tests", notes)
     if focus:
-        _add_focus(draft, view, focus)
+        with draft.part("Effects and means"):
+            _add_focus(draft, view, focus)
     validated = _add_scores(draft, view, folds)
     with draft.part("Diagnostics"):
         if (found := checks()) is not None:
@@ -224,17 +226,23 @@ def _add_scores(draft: _Draft, view: View[Any], folds: Mapping[str, Any]) -> boo
 
 def _add_focus(draft: _Draft, view: View[Any], focus: list[str]) -> None:
     """The average effects of the variables in focus, and the means at their levels."""
+    view, when = view.absolute()
     fitted = view.postestimation("This")
     with draft.part("Effects"):
         averaged = view.postestimation("This", "average")
         effects, notes = marginal_effects(averaged, focus, None, None, "difference")
-        draft.tables["Effects"] = sections.effects(effects.tidy(0.05))
+        draft.tables[f"Effects{when}"] = sections.effects(effects.tidy(0.05))
         draft.add_warnings("Effects", notes)
     for variable in focus:
-        with draft.part(heading := f"Means by {variable}"):
+        with draft.part(heading := f"Means by {variable}{when}"):
             values = {variable: usual_values(fitted.variables()[variable])}
-            means, notes = marginal_means(fitted, values, None, None, "equal", "response")
-            draft.tables[heading] = sections.means(means.tidy(), means.notes)
+            if when:  # a chance by some time is averaged over the rows, as the adjusted curves are
+                found, notes = marginal_predictions(fitted, values, None, None)
+                remark = f"{prediction_name(fitted.predictor)}, averaged over the fitted rows."
+                draft.tables[heading] = sections.means(found.tidy(0.05), (remark,))
+            else:
+                means, notes = marginal_means(fitted, values, None, None, "equal", "response")
+                draft.tables[heading] = sections.means(means.tidy(), means.notes)
             draft.add_warnings(heading, notes)
 
 

@@ -91,7 +91,7 @@ class ConditionalLogitResult(PartialResult):
         return groups
 
     def augment(self, data: Any = None) -> pd.DataFrame:
-        """A copy of `data` with what `predict` gives as `fitted`. The fitted rows get `resid` too."""
+        """A copy of `data` with `predict` as `fitted`. The fitted rows get `resid` too."""
         return with_own_predictions(self, data)
 
     def _sets_of(self, source: Any) -> Any:

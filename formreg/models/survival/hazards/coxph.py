@@ -19,6 +19,7 @@ from formreg.design.response import ResponseSpec
 from formreg.fitting.hints import hinting
 from formreg.fitting.model import Inputs
 from formreg.inference.diagnostics.linear import diagnostics_frame
+from formreg.inference.intervals import Prediction
 from formreg.models.survival.hazards.frailty import Frailties, check_frailty_terms
 from formreg.models.survival.hazards.model import PartialModel, relative_risk
 from formreg.models.survival.hazards.proportional import proportional_hazards
@@ -52,14 +53,24 @@ class CoxResult(HazardsResult):
         return self._checks(diagnostics_frame(found))
 
     def predict(self, data: Any = None, *, times: Any = None, **options: Any) -> Labelled:
-        if times is not None or (random := options.pop("random", None)) in (None, True):
-            return super().predict(data, times=times, **options)
-        check_choice("random", random, (True, False))
-        view = self._view
-        fit = replace(view.fit, predictor=view.predictor.without_groups())
-        return type(self)(fit, view.record, view.origin, view.saved).predict(data, **options)
+        result = self._heeding(options.pop("random", None))
+        return super(CoxResult, result).predict(data, times=times, **options)
+
+    def get_prediction(self, data: Any = None, *, times: Any = None, **options: Any) -> Prediction:
+        result = self._heeding(options.pop("random", None))
+        return super(CoxResult, result).get_prediction(data, times=times, **options)
 
     predict.__doc__ = HazardsResult.predict.__doc__
+    get_prediction.__doc__ = HazardsResult.get_prediction.__doc__
+
+    def _heeding(self, random: bool | None) -> CoxResult:
+        """The fit, with every frailty at zero if `random` is False."""
+        check_choice("random", random, (None, True, False))
+        if random is not False:
+            return self
+        view = self._view
+        fit = replace(view.fit, predictor=view.predictor.without_groups())
+        return type(self)(fit, view.record, view.origin, view.saved)
 
     @property
     def variance_components(self) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from formreg.base.errors import check_choice, warn
+from formreg.base.errors import Note, check_choice, warn
 from formreg.models.glm.likelihood import LIKELIHOOD, LikelihoodResult, LikelihoodView
 from formreg.models.survival.follow_up import event_facts
 from formreg.models.survival.hazards.at_time import AtTimeView, follow_up_notes, predictor_at
@@ -20,13 +20,20 @@ from formreg.models.survival.hazards.estimation import Partial
 from formreg.models.survival.hazards.family import RelativeRisk
 from formreg.models.survival.hazards.frailty import FRAILTIES
 from formreg.models.survival.hazards.solution import RiskSolution, martingale_residuals
-from formreg.models.survival.result import TimesResult, TimesView
-from formreg.numerics.arrays import Floats
+from formreg.models.survival.result import TimesResult
+from formreg.models.survival.showing.schoenfeld import schoenfeld_plots
+from formreg.models.survival.view import TimesView
+from formreg.numerics.arrays import Floats, Mask
 from formreg.numerics.risk_sets.timeline import EVENT
 from formreg.prediction.new_rows import read_new, with_new_offsets
 from formreg.prediction.predictor import Predictor
+from formreg.render.plots.canvas import show_panels
+from formreg.render.summary import EXPONENTIATED
+from formreg.results.showing.report import PlotMakers
 from formreg.results.view import View
 from formreg.storage.codec import INTEGER, optional, record
+
+MOST_ENDS = 7  # the strata whose curves are drawn to their very end
 
 
 class PartialView(LikelihoodView):
@@ -96,7 +103,7 @@ class PartialResult(LikelihoodResult):
         return weighted or super()._by_sampling_weights
 
     def _remarks(self) -> list[str]:
-        return [f"The exponentials of the coefficients are {self._view.family.ratio_name} ratios."]
+        return [EXPONENTIATED.format(self._view.family.ratio_name)]
 
 
 class HazardsView(TimesView[Any], PartialView):
@@ -116,11 +123,42 @@ class HazardsView(TimesView[Any], PartialView):
         return not self.design.groups
 
     def at_time(self, time: float, which: str, random: bool = True) -> View[Any]:
-        warn(*follow_up_notes(self.design, self.baseline, time))
-        fitted = self if random or not self.design.groups else self._typical
-        fit = replace(self.fit, predictor=self._predictor_at(fitted.predictor, time, which))
+        predictor = self.predictor if random else self.predictor.without_groups()
+        fit = replace(self.fit, predictor=self._predictor_at(predictor, time, which))
         parts = (fit, self.record, self.origin, self.saved, self.result_type)
         return AtTimeView(*parts, fitted=self, time=time)
+
+    def notes_at(self, time: float) -> list[Note]:
+        return follow_up_notes(self.design, self.baseline, time)
+
+    def absolute(self) -> tuple[View[Any], str]:
+        time = self.typical_time
+        return self.at_time(time, "mean"), f" at {self.time_name} = {time:g}"
+
+    def curve_times(self, count: int) -> tuple[Floats, bool]:
+        """Every step of the baseline if they are few. The ends of follow-up count too."""
+        timeline = self.timeline
+        ends = np.unique(timeline.times[timeline.bounds[1:] - 1])
+        times = np.unique(np.r_[0, timeline.times[timeline.weights[:, EVENT] > 0], ends])
+        if len(times) <= count:
+            return times, True
+        # Some go by rank, where the curve is steep, and some by time, where events are rare.
+        even = np.searchsorted(times, np.linspace(0, times[-1], count // 2))
+        ranks = np.linspace(0, len(times) - 1, count // 2).astype(np.intp)
+        return np.union1d(times[np.r_[even, ranks]], ends[:MOST_ENDS]), False
+
+    def schoenfeld(self, purpose: str) -> tuple[Mask, Floats]:
+        """Which rows have the event, and the (rows, columns) residuals, of which theirs count."""
+        solution = self.risk_solution(purpose)
+        contrasts, means = self.design.layout.coding.contrasts, solution.hazards.mean_rows
+        statuses = solution.hazards.timeline.statuses
+
+        def of_batch(batch: Any) -> Floats:
+            gaps = batch.x.expanded() - means[batch.y.ends // statuses].T
+            return np.vstack([batch.y.events, contrasts.T @ gaps[: contrasts.shape[0]]])
+
+        found = solution.per_row(of_batch, purpose)
+        return found[0] > 0, found[1:].T
 
     def chances(  # type: ignore[override]
         self,
@@ -138,10 +176,11 @@ class HazardsView(TimesView[Any], PartialView):
             data = self.rows("predict() without data").sample.as_source("predict() without data")
         first = self._predictor_at(predictor, 0.0, which)
         rows, index = read_new(first, data, "predict(times=)", unseen)
-        warn(*rows.notes(), *follow_up_notes(self.design, self.baseline, times.max()))
         strata = np.zeros(rows.size, np.intp)
         if rows.encoded is not None and self.design.strata:
             strata[rows.encoded.piece.places] = rows.encoded.members[0][1]
+        beyond = (self.baseline.ends[strata] < times.max()).any()
+        warn(*rows.notes(), *(self.notes_at(times.max()) if beyond else ()))
         logs = np.array([self.baseline.at(time) for time in times])
         zero = replace(first, constant=0.0, effects=_without_logs(first, len(logs.T)))
         chances = first.family.mean(rows.linear(zero) + logs[:, strata])
@@ -151,13 +190,6 @@ class HazardsView(TimesView[Any], PartialView):
         competing = cast(RelativeRisk, self.family).kind == "fine_gray"
         risk = competing if which == "mean" else which == "risk"
         return predictor_at(predictor, self.baseline, time, risk)
-
-    @property
-    def _typical(self) -> HazardsView:
-        """The view with every frailty at zero."""
-        effects: Any = self.predictor.effects
-        predictor = replace(self.predictor, effects=replace(effects, values=0 * effects.values))
-        return replace(self, fit=replace(self.fit, predictor=predictor))
 
 
 def _without_logs(predictor: Predictor, strata: int) -> Any:
@@ -191,19 +223,27 @@ class HazardsResult(TimesResult[Any], PartialResult):
     @property
     def resid_schoenfeld(self) -> pd.DataFrame:
         """For each row with the event, its columns less the mean of those at risk then."""
-        solution = self._view.risk_solution("resid_schoenfeld")
-        contrasts, means = self._view.design.layout.coding.contrasts, solution.hazards.mean_rows
-        statuses = solution.hazards.timeline.statuses
+        events, residuals = self._view.schoenfeld("resid_schoenfeld")
+        index = self._view.rows("").sample.index("")
+        return pd.DataFrame(residuals, index, self._view.columns)[events]
 
-        def of_batch(batch: Any) -> Floats:
-            gaps = batch.x.expanded() - means[batch.y.ends // statuses].T
-            return np.vstack([batch.y.events, contrasts.T @ gaps[: contrasts.shape[0]]])
+    def plot_diagnostics(self, terms: Any = None, *, ax: Any = None) -> Any:
+        """Plot each coefficient over time, as R's `plot.cox.zph` does, and return the Figure.
 
-        events, *columns = solution.per_row(of_batch, "resid_schoenfeld")
-        index = solution.rows.sample.index("")
-        return pd.DataFrame(np.reshape(columns, (-1, len(index))).T, index, self._view.columns)[
-            events > 0
-        ]
+        The points are the scaled Schoenfeld residuals. Their smooth is level if the hazards are
+        proportional. Time is stretched so that the events are about evenly spread.
+
+        Parameters
+        ----------
+        terms : str or list, optional
+            Terms or columns. By default all, or the twelve columns that drift most.
+        ax : matplotlib Axes, or several, optional
+            With fewer axes than panels, the first panels are drawn.
+        """
+        return show_panels(schoenfeld_plots(self._view, terms), ax)
+
+    def _plots(self) -> PlotMakers:
+        return super()._plots() | {"Coefficients over time": partial(schoenfeld_plots, self._view)}
 
     def _martingale(self, purpose: str) -> Floats:
         solution = self._view.risk_solution(purpose)

@@ -1,0 +1,1 @@
+"""The plots and checks of a regression of times to an event."""
