@@ -122,7 +122,7 @@ def _robust_covariance(
     count = len(clusters.labels) if clusters else 0
     work = partial(_score_sums, arms, table.timeline, table.shares, exposure, count)
     found = rows.reduce(work, tag=clusters.codes if clusters else None)
-    return (sums := found.whole()).T @ sums if clusters else found
+    return np.asarray((sums := found.whole()).T @ sums if clusters else found)
 
 
 def _score_sums(

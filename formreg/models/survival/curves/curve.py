@@ -60,7 +60,7 @@ class Curve:
 
     def known(self, times: Floats) -> Mask:
         """Whether follow-up says anything of these times. An exhausted curve is final."""
-        return (times <= self.times[-1] + self.tolerance) | (self.exhausted < np.inf)
+        return np.asarray((times <= self.times[-1] + self.tolerance) | (self.exhausted < np.inf))
 
     def at(self, times: Floats, alpha: float) -> Estimate:
         """(times, curves) estimates with intervals on the log scale. NaN beyond follow-up."""

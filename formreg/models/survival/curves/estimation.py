@@ -46,13 +46,18 @@ def fit_curves(rows: DesignRows, arms: Arms, record: Record, kind: str | None) -
     errors += f", by {counted(len(clusters.labels), 'cluster')}" if clusters else ""
     texts = [*_competing_warnings(rows, record), *_group_warnings(arms, curves, units)]
     return FittedCurves(
-        *(formula.text, str(stop.name) if stop.kind == "column" else "Time"),
-        *(record, arms.variables, arms.labels, causes, curves),
-        np.add.reduceat(timeline.counts, timeline.bounds[:-1]),
-        errors,
-        () if untested else compare_groups(rows, arms, robust, clusters),
-        untested,
-        (*(clusters.notes if clusters else ()), *(Note(DataWarning, text) for text in texts)),
+        formula=formula.text,
+        time_name=str(stop.name) if stop.kind == "column" else "Time",
+        record=record,
+        variables=arms.variables,
+        labels=arms.labels,
+        causes=causes,
+        curves=curves,
+        counts=np.add.reduceat(timeline.counts, timeline.bounds[:-1]),
+        errors=errors,
+        tests=() if untested else compare_groups(rows, arms, robust, clusters),
+        untested=untested,
+        notes=(*(clusters.notes if clusters else ()), *(Note(DataWarning, t) for t in texts)),
     )
 
 
@@ -76,7 +81,8 @@ def _robust(
 ) -> tuple[Floats, list[int]]:
     """The covariances, and each group's number of clusters if there are any."""
     influence, timeline = Influence.of(steps), steps.timeline
-    found = rows.reduce(partial(_changes, arms, influence), tag=clusters and clusters.codes)
+    tag = clusters.codes if clusters else None
+    found = rows.reduce(partial(_changes, arms, influence), tag=tag)
     covariances = influence.covariances(found)
     if not isinstance(found, Changes):
         return covariances, []

@@ -18,8 +18,7 @@ from formreg.render.plots import canvas
 from formreg.render.plots.canvas import PLAIN, Caption, wrapped
 
 # Six patterns and seven colours, so that no two of 42 curves look alike.
-DASHES = ("-", (0, (5, 2)), (0, (1, 1.3)), (0, (6, 1.5, 1, 1.5)), (0, (2.5, 2.5)))
-DASHES += ((0, (8, 1.5, 1, 1.5, 1, 1.5)),)
+DASHES = ((), (5, 2), (1, 1.3), (6, 1.5, 1, 1.5), (2.5, 2.5), (8, 1.5, 1, 1.5, 1, 1.5))
 MOST_CURVES, MOST_STEPS, MOST_MARKS = 18, 3000, 120
 FONT, LINE, UNDER_AXIS = 9, 12.5, 46  # in points
 SHORT, LONG = 16, 70  # the characters of a name that fits beside its numbers, and on one line
@@ -133,7 +132,7 @@ class CurvePlot:
             marked = _censored_times(curve, self.end)
             heights = curve.at(marked, self.look.alpha).estimate[:, cause]
             ax.plot(marked, heights, "|", color=colour, markersize=5, markeredgewidth=0.8)
-        style = {"color": colour, "linestyle": DASHES[index % len(DASHES)], "linewidth": 1.4}
+        style = {"color": colour, "linestyle": (0, DASHES[index % len(DASHES)]), "linewidth": 1.4}
         first = 1.0 - curve.competing  # an event at time zero is a step too
         return ax.step(np.append(0, times), np.append(first, estimate), where="post", **style)[0]
 
@@ -217,4 +216,4 @@ def _censored_times(curve: Curve, end: float) -> Floats:
     going_on = (np.abs(curve.starts[places] - curve.times) <= curve.tolerance) & (curve.times > 0)
     lost = curve.ended[:, 0] > going_on * curve.entered[places] * (1 + 1e-9)
     times = curve.times[lost & (curve.times <= end)]
-    return times[np.unique(np.floor(times / end * MOST_MARKS), return_index=True)[1]]
+    return times.take(np.unique(np.floor(times / end * MOST_MARKS), return_index=True)[1])

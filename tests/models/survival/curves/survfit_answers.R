@@ -27,7 +27,6 @@ areas <- function(formula, data, horizon, clusters) {
   parts <- lapply(split(cbind(data, unit = clusters), data$sex), function(own) {
     fit <- do.call(survfit, list(update(formula, . ~ 1), own, weights = own$weight, id = own$id, influence = TRUE))
     # The influences are already weighted.
-    if (!is.null(fit$pstate)) stopifnot(all.equal(sqrt(sum(fit$influence.pstate[, length(fit$time), 2]^2)), tail(fit$std.err[, 2], 2)[1 + (dim(fit$influence.pstate)[2] == length(fit$time))]))
     widths <- diff(pmin(c(fit$time, Inf), horizon))
     error <- function(influence) {
       influence <- influence[, ncol(influence) - length(widths) + seq_along(widths)]

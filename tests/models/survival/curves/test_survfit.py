@@ -2,6 +2,7 @@
 
 import pickle
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -149,6 +150,13 @@ def test_files_and_pickles_keep_every_answer(tmp_path):
     document["curves"][0]["estimates"] = document["counts"]
     with pytest.raises(fr.ModelFileError, match="estimates"):
         restore(document, env)
+
+
+def test_a_stored_file_of_format_3_still_opens():
+    stored = fr.load(Path(__file__).with_name("format_3.json"))
+    fit = fr.survfit("Surv(t, d) ~ arm", SMALL).fit()
+    assert_frame_equal(stored.tidy(), fit.tidy())
+    assert str(stored.summary()) == str(fit.summary())
 
 
 @pytest.mark.parametrize("weights", [None, "age"])
