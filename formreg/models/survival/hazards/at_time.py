@@ -56,10 +56,11 @@ def predictor_at(predictor: Predictor, baseline: Baseline, time: float, risk: bo
     """The predictor of the risk by this time, or of the survival."""
     design, logs, family = predictor.design, baseline.at(time), Risk() if risk else Survival()
     parts, effects = (predictor.coefficients, predictor.aliasing), predictor.effects
-    if design.strata is None:
-        return AtTime(design, family, *parts, effects, logs[0])
     frailties = effects.values if effects else np.empty(0)
     null = np.pad(baseline.null, (0, len(frailties))) if baseline.null.size else None
+    if design.strata is None:
+        effects = effects if design.groups or null is None else GroupEffects(frailties, null=null)
+        return AtTime(design, family, *parts, effects, logs[0])
     effects = GroupEffects(np.r_[logs, frailties], null=null)
     return AtTime(with_strata(design), family, *parts, effects)
 

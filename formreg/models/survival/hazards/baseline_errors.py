@@ -50,10 +50,11 @@ def with_baseline(view: View[Any], time: float, count: int) -> tuple[Covariance,
     means = totals @ hazards.slopes / cumulative[:, None]
     slopes = np.pad(-solution.in_columns(means), ((0, count - strata), (0, 0)))
 
+    # The frailties move the baseline, even where a prediction leaves out their own effects.
     raw = coding.contrasts.shape[0]
     of_frailties = solution.raw_root[raw:]
-    root = np.pad(np.vstack([fitted.root, slopes @ fitted.root]), ((0, 0), (0, count - strata)))
-    root[len(fitted.root) :] += np.vstack([-means[:, raw:] @ of_frailties, of_frailties])
+    root = np.pad(np.vstack([fitted.root, slopes @ fitted.root]), ((0, 0), (0, len(of_frailties))))
+    root[len(fitted.root) :] += np.vstack([-means[:, raw:] @ of_frailties, of_frailties])[:count]
     noise = np.ones(strata) if robust else np.sqrt(totals @ hazards.second[0])
     # Each baseline's own noise is one more column of the root, which any meat then scales.
     own = np.eye(len(root), strata, -len(fitted.root)) * noise / cumulative
