@@ -215,5 +215,5 @@ def _censored_times(curve: Curve, end: float) -> Floats:
     )
     going_on = (np.abs(curve.starts[places] - curve.times) <= curve.tolerance) & (curve.times > 0)
     lost = curve.ended[:, 0] > going_on * curve.entered[places] * (1 + 1e-9)
-    times = curve.times[lost & (curve.times <= end)]
+    times: Floats = curve.times[lost & (curve.times <= end)]
     return times.take(np.unique(np.floor(times / end * MOST_MARKS), return_index=True)[1])
