@@ -108,7 +108,7 @@ def _with_column(data: Any, role: str, values: Any) -> tuple[Any, str]:
 @attribute
 def martingale_residuals(fit: CoxResult) -> Floats:
     """As R's. Those of statsmodels leave out the hazard at a row's own time."""
-    return fit.resid.to_numpy(copy=True)
+    return np.array(fit.resid)
 
 
 @attribute

@@ -162,7 +162,7 @@ def follow_up_counts(fit: Any) -> dict[str, str]:
         return {}
     design, totals = view.design, view.response.totals
     if "weights" in view.record.options:  # the totals are then weighted, and no counts
-        totals = view.origin and view.rows("").sample.reduce(partial(_statuses, design))
+        totals = view.rows("").sample.reduce(partial(_statuses, design)) if view.origin else None
     counts: dict[str, float] = {}
     if totals is not None and "low" not in design.formula.times:
         counts["Cases" if view.response.kind == "sets" else "Events"] = totals[EVENT]

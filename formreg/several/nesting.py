@@ -70,11 +70,15 @@ def _mix(solution: Solution | None, rows: DesignRows) -> Floats:
     """Coefficients that mix a design's orthonormal columns in an arbitrary way."""
     if solution is None and rows.design.response.timed:  # least squares cannot take this response
         spreads = fitted_spreads(rows)
-        return (np.cos(np.arange(len(spreads)) ** 2.0) + 2) / np.where(spreads > 0, spreads, 1)
+        return _arbitrary(len(spreads)) / np.where(spreads > 0, spreads, 1.0)
     solution = solution or ordinary_least_squares(Gaussian(IDENTITY), "normal", rows).solution
     assert solution is not None
     basis = solution.basis
-    return np.asarray(basis.to_params @ (np.cos(np.arange(basis.rank) ** 2.0) + 2))
+    return np.asarray(basis.to_params @ _arbitrary(basis.rank))
+
+
+def _arbitrary(count: int) -> Floats:
+    return np.asarray(np.cos(np.arange(count) ** 2.0) + 2)
 
 
 def spans(larger: DesignRows, smaller: DesignRows, mix: Floats) -> bool:

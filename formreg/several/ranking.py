@@ -204,7 +204,7 @@ def _comparable(design: Design, piece: Piece, numeric: bool) -> Array:
     Classes are compared as labels. If another model's response is numeric, only the classes 0 and
     1 can equal it, so any others become NaN.
     """
-    response, y = replace(design.response, with_trials=False), response_values(design, piece)
+    response, y = design.response, response_values(design, piece)
     if not response.classes:
         return y
     shares = response.indicators(y)

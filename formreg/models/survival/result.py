@@ -55,7 +55,7 @@ class TimesPrediction(Prediction):
     predicted = predicted_mean
 
 
-class TimesResult(TimesPlots[Details], InferentialResult[Details]):  # type: ignore[misc]
+class TimesResult(TimesPlots[Details], InferentialResult[Details]):
     """A fitted regression of times to an event."""
 
     _view: TimesView[Details]

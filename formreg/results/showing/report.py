@@ -218,6 +218,8 @@ def _add_scores(draft: _Draft, view: View[Any], folds: Mapping[str, Any]) -> boo
             found, notes = cross_validate(view.candidate("This"), repeats=1, **folds)
             columns["Cross-validated"] = found.metrics
             remarks.append(f"Cross-validated over {counted(len(found.folds), 'fold')}.")
+            if "partial_deviance" in found.metrics and view.response.kind == "times":
+                remarks.append("A fold has fewer rows at risk, which lowers its partial deviance.")
             draft.add_warnings("Cross-validation", notes)
     if columns:
         draft.tables["Scores"] = sections.scores(columns, METRICS, remarks)

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from formreg.base.errors import Note, check_choice, warn
+from formreg.data.sample import Sample
 from formreg.models.glm.likelihood import LIKELIHOOD, LikelihoodResult, LikelihoodView
 from formreg.models.survival.follow_up import event_facts
 from formreg.models.survival.hazards.at_time import AtTimeView, follow_up_notes, predictor_at
@@ -19,12 +20,13 @@ from formreg.models.survival.hazards.baseline import BASELINE, Baseline
 from formreg.models.survival.hazards.estimation import Partial
 from formreg.models.survival.hazards.family import RelativeRisk
 from formreg.models.survival.hazards.frailty import FRAILTIES
+from formreg.models.survival.hazards.proportional import event_shares
 from formreg.models.survival.hazards.solution import RiskSolution, martingale_residuals
 from formreg.models.survival.result import TimesResult
-from formreg.models.survival.showing.schoenfeld import schoenfeld_plots
+from formreg.models.survival.showing.schoenfeld import Events, SchoenfeldPlot, schoenfeld_plots
 from formreg.models.survival.view import TimesView
-from formreg.numerics.arrays import Floats, Mask
-from formreg.numerics.risk_sets.timeline import EVENT
+from formreg.numerics.arrays import Floats, Mask, weighted
+from formreg.numerics.risk_sets.timeline import EVENT, STOP
 from formreg.prediction.new_rows import read_new, with_new_offsets
 from formreg.prediction.predictor import Predictor
 from formreg.render.plots.canvas import show_panels
@@ -32,6 +34,7 @@ from formreg.render.summary import EXPONENTIATED
 from formreg.results.showing.report import PlotMakers
 from formreg.results.view import View
 from formreg.storage.codec import INTEGER, optional, record
+from formreg.validation.held_out import Candidate
 
 MOST_ENDS = 7  # the strata whose curves are drawn to their very end
 
@@ -122,6 +125,11 @@ class HazardsView(TimesView[Any], PartialView):
     def refits(self) -> bool:
         return not self.design.groups
 
+    def candidate(self, purpose: str) -> Candidate:
+        """The groups that are held out have no fitted frailty, so they count as typical."""
+        found = super().candidate(purpose)
+        return replace(found, refit=partial(_for_new_groups, found.refit))
+
     def at_time(self, time: float, which: str, random: bool = True) -> View[Any]:
         predictor = self.predictor if random else self.predictor.without_groups()
         fit = replace(self.fit, predictor=self._predictor_at(predictor, time, which))
@@ -160,6 +168,17 @@ class HazardsView(TimesView[Any], PartialView):
         found = solution.per_row(of_batch, purpose)
         return found[0] > 0, found[1:].T
 
+    def drift_plots(self, terms: Any = None) -> list[SchoenfeldPlot]:
+        """The plots of these terms' coefficients over time."""
+        solution = self.risk_solution(purpose := "plot_diagnostics()")
+        (events, residuals), encoded = self.schoenfeld(purpose), solution.rows.encoded(purpose)
+        times, piece = np.asarray(encoded.y)[events, STOP], encoded.piece
+        counts, weights = (weighted(1.0 * events, w)[events] for w in (piece.counts, piece.weights))
+        clock = event_shares(solution.rows, times)
+        root = solution.basis.to_params @ solution.inverse_root
+        found = Events(times, clock, counts, weights, residuals[events], root)
+        return schoenfeld_plots(self, found, terms)
+
     def chances(  # type: ignore[override]
         self,
         data: Any,
@@ -190,6 +209,11 @@ class HazardsView(TimesView[Any], PartialView):
         competing = cast(RelativeRisk, self.family).kind == "fine_gray"
         risk = competing if which == "mean" else which == "risk"
         return predictor_at(predictor, self.baseline, time, risk)
+
+
+def _for_new_groups(refit: Any, sample: Sample) -> tuple[Predictor, tuple[Note, ...]]:
+    predictor, notes = refit(sample)
+    return predictor.without_groups(), notes
 
 
 def _without_logs(predictor: Predictor, strata: int) -> Any:
@@ -240,10 +264,10 @@ class HazardsResult(TimesResult[Any], PartialResult):
         ax : matplotlib Axes, or several, optional
             With fewer axes than panels, the first panels are drawn.
         """
-        return show_panels(schoenfeld_plots(self._view, terms), ax)
+        return show_panels(self._view.drift_plots(terms), ax)
 
     def _plots(self) -> PlotMakers:
-        return super()._plots() | {"Coefficients over time": partial(schoenfeld_plots, self._view)}
+        return super()._plots() | {"Coefficients over time": self._view.drift_plots}
 
     def _martingale(self, purpose: str) -> Floats:
         solution = self._view.risk_solution(purpose)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from formreg.base.errors import DataError, FormregError, Note, check_share
 from formreg.inference.effects.marginal import marginal_predictions
+from formreg.models.survival.view import TimesView
 from formreg.numerics.arrays import Floats
 from formreg.prediction.scenarios import chosen_variables, scenarios, value_text
 from formreg.prediction.typical import usual_values
@@ -18,9 +19,6 @@ from formreg.render.plots import canvas, overlay
 from formreg.render.plots.canvas import Caption
 from formreg.results.remarks import group_remarks, prediction_name
 from formreg.results.showing.effect_plot import MOST_GROUPS
-
-if TYPE_CHECKING:
-    from formreg.models.survival.view import TimesView
 
 FEWEST_TIMES, MOST_TIMES = 20, 200
 MOST_WORK = 2e6  # rows × times, since each time costs a pass over the rows

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from formreg.fitting.independence import units_of
 from formreg.metrics.risk import wald_table
 from formreg.models.survival.curves.estimates import risks_at
 from formreg.models.survival.curves.steps import Steps
+from formreg.models.survival.view import TimesView
 from formreg.numerics.arrays import Floats, Ints, Mask, weighted
 from formreg.numerics.risk_sets.timeline import (
     COMPETING,
@@ -34,10 +35,12 @@ from formreg.render.plots import canvas, overlay
 from formreg.render.plots.canvas import Caption
 from formreg.render.plots.classifier import SQUARE_HEIGHT, equal_bins
 
-if TYPE_CHECKING:
-    from formreg.models.survival.view import TimesView
-
 MOST_GROUPS, LEAST_IN_GROUP = 10, 50  # of the groups within which pseudo-values are made
+FEWEST_CLUSTERS = 10
+NO_ERRORS = (
+    f"There are no errors. With related rows they need {FEWEST_CLUSTERS} or more clusters, and a "
+    "fit that was not saved."
+)
 
 
 @dataclass(frozen=True)
@@ -93,11 +96,12 @@ def calibration_table(
     lines = ((ones[:, None], log_odds), (np.column_stack([ones, log_odds]), 0.0))
     fits = [_logit(x, offset, outcomes, weights) for x, offset in lines]
     units = _units(view, sample, found.known)
+    units = None if units and units.grouped and units.df + 1 < FEWEST_CLUSTERS else units
     pairs = [(last, np.sqrt(units.variance(own)) if units else np.nan) for last, own in fits]
     df = units.df if units and units.grouped else np.inf
     table = wald_table(["intercept", "slope"], pairs, alpha, df=df)
     notes = ["Risks that are right have an intercept of 0 and a slope of 1. The tests are of 0."]
-    notes += ["A saved model does not know its clusters, so there are no errors."] * (not units)
+    notes += [NO_ERRORS] * (not units)
     if left_out := int(np.count_nonzero(~usable)):
         notes.append(f"At time {found.time:g}, {counted(left_out, 'risk')} of 0 or 1 is left out.")
     table.attrs["notes"] = tuple(notes)
@@ -149,7 +153,7 @@ def _logit(x: Floats, offset: Any, outcomes: Floats, weights: Floats) -> tuple[f
 def _units(view: TimesView[Any], sample: Sample, known: Mask) -> Units | None:
     if not view.sampling(sample).clustered:
         return Units.of_rows(sample.piece("")).take(known)
-    return view.origin and units_of(view.origin, "calibration()", sample).take(known)
+    return units_of(view.origin, "calibration()", sample).take(known) if view.origin else None
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ At a row's true time it is exponential with a mean of one. That is Cox and Snell
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,7 +30,8 @@ from formreg.render.plots import canvas, overlay
 from formreg.render.plots.canvas import Caption
 
 MOST_POINTS, BINS = 2000, 10
-STANDARD_AT = {  # the standardised log time at which the cumulative hazard has a value
+# The standardised log time at which the cumulative hazard has a value.
+STANDARD_AT: dict[str, Callable[[Floats], Floats]] = {
     "weibull": np.log,
     "exponential": np.log,
     "lognormal": lambda hazards: -special.ndtri_exp(-hazards),

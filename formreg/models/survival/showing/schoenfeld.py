@@ -3,26 +3,33 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
 
 from formreg.base.errors import DataError, FormregError, listed
 from formreg.design.layout import term_name
-from formreg.models.survival.hazards.proportional import event_shares
-from formreg.numerics.arrays import Floats, weighted
-from formreg.numerics.risk_sets.timeline import STOP
+from formreg.models.survival.view import TimesView
+from formreg.numerics.arrays import Floats
 from formreg.prediction.scenarios import several, value_text
 from formreg.render.plots import canvas, overlay
 from formreg.render.plots.canvas import Caption
 from formreg.results.labels import column_labels
 
-if TYPE_CHECKING:
-    from formreg.models.survival.hazards.result import HazardsView
-
 KNOTS, GRID = 4, 40  # those of R's smooth
 MOST_POINTS, MOST_PANELS, TICKS = 2000, 12, 6
+
+
+class Events(NamedTuple):
+    """The rows with the event. `root` is that of the coefficients' classical covariance."""
+
+    times: Floats
+    clock: Floats
+    counts: Floats
+    weights: Floats
+    residuals: Floats
+    root: Floats
 
 
 @dataclass(frozen=True)
@@ -61,20 +68,13 @@ class SchoenfeldPlot:
         canvas.name_axes(ax, self.along, self.scale)
 
 
-def schoenfeld_plots(view: HazardsView, terms: Any = None) -> list[SchoenfeldPlot]:
+def schoenfeld_plots(view: TimesView[Any], events: Events, terms: Any) -> list[SchoenfeldPlot]:
     """A plot for each column of these terms. Of too many, those that drift most are kept."""
-    solution, chosen = view.risk_solution("plot_diagnostics()"), _columns(view, terms)
-    events, residuals = view.schoenfeld("plot_diagnostics()")
-    encoded = solution.rows.encoded("plot_diagnostics()")
-    assert encoded.y is not None
-    times, ones, piece = encoded.y[events, STOP], np.ones(len(events)), encoded.piece
-    counts, weights = (weighted(ones, own)[events] for own in (piece.counts, piece.weights))
+    chosen, (times, clock, counts, weights, residuals, root) = _columns(view, terms), events
     if len(np.unique(times)) < KNOTS:
         raise DataError(f"A coefficient over time needs events at {KNOTS} or more distinct times.")
-    root = solution.basis.to_params @ solution.inverse_root
     spread, estimates = weights.sum() * root @ root.T, view.parameters.estimates
-    scaled = estimates + residuals[events] @ spread
-    clock = event_shares(solution.rows, times)
+    scaled = estimates + residuals @ spread
     grid = np.linspace(clock.min(), clock.max(), GRID)
     smooths, factors = _smoothed(clock, grid, scaled[:, chosen], counts, weights)
     margins = 2 * np.outer(factors, np.sqrt(np.diag(spread))[chosen])
@@ -104,7 +104,7 @@ def schoenfeld_plots(view: HazardsView, terms: Any = None) -> list[SchoenfeldPlo
     ]
 
 
-def _columns(view: HazardsView, terms: Any) -> list[int]:
+def _columns(view: TimesView[Any], terms: Any) -> list[int]:
     """The estimated columns among those that are named, by themselves or by their terms."""
     layout = view.design.layout
     spans = {name: [at] for at, name in enumerate(layout.names)}

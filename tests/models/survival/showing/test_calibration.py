@@ -95,3 +95,9 @@ def test_a_time_that_cannot_be_checked_is_refused(times, text):
 def test_the_line_refuses_late_entry():
     with pytest.raises(fr.DataError, match="from time zero"):
         fr.coxph("Surv(entry, months, died) ~ age", LUNG).fit().calibration(times=12)
+
+
+def test_few_clusters_give_no_errors():
+    fit = fr.coxph("Surv(days, died) ~ age + (1 | grade)", LUNG).fit()
+    table = fit.calibration(times=365)
+    assert table["estimate"].notna().all() and table["std_error"].isna().all()
