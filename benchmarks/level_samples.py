@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
+from scipy import special
 
 
 def panel(random: Generator, treated: int, periods: int = 10, units: int = 50) -> pd.DataFrame:
@@ -168,3 +169,37 @@ def ratings(random: Generator) -> pd.DataFrame:
     g = np.arange(120) // 6
     latent = random.normal(size=20)[g] + random.logistic(size=120)
     return pd.DataFrame({"g": g, "x": g % 2, "y": np.digitize(latent, [-1.5, 0, 1.5])})
+
+
+def recurrences(random: Generator, subjects: int) -> pd.DataFrame:
+    """Each subject is followed to time 1, and has events at a rate of its own, which averages 4."""
+    events = random.poisson(random.gamma(2, 2, subjects))
+    g = np.repeat(np.arange(subjects), events + 1)
+    event = np.r_[g[1:] == g[:-1], False]
+    stop = np.where(event, random.uniform(size=len(g)), 1.0)
+    data = pd.DataFrame({"g": g, "d": g % 2, "stop": stop[np.lexsort((stop, g))], "event": event})
+    return data.assign(start=data.groupby("g")["stop"].shift(fill_value=0.0))
+
+
+def cohort(
+    random: Generator, clusters: int = 150, size: int = 1, effect: float = 0.5
+) -> pd.DataFrame:
+    """The hazard is exp(effect × z) over all clusters, within which the times are alike.
+
+    `d` is commoner where `z` is high. Of the events, those of `cause` 2 are a random 40%.
+    """
+    g = np.arange(clusters * size) // size
+    z, own = random.normal(size=(2, len(g)))
+    shared = (random.normal(size=clusters)[g] + 2 * own) / np.sqrt(5)
+    time, end = -special.log_ndtr(shared) / np.exp(effect * z), random.uniform(0, 3, len(g))
+    event, d = time <= end, 1 * (z + random.logistic(size=len(g)) > 0)
+    columns = {"g": g, "z": z, "d": d, "time": np.minimum(time, end), "event": event}
+    cause = event * (1 + (random.uniform(size=len(g)) < 0.4))
+    return pd.DataFrame(columns).assign(cause=cause, w=random.lognormal(2, 0.6, len(g)))
+
+
+def matched_sets(random: Generator) -> pd.DataFrame:
+    """There are 40 sets of a case and two controls, with a sampling weight for each set."""
+    g = np.arange(120) // 3
+    columns = {"g": g, "case": np.arange(120) % 3 == 0, "x": random.normal(size=120)}
+    return pd.DataFrame(columns).assign(w=random.lognormal(0, 0.6, 40)[g])
