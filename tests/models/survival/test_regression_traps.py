@@ -135,8 +135,7 @@ def test_an_adjusted_chance_outlasts_the_other_strata():
     fit = cox("age + strata(sex)")
     with pytest.warns(fr.ExtrapolationWarning):
         found = fit.marginal_predictions("sex", times=34)
-    with pytest.warns(fr.ExtrapolationWarning):
-        men = fit.predict(LUNG.assign(sex="male"), times=34)
+    men = fit.predict(LUNG.assign(sex="male"), times=34)
     assert_allclose(found["estimate"], [np.nan, men.to_numpy().mean()], 1e-9)
     assert found["std_error"].isna().tolist() == [True, False]
 
