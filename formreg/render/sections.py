@@ -30,7 +30,9 @@ TEST_COLUMNS: dict[str, tuple[str, Callable[[pd.Series], Iterable[str]]]] = {
 def coefficients(model: Description) -> Sheet:
     """The estimates, and any tests and intervals."""
     what = f"the {f'log of the {model.ratio} of' if model.ratio else 'predicted'} {model.response}"
-    if "Event" in model.facts or model.classes:
+    if model.facts.keys() & {"Events", "Exact times"}:
+        what = f"the log of the {model.ratio}"
+    elif "Event" in model.facts or model.classes:
         what = "a class's score"
         if "Event" in model.facts:
             what = f"the score of {model.response} = {model.facts['Event']}"

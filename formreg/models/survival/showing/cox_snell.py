@@ -78,7 +78,8 @@ class Lifespans:
     def drawn(self, rng: np.random.Generator, rows: Any) -> Floats:
         """An uncensored time for each of some rows, given that it lasted until its entry."""
         hazards = self.hazards(START)[rows] + rng.exponential(size=len(rows))
-        return np.exp(self.linear[rows] + self.scale * STANDARD_AT[self.family.dist](hazards))
+        standard = STANDARD_AT[self.family.dist](hazards)
+        return np.asarray(np.exp(self.linear[rows] + self.scale * standard))
 
 
 @dataclass(frozen=True)
