@@ -16,10 +16,10 @@ from formreg.fitting.fit import Fit
 from formreg.models.penalized.fitting import Tuning
 from formreg.models.penalized.result import TUNING, PenalizedResult
 from formreg.models.penalized.solvers.risks import FollowUp, Risks
+from formreg.models.survival.asked import CHANCES, checked_times
 from formreg.models.survival.follow_up import check_events, event_facts
 from formreg.models.survival.hazards.baseline import BASELINE, Baseline
 from formreg.models.survival.hazards.result import HazardsView
-from formreg.models.survival.result import CHANCES, checked_times
 from formreg.numerics.arrays import weighted
 from formreg.prediction.predictor import Labelled, Predictor
 from formreg.results.members import never

@@ -69,7 +69,7 @@ class Penalized(Model):
             del options["l1_ratio"]  # it takes no such argument
         if isinstance(chosen, Tweedie):
             options["power"] = float(chosen.power)
-        kind = "times" if family == "cox" else chosen.response if chosen else "classes"
+        kind = "times" if family == "cox" else getattr(chosen, "response", "classes")
         response, inputs = ResponseSpec(kind, event), inputs._replace(baseline=family == "cox")
         super().__init__(name, inputs, response, options, chosen, MOST_PENALIZED_COLUMNS)
         formula = self._spec.formula
