@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from formreg.base.errors import DataError, FormregError, warn
-from formreg.design.response import Response
 from formreg.fitting.fit import Details
 from formreg.fitting.hints import hinting
-from formreg.inference.estimates import Estimates, Separate, led_by
-from formreg.inference.intervals import Prediction
+from formreg.inference.estimates import led_by
+from formreg.inference.intervals import SIDES, Prediction
 from formreg.models.survival.asked import CHANCES, checked_times, checked_which
 from formreg.models.survival.showing.members import TimesPlots
 from formreg.models.survival.view import TimesView
@@ -25,34 +23,42 @@ from formreg.results.inferential import InferentialResult
 from formreg.results.showing.report import PlotMakers
 
 
-@dataclass(frozen=True, repr=False)
 class TimesPrediction(Prediction):
-    """It has a column for each time."""
+    """The predictions at each of several times, side by side."""
 
-    @classmethod
-    def of(cls, each: Sequence[Prediction], times: Floats) -> TimesPrediction:
-        first, parts = each[0], [own._estimates for own in each]
-        values, errors = np.hstack([[own.values, own.spread.errors] for own in parts])
-        df = parts[0].spread.df
-        df = np.concatenate([own.spread.df for own in parts]) if np.ndim(df) else df
-        link = parts[0].link
+    _each: Sequence[Prediction]
+    _times: pd.Index
 
-        def ends(centres: Floats, margins: Floats) -> Floats:
-            return link.limits(centres, margins).clip(0, 1)
-
-        found = Estimates(pd.DataFrame(), values, Separate(errors, df), link, ends=ends)
-        response = Response(first._response.name, "classes", tuple(times.tolist()))
-        return cls(found, None, first._index, first._heading, response)
-
-    def _labelled(self, values: Floats) -> Any:
-        return super()._labelled(values).rename_axis(columns="time")
+    def __init__(self, each: Sequence[Prediction], times: Floats) -> None:
+        vars(self).update(_each=each, _times=pd.Index(times, name="time"))
 
     @property
     def predicted_mean(self) -> Any:
         """The predictions, shaped like `predict()`. Also `predicted`."""
-        return self._labelled(self._estimates.means)
+        return self._beside([own.predicted for own in self._each])
+
+    @property
+    def se_mean(self) -> Any:
+        """Their standard errors. Also `se`."""
+        return self._beside([own.se for own in self._each])
 
     predicted = predicted_mean
+    se = se_mean
+
+    def conf_int(self, alpha: float = 0.05, *, obs: bool = False) -> pd.DataFrame:
+        """The `lower` and `upper` 1 − alpha limits, each with a column for each time."""
+        limits = [own.conf_int(alpha, obs=obs).clip(0, 1) for own in self._each]
+        sides = {side: self._beside([own[side] for own in limits]) for side in SIDES}
+        return pd.concat(sides, axis=1)
+
+    def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
+        """`predicted`, `se`, `ci_lower` and `ci_upper`, each with a column for each time."""
+        limits = self.conf_int(alpha)
+        ends = {f"ci_{side}": limits[side] for side in SIDES}
+        return pd.concat({"predicted": self.predicted, "se": self.se} | ends, axis=1)
+
+    def _beside(self, columns: Sequence[pd.Series]) -> pd.DataFrame:
+        return pd.DataFrame(np.transpose(columns), columns[0].index, self._times)
 
 
 class TimesResult(TimesPlots[Details], InferentialResult[Details]):
@@ -110,7 +116,7 @@ class TimesResult(TimesPlots[Details], InferentialResult[Details]):
             return super().get_prediction(data, **_untimed(options))
         at, which = checked_times(times), checked_which(options.pop("which", "mean"))
         each = [super(TimesResult, self._at(t, which)).get_prediction(data, **options) for t in at]
-        return TimesPrediction.of(each, at)
+        return TimesPrediction(each, at)
 
     def marginal_predictions(
         self, variables: Any, *, times: Any = None, **options: Any
