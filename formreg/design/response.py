@@ -128,7 +128,7 @@ class Response:
     def observed(self, y: Array) -> Floats:
         """The rows' values in the shape of predictions: (1, rows), or an indicator per class."""
         if self.columns is None:
-            return y.T[:1] if self.with_trials else y[None]
+            return y.T[:1] if y.ndim == 2 else y[None]
         return np.asarray(np.arange(len(self.classes))[:, None] == y, float)
 
     def indicators(self, y: Array) -> Floats:

@@ -80,6 +80,10 @@ class Bootstrapping(Viewed[Details]):
         check_count("seed", seed, 0)
         if statistic is not None and not callable(statistic):
             raise FormregError(f"statistic must be a function of a fit, not {statistic!r}.")
+        if statistic is None and not self._view.parameters.estimates.size:
+            raise DataError(
+                "This fit has no coefficients to bootstrap. Give statistic=, a function of a fit."
+            )
         origin = self._view.source("bootstrap()")
         choices = _choices_of_units(origin, groups)
         value = (
