@@ -110,7 +110,7 @@ def _sums(family: Distributional, batch: Batch) -> tuple[Floats, float, Moments 
 
 
 def _maximum(family: Distributional, search: Search, rows: DesignRows, guess: Guess) -> Maximum:
-    objective = mean_loss(rows, family, stride=guess.stride)
+    objective = mean_loss(rows, family, stride=guess.stride, sample=rows.thinned())
     rough = replace(objective, rows=subsample(rows, shifted=objective.basis.to_raw is not None))
     starts = list(_starts(family, rows, rough, guess.values))
     if not rough(starts[0], False).loss < np.inf:

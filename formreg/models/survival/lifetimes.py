@@ -81,13 +81,18 @@ class Lifetimes(Observed):
 
     def log_pdf(self, y: Array, mean: Any, *parameters: Any) -> Any:
         start, stop, exact = y[:, START], y[:, STOP], y[:, STATUS] == EVENT
-        beyond = self._beyond(stop, mean, *parameters)
-        if np.isnan(start).any():  # these are intervals
-            bounded = np.isfinite(y[:, STRATUM]) & ~exact
-            after = self._beyond(np.where(bounded, y[:, STRATUM], 0), mean, *parameters)
-            beyond = beyond + np.where(bounded, np.log(-np.expm1(after - beyond)), 0)
-        logs = self.roughly(y, False)
-        found = np.where(exact, self.base.log_pdf(logs, mean, *parameters) - logs, beyond)
+        logs, intervals = self.roughly(y, False), np.isnan(start).any()
+        if isinstance(self.base, Extreme) and not intervals and stop.all():
+            # The density is the hazard times the chance of lasting, so the two share their work.
+            z = (logs - mean) / parameters[0]
+            found = exact * (z - (np.log(parameters[0]) + logs)) - np.exp(z)
+        else:
+            beyond = self._beyond(stop, mean, *parameters)
+            if intervals:
+                bounded = np.isfinite(y[:, STRATUM]) & ~exact
+                after = self._beyond(np.where(bounded, y[:, STRATUM], 0), mean, *parameters)
+                beyond = beyond + np.where(bounded, np.log(-np.expm1(after - beyond)), 0)
+            found = np.where(exact, self.base.log_pdf(logs, mean, *parameters) - logs, beyond)
         # A row that enters late is only seen because it lasted until then.
         return found - self._beyond(start, mean, *parameters) if (start > 0).any() else found
 
@@ -104,6 +109,8 @@ class Lifetimes(Observed):
 
     def roughly(self, y: Array, by_high: bool = True) -> Array:
         """The log of each time. An interval from zero has only its high end."""
+        if y[:, STOP].min() > 0:
+            return np.log(y[:, STOP])
         high = np.where(np.isfinite(y[:, STRATUM]), y[:, STRATUM], 0) * by_high
         times = np.where(y[:, STOP] > 0, y[:, STOP], high)
         return np.log(np.where(times > 0, times, times.max() or 1.0))

@@ -7,11 +7,10 @@ share l / d of their total risk has left. Breslow's method takes that share for 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from formreg.numerics.arrays import Floats, Ints
+from formreg.numerics.arrays import Floats
 from formreg.numerics.risk_sets.slot_sums import Exposure, SlotSums, still_at_risk
 from formreg.numerics.risk_sets.timeline import CENSORED, COMPETING, EVENT, Timeline
 
@@ -65,10 +64,12 @@ class Hazards:
 
     def mean_squares(self, factors: Floats | float = 1.0) -> Floats:
         """The sum over the events of the outer product of the mean row at risk."""
-        at = self._with_events
-        risk, own, (plain, once, twice) = self._risk, self._own, (self.second * factors)[:, at]
+        with_events = self.timeline.weights[:, EVENT] > 0
+        at = slice(None) if with_events.all() else np.flatnonzero(with_events)
+        risk, (plain, once, twice) = self.at_risk[at], (self.second * factors)[:, at]
         squares = risk.T @ (plain[:, None] * risk)
         if once.any():
+            own = self.ending[at, EVENT]
             mixed = own.T @ (twice[:, None] / 2 * own - once[:, None] * risk)
             squares += mixed + mixed.T
         return np.asarray(squares)
@@ -112,18 +113,6 @@ class Hazards:
 
     def _mixed(self, of_risk: Floats, of_own: Floats) -> Floats:
         return np.asarray(of_risk[:, None] * self.at_risk - of_own[:, None] * self.ending[:, EVENT])
-
-    @cached_property
-    def _with_events(self) -> Ints:
-        return np.flatnonzero(self.timeline.weights[:, EVENT])
-
-    @property
-    def _risk(self) -> Floats:
-        return self.at_risk[self._with_events]
-
-    @property
-    def _own(self) -> Floats:
-        return np.asarray(self.ending[self._with_events, EVENT])
 
 
 def _in_turn(total: Floats, own: Floats, counts: Floats) -> Floats:

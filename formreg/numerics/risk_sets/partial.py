@@ -50,6 +50,7 @@ class RiskSets(Transformed):
     transform: Placing
     efron: bool = False
     exact: ExactSets | None = None
+    effects: int = 0  # the number of frailties, whose columns end each block
 
     @classmethod
     def of(cls, rows: Rows, timeline: Timeline, efron: bool) -> RiskSets:
@@ -102,6 +103,11 @@ class RiskSets(Transformed):
         )
         return found[0] + loss, found[1] + gradient, found[2] + hessian, found[3] + squares
 
+    @cached_property
+    def at_zero(self) -> tuple[float, Floats, Floats, Floats]:
+        """The `sums` that give the basis, the first Newton step and the null model's loss."""
+        return self.sums(np.zeros((self.coding.contrasts.shape[0] + self.effects, 1)), True)
+
     def event_sums(self) -> Floats:
         """(slots, raw): the weighted sum of the rows that have the event in each slot."""
         return np.asarray(
@@ -124,6 +130,8 @@ class PartialLikelihood(MeanLoss):
     rows: RiskSets
 
     def __call__(self, position: Floats, with_hessian: bool) -> Point:
+        if with_hessian and not position.any():
+            return self.point(position, *self.rows.at_zero[:3])
         coefficients = self.basis.coefficients(position[:, None])
         return self.point(position, *self.rows.sums(coefficients, with_hessian)[:3])
 
@@ -136,14 +144,14 @@ class PartialLikelihood(MeanLoss):
         return Point(position, loss, basis.cross(gradient) / self.weight, hessian / self.weight)
 
 
-def basis_of(risk: RiskSets, effects: int = 0) -> Basis:
+def basis_of(risk: RiskSets) -> Basis:
     """The coordinates in which the mean information at zero is the identity.
 
-    A column is aliased if it is constant in every risk set, given the earlier ones. `effects` is
-    the number of random ones, which are no part of the basis.
+    A column is aliased if it is constant in every risk set, given the earlier ones. Frailties
+    are no part of the basis.
     """
     coding, raw = risk.coding, risk.coding.contrasts.shape[0]
-    _, _, hessian, squares = risk.sums(np.zeros((raw + effects, 1)), True)
+    _, _, hessian, squares = risk.at_zero
     hessian, squares = (coding.gram(own[:raw, :raw]) / risk.weight for own in (hessian, squares))
     # Where a column is its stratum's mean, centring leaves only the rounding error of that.
     centres = risk.transform.centres

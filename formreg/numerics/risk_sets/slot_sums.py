@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from formreg.numerics.arrays import Floats, Ints
-from formreg.numerics.blocks import Block, Cells
+from formreg.numerics.blocks import Block
 from formreg.numerics.risk_sets.timeline import COMPETING, EVENT, Places, Timeline
 
 
@@ -21,7 +21,7 @@ class Table:
     """
 
     size: int
-    parts: tuple[tuple[Ints, Floats], ...]
+    parts: tuple[tuple[slice | Ints, Floats], ...]
 
     @classmethod
     def of(cls, x: Block | None, values: Floats, codes: Ints, size: int) -> Table:
@@ -30,19 +30,29 @@ class Table:
         if high - low > 2 * len(codes):
             return cls(size, ((codes, (values[None] if x is None else x.expanded() * values).T),))
         if x is None:
-            return cls(size, ((np.arange(low, high), np.bincount(codes - low, values)[:, None]),))
-        return cls(size, ((np.arange(low, high), x.grouped(values, codes - low, high - low)),))
+            return cls(size, ((slice(low, high), np.bincount(codes - low, values)[:, None]),))
+        return cls(size, ((slice(low, high), x.grouped(values, codes - low, high - low)),))
 
     def __add__(self, other: Table) -> Table:
         both = Table(self.size, self.parts + other.parts)
-        if sum(len(codes) for codes, _ in both.parts) < 3 * self.size:
+        if sum(len(sums) for _, sums in both.parts) < 4 * self.size:
             return both
-        return Table(self.size, ((np.arange(self.size), both.whole()),))
+        return Table(self.size, ((slice(None), both.whole()),))
 
     def whole(self) -> Floats:
         """The (size, columns) sums."""
-        codes, sums = map(np.concatenate, zip(*self.parts, strict=True))
-        return np.asarray(Cells(codes, self.size).transposed(None) @ sums)
+        totals = np.zeros((self.size, self.parts[0][1].shape[1]))
+        scattered = [part for part in self.parts if not isinstance(part[0], slice)]
+        if scattered:  # a column at a time, which fits in the processor's cache
+            by_column = np.zeros(totals.T.shape)
+            for column, total in enumerate(by_column):
+                for codes, sums in scattered:
+                    np.add.at(total, codes, sums[:, column])
+            totals += by_column.T
+        for place, sums in self.parts:
+            if isinstance(place, slice):
+                totals[place] += sums
+        return totals
 
 
 class SlotSums(NamedTuple):
@@ -60,7 +70,7 @@ class SlotSums(NamedTuple):
     def totals(self, timeline: Timeline) -> tuple[Floats, Floats]:
         """The (slots, columns) sums at risk, and the (slots, statuses, columns) ones that end."""
         ending = self.ending.whole().reshape(len(timeline.times), timeline.statuses, -1)
-        leaving = ending.sum(axis=1)
+        leaving = np.einsum("ijk->ik", ending)
         if self.entering is not None:
             leaving -= timeline.after(self.entering.whole())
         return timeline.onward(leaving), ending

@@ -20,6 +20,7 @@ from formreg.numerics.arrays import Floats, Ints, Mask
 START, STOP, STATUS, STRATUM = range(4)
 CENSORED, EVENT, COMPETING = range(3)
 ROUNDING = 1.5e-8  # times that differ by this share of a typical one are tied, as in R
+MOST_LOOKED_UP = 8  # the entries for each slot in a table of all strata by all times
 
 
 @dataclass(frozen=True)
@@ -111,10 +112,15 @@ class Timeline:
     def slots_through(self, strata: Ints, times: Floats) -> Ints:
         """The number of slots in earlier strata, and in these ones up to these times."""
         distinct, keys = self._keys
-        ranks = np.searchsorted(distinct, times, "right")
+        # Times are often whole days, and a search for each row would cost more than a Newton step.
+        codes, own = pd.factorize(times)
+        ranks = np.searchsorted(distinct, own, "right")[codes]
         if len(self.bounds) == 2:
             return ranks
-        return np.asarray(np.searchsorted(keys, strata * (len(distinct) + 1) + ranks))
+        wanted = strata * (len(distinct) + 1) + ranks
+        if keys[-1] > MOST_LOOKED_UP * len(keys):
+            return np.asarray(np.searchsorted(keys, wanted))
+        return self._keys_below.take(wanted, mode="clip")
 
     def through(self, values: Floats) -> Floats:
         """The running total of (slots, ...) values within each stratum, up to and with a slot."""
@@ -153,6 +159,11 @@ class Timeline:
         distinct, ranks = np.unique(self.times, return_inverse=True)
         return distinct, self.strata * (len(distinct) + 1) + ranks
 
+    @cached_property
+    def _keys_below(self) -> Ints:
+        """The number of keys below each whole number."""
+        return np.cumsum(np.bincount(self._keys[1] + 1))
+
 
 def _distinct(strata: Ints, times: Floats) -> tuple[Ints, Ints, Floats]:
     """Each row's slot, with each slot's stratum and time."""
@@ -174,6 +185,8 @@ def _running(values: Floats, bounds: Ints) -> Floats:
 
     So long strata are summed one by one, and the short ones together, a slot at a time.
     """
+    if len(bounds) > len(values):  # each has one slot, as matched sets do
+        return values
     totals, lengths = values.copy(), np.diff(bounds)
     long = lengths**2 > len(values)
     for start, stop in zip(bounds[:-1][long], bounds[1:][long], strict=True):

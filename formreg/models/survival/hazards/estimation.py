@@ -69,12 +69,13 @@ def partial_likelihood(
     solution_type: Callable[..., RiskSolution] = RiskSolution,
 ) -> Fit[Partial]:
     """`risk` is `sets_of(rows)`. With a `sample` of those, most of the work is done on it."""
-    design, risk = rows.design, risk.holding()
+    design = rows.design
     effects = sum(groups.size for groups in design.groups)
+    risk = replace(risk.holding(), effects=effects)
     _check_offset(design, risk, effects)
     basis = basis_of(sample) if sample else None
     if basis is None or not basis.aliasing.kept.all() or basis.nearly_aliased.any():
-        basis, sample = basis_of(risk, effects), None
+        basis, sample = basis_of(risk), None
     padded = replace(
         basis, to_raw=np.pad(basis.coefficients(np.eye(basis.rank)), ((0, effects), (0, 0)))
     )
@@ -94,9 +95,8 @@ def partial_likelihood(
     undefined = ~basis.aliasing.kept
     undefined |= best.separation.diverging[:, 0] if best.separation else False
     covariance = solution.classical(1.0, undefined)
-    details = Partial(
-        llf, -risk.loss(0 * raw), search.method, best.converged, np.array(best.history)
-    )
+    null_loss = risk.loss(0 * raw) if sample else risk.at_zero[0]
+    details = Partial(llf, -null_loss, search.method, best.converged, np.array(best.history))
     fit = Fit(
         Predictor(design, family, estimates, basis.aliasing, _effects(design, solution, effects)),
         replace(details, frailties=frailties),
@@ -118,7 +118,8 @@ def _scores(solution: RiskSolution, rows: DesignRows) -> Any:
 
 
 def _placed(placing: Placing, efron: bool, rows: DesignRows) -> RiskSets:
-    return RiskSets(rows, placing, rows.coding, efron=efron)
+    effects = sum(groups.size for groups in rows.design.groups)
+    return RiskSets(rows, placing, rows.coding, efron=efron, effects=effects)
 
 
 def _sample(family: RelativeRisk, rows: DesignRows, risk: RiskSets) -> RiskSets | None:
