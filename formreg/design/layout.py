@@ -17,7 +17,6 @@ from scipy import sparse
 from formreg.base.errors import DataError, FormulaError, listed
 from formreg.design.bases.contrasts import Contrast
 from formreg.design.language.algebra import Term, part_of
-from formreg.design.language.survival import is_stratum
 from formreg.design.values.factors import Categorical, Factor, Numeric
 from formreg.numerics.arrays import Floats, Ints
 from formreg.numerics.rows import Coding
@@ -119,10 +118,14 @@ def _in_part(term: Term, name: str) -> str:
 
 
 def lay_out_parts(
-    parts: Sequence[Sequence[Term]], factors: Mapping[str, Factor], most: int, absorbs: bool = False
+    parts: Sequence[Sequence[Term]],
+    factors: Mapping[str, Factor],
+    most: int,
+    absorbs: bool = False,
+    strata: Sequence[str] = (),
 ) -> Layout:
     """The layout of each part's terms. Each is coded as it would be on its own."""
-    layout = joined([lay_out(terms, factors, most, absorbs) for terms in parts])
+    layout = joined([lay_out(terms, factors, most, absorbs, strata) for terms in parts])
     _check_distinct(layout.names)
     return layout
 
@@ -158,18 +161,22 @@ def joined(parts: Sequence[Layout]) -> Layout:
 
 
 def lay_out(
-    terms: Sequence[Term], factors: Mapping[str, Factor], most: int, absorbs: bool = False
+    terms: Sequence[Term],
+    factors: Mapping[str, Factor],
+    most: int,
+    absorbs: bool = False,
+    strata: Sequence[str] = (),
 ) -> Layout:
     """Choose each term's coding so that no column is redundant by construction, as patsy does.
 
-    With `absorbs`, the intercept and any strata shape the codings, but have no columns.
+    With `absorbs`, the intercept and any terms of `strata` shape the codings, but have no columns.
     """
     check_least_width(terms, {name: _least_width(factor) for name, factor in factors.items()}, most)
     subterms, spans, start = [], {}, 0
     by_term: dict[Term, list[_Subterm]] = {}
     for term, found in _subterms(terms, factors):
         by_term[term] = found
-        if absorbs and (not term or is_stratum(term)):
+        if absorbs and set(term) <= set(strata):
             continue
         subterms += [subterm for subterm in found if subterm.width]
         spans[term] = range(start, start := start + sum(subterm.width for subterm in found))

@@ -166,7 +166,13 @@ def _learned(
         check_first_rows(formula, sample, tally, factors, groups)
     factors |= {name: turned(factors[name]) for name in formula.turned}
     own = {name: factors[name] for name in formula.predictors}
-    layout = lay_out_parts(formula.terms_by_part, own, spec.most_columns, formula.without_intercept)
+    layout = lay_out_parts(
+        formula.terms_by_part,
+        own,
+        spec.most_columns,
+        formula.without_intercept,
+        formula.strata.labels if formula.strata else (),
+    )
     instruments = _instruments(spec, factors) if formula.instruments else None
     design = Design(formula, states, own, kinds, response, layout, forms, groups, instruments)
     notes += remarks

@@ -128,6 +128,7 @@ class SavedDesign:
             self.factors,
             len(self.columns) + len(formula.terms),
             formula.without_intercept,
+            formula.strata.labels if formula.strata else (),
         )
         # A transform's key is its code as Python prints it, which can differ between versions.
         states = {ast.unparse(ast.parse(code)): state for code, state in self.transforms.items()}

@@ -77,7 +77,7 @@ class Timeline:
         """Times that differ only by rounding become the earliest of them."""
         distinct = np.unique(endings.times)
         # Dates as seconds are huge, so their range is then a better measure than their size.
-        tolerance = ROUNDING * min(np.abs(distinct).mean(), np.ptp(distinct) or np.inf)
+        tolerance = ROUNDING * min(np.median(np.abs(distinct)), np.ptp(distinct) or np.inf)
         if not (apart := np.diff(distinct, prepend=-np.inf) > tolerance).all():
             earliest = distinct[apart]
             times = earliest[np.searchsorted(earliest, endings.times, "right") - 1]

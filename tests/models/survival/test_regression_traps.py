@@ -216,6 +216,18 @@ def test_columns_named_strata_and_surv():
     check_same(cox("Surv + strata(strata)", data), cox("age + strata(ecog)"))
 
 
+def test_a_function_of_the_user_named_strata():
+    env = {"strata": np.sqrt}
+    check_same(cox("strata(age)", env=env), cox("np.sqrt(age)"))
+    fits = (fr.feols(f"days ~ {f}(age) | sex", LUNG, env=env).fit() for f in ("strata", "np.sqrt"))
+    check_same(*fits)
+
+
+def test_one_huge_time_ties_no_others():
+    months = LUNG["months"].mask(LUNG["months"] == LUNG["months"].max(), 1e12)
+    check_same(cox("age", LUNG.assign(months=months)), cox("age"))
+
+
 def test_a_function_of_the_user_named_surv():
     fit = fr.ols("Surv(days, died) ~ age", LUNG, env={"Surv": np.multiply}).fit()
     check_same(fit, fr.ols("I(days * died) ~ age", LUNG).fit())
