@@ -51,6 +51,8 @@ nav:
   - Models:
       - counts.md
       - parts.md
+      - survival.md
+      - survival-details.md
       - ordinal.md
       - classifiers.md
       - mixed.md
