@@ -8,7 +8,15 @@ for (name in intersect(c("worker", "firm", "year"), names)) frame[[name]] <- as.
 if (peer == "ordinal") frame$y <- ordered(frame$y)
 suppressMessages(library(peer, character.only = TRUE))
 formula <- as.formula(text)
+slopes <- function(estimates, covariance) cbind(estimates, sqrt(diag(covariance))[seq_along(estimates)])
+times <- function(data) {
+  fit <- if ("patient" %in% names) coxph(formula, data, cluster = patient) else
+    if ("case" %in% names) clogit(formula, data) else survreg(formula, data)
+  slopes(coef(fit), vcov(fit))
+}
 run <- function(data) switch(peer,
+  survival = times(data),
+  cmprsk = with(crr(data$days, data$cause, data[labels(terms(formula))]), slopes(coef, var)),
   ordinal = coef(summary(if (grepl("|", text, fixed = TRUE)) clmm(formula, data = data) else clm(formula, data = data))),
   lme4 = coef(summary(lmer(formula, data))),
   glmmTMB = coef(summary(glmmTMB(formula, data, sub("negative_binomial", "nbinom2", family), as.formula(given[6]))))$cond,

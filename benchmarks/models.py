@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import more_workloads
@@ -28,6 +29,9 @@ PEERS = {
     **dict.fromkeys(("absorb-easy", "absorb-hard", "absorb-poisson"), "fixest"),
     **dict.fromkeys(("mixed-slopes", "mixed-crossed", "mixed-nested"), "lme4"),
     **dict.fromkeys(("mixed-binary", "mixed-zeros"), "glmmTMB"),
+    "cox": "lifelines",
+    **dict.fromkeys(("cox-recurrent", "weibull", "matched"), "survival"),
+    "fine-gray": "cmprsk",
 }
 AGREEMENT = {"estimate": 0.05, "std_error": 0.01}  # as shares of a standard error
 PATIENCE = 1800
@@ -66,6 +70,13 @@ def statsmodels(job: Job, frame: pd.DataFrame) -> pd.DataFrame:
         model = smf.negativebinomial(job.formula, frame, exposure=frame["years"])
         fit = model.fit(method="newton", disp=0)
     return pd.DataFrame({"estimate": fit.params, "std_error": fit.bse})
+
+
+def lifelines(job: Job, frame: pd.DataFrame) -> pd.DataFrame:
+    from lifelines import CoxPHFitter
+
+    fit = CoxPHFitter().fit(frame, "days", "died", formula=job.formula.partition("~")[2])
+    return pd.DataFrame({"estimate": fit.params_, "std_error": fit.standard_errors_})
 
 
 def in_r(peer: str, job: Job, frame: pd.DataFrame) -> tuple[float, pd.DataFrame]:
@@ -114,6 +125,15 @@ def largest_gap(ours: pd.DataFrame, theirs: pd.DataFrame) -> float:
     return gaps["estimate"]
 
 
+def lacking(peer: str) -> str:
+    """What must be installed before a peer can run, if anything."""
+    if peer in globals():
+        return "" if find_spec(peer) else peer
+    command = ["Rscript", "-e", f"library({peer})"]
+    found = shutil.which("Rscript") and not subprocess.run(command, capture_output=True).returncode
+    return "" if found else f"R and its package {peer}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     known = [name for name, job in JOBS.items() if hasattr(fr, job.model)]
@@ -121,8 +141,8 @@ def main() -> None:
     print("| Workload | formreg GB | Peer | Gap | Peer time | formreg time | Ratio |")
     print("|---|--:|---|--:|--:|--:|--:|")
     for name in parser.parse_args().workloads:
-        if PEERS[name] not in globals() and not shutil.which("Rscript"):
-            print(f"| `{name}` | | needs R and its package {PEERS[name]} | | | | |")
+        if needed := lacking(PEERS[name]):
+            print(f"| `{name}` | | needs {needed} | | | | |")
             continue
         own, (ours, theirs, answer) = apart(memory, name), apart(race, name, patience=PATIENCE)
         cells = f"{largest_gap(own.answer, answer):.0e} | {shown(theirs)} | {shown(ours)}"

@@ -1,4 +1,4 @@
-"""Seeded frames and formulas for families with several parts, and for nested groups."""
+"""Seeded jobs for families with several parts, nested groups and times to an event."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import pandas as pd
 from more_workloads import Job
 from scipy import special
 
-TEN = " + ".join(f"x{j}" for j in range(10))
+TEN, TWENTY = (" + ".join(f"x{j}" for j in range(count)) for count in (10, 20))
 
 
 def predictors(rng: np.random.Generator, n: int, count: int) -> tuple[pd.DataFrame, np.ndarray]:
@@ -39,9 +39,42 @@ def pupils(rng: np.random.Generator, n: int) -> pd.DataFrame:
     return frame.assign(y=signal + rng.standard_normal(n), school=room // 4, room=room)
 
 
+def registry(rng: np.random.Generator, n: int) -> pd.DataFrame:
+    """Whole days to censoring, which is cause 0, or to one of two causes, in twenty regions."""
+    (frame, signal), region = predictors(rng, n, 20), rng.integers(20, size=n)
+    signal += rng.normal(0, 0.2, 20)[region]
+    death = 3000 * rng.weibull(1.3, n) * np.exp(-signal / 1.3)
+    times = [rng.uniform(1, 3650, n), death, rng.exponential(8000, n)]
+    days, cause = np.ceil(np.min(times, axis=0)), np.argmin(times, axis=0)
+    return frame.assign(days=days, cause=cause, died=1 * (cause == 1), g0=pd.Categorical(region))
+
+
+def episodes(rng: np.random.Generator, n: int) -> pd.DataFrame:
+    """Five intervals in a row for each patient, with predictors that change and repeated events."""
+    (frame, signal), patient = predictors(rng, n, 10), np.arange(n) // 5
+    signal += rng.normal(0, 0.3, n // 5)[patient]
+    wait, limit = rng.exponential(600 * np.exp(-signal)), rng.uniform(30, 400, n)
+    days = np.ceil(np.minimum(wait, limit))
+    stop = days.reshape(-1, 5).cumsum(axis=1).ravel()
+    frame = frame.assign(start=stop - days, stop=stop, event=1 * (wait <= limit))
+    return frame.assign(patient=patient, centre=patient % 50)
+
+
+def matched(rng: np.random.Generator, n: int) -> pd.DataFrame:
+    """Sets of five, each with one case."""
+    frame, signal = predictors(rng, n, 10)
+    utility = (signal + rng.gumbel(size=n)).reshape(-1, 5)
+    case = utility == utility.max(axis=1, keepdims=True)
+    return frame.assign(case=1 * case.ravel(), set=np.arange(n) // 5)
+
+
 ZEROS = {"family": "negative_binomial", "zero": "~ x1 + x2"}
 SHARES = {"family": "beta", "dispersion": "~ x1"}
 BY_SITE = f"y ~ {TEN} + (1 | site)"
+DEATHS = f"Surv(days, died) ~ {TWENTY} + g0"
+RECURRENCES = f"Surv(start, stop, event) ~ {TEN} + strata(centre)"
+BY_PATIENT = {"cov_type": "cluster", "groups": "patient"}
+CAUSES = {"event": 1, "censored": 0}
 
 JOBS = {
     "zero-inflated": Job("glm", f"y ~ {TEN}", 200_000, partial(sites, "zeros", 0), ZEROS),
@@ -49,4 +82,9 @@ JOBS = {
     "mixed-zeros": Job("mixedglm", BY_SITE, 50_000, partial(sites, "zeros", 0.5), ZEROS),
     "mixed-ordinal": Job("ordinal", BY_SITE, 20_000, partial(sites, "rating", 0.8)),
     "mixed-nested": Job("mixedlm", "y ~ x0 + x1 + x2 + x3 + (1 | school/room)", 1_000_000, pupils),
+    "cox": Job("coxph", DEATHS, 1_000_000, registry),
+    "cox-recurrent": Job("coxph", RECURRENCES, 500_000, episodes, fit=BY_PATIENT),
+    "fine-gray": Job("finegray", f"Surv(days, cause) ~ {TEN}", 10_000, registry, CAUSES),
+    "weibull": Job("survreg", DEATHS, 500_000, registry),
+    "matched": Job("clogit", f"case ~ {TEN} + strata(set)", 500_000, matched),
 }
