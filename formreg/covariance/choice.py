@@ -110,7 +110,7 @@ def from_meat(
     if meat is not None:
         covariance = replace(
             covariance,
-            meat=meat.matrix,
+            meat=meat.matrix + classical.bias,
             clusters=meat.clusters,
             lags=meat.lags,
             strata=meat.strata,

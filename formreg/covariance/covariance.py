@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from formreg.covariance.cluster_moments import ClusterDegrees, OneWishart
+from formreg.covariance.smoothing import Smoothing
 from formreg.numerics.arrays import Floats, Mask
 
 # These are made for few clusters or estimate a dispersion, so no family uses z with them.
@@ -69,6 +70,9 @@ class Covariance:
     plain_degrees : ClusterDegrees or None
         For plain clustered errors that hold for single coefficients, what tells whether they hold
         for a joint test too. A file keeps only `overall`, which is that of all the slopes.
+    smoothing : Smoothing or None
+        The penalties of any smooths. The information then has those too, so that the classical
+        covariance is the Bayesian one.
     """
 
     root: Floats
@@ -87,6 +91,7 @@ class Covariance:
     method: str = ""
     plain_degrees: ClusterDegrees | None = None
     overall: OneWishart | None = None
+    smoothing: Smoothing | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self.shareable())
@@ -105,7 +110,12 @@ class Covariance:
     @property
     def classical(self) -> Covariance:
         """The same root and scale, with nothing withheld."""
-        return Covariance(self.root, self.scale, self.undefined, None)
+        return Covariance(self.root, self.scale, self.undefined, None, smoothing=self.smoothing)
+
+    @property
+    def bias(self) -> Floats | float:
+        """The middle that a sandwich lacks for the bias of smoothing."""
+        return self.scale * self.smoothing.bias(self.root) if self.smoothing else 0.0
 
     @property
     def unit(self) -> str:

@@ -58,7 +58,7 @@ class Scores:
         Passes over the working batches of some rows.
     working : function or None
         The fit as least squares, cluster by cluster, which CR2 needs. See `working_clusters`.
-    absorbed, auxiliary
+    absorbed, shrunk, auxiliary
         As in `Solution`.
     balanced : bool
         Whether the scores sum to zero in a cluster that has a coefficient of its own.
@@ -84,6 +84,7 @@ class Scores:
     whole_groups: bool = False
     flat: Floats | None = None
     method: str = ""
+    shrunk: float = 0.0
 
     @classmethod
     def of(
@@ -127,7 +128,7 @@ class Scores:
     @property
     def df_resid(self) -> float:
         """The observations less the estimated parameters."""
-        return self.rows.tally.observations - len(self.inverse_root) - self.absorbed
+        return self.rows.tally.observations - len(self.inverse_root) - self.absorbed + self.shrunk
 
     def named(self, flags: Mask) -> str:
         """The columns that are flagged for any output, for a message."""

@@ -12,6 +12,7 @@ import numpy as np
 from formreg.covariance.covariance import Covariance
 from formreg.covariance.kinds.working import working_clusters
 from formreg.covariance.scores import Scores, each_output, pass_in
+from formreg.covariance.smoothing import Smoothing
 from formreg.data.sample import Sample
 from formreg.design.rows import DesignRows, Tagger
 from formreg.families.exponential import Expected, ExponentialFamily
@@ -51,6 +52,8 @@ class Solution:
         The number of absorbed parameters.
     auxiliary : bool
         Whether the columns are others than the design's, as in a first stage.
+    penalties : (columns,) array or None
+        What any smooths add to the diagonal of the information.
     """
 
     rows: DesignRows
@@ -66,6 +69,18 @@ class Solution:
     projection: Projection | None = None
     absorbed: int = 0
     auxiliary: bool = False
+    penalties: Floats | None = None
+
+    @cached_property
+    def smoothing(self) -> Smoothing | None:
+        if self.penalties is None:
+            return None
+        return Smoothing(self.penalties, self.to_params @ self.inverse_root)
+
+    @property
+    def shrunk(self) -> float:
+        """The degrees of freedom that penalties take away."""
+        return self.smoothing.shrunk if self.smoothing else 0
 
     @cached_property
     def position(self) -> Floats:
@@ -117,12 +132,13 @@ class Solution:
             absorbed=self.absorbed,
             auxiliary=self.auxiliary,
             balanced=True,
+            shrunk=self.shrunk,
         )
 
     @property
     def df_resid(self) -> float:
         """The observations less the estimated parameters."""
-        return self.rows.tally.observations - len(self.inverse_root) - self.absorbed
+        return self.rows.tally.observations - len(self.inverse_root) - self.absorbed + self.shrunk
 
     @property
     def to_root(self) -> Floats:
@@ -136,7 +152,8 @@ class Solution:
     def classical(self, scale: float, undefined: Mask) -> Covariance:
         """The covariance that holds if the model does."""
         df = self.df_resid if self.family.estimates_scale else None
-        return Covariance(self.to_params @ self.inverse_root, scale, undefined, df)
+        root = self.to_params @ self.inverse_root
+        return Covariance(root, scale, undefined, df, smoothing=self.smoothing)
 
     def as_glm(self) -> Solution:
         """The same estimates as R's `glm` has them: with the expected information, and with any
@@ -146,7 +163,14 @@ class Solution:
             return self
         fixed = replace(self, family=family, expected=True)
         objective = replace(fixed.mean_loss, loss=fixed.loss)
-        factor = Step.at(objective(fixed.position, True)).factor
+        point = objective(fixed.position, True)
+        if self.penalties is not None:
+            # A full likelihood is divided by the dispersion, and a deviance is not.
+            full = family is not self.family and family.estimates_scale
+            fixed = replace(fixed, penalties=self.penalties * (family.dispersion if full else 1))
+            sizes = np.diag(fixed.penalties @ self.basis.to_params**2) / self.weight
+            point = replace(point, hessian=point.hessian + sizes)
+        factor = Step.at(point).factor
         return replace(fixed, inverse_root=inverse(factor) / np.sqrt(self.weight))
 
     def reduce(self, summarise: Callable[[Batch], Summary], tag: Tagger | None = None) -> Summary:

@@ -21,6 +21,7 @@ from formreg.design.language.formula import Formula
 from formreg.design.layout import Layout, Product
 from formreg.design.offsets import total_offset
 from formreg.design.response import Response, recode
+from formreg.design.smooths import Smooth, penalties_of, smooths_of
 from formreg.design.times import times_of
 from formreg.design.values.evaluation import Evaluator, check_finite
 from formreg.design.values.factors import Categorical, Factor, Numeric, count_not_finite
@@ -29,7 +30,7 @@ from formreg.design.values.inspection import text_for_numbers
 from formreg.numerics.arrays import Array, Floats, Ints, Mask, weighted
 from formreg.numerics.blocks import Block, Cells
 from formreg.numerics.group_columns import GroupColumns
-from formreg.numerics.rows import Batch
+from formreg.numerics.rows import Batch, Coding
 from formreg.numerics.stacked import stacked
 from formreg.numerics.threads import in_threads
 
@@ -84,6 +85,16 @@ class Design:
         """For each effect of a group, the number of the linear predictor that it enters."""
         places = [self.formula.place_of(groups.term.part) for groups in self.groups]
         return tuple(np.repeat(places, self.group_widths).tolist())
+
+    @cached_property
+    def smooths(self) -> tuple[Smooth, ...]:
+        return tuple(smooths_of(self.formula, self.layout, self.states, self.factors))
+
+    @cached_property
+    def coding(self) -> Coding:
+        """The layout's, with the penalties of any smooths."""
+        coding = self.layout.coding
+        return replace(coding, penalties=penalties_of(self.smooths, coding.width))
 
     @cached_property
     def readers(self) -> dict[str, list[str]]:

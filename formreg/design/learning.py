@@ -24,7 +24,7 @@ from formreg.data.gaps import after_dropping, lost_rows
 from formreg.data.sample import Piece, Sample, Tally, describe_missing, no_rows
 from formreg.data.totals import SeenTotals, see_totals, total_notes
 from formreg.design.bases.contrasts import NAMED_LEVEL, contrasts_for
-from formreg.design.bases.transforms import TRANSFORMS, State
+from formreg.design.bases.transforms import State, transform_of
 from formreg.design.design import Design, Instruments, numeric_source
 from formreg.design.groups import learn_groups
 from formreg.design.language.formula import Formula
@@ -215,7 +215,7 @@ def _observe(
         for argument in node.arguments:
             check_expression(node.name, argument, evaluator)
         with blaming(node.name):
-            observe = TRANSFORMS[node.name.partition("(")[0]].observe
+            observe = transform_of(node.name).observe
             seen.transforms[node.name] = observe(evaluator.arguments(node), piece.counts, exact)
     for name in ready:
         check_expression(name, formula.factors[name], evaluator)
@@ -290,7 +290,7 @@ def _constants(node: Node, formula: Formula) -> tuple[list[Any], dict[str, Any]]
 def _learn_state(node: Node, summary: Any, formula: Formula) -> State:
     with blaming(node.name):
         given, options = _constants(node, formula)
-        return TRANSFORMS[node.name.partition("(")[0]].learn(summary, *given, **options)
+        return transform_of(node.name).learn(summary, *given, **options)
 
 
 def _known_from_states(

@@ -41,7 +41,7 @@ class DesignRows:
 
     @property
     def coding(self) -> Coding:
-        return self.design.layout.coding
+        return self.design.coding
 
     @property
     def size(self) -> int:

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-RANDOM, ZEROS, DISPERSION = "(1 | g)", "zero=, hurdle=", "dispersion="
-FEATURES = (RANDOM, ZEROS, DISPERSION)
+SMOOTH, RANDOM, ZEROS, DISPERSION = "s(x)", "(1 | g)", "zero=, hurdle=", "dispersion="
+FEATURES = (SMOOTH, RANDOM, ZEROS, DISPERSION)
 KEYWORDS = {"zero": ZEROS, "hurdle": ZEROS, "dispersion": DISPERSION}
 
 # For each feature: "yes", or the model to use in this one's place, or "no" if there is none.
 COMBINATIONS = {
-    ("ols",): ("mixedlm", "no", "glm"),
-    ("logit", "probit", "poisson", "negativebinomial"): ("mixedglm", "glm", "glm"),
-    ("glm",): ("mixedglm", "yes", "yes"),
-    ("mixedlm",): ("yes", "no", "mixedglm"),
-    ("mixedglm",): ("yes", "yes", "yes"),
-    ("ordinal", "tobit", "coxph", "survreg"): ("yes", "no", "no"),
+    ("ols",): ("yes", "mixedlm", "no", "glm"),
+    ("logit", "probit", "poisson", "negativebinomial"): ("yes", "mixedglm", "glm", "glm"),
+    ("glm",): ("yes", "mixedglm", "yes", "yes"),
+    ("mixedlm",): ("yes", "yes", "no", "mixedglm"),
+    ("mixedglm",): ("yes", "yes", "yes", "yes"),
+    ("ordinal", "tobit", "coxph", "survreg"): ("yes", "yes", "no", "no"),
 }
-OTHERS = ("no", "no", "no")
-_INSTEAD = {RANDOM: ' Leave the term out, and fit with cov_type="cluster" and groups=.'}
+OTHERS = ("no", "no", "no", "no")
+_INSTEAD = {
+    SMOOTH: " Use a spline with set degrees of freedom, such as ns(x, df=4).",
+    RANDOM: ' Leave the term out, and fit with cov_type="cluster" and groups=.',
+}
+_NAMES = {SMOOTH: "smooths such as s(x)", RANDOM: "random effects such as (1 | g)"}
 
 
 def refusal(model: str, feature: str) -> str:
@@ -25,5 +29,5 @@ def refusal(model: str, feature: str) -> str:
     if (answer := row[FEATURES.index(feature)]) == "yes":
         return ""
     advice = _INSTEAD.get(feature, "") if answer == "no" else f" Use {answer}."
-    name = "random effects such as (1 | g)" if feature == RANDOM else feature.replace(",", " or")
+    name = _NAMES.get(feature, feature.replace(",", " or"))
     return f"{model} takes no {name}.{advice}"

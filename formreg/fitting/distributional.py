@@ -24,6 +24,7 @@ from formreg.fitting.fit import Fit
 from formreg.fitting.likelihood import MaximumLikelihood, convergence_notes, fit_at
 from formreg.fitting.limits import limit_notes
 from formreg.fitting.null_model import NullModel, first_intercept
+from formreg.fitting.smoothed import on_sample, with_smooths
 from formreg.numerics.arrays import Floats, weighted
 from formreg.numerics.matrix.basis import Basis
 from formreg.numerics.merging import Moments, Span
@@ -33,7 +34,6 @@ from formreg.numerics.newton.maximum import Maximum
 from formreg.numerics.newton.objective import MeanLoss
 from formreg.numerics.newton.several_starts import distinct_ends, highest_maximum, rough_end
 from formreg.numerics.rows import Batch
-from formreg.numerics.subsample import subsample
 
 NEAR_LIMIT = 3.0  # how far toward a limit another start lies, on the scale of the link
 
@@ -111,7 +111,7 @@ def _sums(family: Distributional, batch: Batch) -> tuple[Floats, float, Moments 
 
 def _maximum(family: Distributional, search: Search, rows: DesignRows, guess: Guess) -> Maximum:
     objective = mean_loss(rows, family, stride=guess.stride, sample=rows.thinned())
-    rough = replace(objective, rows=subsample(rows, shifted=objective.basis.to_raw is not None))
+    rough = on_sample(objective)
     starts = list(_starts(family, rows, rough, guess.values))
     if not rough(starts[0], False).loss < np.inf:
         raise DataError(
@@ -120,6 +120,8 @@ def _maximum(family: Distributional, search: Search, rows: DesignRows, guess: Gu
         )
     if search.start is not None:
         starts.append(usable_start(objective, search.start, starts[0]))
+    if rows.design.smooths:
+        return with_smooths(objective, rough, starts, search, rows)
     return highest_maximum(objective, rough, family, search, starts)
 
 

@@ -10,8 +10,10 @@ from formreg.covariance.solution import Solution
 from formreg.design.rows import DesignRows
 from formreg.families.exponential import ExponentialFamily
 from formreg.fitting.fit import Fit, collinearity_notes
+from formreg.fitting.smoothed import penalties_at
 from formreg.numerics.arrays import Floats
 from formreg.numerics.rows import Batch
+from formreg.numerics.smoothing.squares import smoothed_squares
 from formreg.numerics.squares import least_squares
 from formreg.prediction.predictor import Predictor
 
@@ -35,15 +37,20 @@ def ordinary_least_squares(
 ) -> Fit[Squares]:
     """The fit to the response less its offset. `method` is "auto", "normal" or "qr"."""
     design = rows.design
-    found = least_squares.solve(rows, _target, design.response.centre, method)
+    centre, logs = design.response.centre, None
+    if design.smooths:
+        found, root, logs = smoothed_squares(rows, _target, centre, rows.tally.observations)
+    else:
+        found = least_squares.solve(rows, _target, centre, method)
+        root = np.eye(found.basis.rank) / np.sqrt(rows.weight)
     basis, response = found.basis, found.targets
     residual, total = float(found.residual_squares[0]), float(response.squares[0])
     if found.constant is None:
         total += rows.weight * float(response.mean[0]) ** 2
-    df = rows.tally.observations - basis.rank
     family = replace(family, dispersion=residual / rows.weight)
-    root = np.eye(basis.rank) / np.sqrt(rows.weight)
-    solution = Solution(rows, basis, family, found.coefficients, root)
+    penalties = penalties_at(rows, logs)
+    solution = Solution(rows, basis, family, found.coefficients, root, penalties=penalties)
+    df = solution.df_resid
     return Fit(
         Predictor(design, family, found.coefficients, basis.aliasing),
         Squares(residual, total, found.constant, basis.by_qr),

@@ -30,9 +30,10 @@ from formreg.fitting.fit import Fit, collinearity_notes
 from formreg.fitting.hints import hinting
 from formreg.fitting.model import Model, wants_progress
 from formreg.fitting.null_model import NullModel, null_model
+from formreg.fitting.smoothed import on_sample, penalties_at, with_smooths
 from formreg.numerics.arrays import Floats
 from formreg.numerics.newton.boundary import is_bounded, rows_on_boundary
-from formreg.numerics.newton.likelihood import TOLERANCE, Search, maximise
+from formreg.numerics.newton.likelihood import TOLERANCE, Search, maximise, mean_loss
 from formreg.numerics.newton.maximum import Maximum
 from formreg.prediction.predictor import Predictor
 
@@ -149,7 +150,13 @@ def fit_from(
     null: NullModel, family: Family, search: Search, rows: DesignRows
 ) -> Fit[MaximumLikelihood]:
     """The same, given the null model, and a search whose start is checked."""
-    best = maximise(rows, family, search, null.start, null.unit, null.stride)
+    if rows.design.smooths:
+        objective = mean_loss(rows, family, null.unit, null.stride, rows.thinned())
+        best = with_smooths(
+            objective, on_sample(objective), [objective.position(null.start)], search, rows
+        )
+    else:
+        best = maximise(rows, family, search, null.start, null.unit, null.stride)
     return fit_at(best, null, family, search, rows, convergence_notes(rows.design, best))
 
 
@@ -167,6 +174,7 @@ def fit_at(
     solution = Solution(
         rows, basis, family, best.coefficients, best.root, null.unit, firth, null.start
     )
+    solution = replace(solution, penalties=penalties_at(rows, best.logs))
     undefined = ~np.tile(basis.aliasing.padded(len(best.ancillary)).kept, family.outputs)
     if best.separation is not None:
         undefined |= np.r_[best.separation.diverging.T.ravel(), best.separation.ancillary]

@@ -32,7 +32,7 @@ from formreg.design.response import ResponseSpec
 from formreg.design.rows import DesignRows
 from formreg.design.turning import to_turn
 from formreg.families.family import Family
-from formreg.fitting.combinations import RANDOM, refusal
+from formreg.fitting.combinations import RANDOM, SMOOTH, refusal
 from formreg.fitting.fit import Estimator, Fit, Record, covariance_options, described, formula_notes
 from formreg.fitting.hints import find_borrowed, no_attribute
 from formreg.numerics.arrays import Array, Floats
@@ -124,6 +124,8 @@ class Model:
         formula = parse(inputs.formula, names, env, [*undotted, *indexed], inputs.syntax)
         formula = with_parts(formula, parts, names, env)
         formula = formula.with_baseline() if inputs.baseline else formula
+        if formula.has_smooths and (text := refusal(name, SMOOTH)):
+            raise FormulaError(text)
         _check_times(name, formula, response)
         formula, source = with_offsets(formula, source, inputs.offset, inputs.exposure)
         check_offsets(formula, family)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
@@ -74,6 +74,22 @@ class Parameters:
             replace(covariance, root=root, undefined=undefined),
             count,
             self.warnings,
+        )
+
+    def without(self, terms: Collection[str]) -> Parameters:
+        """The other parameters of a model with one output."""
+        flags = np.array([term not in terms for term in self.terms])
+        old, covariance = self.aliasing, self.covariance
+        # What involves only the hidden columns says nothing of the others.
+        null = old.null[flags][:, (np.abs(old.unit_null()[flags]) > 1e-7).any(axis=0)]
+        return replace(
+            self,
+            values=self.values[flags],
+            terms=tuple(compress(self.terms, flags)),
+            aliasing=Aliasing(old.kept[flags], null, old.magnitude[flags]),
+            _covariance=replace(
+                covariance, root=covariance.root[flags], undefined=covariance.undefined[flags]
+            ),
         )
 
     @property

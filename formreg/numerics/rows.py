@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
-from formreg.numerics.arrays import Array, Floats, Ints
+from formreg.numerics.arrays import Array, Floats, Ints, Mask
 from formreg.numerics.blocks import Block
 from formreg.numerics.group_columns import GroupColumns
 from formreg.numerics.merging import merge
@@ -80,6 +80,8 @@ class Coding:
         How far computed columns may be from their exact values, beyond ordinary rounding.
     parts : tuple of Coding
         That of each part, if the design has several. `constant` is then the first one's.
+    penalties : (penalties, columns) array or None
+        If there are smooths, the weight of each coefficient's square in each of their penalties.
     """
 
     contrasts: Any
@@ -87,6 +89,7 @@ class Coding:
     constant: Floats | None
     noise: Floats | None = None
     parts: tuple[Coding, ...] = ()
+    penalties: Floats | None = None
 
     @property
     def width(self) -> int:
@@ -97,6 +100,22 @@ class Coding:
         """The number of each column's part."""
         widths = [part.width for part in self.parts or [self]]
         return np.arange(len(widths)).repeat(widths)
+
+    @property
+    def penalty_rows(self) -> Floats:
+        """The `penalties`, with no rows if there are none."""
+        return np.zeros((0, self.width)) if self.penalties is None else self.penalties
+
+    @property
+    def penalised(self) -> Mask:
+        return np.asarray(self.penalty_rows.any(axis=0))
+
+    def only(self, flags: Mask) -> Coding:
+        """The coding of some columns, with no penalties. They must hold any constant."""
+        constant, noise = (None if v is None else v[flags] for v in (self.constant, self.noise))
+        parts = (part.only(flags[self.owners == k]) for k, part in enumerate(self.parts))
+        contrasts = self.contrasts[:, np.flatnonzero(flags)]
+        return Coding(contrasts, self.shift[flags], constant, noise, tuple(parts))
 
     def columns(self, block: Block) -> Floats:
         """The design's columns written out, shaped (columns, rows)."""
@@ -172,6 +191,16 @@ class Derived:
 
     def thinned(self) -> Rows | None:
         return None
+
+
+@dataclass(frozen=True)
+class Recoded(Derived):
+    """The same blocks under another coding."""
+
+    coding: Coding
+
+    def reduce(self, summarise: Callable[[Batch], Summary], *, shifted: bool = False) -> Summary:
+        return self.rows.reduce(summarise, shifted=shifted)
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,8 @@ class Sketch:
 
     @classmethod
     def of(cls, values: Floats, weights: Floats, exact: bool) -> Sketch:
+        if not np.ptp(weights, axis=1).any():  # sorting is far quicker if nothing has to follow
+            return cls(np.sort(values), weights, Span.of(values), exact)._binned(0)
         order = np.argsort(values)
         return cls(values[order], weights[:, order], Span.of(values), exact)._binned(0)
 
@@ -50,7 +52,8 @@ class Sketch:
             keys = patterns >> bits << bits
             starts = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1]])
             if self.exact or len(starts) <= MOST_BINS:
-                weights = np.add.reduceat(self.weights, starts, axis=1)
+                tied = len(starts) < len(keys)
+                weights = np.add.reduceat(self.weights, starts, axis=1) if tied else self.weights
                 return Sketch(keys[starts].view(np.float64), weights, self.span, self.exact, bits)
             bits += 1
 

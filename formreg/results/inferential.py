@@ -243,7 +243,7 @@ class InferentialResult(Testing[Details], Result[Details]):
         return self._annotated(table)
 
     @property
-    def _estimated(self) -> int:
+    def _estimated(self) -> float:
         """The number of parameters that the information criteria count."""
         return self._view.rank
 

@@ -91,9 +91,16 @@ class View(Generic[Details]):
         return replace(found, warnings=warnings, at_limit=at_limit)
 
     @cached_property
-    def parameters(self) -> Parameters:
-        """What `params` holds, which for most models is what was solved for."""
+    def reported(self) -> Parameters:
+        """The parameters as users know them, which for most models is as they were solved for."""
         return self.solved
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        """What `params` holds. A smooth's coefficients mean nothing singly, and are left out."""
+        names = self.design.layout.names
+        hidden = {names[at] for smooth in self.design.smooths for at in smooth.columns}
+        return self.reported.without(hidden) if hidden else self.reported
 
     @property
     def covariance(self) -> Covariance:
@@ -110,8 +117,15 @@ class View(Generic[Details]):
         return 0
 
     @property
-    def rank(self) -> int:
-        return int(self.covariance.root.shape[1]) + self.absorbed
+    def shrunk(self) -> float:
+        """The degrees of freedom that the penalties of smooths take away."""
+        smoothing = self.fit.covariance and self.fit.covariance.smoothing
+        return smoothing.shrunk if smoothing else 0
+
+    @property
+    def rank(self) -> float:
+        """The number of estimated parameters, in which a smooth counts its effective ones."""
+        return int(self.covariance.root.shape[1]) + self.absorbed - self.shrunk
 
     @property
     def df_resid(self) -> float:
@@ -124,8 +138,8 @@ class View(Generic[Details]):
 
     @property
     def refits(self) -> bool:
-        """Whether terms are tested by the fits without them."""
-        return True
+        """Whether terms are tested by the fits without them, which penalties would not nest."""
+        return not self.design.smooths
 
     @property
     def has_likelihood(self) -> bool:
@@ -195,7 +209,7 @@ class View(Generic[Details]):
     def candidate(self, purpose: str) -> Candidate:
         """What cross-validation needs."""
         origin, solution, shortcut = self.source(purpose), self.fit.solution, None
-        if solution is not None and solution.family.quadratic and not solution.projection:
+        if solution and solution.family.quadratic and not (solution.projection or self.shrunk):
             shortcut = partial(least_squares_shortcut, self.predictor, solution.basis)
         rows = origin.rows.fresh()
         if rows.design.formula.absorbs:  # whole clusters cannot be held out if they are absorbed

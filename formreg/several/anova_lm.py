@@ -179,7 +179,7 @@ def _is_mixed(fit: Result[Any]) -> bool:
     return view_of(fit).variance_parameters > 0
 
 
-def _parameter_count(view: View[Any]) -> int:
+def _parameter_count(view: View[Any]) -> float:
     """All that a likelihood is maximised over, with any variances and the family's parameters."""
     family = view.family
     held = 0 if len(family.ancillary) else len(family.values)  # the rank has the ancillary ones

@@ -15,6 +15,7 @@ from formreg.base.errors import FormregError
 from formreg.covariance.covariance import Covariance
 from formreg.data.columns.times import UNITS
 from formreg.design.bases.contrasts import Contrast
+from formreg.design.bases.smooths import SmoothBasis
 from formreg.design.bases.splines import BSplineBasis, CubicBasis, NaturalBasis, Tensor
 from formreg.design.bases.transforms import MOST_DEGREE, Polynomial, Powers, Scaling, State
 from formreg.design.response import Response
@@ -71,6 +72,9 @@ def valid_state(state: State) -> bool:
             return has_shape(state.centres, state.width) and _positive(state.norms, state.width + 1)
         case Powers():
             return 1 <= state.width <= MOST_DEGREE
+        case SmoothBasis():
+            sizes = [m.size * (np.diff(m.knots) > 0).all() for m in state.margins]
+            return 0 < len(sizes) <= 2 and has_shape(state.means, int(np.prod(sizes)) - 1)
         case Tensor():
             rules = state.constraints
             return state.width > 0 and (rules is None or has_shape(rules, len(rules), state.size))
@@ -120,6 +124,11 @@ def check_estimates(predictor: Predictor, covariance: Covariance | None) -> None
     require(has_shape(aliasing.magnitude, width), "aliasing")
     size, rank = (columns * outputs + len(family.ancillary) for columns in (width, kept))
     require(not covariance or _valid_covariance(covariance, size, rank), "covariance")
+    smoothing = covariance and covariance.smoothing
+    require(bool(smoothing) == bool(predictor.design.smooths), "smoothing")
+    if smoothing:
+        shaped = has_shape(smoothing.penalties, width) and has_shape(smoothing.root, size, rank)
+        require(shaped, "smoothing")
 
 
 def _valid_covariance(covariance: Covariance, size: int, rank: int) -> bool:

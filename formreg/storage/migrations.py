@@ -66,6 +66,7 @@ def _from_format_2(document: Document) -> None:
     covariance, details = document["covariance"], document["details"]
     if covariance is not None:
         covariance |= {"withheld": None, "cause": "", "method": "", "overall": None}
+        covariance["smoothing"] = None
     if (degrees := covariance and covariance["satterthwaite"]) and degrees["type"] == "clusters":
         own, loadings, middle = (ARRAY.read(degrees[key]) for key in ("own", "loadings", "middle"))
         # The clusters' sizes were not kept, so any of them may have been a single row.

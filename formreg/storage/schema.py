@@ -14,8 +14,10 @@ from formreg.base import errors
 from formreg.base.errors import Note
 from formreg.covariance.cluster_moments import FixedDegrees, Moments, OneWishart, TwoWayDegrees
 from formreg.covariance.covariance import Covariance
+from formreg.covariance.smoothing import Smoothing
 from formreg.data.sample import Tally
 from formreg.design.bases.contrasts import Contrast
+from formreg.design.bases.smooths import Margin, SmoothBasis
 from formreg.design.bases.splines import BSplineBasis, CubicBasis, NaturalBasis, Tensor
 from formreg.design.bases.transforms import Polynomial, Powers, Scaling
 from formreg.design.response import Response
@@ -59,6 +61,7 @@ FACTOR = one_of(
         "Categorical": (Categorical, dict(levels=sequence(LABEL), stem=optional(TEXT), **_CODINGS)),
     }
 )
+_MARGIN = record(Margin, knots=ARRAY, cyclic=FLAG)
 TRANSFORM = one_of(
     {
         "Scaling": (Scaling, dict(mean=ARRAY, scale=ARRAY)),
@@ -67,6 +70,7 @@ TRANSFORM = one_of(
         "BSplineBasis": (BSplineBasis, dict(knots=ARRAY, degree=INTEGER, include_intercept=FLAG)),
         "NaturalBasis": (NaturalBasis, dict(knots=ARRAY, intercept=FLAG)),
         "CubicBasis": (CubicBasis, dict(knots=ARRAY, cyclic=FLAG, constraints=optional(ARRAY))),
+        "SmoothBasis": (SmoothBasis, dict(margins=sequence(_MARGIN), means=ARRAY)),
         "Tensor": (Tensor, dict(size=INTEGER, constraints=optional(ARRAY))),
     }
 )
@@ -150,6 +154,7 @@ _COVARIANCE = record(
     **dict(lags=optional(INTEGER), strata=INTEGER, design_df=optional(FLOAT)),
     **dict(satterthwaite=optional(SATTERTHWAITE), withheld=optional(ARRAY), cause=TEXT),
     **dict(method=TEXT, overall=optional(record(OneWishart, df=FLOAT, bias=FLOAT))),
+    smoothing=optional(record(Smoothing, penalties=ARRAY, root=ARRAY)),
 )
 COVARIANCE = _COVARIANCE._replace(write=lambda value: _COVARIANCE.write(value.shareable()))
 TALLY = record(

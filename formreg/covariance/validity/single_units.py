@@ -35,7 +35,7 @@ def without_single_units(scores: Scores, covariance: Covariance, meat: Meat) -> 
     """The covariance, with no errors for what loads on a direction that one unit alone informs."""
     found = [] if meat.fitted_exactly is None else [meat.fitted_exactly]
     for way, plain in enumerate([] if found else meat.plain or [meat.matrix]):
-        found.append(_unmeasured(scores, covariance, way, plain))
+        found.append(_unmeasured(scores, covariance, way, plain + covariance.bias))
     cause = f"What rests on one {covariance.unit} has no standard error."
     return covariance.withholding(cause, np.hstack(found)) if np.hstack(found).size else covariance
 
@@ -125,6 +125,9 @@ def _within_one_cluster(scores: Scores, way: int) -> Floats:
         if not _null_space(np.block([[whole, first], [first, second]]), 1.0).size:
             return np.empty((len(whole), 0))
     first, second = _moments(scores, way, (1, 2))
+    if scores.shrunk:  # the rest of the information is a penalty's, which belongs to no cluster
+        rest = np.eye(len(first)) - _moments(scores, way, (0,))[0]
+        first, second = first + rest / 2, second + rest / 3
     return _null_space(second - first @ first, 1.0)
 
 

@@ -10,7 +10,8 @@ import numpy as np
 from scipy.linalg import eigh_tridiagonal
 
 from formreg.base.errors import check_count
-from formreg.design.bases import splines
+from formreg.design.bases import smooths, splines
+from formreg.design.bases.smooths import SmoothBasis
 from formreg.design.bases.splines import BSplineBasis, CubicBasis, NaturalBasis, Tensor
 from formreg.numerics.arrays import Floats, ratio
 from formreg.numerics.merging import Moments
@@ -65,7 +66,9 @@ class Powers:
         return x[:, None] ** np.arange(1, self.width + 1)
 
 
-State: TypeAlias = Scaling | Polynomial | Powers | BSplineBasis | NaturalBasis | CubicBasis | Tensor
+State: TypeAlias = (
+    Scaling | Polynomial | Powers | BSplineBasis | NaturalBasis | CubicBasis | Tensor | SmoothBasis
+)
 
 
 class Transform(NamedTuple):
@@ -160,3 +163,8 @@ TRANSFORMS = {
     "cc": Transform(splines.observe_distribution, splines.cc),
     "te": Transform(splines.observe_tensor, splines.te),
 }
+
+
+def transform_of(call: str) -> Transform:
+    """That of a call's text. `s` is apart, since it must be a whole term, and may be the user's."""
+    return TRANSFORMS.get(call.partition("(")[0], Transform(smooths.observe, smooths.learn))

@@ -11,6 +11,7 @@ from typing import Any
 from formreg.base.errors import DataError, FormulaError, Note
 from formreg.design.language.algebra import Term
 from formreg.design.language.parts import GroupTerm
+from formreg.design.language.smooths import smooth_in
 from formreg.design.language.trials import Trials
 from formreg.design.values.expressions import Node
 
@@ -61,6 +62,8 @@ class Formula:
         The factors in `strata()`. Only rows of one stratum are compared.
     baseline : bool
         Whether a baseline hazard takes the place of the intercept.
+    implied : tuple of Term
+        The main effects that were added, for a smooth's `by`.
     """
 
     text: str
@@ -82,6 +85,11 @@ class Formula:
     parts: tuple[Part, ...] = ()
     strata: GroupTerm | None = None
     baseline: bool = False
+    implied: tuple[Term, ...] = ()
+
+    @property
+    def has_smooths(self) -> bool:
+        return any(smooth_in(self.factors[name]) for name in self.predictors)
 
     @property
     def times(self) -> dict[str, Node]:

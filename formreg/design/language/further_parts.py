@@ -70,6 +70,7 @@ def _joined(
         notes=tuple(dict.fromkeys(mean.notes + own.notes)),
         grouped=_by_grouping([*mean.grouped, *grouped]),
         parts=(*mean.parts, part),
+        implied=(*mean.implied, *(PartTerm(name, term) for term in own.implied)),
     )
 
 

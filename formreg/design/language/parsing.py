@@ -22,6 +22,7 @@ from formreg.design.language.parts import (
     split,
     unbracketed,
 )
+from formreg.design.language.smooths import same_code, smooth_node, with_main_effects
 from formreg.design.language.survival import surv_node, with_strata_apart
 from formreg.design.language.tokens import Token, bare_bars, pointing, tokenise, unquoted_columns
 from formreg.design.language.trials import Trials
@@ -76,6 +77,7 @@ def _parsed(reader: _Factors, syntax: str) -> Formula:
     _check_roles(terms, endogenous, instruments)
     terms, strata = (terms, None) if "strata" in reader.env else with_strata_apart(terms)
     others += strata.labels if strata else ()
+    terms, implied = with_main_effects(terms, reader.smooths)
     terms += endogenous
     offsets = tuple(term[0] for term in terms if len(term) == 1 and term[0] in reader.offsets)
     terms = [term for term in terms if not (len(term) == 1 and term[0] in offsets)]
@@ -86,6 +88,8 @@ def _parsed(reader: _Factors, syntax: str) -> Formula:
     slopes = [term for group in grouped for term in group.terms]
     if response in (name for term in (*terms, *instruments, *slopes) for name in term):
         raise FormulaError(f"The response {response} is also a predictor. Remove it on the right.")
+    if inside := reader.smooths.keys() & {response, *others}:
+        raise FormulaError(f"{min(inside)} must be a term of its own, on the right of the ~.")
     if misplaced := reader.offsets & {response, *predictors, *others}:
         raise FormulaError(f"{min(misplaced)} must be a term of its own, on the right of the ~.")
     factors = {name: reader.factors[name] for name in (response, *predictors, *offsets, *others)}
@@ -103,6 +107,7 @@ def _parsed(reader: _Factors, syntax: str) -> Formula:
         counts and replace(counts, env=used),
         *(notes, syntax, grouped, endogenous, instruments),
         strata=strata,
+        implied=implied,
     )
 
 
@@ -178,6 +183,7 @@ class _Factors:
         self.factors: dict[str, Node] = {}
         self.bare: dict[str, str] = {}
         self.offsets: set[str] = set()
+        self.smooths: dict[str, Term] = {}
 
     @cached_property
     def dot(self) -> Terms:
@@ -193,6 +199,8 @@ class _Factors:
             return terms_of([tuple(self.add(*pair) for pair in indicators(token, self.read))])
         if token.code.startswith("strata(") and "strata" not in self.env:
             return terms_of([self.strata(token)])
+        if token.code.startswith("s(") and not callable(self.env.get("s")):
+            return terms_of([self.smooth(token)])
         node = self.read(token)
         if (node.kind, node.name) == ("function", "offset"):
             self.offsets.add(token.text)
@@ -205,6 +213,25 @@ class _Factors:
         names = [token.text] if len(codes) == 1 else [f"strata({code})" for code in codes]
         nodes = (self.read(token, f"C({code})") for code in codes)
         return tuple(map(self.add, names, nodes))
+
+    def smooth(self, token: Token) -> Term:
+        """The smooth's factor, and then any `by`."""
+        try:
+            node, by = smooth_node(
+                token.code, partial(read_expression, columns=self.columns, env=self.env)
+            )
+        except FormulaError as error:
+            raise pointing(self.text, token.start, token.end, str(error)) from None
+        term = [self.add(token.text, node)]
+        if by is not None:
+            term.append(self.add(self._written(by), self.read(token, by)))
+        return self.smooths.setdefault(term[0], tuple(term))
+
+    def _written(self, code: str) -> str:
+        """The name of a factor as the formula has it elsewhere, perhaps with other spaces."""
+        tokens = (t for t in tokenise(self.text, self.columns, range(len(self.text))) if t.code)
+        same = (t.text for t in tokens if t.kind == "factor" and same_code(t.code, code))
+        return next(same, code)
 
     def terms(self, span: range, with_intercept: bool = False) -> tuple[Term, ...]:
         """The terms in a range that follows a bar."""

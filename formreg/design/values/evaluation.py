@@ -25,6 +25,7 @@ from formreg.data.columns.column import (
 from formreg.data.columns.digits import has_long, is_narrow
 from formreg.data.columns.times import are_dates
 from formreg.data.sample import Piece
+from formreg.design.bases.smooths import SmoothBasis
 from formreg.design.bases.splines import BSplineBasis, CubicBasis, NaturalBasis
 from formreg.design.bases.transforms import State
 from formreg.design.values import comparing
@@ -200,6 +201,8 @@ class Evaluator:
         if isinstance(state, BSplineBasis | NaturalBasis | CubicBasis) and not cyclic:
             outside = (values[0] < state.knots[0]) | (values[0] > state.knots[-1])
             self.beyond.update({node.name: int(outside.sum())} if outside.any() else {})
+        if isinstance(state, SmoothBasis) and (count := state.beyond(*values)):
+            self.beyond[node.name] = count
         return state.apply(*values)
 
     def _function(self, node: Node, given: list[Any], options: dict[str, Any]) -> Any:
@@ -269,7 +272,7 @@ class Evaluator:
             raise FormulaError(f"{name} must give one value for each row, so work row by row.")
         if np.ndim(value) == 1:
             return [read_column(name, pd.Series(value))]
-        return [numbers(column) for column in np.asarray(value, np.float64).T.copy()]
+        return [numbers(column) for column in np.ascontiguousarray(np.transpose(value), float)]
 
     def _with_integer_levels(self, node: Node, labels: Labels) -> Labels:
         """Make the levels integers if patsy would, so that the column names match patsy's.

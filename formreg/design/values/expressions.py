@@ -255,6 +255,8 @@ class _Reader:
             return Node("call", path, tuple(nodes[: len(given)]), options)
         if not path and isinstance(syntax.func, ast.Attribute):
             return self.method(syntax, *_member(syntax.func), depth)
+        if path == "s":
+            raise FormulaError("s() must be a term of its own, as in y ~ s(np.log(x)).")
         if not builtin:
             raise self.refusal(ast.unparse(syntax.func), "()")
         options = tuple(zip(names, self.constants(values, depth), strict=True))

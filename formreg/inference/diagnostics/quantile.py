@@ -35,7 +35,7 @@ WIDER = {
 }
 
 
-def quantile_checks(rows: DesignRows, predictor: Predictor, rank: int) -> dict[str, Finding]:
+def quantile_checks(rows: DesignRows, predictor: Predictor, rank: float) -> dict[str, Finding]:
     """The uniformity, and where they have a meaning the dispersion and the zeros.
 
     `rank` counts the estimated coefficients.

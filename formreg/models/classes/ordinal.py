@@ -60,7 +60,7 @@ class _Cutpoints(View[Details]):
     """The cutpoints are reported after the slopes, in the intercept's place."""
 
     @cached_property
-    def parameters(self) -> Parameters:
+    def reported(self) -> Parameters:
         solved, width, names = (
             self.solved,
             len(self.columns),

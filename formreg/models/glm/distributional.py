@@ -37,7 +37,7 @@ class DistributionalView(LikelihoodView):
     """A dispersion with no formula is reported as the intercept of one."""
 
     @cached_property
-    def parameters(self) -> Parameters:
+    def reported(self) -> Parameters:
         return with_dispersion(self.solved, self.family)
 
 
@@ -74,7 +74,8 @@ class DistributionalResult(DiagnosticPlots, FamilyParameters[MaximumLikelihood],
     @property
     def df_model(self) -> float:
         """The number of estimated coefficients, less one for each part."""
-        return float(self._view.predictor.aliasing.kept.sum() - self._view.family.predictors)
+        view = self._view
+        return float(view.predictor.aliasing.kept.sum() - view.family.predictors - view.shrunk)
 
     def diagnostics(self) -> pd.DataFrame:
         """Checks of the quantile residuals' uniformity and dispersion, and of any zeros.

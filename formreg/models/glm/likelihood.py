@@ -111,7 +111,8 @@ class LikelihoodResult(InferentialResult[MaximumLikelihood]):
     @property
     def df_model(self) -> float:
         """The number of estimated coefficients, less one for each class but the base."""
-        return float((self._view.predictor.aliasing.kept.sum() - 1) * self._view.family.outputs)
+        view = self._view
+        return float((view.predictor.aliasing.kept.sum() - 1) * view.family.outputs - view.shrunk)
 
     @property
     def converged(self) -> bool:

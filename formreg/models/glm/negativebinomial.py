@@ -36,7 +36,7 @@ class NegativeBinomialView(GLMView):
     """Alpha is reported after the coefficients."""
 
     @cached_property
-    def parameters(self) -> Parameters:
+    def reported(self) -> Parameters:
         solved, alpha = self.solved, self.family.values["alpha"]
         width = len(self.columns)
         # What is solved for is log(alpha), and in the Poisson limit not even that.

@@ -50,8 +50,8 @@ class GLMResult(DevianceResult):
         return "alpha" in self._family.values
 
     @property
-    def _estimated(self) -> int:
-        return int(self.df_model) + 1 + len(self._family.values)
+    def _estimated(self) -> float:
+        return self.df_model + 1 + len(self._family.values)
 
     @property
     def _title(self) -> str:

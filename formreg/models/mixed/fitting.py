@@ -18,6 +18,7 @@ from formreg.base.errors import (
 )
 from formreg.covariance.choice import CLUSTERED, CovarianceChoice
 from formreg.covariance.covariance import Covariance
+from formreg.covariance.smoothing import Smoothing
 from formreg.covariance.solution import Solution
 from formreg.design.design import Design
 from formreg.design.language.formula import Formula
@@ -25,6 +26,7 @@ from formreg.design.rows import DesignRows
 from formreg.families.family import Family
 from formreg.fitting.fit import Estimator, Fit, Record
 from formreg.fitting.model import Model, Origin
+from formreg.fitting.smoothed import penalties_at
 from formreg.models.mixed.latent.random_effects import Precision
 from formreg.models.mixed.latent.stacks import sandwiched
 from formreg.models.mixed.latent.variances import Minimum, Variances
@@ -161,6 +163,16 @@ def fixed_start(rows: DesignRows, family: Family, estimator: Estimator) -> Fit[A
     solution = Solution(rows, basis, family, np.zeros((0, 1)), np.eye(count))
     predictor = Predictor(rows.design, family, solution.estimates, aliasing)
     return Fit(predictor, None, (), solution.classical(1.0, np.zeros(count, bool)), solution)
+
+
+def with_smoothing(covariance: Covariance, rows: DesignRows, logs: Floats | None) -> Covariance:
+    """The covariance with these logs of the penalties of any smooths."""
+    penalties = penalties_at(rows, logs)
+    return (
+        covariance
+        if penalties is None
+        else replace(covariance, smoothing=Smoothing(penalties, covariance.root))
+    )
 
 
 def mixed_fit(

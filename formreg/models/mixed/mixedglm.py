@@ -32,7 +32,7 @@ class MixedGLMView(MixedView):
     """`params` has what that of `glm` has for the same family."""
 
     @cached_property
-    def parameters(self) -> Parameters:
+    def reported(self) -> Parameters:
         return with_dispersion(self.solved, self.family)
 
 

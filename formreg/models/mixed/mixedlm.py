@@ -31,6 +31,7 @@ from formreg.models.mixed.fitting import (
     Optimum,
     fixed_start,
     mixed_fit,
+    with_smoothing,
 )
 from formreg.models.mixed.group_scores import Augmented, effect_rows, linear_clusters
 from formreg.models.mixed.latent.linear_mixed import LinearMixed, Profile
@@ -51,6 +52,7 @@ from formreg.numerics.absorbed.within import group_sums
 from formreg.numerics.arrays import Floats, weighted
 from formreg.numerics.matrix.basis import Basis
 from formreg.numerics.rows import Batch, after
+from formreg.numerics.smoothing.maximum import penalties_in
 from formreg.prediction.predictor import Predictor
 
 # The share of the sum of squares below which rounding shows in the degrees of freedom.
@@ -226,20 +228,26 @@ def _estimate(reml: bool, rows: DesignRows) -> Fit[Mixed]:
     family = Gaussian(IDENTITY)
     start = fixed_start(rows, family, partial(ordinary_least_squares, family, "normal"))
     assert start.solution is not None and start.covariance is not None
-    basis, to_root = start.solution.basis, start.solution.to_root
+    basis = start.solution.basis
     if start.solution.df_resid <= 0 or exact_fit_notes(start.solution, start.covariance.scale):
         raise DataError(
             f"The fixed effects fit {design.response.name} exactly, so no variance is left."
         )
-    summarise = partial(_sums, owners, start.solution.coefficients, to_root, rows.size)
+    penalties, to_basis = (
+        penalties_in(basis, rows.coding, reml),
+        np.eye(basis.rank) / rows.weight**0.5,
+    )
+    penalties = replace(penalties, shapes=penalties.shapes / rows.weight)
+    origin = start.solution.position * ~penalties.penalised  # a penalty pulls toward zero
+    parts = (basis.coefficients(origin[:, None]), basis.coefficients(to_basis))
+    summarise = partial(_sums, owners, *parts, rows.size)
     if basis.to_raw is None:  # such passes are unshifted, but the groups' columns must not be
         summarise = partial(after, partial(with_shifted_groups, design), summarise)
     tables, by_group, products = start.solution.reduce(summarise)
     variances = variances_of(design, tables, count, count)
-    check_not_fixed(design, tables, (by_group[:, :-1] ** 2).sum(axis=1))
+    check_not_fixed(design, tables, by_group[:, :-1] ** 2 @ ~penalties.penalised)
     information = Information.of(tables, variances.groupings)
-    df = count - basis.rank if reml else count
-    model = LinearMixed(variances, information, by_group, products, reml, df)
+    model = LinearMixed(variances, information, by_group, products, penalties, count)
     best = minimise(model, variances, model.starts(), np.empty((0, 0)))
     profile = model.at(best.position)
     if profile is None or profile.squares < LEAST_RESIDUAL * products[-1, -1]:
@@ -248,27 +256,30 @@ def _estimate(reml: bool, rows: DesignRows) -> Fit[Mixed]:
             "residual variance is lost in rounding. If it is constant within groups, fit ols to "
             "one row of each. Otherwise absorb the groups with feols."
         )
-    scale, to_params = profile.squares / model.df, start.covariance.root
+    scale, to_params = profile.squares / model.df, basis.to_params @ to_basis
     covariance = replace(
         start.covariance,
         root=to_params @ profile.root,
         scale=scale,
         satterthwaite=VarianceChanges(model.covariance_changes(profile, best.root)),
     )
-    llf = (rows.tally.log_precision - best.value) / 2
+    covariance = with_smoothing(covariance, rows, profile.logs)
+    llf = (rows.tally.log_precision - (best.value if reml else model.unpenalised(profile))) / 2
     if reml:  # that likelihood is of the design's own columns, not the orthonormal ones
-        llf += np.linalg.slogdet(to_params[basis.aliasing.kept])[1]
-    estimates = start.predictor.coefficients + to_params @ profile.coefficients[:, None]
+        free = basis.aliasing.kept & ~rows.coding.penalised
+        llf += np.linalg.slogdet(to_params[free][:, ~penalties.penalised])[1]
+    estimates = (basis.to_params @ origin + to_params @ profile.coefficients)[:, None]
     predictor = Predictor(
         design, Gaussian(IDENTITY, scale * count / rows.weight), estimates, basis.aliasing
     )
     modes, method = profile.modes @ profile.mix, "REML" if reml else "ML"
     optimum = Optimum(variances, best, profile.precision, modes, float(llf), method, scale)
     fit = mixed_fit(rows, start, predictor, covariance, optimum)
-    full = partial(_full_llf, replace(model, reml=False, df=count), best, rows.tally.log_precision)
+    by_ml = replace(model, penalties=replace(penalties, integrated=penalties.penalised))
+    full = partial(_full_llf, by_ml, best, rows.tally.log_precision)
     details = replace(fit.details, find_full_llf=full if reml else None)
     assert fit.covariance is not None
-    scores = partial(_scores, basis, start.solution.position, start.solution.inverse_root, profile)
+    scores = partial(_scores, basis, origin, to_basis, profile)
     errors = OwnErrors.fixed((fit.covariance, []), count - basis.rank, scores)
     return replace(fit, details=details, errors=errors)
 
@@ -300,7 +311,8 @@ def _full_llf(model: LinearMixed, restricted: Minimum, log_precision: float) -> 
     """The maximum of the full likelihood, which needs only the sums that are at hand."""
     starts = [restricted.position, *model.starts()[1:]]
     best = minimise(model, model.variances, starts, np.empty((0, 0)))
-    return float(log_precision - best.value) / 2
+    profile = model.at(best.position)
+    return (log_precision - model.unpenalised(profile)) / 2 if profile else np.nan
 
 
 def _sums(

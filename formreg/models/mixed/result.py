@@ -93,7 +93,7 @@ class MixedResult(DiagnosticPlots, InferentialResult[Mixed]):
         """The number of estimated fixed effects, less the constant."""
         coding = self._view.design.layout.coding
         constants = sum(part.constant is not None for part in coding.parts or [coding])
-        return float(self._view.predictor.aliasing.kept.sum() - constants)
+        return float(self._view.predictor.aliasing.kept.sum() - constants - self._view.shrunk)
 
     @property
     def converged(self) -> bool:
@@ -272,7 +272,7 @@ class MixedResult(DiagnosticPlots, InferentialResult[Mixed]):
         return frames
 
     @property
-    def _estimated(self) -> int:
+    def _estimated(self) -> float:
         view, family = self._view, self._view.family
         held = 0 if len(family.ancillary) else len(family.values)  # the rank has the ancillary ones
         return view.rank + view.variance_parameters + family.estimates_scale + held

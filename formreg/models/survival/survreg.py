@@ -43,7 +43,7 @@ class _View(TimesView[Details]):
     """As in R, `params` leaves out the scale."""
 
     @cached_property
-    def parameters(self) -> Parameters:
+    def reported(self) -> Parameters:
         solved = self.solved
         none = np.empty((0, len(solved.values)))
         return solved.reported(slice(len(self.columns)), {}, none, np.empty(0, bool))

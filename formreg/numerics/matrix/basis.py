@@ -18,7 +18,7 @@ from formreg.numerics.matrix import rank
 from formreg.numerics.matrix.aliasing import Aliasing
 from formreg.numerics.matrix.double_double import precise_product
 from formreg.numerics.matrix.triangles import forced_cholesky, inverse
-from formreg.numerics.rows import Batch, Coding, Rows, Summary
+from formreg.numerics.rows import Batch, Coding, Recoded, Rows, Summary
 from formreg.numerics.stacked import stacked
 
 SAFE_INFLATION = 1e6  # up to this variance inflation factor, X′X still gives ten digits
@@ -127,6 +127,9 @@ def find_basis(
     coding = rows.coding
     gram = rows.reduce(block_gram, shifted=True) if gram is None else gram
     mean_gram = _mean_gram(rows, gram)
+    if coding.penalised.any():
+        free = find_basis(Recoded(rows, coding.only(~coding.penalised)), gram, by_qr=by_qr)
+        return with_penalised(free, coding, mean_gram.diagonal())
     sizes = rank.sizes_of(mean_gram, coding)
     split = None if by_qr else rank.split_by_cholesky(mean_gram, sizes)
     split = split and rank.confirmed(split, rows)
@@ -144,9 +147,34 @@ def find_basis(
 def full_rank_basis(rows: Rows) -> Basis | None:
     """The basis from a sample, if its columns are so clearly independent that all rows' are too."""
     mean_gram = _mean_gram(rows, rows.reduce(block_gram, shifted=True))
+    if (penalised := rows.coding.penalised).any():
+        free = full_rank_basis(Recoded(rows, rows.coding.only(~penalised)))
+        return free and with_penalised(free, rows.coding, mean_gram.diagonal())
     split = rank.split_by_cholesky(mean_gram, rank.sizes_of(mean_gram, rows.coding))
     clear = split is not None and split.kept.all() and split.inflation <= SAFE_INFLATION / 10
     return _basis_of(split, by_qr=False) if split and clear else None
+
+
+def with_penalised(free: Basis, coding: Coding, squares: Floats) -> Basis:
+    """The basis of the unpenalised columns, joined by the others, which have these mean squares.
+
+    Those are only scaled, so that their penalties stay diagonal. A penalty identifies its column,
+    so none of them is aliased.
+    """
+    penalised, old = coding.penalised, free.aliasing
+    sizes = np.sqrt(np.where(squares > 0, squares, 1.0))
+    kept, nearly, magnitude = penalised.copy(), np.zeros(coding.width, bool), sizes.copy()
+    kept[~penalised], nearly[~penalised] = old.kept, free.nearly_aliased
+    magnitude[~penalised] = old.magnitude
+    place = np.eye(coding.width)[:, ~penalised]
+    scaled, into = np.diag(penalised / sizes)[:, kept], np.eye(kept.sum())[~penalised[kept]]
+    return replace(
+        free,
+        to_params=place @ free.to_params @ into + scaled,
+        to_raw=None if free.to_raw is None else free.to_raw @ into + coding.contrasts @ scaled,
+        aliasing=Aliasing(kept, place @ old.null, magnitude),
+        nearly_aliased=nearly,
+    )
 
 
 def _mean_gram(rows: Rows, gram: Gram) -> Floats:

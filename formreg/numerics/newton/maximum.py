@@ -24,6 +24,7 @@ class Maximum:
     history: list[tuple[float, float]]
     converged: bool
     separation: Separation | None = None
+    logs: Floats | None = None  # those of any penalties, which `root` then allows for
 
     @classmethod
     def at(cls, objective: MeanLoss, run: Run, converged: bool) -> Maximum:

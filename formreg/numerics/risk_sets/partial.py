@@ -11,14 +11,14 @@ import numpy as np
 from formreg.numerics.arrays import Floats, weighted
 from formreg.numerics.blocks import Block, Gram
 from formreg.numerics.matrix.aliasing import Aliasing
-from formreg.numerics.matrix.basis import Basis
+from formreg.numerics.matrix.basis import Basis, with_penalised
 from formreg.numerics.matrix.triangles import inverse, skipping_cholesky
 from formreg.numerics.newton.objective import MeanLoss, Point
 from formreg.numerics.risk_sets.exact import ExactSets
 from formreg.numerics.risk_sets.hazards import Hazards
 from formreg.numerics.risk_sets.slot_sums import Exposure, SlotSums, Table
 from formreg.numerics.risk_sets.timeline import EVENT, STRATUM, Timeline
-from formreg.numerics.rows import Batch, Rows, Transformed
+from formreg.numerics.rows import Batch, Coding, Rows, Transformed
 
 ALIASED = 1e-11  # the share of a column's squares that must vary within the risk sets
 NEARLY_ALIASED = 1e-8
@@ -150,7 +150,16 @@ def basis_of(risk: RiskSets) -> Basis:
     A column is aliased if it is constant in every risk set, given the earlier ones. Frailties
     are no part of the basis.
     """
-    coding, raw = risk.coding, risk.coding.contrasts.shape[0]
+    whole = risk.coding
+    if not whole.penalised.any():
+        return _unpenalised_basis(risk, whole)
+    raw = whole.contrasts.shape[0]
+    squares = whole.gram(risk.at_zero[3][:raw, :raw]).diagonal() / risk.weight
+    return with_penalised(_unpenalised_basis(risk, whole.only(~whole.penalised)), whole, squares)
+
+
+def _unpenalised_basis(risk: RiskSets, coding: Coding) -> Basis:
+    raw = coding.contrasts.shape[0]
     _, _, hessian, squares = risk.at_zero
     hessian, squares = (coding.gram(own[:raw, :raw]) / risk.weight for own in (hessian, squares))
     # Where a column is its stratum's mean, centring leaves only the rounding error of that.

@@ -42,7 +42,7 @@ class Table:
     def whole(self) -> Floats:
         """The (size, columns) sums."""
         totals = np.zeros((self.size, self.parts[0][1].shape[1]))
-        scattered = [part for part in self.parts if not isinstance(part[0], slice)]
+        scattered = [(codes, sums) for codes, sums in self.parts if not isinstance(codes, slice)]
         if scattered:  # a column at a time, which fits in the processor's cache
             by_column = np.zeros(totals.T.shape)
             for column, total in enumerate(by_column):

@@ -114,13 +114,13 @@ class Timeline:
         distinct, keys = self._keys
         # Times are often whole days, and a search for each row would cost more than a Newton step.
         codes, own = pd.factorize(times)
-        ranks = np.searchsorted(distinct, own, "right")[codes]
+        ranks = np.asarray(np.searchsorted(distinct, own, "right")[codes])
         if len(self.bounds) == 2:
             return ranks
         wanted = strata * (len(distinct) + 1) + ranks
         if keys[-1] > MOST_LOOKED_UP * len(keys):
             return np.asarray(np.searchsorted(keys, wanted))
-        return self._keys_below.take(wanted, mode="clip")
+        return np.asarray(self._keys_below.take(wanted, mode="clip"))
 
     def through(self, values: Floats) -> Floats:
         """The running total of (slots, ...) values within each stratum, up to and with a slot."""

@@ -43,7 +43,7 @@ def solve(rows: Rows, targets: Targets, centre: float, method: str = "auto") -> 
     """
     coding = rows.coding
     shift = 0.0 if coding.constant is None else centre
-    gram, cross, moments = rows.reduce(partial(_sums, targets, centre, shift), shifted=True)
+    gram, cross, moments = rows.reduce(partial(target_sums, targets, centre, shift), shifted=True)
     small = method != "normal" and rows.in_memory and rows.size * coding.width <= SMALL_CELLS
     safe_inflation = FULL_PRECISION_INFLATION if small else SAFE_INFLATION
     basis = find_basis(rows, gram, by_qr=method == "qr", safe_inflation=safe_inflation)
@@ -68,9 +68,10 @@ def solve(rows: Rows, targets: Targets, centre: float, method: str = "auto") -> 
     return LeastSquares(coefficients, basis, squares, moments, constant)
 
 
-def _sums(
+def target_sums(
     targets: Targets, centre: float, shift: float, batch: Batch
 ) -> tuple[Gram, Floats, Moments]:
+    """X′WX, X′W times the targets less `shift`, and their moments about `centre`."""
     values = targets(batch)
     cross = batch.x.cross(weighted(values - shift, batch.weights))
     return block_gram(batch), cross, Moments.of(values - centre, batch.weights)
@@ -80,15 +81,16 @@ def _refine(
     rows: Rows, basis: Basis, coordinates: Floats, targets: Targets, shift: float
 ) -> tuple[Floats, Floats]:
     """The coordinates after one step of refinement, and the residual sums of squares."""
-    summarise = partial(_residual_sums, targets, shift, basis.coefficients(coordinates))
+    summarise = partial(residual_sums, targets, shift, basis.coefficients(coordinates))
     squares, cross = basis.reduce(rows, summarise)
     step = basis.cross(cross) / rows.weight
     return coordinates + step, squares - rows.weight * (step**2).sum(axis=0)
 
 
-def _residual_sums(
+def residual_sums(
     targets: Targets, shift: float, coefficients: Floats, batch: Batch
 ) -> tuple[Floats, Floats]:
+    """The residuals' sums of squares, and X′W times them."""
     residuals = (targets(batch) - shift) - batch.x.times(coefficients)
     scaled = weighted(residuals, batch.weights)
     return (scaled * residuals).sum(axis=1), batch.x.cross(scaled)

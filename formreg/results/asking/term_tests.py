@@ -12,6 +12,7 @@ from formreg.base.errors import Note
 from formreg.covariance.covariance import ALWAYS_T
 from formreg.design.language.algebra import part_of
 from formreg.inference.hypotheses import anova, anova_tables
+from formreg.inference.hypotheses.smooths import SmoothTest, smooth_test
 from formreg.inference.hypotheses.wald import WaldTest, joint_test, wald_test
 from formreg.numerics.arrays import Floats
 from formreg.results.view import View
@@ -44,6 +45,12 @@ def term_tests(
         table = anova_tables.wald_f_table(tests, found)
     table.attrs["notes"] = anova_tables.own_methods(found)
     return table, anova_tables.table_notes(design, parameters, tests, found, typ)
+
+
+def smooth_tests(view: View[Any]) -> dict[str, SmoothTest]:
+    """The test of each smooth, by its name."""
+    df_resid = None if view.covariance.df is None else view.df_resid
+    return {own.name: smooth_test(view.solved, own, df_resid) for own in view.design.smooths}
 
 
 def model_test(view: View[Any], constant: Floats | None, use_f: bool) -> WaldTest:

@@ -25,7 +25,7 @@ from formreg.inference.hypotheses.wald import (
 )
 from formreg.inference.hypotheses.wild_bootstrap import WildBootstrap, wild_cluster_test
 from formreg.numerics.arrays import Floats
-from formreg.results.asking.term_tests import term_tests
+from formreg.results.asking.term_tests import smooth_tests, term_tests
 from formreg.results.labels import term_labels
 from formreg.results.members import only_if
 from formreg.results.view import Viewed
@@ -40,6 +40,18 @@ _for_linear_models = only_if(
 
 
 class Testing(Viewed[Details]):
+    @property
+    def smooths(self) -> pd.DataFrame:
+        """A row for each smooth: its `term`, its `edf`, and Wood's `statistic` and `p_value`.
+
+        An `edf` of 1 is a straight line. The test is that the smooth has no effect at all. Its
+        statistic is F where the tests of coefficients use t, and otherwise chi-squared.
+        """
+        tests = smooth_tests(self._view)
+        rows = [(name, own.edf, own.statistic, own.p_value) for name, own in tests.items()]
+        table = pd.DataFrame(rows, columns=["term", "edf", "statistic", "p_value"])
+        return with_warnings(table, self._view.parameters.warnings)
+
     def t_test(self, r_matrix: Any) -> TTest:
         """Test linear combinations of the coefficients, each on its own.
 

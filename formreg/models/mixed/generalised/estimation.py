@@ -20,10 +20,11 @@ from formreg.families.links import IDENTITY
 from formreg.fitting.distributional import first_guess, lower_maxima
 from formreg.fitting.fit import Estimator, Fit, collinearity_notes
 from formreg.fitting.limits import limit_notes
-from formreg.models.mixed.fitting import Mixed, Optimum, fixed_start, mixed_fit
+from formreg.models.mixed.fitting import Mixed, Optimum, fixed_start, mixed_fit, with_smoothing
 from formreg.models.mixed.generalised.errors import Errors
 from formreg.models.mixed.generalised.search import FEW_ROWS, flat_directions, maximum
 from formreg.models.mixed.generalised.setup import check_nodes, laplace_model
+from formreg.models.mixed.generalised.smooths import smoothed, with_first_penalties
 from formreg.models.mixed.generalised.variance_errors import variance_root
 from formreg.models.mixed.latent.laplace import GeneralisedMixed, Modes
 from formreg.numerics.arrays import Floats, Mask, weighted
@@ -32,6 +33,7 @@ from formreg.numerics.matrix.triangles import forced_cholesky
 from formreg.numerics.merging import Span
 from formreg.numerics.newton.limits import moving
 from formreg.numerics.rows import Batch
+from formreg.numerics.smoothing.maximum import penalties_in
 from formreg.prediction.predictor import Predictor
 
 LATENT_VARIANCES = {"logit": np.pi**2 / 3, "probit": 1.0, "cloglog": np.pi**2 / 6}
@@ -54,9 +56,17 @@ def estimate(
     )
     model, family = laplace_model(rows, start.solution, nodes), start.solution.family
     rivals = []
-    if isinstance(family, Distributional) and basis.rank and rows.size <= FEW_ROWS:
+    if (
+        isinstance(family, Distributional)
+        and basis.rank
+        and rows.size <= FEW_ROWS
+        and not design.smooths
+    ):
         rivals = lower_maxima(family, rows, basis)
+    model, logs = with_first_penalties(model, start.solution), None
     best = maximum(model, start.solution.position, _ran_off(model, basis, undefined), rivals)
+    if design.smooths:
+        model, best, logs = smoothed(model, penalties_in(basis, rows.coding), best)
     if isinstance(family, Distributional):  # which limits it reaches depends on the random effects
         undefined, notes = _limits(model, basis, rows, best.position)
         start = replace(start, notes=notes, details=None)
@@ -68,17 +78,19 @@ def estimate(
     root = forced_cholesky(fixed_root @ fixed_root.T).T
     covariance = replace(covariance, root=to_params @ root, withheld=None, cause="")
     covariance = replace(covariance, undefined=undefined[: len(to_params)])
+    covariance = with_smoothing(covariance, rows, logs)
     coefficients = basis.to_params @ model.parts(best.position)[1][:, None]
     predictor = Predictor(design, fitted, coefficients, basis.aliasing)
 
     modes, _, precision = model.at(best.position)
-    llf = _left_out(fitted, modes, model.batch) - best.value / 2
+    value = best.value - model.penalty(best.position)
+    llf = _left_out(fitted, modes, model.batch) - value / 2
     method = "Laplace" if nodes == 1 else f"quadrature ({nodes} nodes)"
     residual = _residual_variance(rows, fitted, model.batch, modes)
     optimum = Optimum(model.variances, best, precision, modes.values, llf, method, residual)
     fit = mixed_fit(rows, start, predictor, covariance, optimum)
     spread = variance_root(design, model.variances, best, fixed_root)
-    deviance = best.value if isinstance(family, ExponentialFamily) else np.nan
+    deviance = value if isinstance(family, ExponentialFamily) else np.nan
     fit = replace(fit, details=replace(fit.details, variance_root=spread, deviance=deviance))
 
     assert fit.covariance is not None

@@ -33,7 +33,7 @@ def maximum(
         level = np.clip(_level(model, starts[0], variable), -NEAR_LIMIT, NEAR_LIMIT)
         starts = [_with_level(model, own, variable, level) for own in starts]
     starts += [np.r_[sizes[0] * variances.identity(), rival] for rival in rivals]
-    others = _root(model, starts[0])
+    others = others_root(model, starts[0])
     value, position = rough_minimum(model, variances, starts, others)
     for variable, end in _limits(model):
         # Near a limit the likelihood is so flat that a search can stop short of it, or pass a peak.
@@ -42,9 +42,9 @@ def maximum(
         values = np.array([model(own)[0] for own in tried])
         if values.min() < value + 1e-7:
             chosen = tried[int(np.argmax(values < values.min() + 1e-7))]
-            value, position = rough_minimum(model, variances, [chosen], _root(model, chosen))
+            value, position = rough_minimum(model, variances, [chosen], others_root(model, chosen))
     if len(model.family.ancillary) or model.family.predictors > 1:  # the spread has changed
-        others = _root(model, position)
+        others = others_root(model, position)
     return finished(model, variances, position, others)
 
 
@@ -54,7 +54,7 @@ def flat_directions(model: GeneralisedMixed, position: Floats) -> Floats:
     return np.asarray(axes[:, np.abs(values) < FLAT])
 
 
-def _root(model: GeneralisedMixed, position: Floats) -> Floats:
+def others_root(model: GeneralisedMixed, position: Floats) -> Floats:
     """About a root of the covariance of all but the variances."""
     values, axes = np.linalg.eigh(np.nan_to_num(model.information(position)))
     # Under separation a direction has no information, and a step of its error would overflow.

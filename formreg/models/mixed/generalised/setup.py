@@ -51,7 +51,11 @@ def laplace_model(rows: DesignRows, start: Solution, nodes: int) -> GeneralisedM
     design, family = rows.design, start.family
     batch, columns = whole_batch(start.basis, rows)
     _check_size(family, batch)
-    variances, unit = _checked_variances(family, rows, batch, columns), _unit(start, batch)
+    free = ~rows.coding.penalised[start.basis.aliasing.kept]
+    owners = start.basis.owners(rows.coding)
+    fixed = stacked([Block(x.dense[free[owners == k]]) for k, x in enumerate(batch.x.parts)])
+    variances = _checked_variances(family, rows, batch._replace(x=fixed), columns)
+    unit = _unit(start, batch)
     terms = zip(design.groups, variances.whiteners, strict=True)
     whiteners = tuple(own if groups.term.part else unit * own for groups, own in terms)
     variances = replace(variances, whiteners=whiteners)

@@ -73,7 +73,10 @@ class _Integral(NamedTuple):
 
 @dataclass(frozen=True)
 class GeneralisedMixed:
-    """All rows as one batch of dense columns. `unit` is the size of the mean's linear predictor."""
+    """All rows as one batch of dense columns. `unit` is the size of the mean's linear predictor.
+
+    With smooths, `sizes` and `tilt` add to the loss as they do in `Penalised`.
+    """
 
     variances: Variances
     batch: Batch
@@ -81,6 +84,8 @@ class GeneralisedMixed:
     family: Family
     nodes: int = 1
     unit: float = 1.0
+    sizes: Any = 0.0
+    tilt: Any = 0.0
     _last: list[Floats] = field(default_factory=list)  # the modes, which start the next search
 
     def parts(self, position: Floats) -> list[Floats]:
@@ -156,7 +161,14 @@ class GeneralisedMixed:
         linear, ancillary = np.split(found.in_variables + pull, [family.predictors])
         gradient = np.r_[of_variances, self.batch.x.cross(linear)[:, 0], ancillary.sum(axis=1)]
         usable = np.isfinite(found.value + gradient.sum())
-        return (found.value, gradient) if usable else (np.inf, 0 * position)
+        gradient += 2 * (self.sizes * position + self.tilt)
+        return (
+            (found.value + self.penalty(position), gradient) if usable else (np.inf, 0 * position)
+        )
+
+    def penalty(self, position: Floats) -> float:
+        """What smooths add to the criterion."""
+        return float((self.sizes * position + 2 * self.tilt) @ position)
 
     @np.errstate(all="ignore")
     def by_effect(self, position: Floats) -> Floats:
@@ -180,6 +192,7 @@ class GeneralisedMixed:
         corner = found.ancillary.hessian(weights) if found.ancillary else np.empty((0, 0))
         right = self._to_effects(precision.factors, scaled.swapaxes(1, 2))
         own = np.vstack([top, np.c_[top[:, x.width :].T, corner]])
+        own += np.diag((self.sizes + 0 * position)[self.variances.count :])
         return np.asarray(own - right.T @ precision.solve(right))
 
     def _row_derivatives(self, family: Family, modes: Modes) -> RowDerivatives:

@@ -13,7 +13,8 @@ import numpy as np
 from formreg.models.mixed.latent.random_effects import Information, Precision
 from formreg.models.mixed.latent.variances import Variances
 from formreg.numerics.arrays import Floats
-from formreg.numerics.matrix.triangles import cholesky, inverse
+from formreg.numerics.matrix.triangles import cholesky, forced_cholesky, inverse
+from formreg.numerics.smoothing.reml import Penalties, Quadratic, best_logs
 
 SCALING_STEPS = 4
 FEW_EFFECTS = 600  # up to here a fit is quick, and its likelihood may have several maxima
@@ -38,6 +39,8 @@ class Profile(NamedTuple):
     squares: float
     modes: Floats
     residuals: Floats
+    logs: Floats  # those of the penalties of any smooths
+    information: Floats  # of the coefficients, with those penalties
 
     @property
     def mix(self) -> Floats:
@@ -47,14 +50,21 @@ class Profile(NamedTuple):
 
 @dataclass(frozen=True)
 class LinearMixed:
-    """The sums of a model. `df` is the observations, less the coefficients under REML."""
+    """The sums of a model. Under REML, the `penalties` integrate out every coefficient.
+
+    The best penalties of any smooths are found anew at each variances, so they too are profiled.
+    """
 
     variances: Variances
     information: Information
     by_group: Floats  # Z′W[X y]
     products: Floats  # [X y]′W[X y]
-    reml: bool
-    df: float
+    penalties: Penalties
+    observations: float
+
+    @property
+    def df(self) -> float:
+        return self.observations - self.penalties.free
 
     def at(self, position: Floats) -> Profile | None:
         """None where the variances are so large that nothing is left of the residuals."""
@@ -62,11 +72,17 @@ class LinearMixed:
         precision, groupings = Precision(self.information, factors), self.variances.groupings
         right = groupings.times([factor.T for factor in factors], self.by_group)
         modes = precision.solve(right)
-        if (upper := cholesky(self.products - right.T @ modes)) is None:
+        left, logs = self.products - right.T @ modes, np.empty(0)
+        if len(self.penalties.shapes) and left[-1, -1] > 0:
+            loss = (left[-1, -1] / 2, -left[-1, :-1], left[:-1, :-1], self.observations)
+            logs = best_logs(self.penalties, Quadratic(np.zeros(len(left) - 1), *loss))
+            left += np.diag(np.append(self.penalties.sizes(logs), 0))
+        if (upper := cholesky(left)) is None:
             return None
         residuals = self.by_group - self.information.times(groupings.times(factors, modes))
         root = inverse(upper[:-1, :-1])
-        return Profile(precision, root @ upper[:-1, -1], root, upper[-1, -1] ** 2, modes, residuals)
+        solved = (root @ upper[:-1, -1], root, upper[-1, -1] ** 2, modes, residuals)
+        return Profile(precision, *solved, logs, left[:-1, :-1])
 
     def __call__(self, position: Floats) -> tuple[float, Floats]:
         value, rising, falling = self._parts(position)
@@ -81,6 +97,14 @@ class LinearMixed:
                 start = start * np.sqrt(np.nan_to_num(falling / rising, nan=1).clip(0.1, 1e4))
         few = self.variances.groupings.starts[-1] <= FEW_EFFECTS
         return [start, *(size * identity for size in (0.1, 1, 8) if few)]
+
+    def unpenalised(self, profile: Profile) -> float:
+        """Minus twice the full log-likelihood at these coefficients, with the scale at its best."""
+        squares = profile.squares - self.penalties.sizes(profile.logs) @ profile.coefficients**2
+        count = self.observations
+        return float(
+            profile.precision.log_determinant + count * (1 + np.log(2 * np.pi * squares / count))
+        )
 
     def covariance_changes(self, profile: Profile, root: Floats) -> Floats:
         """How the coefficients' covariance changes, relative to itself, with the variances.
@@ -107,8 +131,10 @@ class LinearMixed:
         value += self.df * (1 + np.log(2 * np.pi * profile.squares / self.df))
         rising = gradient(profile.precision.gradient())
         both = (profile.residuals, profile.modes)
-        if self.reml:
-            value -= 2 * np.log(profile.root.diagonal()).sum()
-            rising -= 2 * gradient(groupings.outer(*(part[:, :-1] @ profile.root for part in both)))
+        if len(own := np.flatnonzero(self.penalties.integrated)):
+            root = inverse(forced_cholesky(profile.information[np.ix_(own, own)]))
+            sizes = self.penalties.sizes(profile.logs)[self.penalties.penalised]
+            value -= 2 * np.log(root.diagonal()).sum() + np.log(sizes).sum()
+            rising -= 2 * gradient(groupings.outer(*(part[:, own] @ root for part in both)))
         falling = gradient(groupings.outer(*(part @ profile.mix for part in both)))
         return float(value), rising, 2 * self.df / profile.squares * falling

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,17 +16,25 @@ from formreg.design.design import Design
 from formreg.design.rows import DesignRows
 from formreg.fitting.fit import Fit, collinearity_notes
 from formreg.fitting.likelihood import MaximumLikelihood, convergence_notes, given_start
+from formreg.fitting.smoothed import penalties_at
 from formreg.models.survival.follow_up import check_events, timeline_of
 from formreg.models.survival.hazards.baseline import Baseline
 from formreg.models.survival.hazards.family import RelativeRisk
-from formreg.models.survival.hazards.frailty import Frailties, check_frailty_count, with_frailties
+from formreg.models.survival.hazards.frailty import (
+    Frailties,
+    check_frailty_count,
+    integrated,
+    with_frailty_columns,
+)
 from formreg.models.survival.hazards.solution import RiskSolution
 from formreg.numerics.arrays import Floats
 from formreg.numerics.matrix.basis import Basis
 from formreg.numerics.newton.likelihood import Search, climb, usable_start
 from formreg.numerics.newton.maximum import Maximum
 from formreg.numerics.risk_sets.partial import PartialLikelihood, Placing, RiskSets, basis_of
-from formreg.numerics.risk_sets.timeline import EVENT
+from formreg.numerics.risk_sets.timeline import EVENT, Endings, Timeline
+from formreg.numerics.smoothing.maximum import problem_of, smoothed_maximum
+from formreg.numerics.subsample import subsample
 from formreg.prediction.predictor import GroupEffects, Predictor
 
 LEAST_SAMPLED = 200  # the rows in each stratum of a sample that can stand for them all
@@ -76,21 +84,15 @@ def partial_likelihood(
     basis = basis_of(sample) if sample else None
     if basis is None or not basis.aliasing.kept.all() or basis.nearly_aliased.any():
         basis, sample = basis_of(risk), None
-    padded = replace(
-        basis, to_raw=np.pad(basis.coefficients(np.eye(basis.rank)), ((0, effects), (0, 0)))
-    )
-    objective = PartialLikelihood(risk, padded, family)
-    zeros, given = np.zeros(basis.rank), given_start(search, rows, design.layout.names)
-    start = zeros if given is None else usable_start(objective, given, zeros)
-    best = climb(objective, family, search, zeros, start, sample if start is zeros else None)
+    best = _maximum(PartialLikelihood(risk, basis, family), sample, search, rows)
+    best, frailties = integrated(best, design) if effects else (best, None)
 
-    notes = _notes(design, best)
-    llf, position, root, frailties = -best.loss - risk.usual_loss, best.position, best.root, None
-    raw, raw_root = padded.coefficients(position[:, None]), padded.coefficients(root)
-    if effects:
-        llf, position, root, raw, raw_root, frailties = with_frailties(objective, design, position)
+    notes, wider, llf = _notes(design, best), best.objective.basis, -best.loss - risk.usual_loss
+    position, root = best.position[: basis.rank], best.root[: basis.rank, : basis.rank]
+    raw, raw_root = wider.coefficients(best.position[:, None]), wider.coefficients(best.root)
     hazards, estimates = risk.hazards(raw)[0], basis.to_params @ position[:, None]
     own = {"sets_of": sets_of, "placing": risk.transform, "raw": raw, "raw_root": raw_root}
+    own |= {"penalties": penalties_at(rows, best.logs)}
     solution = solution_type(rows, basis, family, estimates, root, hazards=hazards, **own)
     undefined = ~basis.aliasing.kept
     undefined |= best.separation.diverging[:, 0] if best.separation else False
@@ -111,6 +113,39 @@ def partial_likelihood(
     assert fit.covariance is not None
     scores = partial(_scores, replace(solution, rows=rows.fresh()))
     return replace(fit, errors=OwnErrors.fixed((fit.covariance, []), solution.df_resid, scores))
+
+
+def _maximum(
+    objective: PartialLikelihood, sample: RiskSets | None, search: Search, rows: DesignRows
+) -> Maximum:
+    design, family = rows.design, objective.loss
+    if design.groups or design.smooths:
+        basis, penalties = with_frailty_columns(objective.basis, design)
+        objective = replace(objective, basis=basis)
+        rough = replace(objective, rows=sample or _held_sample(objective.rows, rows))
+        return smoothed_maximum(
+            problem_of(objective, penalties), rough, [np.zeros(basis.rank)], search
+        )
+    zeros, given = np.zeros(objective.size), given_start(search, rows, design.layout.names)
+    start = zeros if given is None else usable_start(objective, given, zeros)
+    return climb(
+        objective,
+        cast(RelativeRisk, family),
+        search,
+        zeros,
+        start,
+        sample if start is zeros else None,
+    )
+
+
+def _held_sample(risk: RiskSets, rows: DesignRows) -> RiskSets:
+    """Some of the rows of a stream, so that measuring the Hessian's slopes reads nothing."""
+    if rows.in_memory or rows.design.groups:
+        return risk
+    held: Any = subsample(rows, shifted=True)
+    batch, statuses = held.batch, risk.timeline.statuses
+    timeline = Timeline.of(Endings.of(batch.y, batch.counts, batch.weights, statuses))
+    return RiskSets.of(held, timeline, risk.efron).holding()
 
 
 def _scores(solution: RiskSolution, rows: DesignRows) -> Any:

@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
-import scipy
+from scipy.linalg import block_diag
 
 from formreg.base.errors import DataError, FormulaError
 from formreg.design.design import Design
 from formreg.design.language.formula import Formula
 from formreg.numerics.arrays import Floats
-from formreg.numerics.matrix.triangles import forced_cholesky, inverse
-from formreg.numerics.newton.objective import Point
-from formreg.numerics.newton.optimisers import newton
-from formreg.numerics.risk_sets.partial import PartialLikelihood
+from formreg.numerics.matrix.basis import Basis
+from formreg.numerics.matrix.triangles import Triangle
+from formreg.numerics.newton.maximum import Maximum
+from formreg.numerics.smoothing.maximum import penalties_in
+from formreg.numerics.smoothing.reml import Penalties
 from formreg.storage.codec import ARRAY, record
 
 MOST_FRAILTIES, MOST_CELLS = 3000, 50_000_000  # they are solved densely, with a column in each slot
-MOST_VARIANCE = 25.0
+NOTHING = 1e-5  # about half of the degrees of freedom of effects that count as none
 
 
 @dataclass(frozen=True)
@@ -31,17 +31,6 @@ class Frailties:
 
 
 FRAILTIES = record(Frailties, variances=ARRAY, errors=ARRAY)
-
-
-class Integrated(NamedTuple):
-    """The fit with frailties. The fields are as in `RiskSolution`."""
-
-    llf: float
-    position: Floats
-    root: Floats
-    raw: Floats
-    raw_root: Floats
-    frailties: Frailties
 
 
 def check_frailty_terms(formula: Formula) -> None:
@@ -65,49 +54,34 @@ def check_frailty_count(design: Design, slots: int) -> None:
         raise DataError(f"{single[0]} has only one group in the rows fitted. Remove that term.")
 
 
-def with_frailties(plain: PartialLikelihood, design: Design, start: Floats) -> Integrated:
-    """`plain` is the likelihood without them, and `start` its maximum."""
-    sizes, rank = [groups.size for groups in design.groups], len(start)
-    penalised = _Penalised(plain, sizes, np.r_[start, np.zeros(sum(sizes))])
-    best = scipy.optimize.minimize(
-        lambda variances: penalised.at(variances)[0],
-        np.full(len(sizes), 0.3),
-        method="L-BFGS-B",
-        jac="3-point",
-        bounds=[(0, MOST_VARIANCE)] * len(sizes),
-        options={"ftol": 1e-13, "gtol": 1e-5},
-    )
-    loss, point, to_raw = penalised.at(best.x)
-    # In the reverse order, the root's first rows have only its first columns.
-    whole = inverse(forced_cholesky(point.hessian[::-1, ::-1] * plain.weight))[::-1, ::-1]
-    raw_root = to_raw @ whole
-    frailties = Frailties(best.x, np.linalg.norm(raw_root[-sum(sizes) :], axis=1))
-    raw, llf = to_raw @ point.position[:, None], -loss - plain.rows.usual_loss
-    return Integrated(llf, point.position[:rank], whole[:rank, :rank], raw, raw_root, frailties)
+def with_frailty_columns(basis: Basis, design: Design) -> tuple[Basis, Penalties]:
+    """The basis with a coordinate for each frailty, and the penalties of smooths and frailties.
+
+    A frailty's penalty is one over its variance. Without smooths, that is estimated by maximum
+    likelihood, as in coxme, and with them by REML, as in mgcv.
+    """
+    sizes = [groups.size for groups in design.groups]
+    count, own = sum(sizes), penalties_in(basis, design.coding)
+    shapes = block_diag(own.shapes, np.eye(len(sizes)).repeat(sizes, axis=1))
+    to_raw = block_diag(basis.coefficients(np.eye(basis.rank)), np.eye(count))
+    wider = replace(basis, to_params=np.pad(basis.to_params, ((0, 0), (0, count))), to_raw=to_raw)
+    return wider, Penalties(shapes, shapes.any(axis=0) | bool(design.smooths))
 
 
-@dataclass
-class _Penalised:
-    """The position ends with the effects over their standard deviations, which may be zero."""
+def integrated(best: Maximum, design: Design) -> tuple[Maximum, Frailties]:
+    """The maximum with the frailties integrated out of its loss, and with a triangular root.
 
-    plain: PartialLikelihood
-    sizes: list[int]
-    last: Floats  # the position that starts the next search
-
-    def at(self, variances: Floats) -> tuple[float, Point, Floats]:
-        """Minus the integrated log-likelihood, the modes, and their map to the raw columns."""
-        basis, count, weight = self.plain.basis, sum(self.sizes), self.plain.weight
-        own = basis.coefficients(np.eye(basis.rank))
-        effects = np.eye(len(own), count, count - len(own)) * np.sqrt(variances).repeat(self.sizes)
-        likelihood = replace(self.plain, basis=replace(basis, to_raw=np.c_[own, effects]))
-        penalty = (np.arange(basis.rank + count) >= basis.rank) / weight
-
-        def objective(position: Floats, _: bool) -> Point:
-            point, pull = likelihood(position, True), penalty * position
-            loss, hessian = point.loss + pull @ position / 2, point.hessian + np.diag(penalty)
-            return Point(position, float(loss), point.gradient + pull, hessian)
-
-        point = newton(objective, objective(self.last, True), 1e-11, 50).last.point
-        self.last = point.position
-        logs = np.linalg.slogdet(point.hessian[basis.rank :, basis.rank :] * weight)[1]
-        return float(point.loss * weight + logs / 2), point, np.c_[own, effects]
+    The first rows of that root, which are the coefficients', have only its first columns.
+    """
+    assert best.logs is not None
+    sizes = [groups.size for groups in design.groups]
+    variances, own = np.exp(-best.logs[-len(sizes) :]), slice(-sum(sizes), None)
+    root, spreads = Triangle.of(best.root.T).upper.T, np.sqrt(variances).repeat(sizes)
+    shrinkage = np.log(np.abs(root.diagonal()[own]) / spreads)
+    loss = best.loss + ((best.position[own] / spreads) ** 2).sum() / 2 - shrinkage.sum()
+    # Where the data have no say in the effects, the variance is zero.
+    varies = np.add.reduceat(-shrinkage, np.cumsum(sizes) - sizes) > NOTHING
+    position, each = best.position.copy(), varies.repeat(sizes)
+    position[own] *= each
+    frailties = Frailties(variances * varies, np.linalg.norm(root[own], axis=1) * each)
+    return replace(best, position=position, root=root, loss=float(loss)), frailties

@@ -86,7 +86,7 @@ class PartialResult(LikelihoodResult):
         return -2 * self._comparable_llf + math.log(self._view.events) * self._estimated
 
     @property
-    def _estimated(self) -> int:
+    def _estimated(self) -> float:
         return self._view.rank + self._view.variance_parameters
 
     def _statistics(self) -> dict[str, Any]:

@@ -1,0 +1,80 @@
+"""Where a design's smooths are among its columns, and how each is penalised."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from formreg.design.bases.smooths import SmoothBasis
+from formreg.design.bases.transforms import State
+from formreg.design.language.algebra import Term, part_of
+from formreg.design.language.formula import Formula
+from formreg.design.language.smooths import smooth_in
+from formreg.design.layout import Layout
+from formreg.design.values.factors import Factor, Numeric
+from formreg.numerics.arrays import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Smooth:
+    """One curve or surface. A term with a factor as its `by` has one for each level.
+
+    Attributes
+    ----------
+    term : Term
+        The smooth's factor, and then any `by`.
+    level : str
+        That of the `by`, as in "[male]", or empty.
+    columns : int array
+        Those of the basis. If the formula left out the main effect of a numeric `by`, that column
+        follows them, since it is the smooth's constant.
+    means : array
+        What was subtracted from the columns of the basis to centre them.
+    """
+
+    term: Term
+    level: str
+    columns: Ints
+    basis: SmoothBasis
+    means: Floats
+
+    @property
+    def name(self) -> str:
+        part = part_of(self.term)
+        return f"{part}." * bool(part) + self.term[0] + self.level
+
+
+def smooths_of(
+    formula: Formula, layout: Layout, states: Mapping[str, State], factors: Mapping[str, Factor]
+) -> Iterator[Smooth]:
+    """Each smooth that has columns, in the formula's order."""
+    for term in layout.written:
+        if not term or not (call := smooth_in(node := formula.factors[term[0]])):
+            continue
+        basis: Any = states[call.name]
+        centring: Any = states[node.name]
+        means = basis.means if call is node else centring.mean
+        constants = [
+            at
+            for main in formula.implied
+            if (main[:], part_of(main)) == (term[1:], part_of(term))
+            and isinstance(factors[main[0]], Numeric)
+            for at in layout.terms[main]
+        ]
+        for place, own in enumerate(np.reshape(layout.terms[term], (-1, basis.width))):
+            level = "".join(suffix for _, suffix in layout.pieces[own[0]][1:])
+            columns = np.array([*own, *constants[place : place + 1]])
+            yield Smooth(term, level, columns, basis, means)
+
+
+def penalties_of(smooths: Sequence[Smooth], width: int) -> Floats | None:
+    """(penalties, columns): the weight of each coefficient's square in each penalty."""
+    found = []
+    for smooth in smooths:
+        for roughness in smooth.basis.penalties:
+            found.append(np.bincount(smooth.columns[: len(roughness)], roughness, width))
+    # A variable with two values gives a straight line, which has nothing to penalise.
+    return np.array([own for own in found if own.any()]).reshape(-1, width) if smooths else None

@@ -1,0 +1,1 @@
+"""Penalised fits, whose penalties are chosen by restricted maximum likelihood."""
