@@ -21,7 +21,7 @@ from formreg.design.design import Encoded
 from formreg.design.offsets import check_given
 from formreg.design.response import Response
 from formreg.metrics.events import mark_event, mark_of
-from formreg.numerics.arrays import Floats
+from formreg.numerics.arrays import Array, Floats, weighted
 from formreg.prediction.new_rows import NewRows, WarningCounts, frame_source, read_new
 from formreg.prediction.predictor import (
     Predictor,
@@ -135,3 +135,12 @@ def beside(frame: pd.DataFrame, added: list[tuple[str, Any]]) -> pd.DataFrame:
         extra[name] = column
     joined = pd.concat([frame.reset_index(drop=True), pd.DataFrame(extra)], axis=1)
     return joined.set_axis(frame.index)
+
+
+def within_sets(linear: Floats, sets: Array, copies: Floats | None) -> Floats:
+    """Each row's share of its matched set's risk. One unknown risk leaves its whole set unknown."""
+    codes = pd.factorize(sets)[0]
+    highest = np.full(len(codes), -np.inf)
+    np.fmax.at(highest, codes, linear)
+    risks = np.exp(linear - highest[codes])
+    return np.asarray(risks / np.bincount(codes, weighted(risks, copies))[codes])

@@ -18,7 +18,9 @@ from formreg.design.design import Design
 from formreg.design.rows import DesignRows
 from formreg.families.family import Family
 from formreg.numerics.arrays import Ints, Mask
+from formreg.numerics.risk_sets.timeline import STRATUM
 from formreg.prediction.new_rows import NewRows
+from formreg.prediction.outputs import within_sets
 from formreg.prediction.predictor import Predictor
 from formreg.prediction.risks import Sampling
 from formreg.prediction.scoring import Forecast, forecast_of
@@ -119,4 +121,7 @@ def _fold_forecast(design: Design, predictor: Predictor, piece: Piece) -> Foreca
     if rows.unusable is not None:
         forecast.mean[:, rows.unusable] = np.nan
         forecast.scorable[rows.unusable] = False
+    if design.response.kind == "sets":
+        known = np.where(forecast.scorable, linear[0], np.nan)
+        forecast.mean[0] = within_sets(known, y[:, STRATUM], piece.counts)
     return forecast

@@ -110,7 +110,8 @@ class TimesResult(TimesPlots[Details], InferentialResult[Details]):
     def get_prediction(self, data: Any = None, *, times: Any = None, **options: Any) -> Prediction:
         """Predict with standard errors and intervals, which allow for those of the baseline.
 
-        The arguments are those of `predict`. With `times`, each frame has a column for each.
+        The arguments are those of `predict`, but a mixed `survreg` always predicts for an average
+        group, and takes no `random`. With `times`, each frame has a column for each.
         """
         if times is None:
             return super().get_prediction(data, **_untimed(options))
