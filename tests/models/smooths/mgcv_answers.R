@@ -6,7 +6,7 @@ suppressMessages({library(mgcv); library(jsonlite)})
 read <- function(name) na.omit(read.csv(sprintf("datasets/%s.csv", name), stringsAsFactors = TRUE, na.strings = c("", "NA")))
 penguins <- read("penguins")
 anes <- within(read("anes96"), rating <- PID + 1)
-anes$schooling <- factor(anes$educ)
+anes$leaning <- factor(anes$selfLR)
 owls <- within(read("owls"), hour <- arrival %% 24)
 lung <- within(read("lung"), centre <- factor(centre))
 guns <- read("guns")
@@ -54,7 +54,7 @@ answers <- list(
   mixed_poisson = calls(c(cr("arrival"), nest), poisson()),
   mixed_negative_binomial = calls(c(cr("arrival"), nest), nb()),
   mixed_logit = answer(c("food", cr("arrival"), nest), "I(calls > 0)", owls, binomial()),
-  mixed_ordinal = answer(c(cr("age"), cr("income"), "s(schooling, bs = 're')"), "rating", anes, ocat(R = 7)),
+  mixed_ordinal = answer(c(cr("age"), cr("income"), "s(leaning, bs = 're')"), "rating", anes, ocat(R = 7)),
   mixed_cox = answer(c("sex", cr("weight_loss"), "s(centre, bs = 're')"), "days", lung, cox.ph(), weights = lung$died)
 )
 write_json(lapply(answers, lapply, unname), "tests/models/smooths/mgcv_answers.json", digits = 8)

@@ -66,7 +66,7 @@ CASES = {
         {"family": "binomial"},
         {},
     ),
-    "mixed_ordinal": (fr.ordinal, "PID ~ s(age) + s(income) + (1 | educ)", ANES, {}, {}),
+    "mixed_ordinal": (fr.ordinal, "PID ~ s(age) + s(income) + (1 | selfLR)", ANES, {}, {}),
     "mixed_cox": (
         fr.coxph,
         "Surv(days, died) ~ sex + s(weight_loss) + (1 | centre)",
@@ -93,10 +93,10 @@ def linear(name):
 
 # With random effects in a family that is not normal, mgcv's coefficients are the joint mode with
 # those effects, and ours maximise the likelihood that integrates them out.
-MARGINAL = ("mixed_poisson", "mixed_negative_binomial", "mixed_logit")
+MARGINAL = ("mixed_poisson", "mixed_negative_binomial", "mixed_logit", "mixed_ordinal")
 # mgcv's errors take cutpoints as known, its dispersion is Fletcher's and not Pearson's, and it
 # measures the size of a curve without allowing for random effects or a numeric `by`.
-OTHER_ERRORS = (*MARGINAL, "ordinal", "mixed_ordinal", "quasipoisson", "tweedie")
+OTHER_ERRORS = (*MARGINAL, "ordinal", "quasipoisson", "tweedie")
 OTHER_TESTS = (*OTHER_ERRORS, "by_number", "mixed_gaussian")
 
 
