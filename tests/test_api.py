@@ -38,7 +38,8 @@ def test_every_member_in_the_reference_exists():
     cells = [line.split("|")[-2] for line in results.splitlines() if line.startswith("| ")]
     kinds = [kind for kind in EXPORTED.values() if inspect.isclass(kind)]
     known = {name for kind in kinds for name in (*dir(kind), *inspect.get_annotations(kind))}
-    assert set(re.findall(r"`([a-z]\w*)", " ".join(cells))) - known == set()
+    named = set(re.findall(r"`([a-z]\w*)\b(?!=)", " ".join(cells)))  # an option is no member
+    assert named - known - set(fr.__all__) == set()
 
 
 @pytest.mark.parametrize(

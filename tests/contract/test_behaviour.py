@@ -12,6 +12,7 @@ import pytest
 from model_table import CASES, assert_identical, for_each, in_turn, rows
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
+from timed_table import TIMED_CASES
 
 import formreg as fr
 
@@ -29,7 +30,8 @@ def test_every_exported_model_is_in_the_table():
     exported = [getattr(fr, name) for name in fr.__all__]
     arguments = {f: getattr(f, "__annotations__", {}) for f in exported if callable(f)}
     models = {f for f, names in arguments.items() if {"formula", "data"} <= set(names)}
-    assert models == {case.model for case in CASES}
+    others = {fr.survfit, fr.phreg}  # curves with no coefficients, and another call for coxph
+    assert models - others == {case.model for case in (*CASES, *TIMED_CASES)}
 
 
 @for_each()

@@ -12,6 +12,7 @@ from checks.common import CHECKS, FOLDS, close
 from checks.statistics import as_in_statsmodels
 from model_table import CASES, TERMS, for_each, marks_of
 from oracle import DATA, Oracle, fit_and_oracle
+from timed_table import TIMED_CASES
 
 import formreg as fr
 from formreg.families import FAMILIES
@@ -61,9 +62,8 @@ def test_every_member_of_every_result_has_a_check():
 
 
 def test_every_family_is_in_the_table():
-    """The table's responses have no trials, so the beta-binomial has tests of its own."""
-    families = {case.options["family"] for case in CASES if case.model is fr.glm}
-    assert families == set(FAMILIES) - {"beta_binomial"}
+    families = {case.options["family"] for case in (*CASES, *TIMED_CASES) if case.model is fr.glm}
+    assert families == set(FAMILIES)
 
 
 @for_each()

@@ -8,6 +8,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+import timed_table
 from every_model import quietly
 from model_table import CASES, rows
 
@@ -53,6 +54,21 @@ def test_a_pickled_model_holds_only_its_columns_and_still_fits(case, data):
     assert b"private text" not in pickle.dumps(fit.model)
     again = quietly(copied(fit.model).fit, **case.fit_options)
     np.testing.assert_allclose(again.params, fit.params)
+
+
+@timed_table.for_each_timed()
+def test_a_model_of_times_keeps_no_row_and_no_label_that_it_does_not_need(case, tmp_path):
+    data = timed_table.rows(150).assign(diary="private text")
+    data = data.assign(set="person-" + data["set"].astype(str)).rename(index="visit-{}".format)
+    data["plant"] = pd.Categorical(data["plant"], [*sorted(set(data["plant"])), "private text"])
+    before, fit = data.copy(), case.fit(data, "x + g")
+    pd.testing.assert_frame_equal(data, before)
+    fit.save(tmp_path / "model.json")
+    text = (tmp_path / "model.json").read_text()
+    assert not re.search("private text|person-|visit-", text + str(pickle.dumps(fit)))
+    assert sum(repr(value) in text for value in data["x"].tolist()) <= 3  # two ends and a middle
+    assert b"diary" not in pickle.dumps(fit.model)
+    np.testing.assert_allclose(copied(fit.model).fit(**case.fit_options).params, fit.params)
 
 
 @pytest.mark.parametrize("name", PRODUCTS)

@@ -10,6 +10,7 @@ import pytest
 from model_table import CASES
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
+from timed_table import TIMED_CASES
 
 import formreg as fr
 from formreg.storage.files import FORMAT_VERSION
@@ -20,7 +21,9 @@ FILES = sorted(FOLDER.glob("v*/*.json"))
 
 def test_every_model_has_a_file_in_the_present_format():
     stored = {path.stem for path in FOLDER.glob(f"v{FORMAT_VERSION}/*.json")}
-    assert {case.name for case in CASES} <= stored, "run tests/storage/fixtures/make.py"
+    assert {case.name for case in (*CASES, *TIMED_CASES)} <= stored, (
+        "run tests/storage/fixtures/make.py"
+    )
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
@@ -33,6 +36,9 @@ def test_a_stored_file_gives_its_answers(path):
     assert_allclose(fit.predict(expected["data"]), expected["predictions"], rtol=1e-11)
     assert_allclose(fit.tidy()["std_error"], expected["std_errors"], rtol=1e-11)
     assert fit.formula in str(fit.summary())
+    if "times" in expected:
+        chances = fit.predict(expected["data"], times=expected["times"])
+        assert_allclose(chances, expected["chances"], rtol=1e-11)
 
 
 PICKLES = sorted(FOLDER.glob("v*/pickles/*.pickle"))

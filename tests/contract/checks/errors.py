@@ -131,3 +131,9 @@ def wild_bootstrap(fit, oracle):
     found = clustered.wild_bootstrap(np.eye(len(fit.params))[-1])
     # With so many clusters, the interval is near that of t.
     close(found.conf_int(), clustered.conf_int().iloc[-1], 0, clustered.bse.iloc[-1] / 4)
+
+
+@check("errors")
+def smooths(fit, oracle):
+    """The table's formula has none. tests/models/smooths compares those that there are with R's."""
+    assert fit.smooths.empty and list(fit.smooths) == ["term", "edf", "statistic", "p_value"]
