@@ -88,7 +88,7 @@ HINTS = {
     **dict.fromkeys(("failcode", "cencode"), "Write event= and censored=."),
     "pred_type": 'Give times= for the survival, which="linear" for "lhr", and neither for "hr".',
     "print_summary": "Use summary().",
-    "hazard_ratios_": "Use tidy(exponentiate=True).",
+    **dict.fromkeys(("hazard_ratios", "hazard_ratios_"), "Use tidy(exponentiate=True)."),
     "concordance_index_": "Use concordance.",
     **dict.fromkeys(("check_assumptions", "cox_zph"), "Use diagnostics() and plot_diagnostics()."),
     "predict_survival_function": "Use predict(data, times=[...]).",

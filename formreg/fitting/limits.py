@@ -41,11 +41,15 @@ def limit_notes(
             diverging = diverging & (owners != at)
     scalars = (parameter.name for parameter in family.scalar_parameters)
     if names := list(compress([*design.layout.names, *scalars], diverging)):
+        cause = (
+            f"some rows of {design.response.name} are all zero or all at a limit, or need no extra "
+            "zeros or dispersion"
+        )
         text = (
             f"Separation: there is no finite estimate or p-value for {listed(names)}. The "
-            f"likelihood keeps rising toward infinity there, as when some rows of "
-            f"{design.response.name} are all zero or all at a limit, or need no extra zeros or "
-            "dispersion. The other estimates hold. Join rare levels, or simplify that part."
+            "likelihood keeps rising toward infinity there, as when "
+            f"{'a level has no events' if design.response.timed else cause}. The other estimates "
+            "hold. Join rare levels, or simplify that part."
         )
         notes.append(Note(SeparationWarning, text))
     return tuple(notes)

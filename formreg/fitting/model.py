@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from formreg.base import progress
-from formreg.base.errors import DataError, FormulaError, Note, check_choice, warn
+from formreg.base.errors import DataError, FormulaError, Note, check_choice, listed, warn
 from formreg.covariance.choice import CovarianceChoice
 from formreg.data.gaps import after_dropping
 from formreg.data.groups import grouped_by
@@ -278,12 +278,21 @@ def _check_times(name: str, formula: Formula, response: ResponseSpec) -> None:
     """Refuse `Surv()` and `strata()` where they mean nothing, and ask for a missing `Surv()`."""
     if formula.times and response.kind != "times":
         raise FormulaError(
-            f"{name} takes no Surv() response. For such times, use coxph, survreg or survfit."
+            f"{name} takes no Surv() response. For such times, use coxph, survreg or survfit, "
+            'or give family="cox" to lasso, ridge or elastic_net.'
         )
     if response.kind == "times" and not formula.times:
         raise FormulaError(
             f"{name} needs a response such as Surv(time, event), in {formula.text!r}."
         )
+    if "stop" in formula.times and "start" not in formula.times:
+        columns = formula.times["stop"].named("column")
+        if columns and set(columns) <= {*formula.inputs, *formula.strata_columns}:
+            raise FormulaError(
+                f"The terms use {listed(columns)}, the time that they are to predict, which is not "
+                "known while a row is at risk. For an effect that changes over time, split the "
+                "follow-up into periods, as Surv(start, stop, event), and use the period."
+            )
     if formula.strata and not formula.baseline:
         raise FormulaError(
             f"{name} takes no strata(), which is for coxph, finegray and clogit. For a "

@@ -78,6 +78,12 @@ def chosen_variables(design: Design, variables: Any) -> dict[str, tuple[Any, ...
         dict(variables) if isinstance(variables, Mapping) else dict.fromkeys(several(variables))
     )
     for name, values in chosen.items():
+        if name in design.formula.strata_columns and name not in design.readers:
+            raise DataError(
+                f"{name!r} labels strata, so it has no coefficient. A Cox or Fine-Gray model "
+                "compares its values with times=, if the strata are few and every combination of "
+                "their variables occurs. Otherwise use predict(times=)."
+            )
         check_variable(design, name)
         if design.formula.absorbs and name in design.formula.group_columns:
             raise DataError(f"{name!r} is absorbed, so it has no effect of its own. See fixef().")

@@ -186,6 +186,11 @@ class View(Generic[Details]):
             return self
         return replace(self, fit=replace(self.fit, predictor=self.predictor.predicting(which)))
 
+    @property
+    def settable_design(self) -> Design:
+        """The design of `absolute`, which has every variable that a question can set."""
+        return self.design
+
     def absolute(self) -> tuple[View[Any], str]:
         """A view whose predictions can be averaged, and what a heading must then add."""
         if is_relative(self.predictor):

@@ -9,6 +9,7 @@ import pandas as pd
 
 from formreg.base import progress
 from formreg.base.errors import FormregError, warn
+from formreg.models.survival.curves.result import SurvfitResult
 from formreg.results.result import Result
 from formreg.results.view import own_view, view_of
 from formreg.several.ranking import compare_candidates
@@ -59,5 +60,10 @@ def check_fits(function: str, fits: list[Any]) -> None:
     if not fits:
         raise FormregError(f"{function} needs at least one fit.")
     for fit in fits:
+        if isinstance(fit, SurvfitResult):
+            raise FormregError(
+                f"{function} takes regressions, and curves have no coefficients. Use their "
+                "summary(), medians() or logrank(), or fit coxph."
+            )
         if own_view(fit) is None:
             raise FormregError(f"{function} takes formreg fits, not {fit!r}. Did you call .fit()?")

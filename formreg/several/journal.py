@@ -17,7 +17,7 @@ from formreg.design.language.formula import Formula
 from formreg.design.layout import term_name
 from formreg.fitting.model import own_threads, relearned
 from formreg.numerics.arrays import Floats, weighted
-from formreg.numerics.risk_sets.timeline import COMPETING, EVENT, STATUS
+from formreg.numerics.risk_sets.timeline import COMPETING, EVENT
 from formreg.prediction.scoring import response_values
 from formreg.render import numbers
 from formreg.render.phrases import Phrase, joined
@@ -49,7 +49,7 @@ def one_at_a_time(fit: Any, model: Description) -> Tested:
     """The model, with each term's rows taken from a fit of that term alone to the same rows."""
     view = _separable(fit)
     terms = [term for term in view.design.layout.terms if term]
-    labels, p_values, warnings = [], {}, []
+    labels, smooths, p_values, warnings = [], [], {}, []
     methods: dict[str, list[Phrase]] = {}
     by_class: list[list[pd.DataFrame]] = [[] for _ in model.by_class()]
     for term, name in zip(terms, map(term_name, terms), strict=True):
@@ -57,6 +57,7 @@ def one_at_a_time(fit: Any, model: Description) -> Tested:
         found = tested(single, description_of(single, model.alpha))
         own = [at for at, label in enumerate(found.model.labels) if label.term == name]
         labels += [found.model.labels[at] for at in own]
+        smooths += [row for row in found.model.smooths if row.label.term == name]
         for parts, tidy in zip(by_class, found.model.by_class(), strict=True):
             parts.append(tidy.iloc[own])
         p_values[name] = found.p_values.get(name, np.nan)
@@ -81,7 +82,7 @@ def one_at_a_time(fit: Any, model: Description) -> Tested:
         remarks.append("An unadjusted interaction is fitted with its parts.")
     tidy = pd.concat(part for parts in by_class for part in parts)
     said = tuple(_about(names, len(terms), sentence) for sentence, names in methods.items())
-    model = replace(model, tidy=tidy, labels=tuple(labels), methods=said)
+    model = replace(model, tidy=tidy, labels=tuple(labels), methods=said, smooths=tuple(smooths))
     return Tested(replace(model, warnings=tuple(warnings), remarks=tuple(remarks)), p_values)
 
 
@@ -161,22 +162,15 @@ def follow_up_counts(fit: Any) -> dict[str, str]:
     if (view := own_view(fit)) is None or not view.response.timed:
         return {}
     design, totals = view.design, view.response.totals
-    if "weights" in view.record.options:  # the totals are then weighted, and no counts
-        totals = view.rows("").sample.reduce(partial(_statuses, design)) if view.origin else None
     counts: dict[str, float] = {}
     if totals is not None and "low" not in design.formula.times:
         counts["Cases" if view.response.kind == "sets" else "Events"] = totals[EVENT]
         counts["Competing events"] = sum(totals[COMPETING:])
-    if view.response.kind == "sets" and design.strata:
-        counts["Sets"] = design.strata.size
+    if view.response.kind == "sets":
+        counts["Sets"] = view.details.sets
     elif view.fit.covariance and len(clusters := view.covariance.clusters) == 1:
         counts["Subjects" if "start" in design.formula.times else "Clusters"] = clusters[0]
     return {heading: numbers.count(count) for heading, count in counts.items() if count}
-
-
-def _statuses(design: Design, piece: Piece) -> Floats:
-    statuses = response_values(design, piece)[:, STATUS].clip(0, COMPETING).astype(np.intp)
-    return np.bincount(statuses, piece.counts, COMPETING + 1).astype(float)
 
 
 def _events(design: Design, piece: Piece) -> Floats:

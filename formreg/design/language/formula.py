@@ -151,6 +151,11 @@ class Formula:
         return tuple(name for term in self.grouped for name in (*term.labels, *term.factors))
 
     @property
+    def strata_columns(self) -> tuple[str, ...]:
+        """The columns that label any strata."""
+        return self._columns_of(self.strata.labels if self.strata else ())
+
+    @property
     def group_columns(self) -> tuple[str, ...]:
         """The columns that those use."""
         return self._columns_of(self.group_factors)

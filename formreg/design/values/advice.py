@@ -60,7 +60,9 @@ _INSTEAD = {
     ("cbind",): "It is for the response of a binomial model. On the right, write a + b.",
     ("weights",): "Pass the weights to the model, as weights= or freq_weights=.",
     ("cluster",): 'Fit with cov_type="cluster" and groups=.',
-    ("Surv",): "formreg has no survival models.",
+    ("Surv",): "It is the whole response, as in Surv(time, event) ~ x.",
+    ("frailty",): "For a Gaussian frailty, write (1 | g).",
+    ("tt",): "Split the follow-up into periods, as Surv(start, stop, event), and write x:period.",
 }
 _OTHER_SYNTAX = {
     r"%\s*in\s*%": "For nested terms, write b/a. To test for membership, write a.isin([...]).",

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -20,8 +19,10 @@ from formreg.models.survival.asked import CHANCES, checked_times
 from formreg.models.survival.follow_up import check_events, event_facts
 from formreg.models.survival.hazards.baseline import BASELINE, Baseline
 from formreg.models.survival.hazards.result import HazardsView
+from formreg.models.survival.showing.members import TimesPlots
 from formreg.numerics.arrays import weighted
 from formreg.prediction.predictor import Labelled, Predictor
+from formreg.render.summary import EXPONENTIATED
 from formreg.results.members import never
 from formreg.storage.codec import record
 
@@ -46,10 +47,7 @@ def with_baseline(
         raise DataError("The formula has no coefficient to penalise. Use coxph or survfit.")
     fit: Fit[Any] = estimate(rows)
     follow_up, risks = _risks(fit.predictor, rows)
-    hazards: Any = SimpleNamespace(
-        timeline=follow_up.timeline, increments=follow_up.increments(risks)
-    )
-    baseline = Baseline.of(hazards, risks.centres)
+    baseline = Baseline.of(follow_up.timeline, follow_up.increments(risks), risks.centres)
     return replace(fit, details=CoxTuning(**vars(fit.details), baseline=baseline))
 
 
@@ -80,6 +78,8 @@ class PenalizedCoxResult(PenalizedResult):
         residuals = (follow_up.events - follow_up.expected(risks)) / follow_up.weights
         return pd.Series(residuals, rows.sample.index(""))
 
+    resid_martingale = resid
+
     def predict(
         self, data: Any = None, *, times: Any = None, which: str = "mean", **options: Any
     ) -> Labelled:
@@ -98,9 +98,12 @@ class PenalizedCoxResult(PenalizedResult):
 
     marginal_effects = never(_UNPENALISED)(PenalizedResult.marginal_effects)
     marginal_predictions = never(_UNPENALISED)(PenalizedResult.marginal_predictions)
+    calibration = never(_UNPENALISED)(TimesPlots.calibration)
+    plot_calibration = never(_UNPENALISED)(TimesPlots.plot_calibration)
+    plot_survival = never(_UNPENALISED)(TimesPlots.plot_survival)
 
     def _facts(self) -> dict[str, str]:
         return event_facts(self._view.design) | self._view.family.settings | super()._facts()
 
     def _remarks(self) -> list[str]:
-        return ["The exponentials of the coefficients are hazard ratios.", *super()._remarks()]
+        return [EXPONENTIATED.format("hazard"), *super()._remarks()]

@@ -17,6 +17,7 @@ from formreg.numerics.arrays import Floats, Ints, Mask
 from formreg.numerics.threads import in_threads
 
 MOST_CELLS = 200_000  # of the covariances of the sets that are worked on together
+FLAT = 1e-14  # an eigenvalue of a set's information, beside its largest, that is only rounding
 
 
 @dataclass(frozen=True)
@@ -94,9 +95,16 @@ class ExactSets:
             totals = [total + part for total, part in zip(totals, parts, strict=True)]
         return float(totals[0]), totals[1], totals[2]
 
-    def scores(self, coefficients: Floats) -> Floats:
-        """(columns, rows): each set's score without its weight, in one of its rows."""
-        linear, found = coefficients @ self.x + self.offset, np.zeros(self.x.shape)
+    def factored(self, coefficients: Floats) -> Iterator[tuple[Ints, Floats, Floats]]:
+        """Each set as a few rows of least squares that have its own score and information.
+
+        A batch gives a row of each set, then the (sets, any, columns) rows, largest first, and
+        their (sets, any) residuals. The sets' weights are left out.
+        """
+        linear = coefficients @ self.x + self.offset
         for sets in self.batches:
-            found[:, sets.rows[0]] = -sets.sums(linear, self.x, False)[1]
-        return found
+            _, gradient, hessian = sets.sums(linear, self.x, True)
+            values, axes = (own[..., ::-1] for own in np.linalg.eigh(hessian.T))
+            sizes = np.sqrt(np.where(values > FLAT * values[:, :1].clip(0), values, 0))
+            residuals = -np.einsum("sck,cs->sk", axes, gradient) / np.where(sizes, sizes, np.inf)
+            yield sets.rows[0], axes.swapaxes(1, 2) * sizes[:, :, None], residuals

@@ -29,18 +29,23 @@ class Placing:
     """Turns a shifted batch into one whose `y` is its `Places`.
 
     Any random effects' columns join the block. The dense columns lose their stratum's `centres`,
-    which changes no likelihood, but keeps a risk from overflowing where strata lie far apart.
+    and the offset its stratum's mean. That changes no likelihood, but keeps a risk from
+    overflowing.
     """
 
     timeline: Timeline
     centres: Floats | None
+    mean_offsets: Floats | None = None
 
     def __call__(self, batch: Batch) -> Batch:
         places: Any = self.timeline.places(batch.y)
         dense, effects = batch.x.dense, tuple(batch.groups.cells) if batch.groups else ()
         if self.centres is not None:
             dense = dense - self.centres.take(places.strata, axis=1)
-        return batch._replace(x=Block(dense, batch.x.cells + effects), y=places, groups=None)
+        x, offset = Block(dense, batch.x.cells + effects), batch.offset
+        if offset is not None and self.mean_offsets is not None:
+            offset = offset - self.mean_offsets.take(places.strata)
+        return batch._replace(x=x, y=places, offset=offset, groups=None)
 
 
 @dataclass(frozen=True)
@@ -53,13 +58,15 @@ class RiskSets(Transformed):
     effects: int = 0  # the number of frailties, whose columns end each block
 
     @classmethod
-    def of(cls, rows: Rows, timeline: Timeline, efron: bool) -> RiskSets:
-        centres = None
-        if len(timeline.bounds) > 2:
+    def of(cls, rows: Rows, timeline: Timeline, efron: bool, with_offset: bool) -> RiskSets:
+        centres, mean_offsets = None, None
+        if len(timeline.bounds) > 2 or with_offset:
             count = int(timeline.strata[-1]) + 1
             sums = rows.reduce(partial(_stratum_sums, count), shifted=True).whole().T
             centres = sums / np.maximum(sums[0], 1) * (np.arange(len(sums)) > 0)[:, None]
-        return cls(rows, Placing(timeline, centres), rows.coding, efron=efron)
+            if with_offset:
+                centres, mean_offsets = centres[:-1], centres[-1]
+        return cls(rows, Placing(timeline, centres, mean_offsets), rows.coding, efron=efron)
 
     @property
     def timeline(self) -> Timeline:
@@ -191,7 +198,8 @@ def _in_columns(coding: Any, dense: Floats) -> Floats:
 
 def _stratum_sums(count: int, batch: Batch) -> Table:
     strata = batch.y[:, STRATUM].astype(np.intp)
-    return Table.of(Block(batch.x.dense), np.ones(len(strata)), strata, count)
+    dense = batch.x.dense if batch.offset is None else np.vstack([batch.x.dense, batch.offset])
+    return Table.of(Block(dense), np.ones(len(strata)), strata, count)
 
 
 def _plain_sums(timeline: Timeline, batch: Batch) -> SlotSums:

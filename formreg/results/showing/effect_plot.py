@@ -12,7 +12,9 @@ import pandas as pd
 
 from formreg.base.errors import DataError, FormregError, Note, check_share, counted, listed
 from formreg.design.bases.contrasts import level_text
+from formreg.design.design import Design
 from formreg.design.rows import DesignRows
+from formreg.design.values.factors import Categorical
 from formreg.families.links import LOG
 from formreg.inference.effects.marginal import marginal_predictions
 from formreg.inference.effects.postestimation import Postestimation
@@ -131,14 +133,25 @@ def _references(
     chosen: Mapping[str, Variable],
     varied: list[str],
 ) -> dict[str, Any]:
-    """The values that ratios are against: a typical number, or a factor's first level."""
-    formula = predictor.design.formula
-    labels = formula.strata.labels if formula.strata else ()
-    strata = {column for label in labels for column in formula.factors[label].named("column")}
+    """The values that ratios are against: a typical number, or a factor's reference level."""
+    design = predictor.design
+    strata = design.formula.strata_columns
     if varied[-1] in strata:
         raise DataError(f"{varied[-1]!r} has a baseline for each level, and so no ratio.")
     known = {name: usual.get(name, chosen[name]) for name in varied if name not in strata}
-    return {name: v.typical if v.continuous else v.values[0] for name, v in known.items()}
+    return {
+        name: v.typical if v.continuous else _reference(design, name, v)
+        for name, v in known.items()
+    }
+
+
+def _reference(design: Design, name: str, variable: Variable) -> Any:
+    for factor in (design.factors.get(reader) for reader in design.readers.get(name, ())):
+        if isinstance(factor, Categorical):
+            level = factor.levels[factor.reduced.reference or 0]
+            if level in variable.values:
+                return level
+    return variable.values[0]
 
 
 def _against(view: View[Any], frame: pd.DataFrame, others: pd.DataFrame, alpha: float) -> Floats:

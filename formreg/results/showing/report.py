@@ -111,7 +111,7 @@ class Reporting(Describing[Details]):
         if cv is None and groups is not None:
             raise FormregError("groups= is for the cross-validation, which cv=None leaves out.")
         page.check_extra()
-        focused = list(chosen_variables(self._view.design, focus))
+        focused = list(chosen_variables(self._view.settable_design, focus))
         with progress.showing("report"):
             model = self._description(scored=True).with_valid_alpha()
             folds = {"cv": cv, "groups": groups, "seed": seed}
@@ -259,6 +259,7 @@ def _add_effects(draft: _Draft, view: View[Any], model: Description, focus: list
         for column in design.formula.factors[factor].named("column")
         if not (design.formula.absorbs and column in design.formula.group_columns)
     )
+    focus = [name for name in focus if name in design.readers]  # a stratum has no ratio to draw
     views: dict[str, str | None] = {}
     for variable in dict.fromkeys([*focus, *ranked]):
         if len(views) >= MOST_EFFECTS and variable not in focus:

@@ -1,5 +1,7 @@
 """Awkward times, events, columns and sets give the right answer, or an error with the cause."""
 
+import re
+
 import numpy as np
 import pytest
 from cohorts import INFERT, LUNG, MGUS, NEW
@@ -190,11 +192,91 @@ def test_sets_that_lie_far_apart(sets):
     check_same(fr.clogit(formula, data).fit(), fr.clogit(formula, INFERT).fit())
 
 
-def test_a_large_offset():
-    check_same(cox("age", offset=LUNG["shift"] + 200), cox("age + offset(shift)"))
-    for size in (400, -400, 1000):
-        with pytest.raises(fr.DataError, match="offset is too far from zero"):
-            cox("age", offset=LUNG["shift"] + size)
+@pytest.mark.parametrize("terms", ["age", "age + strata(sex)"])
+@pytest.mark.parametrize("size", [-400, 1000])
+def test_a_large_offset(terms, size):
+    terms, moved = f"{terms} + offset(shift)", LUNG.assign(shift=LUNG["shift"] + size)
+    fit, plain = cox(terms, moved), cox(terms)
+    check_same(fit, plain)
+    assert_allclose([fit.llf, fit.llnull], [plain.llf, plain.llnull], 1e-10)
+    assert_allclose(curves(fit, moved[:3]), curves(plain, LUNG[:3]), 1e-7)
+
+
+@pytest.mark.parametrize("sets", ["set", "pooled"])
+def test_an_offset_that_is_constant_within_sets(sets):
+    formula = MATCHED.replace("set", sets)
+    fit = fr.clogit(formula, INFERT, offset=1000.0 * INFERT[sets]).fit()
+    check_same(fit, fr.clogit(formula, INFERT).fit())
+
+
+def test_an_offset_that_is_no_log():
+    with pytest.raises(fr.DataError, match="offset varies too much"):
+        cox("age", offset=100 * LUNG["age"])
+
+
+@each_model
+def test_a_term_cannot_use_the_time_that_it_predicts(model):
+    with pytest.raises(fr.FormulaError, match="'months', the time that they are to predict"):
+        model(TIMED + "age:np.log(months)", LUNG).fit()
+    fit = model("Surv(months - entry, died) ~ entry", LUNG).fit()
+    check_same(fit, model(TIMED + "entry", LUNG.eval("months = months - entry")).fit())
+
+
+@pytest.mark.parametrize("second", ["old", "age > 62"])
+def test_one_of_two_variables_of_the_strata_can_be_set(second, tmp_path):
+    data = LUNG.assign(old=LUNG["age"] > 62)
+    fit = cox(f"shift + strata(sex, {second})", data)
+
+    def mean(**values):
+        return fit.predict(data.assign(**values), times=12).to_numpy().mean()
+
+    means = [mean(sex="female"), mean(sex="male")]
+    assert_allclose(fit.marginal_predictions("sex", times=12)["estimate"], means, 1e-10)
+    effects = fit.marginal_effects(times=12)
+    expected = [means[1] - means[0], mean(old=True, age=70) - mean(old=False, age=50)]
+    assert_allclose(effects["estimate"][1:], expected, 1e-10)
+    if second == "old":
+        fit.report(tmp_path / "fit.html", focus="sex", cv=None)
+        assert "Means by sex at months" in (tmp_path / "fit.html").read_text()
+
+
+def test_strata_that_lack_a_combination_cannot_be_set():
+    fit = cox("age + strata(sex, old)", LUNG.assign(old=(LUNG["age"] > 62) * MALE))
+    with pytest.raises(fr.DataError, match="every combination"):
+        fit.marginal_predictions("sex", times=12)
+    assert list(fit.marginal_effects(times=12)["term"]) == ["age"]
+
+
+def test_events_and_sets_are_counted_without_their_weights():
+    fit = cox("age", weights=1 + MALE / 2)
+    matched = fr.clogit(MATCHED, INFERT, weights=INFERT["set"] / 10).fit()
+    for shown in (fit.summary(), fr.summary_col([fit])):
+        assert re.search(rf"Events +{LUNG['died'].sum()}\s", str(shown))
+    for shown in (matched.summary(), fr.summary_col([matched])):
+        assert re.search(r"Sets +83\s.*Cases +83\s", str(shown), re.DOTALL)
+
+
+def test_ratios_are_drawn_against_the_reference_and_readings_name_their_terms(tmp_path):
+    cox("C(sex, Treatment('male')) + age").report(tmp_path / "fit.html", cv=None)
+    page = (tmp_path / "fit.html").read_text()
+    assert "Against sex = male." in page
+    assert "No sign that the hazard ratio of age changes" in page
+
+
+def test_calls_that_need_another_model_name_it():
+    with pytest.raises(fr.FormregError, match="curves have no coefficients"):
+        fr.summary_col([fr.survfit(TIMED + "sex", LUNG).fit()])
+    with pytest.raises(fr.FormulaError, match='family="cox"'):
+        fr.lasso(TIMED + "age", LUNG)
+
+
+@pytest.mark.parametrize(
+    ("term", "advice"),
+    [("frailty(sex)", "Gaussian frailty"), ("tt(age)", "Split"), ("Surv(age)", "whole response")],
+)
+def test_terms_of_r_get_their_counterparts(term, advice):
+    with pytest.raises(fr.FormulaError, match=advice):
+        cox(term)
 
 
 def test_with_no_terms_the_hazard_is_nelson_and_aalen():

@@ -6,6 +6,7 @@ come after the coefficients, with a covariance that covers them all.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -18,6 +19,7 @@ from formreg.base.errors import DataError, ExtrapolationWarning, Note, listed
 from formreg.covariance.covariance import Covariance
 from formreg.design.bases.contrasts import contrasts_for
 from formreg.design.design import Design
+from formreg.design.groups import Groups
 from formreg.design.values.factors import Categorical
 from formreg.inference.effects.averaging import Rows, moved_by
 from formreg.inference.effects.estimands import Level, Quantity, Setting, Slope
@@ -66,17 +68,21 @@ def predictor_at(predictor: Predictor, baseline: Baseline, time: float, risk: bo
 
 
 def with_strata(design: Design) -> Design:
-    """The design with its strata as the first groups. One of few is a variable that can be set."""
+    """The design with its strata as the first groups. If they are few, they can be set."""
     assert design.strata is not None
     strata, formula = design.strata, design.formula
     formula = replace(formula, grouped=(strata.term, *formula.grouped))
     design = replace(design, formula=formula, groups=(strata, *design.groups))
-    [name, *others], levels = strata.term.labels, tuple(strata.labels[0].tolist())
-    if others or strata.size > MOST_SETTABLE or name in design.factors:
+    # To set one variable of several, each row needs a stratum at every value of it.
+    if strata.size > MOST_SETTABLE or strata.size < math.prod(map(len, strata.labels)):
         return design
-    factor = Categorical(levels, *contrasts_for(name, levels, None, levels, True))
-    formula = replace(formula, predictors=(*formula.predictors, name))
-    return replace(design, formula=formula, factors={**design.factors, name: factor})
+    factors = {}
+    for name, labels in zip(strata.term.labels, strata.labels, strict=True):
+        if name not in design.factors:
+            levels = tuple(labels.tolist())
+            factors[name] = Categorical(levels, *contrasts_for(name, levels, None, levels, True))
+    formula = replace(formula, predictors=(*formula.predictors, *factors))
+    return replace(design, formula=formula, factors={**design.factors, **factors})
 
 
 def follow_up_notes(design: Design, baseline: Baseline, time: float) -> list[Note]:
@@ -198,17 +204,21 @@ class _BaselineRows(Rows):
             return None
         labels = design.strata.term.labels
         if isinstance(quantity, Level):
-            return (
-                np.full(len(self.weights), quantity.code) if (quantity.factor,) == labels else None
-            )
-        columns = {
-            name for label in labels for name in design.formula.factors[label].named("column")
-        }
-        if columns.isdisjoint(dict(quantity.values)):
+            return self._at_level(design.strata, quantity) if quantity.factor in labels else None
+        if set(design.formula.strata_columns).isdisjoint(dict(quantity.values)):
             return None
         if design.strata.size > MOST_SETTABLE:
             raise DataError(f"A variable of over {MOST_SETTABLE} strata can only be set with at=.")
         return moved_by(quantity, design, self.encoded).members[0][1]
+
+    def _at_level(self, strata: Groups, level: Level) -> Ints:
+        """The rows' strata, with one of their variables at this level."""
+        shape = tuple(map(len, strata.labels))
+        if strata.size < math.prod(shape):
+            raise DataError(f"{level.factor} cannot be set, as some strata would have no rows.")
+        codes = np.array(np.unravel_index(self.encoded.members[0][1], shape))
+        codes[strata.term.labels.index(level.factor)] = level.code
+        return np.asarray(np.ravel_multi_index(tuple(codes), shape))
 
     @cached_property
     def _columns(self) -> Any:

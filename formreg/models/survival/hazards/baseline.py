@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from formreg.numerics.arrays import Floats, Ints
-from formreg.numerics.risk_sets.hazards import Hazards
+from formreg.numerics.risk_sets.timeline import Timeline
 from formreg.storage.codec import ARRAY, record
 
 NONE_YET = -1e100  # the log of the hazard before the first event, which no xβ can make up for
@@ -28,13 +28,13 @@ class Baseline:
     null: Floats = field(default_factory=lambda: np.empty(0))
 
     @classmethod
-    def of(cls, hazards: Hazards, centres: Floats) -> Baseline:
-        """`centres` has the linear predictor that the hazards are those of, in each stratum."""
-        timeline, steps = hazards.timeline, hazards.increments > 0
+    def of(cls, timeline: Timeline, increments: Floats, centres: Floats) -> Baseline:
+        """`centres` has the linear predictor that the increments belong to, in each stratum."""
+        steps = increments > 0
         strata, last = timeline.strata[steps], timeline.bounds[1:] - 1
         ends = np.zeros(len(centres))
         ends[timeline.strata[last]] = timeline.times[last] + timeline.tolerance
-        logs = np.log(timeline.through(hazards.increments)[steps]) - centres[strata]
+        logs = np.log(timeline.through(increments)[steps]) - centres[strata]
         return cls(strata, timeline.times[steps] - timeline.tolerance, logs, ends)
 
     def at(self, time: float) -> Floats:

@@ -20,20 +20,39 @@ from formreg.fitting.hints import hinting
 from formreg.fitting.independence import group_codes
 from formreg.fitting.model import Inputs
 from formreg.inference.bootstrap import Bootstrap
-from formreg.models.survival.hazards.matched import check_whole_sets, conditional_likelihood
+from formreg.inference.intervals import Prediction
+from formreg.models.glm.likelihood import LIKELIHOOD
+from formreg.models.survival.hazards.matched import (
+    Matched,
+    check_whole_sets,
+    conditional_likelihood,
+)
 from formreg.models.survival.hazards.model import PartialModel, relative_risk
-from formreg.models.survival.hazards.result import PartialResult
-from formreg.numerics.risk_sets.timeline import STATUS
+from formreg.models.survival.hazards.result import PartialResult, PartialView
+from formreg.numerics.arrays import weighted
+from formreg.numerics.risk_sets.timeline import STATUS, STRATUM
 from formreg.prediction.new_rows import frame_source
+from formreg.prediction.outputs import within_sets
 from formreg.render import numbers
 from formreg.results.asking.predicting import with_own_predictions
+from formreg.results.asking.resampling import DRAW
+from formreg.storage.codec import INTEGER, record
 from formreg.validation.cross_validation import CrossValidation
+
+
+class MatchedView(PartialView):
+    """Its details count the sets."""
+
+    details: Matched
 
 
 class ConditionalLogitResult(PartialResult):
     """A fitted conditional logistic regression."""
 
     _titles = {"clogit": "Conditional logistic regression"}
+    _saved_details = record(Matched, **LIKELIHOOD, sets=INTEGER, idle=INTEGER)
+    _view_type = MatchedView
+    _view: MatchedView
     _needs = "a model of matched sets"
 
     @property
@@ -45,9 +64,10 @@ class ConditionalLogitResult(PartialResult):
     def resid(self) -> pd.Series:
         """Whether each row is a case, less its share of its set's cases by `predict`."""
         rows = self._view.rows("resid")
-        y: Any = rows.encoded("resid").y
-        codes, cases = y[:, -1].astype(np.intp), y[:, STATUS]
-        return cases - self.predict() * np.bincount(codes, cases)[codes]
+        encoded: Any = rows.encoded("resid")
+        codes, cases = encoded.y[:, STRATUM].astype(np.intp), encoded.y[:, STATUS]
+        totals = np.bincount(codes, weighted(cases, encoded.piece.counts))
+        return cases - self.predict() * totals[codes]
 
     def predict(self, data: Any = None, *, which: str = "mean", **options: Any) -> pd.Series:
         """The chance that each row is its set's case, if the set has one.
@@ -65,12 +85,25 @@ class ConditionalLogitResult(PartialResult):
         if which == "linear":
             return linear
         sets = self._sets_of(source)
-        risks = np.exp(linear - linear.groupby(sets).transform("max").to_numpy())
-        counted = risks if copies is None else risks * copies
-        totals = counted.groupby(sets).transform("sum").to_numpy()
-        # A member whose risk is unknown leaves the chances of its whole set unknown.
-        unknown = linear.isna().groupby(sets).transform("any").to_numpy() | (sets < 0)
-        return (risks / totals).mask(unknown)
+        chances = within_sets(linear.to_numpy(), sets, copies)
+        return pd.Series(chances, linear.index).mask(sets < 0)
+
+    def get_prediction(self, data: Any = None, **options: Any) -> Prediction:
+        """With `which="linear"`, the log odds ratio to a row of zeros, with its errors."""
+        if options.get("which", "mean") == "mean":
+            raise FormregError(
+                'The chances within sets have no errors. Give which="linear" for log odds ratios, '
+                "or compare rows with marginal_means(...).pairwise()."
+            )
+        return super().get_prediction(data, **options)
+
+    def marginal_effects(self, at: Any = None, **options: Any) -> pd.DataFrame:
+        """As for any model, with `scale="ratio"` or `which="linear"`."""
+        return super().marginal_effects(at, **_relative(options))
+
+    def marginal_predictions(self, variables: Any, **options: Any) -> pd.DataFrame:
+        """As for any model, with `which="linear"`."""
+        return super().marginal_predictions(variables, **_relative(options))
 
     def bootstrap(
         self, statistic: Any = None, reps: int = 999, groups: Any = None, seed: int = 0
@@ -98,9 +131,10 @@ class ConditionalLogitResult(PartialResult):
         design = self._view.design
         formula = design.formula
         assert formula.strata is not None
-        names = [
-            c for label in formula.strata.labels for c in formula.factors[label].named("column")
-        ]
+        # A resample numbers the sets that it draws, but other rows have only their own labels.
+        labels = tuple(own for own in formula.strata.labels if own != DRAW or own in source.names)
+        formula = replace(formula, strata=replace(formula.strata, labels=labels))
+        names = list(formula.strata_columns)
         if absent := [name for name in names if name not in source.names]:
             raise DataError(
                 f"predict() compares the rows of a set, so it needs the column {absent[0]!r}."
@@ -111,13 +145,24 @@ class ConditionalLogitResult(PartialResult):
         return sets
 
     def _facts(self) -> dict[str, str]:
-        return {"Cases": numbers.count(self._view.events)} | super()._facts()
+        counts = {"Sets": self._view.details.sets, "Cases": self._view.events}
+        return {name: numbers.count(count) for name, count in counts.items()} | super()._facts()
 
     def _remarks(self) -> list[str]:
         text = (
             f"With no case or no control, {counted(self.uninformative_sets, 'set')} said nothing."
         )
         return super()._remarks() + [text] * bool(self.uninformative_sets)
+
+
+def _relative(options: dict[str, Any]) -> dict[str, Any]:
+    """Options whose answer does not depend on the sets' own intercepts, which are unknown."""
+    if options.get("scale") != "ratio" and options.get("which", "mean") == "mean":
+        raise FormregError(
+            "Odds are only known relative to others in a set, so their averages mean nothing. Use "
+            'odds_ratios(), or marginal_effects() with scale="ratio" or which="linear".'
+        )
+    return options
 
 
 class ConditionalLogit(PartialModel[ConditionalLogitResult]):

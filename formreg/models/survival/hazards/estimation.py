@@ -43,17 +43,16 @@ MOST_RISK = 1e100  # the information has its square, which must not overflow
 
 @dataclass(frozen=True)
 class Partial(MaximumLikelihood):
-    """The details of such a fit. `idle` counts the matched sets that say nothing."""
+    """The details of such a fit."""
 
     baseline: Baseline | None = None
     frailties: Frailties | None = None
-    idle: int = 0
 
 
 def risk_sets(family: RelativeRisk, rows: DesignRows) -> RiskSets:
     """The rows on their own timeline."""
     timeline = timeline_of(rows, 3 if family.kind == "fine_gray" else 2)
-    return RiskSets.of(rows, timeline, family.ties == "efron")
+    return RiskSets.of(rows, timeline, family.ties == "efron", bool(rows.design.formula.offsets))
 
 
 def relative_risks(family: RelativeRisk, search: Search, rows: DesignRows) -> Fit[Partial]:
@@ -145,7 +144,7 @@ def _held_sample(risk: RiskSets, rows: DesignRows) -> RiskSets:
     held: Any = subsample(rows, shifted=True)
     batch, statuses = held.batch, risk.timeline.statuses
     timeline = Timeline.of(Endings.of(batch.y, batch.counts, batch.weights, statuses))
-    return RiskSets.of(held, timeline, risk.efron).holding()
+    return RiskSets.of(held, timeline, risk.efron, batch.offset is not None).holding()
 
 
 def _scores(solution: RiskSolution, rows: DesignRows) -> Any:
@@ -174,15 +173,17 @@ def _check_offset(design: Design, risk: RiskSets, effects: int) -> None:
     met = totals[risk.timeline.weights[:, EVENT] > 0]
     if not ((totals < MOST_RISK).all() and (met > 1 / MOST_RISK).all()):
         raise DataError(
-            "The offset is too far from zero for its exponential to be held. It is the log of a "
-            "relative risk, so take the log, or subtract its mean in each stratum or set."
+            "The offset varies too much for its exponential to be held. It is the log of a "
+            "relative risk, so take the log of a size or a weight."
         )
 
 
 def _baseline(solution: RiskSolution) -> Baseline:
     null, typical = solution.basis.aliasing.null, _rows_at_risk(solution)
     centres = solution.in_columns(np.zeros_like(typical)) @ solution.estimates[:, 0]
-    baseline = Baseline.of(solution.hazards, centres)
+    if (mean_offsets := solution.placing.mean_offsets) is not None:
+        centres[: len(mean_offsets)] += mean_offsets
+    baseline = Baseline.of(solution.hazards.timeline, solution.hazards.increments, centres)
     if not null.size:
         return baseline
     mix = _mixed(null)

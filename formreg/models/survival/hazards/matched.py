@@ -5,26 +5,30 @@ A set with one case is a risk set with one event. The others need the exact sum 
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from formreg.base.errors import DataError, counted
+from formreg.covariance.scores import Scores
 from formreg.data.groups import Grouping
 from formreg.data.units import is_within
 from formreg.design.rows import DesignRows
+from formreg.families.family import LinearPredictor
+from formreg.families.links import IDENTITY
 from formreg.fitting.fit import Fit
 from formreg.models.survival.follow_up import timeline_of
 from formreg.models.survival.hazards.estimation import Partial, partial_likelihood
 from formreg.models.survival.hazards.family import RelativeRisk
-from formreg.models.survival.hazards.solution import RiskSolution
+from formreg.models.survival.hazards.solution import RiskSolution, held_pass
 from formreg.numerics.arrays import Floats, Ints, Mask, weighted
+from formreg.numerics.losses import Derivatives
 from formreg.numerics.newton.likelihood import Search
 from formreg.numerics.risk_sets.exact import ExactSets
-from formreg.numerics.risk_sets.partial import RiskSets
+from formreg.numerics.risk_sets.hazards import Hazards
+from formreg.numerics.risk_sets.partial import RiskSets, risks
 from formreg.numerics.risk_sets.timeline import STATUS, STRATUM
 from formreg.numerics.rows import Batch, Transformed
 
@@ -59,39 +63,79 @@ class _Sets:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Matched(Partial):
+    """The details of such a fit. Of its `sets`, the `idle` ones say nothing."""
+
+    sets: int
+    idle: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class MatchedSolution(RiskSolution):
     """Only the scores of whole sets mean anything."""
 
-    def score_pass(self, more: Callable[[Batch], Floats] | None = None) -> Callable[..., Any]:
+    @cached_property
+    def scores(self) -> Scores:
+        """A set has its own exact share of the information, which corrects for few clusters."""
         check_whole_sets(self.rows)
-        return super().score_pass(more)
+        columns = self.basis.coefficients(np.eye(self.basis.rank))
+        found = self.per_row(partial(_within_set, self.hazards, self.raw, columns), "")
+        x, y = found[2:], found[:2].T
+        self._put_exact(x, y, columns)
+        run, family = held_pass(self.rows, x, y), LinearPredictor(IDENTITY)
+        basis = self.basis.rewriting()
+        return Scores(self.rows, basis, family, self.inverse_root, _derivatives, run)
 
-    def _with_exact(self, scores: Floats, columns: Floats) -> Floats:
+    def _put_exact(self, x: Floats, y: Floats, columns: Floats) -> None:
+        """A set with several cases lends its rows to the factors of its information.
+
+        They are enough, since the rank of that is less than their number.
+        """
         sets = _Sets.of(self.rows)
-        if exact := _exact(self.rows, sets):
-            rows, own = sets.several, columns.T @ exact.scores(self.raw[:, 0])
-            scores[:, np.unique(rows)] = 0
-            np.add.at(scores.T, rows, (own / sets.copies[rows]).T)
-        return scores
+        if (exact := _exact(self.rows, sets)) is None:
+            return
+        several, lengths = sets.several, np.bincount(sets.codes)
+        order, starts = np.argsort(sets.codes, kind="stable"), np.cumsum(lengths) - lengths
+        exact = replace(exact, x=columns.T @ exact.x)
+        y[several] = 0
+        for members, factors, residuals in exact.factored(self.position):
+            codes = sets.codes[several[members]]
+            at, place = np.nonzero(np.arange(len(x)) < lengths[codes, None])
+            rows = order[starts[codes[at]] + place]
+            x[:, rows] = factors[at, place].T
+            y[rows] = np.c_[residuals[at, place], np.ones(len(rows))] / sets.copies[rows, None]
 
 
-def conditional_likelihood(family: RelativeRisk, search: Search, rows: DesignRows) -> Fit[Partial]:
+def _within_set(hazards: Hazards, raw: Floats, columns: Floats, batch: Batch) -> Floats:
+    """Each row's residual and chance of being the one case, then its gaps to the set's mean."""
+    places: Any = batch.y
+    slots = places.ends // hazards.timeline.statuses
+    chances = risks(raw, batch) * hazards.increments[slots]
+    gaps = batch.x.times(columns) - (hazards.mean_rows @ columns)[slots].T
+    return np.vstack([places.events - chances, chances, gaps])
+
+
+def _derivatives(batch: Batch, with_hessian: bool) -> Derivatives:
+    residuals, information = batch.y.T
+    return Derivatives(residuals, residuals[None], [information] * with_hessian)
+
+
+def conditional_likelihood(family: RelativeRisk, search: Search, rows: DesignRows) -> Fit[Matched]:
     """The fit, with the number of sets that say nothing."""
     sets = _Sets.of(rows)
     _check_sets(rows, sets)
-    fit = partial_likelihood(
+    fit: Fit[Any] = partial_likelihood(
         family, search, rows, matched_sets(rows), matched_sets, solution_type=MatchedSolution
     )
     # A set's weight is in its total risk too, where it adds a constant to the loss.
     single = sets.is_case & (sets.cases[sets.codes] == 1)
     constant, details = sets.weights[single] @ np.log(sets.weights[single]), fit.details
     idle = int(((sets.sizes > 0) & (sets.cases % sets.sizes.clip(1) == 0)).sum())
-    details = replace(
-        details, llf=details.llf + constant, llnull=details.llnull + constant, idle=idle
-    )
+    details = replace(details, llf=details.llf + constant, llnull=details.llnull + constant)
+    matched = Matched(**vars(details), sets=int(np.count_nonzero(sets.sizes)), idle=idle)
     # Predictions are within any sets, so the fit need not keep the labels of its own.
     predictor = replace(fit.predictor, design=replace(rows.design, strata=None))
-    return replace(fit, details=details, predictor=predictor)
+    return replace(fit, details=matched, predictor=predictor)
 
 
 def matched_sets(rows: DesignRows) -> RiskSets:
@@ -99,7 +143,8 @@ def matched_sets(rows: DesignRows) -> RiskSets:
     sets = _Sets.of(rows)
     edit = partial(_without_events, sets.cases > 1)
     edited = Transformed(rows, partial(_edited, edit), rows.coding)
-    return replace(RiskSets.of(edited, timeline_of(rows, 2, edit), False), exact=_exact(rows, sets))
+    risk = RiskSets.of(edited, timeline_of(rows, 2, edit), False, bool(rows.design.formula.offsets))
+    return replace(risk, exact=_exact(rows, sets))
 
 
 def check_whole_sets(rows: DesignRows) -> None:

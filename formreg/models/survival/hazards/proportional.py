@@ -22,9 +22,9 @@ from formreg.numerics.risk_sets.timeline import EVENT, STRATUM, Timeline
 from formreg.numerics.rows import Batch
 
 READINGS = (
-    "No sign that the hazard ratio changes over time.",
-    "The hazard ratio changes over time, so the estimate is an average. Use strata() for a factor, "
-    "or split the follow-up into periods.",
+    "No sign that the hazard ratio of {} changes over time.",
+    "The hazard ratio of {} changes over time, so the estimate is an average. Use strata() for a "
+    "factor, or split the follow-up into periods.",
 )
 OVERALL = (
     "No sign that any hazard ratio changes over time.",
@@ -45,16 +45,18 @@ def proportional_hazards(solution: RiskSolution) -> dict[str, Finding]:
     size, kept = layout.coding.contrasts.shape[0], solution.basis.aliasing.kept
     scores, left = scores[:size] @ layout.coding.contrasts, layout.coding.gram(left[:size, :size])
 
-    def finding(span: range, readings: tuple[str, str]) -> Finding:
+    def finding(name: str, span: range, readings: tuple[str, str]) -> Finding:
         own = [at for at in span if kept[at]]
         sizes = np.sqrt(np.abs(left[own, own])) + 1e-300
         inverse = np.linalg.pinv(left[np.ix_(own, own)] / sizes / sizes[:, None], 1e-12, True)
         chi2 = float(scores[own] / sizes @ inverse @ (scores[own] / sizes)) if own else np.nan
         p_value = float(scipy.stats.chi2.sf(chi2, len(own)))
-        return chi2, len(own), p_value, readings[p_value < LEVEL] if own else "It is aliased."
+        reading = readings[p_value < LEVEL] if own else "{} is aliased."
+        return chi2, len(own), p_value, reading.format(name)
 
-    found = {term_name(term): finding(span, READINGS) for term, span in layout.terms.items()}
-    return found | {"Global": finding(range(len(kept)), OVERALL)}
+    spans = {term_name(term): span for term, span in layout.terms.items()}
+    found = {name: finding(name, span, READINGS) for name, span in spans.items()}
+    return found | {"Global": finding("Every term", range(len(kept)), OVERALL)}
 
 
 def event_shares(rows: DesignRows, times: Floats) -> Floats:

@@ -13,9 +13,15 @@ import pandas as pd
 
 from formreg.base.errors import Note, check_choice, warn
 from formreg.data.sample import Sample
+from formreg.design.design import Design
 from formreg.models.glm.likelihood import LIKELIHOOD, LikelihoodResult, LikelihoodView
 from formreg.models.survival.follow_up import event_facts
-from formreg.models.survival.hazards.at_time import AtTimeView, follow_up_notes, predictor_at
+from formreg.models.survival.hazards.at_time import (
+    AtTimeView,
+    follow_up_notes,
+    predictor_at,
+    with_strata,
+)
 from formreg.models.survival.hazards.baseline import BASELINE, Baseline
 from formreg.models.survival.hazards.estimation import Partial
 from formreg.models.survival.hazards.family import RelativeRisk
@@ -33,7 +39,7 @@ from formreg.render.plots.canvas import show_panels
 from formreg.render.summary import EXPONENTIATED
 from formreg.results.showing.report import PlotMakers
 from formreg.results.view import View
-from formreg.storage.codec import INTEGER, optional, record
+from formreg.storage.codec import optional, record
 from formreg.validation.held_out import Candidate
 
 MOST_ENDS = 7  # the strata whose curves are drawn to their very end
@@ -57,8 +63,13 @@ class PartialView(LikelihoodView):
         """The concordance compares the rows with each other, so it needs them in memory."""
         if self.origin is None or self.origin.rows.in_memory:
             return super().metrics
-        events = cast(RiskSolution, self.fit.solution).hazards.timeline.weights[:, EVENT].sum()
-        return {"concordance": np.nan, "partial_deviance": -2 * self.details.llf / events}
+        solution, family = cast(RiskSolution, self.fit.solution), cast(RelativeRisk, self.family)
+        loss, efron = -self.details.llf, family.kind == "cox"
+        # As for any rows, the metric takes the frailties as known, and ties by Efron's method.
+        if self.design.groups or efron != (family.ties == "efron"):
+            loss = replace(solution.sets_of(solution.rows.fresh()), efron=efron).loss(solution.raw)
+        events = solution.hazards.timeline.weights[:, EVENT].sum()
+        return {"concordance": np.nan, "partial_deviance": 2 * loss / events}
 
 
 class PartialResult(LikelihoodResult):
@@ -69,7 +80,6 @@ class PartialResult(LikelihoodResult):
         **LIKELIHOOD,
         baseline=optional(BASELINE),
         frailties=optional(FRAILTIES),
-        idle=INTEGER,
     )
     _view_type = PartialView
     _view: PartialView
@@ -142,6 +152,10 @@ class HazardsView(TimesView[Any], PartialView):
     def absolute(self) -> tuple[View[Any], str]:
         time = self.typical_time
         return self.at_time(time, "mean"), f" at {self.time_name} = {time:g}"
+
+    @property
+    def settable_design(self) -> Design:
+        return with_strata(self.design) if self.design.strata else self.design
 
     def curve_times(self, count: int) -> tuple[Floats, bool]:
         """Every step of the baseline if they are few. The ends of follow-up count too."""

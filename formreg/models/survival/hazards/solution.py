@@ -88,15 +88,7 @@ class RiskSolution(Solution):
         scores: Any = RowScores.of(self.hazards, self.raw, columns, more) if columns.size else more
         if not self.rows.in_memory:
             return partial(_streamed, partial(after, self.placing, scores))
-        values = self._with_exact(self.per_row(scores, ""), columns)
-        places = self.rows.encoded("").piece.places
-        positions = np.zeros(places.max() + 1, np.intp)
-        positions[places] = np.arange(len(places))
-        return partial(_held, values, positions)
-
-    def _with_exact(self, scores: Floats, columns: Floats) -> Floats:
-        """Matched sets with several cases put their own scores in the place of these."""
-        return scores
+        return held_pass(self.rows, self.per_row(scores, ""))
 
 
 @dataclass(frozen=True)
@@ -129,6 +121,14 @@ def scores_of(rows: DesignRows, basis: Basis, root: Floats, run: Callable[..., A
     return Scores(rows, basis, LinearPredictor(IDENTITY), root, _ones, run)
 
 
+def held_pass(rows: DesignRows, x: Floats, y: Floats | None = None) -> Callable[..., Any]:
+    """A pass whose block is the (columns, rows) `x`, and whose response is any `y`."""
+    places = rows.encoded("").piece.places
+    positions = np.zeros(places.max() + 1, np.intp)
+    positions[places] = np.arange(len(places))
+    return partial(_held, x, y, positions)
+
+
 def martingale_residuals(hazards: Exposure, raw: Floats, batch: Batch) -> Floats:
     """(2, rows): each row's event, and that less the number that was expected of it."""
     places: Any = batch.y
@@ -159,6 +159,7 @@ def _as_scores(
 
 def _held(
     values: Floats,
+    response: Floats | None,
     positions: Any,
     rows: DesignRows,
     summarise: Callable[[Batch], Summary],
@@ -169,5 +170,5 @@ def _held(
     piece, order = encoded.piece, positions[encoded.piece.places]
     same = len(order) == values.shape[1] and (np.diff(order) == 1).all()
     x = Block(values if same else values[:, order])
-    assert encoded.y is not None
-    return summarise(Batch(x, encoded.y, piece.weights, piece.counts, tag(piece) if tag else None))
+    y: Any = encoded.y if response is None else response[order]
+    return summarise(Batch(x, y, piece.weights, piece.counts, tag(piece) if tag else None))
