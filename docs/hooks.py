@@ -3,6 +3,7 @@
 import inspect
 import re
 from pathlib import Path
+from typing import Any
 
 import griffe
 from mkdocs.structure.files import File
@@ -74,7 +75,8 @@ def api_sections():
             continue
         yield entry(f"formreg.{name}")
         model = inspect.get_annotations(inspect.unwrap(function), eval_str=True)["return"]
-        yield entry(f"{model.__module__}.{model.__name__}.fit", heading_level=4)
+        if model is not Any:  # otherwise the formula decides which model it is
+            yield entry(f"{model.__module__}.{model.__name__}.fit", heading_level=4)
 
     yield "## Functions"
     yield from (entry(f"formreg.{name}") for name in functions if name not in models)
