@@ -109,10 +109,7 @@ def predictions(predictor: Predictor, errors: RowErrors, rows: NewRows) -> Estim
     count = len(predictor.response.columns or [0])
     found = np.full((3 * count, rows.size), np.nan)
     if rows.encoded is not None:
-        contrasts, size = predictor.design.layout.coding.contrasts, predictor.coefficients.size
-        by_output = np.split(covariance.root[:size], family.outputs)
-        roots = np.vstack([contrasts @ root for root in by_output])
-        compute = partial(_with_errors, predictor, errors, roots)
+        compute = partial(_with_errors, predictor, errors, raw_roots(predictor, errors))
         most = max(MOST_CELLS // (covariance.root.shape[1] * count or 1), 1)
         found = rows.spread(per_row(rows.encoded, compute, most), rows.unusable)
     centres, sizes, df = found.reshape(3, -1)
@@ -134,17 +131,33 @@ def new_precisions(source: FrameSource, weights: Any) -> Floats | float:
     return precisions
 
 
-def _with_errors(predictor: Predictor, errors: RowErrors, roots: Floats, batch: Batch) -> Floats:
-    """The link of each mean, then its standard error by the delta method, and then its df."""
-    covariance = errors.covariance
-    centres, gradient = predictor.family.on_link_scale(predictor.of_batch(batch))
-    count, ancillary = predictor.family.predictors, covariance.root[predictor.coefficients.size :]
+def raw_roots(predictor: Predictor, errors: RowErrors) -> Floats:
+    """The covariance's root for a block's raw columns, one output after another."""
+    contrasts, size = predictor.design.layout.coding.contrasts, predictor.coefficients.size
+    by_output = np.split(errors.covariance.root[:size], predictor.family.outputs)
+    return np.vstack([contrasts @ root for root in by_output])
+
+
+def row_roots(
+    predictor: Predictor, errors: RowErrors, roots: Floats, batch: Batch, gradient: Floats
+) -> Floats:
+    """(values, rows, rank): the roots of values whose gradient is shaped like `mean_gradient`."""
+    count = predictor.family.predictors
+    ancillary = errors.covariance.root[predictor.coefficients.size :]
     by_output = batch.x.by_predictor(roots)
     if errors.of_groups:
         by_output = errors.of_groups(batch, by_output[0].T).T[None]
     combined = np.einsum("mor,okr->mrk", gradient[:, :count], by_output)
     if len(ancillary):
         combined += gradient[:, count:].swapaxes(1, 2) @ ancillary
+    return np.asarray(combined)
+
+
+def _with_errors(predictor: Predictor, errors: RowErrors, roots: Floats, batch: Batch) -> Floats:
+    """The link of each mean, then its standard error by the delta method, and then its df."""
+    covariance = errors.covariance
+    centres, gradient = predictor.family.on_link_scale(predictor.of_batch(batch))
+    combined = row_roots(predictor, errors, roots, batch, gradient)
     df = covariance.along(combined).df if covariance.satterthwaite else np.zeros_like(centres)
     return np.vstack([centres, _errors(predictor, covariance, combined), df])
 

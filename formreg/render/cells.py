@@ -14,6 +14,7 @@ Row = tuple[str, ...]
 INDENT = "\N{EM SPACE}"  # starts the label of a level, under the heading of its factor
 LONGEST_LINE = 44  # the characters after which a column of words wraps
 NUMBER = re.compile(r"[(<]?[-+]?\d[\d,]*(?P<tail>(\.\d*)?(e[-+]\d+)?\)?\**)")
+NAMED = re.compile(r"^(edf|\(p [<=]) ")  # as before a smooth's two numbers
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
 
@@ -145,7 +146,7 @@ def one_line(text: str) -> str:
 
 def tail(cell: str) -> str:
     """What follows a number's integer part: decimals, exponent, parenthesis and stars."""
-    return found["tail"] if (found := NUMBER.fullmatch(cell)) else ""
+    return found["tail"] if (found := NUMBER.fullmatch(NAMED.sub("", cell))) else ""
 
 
 def _printable_grid(grid: Grid) -> Grid:

@@ -19,8 +19,10 @@ BASES = {
     "cr": "cubic spline",
     "cc": "cyclic spline",
     "poly": "polynomial",
+    "s": "smooth",
 }
 BASIS = re.compile(rf"({'|'.join(BASES)})\(`?([^,()`]+)`?(,.*)?\)")  # its column and options
+SURFACE = re.compile(r"s\([^,]*, [^=]*[,)]")  # its second argument is no option
 PACKED = "formreg labels: "  # tells them from a user's own text
 PARTS = {"": "Mean", "zero": "Zero inflation", "hurdle": "Hurdle", "dispersion": "Dispersion"}
 
@@ -45,7 +47,8 @@ class Part(NamedTuple):
             if key in rename:
                 return rename[key]
         own = {column: rename[column] for column in self.columns if column in rename}
-        if (basis := BASIS.fullmatch(self.variable)) and basis[2] in own:
+        basis = None if SURFACE.match(self.variable) else BASIS.fullmatch(self.variable)
+        if basis and basis[2] in own:
             return f"{own[basis[2]]} ({BASES[basis[1]]}{substituted(basis[3] or '', own)})"
         return substituted(self.variable, own)
 

@@ -100,6 +100,11 @@ def count(value: float) -> str:
     return f"{value:,.0f}"
 
 
+def degrees(value: float) -> str:
+    """Degrees of freedom, which are whole unless some are effective ones."""
+    return count(value) if value % 1 == 0 else f"{value:,.2f}"
+
+
 def published_p_value(value: float) -> str:
     """Three decimals, as journals print them."""
     return "<0.001" if value < 0.001 else p_value(value)

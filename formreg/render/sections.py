@@ -14,11 +14,12 @@ from formreg.render.cells import Grid, Sheet
 from formreg.render.findings import denoised, unless, without_noise
 from formreg.render.labels import reference_notes
 from formreg.render.parts import has_parts
+from formreg.render.smooths import ABOUT_EDF, smooth_grid
 from formreg.render.summary import Description, inferred_cells, readable_coefficients, readable_grid
 
 MOST_WITH_ZEROS = 30
 TEST_COLUMNS: dict[str, tuple[str, Callable[[pd.Series], Iterable[str]]]] = {
-    "df": ("Df", partial(map, numbers.count)),
+    "df": ("Df", partial(map, numbers.degrees)),
     "df_denom": ("Denominator df", partial(numbers.aligned, digits=3)),
     "F": ("F", numbers.aligned),
     "chi2": ("Chi-squared", numbers.aligned),
@@ -54,6 +55,12 @@ def coefficients(model: Description) -> Sheet:
             "parts then hold where that variable is zero or at its reference."
         )
     return _listing(model, reading, readable_coefficients(model), reference_notes(model.labels))
+
+
+def smooths(model: Description) -> Sheet:
+    """The smooths and their tests."""
+    reading = "A smooth is a curve whose shape the data chose. The plots below show each."
+    return Sheet(reading, (smooth_grid(model.smooths),), (ABOUT_EDF,))
 
 
 def ratios(model: Description) -> Sheet:

@@ -16,6 +16,7 @@ from formreg.render.dispersion import with_valid_alpha
 from formreg.render.findings import unless
 from formreg.render.labels import Label, reference_notes
 from formreg.render.parts import has_parts, headed, heading, ratio_of
+from formreg.render.smooths import ABOUT_EDF, SmoothRow, smooth_grid
 from formreg.render.tables.table import Summary
 
 EXPONENTIATED = "Exponentiated, the coefficients are {} ratios."
@@ -50,6 +51,8 @@ class Description:
         What the coefficients' exponentials are ratios of, such as "odds", if anything.
     methods : tuple of str
         Sentences that say which method replaced the usual one, and how to get the usual one.
+    smooths : tuple of SmoothRow
+        Their columns are in neither `tidy` nor `labels`.
     """
 
     title: str
@@ -67,6 +70,12 @@ class Description:
     remarks: tuple[str, ...]
     components: Grid | None = None  # the variances of any random effects
     methods: tuple[str, ...] = ()
+    smooths: tuple[SmoothRow, ...] = ()
+
+    @property
+    def every_label(self) -> tuple[Label, ...]:
+        """Those of the coefficients, and then those of the smooths."""
+        return (*self.labels, *(row.label for row in self.smooths))
 
     @property
     def response(self) -> str:
@@ -111,9 +120,14 @@ def summarise(description: Description) -> Summary:
     title, notes = f"{description.title}: {description.formula}", description.notes
     references = reference_notes(description.labels)
     extra = [description.components] if description.components else []
+    plain, readable = [_as_statsmodels(description)], [readable_coefficients(description)]
+    if smooths := description.smooths:
+        kept = bool(description.labels)  # a Cox model may have nothing else
+        plain = [*plain[:kept], smooth_grid(smooths, readable=False)]
+        readable, notes = [*readable[:kept], smooth_grid(smooths)], (ABOUT_EDF, *notes)
     return Summary(
-        Sheet(title, (facts, _as_statsmodels(description), *extra), notes),
-        Sheet(title, (facts, readable_coefficients(description), *extra), (*references, *notes)),
+        Sheet(title, (facts, *plain, *extra), notes),
+        Sheet(title, (facts, *readable, *extra), (*references, *notes)),
     )
 
 

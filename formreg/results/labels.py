@@ -18,6 +18,7 @@ from formreg.design.groups import Groups
 from formreg.design.language.algebra import Term, part_of
 from formreg.design.language.indicators import indicator_text
 from formreg.design.layout import term_name
+from formreg.design.smooths import Smooth
 from formreg.design.values.factors import Categorical
 from formreg.inference.estimates import INFERRED
 from formreg.inference.parameters import Parameters
@@ -88,6 +89,9 @@ def exponentiated_notes(
 
 def term_label(design: Design, term: Term) -> Label:
     """The label of a whole term."""
+    for smooth in design.smooths:
+        if term_name(smooth.term) == term_name(term):
+            return smooth_label(design, smooth).whole_term()
     return Label(
         term_name(term),
         term_name(term),
@@ -96,9 +100,19 @@ def term_label(design: Design, term: Term) -> Label:
     )
 
 
+def smooth_label(design: Design, smooth: Smooth) -> Label:
+    """The label of a smooth, whose own name has any `by` in it already."""
+    own, *by = smooth.term
+    columns = tuple(column for name in smooth.term for column in factor_name(design, name).columns)
+    level = _parts(design, by[0])[smooth.level].level if by else None
+    parts = (Part(own, own, columns, level),)
+    return Label(smooth.name, term_name(smooth.term), parts, part=_argument(design, smooth.term))
+
+
 def term_labels(design: Design) -> str:
     """The terms' labels, for a frame's `attrs`. Terms that read alike keep patsy's names."""
     labels = [term_label(design, term) for term in design.layout.terms]
+    labels += [smooth_label(design, own) for own in design.smooths if own.level]
     counts = Counter(label.text() for label in labels)
     return packed(label for label in labels if counts[label.text()] == 1)
 

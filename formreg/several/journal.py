@@ -78,7 +78,7 @@ def one_at_a_time(fit: Any, model: Description) -> Tested:
         remarks.append(f"The unadjusted fits keep the {sets}.")
     if view.design.formula.parts:
         remarks.append("In the unadjusted fits, each other part has only its intercept.")
-    if any(len(term) > 1 for term in terms):
+    if any(len(term_label(view.design, term).parts) > 1 for term in terms):
         remarks.append("An unadjusted interaction is fitted with its parts.")
     tidy = pd.concat(part for parts in by_class for part in parts)
     said = tuple(_about(names, len(terms), sentence) for sentence, names in methods.items())

@@ -29,6 +29,7 @@ from formreg.several.side_by_side import (
     renamed_warnings,
     row_key,
     row_labels,
+    smooth_notes,
     star_legend,
     stars_of,
 )
@@ -96,7 +97,8 @@ def journal_table(
         list(alone.values()), arrangement.rename
     )
     labels = [label for model in models.values() for label in model.labels]
-    legend += [CURVES] * any(label.in_basis for label in shown) + interaction_notes(labels)
+    legend += [CURVES] * any(label.in_basis for label in shown) + smooth_notes(models, shown)
+    legend += interaction_notes(labels)
     if interaction_notes(filter(has_heading, labels)) and any(fit.test for fit in fits.values()):
         legend.append(WITHOUT_INTERACTIONS)
     if alone:  # a method of the adjusted fit may not be that of the unadjusted ones
@@ -173,6 +175,13 @@ def _blocks(name: str, fit: Tested, foot: Row, look: Look, wanted: Sequence[str]
             cells[row_key(label)] = estimate, _p_value(row.p_value)
             if (reference := _reference(label)) is not None:
                 cells[_term_key(label), reference] = f"{ratios:d} (reference)", ""
+        for smooth in model.smooths:
+            cells[_term_key(smooth.label)] = (
+                "",
+                _p_value(fit.p_values.get(smooth.label.term, np.nan)),
+            )
+            edf = smooth.edf_text + stars_of(smooth.p_value, look)
+            cells[row_key(smooth.label)] = edf, _p_value(smooth.p_value)
         blocks.append(_Block(": ".join(filter(None, [name, title])), heading, cells, foot))
         foot = ("",) * len(foot)
     return blocks

@@ -36,6 +36,7 @@ from formreg.render.parts import (
     section_of,
 )
 from formreg.render.phrases import named, reworded
+from formreg.render.smooths import ABOUT_EDF
 from formreg.render.summary import EXPONENTIATED, ROW_FACTS, Description
 from formreg.render.tables.table import Summary
 
@@ -102,7 +103,8 @@ def side_by_side(
         "centre" if look.intervals else "point",
     )
     closing = closing_notes(models, set(shown), hidden, look, arrangement.rename)
-    automatic = [*_legend(models, look), *closing] if look.auto_notes else []
+    legend = _legend(models, look) + smooth_notes(models, shown)
+    automatic = legend + closing if look.auto_notes else []
     sheet = Sheet(caption, (grid,), (*automatic, *notes))
     return Summary(sheet, sheet)
 
@@ -115,7 +117,7 @@ def arranged(
         raise FormregError(
             "odds_ratios and exponentiate need coefficients that are log-odds or logs of ratios."
         )
-    labels = _by_term([label for model in models.values() for label in model.labels])
+    labels = _by_term([label for model in models.values() for label in model.every_label])
     others = {name for m in models.values() for name in (m.response, *m.response_columns)}
     others |= {m.facts[key] for m in models.values() for key in ROW_FACTS if key in m.facts}
     shown, hidden = _chosen(labels, others | how.others, how)
@@ -134,7 +136,7 @@ def in_parts(
         ratios = {
             ratio_of(part, model.ratio) if model.ratio and not label.ancillary else None
             for model in models.values()
-            for label in model.labels
+            for label in model.every_label
             if section_of(label) == part and (part or not label.ancillary)
         }
         return heading(part, rename, ratios.pop() if look.ratios and len(ratios) == 1 else None)
@@ -153,6 +155,12 @@ def closing_notes(
     own = [_model_notes(model, referenced, look, rename) for model in models.values()]
     left_out = [f"Fitted but not shown: {_first_few(hidden)}."] if hidden else []
     return [*_merged_notes(list(models), own), *left_out]
+
+
+def smooth_notes(models: Mapping[str, Description], shown: Sequence[Label]) -> list[str]:
+    """How to read the row of a smooth, if one is shown."""
+    smooths = {row.label for model in models.values() for row in model.smooths}
+    return [] if smooths.isdisjoint(shown) else [ABOUT_EDF]
 
 
 def stars_of(p_value: float, look: Look) -> str:
@@ -178,7 +186,7 @@ def row_key(label: Label) -> Hashable:
 def renamed_warnings(model: Description, rename: Mapping[str, str]) -> tuple[str, ...]:
     """The model's warnings, which name its rows as the table does."""
     return tuple(
-        relabelled(reworded(text, rename), model.labels, rename) for text in model.warnings
+        relabelled(reworded(text, rename), model.every_label, rename) for text in model.warnings
     )
 
 
@@ -250,7 +258,11 @@ def _writer(model: Description, keys: set[Hashable], look: Look) -> numbers.Writ
 def _column(
     model: Description, tidy: pd.DataFrame, look: Look, number: numbers.Writer
 ) -> dict[Hashable, tuple[str, str]]:
-    return {
+    smooths = {
+        row_key(row.label): (row.edf_text + stars_of(row.p_value, look), f"({row.p_text})")
+        for row in model.smooths
+    }
+    return smooths | {
         row_key(label): _cells(row, model, look, number, label)
         for label, row in zip(model.labels, tidy.itertuples(), strict=True)
     }

@@ -81,6 +81,7 @@ def summary_col(
 
     If a fit has a zero or a dispersion part, each part's rows stand under a heading. A name such as
     `"x"` then means that term in every part, `"zero.x"` in one, and `"Dispersion"` a whole part.
+    A smooth has one row, with its effective degrees of freedom and its p-value.
 
     Parameters
     ----------
@@ -289,7 +290,8 @@ def _statistic(fit: Any, name: str) -> FootCell:
         return str(values[name])
     if name.endswith("pvalue") and values[name] < numbers.SMALLEST_P:  # it may have underflowed
         return numbers.p_value(values[name])
-    return numbers.count(values[name]) if name in COUNTS else denoised(name, float(values[name]))
+    value = float(values[name])
+    return numbers.degrees(value) if name in COUNTS else denoised(name, value)
 
 
 def _info(fits: Sequence[Any], heading: str, find: Any) -> list[FootCell]:

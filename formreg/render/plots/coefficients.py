@@ -14,6 +14,7 @@ from formreg.numerics.arrays import Floats
 from formreg.render import numbers
 from formreg.render.findings import NOT_ESTIMABLE
 from formreg.render.labels import Label, brief_texts, picked, ratio_notes, reference_notes
+from formreg.render.options import texts
 from formreg.render.parts import has_parts, heading, ratios_text
 from formreg.render.plots import canvas, overlay
 from formreg.render.plots.canvas import Caption
@@ -179,10 +180,20 @@ def _ticks(labels: Sequence[str]) -> list[str]:
     return [canvas.wrapped(label.rpartition(UNDER)[2], 24) for label in labels]
 
 
+def _refuse_smooths(model: Description, terms: Sequence[str] | None) -> None:
+    """Point to the right plot, if a smooth is all that there is or all that a name picks."""
+    firsts = (min(picked("terms", model.every_label, name)) for name in texts(terms))
+    alone = terms is None and not any(label.parts for label in model.labels)
+    if alone or any(at >= len(model.labels) for at in firsts):
+        raise DataError("A smooth has no single coefficient to plot. Use plot_smooths().")
+
+
 def _chosen(
     model: Description, spreads: Spreads, terms: Sequence[str] | None, top: int | None
 ) -> tuple[list[int], list[str]]:
     """The columns to draw, and a remark if they are not all that were asked for."""
+    if model.smooths:
+        _refuse_smooths(model, terms)
     if not model.labels:
         raise DataError("The fit has no coefficients, so there is nothing to plot.")
     if terms is None:  # an intercept is on another scale, and would flatten the rest

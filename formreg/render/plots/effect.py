@@ -49,8 +49,8 @@ class EffectPlot:
         Whether numbers or dates get a point each, as levels do, in place of a curve.
     joined : bool
         Whether lines join the points.
-    ratios : bool
-        Whether the values are ratios, which get a log axis.
+    ratios, differences : bool
+        Whether the values are those, against some reference. Ratios get a log axis.
     """
 
     variable: str
@@ -68,10 +68,13 @@ class EffectPlot:
     label: str | None = None
     observed: Observed | None = None
     ratios: bool = False
+    differences: bool = False
 
     @property
     def caption(self) -> Caption:
         reading = f"What the model predicts as {self.variable} alone changes."
+        if self.ratios or self.differences:
+            reading = f"How the prediction at each {self.variable} compares with the reference."
         if self.stacked:
             reading += " The height of each colour is the probability of its class."
         elif np.isfinite(self.values[..., 1]).any():
@@ -104,6 +107,8 @@ class EffectPlot:
         if self.ratios:
             ax.axhline(1, **canvas.GUIDE)
             set_log_scale(ax, "y")
+        elif self.differences:
+            ax.axhline(0, **canvas.GUIDE)
         if self.probabilities:
             top = 1 if self.stacked or self.observed else min(1.1 * np.nanmax(self.values) or 1, 1)
             overlay.cover(ax, "y", -0.02 * top, 1.02 * top)
@@ -122,7 +127,7 @@ class EffectPlot:
             colour = canvas.colour(styles[class_ if self.classes else group])
             style, values = styles[group if self.groups else class_], self.values[class_, group]
             if not self._has_points:
-                handles += self._line(ax, values, colour, style)
+                handles += draw_curve(ax, self.along, values, colour, style)
                 continue
             handles += _points(ax, places + dodge, values, colour, style)
             if self.joined:
@@ -161,11 +166,13 @@ class EffectPlot:
                 ax.plot(self.along, top, color="white", linewidth=0.8)
         return handles
 
-    def _line(self, ax: Any, values: Floats, colour: str, style: int) -> Any:
-        prediction, low, high = values.T
-        if np.isfinite(low).any():
-            ax.fill_between(self.along, low, high, color=colour, alpha=0.18, linewidth=0)
-        return ax.plot(self.along, prediction, canvas.dashes(style), color=colour, linewidth=1.8)
+
+def draw_curve(ax: Any, x: Any, values: Floats, colour: str, style: int) -> Any:
+    """Draw (x, 3) estimates and limits as a line in a band, and give the line in a list."""
+    prediction, low, high = values.T
+    if np.isfinite(low).any():
+        ax.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
+    return ax.plot(x, prediction, canvas.dashes(style), color=colour, linewidth=1.8)
 
 
 def _points(ax: Any, x: Floats, values: Floats, colour: str, style: int) -> Any:

@@ -44,6 +44,8 @@ def set_log_scale(ax: Any, axis: str) -> None:
         ticks.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
     elif decades < 2.4:
         ticks.set_major_locator(ticker.LogLocator(subs=(1, 2, 5), numticks=10))
+    elif decades < 3:
+        ticks.set_major_locator(ticker.LogLocator(subs=(1, 3), numticks=10))
     else:
         ticks.set_major_locator(ticker.LogLocator(10 ** np.ceil(decades / 5), numticks=10))
     ticks.set_major_formatter(ticker.StrMethodFormatter("{x:.10g}" if decades < 1 else "{x:g}"))

@@ -12,14 +12,17 @@ import pandas as pd
 
 from formreg.base.errors import DataError
 from formreg.fitting.fit import Details
+from formreg.numerics.arrays import Floats
 from formreg.render.parts import has_parts
+from formreg.render.smooths import ABOUT_EDF, SmoothRow
 from formreg.render.summary import Description, summarise
 from formreg.render.tables.frames import frame_of
 from formreg.render.tables.table import Summary
+from formreg.results.asking.term_tests import smooth_tests
 from formreg.results.findings import with_findings
-from formreg.results.labels import exponentiated_notes, parameter_labels, with_labels
+from formreg.results.labels import exponentiated_notes, parameter_labels, smooth_label, with_labels
 from formreg.results.showing.description import describe, with_scores
-from formreg.results.view import Viewed
+from formreg.results.view import View, Viewed
 
 
 class Describing(Viewed[Details]):
@@ -108,7 +111,23 @@ class Describing(Viewed[Details]):
             self._title, self._view.fit, self._view.record, self._view.parameters, alpha, *parts
         )
         about_summary = self._summary_methods() if scored else []
-        return replace(model, methods=(*self._method_notes(), *about_summary))
+        methods = (*self._method_notes(), *about_summary)
+        return replace(model, methods=methods, smooths=_smooth_rows(self._view))
+
+
+def _smooth_rows(view: View[Any]) -> tuple[SmoothRow, ...]:
+    tests = smooth_tests(view) if view.design.smooths else {}
+    labels = (smooth_label(view.design, smooth) for smooth in view.design.smooths)
+    return tuple(
+        SmoothRow(label, test.edf, test.statistic, test.p_value, test.df_denom is not None)
+        for label, test in zip(labels, tests.values(), strict=True)
+    )
+
+
+def shown_spreads(view: View[Any]) -> Floats | None:
+    """The standard deviations of the columns that a description has, which are no smooth's."""
+    hidden = [at for smooth in view.design.smooths for at in smooth.columns]
+    return None if view.spreads is None else np.delete(view.spreads, hidden)
 
 
 def description_of(
@@ -128,5 +147,6 @@ def _as_summarised(result: Describing[Any]) -> pd.DataFrame:
     """A table of a fit must agree with its summary."""
     model, frame = result._description(), result.tidy()
     frame = frame.assign(**model.tidy[["statistic", "p_value", "conf_low", "conf_high"]])
-    frame.attrs["notes"] = model.methods
+    smooths = [f"{row.label.text()}: {row.edf_text}, {row.p_text}." for row in model.smooths]
+    frame.attrs["notes"] = (*smooths, *[ABOUT_EDF] * bool(smooths), *model.methods)
     return frame

@@ -17,7 +17,7 @@ from formreg.inference.parameters import Parameters
 from formreg.prediction.predictor import Predictor
 from formreg.render import numbers
 from formreg.render.findings import denoised
-from formreg.render.summary import Description
+from formreg.render.summary import EXPONENTIATED, Description
 from formreg.results.findings import shown_tidy, without_rounding
 from formreg.results.labels import parameter_labels, variable_name
 from formreg.results.remarks import column_text, counts_text
@@ -107,6 +107,8 @@ def describe(
     shown = _statistics_text(
         {name: v for name, v in statistics.items() if name in known}, fit.predictor.family
     )
+    if not parameters.terms:
+        remarks = [text for text in remarks if not text.startswith(EXPONENTIATED.split("{")[0])]
     if record.tally.weightless:
         remarks = [f"Left out {counted(record.tally.weightless, 'row')} of zero weight.", *remarks]
     return Description(
@@ -151,7 +153,7 @@ def _statistics_text(statistics: Mapping[str, float], family: Family) -> dict[st
     def text(name: str, value: float) -> str:
         if name in p_values and value < 0.001:
             return numbers.p_value(value)
-        return numbers.count(value) if name in COUNTS else write(value)
+        return numbers.degrees(value) if name in COUNTS else write(value)
 
     return {
         parameter_heading(family, name): text(name, value) for name, value in statistics.items()

@@ -12,13 +12,9 @@ import pandas as pd
 
 from formreg.base.errors import DataError, FormregError, Note, check_share, counted, listed
 from formreg.design.bases.contrasts import level_text
-from formreg.design.design import Design
 from formreg.design.rows import DesignRows
-from formreg.design.values.factors import Categorical
-from formreg.families.links import LOG
 from formreg.inference.effects.marginal import marginal_predictions
 from formreg.inference.effects.postestimation import Postestimation
-from formreg.inference.estimates import Estimates
 from formreg.inference.intervals import predictions
 from formreg.numerics.arrays import Floats
 from formreg.prediction.new_rows import NewRows, read_new
@@ -28,6 +24,14 @@ from formreg.prediction.typical import Variable
 from formreg.render import numbers
 from formreg.render.plots.effect import EffectPlot, axis_of
 from formreg.results.remarks import group_remarks, prediction_name, scale_remarks
+from formreg.results.showing.comparing import (
+    Comparison,
+    against_text,
+    interacting,
+    odds_text,
+    reference_values,
+    through,
+)
 from formreg.results.showing.observed import observed_rows
 from formreg.results.view import View, is_relative
 
@@ -45,50 +49,48 @@ def effect_plot(
     alpha: float = 0.05,
     fitted: Postestimation | None = None,
     data: DesignRows | None = None,
+    reference: Any = None,
 ) -> tuple[EffectPlot, list[Note]]:
     """The predictions along `variable`, for each of a few values of `by`.
 
     With `fitted`, they are averaged over its rows. Otherwise the other variables are held still.
-    With `data`, its rows are drawn too.
+    With `data`, its rows are drawn too. With a `reference`, they are compared with those there.
     """
-    whole, whose = view.design, group_remarks(view.predictor, fitted)
-    predictor, varied = (
-        view.predictor.without_groups(),
-        [variable] if by is None else [by, variable],
-    )
+    predictor = view.predictor.without_groups()
+    varied = [variable] if by is None else [by, variable]
     check_share("alpha", alpha)
-    _check_drawable(predictor, fitted, data)
+    _check_drawable(predictor, fitted, data, reference)
     usual, variables = view.variables, _with_choices(predictor, view.variables, varied, at or {})
     groups, remarks = ((), []) if by is None else _groups(by, variables[by])
     along = variables[variable]
+    if fitted and along.continuous and along.rule != GIVEN:  # each value costs a pass over the rows
+        along = replace(along, values=along.values[:-1:AVERAGED_STRIDE] + along.values[-1:])
+    against = reference_values(predictor, usual, variables, varied, reference)
+    comparison = Comparison.of(predictor, bool(fitted)) if against else None
+    if reference is not None:
+        along = through(along, against[variable])
     others = {n: variables[n] for n in predictor.design.formula.inputs if n not in varied}
     held = {name: found for name, found in others.items() if not fitted or found.rule == GIVEN}
     setting = {name: found.typical for name, found in held.items()}
+    grid = ({by: groups} if by else {}) | {variable: along.values}
     if fitted:
-        if along.continuous and along.rule != GIVEN:  # each value costs a pass over the rows
-            along = replace(along, values=along.values[:-1:AVERAGED_STRIDE] + along.values[-1:])
-        grid = {variable: along.values} | ({by: groups} if by else {})
-        found, notes = marginal_predictions(fitted, grid, None, setting)
-        values = np.column_stack([found.means, *found.limits(alpha)])
-        values = values.reshape(len(predictor.response.columns or [0]), -1, 3)
+        values, notes = _averaged(fitted, grid, setting, comparison, against, alpha)
         remarks.append("Averaged over the fitted rows.")
     else:
-        cells = pd.DataFrame(product(*([groups] if groups else []), along.values), columns=varied)
-        frame = pd.DataFrame({**setting, **cells}, cells.index)
-        rows = read_new(predictor, frame, "plot_effect()")[0]
-        values, notes = _with_limits(view, predictor, rows, alpha), rows.notes()
-        if is_relative(predictor):
-            against = _references(predictor, usual, variables, varied)
-            values = _against(view, frame, frame.assign(**against), alpha)
-            texts = (f"{name} = {value_text(value)}" for name, value in against.items())
-            remarks.append(f"Against {' and '.join(texts)}.")
+        values, notes = _held_still(view, grid, setting, comparison, against, alpha)
     if np.isnan(values[..., 0]).all():
         raise DataError("No prediction is estimable at these values. Choose others with at=.")
-    response = predictor.response
-    stacked = response.ordered and by is None
+    response, classes = predictor.response, predictor.response.columns
+    remarks += against_text(against, by)
+    if comparison and comparison.link is None:
+        classes, held = predictor.outputs, interacting(predictor.design, held, varied)
+        remarks += odds_text(predictor)
+    stacked = response.ordered and by is None and not comparison
     if np.isfinite(values[..., 1]).any() and not stacked:
         remarks.append(f"{numbers.level(alpha)} intervals.")
-    remarks += whose + scale_remarks(whole)
+    if not (comparison and comparison.link is None and predictor.family.is_linear):
+        remarks += group_remarks(view.predictor, fitted)
+    remarks += scale_remarks(view.design)
     axis, observed = axis_of(along.values, along.continuous), None
     if data:
         levels = {variable: along.values} if isinstance(axis, tuple) else {}
@@ -100,75 +102,75 @@ def effect_plot(
         variable,
         axis,
         values.reshape(len(values), -1, len(along.values), 3),
-        tuple(map(level_text, response.columns or ())),
+        tuple(map(level_text, classes or ())),
         by or "",
         tuple(map(value_text, groups)),
-        prediction_name(predictor),
-        bool(response.classes) and predictor.family.probabilistic,
+        comparison.name if comparison else prediction_name(predictor),
+        bool(response.classes) and predictor.family.probabilistic and not comparison,
         " ".join(remarks + _held_text(held)),
         stacked,
         observed=observed,
-        ratios=is_relative(predictor),
+        ratios=bool(comparison and comparison.ratio),
+        differences=bool(comparison and not comparison.ratio),
     )
     return plot, notes
 
 
+def _held_still(
+    view: View[Any],
+    grid: Mapping[str, tuple[Any, ...]],
+    setting: Mapping[str, Any],
+    comparison: Comparison | None,
+    against: Mapping[str, Any],
+    alpha: float,
+) -> tuple[Floats, list[Note]]:
+    """(classes, cells, 3): the values with their limits. The grid's last variable is fastest."""
+    cells = pd.DataFrame(product(*grid.values()), columns=list(grid))
+    frame = pd.DataFrame({**setting, **cells}, cells.index)
+    if comparison:
+        references = pd.DataFrame({**frame, **against}, cells.index)
+        return comparison.of_rows(view, frame, references, alpha)
+    predictor = view.predictor.without_groups()
+    rows = read_new(predictor, frame, "plot_effect()")[0]
+    return _with_limits(view, predictor, rows, alpha), rows.notes()
+
+
+def _averaged(
+    fitted: Postestimation,
+    grid: Mapping[str, tuple[Any, ...]],
+    setting: Mapping[str, Any],
+    comparison: Comparison | None,
+    against: Mapping[str, Any],
+    alpha: float,
+) -> tuple[Floats, list[Note]]:
+    """The same, over the fitted rows. Each curve ends with any reference, which is not drawn."""
+    (variable, drawn), *by = reversed(list(grid.items()))
+    along = (*drawn, *against.values())
+    found, notes = marginal_predictions(fitted, {variable: along, **dict(by)}, None, setting)
+    values = np.column_stack([found.means, *found.limits(alpha)])
+    if comparison:
+        ends = np.arange(len(along) - 1, len(values), len(along))
+        values = comparison.of_averages(found, ends.repeat(len(along)), alpha)
+    values = values.reshape(-1, len(along), 3)[:, : len(drawn)]
+    return values.reshape(len(fitted.predictor.response.columns or [0]), -1, 3), notes
+
+
 def _check_drawable(
-    predictor: Predictor, fitted: Postestimation | None, data: DesignRows | None
+    predictor: Predictor, fitted: Postestimation | None, data: DesignRows | None, reference: Any
 ) -> None:
     if data and predictor.response.timed:
         raise FormregError(
             "points=True would draw censored times or matched rows as if they were outcomes."
+        )
+    if data and reference is not None:
+        raise FormregError(
+            "points=True draws responses, and reference= draws comparisons. Give one."
         )
     if fitted and is_relative(predictor):
         raise FormregError(
             "This model gives only ratios between rows, so their average means nothing. For the "
             "average chance of survival, give times=."
         )
-
-
-def _references(
-    predictor: Predictor,
-    usual: Mapping[str, Variable],
-    chosen: Mapping[str, Variable],
-    varied: list[str],
-) -> dict[str, Any]:
-    """The values that ratios are against: a typical number, or a factor's reference level."""
-    design = predictor.design
-    strata = design.formula.strata_columns
-    if varied[-1] in strata:
-        raise DataError(f"{varied[-1]!r} has a baseline for each level, and so no ratio.")
-    known = {name: usual.get(name, chosen[name]) for name in varied if name not in strata}
-    return {
-        name: v.typical if v.continuous else _reference(design, name, v)
-        for name, v in known.items()
-    }
-
-
-def _reference(design: Design, name: str, variable: Variable) -> Any:
-    for factor in (design.factors.get(reader) for reader in design.readers.get(name, ())):
-        if isinstance(factor, Categorical):
-            level = factor.levels[factor.reduced.reference or 0]
-            if level in variable.values:
-                return level
-    return variable.values[0]
-
-
-def _against(view: View[Any], frame: pd.DataFrame, others: pd.DataFrame, alpha: float) -> Floats:
-    """(1, rows, 3): the ratio of each row's risk to another's, with its limits."""
-    predictor = view.predictor.without_groups()
-    one, other = (read_new(predictor, own, "plot_effect()")[0] for own in (frame, others))
-    assert one.encoded is not None and other.encoded is not None
-    gaps = (
-        one.spread(one.encoded.matrix().T, None).T - other.spread(other.encoded.matrix().T, None).T
-    )
-    logs, limits = (
-        (one.linear(predictor) - other.linear(predictor))[0],
-        np.full((2, len(gaps)), np.nan),
-    )
-    if view.solved.has_covariance and not view.solved.separated:
-        limits = Estimates(frame, logs, view.solved.joint(gaps), LOG).limits(alpha)
-    return np.stack([np.exp(logs), *limits], axis=-1)[None]
 
 
 def _with_choices(

@@ -28,8 +28,9 @@ def event_plot(
     rename: Mapping[str, str] | None = None,
 ) -> EventPlot | None:
     """The plot of the one `i()` term with a reference that `terms` picks, or else of the first."""
-    wanted = range(len(model.labels)) if terms is None else picked("terms", model.labels, terms)
-    names = {model.labels[at].term for at in wanted}
+    labels = model.every_label
+    wanted = range(len(labels)) if terms is None else picked("terms", labels, terms)
+    names = {labels[at].term for at in wanted}
     if model.classes or (terms is not None and len(names) > 1):
         return None
     for term in (term for term in design.layout.terms if term_name(term) in names):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from formreg.base.errors import check_count, warn
@@ -15,10 +16,11 @@ from formreg.render.plots.classifier import USUAL_BINS
 from formreg.render.plots.coefficients import USUAL_TOP, CoefficientPlot
 from formreg.render.plots.residuals import Panel
 from formreg.results.members import only_if
-from formreg.results.showing.describing import Describing
+from formreg.results.showing.describing import Describing, shown_spreads
 from formreg.results.showing.effect_plot import effect_plot
 from formreg.results.showing.event_plot import event_plot
 from formreg.results.showing.lift_plot import lift_plot, predicts_means
+from formreg.results.showing.smooth_plots import smooth_plots
 
 
 class Plotting(Describing[Details]):
@@ -57,14 +59,16 @@ class Plotting(Describing[Details]):
         ax : matplotlib Axes, optional
         """
         model, names = self._description(alpha).with_valid_alpha(), new_names(rename)
-        check_renamed(names, {model.response}.union(*(x.spellings | x.uses for x in model.labels)))
+        check_renamed(
+            names, {model.response}.union(*(x.spellings | x.uses for x in model.every_label))
+        )
         check_flags(exponentiate=exponentiate)
         events = event_plot(self._view.design, model, terms, exponentiate, names)
         if top is not None and top != USUAL_TOP:
             check_count("top", top, 1)
             events = events if events and (~events.references).sum() <= top else None
         plot = events or CoefficientPlot.of(
-            model, lambda: self._view.spreads, terms, top, exponentiate, names
+            model, partial(shown_spreads, self._view), terms, top, exponentiate, names
         )
         return show(replace(plot, label=label), ax)
 
@@ -74,6 +78,7 @@ class Plotting(Describing[Details]):
         by: str | None = None,
         *,
         at: Mapping[str, Any] | None = None,
+        reference: Any = None,
         average: bool = False,
         points: bool = False,
         alpha: float = 0.05,
@@ -91,6 +96,9 @@ class Plotting(Describing[Details]):
         at : dict, optional
             Values to hold other variables at, in place of their mean or commonest level.
             For `variable` and `by`, a list of the values to show.
+        reference : optional
+            A value of `variable`. Each curve is then compared with itself at that value: by odds,
+            rate, hazard or time ratios where the model has those, and otherwise by differences.
         average : bool
             Draw `marginal_predictions`, which average over the fitted rows, and hold nothing still.
         points : bool
@@ -107,9 +115,36 @@ class Plotting(Describing[Details]):
             self._view.postestimation("plot_effect(average=True)", "average") if average else None
         )
         data = self._view.rows("plot_effect(points=True)") if points else None
-        plot, notes = effect_plot(self._view, variable, by, at, alpha, fitted, data)
+        plot, notes = effect_plot(self._view, variable, by, at, alpha, fitted, data, reference)
         warn(*notes)
         return show(replace(plot, label=label), ax)
+
+    @only_if(lambda predictor: predictor.design.smooths, "a smooth term, such as s(x)")
+    def plot_smooths(
+        self,
+        terms: Sequence[str] | None = None,
+        *,
+        alpha: float = 0.05,
+        rename: Mapping[str, str] | None = None,
+        ax: Any = None,
+    ) -> Any:
+        """Plot each smooth, centred and on the scale of the link, and return the Figure.
+
+        The levels of a `by` share a panel, and a numeric `by` is drawn as that number's slope.
+        A surface is drawn as contours. Marks show up to 2,000 of the rows, if the fit has them.
+
+        Parameters
+        ----------
+        terms : list of str, optional
+            Smooths, or their variables. By default, all.
+        alpha : float
+            For the 1 − alpha bands, which include the uncertainty of the overall mean.
+        rename : dict, optional
+            New names for variables or smooths, as in `summary_col`.
+        ax : matplotlib Axes, or several, optional
+            With fewer axes than panels, the first panels are drawn.
+        """
+        return show_panels(smooth_plots(self._view, terms, alpha, new_names(rename)), ax)
 
     @only_if(predicts_means, "a model of the mean of a numeric response")
     def plot_lift(

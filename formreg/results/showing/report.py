@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from formreg.base import progress
 from formreg.base.errors import DataError, FormregError, Note, counted
@@ -37,11 +38,12 @@ from formreg.results.asking.grid_means import marginal_means
 from formreg.results.asking.term_tests import term_tests
 from formreg.results.remarks import prediction_name
 from formreg.results.showing.classifier_plots import curves
-from formreg.results.showing.describing import Describing
+from formreg.results.showing.describing import Describing, shown_spreads
 from formreg.results.showing.description import METRICS
 from formreg.results.showing.effect_plot import MOST_GROUPS, effect_plot
 from formreg.results.showing.event_plot import event_plot
 from formreg.results.showing.recipe import recipe
+from formreg.results.showing.smooth_plots import smooth_plots
 from formreg.results.view import View
 from formreg.validation.cross_validation import cross_validate
 
@@ -137,17 +139,25 @@ def _page(
     focus: list[str],
     folds: Mapping[str, Any],
 ) -> page.Page:
+    # Beside smooths, an intercept or cutpoints alone are not worth a plot.
+    only_smooths = bool(model.smooths) and not any(label.parts for label in model.labels)
     tables = {"Coefficients": sections.coefficients(model)}
-    if model.ratio:
+    if only_smooths and not model.labels:
+        tables = {}
+    if model.ratio and not only_smooths:
         heading = "Ratios" if has_parts(model.labels) else f"{model.ratio.capitalize()} ratios"
         tables[heading] = sections.ratios(model)
+    if model.smooths:
+        tables["Smooths"] = sections.smooths(model)
     if model.components:
         reading = "How far the groups' own intercepts and slopes lie from the average."
         tables["Variance components"] = Sheet(reading, (model.components,), ())
     top = int(np.clip(MOST_ESTIMATES // max(len(model.classes), 1), 1, USUAL_TOP))
     draft = _Draft(list(model.warnings), tables, [])
-    with draft.part("Coefficient plot"):
-        draft.plots.append(CoefficientPlot.of(model, lambda: view.spreads, top=top))
+    if not only_smooths:
+        with draft.part("Coefficient plot"):
+            draft.plots.append(CoefficientPlot.of(model, partial(shown_spreads, view), top=top))
+    draft.plots += smooth_plots(view) if model.smooths else []
     draft.plots += filter(None, [event_plot(view.design, model, None)])
     if model.statistic and any(label.parts for label in model.labels):
         with draft.part("Term tests"):
@@ -195,7 +205,7 @@ def _checks_sheet(table: pd.DataFrame) -> Sheet:
 
 def _term_tests(view: View[Any]) -> tuple[pd.DataFrame, str, list[Note]]:
     """`anova()`, but by Wald tests where refitting for each term is impossible or slow."""
-    terms, size = len(view.design.layout.terms), len(view.parameters.values)
+    terms, size = len(view.design.layout.terms), len(view.solved.values)
     if terms * size**3 > MOST_TEST_WORK:
         raise DataError(f"With {size:,} coefficients they are slow. anova() gives them.")
     quick = terms <= MOST_REFITS and terms * view.record.tally.rows * size**2 <= MOST_TEST_WORK
@@ -203,7 +213,16 @@ def _term_tests(view: View[Any]) -> tuple[pd.DataFrame, str, list[Note]]:
     refit = refit and view.refits
     table, notes = term_tests(view, 2, refit)
     kind = "F" if "F" in table else "Likelihood-ratio" if refit else "Wald"
-    return table.iloc[: terms - view.design.layout.has_intercept], kind, notes
+    # The smooths have a table of their own, and the residual has no test.
+    table = table.drop([smooth.name for smooth in view.design.smooths], errors="ignore")
+    return table.iloc[: _plain_terms(view.design)], kind, notes
+
+
+def _plain_terms(design: Design) -> int:
+    """The number of terms that are neither the intercept nor part of a smooth."""
+    hidden = {at for smooth in design.smooths for at in smooth.columns}
+    plain = sum(hidden.isdisjoint(span) for span in design.layout.terms.values())
+    return plain - design.layout.has_intercept
 
 
 def _add_scores(draft: _Draft, view: View[Any], folds: Mapping[str, Any]) -> bool:
@@ -250,12 +269,15 @@ def _add_focus(draft: _Draft, view: View[Any], focus: list[str]) -> None:
 
 def _add_effects(draft: _Draft, view: View[Any], model: Description, focus: list[str]) -> None:
     """Effect plots of the variables in focus, and of those whose coefficients stand out most."""
-    design, sizes = view.design, prominence(model, lambda: view.spreads).sizes
+    design, sizes = view.design, prominence(model, partial(shown_spreads, view)).sizes
+    # A smooth has no statistic of one column, so it counts as the z that has its p-value.
+    z = -special.ndtri(np.nan_to_num([row.p_value for row in model.smooths], nan=1) / 2)
+    sizes, labels = np.r_[sizes, z], model.every_label
     terms = {term_name(term): term for term in design.layout.terms}
     ranked = dict.fromkeys(
         column
         for at in np.argsort(-sizes, kind="stable")
-        for factor in terms.get(model.labels[at].term, ())
+        for factor in terms.get(labels[at].term, ())
         for column in design.formula.factors[factor].named("column")
         if not (design.formula.absorbs and column in design.formula.group_columns)
     )
