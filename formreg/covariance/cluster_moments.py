@@ -81,15 +81,22 @@ class Moments(ClusterDegrees):
     smallest: int | None = None
 
     @classmethod
-    def of(cls, own: Floats, loadings: Floats, middle: Floats, smallest: int) -> Moments:
-        """From the `own` and the `loadings` of each cluster."""
+    def of(
+        cls,
+        own: Floats,
+        loadings: Floats,
+        middle: Floats,
+        smallest: int,
+        fixed: Floats | float = 0.0,
+    ) -> Moments:
+        """From the `own` and the `loadings` of each cluster, and any `fixed` part of the meat."""
         overlap = loadings.swapaxes(1, 2) @ middle @ loadings
         light, stacks = np.ones(len(own), bool), [own]
         for g in np.flatnonzero(np.abs(overlap).max(axis=(1, 2), initial=0) > HEAVY):
             light[g] = False  # its pairs with the others are written out, and each counts twice
             stacks.append(np.sqrt(2) * loadings[g].T @ middle @ loadings[light])
         parts = (np.concatenate(stacks), loadings[light], middle, overlap[light])
-        return cls(own.sum(axis=0), *parts, smallest)
+        return cls(own.sum(axis=0) + fixed, *parts, smallest)
 
     def each(self, roots: Floats) -> Floats:
         cells = len(roots) * len(self.middle) * (len(self.own) + len(self.middle))

@@ -113,9 +113,14 @@ class Covariance:
         return Covariance(self.root, self.scale, self.undefined, None, smoothing=self.smoothing)
 
     @property
+    def prior(self) -> Floats | float:
+        """The share of the information that is from the penalties of smooths."""
+        return self.smoothing.bias(self.root) if self.smoothing else 0.0
+
+    @property
     def bias(self) -> Floats | float:
         """The middle that a sandwich lacks for the bias of smoothing."""
-        return self.scale * self.smoothing.bias(self.root) if self.smoothing else 0.0
+        return self.scale * self.prior if self.smoothing else 0.0
 
     @property
     def unit(self) -> str:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,6 +68,8 @@ class Scores:
         The directions that have no information, and so no errors.
     method : str
         Any sentences that a summary needs on how the bread was found.
+    prior : (rank, rank) array or 0
+        The share of the information that is from the penalties of smooths, and so from no row.
     """
 
     rows: DesignRows
@@ -85,6 +86,7 @@ class Scores:
     flat: Floats | None = None
     method: str = ""
     shrunk: float = 0.0
+    prior: Floats | float = 0.0
 
     @classmethod
     def of(
@@ -130,11 +132,16 @@ class Scores:
         """The observations less the estimated parameters."""
         return self.rows.tally.observations - len(self.inverse_root) - self.absorbed + self.shrunk
 
+    def unpenalised(self, flags: Mask) -> Mask:
+        """The flags, but for the coefficients of smooths that mean nothing singly."""
+        penalised = np.tile(self.rows.coding.penalised, self.family.outputs)
+        return np.asarray(flags & ~np.pad(penalised, (0, len(flags) - self.size)))
+
     def named(self, flags: Mask) -> str:
         """The columns that are flagged for any output, for a message."""
-        names = self.rows.design.layout.names
-        by_output = flags[: self.size].reshape(-1, len(names))
-        return listed(compress(names, by_output.sum(axis=0))) or "the ancillary parameters"
+        design = self.rows.design
+        by_output = flags[: self.size].reshape(-1, len(design.layout.names))
+        return listed(design.names_of(by_output.any(axis=0))) or "the ancillary parameters"
 
     def on(self, sample: Sample) -> Scores:
         """The same scores, where the rows carry more columns or come in another order."""

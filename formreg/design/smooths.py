@@ -70,6 +70,20 @@ def smooths_of(
             yield Smooth(term, level, columns, basis, means)
 
 
+def fitted_bends(smooths: Sequence[Smooth], coefficients: Floats) -> Floats:
+    """A (columns, columns) map that leaves one of each smooth's penalised columns: its fitted bend.
+
+    The others become zero. A check of a smooth then spends few degrees of freedom on it.
+    """
+    mixes = np.eye(len(coefficients))
+    for smooth in smooths:
+        own = smooth.columns[np.flatnonzero(smooth.basis.penalties.any(axis=0))]
+        mixes[own, own] = 0
+        if size := np.linalg.norm(coefficients[own]):
+            mixes[own, own[0]] = coefficients[own] / size
+    return mixes
+
+
 def penalties_of(smooths: Sequence[Smooth], width: int) -> Floats | None:
     """(penalties, columns): the weight of each coefficient's square in each penalty."""
     found = []

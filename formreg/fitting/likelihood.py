@@ -203,9 +203,11 @@ def convergence_notes(design: Design, best: Maximum) -> tuple[Note, ...]:
     layout, separation, response = design.layout, best.separation, design.response
     terms = layout.terms_with(separation.sufficient.any(axis=1))
     terms = [term for term in terms if term != "Intercept"] or terms
-    diverging = [layout.names[at] for at in np.flatnonzero(separation.diverging.any(axis=1))]
+    diverging = design.names_of(separation.diverging.any(axis=1))
     remedy = 'logit(...).fit(method="firth") (Firth) or ' if response.binary else ""
     remedy = f"Use {remedy}a penalty such as ridge, or join rare levels."
+    if design.smooths:  # which neither of those takes
+        remedy = "Join rare levels, or leave out or lower the k of a smooth that separates."
     if response.ordered:  # its users see cutpoints, and no intercept
         diverging = [name for name in diverging if name != "Intercept"]
         remedy = "Join rare levels or neighbouring classes."

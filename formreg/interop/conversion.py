@@ -93,6 +93,8 @@ def _check_has_counterpart(fit: Any) -> None:
         raise _refusal(fit, f"one of the models {listed(FITTERS, 12)}")
     if view_of(fit).variance_parameters:
         raise _refusal(fit, "a model with no random terms")
+    if view_of(fit).design.smooths:
+        raise _refusal(fit, "a model with no smooths. Use a spline such as cr(x, df=5)")
     if view_of(fit).record.model == "glm" and isinstance(view_of(fit).family, Distributional):
         raise _refusal(fit, "one of statsmodels' GLM families, with no zero or dispersion part")
     if view_of(fit).record.fit_options.get("method") == "firth":

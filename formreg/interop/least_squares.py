@@ -79,14 +79,13 @@ def condition_number(fit: OLSResult) -> float:
 def compare_f_test(fit: OLSResult, restricted: OLSResult) -> tuple[float, float, float]:
     """F, its p-value and its degrees of freedom."""
     step = _step(restricted, fit)
-    return float(step["F"]), float(step["Pr(>F)"]), restricted.df_resid - fit.df_resid
+    return float(step["F"]), float(step["Pr(>F)"]), float(step["df_diff"])
 
 
 @method
 def compare_lr_test(fit: OLSResult, restricted: OLSResult) -> tuple[float, float, float]:
     """The likelihood-ratio statistic, its p-value and its degrees of freedom."""
-    _step(restricted, fit)
-    statistic, df = 2 * (fit.llf - restricted.llf), restricted.df_resid - fit.df_resid
+    statistic, df = 2 * (fit.llf - restricted.llf), float(_step(restricted, fit)["df_diff"])
     return statistic, float(special.chdtrc(df, statistic)), df
 
 
@@ -147,7 +146,7 @@ def _step_up(values: Floats) -> Floats:
 def _step(restricted: OLSResult, fit: OLSResult) -> pd.Series:
     """`anova_lm` refuses fits that are not nested, or not on the same rows."""
     step = anova_lm(restricted, fit).iloc[-1]
-    if restricted.df_resid <= fit.df_resid:
+    if step["df_diff"] <= 0:
         raise FormregError("The restricted fit must have fewer coefficients than this one.")
     return step
 

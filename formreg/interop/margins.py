@@ -125,6 +125,8 @@ def get_margeff(
         raise FormregError('at="zero" sets every column, so it does not go with atexog=.')
     if view_of(fit).record.model == "glm" and isinstance(view_of(fit).family, Distributional):
         raise unavailable(fit, "get_margeff", "a mean that depends on the coefficients of one part")
+    if view_of(fit).design.smooths:
+        raise unavailable(fit, "get_margeff", "a model with no smooths. Use marginal_effects()")
     predictor, arrays = view_of(fit).predictor, Arrays.of(fit.model, "get_margeff()")
     warn(*_shared_variable_notes(predictor.design, dummy))
     fitted = arrays.encoded.matrix()[arrays.copies]

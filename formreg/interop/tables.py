@@ -15,6 +15,7 @@ from formreg.fitting.hints import borrowed, borrowed_method
 from formreg.interop.likelihood import DISCRETE
 from formreg.render.tables.table import Summary
 from formreg.results.inferential import InferentialResult
+from formreg.results.members import unavailable
 from formreg.results.view import view_of
 
 MODELS = ("ols", "glm", *DISCRETE)
@@ -70,6 +71,8 @@ def wald_test_terms(
     scalar: bool = True,
 ) -> TermTests:
     """Test that each term's coefficients are zero, in every class. They are always scalars."""
+    if view_of(fit).design.smooths:
+        raise unavailable(fit, "wald_test_terms", "a model with no smooths. Use anova()")
     layout, identity = view_of(fit).design.layout, np.eye(len(view_of(fit).parameters.values))
     starts = np.arange(view_of(fit).family.outputs) * len(layout.names)
     terms = {

@@ -15,12 +15,14 @@ from formreg.base.errors import DataError, DataWarning, Note, check_count, warn
 from formreg.covariance.choice import CovarianceChoice
 from formreg.fitting.fit import Details, covariance_options
 from formreg.inference.diagnostics.collinearity import inflation_table
+from formreg.inference.diagnostics.linear import diagnostics_frame
 from formreg.inference.estimates import with_warnings
 from formreg.inference.intervals import Prediction, new_precisions, predictions
 from formreg.prediction.new_rows import frame_source, read_new, with_new_offsets
 from formreg.prediction.predictor import Labelled, Predictor
 from formreg.prediction.simulation import at_scale, has_distribution, simulated
 from formreg.render import numbers
+from formreg.results.asking.basis_size import basis_findings
 from formreg.results.asking.testing import Testing
 from formreg.results.labels import term_labels
 from formreg.results.members import only_if
@@ -216,7 +218,7 @@ class InferentialResult(Testing[Details], Result[Details]):
         DataFrame
             `gvif`, which for one column is the usual VIF; `df`; and `gvif_adjusted`, which is
             gvif^(1 / (2 df)), the factor by which standard errors grow. Aliased columns are left
-            out, and a term with no others is infinite.
+            out, and a term with no others is infinite. The `df` of a smooth is its effective one.
         """
         design = self._view.design
         table = inflation_table(design.layout, self._view.solved, design.formula.without_intercept)
@@ -240,6 +242,8 @@ class InferentialResult(Testing[Details], Result[Details]):
         if not self._independent:
             tested = table["p_value"].notna() & (table.index != "Durbin-Watson")
             table.loc[tested, ["p_value", "reading"]] = (np.nan, DEPENDENT)
+        if self._view.design.smooths:
+            table = pd.concat([table, diagnostics_frame(basis_findings(self._view))])
         return self._annotated(table)
 
     @property
@@ -269,6 +273,6 @@ class InferentialResult(Testing[Details], Result[Details]):
 
     def _facts(self) -> dict[str, str]:
         return {
-            "Df model": numbers.count(self.df_model),
-            "Df residuals": numbers.count(self.df_resid),
+            "Df model": numbers.degrees(self.df_model),
+            "Df residuals": numbers.degrees(self.df_resid),
         }

@@ -26,7 +26,9 @@ from formreg.fitting.deviance import measured
 from formreg.fitting.distributional import full_likelihood
 from formreg.fitting.model import own_threads
 from formreg.inference.hypotheses.wald import WaldTest, wald_test
+from formreg.numerics.arrays import Floats
 from formreg.numerics.newton.likelihood import Search
+from formreg.results.asking.term_tests import uncounted_df
 from formreg.results.inferential import InferentialResult
 from formreg.results.labels import column_labels
 from formreg.results.result import Result
@@ -46,6 +48,10 @@ from formreg.several.steps import at_boundary, f_steps, likelihood_steps
 # On fewer degrees of freedom between groups, a likelihood ratio rejects over 8% at the 5% level.
 LEAST_DF = 12
 LEAST_TRIALS = 6  # and so it does with fewer trials than this for each absorbed effect
+WITH_SMOOTHS = (
+    "The df of a step allow for the bias of smoothing and for the choice of the penalties, and are "
+    "at least 1."
+)
 
 
 def anova_lm(*fits: Any, typ: int | str = 1) -> pd.DataFrame:
@@ -58,6 +64,7 @@ def anova_lm(*fits: Any, typ: int | str = 1) -> pd.DataFrame:
         any part, in their random terms, by `zero="~ 1"`, or as a family does from its limit:
         negative binomial from Poisson, beta-binomial from binomial, and Student t from Gaussian.
         A Weibull `survreg` is tested against an exponential one. Cox fits must share their strata.
+        `x` is nested in `s(x)`, and that step tests whether the curve is straight.
     typ : {1, 2, 3}
         For a single fit, the type of its `anova`.
 
@@ -96,10 +103,27 @@ def anova_lm(*fits: Any, typ: int | str = 1) -> pd.DataFrame:
         return _ratio_steps(fits)
     df_resid = [fit.df_resid for fit in fits]
     scales = [view.covariance.scale if view.covariance.testable else np.nan for view in views]
-    table = f_steps([view.full_details.deviance for view in views], df_resid, scales)
+    table = f_steps(
+        [view.full_details.deviance for view in views], df_resid, _df_steps(views, df_resid), scales
+    )
     what = "sum of squares" if family.quadratic else "deviance"
     table.attrs["headings"] = {"ssr": f"Residual {what}", "ss_diff": what.capitalize()}
+    table.attrs |= {"notes": (WITH_SMOOTHS,)} if any(v.design.smooths for v in views) else {}
     return table
+
+
+def _df_steps(views: Sequence[View[Any]], df_resid: Sequence[float]) -> Floats:
+    """Each fit's degrees of freedom beyond the one before.
+
+    A penalty can leave a step next to none, on which any gain at all would be significant.
+    """
+    steps = [0.0]
+    for (one, other), fall in zip(pairwise(views), 0 - np.diff(df_resid), strict=True):
+        if one.design.smooths or other.design.smooths:
+            sign = np.sign(_size(other) - _size(one))
+            fall = sign * max(sign * (fall + uncounted_df(other) - uncounted_df(one)), 1)
+        steps.append(fall)
+    return np.array(steps)
 
 
 def _check_likelihood(view: View[Any], views: Sequence[View[Any]]) -> None:
@@ -144,7 +168,7 @@ def _check_nested(fits: Sequence[InferentialResult[Any]]) -> None:
     check_same_response([fit.formula for fit in fits], [rows.design for rows in given], samples)
     aligned = [replace(rows, sample=sample) for rows, sample in zip(given, samples, strict=True)]
     for pair in pairwise(zip(map(view_of, fits), aligned, strict=True)):
-        (smaller, few), (larger, more) = sorted(pair, key=lambda each: _parameter_count(each[0]))
+        (smaller, few), (larger, more) = sorted(pair, key=lambda each: _size(each[0]))
         limits_tested(smaller, larger)
         _check_weights(smaller, larger)
         random = not smaller.variance_parameters or has_random_terms(more, few)
@@ -186,8 +210,13 @@ def _parameter_count(view: View[Any]) -> float:
     return view.rank + held + view.variance_parameters + family.estimates_scale
 
 
+def _size(view: View[Any]) -> int:
+    """The same, with every coefficient of a smooth counted whole, as nesting goes by those."""
+    return round(_parameter_count(view) + view.shrunk)
+
+
 def _in_order(*fits: Any) -> list[Any]:
-    return sorted(fits, key=lambda fit: _parameter_count(view_of(fit)))
+    return sorted(fits, key=lambda fit: _size(view_of(fit)))
 
 
 def _by_likelihood(given: Sequence[Any]) -> list[Any]:
@@ -222,7 +251,7 @@ def _ratio_steps(fits: Sequence[Any]) -> pd.DataFrame:
     llf = list(map(_maximum, fits)) if any(plain) else [fit.llf for fit in fits]
     gains = np.array(list(map(_gain, views, views[1:], 2 * np.diff(llf)))) / scales
     df_resid = [float(fit.nobs - _parameter_count(view_of(fit))) for fit in fits]
-    table = likelihood_steps(llf, df_resid, gains, df)
+    table = likelihood_steps(llf, df_resid, _df_steps(views, df_resid), gains, df)
     table = at_boundary(table, np.array([False, *map(bool, bounded)]))
     notes = [
         f"The likelihood ratio is divided by the largest fit's dispersion, {scale:.3g}"
@@ -231,6 +260,7 @@ def _ratio_steps(fits: Sequence[Any]) -> pd.DataFrame:
         if scale != 1
     ]
     notes += [_boundary_note(step, ends) for step, ends in enumerate(bounded, 1) if ends]
+    notes += [WITH_SMOOTHS] * any(view.design.smooths for view in views)
     table.attrs |= {"notes": tuple(notes)} if notes else {}
     return table
 
@@ -260,7 +290,7 @@ def _dispersion(view: View[Any], views: Sequence[View[Any]]) -> tuple[float, flo
     if view.family.estimates_scale:  # the likelihood has it as a parameter
         return 1.0, np.inf
     alike = (other for other in views if _spread(other) == _spread(view))
-    covariance = max(alike, key=_parameter_count).covariance
+    covariance = max(alike, key=_size).covariance
     return covariance.scale, (covariance.kind == "pearson" and covariance.df) or np.inf
 
 
@@ -328,7 +358,7 @@ def _added_columns_test(smaller: Any, larger: Any) -> WaldTest | None:
     # Maximum likelihood makes the variances too small where the groups are few.
     if min(groups.size for groups in view_of(larger).design.groups) < 3 * LEAST_DF:
         larger = view_of(larger).refitted(reml=True) or larger
-    parameters, before = view_of(larger).parameters, view_of(smaller)
+    parameters, before = view_of(larger).reported, view_of(smaller)
     # Cutpoints, and the intercepts of other parts, are no fixed terms.
     terms = [x.name for x in column_labels(view_of(larger).design) if x.parts or not x.part]
     added = parameters.kept & np.isin(parameters.terms, list(set(terms) - set(before.columns)))

@@ -89,7 +89,7 @@ def spans(larger: DesignRows, smaller: DesignRows, mix: Floats) -> bool:
     """
     own = smaller.sample.piece("") if smaller.in_memory else None
     probed = _Probed(larger, partial(_probe, smaller.design, mix, own))
-    variables = Variables(larger.coding, None, 0.0)
+    variables = Variables(probed.coding, None, 0.0)
     within, each = (
         absorb(probed, variables, larger.design.group_widths),
         np.eye(len(variables.shift)),
@@ -140,7 +140,7 @@ class _Probed(Derived):
 
     @property
     def coding(self) -> Coding:
-        return self.rows.coding
+        return self.rows.design.layout.coding  # with no penalties
 
     def reduce(self, summarise: Callable[[Batch], Summary], *, shifted: bool = True) -> Summary:
         return self.rows.reduce(

@@ -12,12 +12,11 @@ from formreg.numerics.arrays import Floats, Mask, ratio
 
 
 def f_steps(
-    ssr: Sequence[float], df_resid: Sequence[float], scales: Sequence[float]
+    ssr: Sequence[float], df_resid: Sequence[float], df_diff: Floats, scales: Sequence[float]
 ) -> pd.DataFrame:
     """F tests of each fit's deviance against the one before, on the largest's scale, as in R."""
     largest = int(np.argmin(df_resid))
-    table = pd.DataFrame({"df_resid": df_resid, "ssr": ssr})
-    table["df_diff"] = 0 - table["df_resid"].diff().fillna(0)
+    table = pd.DataFrame({"df_resid": df_resid, "ssr": ssr, "df_diff": df_diff})
     table["ss_diff"] = 0 - table["ssr"].diff()
     df = table["df_diff"].replace(0, np.nan).to_numpy()
     table["F"] = ratio(table["ss_diff"].to_numpy() / df, scales[largest])
@@ -27,15 +26,18 @@ def f_steps(
 
 
 def likelihood_steps(
-    llf: Sequence[float], df_resid: Sequence[float], gains: Floats, df_scale: Floats
+    llf: Sequence[float],
+    df_resid: Sequence[float],
+    df_diff: Floats,
+    gains: Floats,
+    df_scale: Floats,
 ) -> pd.DataFrame:
     """Likelihood-ratio tests of each fit against the one before.
 
     `gains` has twice what each step adds to the log-likelihood, over any dispersion. Where
     that was estimated on `df_scale` degrees of freedom, and not infinitely many, F allows for it.
     """
-    table = pd.DataFrame({"df_resid": df_resid, "llf": llf})
-    table["df_diff"] = 0 - table["df_resid"].diff().fillna(0)
+    table = pd.DataFrame({"df_resid": df_resid, "llf": llf, "df_diff": df_diff})
     df = table["df_diff"].replace(0, np.nan)
     table["chi2"] = (np.r_[np.nan, gains] * np.sign(df)).clip(0)
     df, df_scale = df.abs(), np.r_[np.inf, df_scale]

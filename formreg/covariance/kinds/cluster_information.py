@@ -30,12 +30,15 @@ class ClusterInformation:
     shares : (clusters, rank, rank) array
     sizes, weights : (clusters,) array
         The number of rows in each cluster, and their total weight.
+    prior
+        As in `Scores`. It is one more share.
     """
 
     scores: Floats
     shares: Floats
     sizes: Floats
     weights: Floats
+    prior: Floats | float = 0.0
 
     @classmethod
     def of(cls, scores: Scores, column: str) -> ClusterInformation:
@@ -46,7 +49,8 @@ class ClusterInformation:
         found = scores.reduce(partial(_by_cluster, scores.derivatives), tag=grouping.codes)
         sums, products, totals = zip(*(found[code] for code in sorted(found)), strict=True)
         shares = np.array([scores.whitened(each) for each in products])
-        return cls(np.array(sums) @ scores.to_root, shares, *np.transpose(totals))
+        sizes, weights = np.transpose(totals)
+        return cls(np.array(sums) @ scores.to_root, shares, sizes, weights, scores.prior)
 
     def plain_moments(self, factor: float) -> Moments:
         """Those of the plain clustered covariance, which has this small-sample factor."""
@@ -68,7 +72,7 @@ class ClusterInformation:
         return changes.T @ changes, self._moments(loadings, loadings).pooled()
 
     def _moments(self, own: Floats, loadings: Floats) -> Moments:
-        return Moments.of(own, loadings, -np.eye(own.shape[1]), int(self.sizes.min()))
+        return Moments.of(own, loadings, -np.eye(own.shape[1]), int(self.sizes.min()), self.prior)
 
 
 def _order(grouping: Grouping, piece: Piece) -> Ints:

@@ -39,11 +39,12 @@ def cr2_meat(scores: Scores, plain: Meat, equal_variances: bool) -> Meat:
     clusters, to_root = scores.working(scores, condensed)
     models = [_working_model(cluster, equal_variances) for cluster in clusters]
     # The working residuals have the covariance Φ + Z · middle · Z′, where Φ is that of the errors.
-    identity = np.eye(len(to_root))
+    identity, prior = np.eye(len(to_root)), scores.prior
     middle, spans = -identity, [cluster.columns for cluster in clusters]
     if equal_variances and scores.rows.sample.choice.precisions is not None:
         scaled = [x * phi[:, None] for x, (_, phi) in zip(spans, models, strict=True)]
-        total = sum(x.T @ y for x, y in zip(spans, scaled, strict=True))
+        prior = prior * scores.rows.weight / scores.rows.tally.observations
+        total = sum(x.T @ y for x, y in zip(spans, scaled, strict=True)) + prior
         middle = np.block([[total, -identity], [-identity, 0 * identity]])
         spans = [np.hstack(pair) for pair in zip(spans, scaled, strict=True)]
     sums, own, loadings = [], [], []
@@ -56,7 +57,9 @@ def cr2_meat(scores: Scores, plain: Meat, equal_variances: bool) -> Meat:
     return replace(
         plain,
         matrix=np.transpose(sums) @ sums,
-        satterthwaite=Moments.of(np.array(own), np.array(loadings), middle, smallest).pooled(),
+        satterthwaite=Moments.of(
+            np.array(own), np.array(loadings), middle, smallest, prior
+        ).pooled(),
         fitted_exactly=fitted_exactly(clusters, to_root) if scores.absorbed else None,
     )
 

@@ -62,7 +62,7 @@ def working_clusters(
     codes = Grouping.of(sample, sample.groups[0]).codes
     found = scores.reduce(partial(_by_cluster, rows_of, condensed), tag=codes)
     clusters = [found[code].cluster() for code in sorted(found)]
-    gram = np.asarray(sum(c.columns.T @ c.columns for c in clusters))
+    gram = np.asarray(sum(c.columns.T @ c.columns for c in clusters)) + scores.prior
     whitener = inverse(forced_cholesky(gram))
     clusters = [c._replace(columns=c.columns @ whitener) for c in clusters]
     return clusters, whitener[: len(scores.inverse_root)].T

@@ -49,7 +49,7 @@ def for_few_clusters(
 ) -> tuple[Covariance, Meat]:
     """The plain covariance if its tests hold, and otherwise CR2 or CR3, with the meat of either."""
     count, rank = max(plain.clusters), plain.root.shape[1]
-    wanted = ~(plain.undefined | plain.withholds(plain.root))
+    wanted = scores.unpenalised(~(plain.undefined | plain.withholds(plain.root)))
     affordable = count <= MOST_CLUSTERS and count * rank**2 <= MOST_CELLS
     quick = count <= QUICK_CLUSTERS and scores.rows.size * rank**2 <= QUICK_PRODUCTS
     plain = replace(plain, overall=OneWishart(min(plain.clusters) - 1.0))

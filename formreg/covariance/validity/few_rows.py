@@ -32,6 +32,7 @@ def for_few_rows(scores: Scores, covariance: Covariance, growing: bool) -> Covar
     """
     counts = np.tile(_effective_rows(scores, growing), scores.family.outputs)
     wanted = ~(covariance.undefined | covariance.withholds(covariance.root))[: len(counts)]
+    wanted = scores.unpenalised(wanted)
     left = np.maximum(counts - 1, 1)
     few = wanted & (expected_level(1, left, left / (left + 1), covariance.df) > most_level(1))
     if not few.any():

@@ -121,13 +121,13 @@ def _within_one_cluster(scores: Scores, way: int) -> Floats:
     """
     # What spreads over several clusters in a subsample does so in all the rows, which saves a pass.
     if subsample := scores.thinned():
-        whole, first, second = _moments(subsample, way, (0, 1, 2))
+        moments = enumerate(_moments(subsample, way, (0, 1, 2)), 1)
+        whole, first, second = (own + scores.prior / order for order, own in moments)
         if not _null_space(np.block([[whole, first], [first, second]]), 1.0).size:
             return np.empty((len(whole), 0))
     first, second = _moments(scores, way, (1, 2))
-    if scores.shrunk:  # the rest of the information is a penalty's, which belongs to no cluster
-        rest = np.eye(len(first)) - _moments(scores, way, (0,))[0]
-        first, second = first + rest / 2, second + rest / 3
+    # A penalty belongs to no cluster, so it counts as spread evenly over them all.
+    first, second = first + scores.prior / 2, second + scores.prior / 3
     return _null_space(second - first @ first, 1.0)
 
 

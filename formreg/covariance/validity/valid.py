@@ -258,7 +258,7 @@ def _robust(
     checked: bool,
 ) -> _Robust:
     assert choice.kind is not None
-    scores, options = carrying(scores, choice)
+    scores, options = carrying(replace(scores, prior=classical.prior), choice)
     meat = robust_meat(scores, choice.kind, options, row_factor)
     covariance = from_meat(classical, scores, meat, choice)
     covariance = without_single_units(scores, covariance, meat) if checked else covariance

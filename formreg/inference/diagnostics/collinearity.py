@@ -31,16 +31,18 @@ def _of_part(layout: Layout, parameters: Parameters, columns: Ints) -> pd.DataFr
     intercept = any(not term for term in layout.terms)
     slopes = parameters.kept & (columns >= intercept) & (columns < len(layout.names))
     root, columns = parameters.covariance.root[slopes], columns[slopes]
+    smoothing = parameters.covariance.smoothing
     root = root / np.linalg.norm(root, axis=1, keepdims=True)
     inverse_root = inverse(np.asarray(np.linalg.qr(root.T, mode="r")))
     rows = {}
     for term, span in layout.terms.items():
         if term and span:
             own = (span.start <= columns) & (columns < span.stop)
-            df = int(own.sum())
+            df: float = int(own.sum())
             log = (
                 _log_determinant(root[own]) + _log_determinant(inverse_root[own]) if df else np.inf
             )
+            df = float(smoothing.edf[np.flatnonzero(slopes)[own]].sum()) if smoothing else df
             with np.errstate(over="ignore"):
                 rows[term_name(term)] = (np.exp(log), df, np.exp(log / max(2 * df, 1)))
     return pd.DataFrame(list(rows.values()), list(rows), ["gvif", "df", "gvif_adjusted"])

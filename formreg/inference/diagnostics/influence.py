@@ -25,7 +25,8 @@ class Influence:
     a row. A row of leverage 1 has NaN.
 
     For a generalised linear model, the residuals are Pearson's, the leverages come from the
-    expected information, and a row's deletion is approximated by one step.
+    expected information, and a row's deletion is approximated by one step. The penalties of any
+    smooths are taken as fixed.
     """
 
     _solution: Solution
@@ -90,7 +91,11 @@ class Influence:
         sigmas = self._sigmas if self._least_squares else np.sqrt(self._scale)
         changes = ratio(changes * (self._roots * self._residuals), self._complement * sigmas)
         changes[~basis.aliasing.kept] = np.nan
-        return pd.DataFrame(changes.T, self._index, list(solution.rows.design.layout.names))
+        design = solution.rows.design
+        table = pd.DataFrame(changes.T, self._index, list(design.layout.names))
+        return table.drop(
+            columns=[table.columns[at] for own in design.smooths for at in own.columns]
+        )
 
     def summary_frame(self) -> pd.DataFrame:
         """Every measure, with a row per fitted row."""
@@ -111,8 +116,8 @@ class Influence:
         return f"<formreg influence of {len(self._index):,} rows: see summary_frame()>"
 
     @property
-    def _rank(self) -> int:
-        return self._solution.basis.rank + self._solution.absorbed
+    def _rank(self) -> float:
+        return self._solution.basis.rank + self._solution.absorbed - self._solution.shrunk
 
     @property
     def _df(self) -> float:

@@ -73,7 +73,7 @@ class _Sums(NamedTuple):
 
 def diagnostics_table(solution: Solution, ssr: float, constant: bool) -> pd.DataFrame:
     """The tests use the weighted residuals, and assume independent rows."""
-    count, rank = solution.rows.tally.observations, solution.basis.rank
+    count, rank = solution.rows.tally.observations, solution.basis.rank - solution.shrunk
     # The position's length is the root mean square of the fitted values.
     rounding = (4 * EPSILON * np.linalg.norm(solution.position)) ** 2 * solution.rows.weight
     if count <= rank or ssr <= rounding:
@@ -121,6 +121,8 @@ def _unequal_variance(solution: Solution, sums: _Sums, constant: bool) -> Findin
         return finding_of("Breusch-Pagan", joint_test(0, 0, None))
     totals, cross = solution.basis.cross(sums.plain_cross).T
     gram = solution.basis.gram(sums.plain_gram) - np.outer(totals, totals) / count
+    if solution.penalties is not None:  # a penalty keeps columns that repeat others
+        df = int(np.linalg.matrix_rank(gram, 1e-9 * count, hermitian=True))
     variances, axes = (part[..., len(gram) - df :] for part in np.linalg.eigh(gram))
     # Along each axis of the columns, these are standard normal if the variance is constant.
     scores = (cross - mean * totals) @ axes / np.sqrt(variances * spread)
@@ -155,7 +157,7 @@ def _reset(solution: Solution, sums: _Sums) -> WaldTest:
     """The F test of adding the square and the cube of the fitted values."""
     products = sums.curve_products
     gain, added = score_gain(solution, sums.curve_cross, products[:2, :2], products[2, :2])
-    df = sums.powers[0] - solution.basis.rank - added
+    df = sums.powers[0] - solution.basis.rank + solution.shrunk - added
     return joint_test(gain / max(products[2, 2] - gain, 1e-300) * df, added * (df > 0), df)
 
 
@@ -192,8 +194,10 @@ def _durbin_watson(statistic: float, count: float) -> Finding:
 
 
 def condition_row(solution: Solution) -> Finding:
-    """The condition number of the weighted design."""
-    given, scaled = condition_numbers(solution.basis.to_params[solution.basis.aliasing.kept])
+    """The condition number of the weighted design. Of a smooth, only the straight part counts."""
+    kept, free = solution.basis.aliasing.kept, ~solution.rows.coding.penalised
+    root = solution.basis.to_params[np.ix_(kept & free, free[kept])]
+    given, scaled = condition_numbers(root) if root.size else (1.0, 1.0)
     verdict = "so some columns, the intercept included, overlap strongly. See vif()."
     verdict = verdict if scaled > 30 else "so the columns are well apart."
     reading = f"This depends on the units. Without them it is {scaled:.3g}, {verdict}"

@@ -29,7 +29,7 @@ class Outcome(NamedTuple):
     """
 
     chi2: float
-    df: int
+    df: float
     squares: float
     test: WaldTest
 

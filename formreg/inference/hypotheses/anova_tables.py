@@ -120,13 +120,16 @@ def table_notes(
 def _failure_notes(layout: Layout, parameters: Parameters, failed: Sequence[Term]) -> list[Note]:
     """Why these terms have no statistic."""
     covariance, notes = parameters.covariance, []
-    if covariance.meat is None and not covariance.cause:
+    diverging = [t for t in failed if count_flagged(layout, parameters, parameters.diverging, t)]
+    if (
+        covariance.meat is None
+        and not covariance.cause
+        and not (diverging and covariance.smoothing)
+    ):
         text = f"A submodel did not converge, so {listed(map(term_name, failed))} is NaN."
         # Least squares fails only with no residual variance, which its summary reports.
         return [Note(ConvergenceWarning, text)] if failed and covariance.scale > 0 else []
-    if diverging := [
-        t for t in failed if count_flagged(layout, parameters, parameters.diverging, t)
-    ]:
+    if diverging:
         text = f"Under separation, {listed(map(term_name, diverging))} has no Wald test."
         notes.append(Note(SeparationWarning, text))
     if singular := [term_name(term) for term in failed if term not in diverging]:
@@ -135,7 +138,8 @@ def _failure_notes(layout: Layout, parameters: Parameters, failed: Sequence[Term
 
 
 def _uncentred_in_interactions(design: Design) -> list[str]:
-    terms = {frozenset(term) for term in design.layout.terms}
+    smooths = {smooth.term for smooth in design.smooths}
+    terms = {frozenset(term) for term in design.layout.terms if term not in smooths}
     crossed = {n for term in terms if len(term) > 1 for n in term if term - {n} in terms}
     return [
         name

@@ -68,8 +68,9 @@ def _least_absorbed_loss(solution: Solution, projection: Projection, free: Float
 def profile_limits(solution: Solution, rows: Ints, wanted: Mask, alpha: float) -> Floats:
     """Where the profile likelihood falls by half of χ²(1 − alpha), for the wanted of these rows."""
     check_share("alpha", alpha)
-    if solution.projection:
-        raise FormregError('With absorbed factors there are no profile intervals. Use ci="wald".')
+    if solution.projection or solution.penalties is not None:
+        what = "absorbed factors" if solution.projection else "smooths"
+        raise FormregError(f'With {what} there are no profile intervals. Use ci="wald".')
     to_params = solution.to_params[rows]
     best, target = solution.objective(solution.position, False).loss, -special.ndtri(alpha / 2)
     limits = np.full((len(wanted), 2), np.nan)

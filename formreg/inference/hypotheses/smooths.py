@@ -5,14 +5,18 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import linalg
 
 from formreg.covariance.covariance import Covariance
 from formreg.design.smooths import Smooth
-from formreg.inference.hypotheses.wald import referred
+from formreg.inference.hypotheses.wald import WaldTest, all_at_null, referred
 from formreg.inference.parameters import Parameters
 from formreg.numerics.arrays import Floats
 from formreg.numerics.chi_squares import weighted_tail
+
+UNINFORMED = 1e-13  # a share of the information that is rounding, as in a level with one row
+SLIGHT = 0.05  # a part of a degree of freedom that is not worth one more component
 
 
 class SmoothTest(NamedTuple):
@@ -50,6 +54,8 @@ def smooth_test(parameters: Parameters, smooth: Smooth, df_resid: float | None) 
     middle = covariance.between(axes.T)
     if smoothing.penalties[columns].all():
         form = _of_random_effect(covariance, axes, gaps, middle)
+        if form.weights.max() < UNINFORMED:
+            return SmoothTest(edf)
     else:
         first = np.resize(np.append(smooth.basis.first_of_mgcv(smooth.means), 0), len(kept))[kept]
         information = smoothing.information(columns)
@@ -62,6 +68,19 @@ def smooth_test(parameters: Parameters, smooth: Smooth, df_resid: float | None) 
     p_values = [weighted_tail(factor * own, form.weights, df_denom) for own in form.statistics]
     statistic = factor * form.statistics[0] / (1 if df_denom is None else form.df)
     return SmoothTest(edf, form.df, statistic, float(np.mean(p_values)), df_denom)
+
+
+def leading_test(parameters: Parameters, matrix: Floats, df_resid: float | None) -> WaldTest:
+    """Wald's test that independent combinations are zero, as far as the rows inform them.
+
+    What the penalties have fixed at zero would add degrees of freedom, and no evidence.
+    """
+    covariance = parameters.covariance
+    axes, triangle = np.linalg.qr((matrix @ covariance.root).T)
+    shares, mixes = np.linalg.eigh(axes.T @ covariance.prior @ axes)
+    count = max(int(np.ceil((1 - shares**2).sum() - SLIGHT)), 1)
+    leading = linalg.solve_triangular(triangle, mixes[:, :count]).T @ matrix
+    return all_at_null(parameters.combinations(pd.DataFrame(), leading, np.zeros(count)), df_resid)
 
 
 def _of_rank(rank: float, gaps: Floats, middle: Floats, squares: Floats, first: Floats) -> _Form:

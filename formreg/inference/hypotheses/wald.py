@@ -86,7 +86,7 @@ class WaldTest:
 
     statistic: float
     pvalue: float
-    df_num: int
+    df_num: float
     df_denom: float | None
     _label: str = field(default="joint", compare=False)
     _warnings: tuple[str, ...] = field(default=(), compare=False)
@@ -114,7 +114,7 @@ class WaldTest:
         return f"Wald test: {name} = {self.statistic:.5g}, p {p_value}\n{self._method}".strip()
 
 
-def joint_test(chi2: float, df_num: int, df_denom: float | None) -> WaldTest:
+def joint_test(chi2: float, df_num: float, df_denom: float | None) -> WaldTest:
     """Refer a statistic to chi-squared, or to F if there is a `df_denom`."""
     if not df_num:
         return WaldTest(np.nan, np.nan, 0, df_denom)

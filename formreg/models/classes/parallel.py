@@ -7,7 +7,7 @@ slopes of those fits by a Wald test.
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import cast
 
@@ -18,6 +18,7 @@ from scipy.linalg import block_diag
 from formreg.base.errors import DataError
 from formreg.covariance.solution import Solution
 from formreg.design.layout import term_name
+from formreg.design.smooths import fitted_bends
 from formreg.families.cumulative import Cumulative
 from formreg.families.links import Link
 from formreg.families.tails import lower_tail, upper_tail
@@ -25,9 +26,10 @@ from formreg.inference.hypotheses.wald import joint_test
 from formreg.numerics.arrays import Floats, weighted
 from formreg.numerics.blocks import Gram
 from formreg.numerics.losses import output_pairs
+from formreg.numerics.matrix.basis import find_basis
 from formreg.numerics.newton.likelihood import Search, maximise
 from formreg.numerics.newton.objective import paired
-from formreg.numerics.rows import Batch, Coding, Derived, Summary
+from formreg.numerics.rows import Batch, Coding, Derived, Recoded, Rows, Summary
 
 
 @dataclass(frozen=True)
@@ -53,10 +55,11 @@ class _Split(Derived):
 
 def brant_table(solution: Solution) -> pd.DataFrame:
     """A row for all the slopes together, and one for each term."""
-    basis, layout = solution.basis, solution.rows.design.layout
-    count = len(solution.rows.design.response.classes) - 1
-    coordinates = np.column_stack([_binary_fit(solution, code) for code in range(count)])
-    covariance = _joint_covariance(solution, coordinates)
+    layout, count = solution.rows.design.layout, len(solution.rows.design.response.classes) - 1
+    columns, solution = _without_penalties(solution)
+    basis = solution.basis
+    coordinates = np.column_stack([_binary_fit(columns, solution, code) for code in range(count)])
+    covariance = _joint_covariance(columns, solution, coordinates)
     kept, rows = np.flatnonzero(basis.aliasing.kept), {}
     spans = {term_name(term): span for term, span in layout.terms.items() if term}
     for name, span in ({"Overall": range(1, len(layout.names))} | spans).items():
@@ -69,11 +72,22 @@ def brant_table(solution: Solution) -> pd.DataFrame:
     return pd.DataFrame(list(rows.values()), list(rows), ["chi2", "df", "PR(>chi2)"])
 
 
-def _binary_fit(solution: Solution, code: int) -> Floats:
+def _without_penalties(solution: Solution) -> tuple[Rows, Solution]:
+    """The rows and the fit, with each smooth cut down to its straight part and its fitted bend."""
+    design = solution.rows.design
+    if not design.smooths:
+        return solution.rows, solution
+    bends, coding = fitted_bends(design.smooths, solution.estimates[:, 0]), design.layout.coding
+    coding = replace(coding, contrasts=coding.contrasts @ bends, shift=coding.shift @ bends)
+    rows = Recoded(solution.rows, coding)
+    return rows, replace(solution, basis=find_basis(rows), estimates=bends.T @ solution.estimates)
+
+
+def _binary_fit(rows: Rows, solution: Solution, code: int) -> Floats:
     """The coordinates, in the solution's basis, of the fit at one cutpoint."""
     start = solution.estimates.copy()
     start[0] -= cast(Cumulative, solution.family).thresholds[code]
-    best = maximise(_Split(solution.rows, code), Cumulative(solution.family.link), Search(), start)
+    best = maximise(_Split(rows, code), Cumulative(solution.family.link), Search(), start)
     if not best.converged:
         label = solution.rows.design.response.classes[code]
         raise DataError(
@@ -83,10 +97,12 @@ def _binary_fit(solution: Solution, code: int) -> Floats:
     return solution.basis.position(best.coefficients)
 
 
-def _joint_covariance(solution: Solution, coordinates: Floats) -> Floats:
+def _joint_covariance(rows: Rows, solution: Solution, coordinates: Floats) -> Floats:
     """The covariance of the binary fits' coordinates, which are correlated as they share rows."""
     basis, count = solution.basis, coordinates.shape[1]
-    grams = solution.reduce(partial(_grams, solution.family.link, basis.coefficients(coordinates)))
+    grams = basis.reduce(
+        rows, partial(_grams, solution.family.link, basis.coefficients(coordinates))
+    )
     parts = dict(zip(output_pairs(count), map(basis.gram, grams), strict=True))
     bread = block_diag(*(np.linalg.inv(parts[code, code]) for code in range(count)))
     return np.asarray(bread @ paired(list(parts.values()), count) @ bread)

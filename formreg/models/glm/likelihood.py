@@ -18,7 +18,7 @@ from formreg.inference.hypotheses.wald import WaldTest, joint_test, methods_of
 from formreg.models.glm.firth import TIDY_BY_WALD, profiles, with_profiles
 from formreg.numerics.arrays import Floats
 from formreg.render.summary import Description
-from formreg.results.asking.term_tests import model_test
+from formreg.results.asking.term_tests import model_df, model_test
 from formreg.results.findings import with_findings
 from formreg.results.inferential import InferentialResult
 from formreg.results.labels import parameter_labels, with_labels
@@ -101,7 +101,7 @@ class LikelihoodResult(InferentialResult[MaximumLikelihood]):
             return np.nan
         scaled = self._view.family.estimates_scale or self.cov_type == "pearson"
         df_denom = self.df_resid if scaled else None
-        return joint_test(max(self.llr, 0), int(self.df_model), df_denom).pvalue
+        return joint_test(max(self.llr, 0), model_df(self._view, self.df_model), df_denom).pvalue
 
     @property
     def prsquared(self) -> float:

@@ -15,7 +15,7 @@ from formreg.inference.diagnostics.linear import diagnostics_table
 from formreg.inference.hypotheses.wald import WaldTest, methods_of
 from formreg.numerics.arrays import ratio
 from formreg.render.plots.residuals import Panel, diagnostic_panels
-from formreg.results.asking.term_tests import model_test
+from formreg.results.asking.term_tests import model_df, model_test
 from formreg.results.inferential import InferentialResult
 from formreg.results.showing.plots import DiagnosticPlots
 from formreg.results.showing.report import PlotMakers
@@ -95,7 +95,7 @@ class OLSResult(DiagnosticPlots, InferentialResult[Squares]):
         if not self._view.covariance.testable:
             return np.nan
         if not self._view.covariance.robust or not self.df_model:
-            return float(ratio(self.mse_model, self.scale))
+            return float(ratio(ratio(self.ess, model_df(self._view, self.df_model)), self.scale))
         return self._wald_f.statistic
 
     @property
@@ -103,7 +103,7 @@ class OLSResult(DiagnosticPlots, InferentialResult[Squares]):
         """The p-value of `fvalue`."""
         if self._view.covariance.robust:
             return self._wald_f.pvalue
-        return float(special.fdtrc(self.df_model, self.df_resid, self.fvalue))
+        return float(special.fdtrc(model_df(self._view, self.df_model), self.df_resid, self.fvalue))
 
     @cached_property
     def _wald_f(self) -> WaldTest:

@@ -36,7 +36,12 @@ class QuickRefits:
         family, basis = solution.family, solution.basis
         if solution.rows.size * basis.rank**2 > MOST_PRODUCTS:
             return None
-        if solution.projection or solution.firth or basis.to_raw is None:
+        if (
+            solution.projection
+            or solution.firth
+            or solution.penalties is not None
+            or basis.to_raw is None
+        ):
             return None
         if family.values or not solution.scores.has_leverages or is_bounded(family):
             return None

@@ -26,7 +26,7 @@ from formreg.inference.hypotheses.wald import (
 from formreg.inference.hypotheses.wild_bootstrap import WildBootstrap, wild_cluster_test
 from formreg.numerics.arrays import Floats
 from formreg.results.asking.term_tests import smooth_tests, term_tests
-from formreg.results.labels import term_labels
+from formreg.results.labels import smooth_label, term_labels, with_labels
 from formreg.results.members import only_if
 from formreg.results.view import Viewed
 
@@ -34,8 +34,11 @@ Test = TypeVar("Test", WaldTest, WildBootstrap)
 
 
 _for_linear_models = only_if(
-    lambda predictor: predictor.family.quadratic and not predictor.design.formula.instruments,
-    "a linear model without instruments",
+    lambda predictor: (
+        predictor.family.quadratic
+        and not (predictor.design.formula.instruments or predictor.design.smooths)
+    ),
+    "a linear model without instruments or smooths",
 )
 
 
@@ -50,7 +53,8 @@ class Testing(Viewed[Details]):
         tests = smooth_tests(self._view)
         rows = [(name, own.edf, own.statistic, own.p_value) for name, own in tests.items()]
         table = pd.DataFrame(rows, columns=["term", "edf", "statistic", "p_value"])
-        return with_warnings(table, self._view.parameters.warnings)
+        labels = [smooth_label(self._view.design, own) for own in self._view.design.smooths]
+        return with_labels(with_warnings(table, self._view.parameters.warnings), labels)
 
     def t_test(self, r_matrix: Any) -> TTest:
         """Test linear combinations of the coefficients, each on its own.
@@ -157,13 +161,15 @@ class Testing(Viewed[Details]):
         -------
         DataFrame
             A row per term: F tests where the scale is estimated, as for `ols`, and otherwise
-            likelihood-ratio tests. Under a robust covariance they are Wald tests.
+            likelihood-ratio tests. Under a robust covariance they are Wald tests, and so they are
+            beside smooths. Each smooth then has a last row, with its test from `smooths`.
         """
         design, family = self._view.design, self._view.family
         linear = family.quadratic and family.estimates_scale and not design.formula.instruments
         if effect_size and not (linear and self._view.refits):
             raise FormregError(
-                "effect_size needs the sums of squares of a linear fit, such as ols."
+                "effect_size needs the sums of squares of a linear fit, such as ols"
+                + (", with no smooths." if design.smooths else ".")
             )
         table, notes = term_tests(self._view, typ)
         warn(*notes)

@@ -100,9 +100,11 @@ class Errors:
         effects = groupings.times(factors, np.c_[columns, modes.values])
         at = position[model.variances.count :][:size]
         working, y = _working(self.fitted, places, np.c_[np.eye(size), at], effects, batch)
-        upper = forced_cholesky(
-            working * weighted(y[:, 1], batch.weights) @ working.T + columns.T @ columns
-        )
+        information = working * weighted(y[:, 1], batch.weights) @ working.T + columns.T @ columns
+        if smoothing := self.classical.smoothing:
+            added = smoothing.penalties @ self.basis.to_params**2
+            information += np.diag(np.pad(added, (0, size - len(added))))
+        upper = forced_cholesky(information)
         root = inverse(upper)
         steps = NUDGE * upper @ self.best.root[model.variances.count :][:size] @ self.best.root.T
         pulls = [model.by_effect(position + s) - model.by_effect(position - s) for s in steps]

@@ -39,7 +39,7 @@ def with_baseline(view: View[Any], time: float, count: int) -> tuple[Covariance,
     """
     choice = view.source("The errors of a survival prediction").choice
     robust = choice is not None and choice.sandwich  # the fit's own is not, with no coefficients
-    solution, fitted = cast(RiskSolution, view.fit.solution), view.covariance
+    solution, fitted = cast(RiskSolution, view.fit.solution), view.solved.covariance
     hazards, coding = solution.hazards, view.design.layout.coding
     timeline, strata = hazards.timeline, view.design.strata.size if view.design.strata else 1
     if strata > MOST_STRATA:
@@ -92,7 +92,9 @@ def _meat(view: View[Any], solution: RiskSolution, reached: Floats, strata: int)
     both = scores_of(origin.rows, basis, root, run)
     both, options = carrying(both, origin.choice)
     kind = "CR1" if origin.choice.kind in CLUSTERED else origin.choice.kind
-    return robust_meat(both, kind, options, False).matrix
+    meat = robust_meat(both, kind, options, False).matrix
+    meat[:rank, :rank] += view.solved.covariance.bias
+    return meat
 
 
 def _influence(raw: Floats, own: Floats, expected: Exposure, batch: Batch) -> Floats:

@@ -13,6 +13,7 @@ import scipy
 
 from formreg.design.layout import term_name
 from formreg.design.rows import DesignRows
+from formreg.design.smooths import fitted_bends
 from formreg.inference.diagnostics.linear import LEVEL, Finding
 from formreg.models.survival.follow_up import timeline_of
 from formreg.models.survival.hazards.solution import RiskSolution
@@ -44,6 +45,9 @@ def proportional_hazards(solution: RiskSolution) -> dict[str, Finding]:
     left = twice - (once @ solution.raw_root) @ (once @ solution.raw_root).T
     size, kept = layout.coding.contrasts.shape[0], solution.basis.aliasing.kept
     scores, left = scores[:size] @ layout.coding.contrasts, layout.coding.gram(left[:size, :size])
+    if smooths := solution.rows.design.smooths:
+        bends = fitted_bends(smooths, solution.estimates[:, 0])
+        scores, left, kept = scores @ bends, bends.T @ left @ bends, kept & bends.any(axis=0)
 
     def finding(name: str, span: range, readings: tuple[str, str]) -> Finding:
         own = [at for at in span if kept[at]]

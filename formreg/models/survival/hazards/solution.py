@@ -75,12 +75,18 @@ class RiskSolution(Solution):
         """
         rows, basis = self.rows, self.basis
         run = self.score_pass()
-        values, axes = np.linalg.eigh(run(rows, block_gram, None).matrix())
+        information = run(rows, block_gram, None).matrix()
+        scales = np.ones(basis.rank)
+        if self.penalties is not None:  # a penalty is one more share, and can be of any size
+            added = self.penalties @ basis.to_params**2
+            scales = np.sqrt(1 + added / information.diagonal().max())
+            information = (information + np.diag(added)) / np.outer(scales, scales)
+        values, axes = np.linalg.eigh(information)
         sizes = np.sqrt(np.maximum(values, 1e-12 * values.max(initial=1e-200)))
         bread = self.inverse_root @ self.inverse_root.T
-        shares = axes * sizes**2 @ axes.T
+        shares = axes * sizes**2 @ axes.T * np.outer(scales, scales)
         working = replace(basis, to_params=basis.to_params @ bread @ shares).rewriting()
-        return scores_of(rows, working, axes / sizes, run)
+        return scores_of(rows, working, axes / sizes / scales[:, None], run)
 
     def score_pass(self, more: Callable[[Batch], Floats] | None = None) -> Callable[..., Any]:
         """A pass whose blocks are the rows' scores in the basis, then any `more` of them."""
