@@ -133,7 +133,7 @@ class HazardsView(TimesView[Any], PartialView):
 
     @property
     def refits(self) -> bool:
-        return not self.design.groups
+        return super().refits and not self.design.groups
 
     def candidate(self, purpose: str) -> Candidate:
         """The groups that are held out have no fitted frailty, so they count as typical."""

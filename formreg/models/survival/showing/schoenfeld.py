@@ -73,7 +73,7 @@ def schoenfeld_plots(view: TimesView[Any], events: Events, terms: Any) -> list[S
     chosen, (times, clock, counts, weights, residuals, root) = _columns(view, terms), events
     if len(np.unique(times)) < KNOTS:
         raise DataError(f"A coefficient over time needs events at {KNOTS} or more distinct times.")
-    spread, estimates = weights.sum() * root @ root.T, view.parameters.estimates
+    spread, estimates = weights.sum() * root @ root.T, view.solved.estimates
     scaled = estimates + residuals @ spread
     grid = np.linspace(clock.min(), clock.max(), GRID)
     smooths, factors = _smoothed(clock, grid, scaled[:, chosen], counts, weights)
@@ -112,7 +112,8 @@ def _columns(view: TimesView[Any], terms: Any) -> list[int]:
     if unknown := [name for name in several(terms) if name not in spans]:
         raise FormregError(f"{listed(unknown)} is not among the terms: {listed(list(spans))}.")
     named = sorted({at for name in several(terms) or spans for at in spans[name]})
-    if not (found := [at for at in named if np.isfinite(view.parameters.estimates[at])]):
+    named = [at for at in named if layout.names[at] in view.parameters.terms]  # and so no smooth's
+    if not (found := [at for at in named if np.isfinite(view.solved.estimates[at])]):
         raise DataError("plot_diagnostics() needs at least one coefficient.")
     return found
 
