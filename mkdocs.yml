@@ -49,6 +49,7 @@ nav:
       - formulas.md
       - messy-data.md
   - Models:
+      - smooths.md
       - counts.md
       - parts.md
       - survival.md
