@@ -26,6 +26,8 @@ from formreg.base.errors import (
 )
 from formreg.base.version import VERSION as __version__
 from formreg.fitting.hints import no_attribute as _no_attribute
+from formreg.imputation.imputations import Imputations
+from formreg.imputation.result import PooledResult
 from formreg.inference.bootstrap import Bootstrap
 from formreg.inference.diagnostics.influence import Influence
 from formreg.inference.hypotheses.wald import TTest, WaldTest
@@ -54,6 +56,8 @@ from formreg.models.panel.feols import FeolsResult, feols
 from formreg.models.penalized.cox import PenalizedCoxResult
 from formreg.models.penalized.elastic_net import elastic_net, lasso, ridge
 from formreg.models.penalized.result import PenalizedClassifierResult, PenalizedResult
+from formreg.models.repeated.gee import GEEResult, gee
+from formreg.models.repeated.gls import GLSResult, gls
 from formreg.models.robust.quantreg import QuantRegResult, quantreg
 from formreg.models.robust.rlm import RLMResult, rlm
 from formreg.models.survival.curves.result import SurvfitResult
@@ -90,7 +94,10 @@ __all__ = [
     "FormregError",
     "FormregWarning",
     "FormulaError",
+    "GEEResult",
     "GLMResult",
+    "GLSResult",
+    "Imputations",
     "Influence",
     "LDAResult",
     "LinearClassifierResult",
@@ -110,6 +117,7 @@ __all__ = [
     "PenalizedCoxResult",
     "PenalizedResult",
     "PoissonResult",
+    "PooledResult",
     "Prediction",
     "ProbitResult",
     "QuantRegResult",
@@ -134,7 +142,9 @@ __all__ = [
     "feglm",
     "feols",
     "finegray",
+    "gee",
     "glm",
+    "gls",
     "lasso",
     "lda",
     "linear_classifier",

@@ -70,6 +70,8 @@ class Scores:
         Any sentences that a summary needs on how the bread was found.
     prior : (rank, rank) array or 0
         The share of the information that is from the penalties of smooths, and so from no row.
+    adjusted : bool
+        Whether the plain sandwich of G clusters has the factor G / (G − 1).
     """
 
     rows: DesignRows
@@ -87,6 +89,7 @@ class Scores:
     method: str = ""
     shrunk: float = 0.0
     prior: Floats | float = 0.0
+    adjusted: bool = True
 
     @classmethod
     def of(
@@ -136,6 +139,9 @@ class Scores:
         """The flags, but for the coefficients of smooths that mean nothing singly."""
         penalised = np.tile(self.rows.coding.penalised, self.family.outputs)
         return np.asarray(flags & ~np.pad(penalised, (0, len(flags) - self.size)))
+    def cluster_adjustment(self, count: int) -> float:
+        """That factor. As in R, models of times to an event have none."""
+        return count / (count - 1) if self.adjusted and not self.rows.design.response.timed else 1.0
 
     def named(self, flags: Mask) -> str:
         """The columns that are flagged for any output, for a message."""

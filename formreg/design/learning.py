@@ -67,6 +67,7 @@ class DesignSpec:
     response: ResponseSpec
     missing: str = "drop"
     most_columns: int = MOST_COEFFICIENTS
+    states: Mapping[str, State] | None = None  # those of the transforms, if they are known already
 
 
 class _Seen(NamedTuple):
@@ -97,7 +98,7 @@ def _learned(
     # A subset of the rows, such as a training fold, may lack a level that the formula names.
     lenient = bool(sample.choice.filters)
     calls = {n.name: n for f in formula.factors.values() for n in f.walk() if n.kind == "transform"}
-    states: dict[str, State] = {}
+    states = dict(spec.states or {})
     factors: dict[str, Factor] = {}
     notes: list[Note] = []
     forms: dict[str, Form] = {}

@@ -3,24 +3,29 @@
 from __future__ import annotations
 
 SMOOTH, RANDOM, ZEROS, DISPERSION = "s(x)", "(1 | g)", "zero=, hurdle=", "dispersion="
-FEATURES = (SMOOTH, RANDOM, ZEROS, DISPERSION)
+IMPUTED = "Imputed data"
+FEATURES = (SMOOTH, RANDOM, ZEROS, DISPERSION, IMPUTED)
 KEYWORDS = {"zero": ZEROS, "hurdle": ZEROS, "dispersion": DISPERSION}
 
 # For each feature: "yes", or the model to use in this one's place, or "no" if there is none.
 COMBINATIONS = {
-    ("ols",): ("yes", "mixedlm", "no", "glm"),
-    ("logit", "probit", "poisson", "negativebinomial"): ("yes", "mixedglm", "glm", "glm"),
-    ("glm",): ("yes", "mixedglm", "yes", "yes"),
-    ("mixedlm",): ("yes", "yes", "no", "mixedglm"),
-    ("mixedglm",): ("yes", "yes", "yes", "yes"),
-    ("ordinal", "tobit", "coxph", "survreg"): ("yes", "yes", "no", "no"),
+    ("ols",): ("yes", "mixedlm", "no", "glm", "yes"),
+    ("logit", "probit", "poisson", "negativebinomial"): ("yes", "mixedglm", "glm", "glm", "yes"),
+    ("glm",): ("yes", "mixedglm", "yes", "yes", "yes"),
+    ("mixedlm",): ("yes", "yes", "no", "mixedglm", "yes"),
+    ("mixedglm",): ("yes", "yes", "yes", "yes", "yes"),
+    ("ordinal", "tobit", "coxph", "survreg"): ("yes", "yes", "no", "no", "yes"),
+    ("mnlogit", "feols", "feglm", "quantreg", "rlm"): ("no", "no", "no", "no", "yes"),
+    ("finegray", "clogit", "gls", "gee"): ("no", "no", "no", "no", "yes"),
 }
-OTHERS = ("no", "no", "no", "no")
+OTHERS = ("no", "no", "no", "no", "no")
 _INSTEAD = {
     SMOOTH: " Use a spline with set degrees of freedom, such as ns(x, df=4).",
     RANDOM: ' Leave the term out, and fit with cov_type="cluster" and groups=.',
+    IMPUTED: " It has no tests to pool. Fit each imputation in a loop.",
 }
 _NAMES = {SMOOTH: "smooths such as s(x)", RANDOM: "random effects such as (1 | g)"}
+_NAMES[IMPUTED] = "imputed data"
 
 
 def refusal(model: str, feature: str) -> str:

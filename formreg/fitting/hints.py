@@ -58,9 +58,10 @@ HINTS = {
         ("dispformula", "exog_precision"), 'Write dispersion="~ z" in glm or mixedglm.'
     ),
     **dict.fromkeys(("random_effects", "random_effects_cov"), "For a mixed model, use ranef()."),
-    **dict.fromkeys(
-        ("gls", "glsar", "gee"), "formreg does not have this model. Use statsmodels for it."
-    ),
+    "glsar": 'Use gls with correlation="ar1", or ols with cov_type="HAC".',
+    **dict.fromkeys(("mmrm", "GLS"), 'Use gls(formula, data, groups="subject", time="visit").'),
+    **dict.fromkeys(("geeglm", "GEE"), 'Use gee(formula, data, family, groups="subject").'),
+    **dict.fromkeys(("mice", "MICE", "pool"), "Use impute, and pass its result as a model's data."),
     **dict.fromkeys(
         ("CoxPHFitter", "CoxPHSurvivalAnalysis", "PHReg", "cph", "Surv"),
         'Use coxph("Surv(time, event) ~ x", data).',

@@ -20,6 +20,7 @@ from formreg.data.groups import grouped_by
 from formreg.data.sample import Sample, sample_of
 from formreg.data.sources.opening import open_source
 from formreg.data.subsets import restricted_to
+from formreg.design.bases.transforms import State
 from formreg.design.design import Design
 from formreg.design.language.callers import with_callers_functions
 from formreg.design.language.formula import Formula
@@ -324,6 +325,13 @@ def setup_of(model: Model) -> Setup:
 def rows_of(model: Model) -> DesignRows:
     """A model's rows under its design, for code outside its class."""
     return model._learned()[0]
+
+
+def with_states(model: Model, states: Mapping[str, State]) -> Model:
+    """The same model, with these knots and centres in place of its own."""
+    other = copy.copy(model)
+    other._spec, other._design = replace(model._spec, states=states), None
+    return other
 
 
 def relearned(spec: DesignSpec, sample: Sample) -> DesignRows:

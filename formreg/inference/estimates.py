@@ -21,6 +21,7 @@ from formreg.base.errors import (
     listed,
 )
 from formreg.covariance.covariance import Covariance
+from formreg.covariance.pooled import Rubin, missing_information
 from formreg.families.links import IDENTITY, Link
 from formreg.inference.multiplicity import adjusted
 from formreg.numerics.arrays import Floats, Ints, Mask, ratio
@@ -68,6 +69,12 @@ class Joint:
     @property
     def estimable(self) -> Mask:
         return self._free_of(self.aliased)
+
+    @property
+    def missing_shares(self) -> Floats | None:
+        """If they are pooled, the share of each one's variance that lies between imputations."""
+        degrees = self.covariance and self.covariance.satterthwaite
+        return degrees.shares(self._own) if isinstance(degrees, Rubin) else None
 
     def matrix(self, rows: Any = slice(None)) -> Floats:
         """The covariance of some of the values, which is NaN for those that have no error."""
@@ -219,6 +226,8 @@ class Estimates:
         found = (self.errors, self.statistics, p_values, *self._limits(critical))
         columns = {"estimate": self.means, **dict(zip(INFERRED, found, strict=True))}
         columns |= {"df": np.where(np.isnan(errors), np.nan, df)} if np.ndim(df) else {}
+        if isinstance(self.spread, Joint) and (shares := self.spread.missing_shares) is not None:
+            columns["fmi"] = missing_information(shares, columns["df"])
         labels = _clear_of(self.labels, *columns, "df")
         leading = labels.shape[1] - self.trailing
         parts = (labels.iloc[:, :leading], pd.DataFrame(columns), labels.iloc[:, leading:])

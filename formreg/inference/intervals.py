@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ from formreg.design.response import Response
 from formreg.design.rows import per_row
 from formreg.inference.estimates import DIVERGED, Estimates, Separate
 from formreg.inference.parameters import Parameters
+from formreg.inference.pooling import pooled
 from formreg.numerics.arrays import Floats
 from formreg.numerics.rows import Batch
 from formreg.prediction.new_rows import NewRows
@@ -80,6 +81,14 @@ class Prediction:
             limits["obs_"] = self.conf_int(alpha, obs=True)
         parts = {f"{kind}ci_{side}": limits[kind][side] for kind in limits for side in SIDES}
         return _side_by_side({self._heading: self.predicted, f"{prefix}se": self.se} | parts)
+
+    def pooled_with(self, others: Sequence[Any], df_resid: float) -> Prediction:
+        """These predictions and those of the other imputations, by Rubin's rules."""
+        each: list[Any] = [self, *others]
+        noise = None if self._noise is None else np.mean([own._noise for own in each], axis=0)
+        return replace(
+            self, _estimates=pooled([own._estimates for own in each], df_resid), _noise=noise
+        )
 
     def __repr__(self) -> str:
         return repr(self.summary_frame())

@@ -21,7 +21,7 @@ from formreg.storage.files import check_version, reading, stamped
 from formreg.storage.migrations import migrated
 
 # A result that has no coefficients enters the reader of its own document here, by its name.
-READERS: dict[str, Callable[[dict[str, Any]], Any]] = {}
+READERS: dict[str, Callable[[dict[str, Any], Mapping[str, Any]], Any]] = {}
 
 
 def document_of(result: str, view: View[Any]) -> dict[str, Any]:
@@ -44,7 +44,7 @@ def restore(document: dict[str, Any], env: Mapping[str, Any], where: str = "The 
     with reading(where):
         check_version(document, where)
         if read := READERS.get(document["result"]):
-            return read(migrated(document))
+            return read(migrated(document), env)
         kind = RESULT_TYPES[document["result"]]
         saved = _codec(document["result"]).read(migrated(document))
         predictor = Predictor(

@@ -72,7 +72,7 @@ def _one_way(scores: Scores, groupings: Sequence[Grouping]) -> Floats:
             found.closed + len(found.codes),
             found.products + found.sums.T @ found.sums,
         )
-    return np.asarray(to_root.T @ products @ to_root * count / (count - 1))
+    return np.asarray(to_root.T @ products @ to_root * scores.cluster_adjustment(count))
 
 
 def _can_hold_scores(scores: Scores) -> bool:

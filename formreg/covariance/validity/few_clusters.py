@@ -63,7 +63,9 @@ def for_few_clusters(
             return plain.without(TOO_LARGE, doubtful), meat
     ways = [ClusterInformation.of(scores, column) for column in scores.rows.sample.groups]
     factor = cluster_factor(scores, plain.clusters, row_factor)
-    moments = [way.plain_moments(factor * len(way.sizes) / (len(way.sizes) - 1)) for way in ways]
+    moments = [
+        way.plain_moments(factor * scores.cluster_adjustment(len(way.sizes))) for way in ways
+    ]
     levels = [
         coefficient_levels(way, own, plain.root[wanted], plain.df)
         for way, own in zip(ways, moments, strict=True)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,14 @@ from formreg.data.sources.tables import as_table
 TEXT_SUFFIXES = {".csv", ".tsv", ".txt"}
 
 
+class Completed(ABC):
+    """Several completed copies of a frame, which only a model's own function takes."""
+
+    @abstractmethod
+    def pooled(self, build: Callable[[Any], Any]) -> Any:
+        """The models that `build` gives for each frame, to be fitted and pooled."""
+
+
 def open_source(data: Any, *, lasting: bool = True, wanted: Collection[str] = ()) -> Source:
     """The source for `data`. A `lasting` one is kept, and read again later.
 
@@ -26,6 +35,8 @@ def open_source(data: Any, *, lasting: bool = True, wanted: Collection[str] = ()
     """
     if isinstance(data, FrameSource | ChunkedSource):
         return data
+    if isinstance(data, Completed):
+        raise DataError("This takes one frame, and not imputations. Pass one, as in imputed[0].")
     if (table := as_table(data, wanted)) is not None:
         return FrameSource(table.frame, table.deferred, lasting=lasting)
     if isinstance(data, str | os.PathLike):

@@ -22,7 +22,7 @@ from formreg.families.family import Family
 from formreg.families.links import IDENTITY, LOG, Link
 from formreg.inference.effects.averaging import Averager
 from formreg.inference.effects.estimands import Quantity, Setting, chosen_effects
-from formreg.inference.effects.postestimation import Postestimation
+from formreg.inference.effects.postestimation import OfImputations, Postestimation
 from formreg.inference.estimates import Estimates, Joint, by_class
 from formreg.numerics.arrays import Floats, ratio
 from formreg.prediction.scenarios import (
@@ -39,6 +39,8 @@ def marginal_effects(
     fitted: Postestimation, variables: Any, by: Any, at: Any, scale: str
 ) -> tuple[Estimates, list[Note]]:
     """The effects, in each subgroup and at each setting."""
+    if isinstance(fitted, OfImputations):
+        return fitted.pooled(lambda own: marginal_effects(own, variables, by, at, scale))
     check_choice("scale", scale, ("difference", "ratio"))
     ratios = scale == "ratio"
     geometric = fitted.log_of_base if ratios else None
@@ -78,6 +80,8 @@ def marginal_predictions(
     fitted: Postestimation, variables: Any, by: Any, at: Any
 ) -> tuple[Estimates, list[Note]]:
     """The average predictions, with the variables set to each combination of values."""
+    if isinstance(fitted, OfImputations):
+        return fitted.pooled(lambda own: marginal_predictions(own, variables, by, at))
     predictor, notes, parts = fitted.predictor, list[Note](), []
     values = {
         name: usual_values(fitted.variables()[name]) if given is None else given

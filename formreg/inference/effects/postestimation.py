@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple
 
@@ -17,6 +17,7 @@ from formreg.design.values.expressions import Node
 from formreg.families.links import INVERSE, LINKS, LOG, Link
 from formreg.inference.estimates import Estimates, Joint
 from formreg.inference.parameters import Parameters
+from formreg.inference.pooling import pooled
 from formreg.numerics.arrays import Floats
 from formreg.numerics.merging import Span
 from formreg.prediction.predictor import Predictor
@@ -114,6 +115,26 @@ class Postestimation:
                     f"{high}, so the answer there rests on the model's form alone.",
                 )
         return list(notes.values())
+
+
+@dataclass(frozen=True)
+class OfImputations(Postestimation):
+    """A pooled fit, whose means and effects are worked out in `each` imputation and then pooled."""
+
+    each: Sequence[Postestimation]
+    df_resid: float
+
+    @property
+    def over_random(self) -> bool:  # type: ignore[override]
+        return self.each[0].over_random
+
+    def pooled(
+        self, ask: Callable[[Postestimation], tuple[Estimates, list[Note]]]
+    ) -> tuple[Estimates, list[Note]]:
+        """The pooled answer, with each of its warnings once."""
+        found, notes = zip(*map(ask, self.each), strict=True)
+        estimates = replace(pooled(found, self.df_resid), warnings=self.parameters.warnings)
+        return estimates, list(dict.fromkeys(note for own in notes for note in own))
 
 
 def _numerator(node: Node) -> float | None:

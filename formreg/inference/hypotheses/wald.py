@@ -12,6 +12,7 @@ from scipy import linalg, special
 
 from formreg.base.errors import CollinearityWarning, DataError, Note, warn
 from formreg.covariance.covariance import Covariance
+from formreg.covariance.pooled import Rubin
 from formreg.covariance.validity.effective_clusters import joint_correction
 from formreg.design.language.constraints import read_hypothesis
 from formreg.inference.estimates import Estimates, with_warnings
@@ -230,6 +231,8 @@ def wald_statistic(covariance: Covariance, axes: Floats, gaps: Floats) -> float:
     """The chi-squared of gaps along axes of the covariance's root."""
     if covariance.withholds_any(axes) or not covariance.testable:
         return np.nan
+    if isinstance(covariance.satterthwaite, Rubin):
+        return covariance.satterthwaite.chi_squared(axes, gaps)
     if covariance.meat is None:
         return float(ratio(gaps @ gaps, covariance.scale))
     variances, axes_of_meat = np.linalg.eigh(axes.T @ covariance.meat @ axes)

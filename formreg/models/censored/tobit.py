@@ -20,7 +20,7 @@ from formreg.families.distributions.gaussian import Gaussian
 from formreg.families.links import IDENTITY
 from formreg.families.observation import Censored
 from formreg.fitting.fit import Details, Fit
-from formreg.fitting.hints import hinting
+from formreg.fitting.imputed import model_function
 from formreg.fitting.likelihood import MaximumLikelihood
 from formreg.fitting.model import Inputs
 from formreg.models.glm.distributional import DistributionalResult
@@ -139,7 +139,7 @@ class MixedTobit(GeneralisedModel[MixedTobitResult]):
     _estimate = staticmethod(_fit_censored)
 
 
-@hinting
+@model_function
 def tobit(
     formula: str,
     data: Any,

@@ -32,7 +32,7 @@ from formreg.families.distributions.binomial import Binomial
 from formreg.families.links import LOGIT
 from formreg.families.multinomial import Multinomial
 from formreg.fitting.fit import Fit, collinearity_notes
-from formreg.fitting.hints import hinting
+from formreg.fitting.imputed import model_function
 from formreg.fitting.model import Inputs, Model, wants_progress
 from formreg.models.classes.discriminant import ClassSums, Pooled, class_sums, pooled_covariance
 from formreg.numerics.arrays import Floats, weighted
@@ -149,7 +149,7 @@ class LDA(Model):
             return LDAResult(*self._fit(estimator, {}, show))
 
 
-@hinting
+@model_function
 def lda(
     formula: str,
     data: Any,

@@ -19,7 +19,7 @@ from formreg.families.distributions.binomial import Binomial
 from formreg.families.linear_probability import LinearProbability
 from formreg.families.links import IDENTITY, LOGIT
 from formreg.fitting.fit import Fit, collinearity_notes, history_frame
-from formreg.fitting.hints import hinting
+from formreg.fitting.imputed import model_function
 from formreg.fitting.likelihood import convergence_notes
 from formreg.fitting.model import Inputs, Model, wants_progress
 from formreg.numerics.arrays import Array, Floats
@@ -103,7 +103,7 @@ class LinearClassifier(Model):
         return LinearClassifierResult(*self._fit(estimator, {}, wants_progress(progress, disp)))
 
 
-@hinting
+@model_function
 def linear_classifier(
     formula: str,
     data: Any,

@@ -11,7 +11,7 @@ from formreg.design.rows import DesignRows
 from formreg.families.links import LOGIT
 from formreg.families.multinomial import Multinomial
 from formreg.fitting.fit import Fit
-from formreg.fitting.hints import hinting
+from formreg.fitting.imputed import model_function
 from formreg.fitting.likelihood import LikelihoodModel, MaximumLikelihood, maximum_likelihood
 from formreg.fitting.model import Inputs
 from formreg.models.glm.likelihood import LikelihoodResult
@@ -36,7 +36,7 @@ class MNLogit(LikelihoodModel[MNLogitResult]):
         return maximum_likelihood(Multinomial(LOGIT, classes, base), search, rows)
 
 
-@hinting
+@model_function
 def mnlogit(
     formula: str,
     data: Any,

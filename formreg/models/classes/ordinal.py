@@ -29,7 +29,7 @@ from formreg.design.rows import DesignRows
 from formreg.families.cumulative import Cumulative
 from formreg.families.links import LINKS
 from formreg.fitting.fit import Details, Fit
-from formreg.fitting.hints import hinting
+from formreg.fitting.imputed import model_function
 from formreg.fitting.likelihood import LikelihoodModel, MaximumLikelihood, fit_from, given_start
 from formreg.fitting.model import Inputs, Model
 from formreg.fitting.null_model import fitted_null
@@ -203,7 +203,7 @@ class MixedOrdinal(_Ordered, GeneralisedModel[MixedOrdinalResult]):
     _estimate = staticmethod(_fit_classes)
 
 
-@hinting
+@model_function
 def ordinal(
     formula: str,
     data: Any,

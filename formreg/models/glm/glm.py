@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -20,12 +20,14 @@ from formreg.families.naming import family_in_parts, family_named
 from formreg.fitting.deviance import Scale, generalised_linear
 from formreg.fitting.distributional import full_likelihood
 from formreg.fitting.fit import Fit, described
-from formreg.fitting.hints import hinting
+from formreg.fitting.imputed import model_function
 from formreg.fitting.likelihood import METHODS, LikelihoodModel, MaximumLikelihood, given_start
-from formreg.fitting.model import Inputs
+from formreg.fitting.model import Inputs, Model
 from formreg.models.glm.distributional import DISPERSION, DistributionalResult
 from formreg.models.glm.result import GLMResult
 from formreg.numerics.newton.likelihood import Search
+
+Chosen = TypeVar("Chosen", bound=Model)
 
 
 class GLM(LikelihoodModel[GLMResult]):
@@ -69,7 +71,7 @@ class DistributionalModel(LikelihoodModel[DistributionalResult]):
         raise FormregError("scale= is for fits by deviance, and this one has a full likelihood.")
 
 
-@hinting
+@model_function
 def glm(
     formula: str,
     data: Any,
@@ -141,7 +143,7 @@ def glm(
 
 
 def glm_of(
-    cls: type[GLM],
+    cls: type[Chosen],
     name: str,
     inputs: Inputs,
     family: Any,
@@ -149,7 +151,7 @@ def glm_of(
     power: Any,
     event: Any,
     **more: Any,
-) -> GLM:
+) -> Chosen:
     """A model of this class, of the family that a user gave."""
     chosen = family_named(family, link, power)
     if not chosen.is_glm:
@@ -157,7 +159,7 @@ def glm_of(
         raise FormregError(f"{name} does not fit this {chosen.name} family. {advice}")
     options = family_options(family, link, power, event) | more
     model = cls(name, inputs, response_of(chosen, event), options, chosen)
-    model._given_family = family
+    vars(model)["_given_family"] = family
     return model
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from formreg.design.response import ResponseSpec
 from formreg.families.distributions.binomial import Binomial
 from formreg.families.links import LOGIT
-from formreg.fitting.hints import hinting
+from formreg.fitting.imputed import model_function
 from formreg.fitting.likelihood import METHODS, LikelihoodModel
 from formreg.fitting.model import Inputs
 from formreg.models.glm.deviance import DevianceResult
@@ -27,7 +27,7 @@ class Logit(LikelihoodModel[LogitResult]):
     _result_type = LogitResult
 
 
-@hinting
+@model_function
 def logit(
     formula: str,
     data: Any,

@@ -18,7 +18,7 @@ from formreg.families.distributions.negative_binomial import NegativeBinomial
 from formreg.families.links import LOG
 from formreg.fitting.deviance import with_own_variance
 from formreg.fitting.fit import Fit
-from formreg.fitting.hints import hinting
+from formreg.fitting.imputed import model_function
 from formreg.fitting.likelihood import (
     LikelihoodModel,
     MaximumLikelihood,
@@ -71,7 +71,7 @@ class NegativeBinomialModel(LikelihoodModel[NegativeBinomialResult]):
         return with_own_variance(family, search, rows)
 
 
-@hinting
+@model_function
 def negativebinomial(
     formula: str,
     data: Any,

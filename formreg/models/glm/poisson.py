@@ -9,7 +9,7 @@ from formreg.design.response import ResponseSpec
 from formreg.families.distributions.poisson import Poisson
 from formreg.families.links import LOG
 from formreg.fitting.deviance import generalised_linear
-from formreg.fitting.hints import hinting
+from formreg.fitting.imputed import model_function
 from formreg.fitting.likelihood import LikelihoodModel
 from formreg.fitting.model import Inputs
 from formreg.models.glm.result import GLMResult
@@ -31,7 +31,7 @@ class PoissonModel(LikelihoodModel[PoissonResult]):
     _estimate = staticmethod(generalised_linear)
 
 
-@hinting
+@model_function
 def poisson(
     formula: str,
     data: Any,

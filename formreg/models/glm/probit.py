@@ -8,7 +8,7 @@ from typing import Any
 from formreg.design.response import ResponseSpec
 from formreg.families.distributions.binomial import Binomial
 from formreg.families.links import PROBIT
-from formreg.fitting.hints import hinting
+from formreg.fitting.imputed import model_function
 from formreg.fitting.likelihood import LikelihoodModel
 from formreg.fitting.model import Inputs
 from formreg.models.glm.deviance import DevianceResult
@@ -26,7 +26,7 @@ class Probit(LikelihoodModel[ProbitResult]):
     _result_type = ProbitResult
 
 
-@hinting
+@model_function
 def probit(
     formula: str,
     data: Any,

@@ -12,6 +12,7 @@ from formreg.design.response import ResponseSpec
 from formreg.families.distributions.gaussian import Gaussian
 from formreg.families.links import IDENTITY
 from formreg.fitting.hints import hinting
+from formreg.fitting.imputed import model_function
 from formreg.fitting.least_squares import ordinary_least_squares
 from formreg.fitting.model import Inputs, Model, wants_progress
 from formreg.models.linear.result import OLSResult
@@ -74,7 +75,7 @@ class OLS(Model):
         return OLSResult(*self._fit(estimator, {"method": method}, show, choice, row_factor=True))
 
 
-@hinting
+@model_function
 def ols(
     formula: str,
     data: Any,

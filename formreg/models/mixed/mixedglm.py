@@ -12,7 +12,7 @@ from formreg.base.errors import FormregError
 from formreg.families.distribution import Distribution
 from formreg.families.exponential import ExponentialFamily
 from formreg.families.naming import family_in_parts, family_named
-from formreg.fitting.hints import hinting
+from formreg.fitting.imputed import model_function
 from formreg.fitting.model import Inputs
 from formreg.inference.parameters import Parameters
 from formreg.models.glm.distributional import (
@@ -61,7 +61,7 @@ class MixedGLM(GeneralisedModel[MixedGLMResult]):
     _result_type = MixedGLMResult
 
 
-@hinting
+@model_function
 def mixedglm(
     formula: str,
     data: Any,

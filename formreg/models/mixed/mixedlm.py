@@ -22,7 +22,7 @@ from formreg.design.rows import DesignRows
 from formreg.families.distributions.gaussian import Gaussian
 from formreg.families.links import IDENTITY
 from formreg.fitting.fit import Fit
-from formreg.fitting.hints import hinting
+from formreg.fitting.imputed import model_function
 from formreg.fitting.least_squares import ordinary_least_squares
 from formreg.fitting.model import Inputs, wants_progress
 from formreg.models.mixed.fitting import (
@@ -144,7 +144,7 @@ class MixedLM(MixedModel):
         return MixedLMResult(*parts)
 
 
-@hinting
+@model_function
 def mixedlm(
     formula: str,
     data: Any,

@@ -20,6 +20,7 @@ from formreg.models.linear.result import OLSResult
 from formreg.models.mixed.caterpillar import CaterpillarPlot
 from formreg.models.mixed.draws import given_the_data, with_new_effects
 from formreg.models.mixed.fitting import Mixed
+from formreg.models.mixed.satterthwaite import df_remarks
 from formreg.models.mixed.view import MixedView
 from formreg.numerics.arrays import Floats, ratio
 from formreg.prediction.predictor import GroupEffects, Labelled, Predictor, effects_by_group
@@ -289,8 +290,7 @@ class MixedResult(DiagnosticPlots, InferentialResult[Mixed]):
         return facts | {"Method": self._view.details.method, "Converged": str(self.converged)}
 
     def _remarks(self) -> list[str]:
-        linear = self._view.family.estimates_scale and self._view.covariance.satterthwaite
-        return ["The tests use Satterthwaite's degrees of freedom."] * bool(linear)
+        return df_remarks(self._view.covariance) if self._view.family.estimates_scale else []
 
     def _description(self, alpha: float = 0.05, scored: bool = False) -> Description:
         table = self.variance_components

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from formreg.covariance.between_groups import BetweenGroups
+from formreg.covariance.covariance import Covariance
 from formreg.numerics.arrays import Floats, has_shape, ratio
+from formreg.numerics.matrix.triangles import forced_cholesky, inverse
 from formreg.storage.codec import (
     ARRAY,
     sequence,
 )
 from formreg.storage.schema import DEGREES
+
+DF_METHODS = ("satterthwaite", "kenward-roger")
 
 
 @dataclass(frozen=True)
@@ -41,5 +45,54 @@ class VarianceChanges:
         return has_shape(self.changes, len(self.changes), rank, rank)
 
 
+@dataclass(frozen=True)
+class KenwardRoger:
+    """Their degrees of freedom, for a root that has been widened. `to_plain` undoes that."""
+
+    changes: Floats
+    to_plain: Floats
+
+    def each(self, roots: Floats) -> Floats:
+        return VarianceChanges(self.changes).each(roots @ self.to_plain)
+
+    def joint(self, roots: Floats) -> tuple[float, float]:
+        """The scaled statistic has the first two moments of an F. The names are their paper's."""
+        if (size := len(roots)) == 1:
+            return 1.0, float(self.each(roots)[0])
+        axes = np.linalg.qr((roots @ self.to_plain).T)[0]
+        own = axes.T @ self.changes @ axes
+        a1, a2 = (own.trace(axis1=1, axis2=2) ** 2).sum(), (own**2).sum()
+        b, g = (a1 + 6 * a2) / (2 * size), ((size + 1) * a1 - (size + 4) * a2) / ((size + 2) * a2)
+        c1, c2, c3 = np.array([g, size - g, size + 2 - g]) / (3 * size + 2 * (1 - g))
+        if abs(1 - a2 / size) < 1e-9:  # an exact F on 2 degrees of freedom has no mean
+            return 1.0, 2.0
+        rho = ((1 - a2 / size) / (1 - c2 * b)) ** 2 * (1 + c1 * b) / (1 - c3 * b) / size
+        df = 4 + (size + 2) / (size * rho - 1)
+        factor = df * (1 - a2 / size) / (df - 2)
+        return (float(factor), float(df)) if df > 0 and factor > 0 else (np.nan, np.nan)
+
+    def suits(self, rank: int) -> bool:
+        return VarianceChanges(self.changes).suits(rank) and has_shape(self.to_plain, rank, rank)
+
+
+def by_kenward_roger(covariance: Covariance, first: VarianceChanges, second: Floats) -> Covariance:
+    """The covariance that allows for estimating the variances, in the method's linear form.
+
+    `second` is their Q, in the coordinates of the root and summed over the directions of `first`.
+    """
+    changes = first.changes
+    upper = forced_cholesky(np.eye(len(second)) + 2 * (second - (changes @ changes).sum(axis=0)))
+    degrees = KenwardRoger(changes, inverse(upper).T)
+    return replace(covariance, root=covariance.root @ upper.T, satterthwaite=degrees)
+
+
+def df_remarks(covariance: Covariance) -> list[str]:
+    """Which degrees of freedom a linear model's tests have."""
+    if isinstance(covariance.satterthwaite, KenwardRoger):
+        return ["The errors and the degrees of freedom are Kenward and Roger's."]
+    return ["The tests use Satterthwaite's degrees of freedom."] * bool(covariance.satterthwaite)
+
+
+DEGREES["kenward_roger"] = (KenwardRoger, {"changes": ARRAY, "to_plain": ARRAY})
 DEGREES["variances"] = (VarianceChanges, {"changes": ARRAY})
 DEGREES["groups"] = (BetweenGroups, {"axes": sequence(ARRAY), "df": ARRAY})

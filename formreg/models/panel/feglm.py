@@ -29,7 +29,7 @@ from formreg.design.rows import DesignRows
 from formreg.families.exponential import Expected, ExponentialFamily
 from formreg.fitting.deviance import Scale, with_deviances
 from formreg.fitting.fit import Fit
-from formreg.fitting.hints import hinting
+from formreg.fitting.imputed import model_function
 from formreg.fitting.likelihood import MaximumLikelihood
 from formreg.fitting.model import Inputs
 from formreg.fitting.null_model import null_model
@@ -178,7 +178,7 @@ class Feglm(GLM):
         return partial(_estimate, self._spec, self._family, singletons, correct, search)
 
 
-@hinting
+@model_function
 def feglm(
     formula: str,
     data: Any,

@@ -37,6 +37,7 @@ from formreg.families.distributions.gaussian import Gaussian
 from formreg.families.links import IDENTITY
 from formreg.fitting.fit import Fit
 from formreg.fitting.hints import hinting
+from formreg.fitting.imputed import model_function
 from formreg.fitting.model import Inputs, Origin, wants_progress
 from formreg.inference.diagnostics.linear import diagnostics_frame
 from formreg.inference.parameters import Parameters
@@ -278,7 +279,7 @@ class Feols(OLS):
         return self._with_spec("feols" if formula.grouped else "ols", spec, sample, options)
 
 
-@hinting
+@model_function
 def feols(
     formula: str,
     data: Any,

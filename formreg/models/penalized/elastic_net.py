@@ -22,7 +22,7 @@ from formreg.families.family import Family
 from formreg.families.links import IDENTITY, LOGIT
 from formreg.families.naming import family_named
 from formreg.fitting.fit import Estimator, described
-from formreg.fitting.hints import hinting
+from formreg.fitting.imputed import model_function
 from formreg.fitting.model import Inputs, Model, wants_progress
 from formreg.models.penalized.cox import PenalizedCoxResult, with_baseline
 from formreg.models.penalized.fitting import AlphaOptions, PenaltyOptions, estimate
@@ -145,7 +145,7 @@ class Penalized(Model):
         )
 
 
-@hinting
+@model_function
 def lasso(
     formula: str,
     data: Any,
@@ -206,7 +206,7 @@ def lasso(
     )
 
 
-@hinting
+@model_function
 def ridge(
     formula: str,
     data: Any,
@@ -232,7 +232,7 @@ def ridge(
     )
 
 
-@hinting
+@model_function
 def elastic_net(
     formula: str,
     data: Any,

@@ -16,7 +16,7 @@ from formreg.design.rows import DesignRows
 from formreg.families.links import IDENTITY
 from formreg.families.location import Location, Quantile
 from formreg.fitting.fit import Fit
-from formreg.fitting.hints import hinting
+from formreg.fitting.imputed import model_function
 from formreg.fitting.model import Inputs, Model, wants_progress
 from formreg.models.robust.densities import Densities, local_covariance, quantile_scores
 from formreg.models.robust.held import Held
@@ -146,7 +146,7 @@ class QuantReg(Model):
         return super()._choice(*options).among((*SANDWICHES, "survey"), "quantreg", reason)
 
 
-@hinting
+@model_function
 def quantreg(
     formula: str,
     data: Any,

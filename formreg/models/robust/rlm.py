@@ -18,7 +18,7 @@ from formreg.design.response import ResponseSpec
 from formreg.families.links import IDENTITY
 from formreg.families.location import Location
 from formreg.fitting.fit import described
-from formreg.fitting.hints import hinting
+from formreg.fitting.imputed import model_function
 from formreg.fitting.model import Inputs, Model, wants_progress
 from formreg.models.robust.norms import NORMS, Norm
 from formreg.models.robust.result import SANDWICHES, RobustResult
@@ -137,7 +137,7 @@ class RLM(Model):
         return super()._choice(*options).among(SANDWICHES, "rlm", reason)
 
 
-@hinting
+@model_function
 def rlm(
     formula: str,
     data: Any,

@@ -57,6 +57,11 @@ class TimesPrediction(Prediction):
         ends = {f"ci_{side}": limits[side] for side in SIDES}
         return pd.concat({"predicted": self.predicted, "se": self.se} | ends, axis=1)
 
+    def pooled_with(self, others: Sequence[Any], df_resid: float) -> Prediction:
+        by_time = zip(self._each, *(own._each for own in others), strict=True)
+        each = [first.pooled_with(rest, df_resid) for first, *rest in by_time]
+        return TimesPrediction(each, self._times.to_numpy())
+
     def _beside(self, columns: Sequence[pd.Series]) -> pd.DataFrame:
         return pd.DataFrame(np.transpose(columns), columns[0].index, self._times)
 

@@ -16,7 +16,7 @@ from formreg.design.response import ResponseSpec
 from formreg.design.rows import DesignRows
 from formreg.fitting.distributional import full_likelihood
 from formreg.fitting.fit import Details, Fit
-from formreg.fitting.hints import hinting
+from formreg.fitting.imputed import model_function
 from formreg.fitting.likelihood import LikelihoodModel, MaximumLikelihood, given_start
 from formreg.fitting.model import Inputs
 from formreg.inference.parameters import Parameters
@@ -191,7 +191,7 @@ class MixedSurvreg(GeneralisedModel[MixedSurvregResult]):
     _estimate = staticmethod(_fit_times)
 
 
-@hinting
+@model_function
 def survreg(
     formula: str,
     data: Any,

@@ -19,7 +19,7 @@ from formreg.design.values.factors import Categorical
 from formreg.families.family import Family
 from formreg.families.links import IDENTITY, INVERSE, LOG
 from formreg.inference.effects.grid import ReferenceGrid, average_rows
-from formreg.inference.effects.postestimation import Postestimation, Transformation
+from formreg.inference.effects.postestimation import OfImputations, Postestimation, Transformation
 from formreg.inference.estimates import Estimates, by_class
 from formreg.numerics.arrays import Floats
 from formreg.prediction.scenarios import (
@@ -58,6 +58,12 @@ def marginal_means(
     check_choice("scale", scale, ("response", "link"))
     if not isinstance(at, Mapping | None):
         raise bad_at(at)
+    if isinstance(fitted, OfImputations):
+        asked = (
+            marginal_means(own, variables, by, at, weights, scale, errors) for own in fitted.each
+        )
+        (first, *others), (notes, *_) = zip(*asked, strict=True)
+        return first.pooled_with(others, fitted.df_resid), notes
     whole = fitted.predictor.design
     compared, within = chosen_variables(whole, variables), chosen_variables(whole, by)
     if not compared or compared.keys() & within.keys():

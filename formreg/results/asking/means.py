@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
 
@@ -17,6 +17,7 @@ from formreg.families.links import IDENTITY, LOG, LOGIT, Link
 from formreg.inference.effects.contrasts import contrast_weights
 from formreg.inference.estimates import Estimates, led_by
 from formreg.inference.multiplicity import ADJUSTMENTS
+from formreg.inference.pooling import pooled
 from formreg.numerics.arrays import Ints, Mask
 from formreg.prediction.scenarios import cell_text, grid_of
 from formreg.render import numbers
@@ -128,6 +129,11 @@ class MarginalMeans:
             label=label,
         )
         return show(plot, ax)
+
+    def pooled_with(self, others: Sequence[MarginalMeans], df_resid: float) -> MarginalMeans:
+        """These means and those of the other imputations, by Rubin's rules."""
+        estimates = pooled([own._estimates for own in (self, *others)], df_resid)
+        return replace(self, _estimates=estimates)
 
     def __repr__(self) -> str:
         return "\n".join([self.tidy().to_string(index=False), "", *self.notes])

@@ -53,6 +53,7 @@ HEADINGS = {
     "wald_pvalue": "Prob (Wald statistic)",
     "aic": "AIC",
     "bic": "BIC",
+    "qic": "QIC",
     "alpha": "Alpha",
     "theta": "Theta (1 / alpha)",
     "phi": "Precision (phi)",

@@ -12,8 +12,6 @@ from numpy.testing import assert_allclose
 import formreg as fr
 
 R = json.loads(Path(__file__).with_name("regression_answers.json").read_text())
-CENTRES = LUNG["centre"].nunique()
-CLUSTER_FACTOR = np.sqrt(CENTRES / (CENTRES - 1))  # which R leaves out
 each_cox = pytest.mark.parametrize("name", R["coxph"])
 
 
@@ -41,7 +39,7 @@ def test_cox_estimates(name):
 def test_cox_robust_errors(name):
     if R["coxph"][name]["clustered"]:
         fit, expected = cox(name, cov_type="CR1", groups="centre")
-        assert_allclose(fit.bse / CLUSTER_FACTOR, expected["robust"], 1e-6)
+        assert_allclose(fit.bse, expected["robust"], 1e-6)
     else:
         fit, expected = cox(name, cov_type="HC0")
         assert_allclose(fit.bse, expected["robust"], 1e-6)
@@ -94,7 +92,7 @@ def test_survreg(name):
     assert_allclose(fit.scale, case["scale"], 1e-6)
     if not weights and "low" not in case["formula"]:  # test_written_out has the other sandwiches
         clustered = model.fit(cov_type="CR1", groups="centre")
-        assert_allclose(clustered.bse / CLUSTER_FACTOR, case["robust"], 1e-6)
+        assert_allclose(clustered.bse, case["robust"], 1e-6)
     if not weights:  # R's predictions of new rows leave out the offset
         medians = fit.get_prediction(NEW)
         assert_allclose(np.r_[medians.predicted, medians.se], case["medians"], 1e-6)

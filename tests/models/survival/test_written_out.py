@@ -42,7 +42,7 @@ def slopes(function, at):
 )
 def test_survreg_is_at_the_maximum_and_has_its_sandwich(dist, response, logs_of):
     """R's sandwich is no guide: it leaves out the weights, and differs for intervals."""
-    model, count = fr.survreg(f"{response} ~ x", DATA, dist, weights="w"), DATA["centre"].nunique()
+    model = fr.survreg(f"{response} ~ x", DATA, dist, weights="w")
     fit = model.fit(cov_type="nonrobust")
     best = np.r_[fit.params, np.log(fit.scale)][: 2 if dist == "exponential" else 3]
 
@@ -55,7 +55,7 @@ def test_survreg_is_at_the_maximum_and_has_its_sandwich(dist, response, logs_of)
     assert_allclose(scores.sum(axis=0) @ bread, 0, atol=1e-7)
     assert_allclose(fit.bse, np.sqrt(bread.diagonal()[:2]), 1e-4)
     clustered = model.fit(cov_type="CR1", groups="centre").bse
-    assert_allclose(clustered**2, (sums**2).sum(axis=0)[:2] * count / (count - 1), 1e-4)
+    assert_allclose(clustered**2, (sums**2).sum(axis=0)[:2], 1e-4)
 
 
 @pytest.mark.parametrize("dist", ["weibull", "lognormal"])
@@ -179,7 +179,7 @@ def test_a_robust_error_of_survival_is_the_influence_of_the_clusters(terms):
 
     influence = approx_fprime(np.zeros(5), survival, 1e-3, centered=True)
     found = fitted(np.zeros(5), cov_type="CR1", groups="g").get_prediction(NEW, times=12)
-    assert_allclose(found.se.to_numpy().ravel() ** 2, (influence**2).sum(axis=1) * 5 / 4, 1e-4)
+    assert_allclose(found.se.to_numpy().ravel() ** 2, (influence**2).sum(axis=1), 1e-4)
 
 
 def test_the_sandwich_of_matched_sets_is_their_influence():
@@ -190,7 +190,7 @@ def test_the_sandwich_of_matched_sets_is_their_influence():
         return fr.clogit(formula, data, weights=data["w"] * weights).fit(cov_type="CR1", groups="g")
 
     influence = approx_fprime(np.zeros(5), lambda s: fitted(s).params.values, 1e-3, centered=True)
-    assert_allclose(fitted(np.zeros(5)).bse ** 2, (influence**2).sum(axis=1) * 5 / 4, 1e-4)
+    assert_allclose(fitted(np.zeros(5)).bse ** 2, (influence**2).sum(axis=1), 1e-4)
 
 
 def test_a_set_too_large_for_its_sum_to_be_held():

@@ -161,7 +161,7 @@ def _times(name: str, given: Any) -> Floats | None:
     return np.unique(times.astype(float))
 
 
-def _read(document: dict[str, Any]) -> SurvfitResult:
+def _read(document: dict[str, Any], _: Mapping[str, Any]) -> SurvfitResult:
     result = SurvfitResult(SAVED.read(document))
     result.summary()  # so that a damaged file fails here
     return result

@@ -13,7 +13,7 @@ from formreg.data.groups import grouped_by
 from formreg.design.language.formula import Formula
 from formreg.design.response import ResponseSpec
 from formreg.fitting.fit import Record, covariance_options
-from formreg.fitting.hints import hinting
+from formreg.fitting.imputed import model_function
 from formreg.fitting.model import Inputs, Model, wants_progress
 from formreg.models.survival.curves.arms import Arms, with_groups_as_strata
 from formreg.models.survival.curves.estimation import fit_curves, without_predictors
@@ -78,7 +78,7 @@ class Survfit(Model):
         return super()._choice(*options).among(("HC0", "cluster"), self._name, reason)
 
 
-@hinting
+@model_function
 def survfit(
     formula: str,
     data: Any,

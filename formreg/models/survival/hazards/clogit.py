@@ -16,7 +16,7 @@ from formreg.data.sample import Choice
 from formreg.design.language.formula import Formula
 from formreg.design.response import ResponseSpec
 from formreg.design.times import stratum_codes
-from formreg.fitting.hints import hinting
+from formreg.fitting.imputed import model_function
 from formreg.fitting.independence import group_codes
 from formreg.fitting.model import Inputs
 from formreg.inference.bootstrap import Bootstrap
@@ -204,7 +204,7 @@ class ConditionalLogit(PartialModel[ConditionalLogitResult]):
         return None if others or node.kind != "column" else str(node.name)
 
 
-@hinting
+@model_function
 def clogit(
     formula: str,
     data: Any,

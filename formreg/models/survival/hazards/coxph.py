@@ -16,7 +16,7 @@ from formreg.covariance.choice import CovarianceChoice
 from formreg.design.language.formula import Formula
 from formreg.design.language.parts import has_random_terms
 from formreg.design.response import ResponseSpec
-from formreg.fitting.hints import hinting
+from formreg.fitting.imputed import model_function
 from formreg.fitting.model import Inputs
 from formreg.inference.diagnostics.linear import diagnostics_frame
 from formreg.inference.intervals import Prediction
@@ -161,7 +161,7 @@ class Cox(PartialModel[CoxResult]):
         return formula.group_columns[0] if formula.grouped else choice.groups
 
 
-@hinting
+@model_function
 def coxph(
     formula: str,
     data: Any,

@@ -9,7 +9,7 @@ from formreg.base.errors import FormregError, FormulaError
 from formreg.covariance.choice import CovarianceChoice
 from formreg.design.language.formula import Formula
 from formreg.design.response import ResponseSpec
-from formreg.fitting.hints import hinting
+from formreg.fitting.imputed import model_function
 from formreg.fitting.model import Inputs
 from formreg.models.survival.hazards.model import PartialModel, relative_risk
 from formreg.models.survival.hazards.result import HazardsResult
@@ -49,7 +49,7 @@ class FineGray(PartialModel[FineGrayResult]):
         return True
 
 
-@hinting
+@model_function
 def finegray(
     formula: str,
     data: Any,

@@ -1,0 +1,1 @@
+"""Multiple imputation: completed frames, and the pooling of any model that is fitted to them."""

@@ -1,0 +1,90 @@
+"""One model of several imputations."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Collection, Sequence
+from itertools import compress
+from typing import Any
+
+from formreg.base import progress
+from formreg.base.errors import DataError, FormregWarning, listed, warn
+from formreg.data.sample import describe_missing
+from formreg.fitting.model import Model, rows_of, with_states
+from formreg.imputation.result import PooledResult, pooled_result
+from formreg.results.view import view_of
+
+
+class PooledModel:
+    """A model of imputed data, ready to be fitted."""
+
+    def __init__(self, models: Sequence[Model], left_out: Collection[str]) -> None:
+        """Knots and centres are learned from the first, so that every fit has the same columns."""
+        self._left_out, self._models = left_out, models
+
+    @property
+    def formula(self) -> str:
+        """The formula, as it was given."""
+        return self._models[0].formula
+
+    def fit(self, *given: Any, **options: Any) -> PooledResult:
+        """Fit each imputation, with the options of the model's own `fit`, and pool the fits."""
+        first = rows_of(self._models[0]).design
+        self._check_columns()
+        models = [
+            self._models[0],
+            *(with_states(model, first.states) for model in self._models[1:]),
+        ]
+        show, fits = options.pop("progress", None), []
+        with warnings.catch_warnings(), progress.showing("imputations", show):
+            warnings.simplefilter("ignore", FormregWarning)  # the pooled fit gives each one once
+            for model in models:
+                _check_complete(model, first.layout.names)
+                fits.append(model.fit(*given, **options))  # type: ignore[attr-defined]
+        _check_aliasing(fits)
+        result = pooled_result(fits)
+        warn(*view_of(result).fit.notes)
+        return result
+
+    def __repr__(self) -> str:
+        return f"{repr(self._models[0])[:-1]}, on {len(self._models)} imputations>"
+
+    def _check_columns(self) -> None:
+        formula = rows_of(self._models[0]).design.formula
+        labels = {
+            c
+            for term in formula.labelling
+            for n in term.labels
+            for c in formula.factors[n].named("column")
+        }
+        if absent := [c for c in formula.fitted_columns if c in self._left_out and c not in labels]:
+            raise DataError(
+                f"The imputation left out {listed(absent)}, so the imputed values are unrelated to "
+                "that, and the model's estimates would be biased toward zero. Impute again with "
+                "every column of the model in columns=, and above all its outcome."
+            )
+
+
+def _check_complete(model: Model, names: Sequence[str]) -> None:
+    rows = rows_of(model)
+    if rows.tally.incomplete:
+        raise DataError(
+            f"An imputation still has missing values ({describe_missing(rows.tally)}). Impute "
+            "those too, or choose the rows with subset=."
+        )
+    if others := set(names) ^ set(rows.design.layout.names):
+        raise DataError(
+            f"Only some imputations have {listed(sorted(others))}, so the fits cannot be pooled. "
+            "Join rare levels."
+        )
+
+
+def _check_aliasing(fits: Sequence[Any]) -> None:
+    first, *others = (view_of(fit).predictor for fit in fits)
+    for other in others:
+        if (differs := other.aliasing.kept != first.aliasing.kept).any():
+            names = listed(compress(first.design.layout.names, differs))
+            raise DataError(
+                f"{names} is aliased in only some imputations, so the fits cannot be pooled. Join "
+                "rare levels, or remove the term."
+            )

@@ -1,0 +1,1 @@
+"""Repeated measures, whose rows are correlated within a subject: `gls` and `gee`."""
