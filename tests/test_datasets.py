@@ -8,7 +8,7 @@ import formreg as fr
 
 
 def test_the_names():
-    names = """anes96 cbpp cigarettes doctors grunfeld guns infert longley lung mgus
+    names = """anes96 cbpp cigarettes depression doctors grunfeld guns infert longley lung mgus
         nhanes owls penguins randhie sleepstudy statecrime wine"""
     assert fr.datasets.names() == names.split()
 
