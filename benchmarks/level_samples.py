@@ -203,3 +203,28 @@ def matched_sets(random: Generator) -> pd.DataFrame:
     g = np.arange(120) // 3
     columns = {"g": g, "case": np.arange(120) % 3 == 0, "x": random.normal(size=120)}
     return pd.DataFrame(columns).assign(w=random.lognormal(0, 0.6, 40)[g])
+
+
+def curved(random: Generator, rows: int, bend: float = 1.0) -> pd.DataFrame:
+    """Each response rises with `signal`, which is a wave in `u`, or with no `bend` a line."""
+    u, x, z, noise = *random.uniform(size=(3, rows)), random.normal(size=rows)
+    signal, g = u + bend * np.sin(2 * np.pi * u), np.arange(rows) % 20
+    latent, mean = signal - 0.5 + random.logistic(size=rows), np.exp(signal / 2)
+    time, end = random.exponential(np.exp(-signal)), random.uniform(0, 3, rows)
+    columns = {"u": u, "x": x, "z": z, "g": g, "signal": signal, "y": signal + noise}
+    return pd.DataFrame(columns).assign(
+        grouped=signal + noise + random.normal(size=20)[g],
+        success=1 * (latent > 0),
+        grade=np.digitize(latent, [-1, 0, 1]),
+        count=random.poisson(mean),
+        spread=random.poisson(3 * mean * random.gamma(2, 0.5, rows)),
+        time=np.minimum(time, end),
+        event=time <= end,
+    )
+
+
+def curved_clusters(random: Generator, clusters: int) -> pd.DataFrame:
+    """Half of the variance of `x` and of `y` lies between the clusters."""
+    g = np.arange(clusters * 10) // 10
+    x, y = random.normal(size=(2, clusters))[:, g] + random.normal(size=(2, len(g)))
+    return pd.DataFrame({"g": g, "x": x, "y": y})

@@ -19,6 +19,7 @@ from typing import Any
 import level_samples as samples
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 import formreg as fr
@@ -168,6 +169,47 @@ def clustered_survival(clusters: int) -> Situation:
 def weak(title: str, formula: str, **design: Any) -> Situation:
     sample = partial(samples.instruments, **design)
     return against(title, sample, model(fr.feols, formula), {"weak": "wald"})
+
+
+def of_smooth(**options: Any) -> Test:
+    """Wood's test of the last smooth."""
+    return lambda model: rejects(model.fit(**options).smooths["p_value"].iloc[-1])
+
+
+def noise(title: str, rows: int, function: Any, formula: str) -> Situation:
+    """The smooth of `x` has no effect, beside a true one of `u`."""
+    sample = partial(samples.curved, rows=rows)
+    return Situation(f"A smooth of noise, {title}", sample, model(function, formula), of_smooth())
+
+
+def noise_in_clusters(clusters: int) -> Situation:
+    return Situation(
+        f"A smooth of noise, {clusters} clusters",
+        partial(samples.curved_clusters, clusters=clusters),
+        model(fr.ols, "y ~ s(x)"),
+        of_smooth(**CLUSTER),
+        of_smooth(),
+    )
+
+
+def band(title: str, rows: int, function: Any, response: str, mean: Any) -> Situation:
+    """The band is judged at one random point of each sample, and so across the whole curve."""
+
+    def test(data: pd.DataFrame) -> float:
+        found = function(f"{response} ~ s(u)", data).fit().get_prediction(data[:1]).conf_int()
+        return misses(*np.ravel(found), mean(data["signal"][0]))
+
+    sample = partial(samples.curved, rows=rows)
+    return Situation(f"The band of a smooth, {title}", sample, pd.DataFrame, test)
+
+
+def straight(title: str, rows: int, function: Any, response: str) -> Situation:
+    def test(data: pd.DataFrame) -> float:
+        fits = (function(f"{response} ~ {term}", data).fit() for term in ("u", "s(u)"))
+        return rejects(fr.anova_lm(*fits).iloc[-1, -1])
+
+    sample = partial(samples.curved, rows=rows, bend=0.0)
+    return Situation(f"`anova_lm` of a line against a smooth, {title}", sample, pd.DataFrame, test)
 
 
 DID, TRIAL = model(fr.feols, "y ~ d | g + t"), "y ~ d + x"
@@ -403,6 +445,28 @@ SITUATIONS = {
         model(fr.clogit, "case ~ x + strata(g)", weights="w"),
         {"cov_type": "CR1"},
     ),
+    "smooth": noise("100 rows", 100, fr.ols, "y ~ s(u) + s(x)"),
+    "smooth-binary": noise("`logit`, 300 rows", 300, fr.logit, "success ~ s(u) + s(x)"),
+    "smooth-counts": noise("`poisson`", 200, fr.poisson, "count ~ s(u) + s(x)"),
+    "smooth-spread": noise("overdispersed counts", 200, fr.poisson, "spread ~ s(u) + s(x)"),
+    "smooth-ordinal": noise("`ordinal`", 200, fr.ordinal, "grade ~ s(x)"),
+    "smooth-cox": noise("`coxph`", 200, fr.coxph, "Surv(time, event) ~ s(x)"),
+    "smooth-mixed": noise("`mixedlm`", 200, fr.mixedlm, "grouped ~ s(x) + (1 | g)"),
+    "smooth-cyclic": noise("cyclic", 100, fr.ols, "y ~ s(u) + s(x, bs='cc', bounds=(0, 1))"),
+    "smooth-surface": noise("a surface", 200, fr.ols, "y ~ s(u) + s(x, z)"),
+    "smooth-10": noise_in_clusters(10),
+    "smooth-50": noise_in_clusters(50),
+    "smooth-overall": Situation(
+        "The F test of three smooths of noise",
+        partial(samples.curved, rows=100),
+        model(fr.ols, "I(y - signal) ~ s(u) + s(x) + s(z)"),
+        lambda model: rejects(model.fit().f_pvalue),
+    ),
+    "straight": straight("100 rows", 100, fr.ols, "y"),
+    "straight-binary": straight("`logit`, 300 rows", 300, fr.logit, "success"),
+    "band": band("100 rows", 100, fr.ols, "y", lambda signal: signal),
+    "band-binary": band("`logit`, 300 rows", 300, fr.logit, "success", lambda s: expit(s - 0.5)),
+    "band-counts": band("`poisson`", 200, fr.poisson, "count", lambda s: np.exp(s / 2)),
     "weak": weak("10 irrelevant instruments", "y ~ 1 | x ~ C(judge)", strength=0.0),
     "rather-weak": weak("One instrument, with an F near 5", "y ~ 1 | x ~ z", strength=0.13),
     "unidentified": weak(

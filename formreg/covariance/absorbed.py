@@ -62,7 +62,7 @@ def clustered_parameters(scores: Scores, counts: Sequence[int]) -> float:
         g.size * len(g.layout.names) - (g.size if inside else 1)
         for g, inside in zip(groups, nested, strict=True)
     )
-    return len(scores.inverse_root) + (1 + absorbed if groups else 0)
+    return len(scores.inverse_root) - scores.shrunk + (1 + absorbed if groups else 0)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import pytest
 from model_table import CASES
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
+from smooth_table import SMOOTH_CASES
 from timed_table import TIMED_CASES
 
 import formreg as fr
@@ -21,7 +22,7 @@ FILES = sorted(FOLDER.glob("v*/*.json"))
 
 def test_every_model_has_a_file_in_the_present_format():
     stored = {path.stem for path in FOLDER.glob(f"v{FORMAT_VERSION}/*.json")}
-    assert {case.name for case in (*CASES, *TIMED_CASES)} <= stored, (
+    assert {case.name for case in (*CASES, *TIMED_CASES, *SMOOTH_CASES)} <= stored, (
         "run tests/storage/fixtures/make.py"
     )
 

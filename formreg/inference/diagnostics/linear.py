@@ -157,7 +157,7 @@ def _reset(solution: Solution, sums: _Sums) -> WaldTest:
     """The F test of adding the square and the cube of the fitted values."""
     products = sums.curve_products
     gain, added = score_gain(solution, sums.curve_cross, products[:2, :2], products[2, :2])
-    df = sums.powers[0] - solution.basis.rank + solution.shrunk - added
+    df = sums.powers[0] - solution.basis.rank - added
     return joint_test(gain / max(products[2, 2] - gain, 1e-300) * df, added * (df > 0), df)
 
 
@@ -168,6 +168,8 @@ def score_gain(
 
     It takes their weighted products with a working block, with each other, and with the residuals.
     """
+    if solution.penalties is not None:  # the residuals still hold some of the fitted values
+        return 0.0, 0
     sizes = np.sqrt(products.diagonal()) + 1e-150
     shares = solution.inverse_root.T @ solution.basis.cross(cross) / sizes
     variances, axes = np.linalg.eigh(products / sizes / sizes[:, None] - shares.T @ shares)

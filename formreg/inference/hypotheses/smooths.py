@@ -15,7 +15,7 @@ from formreg.inference.parameters import Parameters
 from formreg.numerics.arrays import Floats
 from formreg.numerics.chi_squares import weighted_tail
 
-UNINFORMED = 1e-13  # a share of the information that is rounding, as in a level with one row
+UNINFORMED = 1e-10  # no penalty leaves so few df, unless the rows say nothing, as one row does
 SLIGHT = 0.05  # a part of a degree of freedom that is not worth one more component
 
 
@@ -53,9 +53,9 @@ def smooth_test(parameters: Parameters, smooth: Smooth, df_resid: float | None) 
     gaps = linalg.solve_triangular(triangle.T, parameters.values[columns], lower=True)
     middle = covariance.between(axes.T)
     if smoothing.penalties[columns].all():
-        form = _of_random_effect(covariance, axes, gaps, middle)
-        if form.weights.max() < UNINFORMED:
+        if edf < UNINFORMED:
             return SmoothTest(edf)
+        form = _of_random_effect(covariance, axes, gaps, middle)
     else:
         first = np.resize(np.append(smooth.basis.first_of_mgcv(smooth.means), 0), len(kept))[kept]
         information = smoothing.information(columns)
@@ -97,6 +97,7 @@ def _of_rank(rank: float, gaps: Floats, middle: Floats, squares: Floats, first: 
     curves = half @ components[:, :count]
     axes = squares @ curves * np.where(first @ curves < 0, -1, 1) / sizes[:count]
     z, weights = gaps @ axes, np.ones(count)
+    axes = axes[:, : round(rank)]  # a component that hardly counts must not set the clusters' df
     if not part:
         return _Form([z @ z], weights, rank, axes)
     plain = z[:whole] @ z[:whole] + part * z[-1] ** 2

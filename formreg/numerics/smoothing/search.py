@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from formreg.numerics.arrays import Floats, Mask
-from formreg.numerics.matrix.triangles import Triangle, forced_cholesky, inverse
+from formreg.numerics.matrix.triangles import Triangle, cholesky, forced_cholesky, inverse
 from formreg.numerics.newton.objective import Objective, Point
 from formreg.numerics.newton.optimisers import Step, history_row, newton
 from formreg.numerics.smoothing.reml import Penalties, Quadratic, best_logs
@@ -26,6 +26,7 @@ NEAR = 0.1  # the decrement from which the change of the Hessian is worth measur
 FRESH_ROUNDS = 2  # those in which the penalties start anew, since a rough fit can mislead them
 MEASURED_ROUNDS = 30  # after these, the noise of differences could keep a search from settling
 NUDGE = 1e-5
+FLAT = 1e-7  # the least curvature, beside the largest, whose change can be measured
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,9 @@ def settle(
         quadratic = _quadratic(problem, point, tilt)
         logs = best_logs(problem.penalties, quadratic, logs if done >= FRESH_ROUNDS else None)
         last = Step.at((objective := penalised(problem, point, logs, tilt)).of(point))
-        if problem.hessian and done < MEASURED_ROUNDS and last.decrement < NEAR:
+        if _is_flat(problem, last.point):
+            measured = True
+        elif problem.hessian and done < MEASURED_ROUNDS and last.decrement < NEAR:
             tilt, measured = _tilt(problem, point, logs), True
             quadratic = replace(quadratic, tilt=tilt[problem.coefficients])
             logs = best_logs(problem.penalties, quadratic, logs)
@@ -140,6 +143,12 @@ def penalised(problem: Problem, point: Point, logs: Floats, tilt: Any = 0.0) -> 
     curvatures = np.where(sizes > 0, np.abs(point.hessian.diagonal()) + sizes, 1.0)
     own = tilt * ~problem.coefficients / problem.weight
     return Penalised(problem.objective, sizes, own, curvatures**-0.5)
+
+
+def _is_flat(problem: Problem, point: Point) -> bool:
+    """Whether differences of this Hessian would be mostly rounding, as they are in separation."""
+    hessian = point.hessian[np.ix_(problem.coefficients, problem.coefficients)]
+    return cholesky(hessian - FLAT * hessian.diagonal().max() * np.eye(len(hessian))) is None
 
 
 def _quadratic(problem: Problem, point: Point, tilt: Floats) -> Quadratic:
