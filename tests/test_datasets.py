@@ -49,5 +49,5 @@ def test_each_load_is_a_fresh_copy():
 
 
 def test_an_unknown_name_lists_the_known_ones():
-    with pytest.raises(fr.FormregError, match=r"'penguins'.*not 'iris'"):
+    with pytest.raises(fr.FormregError, match=r"'anes96', 'cbpp'.*not 'iris'"):
         fr.datasets.load("iris")
