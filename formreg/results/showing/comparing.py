@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from math import isfinite
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -172,7 +173,7 @@ def _checked(design: Design, name: str, given: Any) -> Any:
     if (levels := factor_levels(design).get(name)) is not None:
         if given not in levels:
             raise DataError(f"reference must be one of {listed(levels, 12)}, not {given!r}.")
-    elif design.kinds[name] == "number" and not (isinstance(given, Real) and np.isfinite(given)):
+    elif design.kinds[name] == "number" and not (isinstance(given, Real) and isfinite(given)):
         raise DataError(f"reference must be a number, as {name!r} is, and not {given!r}.")
     return given
 

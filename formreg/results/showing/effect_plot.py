@@ -83,7 +83,7 @@ def effect_plot(
     response, classes = predictor.response, predictor.response.columns
     remarks += against_text(against, by)
     if comparison and comparison.link is None:
-        classes, held = predictor.outputs, interacting(predictor.design, held, varied)
+        classes, held = tuple(predictor.outputs or ()), interacting(predictor.design, held, varied)
         remarks += odds_text(predictor)
     stacked = response.ordered and by is None and not comparison
     if np.isfinite(values[..., 1]).any() and not stacked:

@@ -120,3 +120,9 @@ def parallel_test(fit, oracle):
     close(
         fit.parallel_test()["chi2"], [peers.brant(oracle.y, oracle.x, at) for at in spans.values()]
     )
+
+
+@check("smooths")
+def plot_smooths(fit, oracle):
+    """A fit with no smooth refuses it. tests/results/showing has the values of the curves."""
+    assert fit.plot_smooths(ax=axes()).axes[0].lines
