@@ -34,6 +34,7 @@ from formreg.models.mixed.fitting import (
     with_smoothing,
 )
 from formreg.models.mixed.group_scores import Augmented, effect_rows, linear_clusters
+from formreg.models.mixed.latent.kenward_roger import changes_of
 from formreg.models.mixed.latent.linear_mixed import LinearMixed, Profile
 from formreg.models.mixed.latent.random_effects import Information
 from formreg.models.mixed.latent.variances import Minimum, minimise
@@ -45,7 +46,7 @@ from formreg.models.mixed.random_terms import (
     with_shifted_groups,
 )
 from formreg.models.mixed.result import MixedResult
-from formreg.models.mixed.satterthwaite import VarianceChanges
+from formreg.models.mixed.satterthwaite import VarianceChanges, by_kenward_roger, check_df
 from formreg.models.mixed.view import MixedView
 from formreg.numerics.absorbed.cross_tables import Tables, cross_tables
 from formreg.numerics.absorbed.within import group_sums
@@ -75,7 +76,7 @@ class MixedLMView(MixedView):
         if reml == (self.details.method == "REML"):
             return None
         origin = self.source("anova_lm")
-        fit = _estimate(reml, rows := origin.rows.fresh())
+        fit = _estimate(reml, "satterthwaite", rows := origin.rows.fresh())
         fit = fit.with_covariance(origin.choice, rows, False) if origin.choice else fit
         return self.result_type(fit, self.record, origin)
 
@@ -105,6 +106,7 @@ class MixedLM(MixedModel):
         self,
         *,
         reml: bool = True,
+        df: str = "satterthwaite",
         method: Any = None,
         cov_type: str | None = None,
         groups: Any = None,
@@ -119,6 +121,9 @@ class MixedLM(MixedModel):
         ----------
         reml : bool
             False maximises the full likelihood, which underestimates variances with few groups.
+        df : {"satterthwaite", "kenward-roger"}
+            The degrees of freedom of tests. Kenward and Roger's method, as in `pbkrtest`, also
+            widens the errors to allow for estimating the variances.
         method : optional
             "ML" is `reml=False`, and "REML" the default, as in nlme. statsmodels' names of
             optimisers are accepted too, and change no answer.
@@ -140,8 +145,9 @@ class MixedLM(MixedModel):
         check_choice("reml", reml, (True, False))
         choice = self._choice(cov_type, groups, cov_kwds, use_t)
         reml, show = _wants_reml(reml, method), wants_progress(progress, disp)
-        parts = self._fit_mixed(partial(_estimate, reml), {"reml": reml}, show, choice)
-        return MixedLMResult(*parts)
+        check_df(df, reml, choice.sandwich)
+        options = {"reml": reml} | ({"df": df} if df == "kenward-roger" else {})
+        return MixedLMResult(*self._fit_mixed(partial(_estimate, reml, df), options, show, choice))
 
 
 @model_function
@@ -221,9 +227,11 @@ def _with_random_terms(
     return " + ".join([formula, *written]), source
 
 
-def _estimate(reml: bool, rows: DesignRows) -> Fit[Mixed]:
+def _estimate(reml: bool, df: str, rows: DesignRows) -> Fit[Mixed]:
     """To keep digits, the sums are of least squares' residuals and orthonormal columns."""
     design, count = rows.design, rows.tally.observations
+    if df == "kenward-roger" and design.smooths:
+        raise FormregError('df="kenward-roger" takes no smooths. Use df="satterthwaite", or bs().')
     _, owners = groupings_of(design)
     family = Gaussian(IDENTITY)
     start = fixed_start(rows, family, partial(ordinary_least_squares, family, "normal"))
@@ -263,6 +271,9 @@ def _estimate(reml: bool, rows: DesignRows) -> Fit[Mixed]:
         scale=scale,
         satterthwaite=VarianceChanges(model.covariance_changes(profile, best.root)),
     )
+    if df == "kenward-roger":
+        changes, second = changes_of(model, profile, best.position)
+        covariance = by_kenward_roger(covariance, VarianceChanges(changes), second)
     covariance = with_smoothing(covariance, rows, profile.logs)
     llf = (rows.tally.log_precision - (best.value if reml else model.unpenalised(profile))) / 2
     if reml:  # that likelihood is of the design's own columns, not the orthonormal ones

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from formreg.base.errors import FormregError, check_choice
 from formreg.covariance.between_groups import BetweenGroups
 from formreg.covariance.covariance import Covariance
 from formreg.numerics.arrays import Floats, has_shape, ratio
@@ -73,6 +74,18 @@ class KenwardRoger:
 
     def suits(self, rank: int) -> bool:
         return VarianceChanges(self.changes).suits(rank) and has_shape(self.to_plain, rank, rank)
+
+
+def check_df(df: str, reml: bool, sandwich: bool) -> None:
+    """Refuse a method of degrees of freedom that does not suit the fit."""
+    check_choice("df", df, DF_METHODS)
+    if df == "kenward-roger" and not reml:
+        raise FormregError('df="kenward-roger" needs a fit by REML, and not by maximum likelihood.')
+    if df == "kenward-roger" and sandwich:
+        raise FormregError(
+            'df="kenward-roger" is for the usual errors. Clustered errors have degrees of freedom '
+            "of their own, so give df= or cov_type=, and not both."
+        )
 
 
 def by_kenward_roger(covariance: Covariance, first: VarianceChanges, second: Floats) -> Covariance:

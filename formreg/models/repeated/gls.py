@@ -25,9 +25,9 @@ from formreg.fitting.model import Inputs, Origin, wants_progress
 from formreg.inference.intervals import Prediction
 from formreg.models.mixed.mixedlm import BY_ML
 from formreg.models.mixed.satterthwaite import (
-    DF_METHODS,
     VarianceChanges,
     by_kenward_roger,
+    check_df,
     df_remarks,
 )
 from formreg.models.repeated.likelihood import Profile, RepeatedNormal
@@ -200,10 +200,8 @@ class GLS(RepeatedModel):
         GLSResult
         """
         check_choice("reml", reml, (True, False))
-        check_choice("df", df, DF_METHODS)
         choice = self._choice(cov_type, groups, cov_kwds, use_t)
-        if df == "kenward-roger" and (not reml or choice.sandwich):
-            raise FormregError('df="kenward-roger" is for a REML fit with the usual errors.')
+        check_df(df, reml, choice.sandwich)
         structure = (self._options["correlation"], self._options["variances"] == "by_time")
         estimator = partial(_estimate, Options(self._repeated, *structure, reml, df))
         show = wants_progress(progress, disp)
