@@ -90,7 +90,7 @@ class Design:
     def smooths(self) -> tuple[Smooth, ...]:
         return tuple(smooths_of(self.formula, self.layout, self.states, self.factors))
 
-    def names_of(self, flags: Mask) -> list[str]:
+    def names_of(self, flags: Any) -> list[str]:
         """Some columns, for a message. Those of a smooth have its one name between them."""
         own = {at: smooth.name for smooth in self.smooths for at in smooth.columns}
         return list(dict.fromkeys(own.get(a, self.layout.names[a]) for a in np.flatnonzero(flags)))

@@ -122,7 +122,7 @@ class InstrumentedFit(Fit[AbsorbedSquares]):
         df = test.df_num - len(stages.endogenous) + 1
         return joint_test(test.statistic * test.df_num, df, test.df_denom)
 
-    def _sargan(self, rows: DesignRows, spare: int) -> WaldTest:
+    def _sargan(self, rows: DesignRows, spare: float) -> WaldTest:
         """Whether the instruments predict the residuals, as they would not if all were valid."""
         assert self.stages is not None
         stages, width = self.stages, rows.coding.width
