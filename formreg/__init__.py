@@ -27,6 +27,7 @@ from formreg.base.errors import (
 from formreg.base.version import VERSION as __version__
 from formreg.fitting.hints import no_attribute as _no_attribute
 from formreg.imputation.imputations import Imputations
+from formreg.imputation.impute import impute
 from formreg.imputation.result import PooledResult
 from formreg.inference.bootstrap import Bootstrap
 from formreg.inference.diagnostics.influence import Influence
@@ -145,6 +146,7 @@ __all__ = [
     "gee",
     "glm",
     "gls",
+    "impute",
     "lasso",
     "lda",
     "linear_classifier",

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from itertools import compress
 from typing import Any
 
 from formreg.base import progress
 from formreg.base.errors import DataError, FormregWarning, listed, warn
 from formreg.data.sample import describe_missing
-from formreg.fitting.model import Model, rows_of, with_states
+from formreg.fitting.model import Model, rows_of, setup_of, with_states
+from formreg.imputation.history import History
 from formreg.imputation.result import PooledResult, pooled_result
 from formreg.results.view import view_of
 
@@ -18,9 +19,9 @@ from formreg.results.view import view_of
 class PooledModel:
     """A model of imputed data, ready to be fitted."""
 
-    def __init__(self, models: Sequence[Model], left_out: Collection[str]) -> None:
+    def __init__(self, models: Sequence[Model], history: History) -> None:
         """Knots and centres are learned from the first, so that every fit has the same columns."""
-        self._left_out, self._models = left_out, models
+        self._history, self._models = history, models
 
     @property
     def formula(self) -> str:
@@ -51,18 +52,12 @@ class PooledModel:
 
     def _check_columns(self) -> None:
         formula = rows_of(self._models[0]).design.formula
-        labels = {
-            c
-            for term in formula.labelling
-            for n in term.labels
-            for c in formula.factors[n].named("column")
-        }
-        if absent := [c for c in formula.fitted_columns if c in self._left_out and c not in labels]:
-            raise DataError(
-                f"The imputation left out {listed(absent)}, so the imputed values are unrelated to "
-                "that, and the model's estimates would be biased toward zero. Impute again with "
-                "every column of the model in columns=, and above all its outcome."
-            )
+        labels = (formula.factors[name] for term in formula.labelling for name in term.labels)
+        groups = [column for node in labels for column in node.named("column")]
+        options = setup_of(self._models[0]).options
+        subjects = [options["groups"]] if "correlation" in options else []
+        response = formula.factors[formula.response].named("column")
+        self._history.check(formula.fitted_columns, response, [*groups, *subjects])
 
 
 def _check_complete(model: Model, names: Sequence[str]) -> None:

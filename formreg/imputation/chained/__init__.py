@@ -1,0 +1,1 @@
+"""Chained equations, on plain arrays."""
