@@ -25,6 +25,9 @@ from formreg.base.errors import (
     SeparationWarning,
 )
 from formreg.base.version import VERSION as __version__
+from formreg.causal.curves import Effects
+from formreg.causal.did import DidResult, did
+from formreg.causal.treatment import TreatmentEffectResult, treatment_effect
 from formreg.fitting.hints import no_attribute as _no_attribute
 from formreg.imputation.imputations import Imputations
 from formreg.imputation.impute import impute
@@ -87,7 +90,9 @@ __all__ = [
     "CrossValidation",
     "DataError",
     "DataWarning",
+    "DidResult",
     "DistributionalResult",
+    "Effects",
     "ExtrapolationWarning",
     "FeglmResult",
     "FeolsResult",
@@ -131,6 +136,7 @@ __all__ = [
     "TTest",
     "Table",
     "TobitResult",
+    "TreatmentEffectResult",
     "WaldTest",
     "WildBootstrap",
     "__version__",
@@ -139,6 +145,7 @@ __all__ = [
     "compare",
     "coxph",
     "datasets",
+    "did",
     "elastic_net",
     "feglm",
     "feols",
@@ -170,6 +177,7 @@ __all__ = [
     "survreg",
     "table",
     "tobit",
+    "treatment_effect",
     "wls",
 ]
 

@@ -6,7 +6,7 @@ import difflib
 import inspect
 import re
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 
@@ -125,3 +125,17 @@ def check_share(name: str, value: object, *, ends: bool = False) -> None:
     """Refuse an option that is not between 0 and 1, or at one of them if `ends` allows it."""
     if not isinstance(value, Real) or not (0 < float(value) < 1 or (ends and value in (0, 1))):
         raise FormregError(f"{name} must be a number between 0 and 1, not {value!r}.")
+
+
+def notes_once(each: Sequence[Sequence[Note]]) -> tuple[Note, ...]:
+    """Each kind of warning of some imputations once, with how many gave it if not all did."""
+    found: dict[tuple[type, str], list[Note]] = {}
+    for note in (note for own in each for note in own):
+        found.setdefault((note.category, "".join(filter(str.isalpha, note.text))), []).append(note)
+    some = "In {} of {} imputations: {}"
+    return tuple(
+        Note(first.category, some.format(1 + len(others), len(each), first.text))
+        if 1 + len(others) < len(each)
+        else first
+        for first, *others in found.values()
+    )

@@ -139,6 +139,7 @@ class Scores:
         """The flags, but for the coefficients of smooths that mean nothing singly."""
         penalised = np.tile(self.rows.coding.penalised, self.family.outputs)
         return np.asarray(flags & ~np.pad(penalised, (0, len(flags) - self.size)))
+
     def cluster_adjustment(self, count: int) -> float:
         """That factor. As in R, models of times to an event have none."""
         return count / (count - 1) if self.adjusted and not self.rows.design.response.timed else 1.0

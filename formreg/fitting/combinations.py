@@ -16,7 +16,8 @@ COMBINATIONS = {
     ("mixedglm",): ("yes", "yes", "yes", "yes", "yes"),
     ("ordinal", "tobit", "coxph", "survreg"): ("yes", "yes", "no", "no", "yes"),
     ("mnlogit", "feols", "feglm", "quantreg", "rlm"): ("no", "no", "no", "no", "yes"),
-    ("finegray", "clogit", "gls", "gee"): ("no", "no", "no", "no", "yes"),
+    ("finegray", "clogit", "gls", "gee", "did"): ("no", "no", "no", "no", "yes"),
+    ("treatment_effect",): ("yes", "no", "no", "no", "yes"),
 }
 OTHERS = ("no", "no", "no", "no", "no")
 _INSTEAD = {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -33,6 +34,14 @@ RATIOS = {
 }
 
 
+class SelfDescribed(ABC):
+    """A result of formreg's that is no regression, and so describes itself for a table."""
+
+    @abstractmethod
+    def description(self, alpha: float) -> Description:
+        """The values that tables are made from."""
+
+
 def is_foreign(fit: Any) -> bool:
     """Whether this is a fit from another library that a table can show."""
     return own_view(fit) is None and all(hasattr(fit, name) for name in MEMBERS)
@@ -40,6 +49,8 @@ def is_foreign(fit: Any) -> bool:
 
 def describe_foreign(fit: Any, alpha: float, look: Look, known: Sequence[Label]) -> Description:
     """The fit's description. Its coefficients share the rows of the `known` ones named alike."""
+    if isinstance(fit, SelfDescribed):
+        return fit.description(alpha)
     model = getattr(fit, "model", None)
     tidy, remarks = _coefficients(fit, model), []
     if (limits := _own_limits(fit, alpha, tidy.index)) is None:

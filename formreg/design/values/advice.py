@@ -40,7 +40,6 @@ _INSTEAD = {
     ("ln",): "Write np.log(x).",
     ("c",): "Write a list, as in [1, 2]. For a binomial response, write cbind(a, b).",
     ("trials",): "For a binomial response, write cbind(successes, failures).",
-    ("s",): "For a smooth curve, write a spline such as bs(x, df=5).",
     ("rcs",): (
         "A restricted cubic spline has one degree of freedom fewer than its knots, so for "
         "rcs(x, 3) write ns(x, df=2). Its default knots differ: for the same curve, give them, as "

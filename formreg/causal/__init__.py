@@ -1,0 +1,1 @@
+"""Effects of a treatment: `did` for staggered adoption, and `treatment_effect`."""

@@ -1,0 +1,219 @@
+"""Fit the models of an outcome and a treatment, and compare the arms that they adjust."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from formreg.base.errors import (
+    CollinearityWarning,
+    DataError,
+    DataWarning,
+    Note,
+    SeparationWarning,
+    counted,
+    listed,
+)
+from formreg.causal.arms import Step, arm_mean, balancing, population
+from formreg.causal.found import Found, Values
+from formreg.causal.model import Part
+from formreg.covariance.choice import CovarianceChoice
+from formreg.covariance.influence import Influence, Side
+from formreg.data.groups import Grouping
+from formreg.design.bases.contrasts import level_text
+from formreg.design.rows import DesignRows
+from formreg.families.distributions.binomial import Binomial
+from formreg.families.exponential import ExponentialFamily
+from formreg.families.links import LOGIT
+from formreg.fitting.deviance import generalised_linear
+from formreg.fitting.fit import Fit
+from formreg.fitting.likelihood import maximum_likelihood
+from formreg.numerics.arrays import Floats, Mask, weighted
+from formreg.numerics.newton.likelihood import Search
+from formreg.render import numbers
+
+METHODS = {"aipw": "doubly robust (AIPW)", "ipw": "weighting", "standardization": "standardisation"}
+ARMS = ("controls", "treated")
+# Chances of being in an arm at which weights become unsteady, and at which it has nobody alike.
+SMALL, HOPELESS = 0.01, 1e-4
+MANY = 0.01  # of the population
+
+
+class Held(NamedTuple):
+    """What a result keeps of its rows, which a model file does not."""
+
+    index: pd.Index
+    treated: Mask
+    propensities: Floats
+    weights: Floats
+
+
+def adjusted(
+    of_outcome: Part,
+    of_treatment: Part,
+    family: ExponentialFamily,
+    estimand: str,
+    method: str,
+    choice: CovarianceChoice,
+) -> tuple[Found, Held]:
+    """The effect, the two means and their ratio."""
+    (rows, notes), (arms, others) = of_outcome.rows(choice), of_treatment.rows(choice)
+    encoded, notes = (
+        rows.encoded(""),
+        notes + [n for n in others if not n.text.startswith("Dropped")],
+    )
+    y, treated = cast(Floats, encoded.y)[None], cast(Floats, arms.encoded("").y) > 0
+    sampling = weighted(np.ones(rows.size), encoded.piece.weights)
+    assigned = maximum_likelihood(Binomial(LOGIT), Search(), arms)
+    propensity, log_odds = _step(assigned, arms, sampling)
+    notes += _overlap_notes(estimand, treated, log_odds, sampling, assigned)
+    target = population(estimand, treated, log_odds).shares(sampling)
+    weights = [balancing(estimand, treated, log_odds, arm) for arm in (False, True)]
+
+    means, influences, ranks = [], [], []
+    for arm, own in zip((False, True), weights, strict=True):
+        outcome, observed = None, estimand == "ATT" and arm  # their own mean needs no model
+        if method != "ipw" and not observed:
+            fit = _in_arm(family, rows, treated == arm, target.values > 0, ARMS[arm])
+            outcome = _step(fit, rows, sampling * (treated == arm))[0]
+            notes += [Note(n.category, f"In the {ARMS[arm]}: {n.text}") for n in fit.notes]
+        shares = own.shares(sampling) if method != "standardization" or observed else None
+        mean, influence = arm_mean(y, target, shares, outcome, propensity)
+        means.append(mean[0])
+        influences.append(influence[0])
+        ranks.append(
+            len(outcome.columns) - fit.solution.shrunk if outcome and fit.solution else 1.0
+        )
+
+    mixes = {"effect": np.array([[-1.0, 1.0]]), "means": np.eye(2)}
+    values = {"effect": np.diff(means), "means": np.array(means)}
+    if min(means) > 0:
+        mixes["ratio"], values["ratio"] = mixes["effect"] / means, np.diff(np.log(means))
+    response = arms.design.response
+    levels = [response.classes[1 - response.event], response.classes[response.event]]
+    labels: dict[str, Any] = {"effect": {"term": [estimand]}, "means": {response.name: levels}}
+    labels["ratio"] = {"term": [f"{estimand} ratio"]}
+    found = {
+        name: Values.of(
+            labels[name],
+            values[name],
+            _influence(rows, treated, mix, np.array(influences), ranks),
+            choice.kind,
+        )
+        for name, mix in mixes.items()
+    }
+    facts = _facts(rows, treated) | {"Treatment": f"{response.name} = {level_text(levels[1])}"}
+    facts |= {"Treatment formula": " ".join(of_treatment.formula.split()), "Family": family.name}
+    facts |= {"Method": METHODS[method]}
+    record = of_outcome.record(rows, method, choice)
+    both = weighted(weights[0].values + weights[1].values, encoded.piece.precisions)
+    held = Held(rows.sample.index(""), treated, special.expit(log_odds), both)
+    return Found(of_outcome.formula, record, facts, found, tuple(dict.fromkeys(notes)), {}), held
+
+
+def _facts(rows: DesignRows, treated: Mask) -> dict[str, str]:
+    response, counts = rows.design.response, rows.sample.piece("").counts
+    facts = {"Response": response.name}
+    facts |= {"Event": level_text(response.classes[response.event])} if response.binary else {}
+    facts |= {"Observations": numbers.count(rows.tally.observations)}
+    return facts | {"Treated": numbers.count(weighted(1.0 * treated, counts).sum())}
+
+
+def _step(fit: Fit[Any], rows: DesignRows, weights: Floats) -> tuple[Step, Floats]:
+    """A fit on all the rows, with its linear predictor. Rows that it did not fit have no weight."""
+    assert fit.solution is not None
+    solution, family = fit.solution, fit.solution.family
+    directions = np.c_[solution.to_root, solution.coefficients]
+    found = np.hstack(solution.basis.reduce(rows, lambda batch: [batch.x.times(directions)]))
+    encoded = rows.encoded("")
+    linear = found[-1:] + (0 if encoded.offset is None else encoded.offset)
+    scores = -weights * np.nan_to_num(family.derivatives(linear, encoded.y, False).gradient[0])  # type: ignore[arg-type]
+    return Step(
+        found[:-1], scores, family.link.mean(linear), family.link.gradient(linear[0])
+    ), linear[0]
+
+
+def _in_arm(
+    family: ExponentialFamily, rows: DesignRows, own: Mask, target: Mask, name: str
+) -> Fit[Any]:
+    """The outcome's model in one arm, with the knots and levels of both."""
+    sample = rows.sample.where(lambda piece: own)
+    in_arm = DesignRows(rows.design, sample, sample.tally())
+    y = cast(Floats, in_arm.encoded("").y)
+    if y.min() == y.max() and not family.quadratic:
+        raise DataError(
+            f"{rows.design.response.name} is the same in all the {name}, so it has no model there, "
+            "and the effect no valid error."
+        )
+    simple = family.quadratic or family.values
+    fit = (generalised_linear if simple else maximum_likelihood)(family, Search(), in_arm)
+    aliasing = fit.predictor.aliasing
+    if not aliasing.kept.all() and not aliasing.estimable(rows.encoded("").matrix()[target]).all():
+        columns = listed(np.array(rows.design.layout.names)[~aliasing.kept])
+        raise DataError(
+            f"The {name} cannot tell of {columns}, as when none of them has a level, so the "
+            "outcome cannot be predicted for the others. Join rare levels, or leave those rows out."
+        )
+    return replace(fit, notes=tuple(n for n in fit.notes if n.category is not CollinearityWarning))
+
+
+def _overlap_notes(
+    estimand: str, treated: Mask, log_odds: Floats, sampling: Floats, fit: Fit[Any]
+) -> list[Note]:
+    """Refuse a population of which a part could not have been in one arm, and warn short of that."""
+    rarer = special.expit(-(np.abs(log_odds) if estimand != "ATT" else log_odds))
+    shares = sampling * (treated | (estimand != "ATT"))
+    shares, separated = (
+        shares / shares.sum(),
+        any(n.category is SeparationWarning for n in fit.notes),
+    )
+    if not (fit.details.converged or separated):
+        raise DataError(f"The treatment's model failed. {fit.notes[-1].text}")
+    hopeless = (rarer < HOPELESS) & (shares > 0)
+    if estimand == "overlap":
+        if hopeless.all():
+            raise DataError("The covariates tell the arms apart perfectly, so there is no overlap.")
+        return []
+    advice = 'See plot_overlap(), and consider estimand="overlap", or leave such rows out.'
+    if shares @ hopeless > MANY or (separated and (hopeless & (rarer < 1e-8)).any()):
+        raise DataError(
+            f"The arms lack overlap: in {counted(hopeless.sum(), 'row')} the propensity is all but "
+            f"0 or 1, so the other arm has nobody like them, and the {estimand} cannot be "
+            'estimated. Use estimand="overlap", or leave such rows out.'
+        )
+    if shares @ (near := (rarer < SMALL) & (shares > 0)) <= MANY:
+        return []
+    text = (
+        f"The propensity is within {SMALL} of 0 or 1 in {counted(near.sum(), 'row')}, so the arms "
+        f"overlap poorly, and the {estimand} leans on a few rows or on the outcome's model. {advice}"
+    )
+    return [Note(DataWarning, text)]
+
+
+def _influence(
+    rows: DesignRows, treated: Mask, mix: Floats, of_means: Floats, ranks: list[float]
+) -> Influence:
+    """That on some mixes of the two means, summed over any clusters."""
+    sample, piece = rows.sample, rows.sample.piece("")
+    copies, weights = (weighted(np.ones(rows.size), own) for own in (piece.counts, piece.weights))
+    if len(sample.groups) > 1:
+        raise DataError("groups= must be one column.")
+    codes = Grouping.of(sample, sample.groups[0]).codes(piece) if sample.groups else None
+
+    def summed(values: Floats) -> Floats:
+        return (
+            values / copies if codes is None else np.array([np.bincount(codes, v) for v in values])
+        )
+
+    sides = []
+    for arm, rank in enumerate(ranks):
+        own, used = treated == arm, 1.0 * (mix[:, arm] != 0)
+        shares = weights * own / (weights @ own)
+        fitted = used * (rank - 1) * (shares**2 / copies).sum()
+        sides.append(Side(summed(mix @ of_means * own), summed(used[:, None] * shares), fitted))
+    scores = sides[0].scores + sides[1].scores
+    return Influence(scores, sides, copies, "row") if codes is None else Influence(scores, sides)

@@ -1,0 +1,96 @@
+"""Averages of a panel's cells, weighted by the sizes of their cohorts, as R's `did::aggte`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from formreg.causal.cells import Estimated
+from formreg.causal.panel import Panel
+from formreg.covariance.influence import Influence, Side
+from formreg.numerics.arrays import Floats, Ints, Mask
+
+TINY = 1e-3  # a cluster's share of a mean, below which no test needs correcting
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The cells that were estimated, in the order of `parts`. `clusters` has each unit's, if any."""
+
+    panel: Panel
+    parts: Sequence[Estimated]
+    clusters: Ints | None
+
+    @cached_property
+    def starts(self) -> Ints:
+        return np.concatenate([np.full(len(p.effects), p.comparison.start) for p in self.parts])
+
+    @cached_property
+    def periods(self) -> Ints:
+        return np.concatenate([part.comparison.periods for part in self.parts])
+
+    @cached_property
+    def effects(self) -> Floats:
+        return np.concatenate([part.effects for part in self.parts])
+
+    @cached_property
+    def influence(self) -> Influence:
+        """That on each cell."""
+        unit = "unit" if self.clusters is None else "cluster"
+        scores = self._spread([part.influence for part in self.parts])
+        if self.clusters is None and max(part.shares.max() for part in self.parts) < TINY:
+            return Influence(scores, unit=unit)
+        treated = self._spread([p.influence * p.comparison.treated for p in self.parts])
+        shares = (
+            self._spread([part.shares * (part.comparison.treated == side) for part in self.parts])
+            for side in (True, False)
+        )
+        fitted = np.concatenate([np.full(len(part.effects), part.fitted) for part in self.parts])
+        sides = [
+            Side(treated, next(shares), 0 * fitted),
+            Side(scores - treated, next(shares), fitted),
+        ]
+        return Influence(scores, sides, unit=unit)
+
+    def averages(self, members: Mask) -> tuple[Floats, Influence]:
+        """The mean of each of the (averages, cells) sets, with the influence on it.
+
+        The cohorts' sizes are estimates too, so a treated unit also moves a mean toward its own.
+        """
+        panel, own = self.panel, self.influence
+        weights = panel.weights[panel.first_rows]
+        sizes = np.bincount(panel.starts, weights, len(panel.periods) + 1)
+        totals = (members @ sizes[self.starts])[:, None]
+        mix = members * sizes[self.starts] / totals
+        values = mix @ self.effects
+        by_cohort = members * (self.effects - values[:, None]) @ np.eye(len(sizes))[self.starts]
+        pull = self._by_cluster(
+            (by_cohort / totals).take(panel.starts, axis=1) * weights, slice(None)
+        )
+        sides = [Side(*(mix @ part for part in side)) for side in own.sides]
+        if sides:
+            sides[0] = sides[0]._replace(scores=sides[0].scores + pull)
+        return values, Influence(mix @ own.scores + pull, sides, unit=own.unit)
+
+    def _spread(self, each: Sequence[Floats]) -> Floats:
+        """(cells, clusters), from the values of each part's own units."""
+        count = len(self.panel.starts) if self.clusters is None else self.clusters.max() + 1
+        table, start = np.zeros((len(self.effects), count)), 0
+        for part, values in zip(self.parts, each, strict=True):
+            rows, units = table[start : (start := start + len(part.effects))], part.comparison.units
+            values = np.broadcast_to(values, part.influence.shape)
+            if self.clusters is None:
+                for row, own in zip(rows, values, strict=True):
+                    row[units] = own
+            else:
+                rows[:] = self._by_cluster(values, units)
+        return table
+
+    def _by_cluster(self, values: Floats, units: Ints | slice) -> Floats:
+        if self.clusters is None:
+            return values
+        count, codes = self.clusters.max() + 1, self.clusters[units]
+        return np.array([np.bincount(codes, row, count) for row in values]).reshape(-1, count)

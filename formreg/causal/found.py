@@ -1,0 +1,84 @@
+"""What one fit of an effect keeps. It holds no rows, so a model file can hold all of it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from formreg.base.errors import Note
+from formreg.covariance.covariance import Covariance
+from formreg.covariance.influence import Influence
+from formreg.fitting.fit import Record
+from formreg.inference.estimates import Estimates, Joint
+from formreg.inference.pooling import pooled
+from formreg.numerics.arrays import Floats
+from formreg.storage import schema
+from formreg.storage.codec import ARRAY, LABEL, TEXT, mapping, record, sequence
+
+
+@dataclass(frozen=True)
+class Values:
+    """Some estimates, with the columns that say what each is."""
+
+    labels: Mapping[str, Sequence[Any]]
+    values: Floats
+    covariance: Covariance
+
+    @classmethod
+    def of(
+        cls,
+        labels: Mapping[str, Any],
+        values: Floats,
+        influence: Influence,
+        kind: str | None,
+        jointly: bool = False,
+    ) -> Values:
+        plain = {name: tuple(pd.Index(own).tolist()) for name, own in labels.items()}
+        return cls(plain, values, influence.covariance(kind, jointly))
+
+    @property
+    def estimates(self) -> Estimates:
+        labels = pd.DataFrame({name: list(own) for name, own in self.labels.items()})
+        return Estimates(labels, self.values, Joint(self.covariance.root, self.covariance))
+
+
+@dataclass(frozen=True)
+class Found:
+    """The estimates by their names, of which "effect" is the main one.
+
+    `tables` has any other numbers, as the columns of frames.
+    """
+
+    formula: str
+    record: Record
+    facts: Mapping[str, str]
+    values: Mapping[str, Values]
+    notes: tuple[Note, ...]
+    tables: Mapping[str, Mapping[str, Sequence[Any]]]
+
+    @property
+    def df_resid(self) -> float:
+        """The independent units, less one."""
+        clusters = self.values["effect"].covariance.clusters
+        return float((clusters[0] if clusters else self.record.tally.observations) - 1)
+
+
+def estimates_of(each: Sequence[Found], name: str) -> Estimates:
+    """Those of one fit, or pooled over the fits to several imputations."""
+    found = [own.values[name].estimates for own in each]
+    return found[0] if len(found) == 1 else pooled(found, each[0].df_resid)
+
+
+_COLUMNS = mapping(sequence(LABEL))
+FOUND = record(
+    Found,
+    formula=TEXT,
+    record=record(Record, **schema.RECORD),
+    facts=mapping(TEXT),
+    values=mapping(record(Values, labels=_COLUMNS, values=ARRAY, covariance=schema.COVARIANCE)),
+    notes=schema.FIT["notes"],
+    tables=mapping(_COLUMNS),
+)

@@ -1,0 +1,158 @@
+"""What every result of a treatment's effect offers."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from formreg.base.errors import notes_once
+from formreg.causal.found import FOUND, Found, estimates_of
+from formreg.covariance.covariance import Covariance
+from formreg.inference.estimates import Estimates
+from formreg.render import numbers
+from formreg.render.labels import Label, Part
+from formreg.render.summary import Description, summarise
+from formreg.render.tables.table import Summary
+from formreg.results.remarks import errors_text
+from formreg.results.saving import READERS, restore
+from formreg.several.foreign import SelfDescribed
+from formreg.storage.files import stamped, write_document
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class EffectResult(SelfDescribed):
+    """An estimated effect, from one fit or pooled over imputations. It never changes."""
+
+    _each: Sequence[Found]
+
+    _title: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        READERS[cls.__name__] = cls._read
+
+    @property
+    def formula(self) -> str:
+        """The formula of the outcome, as it was given."""
+        return self._each[0].formula
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows that were used."""
+        return round(self._each[0].record.tally.observations)
+
+    @property
+    def params(self) -> pd.Series:
+        """The effect, under the name of its estimand."""
+        return self._named(self._effect.values)
+
+    @property
+    def bse(self) -> pd.Series:
+        """Its standard error."""
+        return self._named(self._effect.errors)
+
+    @property
+    def tvalues(self) -> pd.Series:
+        """The effect over its standard error."""
+        return self._named(self._effect.statistics)
+
+    @property
+    def pvalues(self) -> pd.Series:
+        """The two-sided p-value, from z, or from t where the clusters are few."""
+        return self._named(self._effect.p_values)
+
+    @property
+    def cov_type(self) -> str:
+        """The kind of covariance behind the effect's test."""
+        return self._covariance.kind
+
+    @property
+    def fits(self) -> list[Self]:
+        """The fit to each imputation, or just this one."""
+        return [type(self)([own]) for own in self._each]
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """The 1 − alpha interval, in the columns 0 and 1."""
+        return pd.DataFrame(self._effect.limits(alpha).T, self.params.index)
+
+    def cov_params(self) -> pd.DataFrame:
+        """The variance of the effect, as a frame."""
+        return pd.DataFrame(np.diag(self.bse**2), self.params.index, self.params.index)
+
+    def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
+        """One row, with the effect's test and its 1 − alpha interval."""
+        return with_method(self._effect, self._effect.tidy(alpha))
+
+    def summary(self, alpha: float = 0.05) -> Summary:
+        """The facts of the fit, the effect with its 1 − alpha interval, and any warnings."""
+        return summarise(self.description(alpha))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the estimates as JSON, without any row of data. `formreg.load` reads it back."""
+        write_document(self._document(), path)
+
+    def description(self, alpha: float) -> Description:
+        first, covariance, name = self._each[0], self._covariance, self.params.index[0]
+        facts = {**first.facts, "Covariance": errors_text(covariance, first.record)}
+        facts |= {"Imputations": numbers.count(len(self._each))} if len(self._each) > 1 else {}
+        return Description(
+            title=self._title,
+            formula=" ".join(self.formula.split()),
+            facts=facts,
+            statistics={},
+            tidy=self._effect.tidy(alpha),
+            labels=(Label(name, name, (Part(name, name, (name,)),)),),
+            classes=(),
+            response_columns=(facts["Response"],),
+            alpha=alpha,
+            statistic="z" if covariance.df is None else "t",
+            ratio=None,
+            warnings=self._effect.warnings,
+            remarks=tuple(filter(None, [covariance.cause])),
+            methods=tuple(filter(None, [covariance.method])),
+        )
+
+    def __repr__(self) -> str:
+        return f"<formreg {self._each[0].record.model} result: {self.formula}, {self.nobs:,} rows>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return restore, (self._document(), {})
+
+    def _estimates(self, name: str) -> Estimates:
+        warnings = tuple(note.text for note in notes_once([own.notes for own in self._each]))
+        return replace(estimates_of(self._each, name), warnings=warnings)
+
+    @property
+    def _effect(self) -> Estimates:
+        return self._estimates("effect")
+
+    @property
+    def _covariance(self) -> Covariance:
+        covariance = self._effect.joint.covariance
+        assert covariance is not None
+        return covariance
+
+    def _named(self, values: Any) -> pd.Series:
+        return pd.Series(values, list(self._each[0].values["effect"].labels["term"]))
+
+    def _document(self) -> dict[str, Any]:
+        return stamped({"result": type(self).__name__, "fits": list(map(FOUND.write, self._each))})
+
+    @classmethod
+    def _read(cls, document: dict[str, Any], _: Mapping[str, Any]) -> Self:
+        result = cls([FOUND.read(own) for own in document["fits"]])
+        result.summary()  # a damaged file fails here, and not at its first use
+        return result
+
+
+def with_method(found: Estimates, table: pd.DataFrame) -> pd.DataFrame:
+    """The table, with notes on any correction and on any errors that are missing."""
+    covariance = found.joint.covariance
+    assert covariance is not None
+    if notes := tuple(filter(None, [covariance.method, covariance.cause])):
+        table.attrs["notes"] = notes
+    return table
