@@ -25,6 +25,7 @@ from formreg.base.errors import (
     SeparationWarning,
 )
 from formreg.base.version import VERSION as __version__
+from formreg.baseline.describe import BaselineTable, describe
 from formreg.causal.curves import Effects
 from formreg.causal.did import DidResult, did
 from formreg.causal.treatment import TreatmentEffectResult, treatment_effect
@@ -82,6 +83,7 @@ from formreg.validation.cross_validation import CrossValidation
 wls = ols
 
 __all__ = [
+    "BaselineTable",
     "Bootstrap",
     "CollinearityWarning",
     "ConditionalLogitResult",
@@ -145,6 +147,7 @@ __all__ = [
     "compare",
     "coxph",
     "datasets",
+    "describe",
     "did",
     "elastic_net",
     "feglm",

@@ -38,6 +38,7 @@ class PooledResult(InferentialResult[Any]):
 
     bootstrap = _single(InferentialResult.bootstrap)
     cross_validate = _single(InferentialResult.cross_validate)
+    validate = _single(InferentialResult.validate)
     wild_bootstrap = _single(InferentialResult.wild_bootstrap)
     simulate = _single(InferentialResult.simulate)
     augment = _single(InferentialResult.augment)

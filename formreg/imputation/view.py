@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import add
@@ -76,6 +76,12 @@ class PooledView(View[Any]):
 
     def candidate(self, purpose: str) -> Any:
         return self.solution(purpose)
+
+    def remade(self, remake: Callable[[View[Any]], View[Any]]) -> Self:
+        return self.of(list(map(remake, self.each)), self.result_type)
+
+    def averaged(self, measure: Callable[[View[Any]], Any]) -> Any:
+        return sum(map(measure, self.each)) / len(self.each)
 
     def predicting(self, which: str) -> Self:
         own = super().predicting(which)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from formreg.numerics.arrays import Floats, ratio, weighted
 from formreg.numerics.risk_sets.concordance import concordant_pairs
@@ -44,8 +45,7 @@ class TimeScores(NamedTuple):
         parts = {name: np.array([own @ each, each.sum()]) for name, own in losses.items()}
         if np.isnan(y[:, START]).any():  # intervals have no order
             return cls({"concordance": np.full(2, np.nan)} | parts)
-        statuses = 2 + (y[:, STATUS].max() >= COMPETING)
-        timeline = Timeline.of(Endings.of(y, *weights, int(statuses)))
+        timeline = _timeline(y, weights)
         places = timeline.places(y)
         if not losses:
             loss = (_matched_loss if matched else _partial_loss)(timeline, places, risks, weights)
@@ -57,6 +57,24 @@ class TimeScores(NamedTuple):
         return {
             name: float(ratio(*pair)) if pair[1] else np.nan for name, pair in self.parts.items()
         }
+
+
+@np.errstate(all="ignore")  # the search may try a slope that overflows
+def partial_slope(
+    y: Floats, risks: Floats, scores: Floats, weights: tuple[Floats | None, Floats | None]
+) -> float:
+    """The multiple of `scores`, which are part of `risks`, with the best partial likelihood."""
+    places = (timeline := _timeline(y, weights)).places(y)
+
+    def loss(slope: float) -> float:
+        return _partial_loss(timeline, places, risks + (slope - 1) * scores, weights)
+
+    found = scipy.optimize.minimize_scalar(loss, (0.9, 1.0), tol=1e-7)
+    return float(found.x) if found.success else np.nan
+
+
+def _timeline(y: Floats, weights: tuple[Floats | None, Floats | None]) -> Timeline:
+    return Timeline.of(Endings.of(y, *weights, 2 + int(y[:, STATUS].max() >= COMPETING)))
 
 
 def _partial_loss(

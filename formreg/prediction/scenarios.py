@@ -110,6 +110,13 @@ def value_text(value: Any) -> str:
     return f"{value:.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.5g}"
 
 
+def level_label(level: Any) -> str:
+    """The same for a level that heads a row or a column, and so must show."""
+    text = value_text(level)
+    exact = not isinstance(level, float) or float(text) == level  # two levels must not read alike
+    return (text if exact else str(level)) if text.strip() else "(blank)"
+
+
 def cell_text(values: Sequence[Any]) -> str:
     """A combination of values, for a label."""
     return " ".join(map(value_text, values))

@@ -27,11 +27,12 @@ from formreg.results.asking.testing import Testing
 from formreg.results.labels import term_labels
 from formreg.results.members import only_if
 from formreg.results.result import Result
+from formreg.results.subgroups.members import BySubgroup
 
 DEPENDENT = "There is no p-value, as this test needs independent rows without sampling weights."
 
 
-class InferentialResult(Testing[Details], Result[Details]):
+class InferentialResult(Testing[Details], BySubgroup[Details], Result[Details]):
     """A fitted model with a likelihood and a covariance."""
 
     _needs = "the standard errors and the likelihood of an unpenalised regression"

@@ -20,6 +20,7 @@ from formreg.results.asking.bootstrapping import Bootstrapping
 from formreg.results.asking.classifier import Classifying
 from formreg.results.asking.marginal import Marginal
 from formreg.results.asking.predicting import Predicting
+from formreg.results.asking.validating import Validating
 from formreg.results.members import (
     RESULT_TYPES,
     ResultType,
@@ -40,6 +41,7 @@ class Result(
     Classifying[Details],
     Marginal[Details],
     Bootstrapping[Details],
+    Validating[Details],
     Plotting[Details],
     ClassifierPlots[Details],
     Reporting[Details],

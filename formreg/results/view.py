@@ -180,6 +180,14 @@ class View(Generic[Details]):
         """The result by REML or by maximum likelihood, or None if it would be this one."""
         return None
 
+    def remade(self, remake: Callable[[View[Any]], View[Any]]) -> View[Any]:
+        """The view of another fit to the same rows. Imputations each get one, and are pooled."""
+        return remake(self)
+
+    def averaged(self, measure: Callable[[View[Any]], Any]) -> Any:
+        """Something that is measured on the rows, or its mean over imputations."""
+        return measure(self)
+
     def predicting(self, which: str) -> Self:
         """The view of the same fit, whose predictions are what `which=` asks for."""
         if which == "mean":

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from formreg.base.errors import DataError
+from formreg.metrics.calibration_curve import calibration_curve
 from formreg.metrics.risk import are_whole
 from formreg.metrics.sums import mean_auc
-from formreg.numerics.arrays import Floats, Ints
+from formreg.numerics.arrays import Floats, Ints, ratio
 from formreg.numerics.sketch import Sketch
 from formreg.prediction.risks import Sampling
 from formreg.render.plots import canvas, overlay
@@ -58,7 +61,7 @@ class RocPlot:
 
 @dataclass(frozen=True)
 class CalibrationPlot:
-    """The observed share against the mean prediction, in bins of about equal weight.
+    """The observed share against the mean prediction, in bins of about equal weight and as a curve.
 
     Each row is in the rankings `repeats` times.
     """
@@ -80,7 +83,24 @@ class CalibrationPlot:
             intervals = "95% Wilson intervals."
         elif self.sampling.clustered:
             intervals = "No intervals, as the rows are not independent trials."
-        return Caption("Calibration", reading, f"{self.remark} {intervals}")
+        curve = curve_remark(self._curves)
+        return Caption("Calibration", reading, f"{self.remark} {intervals}{curve}")
+
+    @cached_property
+    def _curves(self) -> list[Floats | None]:
+        return [self._curve(ranking) for ranking in self.rankings.values()]
+
+    def _curve(self, ranking: Sketch) -> Floats | None:
+        if not self.sampling.probabilistic:
+            return None
+        totals = ranking.weights.sum(axis=0)
+        shares, counts = ratio(ranking.weights[1], totals), totals / self.repeats
+        if self.sampling.uncounted:  # only the ratios of such weights mean anything
+            counts = totals * totals.sum() / (totals @ totals)
+        curve = calibration_curve(ranking.points(), shares, counts, counts)
+        if curve is not None and not self._counted:
+            curve[2:] = np.nan
+        return curve
 
     @property
     def _counted(self) -> bool:
@@ -93,15 +113,17 @@ class CalibrationPlot:
 
     def draw(self, ax: Any) -> None:
         handles, intervals, drawn, counted = [], [], [], self._counted
-        for ranking, index in zip(self.rankings.values(), overlay.free_styles(ax), strict=False):
+        series = list(zip(self._curves, overlay.free_styles(ax), strict=False))
+        for ranking, (curve, index) in zip(self.rankings.values(), series, strict=True):
             scores, shares, totals = _binned(ranking, self.bins)
-            style, colour = canvas.marker(index) + canvas.dashes(index), canvas.colour(index)
+            style, colour = point_style(curve, index), canvas.colour(index)
             handles += ax.plot(scores, shares, style, color=colour, ms=4.5, linewidth=1.2)
-            drawn += [scores, shares]
+            drawn += [scores, shares] + ([] if curve is None else [curve[0]])
             if counted:
                 ends = _wilson(shares, totals / self.repeats)
                 intervals.append((np.vstack([scores, ends]), colour))
         overlay.bars(ax, intervals)
+        overlay.curves(ax, [(curve, index) for curve, index in series if curve is not None])
         points = np.hstack(drawn)
         limits = np.array([min(points.min(), 0), max(points.max(), min(1.2 * points.max(), 1))])
         overlay.diagonal(ax, limits)
@@ -109,6 +131,18 @@ class CalibrationPlot:
         scale = "Mean predicted probability" if self.sampling.probabilistic else "Mean score"
         canvas.name_axes(ax, scale, "Observed share")
         canvas.add_legend(ax, handles, list(self.rankings))
+
+
+def point_style(curve: Floats | None, index: int) -> str:
+    """The groups' points are joined only if there is no curve through them."""
+    return canvas.marker(index) + canvas.dashes(index) * (curve is None)
+
+
+def curve_remark(curves: Iterable[Floats | None]) -> str:
+    """What any smooth curves are, to follow another remark."""
+    if not (drawn := [curve for curve in curves if curve is not None]):
+        return ""
+    return f" The curve is a spline{', with its 95% band' * bool(np.isfinite(drawn[0]).all())}."
 
 
 def named_rankings(rankings: dict[str, Sketch], label: str | None) -> dict[str, Sketch]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from formreg.base.extras import require
 from formreg.numerics.arrays import Floats, Ints
-from formreg.render.plots.canvas import COLOURS, GUIDE, colour
+from formreg.render.plots.canvas import COLOURS, GUIDE, colour, dashes
 
 # Where each plot in turn puts a point, as a share of the room that the point has.
 # The first three come in the order of their legend.
@@ -81,6 +81,16 @@ def bars(ax: Any, intervals: Sequence[tuple[Floats, str]]) -> None:
         ax.add_collection(earlier)
     for interval, shade in intervals:
         ax.vlines(*interval, shade, linewidth=1, alpha=0.7, label=BARS)
+
+
+def curves(ax: Any, each: Sequence[tuple[Floats, int]]) -> None:
+    """Draw each series' (x, y, low, high) in its style. They count as bars, and so follow those."""
+    lines = require("matplotlib.collections", "report").LineCollection
+    for values, index in each:
+        look = {"color": colour(index), "label": BARS}
+        ax.add_collection(lines([values[:2].T], linestyle=dashes(index), linewidth=1.5, **look))
+        if np.isfinite(values[2:]).all():
+            ax.fill_between(values[0], *values[2:], alpha=0.15, linewidth=0, **look)
 
 
 def has_line(ax: Any, x: Floats, y: Floats) -> bool:

@@ -15,7 +15,7 @@ from formreg.render.findings import denoised, row_names, unless, without_noise
 from formreg.render.tables.frame_attrs import Attrs
 
 P_VALUES = {"p_value", "PR(>F)", "Pr(>F)", "PR(>chi2)", "Pr(>chi2)", "P>|t|", "P>|z|"}
-P_VALUES |= {"f_pvalue", "llr_pvalue", "wald_pvalue"}
+P_VALUES |= {"f_pvalue", "llr_pvalue", "wald_pvalue", "p_interaction"}
 STATISTICS = {"statistic", "F", "chi2", "t", "z", "df", "df_denom"}
 ESTIMATES = {"estimate", "odds_ratio", "std_error", "conf_low", "conf_high"}  # share their decimals
 DEGREES = {"df", "df_denom"}

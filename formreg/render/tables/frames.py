@@ -22,6 +22,7 @@ from formreg.render.tables.frame_cells import P_VALUES, plain_grid
 from formreg.render.tables.table import Summary
 
 HEADINGS = {name: "p" for name in P_VALUES if not name.endswith("pvalue")} | {
+    "p_interaction": "p for interaction",
     "term": "Term",
     "contrast": "Contrast",
     "hypothesis": "Hypothesis",

@@ -153,7 +153,7 @@ def _head(grid: Grid) -> list[str]:
     above, rules, start = [""], "", 2
     for text, width in grid.spanners:
         above.append(rf"\multicolumn{{{width}}}{{c}}{{{escaped(text)}}}")
-        rules += rf"\cmidrule(lr){{{start}-{start + width - 1}}}"
+        rules += rf"\cmidrule(lr){{{start}-{start + width - 1}}}" * bool(text)
         start += width
     lines = [_line(above), rules] if rules else []
     below = [

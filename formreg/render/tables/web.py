@@ -31,7 +31,7 @@ STYLE = """\
 .formreg .title { font-weight: 600; margin: 0; }
 .formreg .note { font-size: .875em; margin: .2em 0; max-width: 48em; }
 """
-WORDS, LONG = ' class="words"', ' class="words long"'
+WORDS, LONG, SPANNER = ' class="words"', ' class="words long"', ' class="spanner"'
 
 
 def as_html(sheet: Sheet) -> str:
@@ -73,7 +73,7 @@ def _table(grid: Grid) -> str:
 
 def _head(grid: Grid) -> list[str]:
     above = [
-        f'<th class="spanner" colspan="{width}">{escape(text)}</th>'
+        f'<th{SPANNER * bool(text)} colspan="{width}">{escape(text)}</th>'
         for text, width in grid.spanners
     ]
     below = [

@@ -111,7 +111,7 @@ def _add_head(table: Any, grid: Grid) -> list[Any]:
         for text, width in grid.spanners:
             joined = cells[start].merge(cells[start + width - 1])
             _write(joined, text, "centre", heading=True)
-            _rule([joined], "bottom", 4)
+            _rule([joined] if text else [], "bottom", 4)
             start += width
     if grid.header:
         rows.append(cells := _add_row(table, "tblHeader"))

@@ -111,7 +111,7 @@ class Refits:
     def _refit(self, times: Ints) -> Any:
         view, rows = self.view, self.resampler.resample(times)
         plain = fit = self.origin.estimator(rows)
-        _check_alike(view.fit, fit)
+        check_alike(view.fit, fit)
         rows = fit.solution.rows if fit.solution else rows
         if self._choice is not None and self._reads_errors:
             fit = fit.with_covariance(self._choice, rows, self.origin.row_factor)
@@ -203,7 +203,8 @@ def _evaluated(statistic: Callable[[Any], Any], refit: Any) -> Any:
         ) from None
 
 
-def _check_alike(original: Fit[Any], fit: Fit[Any]) -> None:
+def check_alike(original: Fit[Any], fit: Fit[Any]) -> None:
+    """Refuse a refit that does not stand for the original."""
     if not getattr(fit.details, "converged", True) and not is_separated(fit):
         raise DataError("The fit did not converge.")
     if fit.predictor.design.layout.names != original.predictor.design.layout.names:

@@ -51,8 +51,8 @@ class ClassifierPlots(Viewed[Details]):
     ) -> Any:
         """Plot how often each class occurs against its prediction, and return the Axes.
 
-        Each point has Wilson's 95% interval, unless the rows are related or their weights not
-        counts.
+        Each point has Wilson's 95% interval, and a smooth curve has its band, unless the rows are
+        related or their weights not counts.
 
         Parameters
         ----------

@@ -14,6 +14,7 @@ from formreg.data.gaps import lost_rows
 from formreg.data.sample import Sample, no_rows
 from formreg.data.units import Units
 from formreg.fitting.independence import units_of
+from formreg.metrics.calibration_curve import calibration_curve, logit_of_shares
 from formreg.metrics.risk import wald_table
 from formreg.models.survival.curves.estimates import risks_at
 from formreg.models.survival.curves.steps import Steps
@@ -33,7 +34,7 @@ from formreg.prediction.new_rows import NewRows
 from formreg.prediction.scenarios import value_text
 from formreg.render.plots import canvas, overlay
 from formreg.render.plots.canvas import Caption
-from formreg.render.plots.classifier import SQUARE_HEIGHT, equal_bins
+from formreg.render.plots.classifier import SQUARE_HEIGHT, curve_remark, equal_bins, point_style
 
 MOST_GROUPS, LEAST_IN_GROUP = 10, 50  # of the groups within which pseudo-values are made
 FEWEST_CLUSTERS = 10
@@ -136,18 +137,20 @@ def pseudo_values(found: Forecasts) -> Floats:
 
 def _logit(x: Floats, offset: Any, outcomes: Floats, weights: Floats) -> tuple[float, Floats]:
     """The last coefficient, and the rows' influence on it. The outcomes may lie outside [0, 1]."""
-    coefficients = np.zeros(x.shape[1])
-    for _ in range(100):
-        means = special.expit(x @ coefficients + offset)
-        information = x.T * (weights * means * (1 - means)) @ x
-        if np.linalg.matrix_rank(information, hermitian=True) < len(information):
-            break
-        influence = np.linalg.solve(information, x.T * (weights * (outcomes - means)))
-        size = np.abs(x @ (step := influence.sum(axis=1))).max()
-        if size < 1e-10:
-            return float(coefficients[-1]), influence[-1]
-        coefficients += step / max(size / 2, 1)
-    return np.nan, np.full(len(x), np.nan)
+    if (found := logit_of_shares(x, offset, outcomes, weights)) is None:
+        return np.nan, np.full(len(x), np.nan)
+    return float(found[0][-1]), found[2][-1]
+
+
+def _curve(found: Forecasts, related: bool) -> Floats | None:
+    """The smooth curve through the pseudo-values, which late entry does not allow."""
+    if (found.y[:, START] > 0).any():
+        return None
+    outcomes = pseudo_values(found)
+    curve = calibration_curve(found.risks, outcomes, found.weights, found.counts, robust=True)
+    if curve is not None and related:
+        curve[2:] = np.nan
+    return curve
 
 
 def _units(view: TimesView[Any], sample: Sample, known: Mask) -> Units | None:
@@ -161,6 +164,7 @@ class RiskCalibrationPlot:
     """For each time, the (4, groups) mean predictions, observed risks and the limits of those."""
 
     points: dict[str, Floats]
+    curves: list[Floats | None]
     remark: str
     label: str | None = None
 
@@ -169,14 +173,15 @@ class RiskCalibrationPlot:
         cls, view: TimesView[Any], sample: Sample, each: list[Forecasts], bins: int, new: bool
     ) -> RiskCalibrationPlot:
         related = view.sampling(sample).clustered
-        points = {}
+        points, curves = {}, {}
         for own in each:
             groups = groups_of(own.risks, own.weights, bins)
             means = np.bincount(groups, own.weights * own.risks) / np.bincount(groups, own.weights)
             weights = None if (own.weights == own.counts).all() else own.weights
             observed, _, *limits = risks_at(own.y, groups, own.time, own.counts, weights)
             values = np.array([means, observed, *np.where(related, np.nan, limits)])
-            points[f"{view.time_name} = {value_text(own.time)}"] = values
+            name = f"{view.time_name} = {value_text(own.time)}"
+            points[name], curves[name] = values, _curve(own, related)
         competing = any(own.y[:, STATUS].max() >= COMPETING for own in each)
         remarks = ["On the rows given." if new else "On the fitted rows."]
         remarks.append(f"{'Aalen-Johansen' if competing else 'Kaplan-Meier'} estimates,")
@@ -185,7 +190,7 @@ class RiskCalibrationPlot:
         )
         if short := sum(int(np.isnan(own[1]).sum()) for own in points.values()):
             remarks.append(f"Left out: {counted(short, 'group')} whose follow-up ends too soon.")
-        return cls(points, " ".join(remarks))
+        return cls(points, [*curves.values()], " ".join(remarks) + curve_remark(curves.values()))
 
     @property
     def caption(self) -> Caption:
@@ -205,11 +210,13 @@ class RiskCalibrationPlot:
 
     def draw(self, ax: Any) -> None:
         handles, intervals = [], []
-        for values, index in zip(self.points.values(), overlay.free_styles(ax), strict=False):
-            style, colour = canvas.marker(index) + canvas.dashes(index), canvas.colour(index)
+        series = list(zip(self.curves, overlay.free_styles(ax), strict=False))
+        for values, (curve, index) in zip(self.points.values(), series, strict=True):
+            style, colour = point_style(curve, index), canvas.colour(index)
             handles += ax.plot(*values[:2], style, color=colour, ms=4.5, linewidth=1.2)
             intervals.append((values[[0, 2, 3]][:, np.isfinite(values[2])], colour))
         overlay.bars(ax, intervals)
+        overlay.curves(ax, [(curve, index) for curve, index in series if curve is not None])
         top = np.nanmax(np.hstack(list(self.points.values()))[:2])
         overlay.diagonal(ax, np.array([0, min(1.2 * top, 1) or 1]))
         ax.locator_params(nbins=6)

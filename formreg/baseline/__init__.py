@@ -1,0 +1,1 @@
+"""A paper's first table: what the subjects were like, in each group."""

@@ -1,0 +1,1 @@
+"""One effect within subgroups: its refits, its table and its forest plot."""
