@@ -95,6 +95,14 @@ def answer_or_refusal(name, fit, new):
         return str(error)
 
 
+def within_subgroups(member, fit, new):
+    """The treatment may be in a smooth, which is refused."""
+    try:
+        return getattr(fit, member)({"g": ["a", "b"]}, "copies")
+    except fr.DataError as error:
+        return str(error)
+
+
 CALLS = {
     "auc_interval": partial(answer_or_refusal, "auc_interval"),
     "calibration": partial(answer_or_refusal, "calibration"),
@@ -118,15 +126,18 @@ CALLS = {
     "plot_path": lambda fit, new: lines(fit.plot_path),
     "plot_lift": lambda fit, new: lines(fit.plot_lift, bins=4),
     "plot_roc": lambda fit, new: lines(fit.plot_roc),
+    "plot_subgroups": partial(within_subgroups, "plot_subgroups"),
     "save": reloaded,
+    "subgroups": partial(within_subgroups, "subgroups"),
     "summary": lambda fit, new: fit.summary().tables[1].data,
     "t_test": lambda fit, new: fit.t_test(last_two(fit)).summary_frame(),
     "wald_test": lambda fit, new: fit.wald_test(last_two(fit)).statistic,
     "wild_bootstrap": wild_interval,
 }
-# The first is the optimiser's own route, and the second is random. The others only draw or hand on
-# what other members give.
-NOT_COMPARED = {"history", "simulate", "report", "plot_diagnostics", "to_statsmodels"}
+# The first is the optimiser's own route, and the next two are random. The others only draw or hand
+# on what other members give.
+NOT_COMPARED = {"history", "simulate", "validate", "report", "plot_diagnostics", "to_statsmodels"}
+NOT_COMPARED |= {"plot_subgroups"}
 
 
 def answers(fit, new, calls=CALLS, left_out=NOT_COMPARED):

@@ -40,7 +40,8 @@ MEMBERS = {
         predict report resid save summary tidy to_statsmodels""",
     "errors": """aic aliased anova bic bse conf_int converged cov_params cov_type df_model df_resid
         f_test get_prediction get_robustcov_results llf marginal_effects marginal_predictions
-        pvalues smooths t_test tvalues use_t vif wald_test""",
+        plot_subgroups pvalues smooths subgroups t_test tvalues use_t vif wald_test""",
+    "ungrouped": "validate",
     "likelihood": "history llnull llr llr_pvalue prsquared",
     "times": "concordance resid_martingale",
     "curves": "calibration plot_calibration plot_diagnostics plot_survival",

@@ -111,6 +111,8 @@ class Case:
         own = {"all", *self.traits.split(), "classes" if self.classes else "numbers"}
         implied = {
             "distribution": "errors" in own and not own & {"quasi", "wald", "instrumented"},
+            "ungrouped": not own & {"mixed", "absorbed"},
+            "effect": "errors" in own and "instrumented" not in own and self.response != "colour",
             "means": "numbers" in own and "wald" not in own,
         }
         return implied.get(trait, trait in own)

@@ -63,6 +63,8 @@ class TimedCase:
     fit_options: dict = field(default_factory=dict)
 
     def has(self, trait):
+        if trait == "ungrouped":
+            return not (self.has("groups") or self.has("sets"))
         return bool({trait, *IMPLIED.get(trait, ())} & {"all", *self.traits.split()})
 
     def formula(self, terms=TERMS):

@@ -61,16 +61,18 @@ class Counter:
         return len(np.unique(self.subjects.codes[rows]))
 
 
-def has_subjects(view: View[Any], columns: Sequence[str]) -> bool:
-    """Whether the fit's rows are in groups that each have one arm and one subgroup throughout."""
+def subjects_name(view: View[Any], columns: Sequence[str]) -> str | None:
+    """That of the fit's groups, if each has one arm and one subgroup in all its rows."""
     if (units := _units(view)) is None or not units.grouped or units.strata is not None:
-        return False
+        return None
     sample = view.rows("").sample
     for name in columns:
         codes = sample.carrying("by", name)[0].piece("").column(name).labels().values
         if not is_within(units.codes, codes.astype(np.intp) + 1):
-            return False
-    return True
+            return None
+    random = (own.term.name for own in view.design.groups if own.size == len(units.copies))
+    name = next(iter([*sample.groups, *random]), "group")
+    return "group" if name.startswith("(") else name  # the labels were given as values
 
 
 def _units(view: View[Any]) -> Units | None:

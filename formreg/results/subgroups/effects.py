@@ -30,7 +30,7 @@ from formreg.numerics.arrays import Floats, Mask
 from formreg.prediction.scenarios import level_label, several
 from formreg.render.phrases import Phrase
 from formreg.results.remarks import error_remarks
-from formreg.results.subgroups.counts import Counter, has_subjects
+from formreg.results.subgroups.counts import Counter, subjects_name
 from formreg.results.subgroups.refitting import with_interaction
 from formreg.results.subgroups.treatment import Treatment
 from formreg.results.view import View
@@ -45,29 +45,33 @@ class Subgroups:
 
     table: pd.DataFrame
     treatment: Treatment
-    by_subject: bool
+    subjects: str | None  # what n counts, if not rows
     errors: tuple[str | Phrase, ...]
     notes: tuple[Note, ...]
 
     @classmethod
     def of(cls, view: View[Any], treatment: Any, by: Any, at: Any, alpha: float) -> Subgroups:
-        piece = view.rows("subgroups()").sample.piece("subgroups()")
-        chosen = Treatment.of(view.design, piece, treatment, at)
-        levels = {name: _levels(view, chosen, name) for name in several(by)}
+        first = _singles(view)[0]
+        chosen = Treatment.of(view.design, _piece(view), treatment, at)
+        levels = {name: _levels(first, chosen, name) for name in several(by)}
         if not levels:
             raise FormregError("by must name at least one column of subgroups.")
-        by_subject = has_subjects(view, [chosen.name, *levels])
+        subjects = subjects_name(first, [chosen.name, *levels])
         tables, errors, notes = [], list[Any](), []
         for name, own in [(None, (None,)), *levels.items()]:
             progress.begin_stage(name or OVERALL)
             fitted = view if name is None else _refitted(view, chosen, name)
             table, said = _rows(fitted, chosen, name, own, alpha)
-            counts = fitted.averaged(partial(_counts, chosen, name, own, by_subject))
-            tables.append(pd.concat([table, counts.round().astype(np.int64)], axis=1))
+            counts = _counts(fitted, chosen, name, own, bool(subjects))
+            tables.append(pd.concat([table, counts], axis=1))
             errors += error_remarks(fitted.fit.covariance, fitted.record)
             notes += said + (_refit_notes(view, fitted, name) if name else [])
         whole = pd.concat(tables, ignore_index=True)
-        return cls(whole, chosen, by_subject, tuple(dict.fromkeys(errors)), tuple(notes))
+        return cls(whole, chosen, subjects, tuple(dict.fromkeys(errors)), tuple(notes))
+
+
+def _singles(view: View[Any]) -> Sequence[View[Any]]:
+    return view.imputations or [view]
 
 
 def _levels(view: View[Any], treatment: Treatment, name: str) -> tuple[Any, ...]:
@@ -103,17 +107,24 @@ def _members(piece: Piece, name: str | None, levels: tuple[Any, ...]) -> list[Ma
 
 
 def _counts(
-    treatment: Treatment, name: str | None, levels: tuple[Any, ...], by_subject: bool, view: Any
+    view: View[Any], treatment: Treatment, name: str | None, levels: tuple[Any, ...], whole: bool
 ) -> pd.DataFrame:
-    members = _members(view.rows("").sample.piece(""), name, levels)
-    return Counter.of(view, treatment, by_subject).counts(members)
+    """Of rows or of `whole` subjects, and averaged over any imputations."""
+    each = [
+        Counter.of(own, treatment, whole).counts(_members(_piece(own), name, levels))
+        for own in _singles(view)
+    ]
+    return pd.concat(each).groupby(level=0).mean().round().astype(np.int64)
+
+
+def _piece(view: View[Any]) -> Piece:
+    return _singles(view)[0].rows("subgroups()").sample.piece("subgroups()")
 
 
 def _rows(
     view: View[Any], treatment: Treatment, name: str | None, levels: tuple[Any, ...], alpha: float
 ) -> tuple[pd.DataFrame, list[Note]]:
-    piece = view.rows("").sample.piece("")
-    members = _members(piece, name, levels)
+    members = _members(piece := _piece(view), name, levels)
     contrasts = treatment.contrasts(view.design, piece, np.argmax(members, axis=1))
     contrasts[~np.any(members, axis=1)] = 0
     found, diverging = _estimates(view, contrasts)

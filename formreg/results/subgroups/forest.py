@@ -55,7 +55,7 @@ class ForestPlot:
             ax.plot([overall[0]] * 2, [0, below[1]], **canvas.GUIDE)
             ax.fill(overall[[1, 0, 2, 0]], [0, -0.32, 0, 0.32], color=canvas.colour(0), linewidth=0)
         draw_intervals(ax, "x", places[1:], values[1:], INK, ratios=self.ratios)
-        ax.scatter(values[1:, 0], places[1:], self._areas(), INK, "s", linewidths=0, zorder=3)
+        ax.scatter(values[1:, 0], places[1:], self._areas(), INK, marker="s", lw=0, zorder=3)
         ax.set_xlim(np.exp(self._limits) if self.ratios else self._limits)
         ax.set_ylim(below[1], below[0] - self._header_lines * LINE / 72 / ROW - 0.2)
         if self.ratios:
@@ -85,6 +85,8 @@ class ForestPlot:
         reach = REACH * np.nanmedian(halves) if np.isfinite(halves).any() else 0
         low, high = np.nanmin(np.r_[0, values.ravel()]), np.nanmax(np.r_[0, values.ravel()])
         ends = np.clip([low, high], np.nanmin(points) - reach, np.nanmax(points) + reach)
+        if self.ratios and np.ptp(ends) > np.log(4):  # so that there is a tick on each side of 1
+            ends = np.array([min(ends[0], -np.log(2)), max(ends[1], np.log(2))])
         return np.asarray(ends + np.array([-0.05, 0.05]) * (np.ptp(ends) or 1))
 
     def _clipped(self) -> Floats:
@@ -131,7 +133,15 @@ class ForestPlot:
                     offset = (x + INDENT * (at == 0 and not line.heads), 0)
                     weight = "bold" if line.heads and not at else "normal"
                     ax.annotate(text, (side, place), offset, va="center", weight=weight, **own)
-        for side, reach in ((0, -edges[self.left]), (1, edges[-1] - edges[self.left])):
-            rule = {"arrowstyle": "-", "lw": 0.8, "shrinkA": 0, "shrinkB": 0, "color": INK}
-            ax.annotate("", (side, -0.6), (reach, 0), arrowprops=rule, **look)
-        ax.axhline(-0.6, color=INK, linewidth=0.8)
+        _rule(ax, -0.6, edges[self.left], edges[-1] - edges[self.left])
+
+
+def _rule(ax: Any, height: float, before: float, after: float) -> None:
+    """One line across the axes, which goes on for so many points on each side."""
+    offset = require("matplotlib.transforms", "report").offset_copy
+    start, end = (
+        offset(ax.get_yaxis_transform(), ax.figure.figure, points, 0, "points")
+        for points in (-before, after)
+    )
+    line = {"arrowstyle": "-", "lw": 0.8, "shrinkA": 0, "shrinkB": 0, "color": INK}
+    ax.annotate("", (1, height), (0, height), end, start, line, annotation_clip=False)

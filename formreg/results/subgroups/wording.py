@@ -23,7 +23,6 @@ from formreg.results.subgroups.forest import ForestPlot, Line
 from formreg.results.view import View
 
 LIMITS = ["estimate", "conf_low", "conf_high"]
-BY_SUBJECT = "n counts subjects or clusters, and not their rows."
 
 
 @dataclass(frozen=True)
@@ -73,15 +72,16 @@ class Wording:
     def _remarks(self) -> Iterator[str]:
         if at := self.found.treatment.at:
             yield Phrase("At {}.", values_text((n, level_label(v)) for n, v in at.items()))
-        if self.found.by_subject:
-            yield BY_SUBJECT
+        if subjects := self.found.subjects:
+            yield Phrase("n counts each {} once.", named(subjects))
 
     def _names(self) -> set[str]:
         table, treatment = self.found.table, self.found.treatment
         pairs = [*zip(table["variable"], table["level"], strict=True)]
         pairs += [(treatment.name, arm) for arm in treatment.arms]
         spellings = ((name, text := level_label(own), f"{name}: {text}") for name, own in pairs)
-        return {"Subgroup", self.view.response.name, *treatment.at}.union(*spellings)
+        others = {"Subgroup", self.view.response.name, self.found.subjects or OVERALL}
+        return others.union(treatment.at, *spellings)
 
     def _named(self, name: str) -> str:
         return one_line(self.rename.get(name, name))

@@ -4,9 +4,12 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import pytest
+from model_table import TERMS
 from oracle import DATA, NEW
 
-from checks.common import check, close
+import formreg as fr
+from checks.common import axes, check, close
 
 
 @check("errors")
@@ -55,3 +58,22 @@ def marginal_means(fit, oracle):
 
     mean, errors = oracle.delta(mean_at)
     close(found[["estimate", "std_error"]], np.c_[mean, errors])
+
+
+@check("effect", "subgroups plot_subgroups")
+def subgroups(fit, oracle):
+    if oracle.case.has("zero"):  # the flag is in both parts, so no one ratio is its effect
+        with pytest.raises(fr.DataError, match="mean alone"):
+            fit.subgroups("flag", "g")
+        return
+    found = fit.subgroups("flag", "g")
+    whole = oracle.case.fit(DATA, f"{TERMS} + flag:C(g, Sum)")
+    names = list(whole.params.index)
+    crossed = np.eye(len(names))[[at for at, name in enumerate(names) if ":" in name]]
+    rows = np.equal(names, "flag[T.True]") + np.array([[1, 0], [0, 1], [-1, -1]]) @ crossed
+    expected = np.vstack([fit.t_test("flag[T.True]").conf_int(), whole.t_test(rows).conf_int()])
+    ratios = "ratio" in found.attrs["notes"][0]
+    close(found[["conf_low", "conf_high"]], np.exp(expected) if ratios else expected, 1e-5)
+    close(found["p_interaction"][1], whole.wald_test(crossed).pvalue, 1e-5)
+    squares = fit.plot_subgroups("flag", "g", ax=axes()).collections[-1].get_offsets()
+    close(squares[:, 0].compressed(), found["estimate"][1:])

@@ -91,3 +91,16 @@ def bootstrap(fit, oracle):
     assert len(rows) == len(DATA) > len(set(rows))
     expected = oracle.resampled(rows, getattr(refits[-1], "alpha", None))
     close(found.draws.iloc[-1], expected[oracle.shown])
+
+
+@check("ungrouped")
+def validate(fit, oracle):
+    found = fit.validate(reps=1, seed=3)
+    close(found["apparent"][fit.metrics.index], fit.metrics)
+    close(found["corrected"], found["apparent"] - found["optimism"])
+    if oracle.case.has("history") and oracle.case.inferential and oracle.case.name != "firth":
+        close(found["apparent"]["calibration_slope"], 1)  # since the likelihood is at its maximum
+    if oracle.case.name == "lasso_cv":  # its folds keep a row's copies together
+        return
+    gaps = fit.bootstrap(lambda refit: refit.metrics - refit.evaluate(DATA), reps=2, seed=3).draws
+    close(found["optimism"][fit.metrics.index], gaps.iloc[0])

@@ -267,7 +267,8 @@ def net_benefit(risks, thresholds):
 
 
 def bars(ax):
-    return np.array([segment[:, 1] for each in ax.collections for segment in each.get_segments()])
+    segments = [own for each in ax.collections for own in getattr(each, "get_segments", list)()]
+    return np.array([segment[:, 1] for segment in segments if len(segment) == 2])
 
 
 def wilson(events, trials):
