@@ -228,3 +228,47 @@ def curved_clusters(random: Generator, clusters: int) -> pd.DataFrame:
     g = np.arange(clusters * 10) // 10
     x, y = random.normal(size=(2, clusters))[:, g] + random.normal(size=(2, len(g)))
     return pd.DataFrame({"g": g, "x": x, "y": y})
+
+
+def visits(random: Generator, subjects: int) -> pd.DataFrame:
+    """Four visits whose variance grows. A third drop out, more often after a high response."""
+    t = np.arange(4)
+    covariance = (0.3 + 0.7 * 0.6 ** abs(t[:, None] - t)) * np.outer(1 + t / 4, 1 + t / 4)
+    y = random.multivariate_normal(np.zeros(4), covariance, subjects)
+    stays = random.uniform(size=(subjects, 3)) > special.expit(0.7 * y[:, :3] - 2.2)
+    g, t = np.nonzero(np.c_[np.ones(subjects), stays].cumprod(axis=1))
+    x = random.normal(size=subjects)[g]
+    return pd.DataFrame({"g": g, "t": t, "d": g % 2, "baseline": x, "y": y[g, t] + x / 2})
+
+
+def incomplete(random: Generator, response: str, rows: int = 300) -> pd.DataFrame:
+    """`x` has a slope of ½. It and `d` go missing by the outcome and `z`, which biases the rest."""
+    z, noise = random.normal(size=(2, rows))
+    x, d = 0.5 * z + 0.87 * noise, z > random.logistic(size=rows)
+    signal, columns = 0.5 * x + 0.3 * z + 0.4 * d, {}
+    if response == "time":
+        time, end = random.exponential(np.exp(-signal)), random.uniform(0, 3, rows)
+        columns = {"time": np.minimum(time, end), "event": time <= end}
+        push = np.where(columns["event"] & (time < 0.5), z, -z)
+    elif response == "event":
+        columns = {"y": 1 * (signal > random.logistic(size=rows))}
+        push = np.where(columns["y"], z, -z)
+    else:
+        columns = {"y": signal + random.normal(size=rows)}
+        push = columns["y"]
+    data = pd.DataFrame({"x": x, "d": np.where(d, "yes", "no"), "z": z, **columns})
+    lost = special.expit([1.5 * push - 1.2, push - 2.5]) > random.random((2, rows))
+    return data.assign(x=data["x"].mask(lost[0]), d=data["d"].mask(lost[1]))
+
+
+def dropouts(random: Generator, patients: int = 150) -> pd.DataFrame:
+    """The arms part by 0.3 at each of four visits, and those who do badly tend to leave."""
+    visit, baseline = np.arange(4), random.normal(size=(patients, 1))
+    arm, sizes = np.arange(patients)[:, None] % 2, 1 + visit / 10
+    covariance = (0.3 + 0.7 * 0.7 ** abs(visit[:, None] - visit)) * np.outer(sizes, sizes)
+    y = baseline / 2 + 0.3 * arm * visit + random.multivariate_normal([0] * 4, covariance, patients)
+    left = (special.expit(y[:, :-1] - 2.4) > random.random((patients, 3))).cumsum(axis=1) > 0
+    y[:, 1:][left] = np.nan
+    g, visit = np.divmod(np.arange(y.size), 4)
+    columns = {"g": g, "visit": visit, "arm": arm[g, 0], "baseline": baseline[g, 0]}
+    return pd.DataFrame(columns).assign(y=y.ravel())

@@ -216,8 +216,47 @@ def straight(title: str, rows: int, function: Any, response: str) -> Situation:
     return Situation(f"`anova_lm` of a line against a smooth, {title}", sample, pd.DataFrame, test)
 
 
+def repeated(subjects: int, joint: bool = False, df: str = "satterthwaite") -> Situation:
+    """The arms' difference at the last visit, or the test of the arms by the visits."""
+
+    def test(model: Any) -> float:
+        fit = model.fit(df=df)
+        last = "d + d:C(t)[T.3] = 0"
+        return rejects(fit.anova().loc["d:C(t)", "PR(>F)"] if joint else fit.t_test(last).pvalue)
+
+    what = "arm by visit" if joint else "the last visit"
+    return Situation(
+        f"`gls`, {subjects} subjects with dropout, {what}" + f', `df="{df}"`' * (df[0] == "k"),
+        partial(samples.visits, subjects=subjects),
+        model(fr.gls, "y ~ baseline + d * C(t)", groups="g", time="t"),
+        test,
+    )
+
+
+def equations(clusters: int) -> Situation:
+    return clustered(
+        f"Binomial `gee`, {clusters} uneven groups",
+        partial(samples.trial, clusters=clusters, unevenness=0.5),
+        model(fr.gee, "I(y > 0) ~ d + x", "binomial", groups="g", correlation="exchangeable"),
+    )
+
+
 DID, TRIAL = model(fr.feols, "y ~ d | g + t"), "y ~ d + x"
 POISSON, MEDIAN = model(fr.poisson, "y ~ x"), {"vcov": "robust"}
+
+
+def with_gaps(name: str, response: str, formula: str, **options: Any) -> Situation:
+    """The slope of `x` from ten imputations, beside that from the complete cases."""
+    build, test = model(getattr(fr, name), f"{formula} ~ x + z + d"), interval("x", 0.5)
+    return Situation(
+        f"`{name}` on imputed data, beside complete cases",
+        partial(samples.incomplete, response=response),
+        lambda data: data,
+        lambda data: test(build(fr.impute(data, 10, **options))),
+        lambda data: test(build(data)),
+    )
+
+
 SITUATIONS = {
     "balanced": clustered("25 of 50 clusters treated", partial(samples.panel, treated=25), DID),
     "ten-treated": clustered("10 of 50 clusters treated", partial(samples.panel, treated=10), DID),
@@ -471,6 +510,24 @@ SITUATIONS = {
     "band": band("100 rows", 100, fr.ols, "y", lambda signal: signal),
     "band-binary": band("`logit`, 300 rows", 300, fr.logit, "success", lambda s: expit(s - 0.5)),
     "band-counts": band("`poisson`", 200, fr.poisson, "count", lambda s: np.exp(s / 2)),
+    "visits-20": repeated(20),
+    "visits-60": repeated(60),
+    "visits-joint-20": repeated(20, joint=True),
+    "visits-joint-60": repeated(60, joint=True),
+    "widened-20": repeated(20, df="kenward-roger"),
+    "widened-joint-20": repeated(20, joint=True, df="kenward-roger"),
+    "widened-mixed": Situation(
+        '`mixedlm`, 12 subjects with dropout and slopes, `df="kenward-roger"`',
+        partial(samples.visits, subjects=12),
+        model(fr.mixedlm, "y ~ baseline + d * t + (t | g)"),
+        interval("d:t", df="kenward-roger"),
+    ),
+    "gee-10": equations(10),
+    "gee-20": equations(20),
+    "gee-50": equations(50),
+    "imputed-linear": with_gaps("ols", "number", "y"),
+    "imputed-logistic": with_gaps("logit", "event", "y"),
+    "imputed-cox": with_gaps("coxph", "time", "Surv(time, event)", outcome="Surv(time, event)"),
     "weak": weak("10 irrelevant instruments", "y ~ 1 | x ~ C(judge)", strength=0.0),
     "rather-weak": weak("One instrument, with an F near 5", "y ~ 1 | x ~ z", strength=0.13),
     "unidentified": weak(

@@ -18,6 +18,7 @@ run <- function(data) switch(peer,
   survival = times(data),
   cmprsk = with(crr(data$days, data$cause, data[labels(terms(formula))]), slopes(coef, var)),
   ordinal = coef(summary(if (grepl("|", text, fixed = TRUE)) clmm(formula, data = data) else clm(formula, data = data))),
+  mmrm = coef(summary(mmrm(update(formula, ~ . + us(g1 | subject)), data))),
   lme4 = coef(summary(lmer(formula, data))),
   glmmTMB = coef(summary(glmmTMB(formula, data, sub("negative_binomial", "nbinom2", family), as.formula(given[6]))))$cond,
   fixest = coeftable(if (family == "gaussian") feols(formula, data, ~worker, nthreads = 2, notes = FALSE) else
@@ -27,4 +28,4 @@ invisible(suppressWarnings(suppressMessages(try(run(droplevels(head(frame, 3000)
 seconds <- c()
 while (length(seconds) < 5 && sum(seconds) < 8) seconds <- c(seconds, system.time(found <- run(frame))[["elapsed"]])
 cat(median(seconds), "\n")
-write.table(found[grep("^x", rownames(found)), 1:2], quote = FALSE, col.names = FALSE)
+write.table(found[grep("^x", rownames(found)), 1:2, drop = FALSE], quote = FALSE, col.names = FALSE)

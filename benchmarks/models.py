@@ -24,7 +24,7 @@ import formreg as fr
 JOBS = more_workloads.JOBS | study_workloads.JOBS
 PEERS = {
     "poisson-factors": "glum",
-    **dict.fromkeys(("negbin", "median", "zero-inflated", "beta"), "statsmodels"),
+    **dict.fromkeys(("negbin", "median", "zero-inflated", "beta", "gee"), "statsmodels"),
     **dict.fromkeys(("ordinal", "mixed-ordinal"), "ordinal"),
     **dict.fromkeys(("absorb-easy", "absorb-hard", "absorb-poisson"), "fixest"),
     **dict.fromkeys(("mixed-slopes", "mixed-crossed", "mixed-nested"), "lme4"),
@@ -32,6 +32,7 @@ PEERS = {
     "cox": "lifelines",
     **dict.fromkeys(("cox-recurrent", "weibull", "matched"), "survival"),
     "fine-gray": "cmprsk",
+    "mmrm": "mmrm",
 }
 AGREEMENT = {"estimate": 0.05, "std_error": 0.01}  # as shares of a standard error
 PATIENCE = 1800
@@ -52,6 +53,7 @@ def glum(job: Job, frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def statsmodels(job: Job, frame: pd.DataFrame) -> pd.DataFrame:
+    import statsmodels.api as sm
     import statsmodels.formula.api as smf
     from statsmodels.discrete.count_model import ZeroInflatedNegativeBinomialP
     from statsmodels.othermod.betareg import BetaModel
@@ -59,7 +61,10 @@ def statsmodels(job: Job, frame: pd.DataFrame) -> pd.DataFrame:
     if job.model == "quantreg":
         fit = smf.quantreg(job.formula, frame).fit(**job.fit)
         return pd.DataFrame({"estimate": fit.params})  # its errors are not formreg's default ones
-    if "zero" in job.options:
+    if job.model == "gee":
+        options = {"family": sm.families.Binomial(), "cov_struct": sm.cov_struct.Exchangeable()}
+        fit = smf.gee(job.formula, job.options["groups"], frame, **options).fit()
+    elif "zero" in job.options:
         zero = frame[["x1", "x2"]].assign(Intercept=1.0)
         model = ZeroInflatedNegativeBinomialP.from_formula(job.formula, frame, exog_infl=zero)
         fit = model.fit(maxiter=500, disp=0)

@@ -1,4 +1,4 @@
-"""Seeded jobs for families with several parts, nested groups and times to an event."""
+"""Seeded jobs for families with several parts, nested groups, times to an event and visits."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def predictors(rng: np.random.Generator, n: int, count: int) -> tuple[pd.DataFra
 
 
 def sites(kind: str, spread: float, rng: np.random.Generator, n: int) -> pd.DataFrame:
-    """Twenty rows at each site, of counts with extra zeros, of shares or of ratings."""
+    """Twenty rows at each site, of counts with extra zeros, of shares, of events or of ratings."""
     (frame, signal), site = predictors(rng, n, 10), np.arange(n) // 20
     signal += rng.normal(0, spread, n // 20)[site]
     if kind == "zeros":
@@ -27,6 +27,8 @@ def sites(kind: str, spread: float, rng: np.random.Generator, n: int) -> pd.Data
         y = rng.poisson(rng.gamma(2, np.exp(0.7 + signal) / 2)) * present
     elif kind == "share":
         y = rng.beta(12 * special.expit(signal), 12 * special.expit(-signal)).clip(1e-9, 1 - 1e-9)
+    elif kind == "event":
+        y = 1 * (signal > rng.logistic(size=n))
     else:
         y = np.digitize(signal + rng.logistic(size=n), [-2, -0.5, 0.5, 1.5])
     return frame.assign(y=y, site=site)
@@ -68,6 +70,19 @@ def matched(rng: np.random.Generator, n: int) -> pd.DataFrame:
     return frame.assign(case=1 * case.ravel(), set=np.arange(n) // 5)
 
 
+def trial(rng: np.random.Generator, n: int) -> pd.DataFrame:
+    """Ten planned visits in two arms, with a variance that grows, dropout and missed visits."""
+    patients, visit = n // 10, np.arange(10)
+    sizes, lags = 1 + visit / 10, abs(visit[:, None] - visit)
+    covariance = (0.3 + 0.7 * 0.8**lags) * np.outer(sizes, sizes)
+    x0, arm = rng.standard_normal((patients, 1)), rng.integers(2, size=(patients, 1))
+    y = 0.3 * x0 + 0.1 * arm * visit + rng.multivariate_normal(np.zeros(10), covariance, patients)
+    seen = (visit < rng.geometric(0.05, (patients, 1))) & (rng.random(y.shape) > 0.03)
+    patient, visit = np.nonzero(seen)
+    frame = pd.DataFrame({"y": y[seen], "x0": x0[patient, 0], "subject": patient})
+    return frame.assign(g0=pd.Categorical(arm[patient, 0]), g1=pd.Categorical(visit))
+
+
 ZEROS = {"family": "negative_binomial", "zero": "~ x1 + x2"}
 SHARES = {"family": "beta", "dispersion": "~ x1"}
 BY_SITE = f"y ~ {TEN} + (1 | site)"
@@ -75,6 +90,8 @@ DEATHS = f"Surv(days, died) ~ {TWENTY} + g0"
 RECURRENCES = f"Surv(start, stop, event) ~ {TEN} + strata(centre)"
 BY_PATIENT = {"cov_type": "cluster", "groups": "patient"}
 CAUSES = {"event": 1, "censored": 0}
+VISITS = {"groups": "subject", "time": "g1"}
+EXCHANGEABLE = {"family": "binomial", "groups": "site", "correlation": "exchangeable"}
 
 JOBS = {
     "zero-inflated": Job("glm", f"y ~ {TEN}", 200_000, partial(sites, "zeros", 0), ZEROS),
@@ -87,4 +104,6 @@ JOBS = {
     "fine-gray": Job("finegray", f"Surv(days, cause) ~ {TEN}", 10_000, registry, CAUSES),
     "weibull": Job("survreg", DEATHS, 500_000, registry),
     "matched": Job("clogit", f"case ~ {TEN} + strata(set)", 500_000, matched),
+    "mmrm": Job("gls", "y ~ x0 + g0 * g1", 20_000, trial, VISITS),
+    "gee": Job("gee", f"y ~ {TEN}", 200_000, partial(sites, "event", 0.8), EXCHANGEABLE),
 }

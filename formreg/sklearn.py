@@ -97,8 +97,9 @@ class _FormulaEstimator(BaseEstimator):  # type: ignore[misc]
         if not _has_names(X):
             self._check_unnamed(frame.shape[1])
         # A held-out fold often has groups that its training set lacks.
-        options = {"unseen": "population"} if view_of(self.result_).variance_parameters else {}
-        return self.result_.predict(frame, **options)
+        view = view_of(self.result_)
+        mixed = view.variance_parameters and view.design.groups
+        return self.result_.predict(frame, **{"unseen": "population"} if mixed else {})
 
     def _check_unnamed(self, width: int) -> None:
         if width != self.n_features_in_:

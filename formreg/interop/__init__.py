@@ -12,6 +12,7 @@ from formreg.interop import (
     mixed,
     models,
     predicting,
+    repeated,
     survival,
     tables,
 )
@@ -24,6 +25,7 @@ __all__ = [
     "mixed",
     "models",
     "predicting",
+    "repeated",
     "survival",
     "tables",
 ]

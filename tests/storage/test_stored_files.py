@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 from smooth_table import SMOOTH_CASES
 from timed_table import TIMED_CASES
+from visit_table import VISIT_CASES
 
 import formreg as fr
 from formreg.storage.files import FORMAT_VERSION
@@ -22,7 +23,7 @@ FILES = sorted(FOLDER.glob("v*/*.json"))
 
 def test_every_model_has_a_file_in_the_present_format():
     stored = {path.stem for path in FOLDER.glob(f"v{FORMAT_VERSION}/*.json")}
-    assert {case.name for case in (*CASES, *TIMED_CASES, *SMOOTH_CASES)} <= stored, (
+    assert {case.name for case in (*CASES, *TIMED_CASES, *SMOOTH_CASES, *VISIT_CASES)} <= stored, (
         "run tests/storage/fixtures/make.py"
     )
 

@@ -48,9 +48,8 @@ _INSTEAD = {
     ("pol",): "Write poly(x, 2, raw=True).",
     ("lsp",): "For a linear spline, write bs(x, degree=1, knots=[5]).",
     ("us", "un", "cs", "csh", "ar1", "ar1h", "toep", "toeph", "ad", "adh", "corAR1", "Error"): (
-        "formreg has no structures for the covariance of residuals. For equal correlations, use "
-        'mixedlm with (1 | id). For any others, use ols, and fit with cov_type="cluster" and '
-        'groups="id".'
+        'Leave the term out, and use gls(formula, data, groups="id", time="visit"), with any '
+        'correlation= of "unstructured", "ar1", "exchangeable" and "toeplitz".'
     ),
     ("strata",): "For an intercept in each stratum, write C(x), or absorb it in feols or feglm.",
     ("interaction",): "Write a:b.",

@@ -42,6 +42,15 @@ class Equations(Visits):
     qic: float
     converged: bool
 
+    @property
+    def dependence(self) -> Any:
+        """The correlation's one parameter, or else its matrix. Independence has neither."""
+        if self.correlation not in ("exchangeable", "ar1"):
+            return None if self.correlation == "independence" else self.matrix.copy()
+        lags = np.diff(self.steps) if self.correlation == "ar1" else np.ones(1)
+        nearest = self.matrix.diagonal(1)[np.argmin(lags)]
+        return float(np.sign(nearest) * abs(nearest) ** (1 / lags.min()))
+
 
 class _Step(NamedTuple):
     """The whitened columns and residuals at some estimates, and the change that they call for."""
@@ -80,7 +89,7 @@ def solve(
         step.root @ subjects.sums(whitened.columns * whitened.residuals),
     )
     effective = (spread**2).sum() * len(places) / start.details.pearson_chi2
-    qic = 2 * (effective - _quasi_likelihood(family, batch, position))
+    qic = 2 * float(effective - _quasi_likelihood(family, batch, position))
     visits = Visits.of(correlation, step.correlations, subjects, rows, repeated.groups)
     converged = bool(step.length <= 1000 * FINISHED) and not stuck
     covariance = replace(start.covariance, root=whitened.basis.to_params, scale=step.scale, df=None)
@@ -101,21 +110,20 @@ def _step(
     family: ExponentialFamily, subjects: Subjects, correlation: str, batch: Batch, position: Floats
 ) -> _Step:
     """One of Fisher's scoring, at the correlation that the residuals suggest."""
-    linear, roots = (
-        batch.linear(position[:, None]),
-        np.sqrt(weighted(np.ones(batch.x.rows), batch.weights)),
-    )
+    linear = batch.linear(position[:, None])
+    roots = np.sqrt(weights := weighted(np.ones(batch.x.rows), batch.weights))
     values = np.empty((batch.x.width + 1, batch.x.rows))
     sizes = np.sqrt(family.information(linear).clip(1e-300))
     np.multiply(batch.x.dense, roots * sizes, out=values[:-1])
     # These are Pearson's residuals, with the sign of the link's slope.
     residuals = values[-1] = -roots * family.derivatives(linear, batch.y, False).gradient[0] / sizes
     squares = float(residuals @ residuals) or 1e-300
-    standard = residuals * np.sqrt(roots @ roots / squares)
+    # In the correlation, two rows count as the product of their weights.
+    standard = residuals * roots * np.sqrt(weights.sum() / squares)
     if correlation in ("independence", "exchangeable"):
-        matrix, values = _exchangeable(subjects, values, standard, roots, correlation)
+        matrix, values = _exchangeable(subjects, values, standard, weights, correlation)
     else:
-        matrix, values = _by_visit(subjects, values, standard, roots, correlation)
+        matrix, values = _by_visit(subjects, values, standard, weights, correlation)
     products, scale = values @ values.T, squares / batch.x.rows
     root = inverse(forced_cholesky(products[:-1, :-1]))
     gaps = products[-1, :-1] @ root
@@ -123,30 +131,29 @@ def _step(
 
 
 def _exchangeable(
-    subjects: Subjects, values: Floats, residuals: Floats, roots: Floats, name: str
+    subjects: Subjects, values: Floats, residuals: Floats, weights: Floats, name: str
 ) -> tuple[Floats, Floats]:
     """Whitening takes a share of the subject's mean from each row, so subjects can be any size."""
     value, sizes = 0.0, subjects.sizes
     if name == "exchangeable":
         if sizes.max() == 1:
             raise DataError("No subject has two rows, so there is no correlation to estimate.")
-        products, pairs = (subjects.sums(v) @ subjects.sums(v) - v @ v for v in (residuals, roots))
+        products, pairs = ((subjects.sums(v) ** 2).sum() - v @ v for v in (residuals, weights))
         if not -1 / (sizes.max() - 1) < (value := float(products / pairs)) < 1:
             raise _impossible(name)
         shares = (1 - np.sqrt((1 - value) / (1 + (sizes - 1) * value))) / sizes
         values -= (subjects.sums(values) * shares).repeat(sizes, axis=1)
         values /= np.sqrt(1 - value)
-
     return value + (1 - value) * np.eye(2), values
 
 
 def _by_visit(
-    subjects: Subjects, values: Floats, residuals: Floats, roots: Floats, name: str
+    subjects: Subjects, values: Floats, residuals: Floats, weights: Floats, name: str
 ) -> tuple[Floats, Floats]:
     assert subjects.schedule is not None
     correlation = Correlation(name, subjects.schedule)
     products, pairs = (
-        own.T @ own for own in subjects.spread(np.array([residuals, roots])).T.swapaxes(1, 2)
+        own.T @ own for own in subjects.spread(np.array([residuals, weights])).T.swapaxes(1, 2)
     )
     correlation.check(pairs)
     matrix = correlation.matrix(correlation.nearest(products, pairs))

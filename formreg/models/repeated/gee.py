@@ -16,6 +16,7 @@ from formreg.fitting.hints import hinting
 from formreg.fitting.imputed import model_function
 from formreg.fitting.model import Inputs, wants_progress
 from formreg.models.glm.glm import glm_of
+from formreg.models.glm.likelihood import LikelihoodResult
 from formreg.models.repeated.equations import Equations, solve
 from formreg.models.repeated.model import (
     VISITS,
@@ -26,6 +27,7 @@ from formreg.models.repeated.model import (
 )
 from formreg.models.repeated.structures import CORRELATIONS
 from formreg.results.members import never
+from formreg.results.view import view_of
 from formreg.storage.codec import FLAG, FLOAT, record
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -55,10 +57,11 @@ class GEEResult(RepeatedResult[Equations]):
     _saved_details = record(Equations, **VISITS, qic=FLOAT, converged=FLAG)
 
     simulate = never("a model of the response's whole distribution")(RepeatedResult.simulate)
+    odds_ratios = vars(LikelihoodResult)["odds_ratios"]
 
     @property
     def qic(self) -> float:
-        """Pan's information criterion, as geepack's `QIC`. Lower is better."""
+        """Pan's criterion, as geepack's `QIC`, which takes the dispersion as 1. Lower is better."""
         return self._view.details.qic
 
     @property
@@ -89,10 +92,8 @@ class GEEResult(RepeatedResult[Equations]):
     def _facts(self) -> dict[str, str]:
         details, family = self._view.details, self._view.family
         facts = {"Family": family.name} | family.settings | super()._facts()
-        if details.correlation in ("exchangeable", "ar1") and len(details.matrix) > 1:
-            lag = np.diff(details.steps)[0] if details.correlation == "ar1" else 1
-            first = details.matrix[0, 1]
-            facts["Correlation"] += f" ({np.sign(first) * abs(first) ** (1 / lag):.3f})"
+        if isinstance(details.dependence, float):
+            facts["Correlation"] += f" ({details.dependence:.3f})"
         return facts
 
 
@@ -128,13 +129,14 @@ class GEE(RepeatedModel):
         GEEResult
         """
         check_count("maxiter", maxiter, 0)
-        choice, family = (
-            self._choice(cov_type, groups, cov_kwds, use_t),
-            cast(ExponentialFamily, self._family),
-        )
+        choice = self._choice(cov_type, groups, cov_kwds, use_t)
+        family = cast(ExponentialFamily, self._family)
         estimator = partial(solve, family, self._repeated, self._options["correlation"], maxiter)
         show = wants_progress(progress, disp)
-        return GEEResult(*self._fit(estimator, {"maxiter": maxiter}, show, choice))
+        fit = GEEResult(*self._fit(estimator, {"maxiter": maxiter}, show, choice))
+        if (given := vars(self).get("_given_structure")) is not None:
+            given.dep_params = view_of(fit).details.dependence  # where statsmodels' users read it
+        return fit
 
     def _choice(self, *options: Any) -> CovarianceChoice:
         kind, *others = options
@@ -218,4 +220,5 @@ def gee(
     inputs = Inputs(formula, data, weights, freq_weights, missing, env, offset, exposure, subset)
     parts = ("gaussian" if family is None else family, link, power, event)
     model = glm_of(GEE, "gee", inputs, *parts, correlation=correlation)
+    vars(model)["_given_structure"] = cov_struct
     return with_subjects(model, groups, time, MOST_VISITS.get(correlation))

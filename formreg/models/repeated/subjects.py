@@ -60,6 +60,11 @@ class Subjects:
             attended, visits = np.unique(places, return_inverse=True)
             schedule = repeated.schedule.take(attended)
         rows = np.argsort(codes * (visits.max() + 1) + visits, kind="stable")
+        if schedule and piece.counts is not None and piece.counts.max() > 1:
+            raise DataError(
+                "freq_weights repeat a row within its subject, who would then have that visit "
+                "twice. Repeat the rows of whole subjects, each under a label of its own."
+            )
         rows = rows if piece.counts is None else rows.repeat(piece.counts[rows].astype(np.intp))
         found = cls(rows, codes[rows], visits[rows], schedule)
         if schedule and (twice := (np.diff(found.codes) == 0) & (np.diff(found.visits) == 0)).any():

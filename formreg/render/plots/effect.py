@@ -69,6 +69,7 @@ class EffectPlot:
     observed: Observed | None = None
     ratios: bool = False
     differences: bool = False
+    title: str = ""
 
     @property
     def caption(self) -> Caption:
@@ -80,7 +81,7 @@ class EffectPlot:
         elif np.isfinite(self.values[..., 1]).any():
             marks = "Bars" if self._has_points else "Bands"
             reading += f" {marks} show the uncertainty of that average, not the spread of cases."
-        return Caption(f"Effect of {self.variable}", reading, self.remark)
+        return Caption(self.title or f"Effect of {self.variable}", reading, self.remark)
 
     @property
     def size(self) -> tuple[float, float]:
@@ -100,6 +101,8 @@ class EffectPlot:
         handles = self._stack(ax) if self.stacked else self._curves(ax)
         if isinstance(self.along, tuple):
             name_levels(ax, overlay.places(ax.xaxis, self.along)[1])
+        elif self.along.dtype.kind == "f" and self.separate and _far_apart(self.along):
+            ax.set_xticks(self.along, list(map(value_text, self.along)))
         elif self.along.dtype.kind == "f":
             ax.locator_params(axis="x", nbins=6, integer=not (self.along % 1).any())
         else:
@@ -190,6 +193,13 @@ def name_levels(ax: Any, levels: Sequence[str]) -> None:
     canvas.name_ticks(ax.xaxis, indices, texts, **rotation)
     overlay.remember(ax.xaxis, levels)
     ax.set_xlim(-0.5, len(levels) - 0.5)
+
+
+def _far_apart(places: Array) -> bool:
+    """Whether these are whole numbers, as visits are, with room for a label at each."""
+    return not (places % 1).any() and bool(
+        np.diff(places).min(initial=np.inf) > np.ptp(places) / 13
+    )
 
 
 def _crowded(levels: Sequence[str]) -> bool:

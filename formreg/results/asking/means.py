@@ -18,8 +18,8 @@ from formreg.inference.effects.contrasts import contrast_weights
 from formreg.inference.estimates import Estimates, led_by
 from formreg.inference.multiplicity import ADJUSTMENTS
 from formreg.inference.pooling import pooled
-from formreg.numerics.arrays import Ints, Mask
-from formreg.prediction.scenarios import cell_text, grid_of
+from formreg.numerics.arrays import Floats, Ints, Mask
+from formreg.prediction.scenarios import cell_text, grid_of, value_text
 from formreg.render import numbers
 from formreg.render.findings import row_names
 from formreg.render.phrases import Phrase, joined, named
@@ -130,6 +130,54 @@ class MarginalMeans:
         )
         return show(plot, ax)
 
+    def plot_contrasts(
+        self,
+        kind: Any = "control",
+        adjust: str = "holm",
+        *,
+        alpha: float = 0.05,
+        label: str | None = None,
+        ax: Any = None,
+    ) -> Any:
+        """Plot the rows of `contrast` along the first variable of `by`, and return the Axes.
+
+        In a trial, ``marginal_means("arm", by="visit").plot_contrasts()`` shows the difference
+        from the first arm at each visit. With no `by`, the contrasts stand side by side.
+        """
+        table, (found, families) = self.contrast(kind, adjust, alpha=alpha), self._contrasts(kind)
+        variables, ratios = list(self._values.items()), found.link is LOG
+        (variable, given), *others = variables[self._compared :] or [("", ("",))]
+        along = axis_of(given, spaced=len(given) > 1)
+        order: Any = slice(None) if isinstance(along, tuple) else np.argsort(along)
+        columns = table[["estimate", "conf_low", "conf_high"]].to_numpy(float)
+        ends = np.isinf(columns) | (ratios & (columns == 0)) | found.diverging[:, None]
+        codes, names = pd.factorize(table.iloc[:, 0])
+        values = _by_contrast(
+            np.where(ends, np.nan, columns), codes, families, len(self._classes or [0])
+        )
+        series = dict(others) | ({"": tuple(names)} if len(names) > 1 else {})
+        remarks = [f"{numbers.level(alpha)} intervals."] * bool(np.isfinite(values[..., 1]).any())
+        remarks += ["What diverges is left out."] * bool(ends.any())
+        compared = " and ".join(name for name, _ in variables[: self._compared])
+        plot = EffectPlot(
+            variable,
+            along[order],
+            values.reshape(len(values), -1, len(along), 3)[:, :, order],
+            tuple(map(level_text, self._classes or ())),
+            ", ".join(name for name, _ in others),
+            tuple(", ".join(map(value_text, cell)) for cell in grid_of(series)) if series else (),
+            self._contrast_scale(ratios),
+            False,
+            " ".join([*remarks, *table.attrs["notes"][1:]]),
+            separate=True,
+            joined=not isinstance(along, tuple),
+            label=label,
+            ratios=ratios,
+            differences=not ratios,
+            title=str(names[0]) if len(names) == 1 else f"Contrasts of {compared}",
+        )
+        return show(plot, ax)
+
     def pooled_with(self, others: Sequence[MarginalMeans], df_resid: float) -> MarginalMeans:
         """These means and those of the other imputations, by Rubin's rules."""
         estimates = pooled([own._estimates for own in (self, *others)], df_resid)
@@ -167,6 +215,14 @@ class MarginalMeans:
         families = np.split(np.arange(len(names)), np.cumsum(counts)[:-1])
         return means.combined(labels, matrix, LOG if ratios else IDENTITY), families
 
+    def _contrast_scale(self, ratios: bool) -> str:
+        scale = self._scale[:1].lower() + self._scale[1:]
+        if ratios:
+            return "Odds ratio" if self._link is LOGIT else f"Ratio of {scale}"
+        if self._link is not IDENTITY and self._classes is None:
+            return f"Difference on the {self._link.name} scale"
+        return f"Difference in {scale}"
+
     def _null_note(self) -> str:
         with np.errstate(divide="ignore"):
             null = float(self._link.mean(np.zeros(1))[0])
@@ -196,3 +252,10 @@ class MarginalMeans:
         intervals = " The intervals are Bonferroni's." if adjust in ("holm", "fdr") else ""
         text = "Adjusted for {} comparisons{} by {}.{}"
         return Phrase(text, numbers.count(count), within, method, intervals)
+
+
+def _by_contrast(rows: Floats, codes: Ints, families: Sequence[Ints], classes: int) -> Floats:
+    """Rows of contrasts as (classes, contrasts, cells of `by`, 3). A nest may lack some."""
+    values = np.full((codes.max() + 1, len(families), 3), np.nan)
+    values[codes, np.repeat(np.arange(len(families)), list(map(len, families)))] = rows
+    return values.reshape(len(values), classes, -1, 3).swapaxes(0, 1)

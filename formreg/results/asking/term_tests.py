@@ -50,8 +50,9 @@ def term_tests(
     if scaled:
         residual = (view.residual_squares, view.df_resid)
         table = anova_tables.f_table(tests, found, typ, parameters, residual)
-        # Random effects leave no one residual that the terms are tested against.
-        table = table.iloc[:-1] if view.variance_parameters and "sum_sq" in table else table
+        # Random effects leave no one residual to test against, and visits not even one variance.
+        if view.variance_parameters and "sum_sq" in table:
+            table = table.iloc[:-1] if design.groups else table.iloc[:-1].drop(columns="sum_sq")
     elif df_denom is None:
         table = anova_tables.chi2_table(tests, found)
     else:
