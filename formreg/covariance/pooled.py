@@ -10,6 +10,8 @@ import numpy as np
 from formreg.covariance.covariance import Covariance
 from formreg.numerics.arrays import Floats, ratio
 
+MOST_DF = 1e12  # it stands for infinity, which the formulas cannot take
+
 
 @dataclass(frozen=True)
 class Rubin:
@@ -63,7 +65,7 @@ class Rubin:
         """Reiter's degrees of freedom, as `mice::D1` has them."""
         pairs = zip(self.each_covariance, self.to_each, strict=True)
         own = [c.joint(np.linalg.qr((roots @ to).T)[0].T, self.df_resid) for c, to in pairs]
-        factor, complete = np.mean(own, axis=0)
+        factor, complete = np.mean(own, axis=0).clip(max=MOST_DF)
         increase, t = self._within(roots)[1], len(roots) * (self.count - 1)
         most = (complete + 1) / (complete + 3) * complete
         a = increase * t / (t - 2) if t > 4 else np.inf
@@ -87,7 +89,7 @@ class Rubin:
 def complete_df(each: Sequence[Floats | float | None], df_resid: float) -> Floats:
     """The mean of the single fits' degrees of freedom. As in mice, z counts as `df_resid`."""
     own = np.broadcast_arrays(*(df_resid if df is None else df for df in each))
-    return np.asarray(np.mean(own, axis=0).clip(max=1e12))
+    return np.asarray(np.mean(own, axis=0).clip(max=MOST_DF))
 
 
 def barnard_rubin(share: Floats | float, count: int, complete: Floats) -> Floats:

@@ -161,6 +161,8 @@ def _learned(
         waiting = [name for name in waiting if name not in factors]
         factors |= _known_from_states(waiting, formula, states)
         waiting = [name for name in waiting if name not in factors]
+    if spec.states:  # a smooth's columns must keep their centre of zero, as if it were just learned
+        factors |= _known_from_states(list(factors), formula, states)
     evaluator_of = partial(Evaluator, env=formula.env, states=states, forms=forms)
     groups, strata, remarks = learn_groups(formula, sample, evaluator_of, factors)
     if not lenient:

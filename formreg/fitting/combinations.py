@@ -31,6 +31,7 @@ _NAMES[IMPUTED] = "imputed data"
 
 def refusal(model: str, feature: str) -> str:
     """Why a model refuses a feature, or "" if it takes it."""
+    model = "coxph" if model == "phreg" else model
     row = next((row for models, row in COMBINATIONS.items() if model in models), OTHERS)
     if (answer := row[FEATURES.index(feature)]) == "yes":
         return ""

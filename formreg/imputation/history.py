@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from formreg.base.errors import DataError, listed
+from formreg.design.language.formula import Formula
 from formreg.numerics.arrays import Floats, Ints
 
 NOT_ASKED = "not in columns="
@@ -64,7 +65,7 @@ class History:
         if self.outcome:
             yield f"The event and the cumulative hazard of {self.outcome} are predictors."
         if self.visits:
-            yield f"Each {self.visits} has its own model, which uses the {self.groups}'s other rows."
+            yield f"Each {self.visits} has its own model, with the {self.groups}'s other rows."
         elif self.groups:
             yield f"Each {self.groups} has a random intercept."
         for cause in dict.fromkeys(self.left_out.values()):
@@ -72,10 +73,15 @@ class History:
             yield f"Left out ({cause}): {listed(names, 12)}."
         yield from self.shifts
 
-    def check(
-        self, columns: Collection[str], response: Collection[str], groups: Collection[str]
-    ) -> None:
-        """Refuse a model of these columns, if the imputed values would be unrelated to some."""
+    def check(self, formula: Formula, subjects: Sequence[str], others: Sequence[str] = ()) -> None:
+        """Refuse a model if the imputed values would be unrelated to some of its columns.
+
+        Beside its formula, it may have `subjects` that group its rows, and use `others`.
+        """
+        labels = (formula.factors[name] for term in formula.labelling for name in term.labels)
+        groups = [*(column for node in labels for column in node.named("column")), *subjects]
+        columns = list(dict.fromkeys([*formula.fitted_columns, *others]))
+        response = formula.factors[formula.response].named("column")
         if not any(name in self.filled for name in (*columns, *groups)):
             return
         if absent := [name for name in columns if name in self.left_out and name not in groups]:

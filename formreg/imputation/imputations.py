@@ -90,7 +90,7 @@ class Imputations(Completed, Sequence[pd.DataFrame]):
             moves[rows] = by * _chosen(frame, where)[rows]
             frame.isetitem(place, frame.iloc[:, place] + moves)  # type: ignore[arg-type]
         rows_text = f" where {where}" if isinstance(where, str) else " in the chosen rows"
-        text = f"The imputed values of {column} are shifted by {by:g}{rows_text * (where is not None)}."
+        text = f"The imputed {column} is shifted by {by:g}{rows_text * (where is not None)}."
         return with_history(frames, replace(self._history, shifts=(*self._history.shifts, text)))
 
     def plot(self, columns: Sequence[str] | None = None, *, ax: Any = None) -> Any:
@@ -143,6 +143,11 @@ def with_history(frames: Iterable[pd.DataFrame], history: History) -> Imputation
     found = Imputations(frames)
     vars(found)["_history"] = history
     return found
+
+
+def history_of(imputations: Imputations) -> History:
+    """How they were made."""
+    return imputations._history
 
 
 def _chosen(frame: pd.DataFrame, where: Any) -> Mask:

@@ -29,6 +29,8 @@ from formreg.imputation.imputations import Imputations, with_history
 from formreg.numerics.arrays import Floats, Ints
 from formreg.numerics.threads import blas_held, in_threads
 
+THREADED_ROWS = 20_000  # with fewer, the chains would only wait for the interpreter
+
 
 def impute(
     data: Any,
@@ -94,7 +96,8 @@ def impute(
     chains = []
     with bars.showing("impute", progress), blas_held():
         seeds = np.random.SeedSequence(seed).spawn(m)
-        for chain in in_threads(partial(_run, sheet, targets, iterations), seeds):
+        spread: Any = in_threads if len(frame) >= THREADED_ROWS else map
+        for chain in spread(partial(_run, sheet, targets, iterations), seeds):
             chains.append(chain)
             bars.begin_pass()
             bars.advance(len(frame))
@@ -153,7 +156,7 @@ def _subjects(labels: pd.Series) -> Ints:
 
 
 def _row_order(variables: Sequence[Variable], subjects: Ints | None, index: pd.Index) -> Ints:
-    """An order that depends only on the rows' values and labels, for the random numbers to follow."""
+    """An order for the random numbers, which depends only on the rows' values and labels."""
     keys = [pd.util.hash_pandas_object(index).to_numpy(), *(own.values for own in variables)]
     return np.asarray(np.lexsort(keys if subjects is None else [*keys, subjects]))
 

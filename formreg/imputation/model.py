@@ -40,7 +40,7 @@ class PooledModel:
         with warnings.catch_warnings(), progress.showing("imputations", show):
             warnings.simplefilter("ignore", FormregWarning)  # the pooled fit gives each one once
             for model in models:
-                _check_complete(model, first.layout.names)
+                check_complete(model, first.layout.names)
                 fits.append(model.fit(*given, **options))  # type: ignore[attr-defined]
         _check_aliasing(fits)
         result = pooled_result(fits)
@@ -51,16 +51,13 @@ class PooledModel:
         return f"{repr(self._models[0])[:-1]}, on {len(self._models)} imputations>"
 
     def _check_columns(self) -> None:
-        formula = rows_of(self._models[0]).design.formula
-        labels = (formula.factors[name] for term in formula.labelling for name in term.labels)
-        groups = [column for node in labels for column in node.named("column")]
         options = setup_of(self._models[0]).options
         subjects = [options["groups"]] if "correlation" in options else []
-        response = formula.factors[formula.response].named("column")
-        self._history.check(formula.fitted_columns, response, [*groups, *subjects])
+        self._history.check(rows_of(self._models[0]).design.formula, subjects)
 
 
-def _check_complete(model: Model, names: Sequence[str]) -> None:
+def check_complete(model: Model, names: Sequence[str]) -> None:
+    """Refuse an imputation that has gaps, or whose design has other columns than these."""
     rows = rows_of(model)
     if rows.tally.incomplete:
         raise DataError(

@@ -10,35 +10,65 @@ from typing import Any, Self
 
 import numpy as np
 
-from formreg.base.errors import FormregError, Note
+from formreg.base.errors import DataError, Note
+from formreg.covariance.smoothing import Smoothing
+from formreg.design.design import Design
 from formreg.fitting.fit import Fit
+from formreg.fitting.model import Origin
+from formreg.imputation.averages import (
+    ONE_DATA_SET,
+    mean_family,
+    mean_of,
+    typical_view,
+    with_mean_floats,
+)
 from formreg.inference.effects.postestimation import OfImputations, Postestimation
+from formreg.inference.intervals import RowErrors
 from formreg.inference.parameters import Parameters
-from formreg.inference.pooling import pooled
+from formreg.inference.pooling import pooled, said_once
+from formreg.models.survival.view import TimesView
+from formreg.numerics.arrays import Floats
 from formreg.numerics.merging import Span
+from formreg.prediction.new_rows import NewRows
 from formreg.prediction.predictor import Predictor
-from formreg.results.view import View
+from formreg.prediction.typical import Variable
+from formreg.results.view import View, is_relative
+
+COUNTS = ("rows", "observations")  # they differ if a subset depends on imputed values
 
 
 @dataclass(frozen=True, eq=False)
 class PooledView(View[Any]):
-    """Its `fit` has the pooled coefficients, and its rows are those of the first imputation."""
+    """Its `fit` has the pooled coefficients. It has no rows, so that none pass for all of them."""
 
     each: Sequence[View[Any]] = ()
 
     @classmethod
     def of(cls, each: Sequence[View[Any]], result_type: Any) -> Self:
         first = each[0]
-        solved = pooled_parameters([view.solved for view in each], _complete_df(first))
-        covariance = replace(solved.covariance, smoothing=first.solved.covariance.smoothing)
+        solved = pooled_parameters([view.solved for view in each], _complete_df(each))
+        covariance = replace(solved.covariance, smoothing=_smoothing(each))
         notes = _notes([view.fit.notes for view in each])
         fit = Fit(_predictor(each, solved), first.details, notes, covariance)
-        return cls(fit, first.record, first.origin, first.saved, result_type, each)
+        tally = first.record.tally._replace(
+            **{
+                name: round(mean_of([getattr(v.record.tally, name) for v in each]))
+                for name in COUNTS
+            }
+        )
+        return cls(fit, replace(first.record, tally=tally), None, None, result_type, each)
+
+    @property
+    def imputations(self) -> Sequence[View[Any]]:
+        return self.each
 
     @cached_property
     def solved(self) -> Parameters:
-        found = Parameters.of(self.predictor, self.fit.covariance)
-        return replace(found, warnings=tuple(note.text for note in self.fit.notes))
+        values = mean_of([view.solved.values for view in self.each])
+        found = replace(self.each[0].solved, values=values, _covariance=self.fit.covariance)
+        at_limit = all(own.solved.at_limit or not own.solved.separated for own in self.each)
+        warnings = tuple(note.text for note in self.fit.notes)
+        return replace(found, warnings=warnings, at_limit=at_limit, own_tests={})
 
     @cached_property
     def parameters(self) -> Parameters:
@@ -50,8 +80,16 @@ class PooledView(View[Any]):
         return float(np.mean([view.rank for view in self.each]))
 
     @property
+    def absorbed(self) -> int:
+        return max(view.absorbed for view in self.each)
+
+    @property
+    def variance_parameters(self) -> int:
+        return self.each[0].variance_parameters
+
+    @property
     def df_resid(self) -> float:
-        return _complete_df(self.each[0])
+        return _complete_df(self.each)
 
     @property
     def refits(self) -> bool:
@@ -71,36 +109,72 @@ class PooledView(View[Any]):
         each = [view.ranges for view in self.each]
         return {name: reduce(add, (own[name] for own in each)) for name in each[0]}
 
-    def solution(self, purpose: str) -> Any:
-        raise FormregError(f"{purpose} is not pooled over imputations. Ask each of `fits`.")
+    @cached_property
+    def spreads(self) -> Floats | None:
+        each = [view.spreads for view in self.each]
+        return None if any(own is None for own in each) else mean_of(each)
 
-    def candidate(self, purpose: str) -> Any:
-        return self.solution(purpose)
+    @cached_property
+    def variables(self) -> Mapping[str, Variable]:
+        each = [view.variables for view in self.each]
+        return {name: _variable([own[name] for own in each]) for name in each[0]}
+
+    @property
+    def settable_design(self) -> Design:
+        return self.each[0].settable_design
+
+    def source(self, purpose: str) -> Origin:
+        raise DataError(f"{purpose or 'This'} needs {ONE_DATA_SET}.")
+
+    def row_errors(self, predictor: Predictor, rows: NewRows) -> RowErrors:
+        if type(self.each[0]).row_errors is not View.row_errors:
+            raise DataError("Pooled, this model compares only averages. Give average=True.")
+        return super().row_errors(predictor, rows)
+
+    def variance_rows(self, rename: Mapping[str, str]) -> list[dict[str, str | float]]:
+        return typical_view(self.each).variance_rows(rename)
 
     def remade(self, remake: Callable[[View[Any]], View[Any]]) -> Self:
         return self.of(list(map(remake, self.each)), self.result_type)
-
-    def averaged(self, measure: Callable[[View[Any]], Any]) -> Any:
-        return sum(map(measure, self.each)) / len(self.each)
 
     def predicting(self, which: str) -> Self:
         own = super().predicting(which)
         return replace(own, each=[view.predicting(which) for view in self.each])
 
     def postestimation(self, purpose: str, random: str = "zero") -> Postestimation:
-        """Every imputation takes the first one's usual values of a variable, so that rows agree."""
+        """Every imputation takes the same usual values of a variable, so that their rows agree."""
         each = [view.postestimation(purpose, random) for view in self.each]
-        each = [replace(own, variables=each[0].variables, ranges=self.ranges) for own in each]
+        shared: Any = {"variables": lambda: self.variables, "copies": [own.rows for own in each]}
+        each = [replace(own, ranges=self.ranges, **shared) for own in each]
         whole = super().postestimation(purpose, random)
         whole = replace(whole, predictor=replace(whole.predictor, design=each[0].predictor.design))
         return OfImputations(**vars(whole), each=each, df_resid=self.df_resid)
 
-    def at_time(self, *when: Any) -> Self:
-        """As for a regression of times to an event."""
-        return self.of([view.at_time(*when) for view in self.each], self.result_type)  # type: ignore[attr-defined]
+
+class PooledTimesView(PooledView, TimesView[Any]):
+    """The same for regressions of times to an event."""
+
+    each: Sequence[TimesView[Any]]
+
+    def at_time(self, time: float, which: str, random: bool = True) -> View[Any]:
+        each = [view.at_time(time, which, random) for view in self.each]
+        return PooledView.of(each, self.result_type)
 
     def notes_at(self, time: float) -> list[Note]:
-        return list(_notes([view.notes_at(time) for view in self.each]))  # type: ignore[attr-defined]
+        return list(_notes([view.notes_at(time) for view in self.each]))
+
+    def curve_times(self, count: int) -> tuple[Floats, bool]:
+        return self.each[0].curve_times(count)
+
+    @property
+    def typical_time(self) -> float:
+        return min(view.typical_time for view in self.each)
+
+    def absolute(self) -> tuple[View[Any], str]:
+        if not is_relative(self.predictor):
+            return self, ""
+        time = self.typical_time
+        return self.at_time(time, "mean"), f" at {self.time_name} = {time:g}"
 
 
 def pooled_parameters(each: Sequence[Parameters], df_resid: float) -> Parameters:
@@ -116,36 +190,59 @@ def pooled_parameters(each: Sequence[Parameters], df_resid: float) -> Parameters
     return replace(each[0], values=found.values, _covariance=covariance, own_tests={})
 
 
-def _complete_df(view: View[Any]) -> float:
+def _complete_df(each: Sequence[View[Any]]) -> float:
     """As in mice, a Cox model's are its events less its coefficients."""
-    events = getattr(view, "events", None)
-    return max(events - view.rank, 1.0) if events else view.df_resid
+    own = [max(v.events - v.rank, 1.0) if hasattr(v, "events") else v.df_resid for v in each]
+    return float(np.mean(own))
+
+
+def _smoothing(each: Sequence[View[Any]]) -> Smoothing | None:
+    """That of the mean information and the mean penalties, for the smooths' degrees of freedom."""
+    found = [own for view in each if (own := view.solved.covariance.smoothing)]
+    if not found:
+        return None
+    kept = found[0].root.any(axis=1)
+    sizes = np.linalg.norm(found[0].root[kept], axis=1, keepdims=True)
+    halves = np.vstack([np.linalg.inv(own.root[kept] / sizes) for own in found])
+    root = np.zeros_like(found[0].root)
+    root[kept] = sizes * np.linalg.inv(np.linalg.qr(halves / np.sqrt(len(found)), "r"))
+    return Smoothing(mean_of([own.penalties for own in found]), root)
+
+
+def _variable(each: Sequence[Variable]) -> Variable:
+    """A number's typical value is the mean of theirs, and a factor's the commonest of theirs."""
+    first, typical = each[0], [own.typical for own in each]
+    few = sorted((own.few for own in each), key=str)[len(each) // 2]
+    if first.rule in ("commonest value", "first level"):
+        return replace(first, typical=max(sorted(typical, key=str), key=typical.count), few=few)
+    return replace(first, typical=float(np.mean(typical)), few=few)
 
 
 def _predictor(each: Sequence[View[Any]], solved: Parameters) -> Predictor:
     first = each[0].predictor
-    coefficients, ancillary = np.split(solved.values, [first.coefficients.size])
+    coefficients = solved.values[: first.coefficients.size]
     effects = first.effects
     values = [own.values for view in each if (own := view.predictor.effects)]
     if effects and len({len(own) for own in values}) == 1:
         level = np.mean([own.mean for view in each if (own := view.predictor.effects)])
         effects = replace(effects, values=np.mean(values, axis=0), mean=float(level))
-    return replace(
-        first,
+    design, totals = first.design, [view.response.totals for view in each]
+    if totals[0] is not None:
+        design = replace(design, response=replace(design.response, totals=mean_of(totals)))
+    return replace(  # type: ignore[no-any-return]
+        with_mean_floats([view.predictor for view in each]),
+        design=design,
         coefficients=coefficients.reshape(first.coefficients.shape, order="F"),
-        family=first.family.with_ancillary(ancillary),
+        family=mean_family([view.family for view in each]),
         effects=effects,
     )
 
 
 def _notes(each: Sequence[Sequence[Note]]) -> tuple[Note, ...]:
-    """Each kind of warning once, with how many imputations gave it if not all did."""
-    found: dict[tuple[type, str], list[Note]] = {}
-    for note in (note for own in each for note in own):
-        found.setdefault((note.category, "".join(filter(str.isalpha, note.text))), []).append(note)
+    """Each warning once, with how many imputations gave it if not all did."""
+    notes = [note for own in each for note in own]
     return tuple(
-        same[0]
-        if len(same) >= len(each)
-        else Note(same[0].category, f"In {len(same)} of {len(each)} imputations: {same[0].text}")
-        for same in found.values()
+        Note(kind, text)
+        for kind in dict.fromkeys(note.category for note in notes)
+        for text in said_once((note.text for note in notes if note.category is kind), len(each))
     )

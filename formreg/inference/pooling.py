@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,8 @@ from formreg.covariance.covariance import Covariance
 from formreg.covariance.pooled import Rubin, barnard_rubin, complete_df
 from formreg.inference.estimates import Estimates, Joint, Separate
 from formreg.numerics.arrays import Floats, ratio
+
+NUMBER = re.compile(r"(?<![\w.'])(-?\d+(?:,\d{3})*(?:\.\d+)?(?:e[-+]\d+)?)(?![\w'])")
 
 
 def pooled(each: Sequence[Estimates], df_resid: float) -> Estimates:
@@ -93,16 +96,35 @@ def _covariance(root: Floats, degrees: Rubin) -> Covariance:
     df = float(complete_df([own.df for own in each], degrees.df_resid).min())
     return Covariance(
         *(root, 1.0, np.zeros(len(root), bool), df),
-        kind=" or ".join(dict.fromkeys(own.kind for own in each)),
+        kind=" or ".join(sorted({own.kind for own in each})),
         meat=meat,
         clusters=first.clusters,
         lags=first.lags,
         strata=first.strata,
         satterthwaite=degrees,
         withheld=None if withheld is None else linalg.orth(withheld, 1e-6),
-        cause=next(filter(None, (own.cause for own in each)), ""),
-        method=next(filter(None, (own.method for own in each)), ""),
+        cause=" ".join(said_once([own.cause for own in each], len(each))),
+        method=" ".join(said_once([own.method for own in each], len(each))),
     )
+
+
+def said_once(texts: Iterable[str], count: int) -> list[str]:
+    """Each of the imputations' sentences once, with the range of any number that differs."""
+    alike: dict[tuple[str, ...], list[list[str]]] = {}
+    for parts in (NUMBER.split(text) for text in texts if text):
+        alike.setdefault(tuple(parts[::2]), []).append(parts)
+    return [
+        f"In {len(same)} of {count} imputations: " * (len(same) < count)
+        + "".join(map(_range_of, zip(*same, strict=True)))
+        for same in alike.values()
+    ]
+
+
+def _range_of(texts: Sequence[str]) -> str:
+    if len(set(texts)) == 1:
+        return texts[0]
+    low, *_, high = sorted(texts, key=lambda text: float(text.replace(",", "")))
+    return f"{low} to {high}"
 
 
 def _beside(parts: Sequence[Floats | None]) -> Floats | None:

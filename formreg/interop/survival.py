@@ -13,7 +13,8 @@ import scipy
 from formreg.base.errors import DataError, FormregError, FormulaError, check_choice
 from formreg.design.language.parts import has_random_terms
 from formreg.design.response import ResponseSpec
-from formreg.fitting.hints import borrowed, hinting
+from formreg.fitting.hints import borrowed
+from formreg.fitting.imputed import model_function
 from formreg.fitting.model import Inputs
 from formreg.models.survival.hazards.coxph import Cox, CoxResult
 from formreg.models.survival.hazards.model import relative_risk
@@ -34,7 +35,7 @@ class PHReg(Cox):
         return super().fit(groups=groups, **options)
 
 
-@hinting
+@model_function
 def phreg(
     formula: str,
     data: Any,

@@ -103,10 +103,13 @@ class Description:
         """The kind of model, with its response, event or base, and weights."""
         extras = [
             ROW_FACTS[key] if key in ROW_FACTS and text == AS_GIVEN else f"{key.lower()}: {text}"
-            for key in ("Event", "Base class", *ROW_FACTS)
+            for key in ("Event", "Base class", "Estimator", "Controls", *ROW_FACTS)
             if (text := self.facts.get(key)) is not None
         ]
-        return f"{self.title} of {self.response}{' (' + '; '.join(extras) + ')' if extras else ''}."
+        subject = f"{self.title} of {self.response}"
+        if treatment := self.facts.get("Treatment"):
+            subject = f"Effect of {treatment} on {self.response}"
+        return f"{subject}{' (' + '; '.join(extras) + ')' if extras else ''}."
 
 
 def summarise(description: Description) -> Summary:
@@ -183,7 +186,7 @@ def _columns(
     if not description.statistic:
         return {headings[0]: numbers.aligned(tidy["estimate"])}
     columns = inferred_cells(tidy, write_p)
-    return dict(zip([*headings, "df"], columns.values(), strict=False))
+    return dict(zip([*headings, "df", "fmi"], columns.values(), strict=False))
 
 
 def inferred_cells(tidy: pd.DataFrame, write_p: Callable[[float], str]) -> dict[str, list[str]]:
@@ -195,6 +198,7 @@ def inferred_cells(tidy: pd.DataFrame, write_p: Callable[[float], str]) -> dict[
         "conf_low": numbers.aligned,
         "conf_high": numbers.aligned,
         **({"df": statistic} if "df" in tidy else {}),
+        **({"fmi": partial(map, "{:.2f}".format)} if "fmi" in tidy else {}),
     }
     estimates, errors = tidy["estimate"], tidy["std_error"]
     untested = errors.isna() & estimates.notna()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -137,6 +137,11 @@ class View(Generic[Details]):
         return self.covariance.scale * self.df_resid
 
     @property
+    def imputations(self) -> Sequence[View[Any]]:
+        """The single fits' views, if this one pools them. `result_type` then takes those fits."""
+        return ()
+
+    @property
     def refits(self) -> bool:
         """Whether terms are tested by the fits without them, which penalties would not nest."""
         return not self.design.smooths
@@ -183,10 +188,6 @@ class View(Generic[Details]):
     def remade(self, remake: Callable[[View[Any]], View[Any]]) -> View[Any]:
         """The view of another fit to the same rows. Imputations each get one, and are pooled."""
         return remake(self)
-
-    def averaged(self, measure: Callable[[View[Any]], Any]) -> Any:
-        """Something that is measured on the rows, or its mean over imputations."""
-        return measure(self)
 
     def predicting(self, which: str) -> Self:
         """The view of the same fit, whose predictions are what `which=` asks for."""

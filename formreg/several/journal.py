@@ -110,6 +110,8 @@ def _separable(fit: Any) -> View[Any]:
 
 def _fitted_alone(view: View[Any], term: Term) -> Any:
     """The fit of a term and those that it contains, with the same rows, offsets and covariance."""
+    if view.imputations:
+        return view.result_type([_fitted_alone(own, term) for own in view.imputations])
     origin = view.source("unadjusted=True")
     spec = replace(origin.spec, formula=_within(origin.spec.formula, term))
     try:
@@ -151,9 +153,10 @@ def event_counts(fit: Any) -> dict[str, str]:
             return {"Events": numbers.count(response.totals[response.event])}
     elif not counts:
         return {}
-    if view.origin is None:
+    if (each := view.imputations or [view])[0].origin is None:
         return {}
-    events, fractions = view.rows("").sample.reduce(partial(_events, view.design))
+    sums = [own.rows("").sample.reduce(partial(_events, own.design)) for own in each]
+    events, fractions = np.mean(sums, axis=0)
     return {} if fractions else {"Events": numbers.count(events)}
 
 

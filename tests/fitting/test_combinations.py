@@ -7,7 +7,15 @@ import pytest
 from model_table import CASES, rows
 
 import formreg as fr
-from formreg.fitting.combinations import COMBINATIONS, FEATURES, KEYWORDS, OTHERS, RANDOM, refusal
+from formreg.fitting.combinations import (
+    COMBINATIONS,
+    FEATURES,
+    IMPUTED,
+    KEYWORDS,
+    OTHERS,
+    RANDOM,
+    refusal,
+)
 
 MODELS = sorted({case.model.__name__ for case in CASES})
 
@@ -19,7 +27,7 @@ def test_the_manual_prints_the_table():
 
     lines = [line(", ".join(f"`{m}`" for m in models), row) for models, row in COMBINATIONS.items()]
     page = (Path(__file__).parents[2] / "docs" / "scope.md").read_text(encoding="utf-8")
-    assert line("Model", FEATURES) in page
+    assert line("Model", FEATURES).replace(f"`{IMPUTED}`", IMPUTED) in page
     assert "\n".join([*lines, line("The others", OTHERS)]) in page
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from formreg.base.errors import DataError, counted
-from formreg.imputation.chained.draws import Logistic, Regression, matched
+from formreg.imputation.chained.draws import Logistic, Regression, matched, moved
 from formreg.imputation.chained.intercepts import Intercepts, subject_means
 from formreg.imputation.chained.sheets import Sheet
 from formreg.imputation.chained.variables import Variable
@@ -100,7 +100,9 @@ class Chain:
                 "impute it from the other columns. Name fewer in columns=."
             )
         if (subjects := self._subjects(own)) is None:
-            return matched(y[0] - fit.residuals, fit.drawn(random) @ gaps, random)
+            fitted, wanted = y[0] - fit.residuals, fit.drawn(random) @ gaps
+            donors = matched(fitted, wanted, random)
+            return moved(y[0], donors, wanted - fitted[donors]) if own.visit else donors
         intercepts = Intercepts.of(fit.residuals[None], subjects[own.seen], subjects.max() + 1)
         fit = intercepts.regression(seen, y[0])
         variance = float(fit.residuals @ fit.residuals / max(fit.df, 1))

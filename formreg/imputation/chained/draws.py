@@ -56,8 +56,18 @@ def matched(donors: Floats, wanted: Floats, random: Generator) -> Ints:
     return np.asarray(order[places])
 
 
+def moved(values: Floats, donors: Ints, gaps: Floats) -> Ints:
+    """The observed values nearest to the donors' own, once those are moved by these gaps in means.
+
+    Those who drop out lie where donors are few, so plain matching would pull them to the middle.
+    """
+    order = np.argsort(values, kind="stable")
+    middles = (values[order][1:] + values[order][:-1]) / 2
+    return np.asarray(order[np.searchsorted(middles, values[donors] + gaps)])
+
+
 def _among_ties(means: Floats, places: Ints, random: Generator) -> Ints:
-    """Any donor with the same mean will do. A Bayesian bootstrap allows for their being a sample."""
+    """Any donor with the same mean will do. A Bayesian bootstrap allows for their sampling."""
     ends = np.r_[0, random.exponential(size=len(means)).cumsum()]
     low = ends[np.searchsorted(means, means[places], "left")]
     high = ends[np.searchsorted(means, means[places], "right")]

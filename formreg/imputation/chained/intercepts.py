@@ -18,7 +18,7 @@ def subject_means(x: Floats, subjects: Ints, count: int) -> Floats:
 
 
 class Intercepts(NamedTuple):
-    """`subjects` are those of the observed rows, and `ratio` is the variance between over within."""
+    """`subjects` are those of the observed rows, and `ratio` the variance between over within."""
 
     subjects: Ints
     sizes: Ints

@@ -63,7 +63,7 @@ class Variable:
 
     @cached_property
     def coded(self) -> Floats:
-        """(columns, units): the standardised number, or the centred dummies of all but one level."""
+        """(columns, units): the standardised number, or centred dummies of all but one level."""
         coded = self.values[None]
         if self.levels:
             coded = 1.0 * (coded == np.arange(1, self.levels)[:, None])

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ from formreg.design.values.factors import in_order
 from formreg.inference.effects.nesting import Nesting
 from formreg.inference.effects.postestimation import Postestimation
 from formreg.numerics.arrays import Floats, Ints, weighted
-from formreg.numerics.merging import Moments
+from formreg.numerics.merging import Moments, merge
 from formreg.prediction.scenarios import grid_of
 from formreg.prediction.typical import MOST_LEVELS, factor_levels
 
@@ -50,7 +50,8 @@ class ReferenceGrid:
         levels |= factor_levels(design)
         values: dict[str, Any] = {name: at.get(name, levels.get(name)) for name in variables}
         if numbers := [name for name in variables if values[name] is None]:
-            seen = fitted.rows().sample.reduce(partial(_seen, numbers))
+            samples = (rows().sample for rows in fitted.copies or [fitted.rows])
+            seen = reduce(merge, (own.reduce(partial(_seen, numbers)) for own in samples))
             for name in numbers:
                 values[name] = _usual(name, *seen[name])
                 levels |= {name: values[name]} if len(values[name]) > 1 else {}

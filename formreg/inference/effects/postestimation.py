@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple
 
@@ -53,6 +53,8 @@ class Postestimation:
     ranges: Mapping[str, Span]
     rows: Callable[[], DesignRows]
     variables: Callable[[], Mapping[str, Variable]]
+    # The rows of every imputation, over which a number's mean is then taken.
+    copies: Sequence[Callable[[], DesignRows]] = field(default=(), kw_only=True)
 
     over_random: ClassVar[bool] = False  # whether means are integrated over random effects
 

@@ -70,7 +70,7 @@ class TTest:
         """A row for each combination, under statsmodels' headings, labelled by its hypothesis."""
         letter, table = "z" if self.df_denom is None else "t", self.tidy(alpha)
         headings = ["coef", "std err", letter, f"P>|{letter}|", "Conf. Int. Low", "Conf. Int. Upp."]
-        columns = [*headings, "df"][: table.shape[1] - 1]
+        columns = [*headings, "df", "fmi"][: table.shape[1] - 1]
         return pd.DataFrame(table.iloc[:, 1:].to_numpy(), list(table["hypothesis"]), columns)
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:

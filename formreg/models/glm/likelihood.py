@@ -164,13 +164,7 @@ class LikelihoodResult(InferentialResult[MaximumLikelihood]):
                 limits = profile_limits(
                     solution, rows, ~self._view.covariance.undefined[:count], alpha
                 )
-        with np.errstate(over="ignore"):
-            ratios = np.exp(np.column_stack([parameters.estimates[:count], limits[:count]]))
-        columns = ["odds_ratio", "conf_low", "conf_high"]
-        table = pd.DataFrame(ratios, parameters.index()[:count], columns)
-        table.attrs = {"conf_alpha": float(alpha), "warnings": parameters.warnings}
-        table = with_findings(table, parameters)
-        return with_labels(table, parameter_labels(self._view.design, parameters))
+        return odds_table(self._view, limits, alpha)
 
     def _statistics(self) -> dict[str, Any]:
         names = ("prsquared", "llnull", "llr", "llr_pvalue", "converged")
@@ -210,3 +204,17 @@ class LikelihoodResult(InferentialResult[MaximumLikelihood]):
         if self._view.details.method != "firth":
             return []
         return ["The estimates are Firth's. The log-likelihood shown leaves out his penalty."]
+
+
+def odds_table(view: View[Any], limits: Floats, alpha: float) -> pd.DataFrame:
+    """The frame of `odds_ratios`, given the limits of the coefficients."""
+    parameters = view.parameters
+    count = len(parameters.values) - parameters.ancillary
+    with np.errstate(over="ignore"):
+        ratios = np.exp(np.column_stack([parameters.estimates[:count], limits[:count]]))
+    table = pd.DataFrame(
+        ratios, parameters.index()[:count], ["odds_ratio", "conf_low", "conf_high"]
+    )
+    table.attrs = {"conf_alpha": float(alpha), "warnings": parameters.warnings}
+    table = with_findings(table, parameters)
+    return with_labels(table, parameter_labels(view.design, parameters))

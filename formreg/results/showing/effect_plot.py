@@ -15,7 +15,9 @@ from formreg.design.bases.contrasts import level_text
 from formreg.design.rows import DesignRows
 from formreg.inference.effects.marginal import marginal_predictions
 from formreg.inference.effects.postestimation import Postestimation
+from formreg.inference.estimates import Estimates
 from formreg.inference.intervals import predictions
+from formreg.inference.pooling import pooled
 from formreg.numerics.arrays import Floats
 from formreg.prediction.new_rows import NewRows, read_new
 from formreg.prediction.predictor import Predictor
@@ -132,7 +134,7 @@ def _held_still(
         return comparison.of_rows(view, frame, references, alpha)
     predictor = view.predictor.without_groups()
     rows = read_new(predictor, frame, "plot_effect()")[0]
-    return _with_limits(view, predictor, rows, alpha), rows.notes()
+    return _with_limits(view, frame, rows, alpha), rows.notes()
 
 
 def _averaged(
@@ -207,14 +209,22 @@ def _groups(name: str, variable: Variable) -> tuple[tuple[Any, ...], list[str]]:
     return few, [f"{len(few)} of {count:,} values of {name}."] if len(few) < count else []
 
 
-def _with_limits(view: View[Any], predictor: Predictor, rows: NewRows, alpha: float) -> Floats:
+def _with_limits(view: View[Any], frame: pd.DataFrame, rows: NewRows, alpha: float) -> Floats:
     """(classes, rows, 3). Under separation the covariance means nothing, so there are no limits."""
+    predictor = view.predictor.without_groups()
     middle = predictor.family.mean(rows.linear(predictor))
     limits = np.full((2, *middle.shape), np.nan)
     if view.solved.has_covariance and not view.solved.separated:
-        found = predictions(predictor, view.row_errors(predictor, rows), rows)
-        limits = found.limits(alpha).reshape(limits.shape)
+        limits = _predictions(view, frame).limits(alpha).reshape(limits.shape)
     return np.stack([middle, *limits], axis=-1)
+
+
+def _predictions(view: View[Any], frame: pd.DataFrame) -> Estimates:
+    if view.imputations:
+        return pooled([_predictions(own, frame) for own in view.imputations], view.df_resid)
+    predictor = view.predictor.without_groups()
+    rows = read_new(predictor, frame, "plot_effect()")[0]
+    return predictions(predictor, view.row_errors(predictor, rows), rows)
 
 
 def _held_text(held: Mapping[str, Variable]) -> list[str]:

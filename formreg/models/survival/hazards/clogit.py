@@ -99,11 +99,11 @@ class ConditionalLogitResult(PartialResult):
 
     def marginal_effects(self, at: Any = None, **options: Any) -> pd.DataFrame:
         """As for any model, with `scale="ratio"` or `which="linear"`."""
-        return super().marginal_effects(at, **_relative(options))
+        return super().marginal_effects(at, **only_relative(options))
 
     def marginal_predictions(self, variables: Any, **options: Any) -> pd.DataFrame:
         """As for any model, with `which="linear"`."""
-        return super().marginal_predictions(variables, **_relative(options))
+        return super().marginal_predictions(variables, **only_relative(options))
 
     def bootstrap(
         self, statistic: Any = None, reps: int = 999, groups: Any = None, seed: int = 0
@@ -155,7 +155,7 @@ class ConditionalLogitResult(PartialResult):
         return super()._remarks() + [text] * bool(self.uninformative_sets)
 
 
-def _relative(options: dict[str, Any]) -> dict[str, Any]:
+def only_relative(options: dict[str, Any]) -> dict[str, Any]:
     """Options whose answer does not depend on the sets' own intercepts, which are unknown."""
     if options.get("scale") != "ratio" and options.get("which", "mean") == "mean":
         raise FormregError(
