@@ -86,4 +86,4 @@ def _known(column: Column) -> Mask:
 def _is_duration(column: Column) -> bool:
     if not isinstance(column, Labels) or column.kind != "time":
         return False
-    return column.levels.inferred_type.startswith("timedelta")
+    return str(column.levels.inferred_type).startswith("timedelta")

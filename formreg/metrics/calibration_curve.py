@@ -27,7 +27,7 @@ def calibration_curve(
     inside = inside[np.argsort(risks[inside])]
     log_odds, outcomes = special.logit(risks[inside]), outcomes[inside]
     weights, counts = weights[inside], counts[inside]
-    rarer = min(counts @ outcomes, counts @ (1 - outcomes))
+    rarer = float(min(counts @ outcomes, counts @ (1 - outcomes)))
     if rarer < FEWEST_OUTCOMES or np.count_nonzero(np.diff(log_odds) > 1e-9) < FEWEST_RISKS - 1:
         return None
     shares = weights.cumsum() / weights.sum() + 1e-9  # so that rounding never picks the row
@@ -36,7 +36,8 @@ def calibration_curve(
     )
     if len(knots := np.unique(knots)) < 2:
         return None
-    basis, along = NaturalBasis(knots, True), np.linspace(*special.expit(ends), STEPS)
+    low, high = special.expit(ends)
+    basis, along = NaturalBasis(knots, True), np.linspace(low, high, STEPS)
     x, grid = basis.apply(log_odds), basis.apply(special.logit(along))
     if (found := logit_of_shares(x, 0.0, outcomes, weights)) is None:
         return None

@@ -22,9 +22,21 @@ def test_the_common_case():
     columns = ["age", "weight_loss", "ecog", "died"]
     data = LUNG.astype({"ecog": "category"})
     assert cells(data, columns, by="sex", median="weight_loss") == [
-        ["Characteristic", "Overall (n = 228)", "sex: female (n = 90)", "sex: male (n = 138)", "SMD"],
+        [
+            "Characteristic",
+            "Overall (n = 228)",
+            "sex: female (n = 90)",
+            "sex: male (n = 138)",
+            "SMD",
+        ],
         ["age, mean (SD)", "62.4 (9.1)", "61.1 (8.8)", "63.3 (9.1)", "0.25"],
-        ["weight_loss, median (IQR)", "7.0 (0.0 to 15.8)", "4.0 (0.0 to 11.0)", "8.0 (0.8 to 18.5)", "0.26"],
+        [
+            "weight_loss, median (IQR)",
+            "7.0 (0.0 to 15.8)",
+            "4.0 (0.0 to 11.0)",
+            "8.0 (0.8 to 18.5)",
+            "0.26",
+        ],
         ["  Missing", "14", "4", "10", ""],
         ["ecog, n (%)", "", "", "", "0.16"],
         ["  0", "63 (27.8)", "27 (30.0)", "36 (26.3)", ""],
@@ -33,7 +45,7 @@ def test_the_common_case():
         ["  3", "1 (0.4)", "0 (0.0)", "1 (0.7)", ""],
         ["  Missing", "1", "0", "1", ""],
         ["died, n (%)", "165 (72.4)", "53 (58.9)", "112 (81.2)", "0.50"],
-    ]  # fmt: skip
+    ]
 
 
 def test_the_numbers_are_those_of_pandas_in_any_row_order():
@@ -124,10 +136,17 @@ def test_missing_and_empty_groups():
     arm = pd.Categorical(["a", "a", "b", "b", "c", None], ["none", "c", "b", "a"], ordered=True)
     table = fr.describe({"arm": arm, "x": [2, 4, 6, 8, np.nan, 10]}, by="arm")
     assert table.tables[0].data == [
-        ["Characteristic", "Overall (n = 6)", "arm: c (n = 1)", "arm: b (n = 2)", "arm: a (n = 2)", "SMD"],
+        [
+            "Characteristic",
+            "Overall (n = 6)",
+            "arm: c (n = 1)",
+            "arm: b (n = 2)",
+            "arm: a (n = 2)",
+            "SMD",
+        ],
         ["x, mean (SD)", "6.0 (3.2)", "—", "7.0 (1.4)", "3.0 (1.4)", "2.83"],
         ["  Missing", "1", "1", "0", "0", ""],
-    ]  # fmt: skip
+    ]
     assert "Overall includes 1 with no value of arm." in table.notes
 
 

@@ -168,7 +168,7 @@ def _interaction(view: View[Any], found: Estimates, known: Mask) -> float:
     return all_at_null(gaps, None if view.covariance.df is None else view.df_resid).pvalue
 
 
-def _refit_notes(view: View[Any], refit: View[Any], name: str) -> Sequence[Note]:
+def _refit_notes(view: View[Any], refit: View[Any], name: str) -> list[Note]:
     """Aliasing and separation matter only if they reach an effect, which then says so itself."""
     skipped = (CollinearityWarning, SeparationWarning)
     notes = [n for n in refit.fit.notes if n.category not in skipped and n not in view.fit.notes]

@@ -36,7 +36,7 @@ DATA = trial()
 
 
 def assert_as_written(found, whole, ratios, rtol=1e-6):
-    """`whole` has a coefficient of the arm within each subgroup, and those end in "]" and have ":"."""
+    """The only interactions of `whole` are the arm's coefficients within each subgroup."""
     names = list(whole.params.index)
     rows = np.eye(len(names))[[":" in name for name in names]]
     test = whole.t_test(rows)
@@ -168,6 +168,18 @@ def test_an_arm_with_no_events_spoils_only_its_own_subgroup(stage, cov_type):
     alone = fr.logit("ill ~ arm", data[data["stage"] == 2]).fit().tidy(exponentiate=True)
     assert_allclose(found[LIMITS][3:], alone[LIMITS][1:], 1e-5)
     assert found.loc[1 + stage, LIMITS].isna().all() and found["p_interaction"].isna().all()
+
+
+@pytest.mark.parametrize(
+    ("model", "response"), [("coxph", "Surv(time, died)"), ("poisson", "died"), ("gee", "died")]
+)
+def test_nor_is_a_hazard_or_a_rate_ratio_of_zero_shown(model, response):
+    data = DATA.assign(died=DATA["died"] * ((DATA["stage"] > 0) | (DATA["arm"] == "control")))
+    options = {"family": "poisson", "groups": "site"} if model == "gee" else {}
+    fit = getattr(fr, model)(f"{response} ~ arm", data, **options).fit()
+    with pytest.warns(fr.DataWarning, match="'stage = 0' is not estimable: it is infinite"):
+        found = fit.subgroups("arm", "stage")
+    assert list(found[LIMITS].notna().sum(axis=1)) == [3, 0, 3, 3]
 
 
 def test_a_subgroup_with_one_arm_takes_no_part_in_the_test():
