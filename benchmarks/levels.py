@@ -216,20 +216,20 @@ def straight(title: str, rows: int, function: Any, response: str) -> Situation:
     return Situation(f"`anova_lm` of a line against a smooth, {title}", sample, pd.DataFrame, test)
 
 
-def repeated(subjects: int, joint: bool = False, df: str = "satterthwaite") -> Situation:
+def repeated(subjects: int, joint: bool = False, df: str | None = None) -> Situation:
     """The arms' difference at the last visit, or the test of the arms by the visits."""
 
-    def test(model: Any) -> float:
-        fit = model.fit(df=df)
-        last = "d + d:C(t)[T.3] = 0"
+    def test(df: str | None, model: Any) -> float:
+        fit, last = model.fit(df=df), "d + d:C(t)[T.3] = 0"
         return rejects(fit.anova().loc["d:C(t)", "PR(>F)"] if joint else fit.t_test(last).pvalue)
 
     what = "arm by visit" if joint else "the last visit"
     return Situation(
-        f"`gls`, {subjects} subjects with dropout, {what}" + f', `df="{df}"`' * (df[0] == "k"),
+        f"`gls`, {subjects} subjects with dropout, {what}" + f', `df="{df}"`' * bool(df),
         partial(samples.visits, subjects=subjects),
         model(fr.gls, "y ~ baseline + d * C(t)", groups="g", time="t"),
-        test,
+        partial(test, df),
+        partial(test, "satterthwaite") if joint and not df else None,
     )
 
 
@@ -245,14 +245,14 @@ DID, TRIAL = model(fr.feols, "y ~ d | g + t"), "y ~ d + x"
 POISSON, MEDIAN = model(fr.poisson, "y ~ x"), {"vcov": "robust"}
 
 
-def with_gaps(name: str, response: str, formula: str, **options: Any) -> Situation:
-    """The slope of `x` from ten imputations, beside that from the complete cases."""
-    build, test = model(getattr(fr, name), f"{formula} ~ x + z + d"), interval("x", 0.5)
+def with_gaps(name: str, response: str, left: str, test: Test, **options: Any) -> Situation:
+    """A slope from ten imputations, beside that from the complete cases, which is biased."""
+    build = model(getattr(fr, name), f"{left} ~ x + z + d")
     return Situation(
         f"`{name}` on imputed data, beside complete cases",
         partial(samples.incomplete, response=response),
         lambda data: data,
-        lambda data: test(build(fr.impute(data, 10, **options))),
+        lambda data: test(build(fr.impute(data, 10, iterations=5, **options))),
         lambda data: test(build(data)),
     )
 
@@ -525,9 +525,22 @@ SITUATIONS = {
     "gee-10": equations(10),
     "gee-20": equations(20),
     "gee-50": equations(50),
-    "imputed-linear": with_gaps("ols", "number", "y"),
-    "imputed-logistic": with_gaps("logit", "event", "y"),
-    "imputed-cox": with_gaps("coxph", "time", "Surv(time, event)", outcome="Surv(time, event)"),
+    "imputed-linear": with_gaps("ols", "number", "y", interval("x", 0.5)),
+    "imputed-logistic": with_gaps("logit", "event", "y", interval("z", 0.3)),
+    "imputed-cox": with_gaps(
+        "coxph", "time", "Surv(time, event)", interval("z", 0.3), outcome="Surv(time, event)"
+    ),
+    "imputed-visits": Situation(
+        "`gls` on imputed visits, a third of the last missed",
+        samples.dropouts,
+        lambda data: fr.gls(
+            "y ~ baseline + arm * C(visit)",
+            fr.impute(data, 5, groups="g", iterations=2),
+            groups="g",
+            time="visit",
+        ),
+        interval("arm:C(visit)[T.3]", 0.9),
+    ),
     "weak": weak("10 irrelevant instruments", "y ~ 1 | x ~ C(judge)", strength=0.0),
     "rather-weak": weak("One instrument, with an F near 5", "y ~ 1 | x ~ z", strength=0.13),
     "unidentified": weak(

@@ -127,10 +127,10 @@ def test_classes_with_a_random_term_are_sent_to_clusters():
 
 def test_a_structure_for_residuals_is_sent_to_models_that_fit():
     message = message_of("y ~ g + us(g | id)", model=fr.mixedlm)
-    assert "mixedlm with (1 | id)" in message and 'groups="id"' in message
-    random = quietly(fr.mixedlm("y ~ g + (1 | id)", DATA).fit)
-    clustered = fr.ols("y ~ g", DATA).fit(cov_type="cluster", groups="id")
-    assert_allclose(random.params[:3], clustered.params)
+    assert 'gls(formula, data, groups="id", time="visit")' in message
+    data = DATA.assign(visit=DATA.groupby("id").cumcount())
+    fit = fr.gls("y ~ g", data, groups="id", time="visit", correlation="exchangeable").fit()
+    assert_allclose(fit.params, fr.ols("y ~ g", DATA).fit().params)
 
 
 @pytest.mark.parametrize(("slope", "count"), [("a", 1), ("g", 1), ("z", 2)])

@@ -48,8 +48,9 @@ _INSTEAD = {
     ("pol",): "Write poly(x, 2, raw=True).",
     ("lsp",): "For a linear spline, write bs(x, degree=1, knots=[5]).",
     ("us", "un", "cs", "csh", "ar1", "ar1h", "toep", "toeph", "ad", "adh", "corAR1", "Error"): (
-        'Leave the term out, and use gls(formula, data, groups="id", time="visit"), with any '
-        'correlation= of "unstructured", "ar1", "exchangeable" and "toeplitz".'
+        "For the covariance of residuals, leave the term out, and use "
+        'gls(formula, data, groups="id", time="visit"). Its correlation= is "unstructured", "ar1", '
+        '"exchangeable" or "toeplitz".'
     ),
     ("strata",): "For an intercept in each stratum, write C(x), or absorb it in feols or feglm.",
     ("interaction",): "Write a:b.",

@@ -18,6 +18,7 @@ from formreg.storage.codec import (
 from formreg.storage.schema import DEGREES
 
 DF_METHODS = ("satterthwaite", "kenward-roger")
+LEAST_FACTOR = 0.95  # below which Fai and Cornelius's F rejects over 7% at the 5% level
 
 
 @dataclass(frozen=True)
@@ -76,9 +77,21 @@ class KenwardRoger:
         return VarianceChanges(self.changes).suits(rank) and has_shape(self.to_plain, rank, rank)
 
 
-def check_df(df: str, reml: bool, sandwich: bool) -> None:
+@dataclass(frozen=True)
+class ScaledJointTests(VarianceChanges):
+    """Satterthwaite's, but a joint test on few subjects is scaled as Kenward and Roger's is.
+
+    The rows' t statistics share one estimated covariance, for which Fai and Cornelius do not allow.
+    """
+
+    def joint(self, roots: Floats) -> tuple[float, float]:
+        scaled = KenwardRoger(self.changes, np.eye(roots.shape[1])).joint(roots)
+        return super().joint(roots) if scaled[0] >= LEAST_FACTOR else scaled
+
+
+def check_df(df: str | None, reml: bool, sandwich: bool) -> None:
     """Refuse a method of degrees of freedom that does not suit the fit."""
-    check_choice("df", df, DF_METHODS)
+    check_choice("df", df, (*DF_METHODS, None))
     if df == "kenward-roger" and not reml:
         raise FormregError('df="kenward-roger" needs a fit by REML, and not by maximum likelihood.')
     if df == "kenward-roger" and sandwich:
@@ -103,9 +116,12 @@ def df_remarks(covariance: Covariance) -> list[str]:
     """Which degrees of freedom a linear model's tests have."""
     if isinstance(covariance.satterthwaite, KenwardRoger):
         return ["The errors and the degrees of freedom are Kenward and Roger's."]
+    if isinstance(covariance.satterthwaite, ScaledJointTests):
+        return ["The tests use Satterthwaite's df, and joint ones on few subjects Hotelling's F."]
     return ["The tests use Satterthwaite's degrees of freedom."] * bool(covariance.satterthwaite)
 
 
 DEGREES["kenward_roger"] = (KenwardRoger, {"changes": ARRAY, "to_plain": ARRAY})
+DEGREES["scaled_joint"] = (ScaledJointTests, {"changes": ARRAY})
 DEGREES["variances"] = (VarianceChanges, {"changes": ARRAY})
 DEGREES["groups"] = (BetweenGroups, {"axes": sequence(ARRAY), "df": ARRAY})

@@ -18,6 +18,7 @@ from formreg.families.links import IDENTITY
 from formreg.fitting.fit import Fit
 from formreg.fitting.least_squares import ordinary_least_squares
 from formreg.models.mixed.satterthwaite import (
+    ScaledJointTests,
     VarianceChanges,
     by_kenward_roger,
 )
@@ -59,7 +60,7 @@ class Options(NamedTuple):
     correlation: str
     by_time: bool
     reml: bool
-    df: str
+    df: str | None
 
 
 def estimate(options: Options, rows: DesignRows) -> Fit[Likelihood]:
@@ -81,7 +82,7 @@ def estimate(options: Options, rows: DesignRows) -> Fit[Likelihood]:
     matrix = structure.matrix(position)
     scale = float(matrix.diagonal().mean())
     root = profile.root / np.sqrt(scale)
-    changes = VarianceChanges(profile.changes(directions))
+    changes = (VarianceChanges if options.df else ScaledJointTests)(profile.changes(directions))
     covariance = replace(
         start.covariance, root=basis.to_params @ root, scale=scale, satterthwaite=changes
     )

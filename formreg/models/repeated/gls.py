@@ -67,7 +67,7 @@ class GLSView(RepeatedView[Likelihood]):
         if reml == self.details.reml:
             return None
         origin = self.source("anova_lm")
-        options = self.options("anova_lm")._replace(reml=reml, df="satterthwaite")
+        options = self.options("anova_lm")._replace(reml=reml, df=None)
         fit = estimate(options, rows := origin.rows.fresh())
         fit = fit.with_covariance(origin.choice, rows, False) if origin.choice else fit
         return self.result_type(fit, self.record, origin)
@@ -168,7 +168,7 @@ class GLS(RepeatedModel):
         self,
         *,
         reml: bool = True,
-        df: str = "satterthwaite",
+        df: str | None = None,
         cov_type: str | None = None,
         groups: Any = None,
         cov_kwds: Mapping[str, Any] | None = None,
@@ -182,9 +182,10 @@ class GLS(RepeatedModel):
         ----------
         reml : bool
             False maximises the full likelihood, which underestimates variances with few subjects.
-        df : {"satterthwaite", "kenward-roger"}
+        df : {"satterthwaite", "kenward-roger"}, optional
             The degrees of freedom of tests. Kenward and Roger's method, in its linear form, also
-            widens the errors to allow for estimating the covariance.
+            widens the errors to allow for estimating the covariance. The default is
+            Satterthwaite's, but a joint test on too few subjects for that is Hotelling's.
         cov_type : {"nonrobust", "cluster", "CR1", "CR2", "CR3"}, optional
             The clustered kinds hold even if the covariance of the visits is wrong.
         groups, cov_kwds, use_t, progress, disp

@@ -7,6 +7,8 @@ from matplotlib.figure import Figure
 from scipy import stats
 from visits import SETS, R, trial_fit
 
+import formreg as fr
+
 ORDER = [0, 8, 1, 2, 3, 4, 5, 6, 7]  # of R's coefficients among formreg's
 INTERACTION = np.eye(9)[5:8]
 
@@ -41,7 +43,7 @@ def assert_same_means(fit, case):
 
 @each(R["mmrm"])
 def test_the_fit_and_satterthwaites_tests_are_mmrms(case):
-    fit = fit_of(case)
+    fit = fit_of(case, df="satterthwaite")
     assert_same_tests(fit, case)
     close(fit.llf, case["llf"], 1e-9)
     close(fit.residual_covariance, case["covariance"], 1e-5)
@@ -90,11 +92,17 @@ def test_two_visits_give_the_paired_t_test(correlation, df):
     close(fit.tidy().loc[1, ["statistic", "p_value", "df"]], [*paired, len(wide) - 1])
 
 
-def test_with_every_visit_kenward_and_rogers_joint_test_is_hotellings():
-    data = SETS["depression"]
+def test_with_enough_subjects_the_default_is_satterthwaites():
+    assert_same_tests(trial_fit(), R["mmrm"][0])
+
+
+@pytest.mark.parametrize("df", [None, "kenward-roger"])
+def test_with_few_subjects_and_every_visit_a_joint_test_is_hotellings(df, tmp_path):
+    data = SETS["depression"].query("patient < 40")
     wide = data.pivot(index="patient", columns="month", values="bdi").dropna()
     whole = data[data["patient"].isin(wide.index)]
-    row = trial_fit(whole, "bdi ~ C(month)", fit={"df": "kenward-roger"}).anova().iloc[0]
+    trial_fit(whole, "bdi ~ C(month)", fit={"df": df}).save(tmp_path / "model.json")
+    row = fr.load(tmp_path / "model.json").anova().iloc[0]
     changes, count = np.diff(wide), len(wide)
     squared = count * changes.mean(0) @ np.linalg.solve(np.cov(changes.T), changes.mean(0))
     close(row[["F", "df_denom"]], [squared * (count - 3) / (3 * (count - 1)), count - 3])

@@ -119,8 +119,3 @@ def test_dates_in_place_of_planned_visits_are_refused(model):
 def test_clusters_must_hold_whole_subjects(model):
     with pytest.raises(fr.DataError, match="hold each subject whole"):
         trial_fit(model=model, fit={"cov_type": "cluster", "groups": "month"})
-
-
-def test_mmrms_way_of_writing_the_covariance_points_to_the_options():
-    with pytest.raises(fr.FormulaError, match=r'use gls\(formula, data, groups="id"'):
-        trial_fit(formula="bdi ~ arm + us(month | patient)")
