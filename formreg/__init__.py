@@ -26,9 +26,9 @@ from formreg.base.errors import (
 )
 from formreg.base.version import VERSION as __version__
 from formreg.baseline.describe import BaselineTable, describe
-from formreg.causal.curves import Effects
-from formreg.causal.did import DidResult, did
-from formreg.causal.treatment import TreatmentEffectResult, treatment_effect
+from formreg.causal.adjusted.treatment import TreatmentEffectResult, treatment_effect
+from formreg.causal.staggered.curves import Effects
+from formreg.causal.staggered.did import DidResult, did
 from formreg.fitting.hints import no_attribute as _no_attribute
 from formreg.imputation.imputations import Imputations
 from formreg.imputation.impute import impute

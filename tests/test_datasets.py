@@ -8,8 +8,8 @@ import formreg as fr
 
 
 def test_the_names():
-    names = """anes96 cbpp cigarettes depression doctors grunfeld guns infert longley lung mgus
-        nhanes owls penguins randhie sleepstudy statecrime wine"""
+    names = """anes96 castle cbpp cigarettes depression doctors grunfeld guns infert longley lung
+        mgus nhanes nhefs owls penguins randhie sleepstudy statecrime wine"""
     assert fr.datasets.names() == names.split()
 
 
@@ -49,5 +49,5 @@ def test_each_load_is_a_fresh_copy():
 
 
 def test_an_unknown_name_lists_the_known_ones():
-    with pytest.raises(fr.FormregError, match=r"'anes96', 'cbpp'.*not 'iris'"):
+    with pytest.raises(fr.FormregError, match=r"'anes96', 'castle'.*not 'iris'"):
         fr.datasets.load("iris")

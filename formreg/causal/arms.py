@@ -40,7 +40,7 @@ class Step(NamedTuple):
 
 
 class Weights(NamedTuple):
-    """Each row's weight in a mean, and its derivative in the log-odds of treatment, if it has one."""
+    """Each row's weight in a mean, and any derivative of it in the log-odds of treatment."""
 
     values: Floats
     slopes: Floats | None = None

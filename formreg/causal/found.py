@@ -16,7 +16,7 @@ from formreg.inference.estimates import Estimates, Joint
 from formreg.inference.pooling import pooled
 from formreg.numerics.arrays import Floats
 from formreg.storage import schema
-from formreg.storage.codec import ARRAY, LABEL, TEXT, mapping, record, sequence
+from formreg.storage.codec import ARRAY, FLOAT, LABEL, TEXT, mapping, record, sequence
 
 
 @dataclass(frozen=True)
@@ -49,12 +49,13 @@ class Values:
 class Found:
     """The estimates by their names, of which "effect" is the main one.
 
-    `tables` has any other numbers, as the columns of frames.
+    `formulas` starts with the outcome's. `tables` has any other numbers, as the columns of frames.
     """
 
-    formula: str
+    formulas: Sequence[str]
     record: Record
     facts: Mapping[str, str]
+    counts: Mapping[str, float]
     values: Mapping[str, Values]
     notes: tuple[Note, ...]
     tables: Mapping[str, Mapping[str, Sequence[Any]]]
@@ -75,9 +76,10 @@ def estimates_of(each: Sequence[Found], name: str) -> Estimates:
 _COLUMNS = mapping(sequence(LABEL))
 FOUND = record(
     Found,
-    formula=TEXT,
+    formulas=sequence(TEXT),
     record=record(Record, **schema.RECORD),
     facts=mapping(TEXT),
+    counts=mapping(FLOAT),
     values=mapping(record(Values, labels=_COLUMNS, values=ARRAY, covariance=schema.COVARIANCE)),
     notes=schema.FIT["notes"],
     tables=mapping(_COLUMNS),

@@ -37,11 +37,14 @@ class Side(NamedTuple):
         Each cluster's share of this side's mean.
     fitted : (values,) array
         The leverage that any covariates add, on average.
+    spreads : (values,) array
+        The variance of a cluster's own mean, in units that both sides share.
     """
 
     scores: Floats
     shares: Floats
     fitted: Floats
+    spreads: Floats
 
     @property
     def leverages(self) -> Floats:
@@ -111,9 +114,9 @@ class Influence:
     def _degrees(self) -> tuple[Floats, float, Floats]:
         """Satterthwaite's for each value, a Wishart's for all, and the plain variances' bias.
 
-        The working model gives each cluster's mean the same variance.
+        The working model gives the means of one side's clusters the same variance.
         """
-        variances = np.hstack([side.shares**2 for side in self.sides])
+        variances = np.hstack([side.shares**2 * side.spreads[:, None] for side in self.sides])
         left = 1 - np.hstack([side.leverages for side in self.sides])
         copies = np.tile(np.ones(self.scores.shape[1]) * self.copies, len(self.sides))
         variances = np.nan_to_num(ratio(variances, (variances @ copies)[:, None]))

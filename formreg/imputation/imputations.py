@@ -88,7 +88,7 @@ class Imputations(Completed, Sequence[pd.DataFrame]):
         for frame in frames:
             moves = np.zeros(len(frame))
             moves[rows] = by * _chosen(frame, where)[rows]
-            frame.isetitem(place, frame.iloc[:, place] + moves)  # type: ignore[arg-type]
+            frame.isetitem(place, frame.iloc[:, place] + moves)
         rows_text = f" where {where}" if isinstance(where, str) else " in the chosen rows"
         text = f"The imputed {column} is shifted by {by:g}{rows_text * (where is not None)}."
         return with_history(frames, replace(self._history, shifts=(*self._history.shifts, text)))

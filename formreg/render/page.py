@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import base64
 import io
+import os
 import warnings
 from dataclasses import dataclass
 from importlib import resources
+from pathlib import Path
 from typing import NamedTuple
 
+from formreg.base.errors import FormregError
 from formreg.base.extras import require
 from formreg.base.replacing import Kind
 from formreg.render.cells import Sheet, one_line
@@ -54,6 +57,14 @@ class _Picture(NamedTuple):
     width: int
     height: int
     caption: Caption
+
+
+def check_path(path: str | os.PathLike[str]) -> None:
+    """Refuse a file that is not named as a web page is."""
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise FormregError(
+            f"A report is a web page, so end {path} in .html. summary().save() has other formats."
+        )
 
 
 def check_extra() -> None:

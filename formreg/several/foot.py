@@ -21,7 +21,7 @@ from formreg.results.labels import (
 )
 from formreg.results.showing.description import parameter_heading
 from formreg.results.view import own_view
-from formreg.several.journal_layout import CENSORED, FIXED_EFFECTS, SLOPES
+from formreg.several.journal_layout import CENSORED, COMPARED, FIXED_EFFECTS, SLOPES
 from formreg.several.side_by_side import FootCell
 
 Foot = dict[str, list[FootCell]]  # under each heading, a cell for each fit
@@ -68,9 +68,10 @@ def _family_parameters(fit: Any) -> dict[str, FootCell]:
     return {parameter_heading(view.family, k): float(v) for k, v in values.items() if k != "alpha"}
 
 
-def censored_rows(models: Sequence[Description]) -> Foot:
-    """How many rows of each fit are at a limit."""
-    return {heading: [model.facts.get(heading, "") for model in models] for heading in CENSORED}
+def counted_rows(models: Sequence[Description]) -> Foot:
+    """How many rows of each fit are at a limit, and how many units an effect compares."""
+    headings = (*CENSORED, *COMPARED)
+    return {heading: [model.facts.get(heading, "") for model in models] for heading in headings}
 
 
 def alpha_rows(fits: Sequence[Any]) -> Foot:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -34,23 +34,17 @@ RATIOS = {
 }
 
 
-class SelfDescribed(ABC):
-    """A result of formreg's that is no regression, and so describes itself for a table."""
-
-    @abstractmethod
-    def description(self, alpha: float) -> Description:
-        """The values that tables are made from."""
-
-
 def is_foreign(fit: Any) -> bool:
     """Whether this is a fit from another library that a table can show."""
     return own_view(fit) is None and all(hasattr(fit, name) for name in MEMBERS)
 
 
+@singledispatch
 def describe_foreign(fit: Any, alpha: float, look: Look, known: Sequence[Label]) -> Description:
-    """The fit's description. Its coefficients share the rows of the `known` ones named alike."""
-    if isinstance(fit, SelfDescribed):
-        return fit.description(alpha)
+    """The fit's description. Its coefficients share the rows of the `known` ones named alike.
+
+    A result of formreg's that is no regression registers a way of its own.
+    """
     model = getattr(fit, "model", None)
     tidy, remarks = _coefficients(fit, model), []
     if (limits := _own_limits(fit, alpha, tidy.index)) is None:

@@ -36,6 +36,7 @@ from formreg.several.side_by_side import (
 
 CENSORED = ("Left-censored", "Right-censored")
 EVENTS = ("Subjects", "Clusters", "Sets", "Trials", "Events", "Competing events", "Cases")
+COMPARED = ("Units", "Treated", "Clusters")
 COUNTS = ("N", *EVENTS, *CENSORED)  # the foot's rows that hold for unadjusted fits too
 FIXED_EFFECTS, SLOPES = ABSORBED = " fixed effects", " slopes"  # as do those that end in these
 WITHOUT_INTERACTIONS = (

@@ -336,7 +336,8 @@ def _model_notes(
     ):
         notes.append(f"{ratios_text(with_ratios, model.ratio).capitalize()}.")
     if look.ratios and not model.ratio:
-        notes.append("Coefficients, and not ratios.")
+        what = "Differences" if "Treatment" in model.facts else "Coefficients"
+        notes.append(f"{what}, and not ratios.")
     if look.ratios and model.ratio:  # a journal's ratios leave out the ancillary parameters
         notes += ratio_notes(
             (x for x in model.labels if not (look.journal and x.ancillary)), rename

@@ -29,7 +29,7 @@ from formreg.several.foot import (
     Foot,
     absorbed_rows,
     alpha_rows,
-    censored_rows,
+    counted_rows,
     estimated_alpha,
     family_rows,
     group_names,
@@ -240,11 +240,14 @@ def _foot(
         if set(cells) != {""}:
             foot.setdefault("N" if journal and name == "nobs" else STATISTICS[name], cells)
         if name == "nobs":
-            foot |= censored_rows(models)
+            foot |= counted_rows(models)
             counts = [
                 follow_up_counts(fit) or (event_counts(fit) if journal else {}) for fit in fits
             ]
-            foot |= {key: [own.get(key, "") for own in counts] for key in EVENTS}
+            for key in EVENTS:  # a model of repeated measures has given its subjects already
+                known = zip(counts, foot.pop(key, [""] * len(fits)), strict=True)
+                foot[key] = [own.get(key, cell) for own, cell in known]
+            foot["Imputations"] = [model.facts.get("Imputations", "") for model in models]
     for heading, find in info.items():
         foot[str(heading)] = _info(fits, heading, find)
     return {heading: cells for heading, cells in foot.items() if set(cells) != {""}}

@@ -75,7 +75,7 @@ def _from_format_2(document: Document) -> None:
         document["measured"]["profiles"] = None
     if details.get("instruments"):
         details["instruments"] |= {"conditional": {}, "anderson_rubin": None}
-    details |= {"full_llf": "nan", "variance_root": None, "corrected": False}
+    details |= {"full_llf": "nan", "variance_root": None, "corrected": False, "staggering": None}
     document["design"] |= {"parts": {}, "strata": None, "baseline": False}
     document["design"]["response"] |= {"with_trials": False, "causes": [], "censored": []}
     document["family"].setdefault("estimated", False)

@@ -31,6 +31,7 @@ def test_every_exported_model_is_in_the_table():
     arguments = {f: getattr(f, "__annotations__", {}) for f in exported if callable(f)}
     models = {f for f, names in arguments.items() if {"formula", "data"} <= set(names)}
     others = {fr.survfit, fr.phreg}  # curves with no coefficients, and another call for coxph
+    others |= {fr.did}  # an effect with no coefficients, whose members tests/causal checks
     assert models - others == {case.model for case in (*CASES, *TIMED_CASES)}
 
 

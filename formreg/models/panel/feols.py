@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, cast
@@ -55,6 +56,7 @@ from formreg.models.panel.instrumented import AbsorbedSquares, InstrumentedFit
 from formreg.models.panel.instruments import SAVED_TESTS, InstrumentTests
 from formreg.models.panel.pruning import pruned
 from formreg.models.panel.result import ABSORBED, Absorbing, absorbed_facts
+from formreg.models.panel.staggering import SAVED_STAGGERING, may_be_staggered, staggering
 from formreg.models.panel.two_stage import Stages, check_identified
 from formreg.models.panel.view import AbsorbingView
 from formreg.numerics.absorbed.within import Regression, absorb
@@ -74,6 +76,14 @@ class FeolsView(AbsorbingView, OLSView):
     """Weak instruments change the test of their coefficient."""
 
     details: AbsorbedSquares
+
+    @cached_property
+    def full_details(self) -> AbsorbedSquares:
+        """Only a summary or a file looks for a staggered treatment, so a fit pays nothing."""
+        if self.origin is not None and may_be_staggered(self.origin.rows):
+            with suppress(DataError):  # the frame has changed since
+                return replace(self.details, staggering=staggering(self.solution("")))
+        return self.details
 
     @property
     def weakly_identified(self) -> bool:
@@ -96,7 +106,12 @@ class FeolsResult(OLSResult, Absorbing):
     _view_type = FeolsView
     _view: FeolsView
     _saved_details = record(
-        AbsorbedSquares, **SQUARES, **ABSORBED, within=FLOAT, instruments=optional(SAVED_TESTS)
+        AbsorbedSquares,
+        **SQUARES,
+        **ABSORBED,
+        within=FLOAT,
+        instruments=optional(SAVED_TESTS),
+        staggering=SAVED_STAGGERING,
     )
     _needs = "absorbed factors or instruments, as feols fits"
 
@@ -214,6 +229,10 @@ class FeolsResult(OLSResult, Absorbing):
         hidden = ("llf", "aic", "bic") if self._view.details.instruments else ()
         statistics = super()._printed_statistics()
         return {name: value for name, value in statistics.items() if name not in hidden}
+
+    def _summary_methods(self) -> list[str]:
+        found = self._view.full_details.staggering
+        return [*super()._summary_methods(), *([found.remark] if found else [])]
 
     def _facts(self) -> dict[str, str]:
         formula, facts = self._view.design.formula, super()._facts()

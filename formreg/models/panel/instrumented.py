@@ -20,6 +20,7 @@ from formreg.inference.hypotheses.wald import WaldTest, joint_test, singular_tex
 from formreg.inference.parameters import Parameters
 from formreg.models.panel.anderson_rubin import AndersonRubin
 from formreg.models.panel.instruments import InstrumentTests
+from formreg.models.panel.staggering import Staggering
 from formreg.models.panel.two_stage import Stages
 from formreg.numerics.arrays import Floats, Mask, ratio
 
@@ -39,6 +40,7 @@ class AbsorbedSquares(Squares):
     absorbed: int
     dropped: Dropped
     instruments: InstrumentTests | None = None
+    staggering: Staggering | None = None
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,8 @@ HEADINGS = {name: "p" for name in P_VALUES if not name.endswith("pvalue")} | {
     "statistic": "Statistic",
     "conf_low": "CI low",
     "conf_high": "CI high",
+    "simultaneous_low": "Band low",
+    "simultaneous_high": "Band high",
     "odds_ratio": "Odds ratio",
     "sum_sq": "Sum of squares",
     "mean_sq": "Mean square",

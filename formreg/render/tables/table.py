@@ -114,3 +114,8 @@ class Summary(_Printable):
 
     def _published(self) -> Sheet:
         return self._readable
+
+
+def published(summary: Summary) -> Sheet:
+    """Its readable form, for a page that holds several."""
+    return summary._readable

@@ -98,7 +98,7 @@ def describe(
     """The description of a fit, given its model's own facts, statistics and remarks."""
     covariance, formula = fit.covariance, fit.predictor.design.formula
     facts = (
-        _response_facts(fit.predictor) | _row_facts(record) | _offset_facts(formula) | dict(facts)
+        _response_facts(fit.predictor) | row_facts(record) | _offset_facts(formula) | dict(facts)
     )
     if covariance is not None:
         facts["Covariance"] = covariance_text(covariance)
@@ -178,7 +178,7 @@ def _response_facts(predictor: Predictor) -> dict[str, str]:
     return facts
 
 
-def _row_facts(record: Record) -> dict[str, str]:
+def row_facts(record: Record) -> dict[str, str]:
     tally = record.tally
     facts = {"Observations": numbers.count(tally.observations)}
     if lost := tally.incomplete + tally.weightless:

@@ -3,23 +3,34 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from formreg.design.design import Design
+from formreg.design.language.formula import Formula
 from formreg.fitting.fit import Record, described
+
+
+def env_option(formula: Formula) -> dict[str, Any]:
+    """The option `env`, if the formula needs it."""
+    used = any(node.named("env", "call") for node in formula.factors.values())
+    return {"env": described(formula.env)} if used else {}
 
 
 def recipe(design: Design, record: Record, folds: Mapping[str, Any]) -> str:
     """The calls that repeat the fit. `...` stands for values that were passed beside the data."""
-    options = dict(record.options)
-    formula = design.formula
-    if any(node.named("env", "call") for node in formula.factors.values()):
-        options["env"] = described(formula.env)
-    model = _call(f"fr.{record.model}", options, repr(" ".join(formula.text.split())), "data")
+    record = replace(record, options={**record.options, **env_option(design.formula)})
+    return calls([design.formula.text], record, folds)
+
+
+def calls(formulas: Sequence[str], record: Record, folds: Mapping[str, Any]) -> str:
+    """The same, for a model of these formulas."""
+    texts = (repr(" ".join(text.split())) for text in formulas)
+    model = _call(f"fr.{record.model}", record.options, *texts, "data")
     lines = ["import formreg as fr", "", f"model = {model}"]
     lines.append(f"fit = {_call('model.fit', record.fit_options)}")
     if folds:

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from numbers import Integral
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -105,11 +104,7 @@ class Reporting(Describing[Details]):
         focus : str or list, optional
             The variables that the study is about. Their effects and means are always shown.
         """
-        if Path(path).suffix.lower() not in (".html", ".htm"):
-            raise FormregError(
-                f"A report is a web page, so end {path} in .html. "
-                "summary().save() has other formats."
-            )
+        page.check_path(path)
         if cv is None and groups is not None:
             raise FormregError("groups= is for the cross-validation, which cv=None leaves out.")
         page.check_extra()

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from formreg.causal.averages import Cells
-from formreg.causal.cells import Comparison
 from formreg.causal.found import Values
+from formreg.causal.staggered.averages import Cells
+from formreg.causal.staggered.cells import Comparison
 
 Columns = dict[str, list[Any]]
 
@@ -44,6 +44,7 @@ def summaries(
     others += [(own.start, period, np.nan) for own in missed for period in own.periods]
     cohorts, periods, estimates = map(list, zip(*others, strict=True))
     return values, {
+        "periods": {"time": names.tolist()},
         "event_study": {"event_time": bases, "estimate": [0.0] * len(bases)},
         "cells": {
             "cohort": names[cohorts].tolist(),

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from formreg.base import progress as bar
@@ -17,18 +18,21 @@ from formreg.base.errors import (
     notes_once,
     warn,
 )
-from formreg.causal.adjusting import METHODS, Held, adjusted
+from formreg.causal.adjusted.adjusting import ARMS, METHODS, Held, adjusted
+from formreg.causal.adjusted.plots import EDGES, BalancePlot, OverlapPlot
 from formreg.causal.arms import ESTIMANDS
 from formreg.causal.model import Part, chosen, of_each
-from formreg.causal.result import EffectResult, with_method
+from formreg.causal.result import EffectResult, Reported, sheet_of, with_method
 from formreg.design.response import ResponseSpec
 from formreg.families.distributions.binomial import Binomial
 from formreg.families.exponential import ExponentialFamily
 from formreg.families.links import LOG, LOGIT
 from formreg.families.naming import family_named
+from formreg.fitting.fit import described
 from formreg.fitting.hints import hinting
 from formreg.fitting.model import Inputs, no_rows_kept
 from formreg.models.glm.glm import family_options, response_of
+from formreg.render.plots import canvas
 
 NAME = "treatment_effect"
 
@@ -40,6 +44,11 @@ class TreatmentEffectResult(EffectResult):
     _held: Sequence[Held] = ()
 
     _title = "Effect of a treatment"
+    _assumes = (
+        "The effect is a difference of mean outcomes: over everybody (ATE), the treated (ATT), or "
+        "those who could well have been in either arm (overlap). It assumes that the covariates "
+        "hold every common cause of the treatment and the outcome, which the data cannot show."
+    )
 
     @property
     def fits(self) -> list[Self]:
@@ -59,16 +68,80 @@ class TreatmentEffectResult(EffectResult):
         return pd.Series(held.propensities, held.index, name="propensity", copy=True)
 
     def means(self, alpha: float = 0.05) -> pd.DataFrame:
-        """The mean outcome if nobody in the population were treated, and then if everybody were."""
+        """The population's mean outcome if nobody were treated, and then if everybody were."""
         found = self._estimates("means")
         return with_method(found, found.tidy(alpha).drop(columns=["statistic", "p_value"]))
 
     def ratio(self, alpha: float = 0.05) -> pd.DataFrame:
         """The ratio of those means, such as a risk ratio. It is tested as a logarithm."""
-        if any("ratio" not in own.values for own in self._each):
+        if not self._has_ratio:
             raise DataError("A ratio needs both means to be positive. See means().")
         found = replace(self._estimates("ratio"), link=LOG)
         return with_method(found, found.tidy(alpha))
+
+    def balance(self) -> pd.DataFrame:
+        """Each covariate's standardised difference, `before` and `after` weighting.
+
+        It is the treated's mean less the controls', over the root of their mean variance. The rows
+        are the data's own columns that either formula reads, and their levels.
+        ``attrs["effective_sizes"]`` has Kish's effective size of each arm at both stages.
+        """
+        each = [pd.DataFrame(dict(own.tables["balance"])) for own in self._each]
+        table = pd.concat(each).groupby("covariate", sort=False).mean()
+        sizes = [pd.DataFrame(dict(own.tables["sizes"]), list(ARMS)) for own in self._each]
+        mean = pd.concat(sizes).groupby(level=0).mean()
+        said = (
+            f"{stage}, {own['treated']:,.0f} treated and {own['controls']:,.0f} controls"
+            for stage, own in mean.items()
+        )
+        notes = [
+            "Standardised differences, before and after weighting.",
+            f"Effective sizes: {'; '.join(said)}.",
+        ]
+        if self._each[0].record.fit_options["method"] == "standardization":
+            notes.append("Standardisation does not itself use the weights.")
+        table.attrs |= {"effective_sizes": mean.to_dict(), "notes": tuple(notes)}
+        table.attrs["headings"] = {"before": "Before", "after": "After"}
+        return table
+
+    def plot_balance(self, *, ax: Any = None) -> Any:
+        """Plot `balance()`, with the largest differences on top, and give the Axes."""
+        if (table := self.balance()).empty:
+            raise DataError("The formulas have no covariates, so there is no balance to plot.")
+        return canvas.show(BalancePlot(table), ax)
+
+    def plot_overlap(self, *, ax: Any = None) -> Any:
+        """Plot a histogram of each arm's propensities, one above the other, and give the Axes."""
+        if not self._held:
+            raise no_rows_kept("plot_overlap()")
+        return canvas.show(self._overlap(), ax)
+
+    def _overlap(self) -> OverlapPlot:
+        totals = np.zeros((len(ARMS), len(EDGES) - 1))
+        for held in self._held:
+            for total, arm in zip(totals, (~held.treated, held.treated), strict=True):
+                total += np.histogram(held.propensities[arm], EDGES, weights=held.sampling[arm])[0]
+        shares = totals / totals.sum(axis=1, keepdims=True)
+        return OverlapPlot(shares, self._each[0].facts["Treatment"])
+
+    def _reported(self) -> Reported:
+        reading = "The mean outcome if nobody were treated, and if everybody were."
+        found = Reported({"Means": sheet_of(reading, self.means())}, [], {})
+        if self._each[0].facts["Family"] != "gaussian" and self._has_ratio:
+            found.tables["Ratio"] = sheet_of("The second mean over the first.", self.ratio())
+        if not (table := self.balance()).empty:
+            found.plots.append(BalancePlot(table))
+            reading = "How far the treated differ from the controls, in standard deviations."
+            found.tables["Balance"] = sheet_of(reading, table, "%.3f")
+        if self._held:
+            found.plots.append(self._overlap())
+        else:
+            found.left_out["A saved model holds no rows of data."] = ["The plot of overlap"]
+        return found
+
+    @property
+    def _has_ratio(self) -> bool:
+        return all("ratio" in own.values for own in self._each)
 
     def _one(self, purpose: str) -> Held:
         if not self._held:
@@ -160,8 +233,8 @@ def treatment_effect(
     data : DataFrame or Imputations
         It must be in memory. Both formulas use the rows that are complete in both.
     estimand : {"ATE", "ATT", "overlap"}
-        Whom the effect is averaged over: everybody, the treated, or those who could well have been
-        in either arm.
+        Whom the effect is averaged over: everybody, the treated, or those who could well have
+        been in either arm.
     family, link, event
         Those of the outcome, as for `glm`. The effect is always a difference of means.
     treated : optional
@@ -183,6 +256,7 @@ def treatment_effect(
             f'{NAME} takes no {base.name} family. Use "gaussian", "binomial" or "poisson".'
         )
     options = {"estimand": estimand, **family_options(family, link, None, event)}
+    options |= {} if treated is None else {"treated": described(treated)}
 
     def build(frame: Any) -> list[Part]:
         inputs = Inputs(outcome, frame, weights, freq_weights, missing, env, subset=subset)

@@ -21,31 +21,45 @@ from formreg.base.errors import (
     notes_once,
     warn,
 )
-from formreg.causal.averages import Cells
-from formreg.causal.cells import METHODS, Comparison, Estimated, comparisons, estimated
-from formreg.causal.curves import Effects
 from formreg.causal.found import Found
 from formreg.causal.model import Part, chosen, of_each
-from formreg.causal.panel import Panel, Roles
-from formreg.causal.result import EffectResult
-from formreg.causal.summaries import summaries
+from formreg.causal.result import EffectResult, Reported, sheet_of
+from formreg.causal.staggered.averages import Cells
+from formreg.causal.staggered.cells import METHODS, Comparison, Estimated, comparisons, estimated
+from formreg.causal.staggered.curves import Effects, effect_plots
+from formreg.causal.staggered.panel import Panel, Roles
+from formreg.causal.staggered.summaries import summaries
 from formreg.covariance.choice import CovarianceChoice
 from formreg.design.response import ResponseSpec
 from formreg.families.distributions.gaussian import Gaussian
 from formreg.families.links import IDENTITY
+from formreg.fitting.fit import described
 from formreg.fitting.hints import hinting
 from formreg.fitting.model import Inputs
 from formreg.inference.hypotheses.wald import WaldTest, all_at_null
 from formreg.numerics.threads import in_threads
-from formreg.render import numbers
+from formreg.render.summary import AS_GIVEN
+from formreg.results.remarks import column_text
 
 CONTROLS = {"not_yet": "not yet treated", "never": "never treated"}
+TOO_FEW = "Too few clusters inform the leads for a joint test. See the band of event_study()."
+LEADS = "Test of the leads"
+READINGS = {
+    "Event study": "The effects by the time since treatment began. The band holds all at once.",
+    "Cohorts": "The effect on the units that start together, averaged over their treated periods.",
+    LEADS: "A small p-value says that the trends already differed before treatment.",
+}
 
 
 class DidResult(EffectResult):
-    """The effect of a staggered treatment. `params["ATT"]` averages all treated units and periods."""
+    """A staggered treatment's effect. `params["ATT"]` averages all treated units and periods."""
 
     _title = "Staggered differences in differences"
+    _assumes = (
+        "The ATT is the mean effect on the treated units in their treated periods. It assumes that "
+        "without treatment they would have changed as the controls did, given any covariates, and "
+        "that nothing changed in anticipation."
+    )
 
     def event_study(self) -> Effects:
         """The effects by the time since treatment began. Those before it should be near zero."""
@@ -69,25 +83,41 @@ class DidResult(EffectResult):
         It leaves out any that rest on one cluster. Passing it does not show that the trends would
         have stayed parallel.
         """
-        leads = self._estimates("leads")
-        if not len(leads.values):
+        test = self._leads_test()
+        if np.isnan(test.pvalue):
+            warn(Note(DataWarning, TOO_FEW))
+        return test
+
+    def _leads_test(self) -> WaldTest:
+        if not len(self._each[0].values["leads"].values):
             raise DataError(
                 "There are no leads to test. That needs two periods before some cohort is treated, "
                 "and two treated clusters that have them."
             )
+        leads = self._estimates("leads")
         df = None if leads.spread.df is None else self._each[0].df_resid
-        test = replace(all_at_null(leads, df), _label="no effect before treatment")
-        if np.isnan(test.pvalue):
-            text = (
-                f"Too few clusters inform the {len(leads.values)} leads for a joint test of them."
-            )
-            warn(Note(DataWarning, text))
-        return test
+        return replace(all_at_null(leads, df), _label="no effect before treatment")
 
     def _effects(self, name: str) -> Effects:
-        return Effects(
-            self._estimates(name), pd.DataFrame(dict(self._each[0].tables.get(name, {})))
-        )
+        first = self._each[0]
+        others = pd.DataFrame(dict(first.tables.get(name, {})))
+        periods = pd.Index(first.tables["periods"]["time"])
+        return Effects(self._estimates(name), others, first.facts["Response"], periods)
+
+    def _reported(self) -> Reported:
+        found = Reported({}, [], {})
+        for effects, member in [(self.event_study(), "Event study"), (self.by_cohort(), "Cohorts")]:
+            found.tables[member] = sheet_of(READINGS[member], effects.tidy())
+            found.plots.extend(effect_plots(effects, 0.05))
+        found.plots.extend(effect_plots(self.by_time(), 0.05))
+        try:
+            test = self._leads_test()
+        except DataError as error:
+            return found._replace(left_out={str(error): [LEADS]})
+        if np.isnan(test.pvalue):
+            return found._replace(left_out={TOO_FEW: [LEADS]})
+        found.tables[LEADS] = sheet_of(READINGS[LEADS], test.tidy())
+        return found
 
 
 @dataclass(frozen=True, repr=False)
@@ -150,6 +180,7 @@ def did(
     treated: Any,
     controls: str = "not_yet",
     weights: Any = None,
+    freq_weights: None = None,
     missing: str = "drop",
     env: Mapping[str, Any] | None = None,
     subset: Any = None,
@@ -159,8 +190,8 @@ def did(
     Parameters
     ----------
     formula : str
-        The outcome and any covariates, which are taken in each cohort's last untreated period.
-        ``"y ~ 1"`` has none.
+        The outcome and any covariates, which are taken in each cohort's last untreated period,
+        or for an effect before that, in its own. ``"y ~ 1"`` has none.
     data : DataFrame or Imputations
         A row for each unit and period, in any order. It must be in memory.
     unit, time : str, Series or array
@@ -169,7 +200,9 @@ def did(
     controls : {"not_yet", "never"}
         Whether units that are treated later serve as controls until then.
     weights : str, Series or array, optional
-        Sampling weights, such as populations.
+        Sampling weights, such as populations. They are taken in the same periods.
+    freq_weights : None
+        Refused, since a unit has one row in each period.
     missing, env, subset
         As for `ols`.
 
@@ -179,18 +212,22 @@ def did(
         Call its `fit()`.
     """
     check_choice("controls", controls, CONTROLS)
-    roles = []
+    if freq_weights is not None:
+        raise FormregError(
+            "did takes no freq_weights, since a unit has one row in each period. To weight the "
+            "units, as by their populations, use weights=."
+        )
+    options = {"unit": described(unit), "time": described(time), "treated": described(treated)}
+    options, roles = options | {"controls": controls}, []
 
     def build(frame: Any) -> list[Part]:
         inputs = Inputs(formula, frame, weights, None, missing, env, subset=subset)
-        part = Part(
-            "did", inputs, ResponseSpec("numbers"), {"controls": controls}, Gaussian(IDENTITY)
-        )
+        part = Part("did", inputs, ResponseSpec("numbers"), options, Gaussian(IDENTITY))
         names = (part.column("unit", unit), part.column("time", time))
         roles.append(Roles(*names, part.column("treated", treated, required=False)))
         return [part]
 
-    each = of_each(data, build, [treated])
+    each = of_each(data, build, unit, treated)
     if (name := roles[0].treated) in each[0][0].columns:
         raise FormregError(f"The formula's terms are covariates, so leave {name} out of it.")
     return Did(each, roles[0], controls)
@@ -215,16 +252,16 @@ def _found(part: Part, roles: Roles, controls: str, method: str, choice: Covaria
     )
     used = int((panel.rows >= 0).sum())
     never = int((panel.starts == len(panel.periods)).sum())
-    counts = {"Observations": used, "Units": len(panel.starts), "Never treated": never}
-    counts |= {"Treated from the start": panel.always} if panel.always else {}
+    counts = {"Units": len(panel.starts), "Never treated": never}
+    counts |= {"Treated from the start": panel.always}
     counts |= {"Cohorts": len(values["by_cohort"].values), "Periods": len(panel.periods)}
-    facts = {"Response": rows.design.response.name, "Treatment": roles.treated}
-    facts |= {name: numbers.count(count) for name, count in counts.items()}
-    facts |= {"Controls": CONTROLS[controls], "Method": method.replace("_", " ")}
-    rows = replace(rows, tally=rows.tally._replace(rows=used, observations=used))
-    return Found(
-        part.formula, part.record(rows, method, choice), facts, values, tuple(notes), tables
-    )
+    treatment = column_text(roles.treated).replace(AS_GIVEN, "the treatment")
+    facts = {"Response": rows.design.response.name, "Treatment": treatment}
+    estimator = "Callaway and Sant'Anna" + f", {METHODS[method]}" * (len(panel.x) > 1)
+    facts |= {"Estimator": estimator, "Controls": CONTROLS[controls]}
+    record = part.record(rows.tally._replace(rows=used, observations=used), method, choice)
+    tables["response"] = {"columns": part.response_columns}
+    return Found([part.formula], record, facts, counts, values, tuple(notes), tables)
 
 
 def _missed_notes(panel: Panel, missed: Sequence[tuple[Comparison, str]]) -> list[Note]:

@@ -1,7 +1,8 @@
 """Callaway and Sant'Anna's effect on one cohort in one period, for each such cell.
 
-A cell compares the changes since the cohort's last untreated period. Cells that have the same
-units share their two models, and are estimated together.
+A cell compares the changes since the cohort's last untreated period. Its covariates and weights
+are those of the earlier of its two periods. Cells that have the same ones, and the same units,
+share their two models, and are estimated together.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ import numpy as np
 from scipy import special
 
 from formreg.causal.arms import Step, Weights, arm_mean, balancing
-from formreg.causal.panel import Panel
+from formreg.causal.staggered.panel import Panel
 from formreg.families.distributions.binomial import Binomial
 from formreg.families.links import LOGIT
 from formreg.numerics.arrays import Floats, Ints, Mask
@@ -23,7 +24,7 @@ from formreg.numerics.newton.likelihood import Search, maximise
 from formreg.numerics.rows import Batch, Coding
 from formreg.numerics.subsample import Held
 
-METHODS = ("doubly_robust", "regression", "ipw")
+METHODS = {"doubly_robust": "doubly robust", "regression": "regression", "ipw": "weighting"}
 CERTAIN = 0.999  # a propensity that leaves a treated unit no controls like it, as in R's did
 NO_CONTROLS, NO_TREATED = "have no controls", "have no treated unit with both periods"
 NO_OVERLAP = "have no controls whose covariates are like those of the treated"
@@ -54,12 +55,14 @@ class Estimated(NamedTuple):
 def comparisons(panel: Panel, controls: str) -> Iterator[Comparison]:
     """Those of every cohort. A control is untreated in both periods, and is of another cohort."""
     seen, starts, never = panel.rows >= 0, panel.starts, len(panel.periods)
+    steady = panel.steady
     for start in np.flatnonzero(np.bincount(starts)[:never]).tolist():
-        alike: dict[bytes, tuple[Mask, list[int]]] = {}
+        alike: dict[tuple[bytes, int], tuple[Mask, list[int]]] = {}
         for period in (period for period in range(never) if period != start - 1):
             later = starts > (max(period, start) if controls == "not_yet" else never - 1)
             members = (later | (starts == start)) & seen[period] & seen[start - 1]
-            alike.setdefault(np.packbits(members).tobytes(), (members, []))[1].append(period)
+            key = (np.packbits(members).tobytes(), 0 if steady else min(period, start - 1))
+            alike.setdefault(key, (members, []))[1].append(period)
         for members, periods in alike.values():
             units = np.flatnonzero(members)
             yield Comparison(start, np.array(periods), units, starts[units] == start)
@@ -70,9 +73,9 @@ def estimated(panel: Panel, method: str, comparison: Comparison) -> Estimated | 
     start, periods, units, treated = comparison
     if treated.all() or not treated.any():
         return NO_CONTROLS if treated.any() else NO_TREATED
-    base = panel.rows[start - 1, units]
+    base, earlier = panel.rows[start - 1, units], panel.rows[min(periods[0], start - 1), units]
     changes = panel.y[panel.rows[periods].take(units, axis=1)] - panel.y[base]
-    x, weights = panel.x.take(base, axis=1), panel.weights[base]
+    x, weights = panel.x.take(earlier, axis=1), panel.weights[earlier]
     weights, propensity, outcome = weights / weights.mean(), None, None
     if (
         len(x) > 1

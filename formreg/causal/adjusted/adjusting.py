@@ -1,4 +1,4 @@
-"""Fit the models of an outcome and a treatment, and compare the arms that they adjust."""
+"""Fit the models of an outcome and a treatment, and compare the adjusted arms."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from formreg.base.errors import (
     counted,
     listed,
 )
+from formreg.causal.adjusted.balance import balance_tables
 from formreg.causal.arms import Step, arm_mean, balancing, population
 from formreg.causal.found import Found, Values
 from formreg.causal.model import Part
@@ -34,9 +35,8 @@ from formreg.fitting.fit import Fit
 from formreg.fitting.likelihood import maximum_likelihood
 from formreg.numerics.arrays import Floats, Mask, weighted
 from formreg.numerics.newton.likelihood import Search
-from formreg.render import numbers
 
-METHODS = {"aipw": "doubly robust (AIPW)", "ipw": "weighting", "standardization": "standardisation"}
+METHODS = {"aipw": "doubly robust", "ipw": "weighting", "standardization": "standardisation"}
 ARMS = ("controls", "treated")
 # Chances of being in an arm at which weights become unsteady, and at which it has nobody alike.
 SMALL, HOPELESS = 0.01, 1e-4
@@ -50,6 +50,7 @@ class Held(NamedTuple):
     treated: Mask
     propensities: Floats
     weights: Floats
+    sampling: Floats
 
 
 def adjusted(
@@ -106,25 +107,30 @@ def adjusted(
         )
         for name, mix in mixes.items()
     }
-    facts = _facts(rows, treated) | {"Treatment": f"{response.name} = {level_text(levels[1])}"}
+    facts = _facts(rows) | {"Treatment": f"{response.name} = {level_text(levels[1])}"}
     facts |= {"Treatment formula": " ".join(of_treatment.formula.split()), "Family": family.name}
-    facts |= {"Method": METHODS[method]}
-    record = of_outcome.record(rows, method, choice)
+    facts |= {"Estimator": METHODS[method]}
+    record = of_outcome.record(rows.tally, method, choice, of_treatment)
     both = weighted(weights[0].values + weights[1].values, encoded.piece.precisions)
-    held = Held(rows.sample.index(""), treated, special.expit(log_odds), both)
-    return Found(of_outcome.formula, record, facts, found, tuple(dict.fromkeys(notes)), {}), held
+    held = Held(rows.sample.index(""), treated, special.expit(log_odds), both, sampling)
+    tables = balance_tables([rows, arms], treated, both)
+    tables["response"] = {"columns": of_outcome.response_columns}
+    counts = {"Treated": float(weighted(1.0 * treated, encoded.piece.counts).sum())}
+    counts |= dict(
+        zip(("Effective controls", "Effective treated"), tables["sizes"]["after"], strict=True)
+    )
+    formulas = [of_outcome.formula, of_treatment.formula]
+    return Found(formulas, record, facts, counts, found, tuple(dict.fromkeys(notes)), tables), held
 
 
-def _facts(rows: DesignRows, treated: Mask) -> dict[str, str]:
-    response, counts = rows.design.response, rows.sample.piece("").counts
-    facts = {"Response": response.name}
-    facts |= {"Event": level_text(response.classes[response.event])} if response.binary else {}
-    facts |= {"Observations": numbers.count(rows.tally.observations)}
-    return facts | {"Treated": numbers.count(weighted(1.0 * treated, counts).sum())}
+def _facts(rows: DesignRows) -> dict[str, str]:
+    response = rows.design.response
+    event = {"Event": level_text(response.classes[response.event])} if response.binary else {}
+    return {"Response": response.name, **event}
 
 
 def _step(fit: Fit[Any], rows: DesignRows, weights: Floats) -> tuple[Step, Floats]:
-    """A fit on all the rows, with its linear predictor. Rows that it did not fit have no weight."""
+    """A fit on all the rows, with its linear predictor. A row it did not fit has no weight."""
     assert fit.solution is not None
     solution, family = fit.solution, fit.solution.family
     directions = np.c_[solution.to_root, solution.coefficients]
@@ -164,7 +170,7 @@ def _in_arm(
 def _overlap_notes(
     estimand: str, treated: Mask, log_odds: Floats, sampling: Floats, fit: Fit[Any]
 ) -> list[Note]:
-    """Refuse a population of which a part could not have been in one arm, and warn short of that."""
+    """Refuse a population of which a part could not be in one arm, and warn short of that."""
     rarer = special.expit(-(np.abs(log_odds) if estimand != "ATT" else log_odds))
     shares = sampling * (treated | (estimand != "ATT"))
     shares, separated = (
@@ -189,7 +195,8 @@ def _overlap_notes(
         return []
     text = (
         f"The propensity is within {SMALL} of 0 or 1 in {counted(near.sum(), 'row')}, so the arms "
-        f"overlap poorly, and the {estimand} leans on a few rows or on the outcome's model. {advice}"
+        f"overlap poorly, and the {estimand} leans on a few rows or on the outcome's model. "
+        + advice
     )
     return [Note(DataWarning, text)]
 
@@ -214,6 +221,7 @@ def _influence(
         own, used = treated == arm, 1.0 * (mix[:, arm] != 0)
         shares = weights * own / (weights @ own)
         fitted = used * (rank - 1) * (shares**2 / copies).sum()
-        sides.append(Side(summed(mix @ of_means * own), summed(used[:, None] * shares), fitted))
+        parts = (summed(mix @ of_means * own), summed(used[:, None] * shares))
+        sides.append(Side(*parts, fitted, np.ones(len(mix))))
     scores = sides[0].scores + sides[1].scores
     return Influence(scores, sides, copies, "row") if codes is None else Influence(scores, sides)

@@ -89,6 +89,18 @@ class Panel:
         return np.asarray(self.rows[(self.rows >= 0).argmax(axis=0), np.arange(len(self.starts))])
 
     @property
+    def steady(self) -> bool:
+        """Whether each unit has the same covariates and weight in every period."""
+        first, seen = self.first_rows, self.rows >= 0
+        varying = (own for own in (*self.x, self.weights) if own.min() < own.max())
+        return not any(((own[self.rows] != own[first]) & seen).any() for own in varying)
+
+    @property
+    def have_bases(self) -> Mask:
+        """The units that are seen just before their start. No other treated one is in any cell."""
+        return np.asarray(self.rows[self.starts - 1, np.arange(len(self.starts))] >= 0)
+
+    @property
     def clock(self) -> Floats:
         """What event times are differences of: the periods if they are numbers, or else steps."""
         numeric = self.periods.dtype.kind in "iuf"
@@ -126,16 +138,16 @@ def _flags(name: str, column: Column) -> Mask:
     labels = column.labels()
     if labels.missing is not None and labels.missing.any():
         raise DataError(
-            f"{name} is missing in {counted(labels.missing.sum(), 'row')}. It must be 0 wherever a "
-            "unit is not yet treated, or is never treated, so fill it."
+            f"{name} is missing in {counted(labels.missing.sum(), 'row')}. It must be 0 wherever "
+            "a unit is not yet treated, or is never treated, so fill it."
         )
     levels = labels.levels.tolist()
     if others := [
         levels[code] for code in _used(labels.values, len(levels))[0] if levels[code] not in (0, 1)
     ]:
         raise DataError(
-            f"{name} must be 0 or 1 in each row, and has {listed(others)}. From the period of the "
-            "first treatment, make it as in df['year'] >= df['first']."
+            f"{name} must be 0 or 1 in each row, and has {listed(others)}. From the period of "
+            "the first treatment, make it as in df['year'] >= df['first']."
         )
     return np.array([level == 1 for level in levels])[labels.values]
 
@@ -146,8 +158,8 @@ def _refuse_repeats(roles: Roles, piece: Piece, keys: Ints) -> None:
     first = np.argmax(twice)
     raise DataError(
         f"A unit has a period twice in {counted(twice.sum(), 'row')}, as {roles.unit} = "
-        f"{unit.levels[unit.values[first]]} has at {roles.time} = {time.levels[time.values[first]]}. "
-        "Keep one row for each, or average them."
+        f"{unit.levels[unit.values[first]]} has at {roles.time} = "
+        f"{time.levels[time.values[first]]}. Keep one row for each, or average them."
     )
 
 

@@ -8,17 +8,18 @@ from functools import cached_property
 
 import numpy as np
 
-from formreg.causal.cells import Estimated
-from formreg.causal.panel import Panel
+from formreg.causal.staggered.cells import Estimated
+from formreg.causal.staggered.panel import Panel
 from formreg.covariance.influence import Influence, Side
 from formreg.numerics.arrays import Floats, Ints, Mask
 
 TINY = 1e-3  # a cluster's share of a mean, below which no test needs correcting
+PERSISTENCE = 0.8  # the correlation of successive errors that degrees of freedom are worked out for
 
 
 @dataclass(frozen=True)
 class Cells:
-    """The cells that were estimated, in the order of `parts`. `clusters` has each unit's, if any."""
+    """The estimated cells, in the order of `parts`. `clusters` has each unit's, if any."""
 
     panel: Panel
     parts: Sequence[Estimated]
@@ -40,18 +41,18 @@ class Cells:
     def influence(self) -> Influence:
         """That on each cell."""
         unit = "unit" if self.clusters is None else "cluster"
-        scores = self._spread([part.influence for part in self.parts])
+        scores = self._by_cell([part.influence for part in self.parts])
         if self.clusters is None and max(part.shares.max() for part in self.parts) < TINY:
             return Influence(scores, unit=unit)
-        treated = self._spread([p.influence * p.comparison.treated for p in self.parts])
+        treated = self._by_cell([p.influence * p.comparison.treated for p in self.parts])
         shares = (
-            self._spread([part.shares * (part.comparison.treated == side) for part in self.parts])
+            self._by_cell([part.shares * (part.comparison.treated == side) for part in self.parts])
             for side in (True, False)
         )
         fitted = np.concatenate([np.full(len(part.effects), part.fitted) for part in self.parts])
         sides = [
-            Side(treated, next(shares), 0 * fitted),
-            Side(scores - treated, next(shares), fitted),
+            Side(treated, next(shares), 0 * fitted, np.ones(len(fitted))),
+            Side(scores - treated, next(shares), fitted, np.ones(len(fitted))),
         ]
         return Influence(scores, sides, unit=unit)
 
@@ -61,7 +62,7 @@ class Cells:
         The cohorts' sizes are estimates too, so a treated unit also moves a mean toward its own.
         """
         panel, own = self.panel, self.influence
-        weights = panel.weights[panel.first_rows]
+        weights = panel.weights[panel.first_rows] * panel.have_bases
         sizes = np.bincount(panel.starts, weights, len(panel.periods) + 1)
         totals = (members @ sizes[self.starts])[:, None]
         mix = members * sizes[self.starts] / totals
@@ -70,12 +71,27 @@ class Cells:
         pull = self._by_cluster(
             (by_cohort / totals).take(panel.starts, axis=1) * weights, slice(None)
         )
-        sides = [Side(*(mix @ part for part in side)) for side in own.sides]
+        sides = [
+            Side(*(mix @ part for part in side[:3]), self._spreads(mix, shared))
+            for side, shared in zip(own.sides, self._shared, strict=True)
+        ]
         if sides:
             sides[0] = sides[0]._replace(scores=sides[0].scores + pull)
         return values, Influence(mix @ own.scores + pull, sides, unit=own.unit)
 
-    def _spread(self, each: Sequence[Floats]) -> Floats:
+    @cached_property
+    def _shared(self) -> list[Floats]:
+        """For each side, how far each pair of cells rests on the same clusters."""
+        return [side.shares @ side.shares.T for side in self.influence.sides]
+
+    def _spreads(self, mix: Floats, shared: Floats) -> Floats:
+        """A control serves several cohorts in different periods, so its errors partly cancel."""
+        steps = np.arange(len(self.panel.periods))
+        changes = 1.0 * (steps == self.periods[:, None]) - (steps == self.starts[:, None] - 1)
+        related = changes @ PERSISTENCE ** np.abs(steps - steps[:, None]) @ changes.T
+        return np.asarray((mix @ (shared * related) * mix).sum(1) / (mix @ shared * mix).sum(1))
+
+    def _by_cell(self, each: Sequence[Floats]) -> Floats:
         """(cells, clusters), from the values of each part's own units."""
         count = len(self.panel.starts) if self.clusters is None else self.clusters.max() + 1
         table, start = np.zeros((len(self.effects), count)), 0

@@ -1,0 +1,1 @@
+"""`treatment_effect`: a treatment that depends on measured covariates."""

@@ -1,0 +1,1 @@
+"""`did`: units that adopt a treatment at different times."""
