@@ -48,6 +48,7 @@ nav:
       - tutorial.md
       - formulas.md
       - messy-data.md
+      - missing.md
   - Models:
       - smooths.md
       - counts.md
@@ -57,6 +58,7 @@ nav:
       - ordinal.md
       - classifiers.md
       - mixed.md
+      - repeated.md
       - panels.md
       - instruments.md
       - penalties.md
@@ -67,6 +69,7 @@ nav:
       - comparisons.md
       - choosing.md
       - reporting.md
+      - baseline.md
       - saving.md
   - Reference:
       - reference.md
