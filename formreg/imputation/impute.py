@@ -90,7 +90,7 @@ def impute(
     variables += [Variable.of("", values[order]) for values in extra]
     sheet = Sheet(variables)
     if subjects is not None:
-        sheet = by_subject(variables, subjects[order], dict(every.iloc[order].items()))  # type: ignore[arg-type]
+        sheet = by_subject(variables, subjects[order], dict(every.iloc[order].items()))
     _check_observed(sheet)
     targets = [own for own in variables if len(own.gaps)]
     chains = []
@@ -214,5 +214,5 @@ def _completed(
             )
         taken = np.arange(len(frame))
         taken[order[own.gaps]] = order[rows]
-        completed.isetitem(place, frame.iloc[:, place].take(taken).set_axis(frame.index))  # type: ignore[arg-type]
+        completed.isetitem(place, frame.iloc[:, place].take(taken).set_axis(frame.index))
     return completed

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -46,7 +46,7 @@ class PooledResult(InferentialResult[Any]):
     """
 
     _view: PooledView
-    _view_type: Any = PooledView
+    _view_type: ClassVar[Any] = PooledView
     _fits: tuple[Any, ...]
     _needs = "a fit to imputed data"
 
@@ -92,7 +92,7 @@ class PooledResult(InferentialResult[Any]):
 
     def vif(self) -> pd.DataFrame:
         """The mean of the single fits' variance inflation factors."""
-        return mean_of([fit.vif() for fit in self._fits])  # type: ignore[no-any-return]
+        return mean_of([fit.vif() for fit in self._fits])
 
     def tidy(self, alpha: float = 0.05, *, exponentiate: bool = False) -> pd.DataFrame:
         """A row per coefficient, ending with `df` and the fraction of missing information."""

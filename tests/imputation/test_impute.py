@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from level_samples import dropouts
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from threadpoolctl import threadpool_limits
@@ -246,3 +247,13 @@ def test_the_plot_has_each_chain_and_each_imputation():
 def test_progress_is_shown_when_asked_for(capsys):
     fr.impute(holes(numbers()), 2, progress=True)
     assert "impute" in capsys.readouterr().err
+
+
+def test_imputed_visits_keep_the_arms_apart_and_the_visits_together():
+    data, formula = dropouts(np.random.default_rng(0), 3000), "y ~ baseline + arm * C(visit)"
+    with pytest.warns(fr.DataWarning, match="Dropped"):
+        observed = fr.gls(formula, data, groups="g", time="visit").fit()
+    imputed = fr.impute(data, 5, groups="g", iterations=3)
+    pooled = fr.gls(formula, imputed, groups="g", time="visit").fit()
+    assert ((pooled.params - observed.params).abs() < observed.bse).all()
+    assert_allclose(pooled.residual_covariance, observed.residual_covariance, rtol=0.05)

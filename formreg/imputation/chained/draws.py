@@ -123,4 +123,4 @@ def _information(x: Floats, chances: Floats, prior: Floats) -> Floats:
     blocks = np.zeros((count, width, count, width))
     for i, j in combinations_with_replacement(range(count), 2):
         blocks[i, :, j] = (x * (chances[i] * ((i == j) - chances[j]))) @ x.T
-    return blocks.reshape(count * width, -1) + np.diag(np.tile(prior, count))
+    return np.asarray(blocks.reshape(count * width, -1) + np.diag(np.tile(prior, count)))

@@ -38,7 +38,7 @@ def hazard_predictors(formula: Formula, frame: pd.DataFrame) -> list[Floats]:
         causes = sorted(set(frame[status.name]), key=repr)
     found = []
     for cause in causes:
-        y = rows_of(coxph(formula.text, frame, event=cause)).encoded("outcome=").y
+        y = np.asarray(rows_of(coxph(formula.text, frame, event=cause)).encoded("outcome=").y)
         if len(y) < len(frame):
             raise DataError("Some rows of the outcome are never at risk. Drop those rows.")
         events = y[:, STATUS] == 1

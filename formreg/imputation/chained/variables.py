@@ -42,7 +42,7 @@ class Variable:
 
     @classmethod
     def of(cls, name: str, values: Floats, levels: int = 0) -> Variable:
-        return cls(name, values, levels, *[np.arange(len(values))] * 2)
+        return cls(name, values, levels, np.arange(len(values)), np.arange(len(values)))
 
     def at(self, rows: Ints, units: Ints, visit: str | None = None) -> Variable:
         """The variable of other units, whose values are in these rows, or are missing at -1."""
@@ -124,4 +124,4 @@ def _is_quantity(observed: pd.Series) -> bool:
 def _seconds(time: object) -> float:
     if isinstance(time, pd.Period):
         return float(time.ordinal)
-    return float(getattr(time, "total_seconds", lambda: pd.Timestamp(time).timestamp())())  # type: ignore[arg-type]
+    return float(getattr(time, "total_seconds", lambda: pd.Timestamp(time).timestamp())())
