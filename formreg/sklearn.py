@@ -35,6 +35,7 @@ MODELS: dict[str, Callable[..., Any]] = {
 PENALISED = ("lasso", "ridge", "elastic_net")
 WITH_FAMILY = tuple(name for name in MODELS if "family" in signature(MODELS[name]).parameters)
 TWO_CLASSES = ("logit", "probit", *(name for name in WITH_FAMILY if name not in PENALISED))
+OPTIONS = ("options", "fit_options")
 ARROW = ("Table", "RecordBatch")
 CLEAR_FALL = 3  # in standard errors, of the mean score from one class to the next
 LIKELIHOODS = (*TWO_CLASSES, "mnlogit", "ordinal", "poisson", "negativebinomial", "tobit")
@@ -53,6 +54,23 @@ class _FormulaEstimator(BaseEstimator):  # type: ignore[misc]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update({key: v for key, v in state.items() if key != "_sklearn_version"})
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters. If `deep`, each option is also one, such as `fit_options__alpha`."""
+        params: dict[str, Any] = super().get_params(deep)
+        for group in OPTIONS if deep else ():
+            if isinstance(params[group], Mapping):
+                params |= {f"{group}__{name}": value for name, value in params[group].items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. A name such as `fit_options__alpha` sets one option, and keeps the rest."""
+        single = [key for key in params if "__" in key and key.partition("__")[0] in OPTIONS]
+        super().set_params(**{key: value for key, value in params.items() if key not in single})
+        for key in single:
+            group, _, name = key.partition("__")
+            setattr(self, group, {**(getattr(self, group) or {}), name: params[key]})
+        return self
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, options: Mapping[str, Any] | None) -> Any:
         """Fit the model. Rows go by position, as everywhere in scikit-learn."""
@@ -230,6 +248,12 @@ class FormulaClassifier(ClassifierMixin, _FormulaEstimator):  # type: ignore[mis
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each of `classes_`, which is NaN where a predictor is missing."""
         return self._by_class(X)
+
+    @available_if(lambda self: self.model != "linear_classifier")  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The log of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self._by_class(X))
 
     @available_if(lambda self: self.model == "linear_classifier")  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Floats:

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.inspection import permutation_importance
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
@@ -156,6 +156,27 @@ def test_whole_weights_of_classes_are_taken_whatever_their_scale():
         for scale in (1, 1000)
     )
     assert_allclose([small.params, small.bse], [large.params, large.bse], 1e-6)
+
+
+def test_a_search_reaches_one_option_and_keeps_the_others():
+    given = {"standardize": False}
+    ours = make_pipeline(FormulaRegressor("x + u", "lasso", given))
+    alphas, y = [0.001, 0.1, 1.0], DATA["amount"]
+    found = GridSearchCV(ours, {"formularegressor__fit_options__alpha": alphas}).fit(X, y)
+    expected = GridSearchCV(Lasso(tol=1e-12), {"alpha": alphas}).fit(X, y)
+    scores = [search.cv_results_["mean_test_score"] for search in (found, expected)]
+    assert_allclose(*scores, atol=1e-7)
+    changed = ours[0].set_params(options__family="gaussian", formula="x")
+    assert changed.get_params()["options__family"] == "gaussian"
+    assert changed.options == {"standardize": False, "family": "gaussian"}
+    assert given == {"standardize": False}
+
+
+def test_log_probabilities():
+    ours, theirs, response = PAIRS[1]
+    logs = [clone(own).fit(X, DATA[response]).predict_log_proba(X) for own in (ours, theirs)]
+    assert_allclose(*logs, rtol=1e-6)
+    assert not hasattr(FormulaClassifier("x", "linear_classifier"), "predict_log_proba")
 
 
 def test_rows_go_by_position_and_a_column_may_be_called_y():

@@ -138,7 +138,7 @@ class Scores:
     def unpenalised(self, flags: Mask) -> Mask:
         """The flags, but for the coefficients of smooths that mean nothing singly."""
         penalised = np.tile(self.rows.coding.penalised, self.family.outputs)
-        return np.asarray(flags & ~np.pad(penalised, (0, len(flags) - self.size)))
+        return np.asarray(flags & ~np.isin(np.arange(len(flags)), np.flatnonzero(penalised)))
 
     def cluster_adjustment(self, count: int) -> float:
         """That factor. As in R, models of times to an event have none."""

@@ -15,7 +15,12 @@ from formreg.numerics.stirling import stirling_error
 ADJUSTMENTS = ("tukey", "dunnett", "holm", "bonferroni", "fdr", "none")
 DIRECTIONS, BINS = 2**16, 1024
 
-Tail = Callable[[float, float], float]  # the chance that the largest |t| exceeds a value, at a df
+MOST_DF = 1e9  # beyond which t is normal, to nine digits
+WIDEST = 52.0  # a range of normal values whose tail is near the smallest float
+AT_ONCE = 1024  # the number of tails that are integrated together
+
+# The chances that the largest |t| exceeds some values, each at its own df.
+Tail = Callable[[Floats, Floats], Floats]
 
 
 def adjusted(
@@ -32,13 +37,17 @@ def adjusted(
     if method not in ("tukey", "dunnett"):
         return np.minimum(_stepwise(method, plain), 1), bonferroni
     means = (1 + np.sqrt(1 + 8 * count)) / 2  # the number whose pairs these would be
-    tail = partial(_range_tail, means) if method == "tukey" else _largest_tail(correlations)
-    p_values = np.array([tail(abs(t), own) for t, own in zip(statistics, df, strict=True)])
-    bounds = dict(zip(df, bonferroni, strict=True))
-    critical = {own: _critical(tail, own, alpha, bound) for own, bound in bounds.items()}
+    tail = _range_tail(means) if method == "tukey" else _largest_tail(correlations)
+    distinct, first, places = np.unique(df, return_index=True, return_inverse=True)
+    critical = _in_parts(partial(_critical, tail, alpha), bonferroni[first], distinct)
     # An exact p-value lies between the plain one and Bonferroni's, whatever the rounding.
-    p_values = np.clip(p_values, plain, np.minimum(count * plain, 1))
-    return p_values, np.array([critical[own] for own in df])
+    p_values = np.clip(_in_parts(tail, np.abs(statistics), df), plain, np.minimum(count * plain, 1))
+    return p_values, critical[places]
+
+
+def _in_parts(function: Tail, t: Floats, df: Floats) -> Floats:
+    parts = [slice(start, start + AT_ONCE) for start in range(0, len(t), AT_ONCE)]
+    return np.concatenate([function(t[part], df[part]) for part in parts])
 
 
 def _stepwise(method: str, p_values: Floats) -> Floats:
@@ -53,32 +62,56 @@ def _stepwise(method: str, p_values: Floats) -> Floats:
     return np.asarray(ranked[np.argsort(order)])
 
 
-def _critical(tail: Tail, df: float, alpha: float, bonferroni: float) -> float:
-    return float(
-        scipy.optimize.brentq(lambda t: tail(t, df) - alpha, 1e-9, 2 * bonferroni, xtol=1e-12)
-    )
+def _critical(tail: Tail, alpha: float, bonferroni: Floats, df: Floats) -> Floats:
+    """By the secant method. In logs the tail is concave, so it comes down without overshooting."""
+    logs, step = np.log(bonferroni), np.full(len(df), -0.01)
+    gaps = np.log(tail(bonferroni, df) / alpha)
+    while len(open_ := np.flatnonzero(np.abs(step) > 1e-10)):
+        logs[open_] += step[open_]
+        new = np.log(tail(np.exp(logs[open_]), df[open_]) / alpha)
+        step[open_] *= new / (gaps[open_] - new)
+        gaps[open_] = new
+    return np.asarray(np.exp(logs + step))
 
 
-def _range_tail(means: float, t: float, df: float) -> float:
+def _range_tail(means: float) -> Tail:
     """The tail of the studentised range at √2 t.
 
     Both integrals are of smooth peaks, for which the trapezoid rule is exact to many digits.
     SciPy's takes a hundred times as long, and has no digits far out in the tail.
     """
-    logs, weights = np.zeros(1), np.ones(1)
-    if df < 1e9:  # over the log of the estimated standard deviation
-        step = min(0.3 / np.sqrt(df), 0.04)
-        centre = -np.log1p(t**2 / df) / 2
-        logs = centre + np.arange(-max(40 / df, 9 / np.sqrt(df)), min(3, 7 / np.sqrt(df)), step)
-        constant = np.log(df / np.pi) / 2 - stirling_error(df / 2)
-        weights = step * np.exp(constant + df * (logs - np.expm1(2 * logs) / 2))
-    width = np.minimum(np.sqrt(2) * t * np.exp(logs), 60)[:, None]
-    top = width / 2 + np.arange(-8, 8, 0.125)  # the largest of the normal values
-    below, far = special.log_ndtr(top), special.log_ndtr(top - width)
+    widths = np.r_[np.arange(0, 12, 0.02), np.linspace(12, WIDEST, 201)]
+    log_tail = scipy.interpolate.make_interp_spline(widths, np.log(_wider(means, widths)), k=5)
+
+    def tail(t: Floats, df: Floats) -> Floats:
+        logs, weights = _log_deviations(t, df)
+        width = np.sqrt(2) * t[:, None] * np.exp(logs)
+        chances = np.exp(log_tail(np.minimum(width, WIDEST))) * (width < WIDEST)
+        return np.asarray((weights * chances).sum(axis=1))
+
+    return tail
+
+
+def _wider(means: float, widths: Floats) -> Floats:
+    """The chances that the range of some standard normal values exceeds these widths."""
+    top = widths[:, None] / 2 + np.arange(-8, 8, 0.125)  # the largest of the values
+    below, far = special.log_ndtr(top), special.log_ndtr(top - widths[:, None])
     with np.errstate(divide="ignore"):
         wider = -np.expm1((means - 1) * np.log1p(-np.exp(np.minimum(far - below, 0))))
     density = means * np.exp((means - 1) * below - top**2 / 2) / np.sqrt(2 * np.pi)
-    return float(weights @ (density * wider).sum(axis=1) * 0.125)
+    return np.asarray((density * wider).sum(axis=1) * 0.125)
+
+
+def _log_deviations(t: Floats, df: Floats) -> tuple[Floats, Floats]:
+    """Nodes and weights for the log of the estimated standard deviation, with a row for each t."""
+    known = (df >= MOST_DF)[:, None]
+    t, df = t[:, None], np.minimum(df, MOST_DF)[:, None]
+    low, high = -np.maximum(40 / df, 9 / np.sqrt(df)), np.minimum(3, 7 / np.sqrt(df))
+    steps = int(np.nanmax((high - low) / np.minimum(0.3 / np.sqrt(df), 0.04), initial=1)) + 1
+    logs = low + (high - low) * np.arange(steps) / steps - np.log1p(t**2 / df) / 2
+    constant = np.log(df / np.pi) / 2 - stirling_error(df / 2)
+    weights = (high - low) / steps * np.exp(constant + df * (logs - np.expm1(2 * logs) / 2))
+    return np.where(known, 0, logs), np.where(known, 1 / steps, weights)
 
 
 def _largest_tail(correlations: Floats) -> Tail:
@@ -95,11 +128,11 @@ def _largest_tail(correlations: Floats) -> Tail:
         largest.append(np.abs(directions @ root.T).max(axis=1) / np.linalg.norm(directions, axis=1))
     reach = np.sort(np.concatenate(largest)).reshape(BINS, -1).mean(axis=1)
 
-    def tail(t: float, df: float) -> float:
-        squares = (t / reach) ** 2
-        chances = (
-            special.fdtrc(rank, df, squares / rank) if df < 1e9 else special.chdtrc(rank, squares)
-        )
-        return float(chances.mean())
+    def tail(t: Floats, df: Floats) -> Floats:
+        squares, known = (t[:, None] / reach) ** 2, df >= MOST_DF
+        chances = np.empty_like(squares)
+        chances[known] = special.chdtrc(rank, squares[known])
+        chances[~known] = special.fdtrc(rank, df[~known, None], squares[~known] / rank)
+        return np.asarray(chances.mean(axis=1))
 
     return tail

@@ -3,9 +3,11 @@
 from itertools import pairwise
 
 import dask.dataframe as dd
+import duckdb
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.dataset as ds
 
 
 def cut(frame, pieces=3):
@@ -48,6 +50,10 @@ CHUNKED = {
     "folder": lambda frame, folder: as_folder(cut(frame), folder),
     "function": lambda frame, _: as_function(cut(frame)),
     "dask": lambda frame, _: as_dask(cut(frame)),
+}
+QUERIED = {
+    "dataset": lambda frame, folder: ds.dataset(as_folder(cut(frame), folder)),
+    "duckdb": lambda frame, _: duckdb.connect().from_df(frame),
 }
 
 

@@ -14,7 +14,12 @@ from formreg.data.sources.chunked import ChunkedSource
 from formreg.data.sources.cluster import DaskSource
 from formreg.data.sources.frames import FrameSource
 from formreg.data.sources.source import Source
-from formreg.data.sources.streams import FunctionSource, ParquetSource
+from formreg.data.sources.streams import (
+    DatasetSource,
+    FunctionSource,
+    ParquetSource,
+    RelationSource,
+)
 from formreg.data.sources.tables import as_table
 
 TEXT_SUFFIXES = {".csv", ".tsv", ".txt"}
@@ -43,6 +48,10 @@ def open_source(data: Any, *, lasting: bool = True, wanted: Collection[str] = ()
         return ParquetSource(_parquet_path(data))
     if is_from(data, "dask.dataframe", "DataFrame"):
         return DaskSource(data)
+    if is_from(data, "pyarrow.dataset", "Dataset"):
+        return DatasetSource(data)
+    if is_from(data, "duckdb", "DuckDBPyRelation"):
+        return RelationSource(data)
     if callable(data):
         return FunctionSource(data)
     if isinstance(data, Iterator) or is_from(data, "pyarrow", "RecordBatchReader"):
@@ -55,9 +64,9 @@ def open_source(data: Any, *, lasting: bool = True, wanted: Collection[str] = ()
             "`data` is a LazyFrame. Call .collect(), or pass lambda: data.collect_batches()."
         )
     raise DataError(
-        "`data` must be a DataFrame, a dict of columns, a list of dicts, an Arrow table, the path "
-        "of Parquet data, or a function that returns an iterator of frames, "
-        f"not {type(data).__name__}."
+        "`data` must be a DataFrame, a dict of columns, a list of dicts, an Arrow table or "
+        "Dataset, a DuckDB relation, the path of Parquet data, or a function that returns an "
+        f"iterator of frames, not {type(data).__name__}."
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -67,6 +67,20 @@ def parquet_tables(path: str, names: Sequence[str]) -> Generator[Table, None, No
                 yield Table(frame)
 
 
+def batch_rows(names: Sequence[str]) -> int:
+    """How many rows of these columns to read at a time."""
+    return min(MOST_BATCH_ROWS, BATCH_CELLS // max(len(names), 1) + 1000)
+
+
+def arrow_tables(batches: Iterable[Any], schema: Any, rows: int) -> Generator[Table, None, None]:
+    """Yield Arrow batches as tables of about `rows` rows, indexed by position in the whole data."""
+    start, written = 0, _pandas_types(schema)
+    for batch in _gathered(batches, rows):
+        frame = _frame(batch, written)
+        frame.index = pd.RangeIndex(start, start := start + len(frame))
+        yield Table(frame)
+
+
 def _batches(path: str, file: Any, names: list[str]) -> Iterator[Any]:
     """INT96 times are read in nanoseconds, which silently wrap around outside 1677 to 2262."""
     if int96 := [c.path for c in file.schema if c.physical_type == "INT96" and c.path in names]:
@@ -83,11 +97,14 @@ def _fits_nanoseconds(table: Any) -> bool:
 
 
 def _joined(file: Any, names: list[str]) -> Iterator[Any]:
+    return _gathered(file.iter_batches(batch_rows(names), columns=names), batch_rows(names))
+
+
+def _gathered(batches: Iterable[Any], most: int) -> Iterator[Any]:
     """Join small batches, since with a Categorical pyarrow ends a batch at each row group."""
     join = require("pyarrow", "arrow").Table.from_batches
-    most = min(MOST_BATCH_ROWS, BATCH_CELLS // max(len(names), 1) + 1000)
     held, rows = [], 0
-    for batch in file.iter_batches(most, columns=names):
+    for batch in batches:
         held.append(batch)
         if (rows := rows + batch.num_rows) >= most // 2:
             yield join(held)

@@ -10,8 +10,10 @@ import pandas as pd
 
 from formreg.base import progress
 from formreg.base.errors import DataError
+from formreg.base.extras import require
+from formreg.data.columns.arrow import column_places, index_names
 from formreg.data.sources.chunked import ChunkedSource, Outcome, Work
-from formreg.data.sources.parquet import parquet_names, parquet_tables
+from formreg.data.sources.parquet import arrow_tables, batch_rows, parquet_names, parquet_tables
 from formreg.data.sources.tables import Table, as_table
 from formreg.numerics.merging import merge
 
@@ -28,6 +30,45 @@ class ParquetSource(ChunkedSource):
 
     def run(self, names: Sequence[str], work: Work) -> Outcome | None:
         return _run_sequentially(parquet_tables(self.path, names), work)
+
+
+class DatasetSource(ChunkedSource):
+    """A pyarrow Dataset, with its own schema and filter. Only the columns in use are read."""
+
+    def __init__(self, dataset: Any) -> None:
+        self.dataset, schema = dataset, dataset.schema
+        columns = [schema.names[place] for place in column_places(schema)]
+        indexed = [name for name in index_names(schema) if name in schema.names]
+        super().__init__(columns + indexed, indexed, dataset)
+
+    def run(self, names: Sequence[str], work: Work) -> Outcome | None:
+        rows = batch_rows(names)
+        batches = self._batches(list(names), rows)
+        return _run_sequentially(arrow_tables(batches, self.dataset.schema, rows), work)
+
+    def _batches(self, names: list[str], rows: int) -> Iterator[Any]:
+        try:
+            # By default a scan reads so far ahead of a fit that whole files pile up in memory.
+            yield from self.dataset.to_batches(
+                columns=names, batch_size=rows, batch_readahead=1, fragment_readahead=1
+            )
+        except (OSError, require("pyarrow", "arrow").ArrowException) as error:
+            raise DataError(f"The Dataset cannot be read. {error}") from error
+
+
+class RelationSource(ChunkedSource):
+    """A DuckDB relation, whose query runs again in each pass for the columns in use."""
+
+    def __init__(self, relation: Any) -> None:
+        require("pyarrow", "arrow")
+        super().__init__(relation.columns, (), relation)
+        self.relation = relation
+
+    def run(self, names: Sequence[str], work: Work) -> Outcome | None:
+        rows, quoted = batch_rows(names), ('"' + name.replace('"', '""') + '"' for name in names)
+        reader = self.relation.select(", ".join(quoted) or "1").to_arrow_reader(rows)
+        with closing(reader):
+            return _run_sequentially(arrow_tables(reader, reader.schema, rows), work)
 
 
 class FunctionSource(ChunkedSource):

@@ -31,6 +31,7 @@ from formreg.prediction.predictor import Predictor
 from formreg.prediction.scenarios import set_to
 
 PART_ROWS = 16_008
+PART_CELLS = 2_000_000  # the most derivatives of rows that a part holds
 TOGETHER = 64  # how many quantities share one product with the whole design
 
 
@@ -66,13 +67,22 @@ class Averager:
         codes = np.array([grouping.codes(piece) for grouping in self.by]).reshape(-1, piece.size)
         order = np.lexsort(codes[::-1]) if self.by else np.arange(piece.size)
         ends = np.flatnonzero(np.diff(codes[:, order]).any(axis=0)) + 1
-        parts = np.split(order, np.union1d(ends, np.arange(PART_ROWS, piece.size, PART_ROWS)))
+        size = self._part_rows
+        parts = np.split(order, np.union1d(ends, np.arange(size, piece.size, size)))
 
         def of_part(rows: Ints) -> dict[tuple[int, ...], Averages]:
             part = set_to(piece.take(rows).compact(), self.at)
             return {tuple(codes[:, rows[0]].tolist()): self._of_part(part)}
 
         return reduce(merge, in_threads(of_part, parts))
+
+    @property
+    def _part_rows(self) -> int:
+        """Each class has a derivative in each cutpoint or class, so many classes need few rows."""
+        family = self.predictor.family
+        width = family.predictors + len(family.ancillary)
+        cells = width**2 * max(min(len(self.quantities), TOGETHER), 1)
+        return min(PART_ROWS, max(PART_CELLS // cells, 64))
 
     @cached_property
     def _subdesigns(self) -> list[_Subdesign]:

@@ -95,7 +95,8 @@ def ols(
         A patsy formula, such as ``"y ~ x + C(group) * np.log(z)"``.
     data : DataFrame or other source
         A pandas or Polars frame, a dict of columns, an Arrow table, the path of Parquet data,
-        a function that returns an iterator of frames, or a Dask DataFrame.
+        a pyarrow Dataset, a DuckDB relation, a function that returns an iterator of frames, or a
+        Dask DataFrame.
     offset : str, Series or array, optional
         A term with a coefficient of 1, like ``offset(x)`` in the formula.
     weights : str, Series or array, optional

@@ -34,6 +34,7 @@ from formreg.models.mixed.fitting import (
     with_smoothing,
 )
 from formreg.models.mixed.group_scores import Augmented, effect_rows, linear_clusters
+from formreg.models.mixed.latent.average_information import by_average_information
 from formreg.models.mixed.latent.kenward_roger import changes_of
 from formreg.models.mixed.latent.linear_mixed import LinearMixed, Profile
 from formreg.models.mixed.latent.random_effects import Information
@@ -256,8 +257,7 @@ def _estimate(reml: bool, df: str, rows: DesignRows) -> Fit[Mixed]:
     check_not_fixed(design, tables, by_group[:, :-1] ** 2 @ ~penalties.penalised)
     information = Information.of(tables, variances.groupings)
     model = LinearMixed(variances, information, by_group, products, penalties, count)
-    best = minimise(model, variances, model.starts(), np.empty((0, 0)))
-    profile = model.at(best.position)
+    best, profile = by_average_information(model) or _searched(model, model.starts())
     if profile is None or profile.squares < LEAST_RESIDUAL * products[-1, -1]:
         raise DataError(
             f"The groups' effects fit {design.response.name} exactly, or so nearly that the "
@@ -295,6 +295,11 @@ def _estimate(reml: bool, df: str, rows: DesignRows) -> Fit[Mixed]:
     return replace(fit, details=details, errors=errors)
 
 
+def _searched(model: LinearMixed, starts: Sequence[Floats]) -> tuple[Minimum, Profile | None]:
+    best = minimise(model, model.variances, starts, np.empty((0, 0)))
+    return best, model.at(best.position)
+
+
 def _scores(
     basis: Basis, start: Floats, to_basis: Floats, profile: Profile, rows: DesignRows
 ) -> Scores:
@@ -320,9 +325,8 @@ def _less_modes(coefficients: Floats, effects: Floats, batch: Batch) -> tuple[Fl
 
 def _full_llf(model: LinearMixed, restricted: Minimum, log_precision: float) -> float:
     """The maximum of the full likelihood, which needs only the sums that are at hand."""
-    starts = [restricted.position, *model.starts()[1:]]
-    best = minimise(model, model.variances, starts, np.empty((0, 0)))
-    profile = model.at(best.position)
+    starts = [restricted.position, *model.other_starts()]
+    _, profile = by_average_information(model, starts[0]) or _searched(model, starts)
     return (log_precision - model.unpenalised(profile)) / 2 if profile else np.nan
 
 

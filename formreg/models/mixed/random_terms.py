@@ -27,6 +27,9 @@ from formreg.numerics.matrix.triangles import inverse, skipping_cholesky
 from formreg.numerics.rows import Batch
 from formreg.prediction.predictor import effects_by_group
 
+# The search slows steeply with a term's effects, and with this many it can take minutes.
+MOST_CORRELATED = 25
+
 
 def groupings_of(design: Design) -> tuple[Groupings, tuple[int, ...]]:
     """The groupings, and each term's place among them. Terms with the same labels share one."""
@@ -40,6 +43,8 @@ def groupings_of(design: Design) -> tuple[Groupings, tuple[int, ...]]:
             f"{listed(single)} has only one group in the rows fitted, so its effect cannot be told "
             "apart from the fixed ones. Remove that random term."
         )
+    for groups, width in zip(design.groups, design.group_widths, strict=True):
+        _check_width(groups, width)
     return groupings, owners
 
 
@@ -145,6 +150,17 @@ def _whitener(groups: Groups, gram: Floats) -> Floats:
             "apart. Remove it."
         )
     return inverse(factor * sizes)
+
+
+def _check_width(groups: Groups, width: int) -> None:
+    if width > MOST_CORRELATED:
+        group, name = groups.term.name, term_name(groups.term.terms[-1])
+        raise DataError(
+            f"{written_term(groups)} has {width} correlated effects in each group, and so "
+            f"{width * (width + 1) // 2:,} variances and correlations. The limit is "
+            f"{MOST_CORRELATED} effects. If {name} is a factor, (1 | {group}/{name}) lets its "
+            "levels differ within each group, with one variance."
+        )
 
 
 def _check_crossed(design: Design, groupings: Groupings, owners: Sequence[int]) -> None:

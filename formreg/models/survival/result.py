@@ -91,11 +91,10 @@ class TimesResult(TimesPlots[Details], InferentialResult[Details]):
         times : number or list of numbers, optional
             Without them, `coxph` and `finegray` give the hazard ratio to a row whose columns are
             all zero, and `survreg` gives the median time.
-        which : {"mean", "survival", "risk", "linear"}
-            The risk is one less the survival. By default `finegray` gives the risk, which is its
-            cumulative incidence, and the others the survival.
-        unseen, offset, random
-            As for any model, and as for a mixed one.
+        **options
+            `which` is "mean", "survival", "risk" or "linear". The risk is one less the survival.
+            By default `finegray` gives the risk, which is its cumulative incidence, and the others
+            the survival. `unseen`, `offset` and `random` are as for any model, or a mixed one.
 
         Returns
         -------

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from model_table import CASES, for_each, in_turn, rows
-from sources import CHUNKED, IN_MEMORY
+from sources import CHUNKED, IN_MEMORY, QUERIED
 
 import formreg as fr
 
@@ -129,10 +129,10 @@ def assert_same(found, wanted, name):
     np.testing.assert_allclose(found, wanted, rtol=1e-9, atol=1e-11, err_msg=name)
 
 
-@in_turn("source", IN_MEMORY, CHUNKED)
+@in_turn("source", IN_MEMORY, CHUNKED | QUERIED)
 def test_each_operation_gives_the_same_answer_or_refuses_by_name(case, source, tmp_path):
-    data = (IN_MEMORY | CHUNKED)[source](DATA, tmp_path)
-    if source in CHUNKED and not case.takes_chunks:
+    data = (IN_MEMORY | CHUNKED | QUERIED)[source](DATA, tmp_path)
+    if source not in IN_MEMORY and not case.takes_chunks:
         with pytest.raises(fr.DataError, match="needs all rows in memory"):
             case.fit(data)
         return

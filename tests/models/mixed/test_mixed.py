@@ -137,6 +137,32 @@ def test_anova_lm_tests_the_random_terms_against_none():
         fr.anova_lm(model.fit(), model.fit(quadrature=5))
 
 
+def test_a_slope_for_a_factor_of_many_levels_is_refused_with_a_term_that_fits():
+    at = np.arange(3000)
+    rows = pd.DataFrame({"y": np.sin(at), "a": at % 50, "g": at // 100})
+    with pytest.raises(fr.DataError, match=r"50 correlated effects.*1,275.*\(1 \| g/C\(a\)\)"):
+        fr.mixedlm("y ~ (C(a) | g)", rows).fit()
+
+
+@pytest.mark.parametrize("reml", [True, False])
+@pytest.mark.parametrize("terms", ["(1 | a) + (1 | b)", "(x | a) + (1 | b)"])
+def test_average_information_finds_the_minimum_of_the_general_search(terms, reml, monkeypatch):
+    rng, size = np.random.default_rng(0), 12_000
+    a, b, x = rng.integers(0, 700, size), rng.integers(0, 510, size), rng.normal(size=size)
+    effects = rng.normal(size=(3, 700))
+    y = x + effects[0, a] + x * effects[1, a] / 2 + effects[2, b] / 2 + rng.normal(size=size)
+    model = fr.mixedlm(f"y ~ x + {terms}", pd.DataFrame({"y": y, "x": x, "a": a, "b": b}))
+    with monkeypatch.context() as patch:
+        patch.setattr("formreg.models.mixed.mixedlm.minimise", None)
+        found = model.fit(reml=reml)
+    monkeypatch.setattr("formreg.models.mixed.latent.average_information.MANY_CROSSED", np.inf)
+    expected = model.fit(reml=reml)
+    assert found.llf == pytest.approx(expected.llf, abs=1e-5)
+    close(found.params, expected.params, 1e-6)
+    close(found.bse, expected.bse, 1e-4)  # a thousandth of the error of a variance
+    close(found.tidy()["df"], expected.tidy()["df"], 0.02)
+
+
 def test_too_many_crossed_levels_are_refused():
     rows = pd.DataFrame({"y": np.sin(range(39_000)), "a": np.arange(39_000) // 3})
     with pytest.raises(

@@ -85,18 +85,27 @@ class LinearMixed:
         return Profile(precision, *solved, logs, left[:-1, :-1])
 
     def __call__(self, position: Floats) -> tuple[float, Floats]:
-        value, rising, falling = self._parts(position)
+        value, rising, falling = self.parts(self.at(position))
         return value, rising - falling
 
     def starts(self) -> list[Floats]:
-        """Variances of about the right size, by Fellner and Schall's update, and a few others."""
-        start = identity = self.variances.identity()
+        """Variances of about the right size, and a few others."""
+        start = self.variances.identity()
         for _ in range(SCALING_STEPS):
-            _, rising, falling = self._parts(start)
-            with np.errstate(all="ignore"):
-                start = start * np.sqrt(np.nan_to_num(falling / rising, nan=1).clip(0.1, 1e4))
+            start = self.scaled(start)
+        return [start, *self.other_starts()]
+
+    def other_starts(self) -> list[Floats]:
+        """Small and large variances, if there are few effects."""
         few = self.variances.groupings.starts[-1] <= FEW_EFFECTS
-        return [start, *(size * identity for size in (0.1, 1, 8) if few)]
+        return [size * self.variances.identity() for size in (0.1, 1, 8) if few]
+
+    def scaled(self, position: Floats) -> Floats:
+        """Uncorrelated variances, moved towards the right size by Fellner and Schall's update."""
+        _, rising, falling = self.parts(self.at(position))
+        with np.errstate(all="ignore"):
+            ratios = np.nan_to_num(falling / rising, nan=1).clip(0.1, 1e4)
+        return np.asarray(position * np.sqrt(ratios))
 
     def unpenalised(self, profile: Profile) -> float:
         """Minus twice the full log-likelihood at these coefficients, with the scale at its best."""
@@ -122,10 +131,10 @@ class LinearMixed:
             changes.append(profile.root.T @ fall[:-1, :-1] @ profile.root + scale * np.eye(size))
         return np.array([*changes, np.sqrt(2 / self.df) * np.eye(size)])
 
-    def _parts(self, position: Floats) -> tuple[float, Floats, Floats]:
+    def parts(self, profile: Profile | None) -> tuple[float, Floats, Floats]:
         """The criterion, with the gradients of its determinants and of minus its sum of squares."""
-        if (profile := self.at(position)) is None:
-            return np.inf, 0 * position, 0 * position
+        if profile is None:
+            return np.inf, np.zeros(self.variances.count), np.zeros(self.variances.count)
         groupings, gradient = self.variances.groupings, self.variances.gradient
         value = profile.precision.log_determinant
         value += self.df * (1 + np.log(2 * np.pi * profile.squares / self.df))

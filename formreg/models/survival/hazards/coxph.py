@@ -126,11 +126,10 @@ class Cox(PartialModel[CoxResult]):
         ties : {"efron", "breslow"}
             How events at one time are taken. Efron's method is the default, and is nearer the
             exact one.
-        cov_type : {"nonrobust", "HC0", "HC1", "cluster", "CR1", "CR3", "survey"}, optional
-            "HC0" is R's `robust=TRUE`, and is the default under `weights`. If a subject can have
-            several events, give "cluster" with `groups`.
-        groups, cov_kwds, use_t, method, tol, maxiter, start_params, progress
-            As for `logit`.
+        **options
+            As for `logit`. `cov_type` is "nonrobust", "HC0", "HC1", "cluster", "CR1", "CR3" or
+            "survey". "HC0" is R's `robust=TRUE`, and is the default under `weights`. If a subject
+            can have several events, give "cluster" with `groups`.
 
         Returns
         -------
