@@ -61,6 +61,7 @@ nav:
       - repeated.md
       - panels.md
       - instruments.md
+      - causal.md
       - penalties.md
       - robust.md
   - After the fit:
