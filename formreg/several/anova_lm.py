@@ -26,6 +26,7 @@ from formreg.fitting.deviance import measured
 from formreg.fitting.distributional import full_likelihood
 from formreg.fitting.model import own_threads
 from formreg.inference.hypotheses.wald import WaldTest, wald_test
+from formreg.models.repeated.nesting import check_covariances
 from formreg.numerics.arrays import Floats
 from formreg.numerics.newton.likelihood import Search
 from formreg.results.asking.term_tests import uncounted_df
@@ -35,6 +36,7 @@ from formreg.results.result import Result
 from formreg.results.view import View, view_of
 from formreg.several.compare import check_fits
 from formreg.several.nesting import has_random_terms, spans_each_part
+from formreg.several.pooled_steps import check_pooled, pooled_steps
 from formreg.several.ranking import check_same_response
 from formreg.several.special_cases import (
     ONE_MODEL,
@@ -64,6 +66,7 @@ def anova_lm(*fits: Any, typ: int | str = 1) -> pd.DataFrame:
         any part, in their random terms, by `zero="~ 1"`, or as a family does from its limit:
         negative binomial from Poisson, beta-binomial from binomial, and Student t from Gaussian.
         A Weibull `survreg` is tested against an exponential one. Cox fits must share their strata.
+        `gls` fits may differ in their correlation and variances.
         `x` is nested in `s(x)`, and that step tests whether the curve is straight.
     typ : {1, 2, 3}
         For a single fit, the type of its `anova`.
@@ -82,6 +85,11 @@ def anova_lm(*fits: Any, typ: int | str = 1) -> pd.DataFrame:
     mixed = any(view.variance_parameters for view in views)
     if any(view.fit.covariance is None for view in views):
         raise FormregError(ONE_MODEL)
+    if len(fits) > 1 and any(view.imputations for view in views):
+        check_pooled(views)
+        for singles in zip(*(fit.fits for fit in fits), strict=True):
+            _check_nested(singles)
+        return pooled_steps(views)
     if len(fits) > 1 and any(view.record.model == "finegray" for view in views):
         raise FormregError(
             "finegray's weighted likelihood is no true one, so it has no likelihood ratio. "
@@ -170,6 +178,7 @@ def _check_nested(fits: Sequence[InferentialResult[Any]]) -> None:
     for pair in pairwise(zip(map(view_of, fits), aligned, strict=True)):
         (smaller, few), (larger, more) = sorted(pair, key=lambda each: _size(each[0]))
         limits_tested(smaller, larger)
+        check_covariances(smaller, larger, (few.sample, more.sample))
         _check_weights(smaller, larger)
         random = not smaller.variance_parameters or has_random_terms(more, few)
         if not (random and spans_each_part(more, few, smaller.fit.solution)):
@@ -332,7 +341,7 @@ def _with_few_groups(table: pd.DataFrame, fits: Sequence[Any]) -> pd.DataFrame:
     for step, pair in enumerate(pairwise(fits), 1):
         smaller, larger = _in_order(*pair)
         test = _added_columns_test(smaller, larger)
-        if test is None or test.df_denom is None or not test.df_denom < LEAST_DF:
+        if test is None or test.df_denom is None or not test.df_denom < _least_df(larger, test):
             continue
         table.loc[step, ["chi2", "PR(>chi2)"]] = np.nan
         text = (
@@ -351,12 +360,17 @@ def _with_few_groups(table: pd.DataFrame, fits: Sequence[Any]) -> pd.DataFrame:
     return table
 
 
+def _least_df(fit: Any, test: WaldTest) -> float:
+    """With a covariance of visits, the ratio needs more subjects the more columns it tests."""
+    return LEAST_DF * (1 if view_of(fit).design.groups else test.df_num + 2)
+
+
 def _added_columns_test(smaller: Any, larger: Any) -> WaldTest | None:
     """The test of the columns that only a larger mixed model has, if it has any."""
     if not (_is_mixed(larger) and larger.use_t):
         return None
     # Maximum likelihood makes the variances too small where the groups are few.
-    if min(groups.size for groups in view_of(larger).design.groups) < 3 * LEAST_DF:
+    if min((groups.size for groups in view_of(larger).design.groups), default=0) < 3 * LEAST_DF:
         larger = view_of(larger).refitted(reml=True) or larger
     parameters, before = view_of(larger).reported, view_of(smaller)
     # Cutpoints, and the intercepts of other parts, are no fixed terms.
