@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from formreg.base.errors import Note
@@ -41,8 +42,13 @@ class Values:
 
     @property
     def estimates(self) -> Estimates:
+        """Values with no error are marked one by one, which lasts even if the pool is singular."""
         labels = pd.DataFrame({name: list(own) for name, own in self.labels.items()})
-        return Estimates(labels, self.values, Joint(self.covariance.root, self.covariance))
+        root, cause = self.covariance.root, self.covariance.cause
+        blank = np.eye(len(root))[:, self.covariance.withholds(root)]
+        covariance = replace(self.covariance, withheld=None)
+        joint = Joint(root, covariance, unmeasured=blank if blank.size else None, cause=cause)
+        return Estimates(labels, self.values, joint)
 
 
 @dataclass(frozen=True)

@@ -171,7 +171,7 @@ class EffectResult:
             statistic="z" if covariance.df is None else "t",
             ratio=None,
             warnings=self._effect.warnings,
-            remarks=tuple(filter(None, [covariance.cause])),
+            remarks=tuple(filter(None, [self._effect.joint.cause])),
             methods=tuple(filter(None, [covariance.method])),
         )
 
@@ -224,6 +224,6 @@ def with_method(found: Estimates, table: pd.DataFrame) -> pd.DataFrame:
     """The table, with notes on any correction and on any errors that are missing."""
     covariance = found.joint.covariance
     assert covariance is not None
-    if notes := tuple(filter(None, [covariance.method, covariance.cause])):
+    if notes := tuple(filter(None, [covariance.method, found.joint.cause])):
         table.attrs["notes"] = notes
     return table

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from formreg.base.errors import DataError, Note
+from formreg.base.errors import DataError, Note, notes_once
 from formreg.covariance.smoothing import Smoothing
 from formreg.design.design import Design
 from formreg.fitting.fit import Fit
@@ -25,7 +25,7 @@ from formreg.imputation.averages import (
 from formreg.inference.effects.postestimation import OfImputations, Postestimation
 from formreg.inference.intervals import RowErrors
 from formreg.inference.parameters import Parameters
-from formreg.inference.pooling import pooled, said_once
+from formreg.inference.pooling import pooled
 from formreg.models.survival.view import TimesView
 from formreg.numerics.arrays import Floats
 from formreg.numerics.merging import Span
@@ -48,7 +48,7 @@ class PooledView(View[Any]):
         first = each[0]
         solved = pooled_parameters([view.solved for view in each], _complete_df(each))
         covariance = replace(solved.covariance, smoothing=_smoothing(each))
-        notes = _notes([view.fit.notes for view in each])
+        notes = notes_once([view.fit.notes for view in each])
         fit = Fit(_predictor(each, solved), first.details, notes, covariance)
         tally = first.record.tally._replace(
             **{
@@ -161,7 +161,7 @@ class PooledTimesView(PooledView, TimesView[Any]):
         return PooledView.of(each, self.result_type)
 
     def notes_at(self, time: float) -> list[Note]:
-        return list(_notes([view.notes_at(time) for view in self.each]))
+        return list(notes_once([view.notes_at(time) for view in self.each]))
 
     def curve_times(self, count: int) -> tuple[Floats, bool]:
         return self.each[0].curve_times(count)
@@ -235,14 +235,4 @@ def _predictor(each: Sequence[View[Any]], solved: Parameters) -> Predictor:
         coefficients=coefficients.reshape(first.coefficients.shape, order="F"),
         family=mean_family([view.family for view in each]),
         effects=effects,
-    )
-
-
-def _notes(each: Sequence[Sequence[Note]]) -> tuple[Note, ...]:
-    """Each warning once, with how many imputations gave it if not all did."""
-    notes = [note for own in each for note in own]
-    return tuple(
-        Note(kind, text)
-        for kind in dict.fromkeys(note.category for note in notes)
-        for text in said_once((note.text for note in notes if note.category is kind), len(each))
     )
