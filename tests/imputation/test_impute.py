@@ -90,6 +90,14 @@ def test_a_donor_is_one_of_the_five_nearest():
     assert_allclose(np.bincount(ranks) / 3000, [0.2] * 5, atol=0.03)
 
 
+def test_gaps_beyond_the_donors_are_not_pulled_to_the_middle():
+    full = numbers(2000).assign(x=lambda frame: frame["z"] / 2 + frame["x"])
+    gaps = full["z"] > 1
+    imputed = fr.impute(full.assign(x=full["x"].mask(gaps))[["x", "z"]], 10, iterations=1)
+    found = np.mean([frame["x"][gaps] for frame in imputed])
+    assert found == pytest.approx(full["x"][gaps].mean(), abs=0.12)
+
+
 def test_tied_donors_all_give():
     donors = np.repeat([0.0, 1.0], 50)
     chosen = matched(donors, np.full(2000, 0.1), np.random.default_rng(0))

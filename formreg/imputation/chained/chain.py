@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from formreg.base.errors import DataError, counted
-from formreg.imputation.chained.draws import Logistic, Regression, matched, moved
+from formreg.imputation.chained.draws import Logistic, Regression, donors_for
 from formreg.imputation.chained.intercepts import Intercepts, subject_means
 from formreg.imputation.chained.sheets import Sheet
 from formreg.imputation.chained.variables import Variable
@@ -100,9 +100,8 @@ class Chain:
                 "impute it from the other columns. Name fewer in columns=."
             )
         if (subjects := self._subjects(own)) is None:
-            fitted, wanted = y[0] - fit.residuals, fit.drawn(random) @ gaps
-            donors = matched(fitted, wanted, random)
-            return moved(y[0], donors, wanted - fitted[donors]) if own.visit else donors
+            wanted, usual = fit.drawn(random) @ gaps, fit.coefficients @ gaps
+            return donors_for(y[0], y[0] - fit.residuals, wanted, random, usual)
         intercepts = Intercepts.of(fit.residuals[None], subjects[own.seen], subjects.max() + 1)
         fit = intercepts.regression(seen, y[0])
         variance = float(fit.residuals @ fit.residuals / max(fit.df, 1))
@@ -112,7 +111,7 @@ class Chain:
             return np.asarray(coefficients @ x + effects[subjects[units]])
 
         wanted = means(fit.drawn(random), gaps, own.gaps)
-        return matched(means(fit.coefficients, seen, own.seen), wanted, random)
+        return donors_for(y[0], means(fit.coefficients, seen, own.seen), wanted, random)
 
     def _labels(self, place: int, seen: Floats, y: Floats, gaps: Floats) -> Ints:
         """A donor for each gap, which has the level that a logistic model draws."""

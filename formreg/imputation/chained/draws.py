@@ -12,6 +12,7 @@ from scipy import linalg
 from formreg.numerics.arrays import Floats, Ints
 
 DONORS = 5
+NEAR = 0.1  # residual standard deviations, between the predicted means of a gap and its donor
 # Normal priors on log-odds. They keep the draws finite and on the right side under separation.
 SLOPE_SD, INTERCEPT_SD = 2.5, 10.0
 MOST_STEPS = 50
@@ -56,14 +57,25 @@ def matched(donors: Floats, wanted: Floats, random: Generator) -> Ints:
     return np.asarray(order[places])
 
 
-def moved(values: Floats, donors: Ints, gaps: Floats) -> Ints:
-    """The observed values nearest to the donors' own, once those are moved by these gaps in means.
+def donors_for(
+    values: Floats, means: Floats, wanted: Floats, random: Generator, usual: Floats | None = None
+) -> Ints:
+    """The `matched` donors, where they are near. `usual` is `wanted` without the draw's noise.
 
-    Those who drop out lie where donors are few, so plain matching would pull them to the middle.
+    Gaps often lie where donors are few, as among those who drop out. The same five would pull them
+    to the middle in every imputation, and 95% intervals would cover 90%. Such a gap takes the
+    observed value that is nearest to its own mean plus any donor's residual.
     """
-    order = np.argsort(values, kind="stable")
-    middles = (values[order][1:] + values[order][:-1]) / 2
-    return np.asarray(order[np.searchsorted(middles, values[donors] + gaps)])
+    donors, residuals = matched(means, wanted, random), values - means
+    far = np.flatnonzero(np.abs(wanted - means[donors]) > NEAR * residuals.std())
+    if len(far) and usual is not None:  # a donor with the very same predictors is near enough
+        far = far[~np.isin(usual[far].round(9), means.round(9))]
+    if len(far):
+        order = np.argsort(values)
+        middles = (values[order[1:]] + values[order[:-1]]) / 2
+        built = wanted[far] + random.choice(residuals, len(far))
+        donors[far] = order[np.searchsorted(middles, built)]
+    return donors
 
 
 def _among_ties(means: Floats, places: Ints, random: Generator) -> Ints:
