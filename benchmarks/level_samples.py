@@ -242,7 +242,7 @@ def visits(random: Generator, subjects: int) -> pd.DataFrame:
 
 
 def incomplete(random: Generator, response: str, rows: int = 300) -> pd.DataFrame:
-    """`x` has a slope of ½. It and `d` go missing by the outcome and `z`, which biases the rest."""
+    """The slopes of `x` and `z` are 0.5 and 0.3. `x` and `d` go missing by the outcome and `z`."""
     z, noise = random.normal(size=(2, rows))
     x, d = 0.5 * z + 0.87 * noise, z > random.logistic(size=rows)
     signal, columns = 0.5 * x + 0.3 * z + 0.4 * d, {}

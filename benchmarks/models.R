@@ -14,11 +14,19 @@ times <- function(data) {
     if ("case" %in% names) clogit(formula, data) else survreg(formula, data)
   slopes(coef(fit), vcov(fit))
 }
+staggered <- function(data) {
+  cells <- att_gt("y", "year", "unit", "first", formula[-2], transform(data, year = as.numeric(year)), control_group = "notyettreated",
+    base_period = "universal", bstrap = FALSE, cband = FALSE)
+  with(aggte(cells, "simple"), rbind(ATT = c(overall.att, overall.se)))
+}
 run <- function(data) switch(peer,
+  did = staggered(data),
   survival = times(data),
   cmprsk = with(crr(data$days, data$cause, data[labels(terms(formula))]), slopes(coef, var)),
   ordinal = coef(summary(if (grepl("|", text, fixed = TRUE)) clmm(formula, data = data) else clm(formula, data = data))),
   mmrm = coef(summary(mmrm(update(formula, ~ . + us(g1 | subject)), data))),
+  mice = with(summary(pool(lapply(complete(mice(data, m = 20, maxit = 10, printFlag = FALSE), "all"), lm, formula = formula))),
+    matrix(c(estimate, std.error), ncol = 2, dimnames = list(term, NULL))),
   lme4 = coef(summary(lmer(formula, data))),
   glmmTMB = coef(summary(glmmTMB(formula, data, sub("negative_binomial", "nbinom2", family), as.formula(given[6]))))$cond,
   fixest = coeftable(if (family == "gaussian") feols(formula, data, ~worker, nthreads = 2, notes = FALSE) else
@@ -28,4 +36,4 @@ invisible(suppressWarnings(suppressMessages(try(run(droplevels(head(frame, 3000)
 seconds <- c()
 while (length(seconds) < 5 && sum(seconds) < 8) seconds <- c(seconds, system.time(found <- run(frame))[["elapsed"]])
 cat(median(seconds), "\n")
-write.table(found[grep("^x", rownames(found)), 1:2, drop = FALSE], quote = FALSE, col.names = FALSE)
+write.table(found[grep("^x|ATT", rownames(found)), 1:2, drop = FALSE], quote = FALSE, col.names = FALSE)

@@ -32,14 +32,19 @@ PEERS = {
     "cox": "lifelines",
     **dict.fromkeys(("cox-recurrent", "weibull", "matched"), "survival"),
     "fine-gray": "cmprsk",
+    "staggered": "diff_diff",
+    "staggered-r": "did",
+    "imputed": "mice",
     "mmrm": "mmrm",
 }
 AGREEMENT = {"estimate": 0.05, "std_error": 0.01}  # as shares of a standard error
+BY_CHANCE = {"estimate": 0.5, "std_error": 0.15}  # for jobs whose answers are random
 PATIENCE = 1800
 
 
 def formreg(job: Job, frame: pd.DataFrame) -> pd.DataFrame:
-    fit = getattr(fr, job.model)(job.formula, frame, **job.options).fit(**job.fit)
+    data = fr.impute(frame, m=20) if job is JOBS["imputed"] else frame
+    fit = getattr(fr, job.model)(job.formula, data, **job.options).fit(**job.fit)
     return pd.DataFrame({"estimate": fit.params, "std_error": fit.bse})
 
 
@@ -84,9 +89,17 @@ def lifelines(job: Job, frame: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({"estimate": fit.params_, "std_error": fit.standard_errors_})
 
 
+def diff_diff(job: Job, frame: pd.DataFrame) -> pd.DataFrame:
+    from diff_diff import CallawaySantAnna
+
+    model = CallawaySantAnna(control_group="not_yet_treated", base_period="universal")
+    fit = model.fit(frame, "y", "unit", "year", "first", covariates=["x0"])
+    return pd.DataFrame({"estimate": fit.overall_att, "std_error": fit.overall_se}, ["ATT"])
+
+
 def in_r(peer: str, job: Job, frame: pd.DataFrame) -> tuple[float, pd.DataFrame]:
     """Timed inside R, from a data frame, so that starting R and reading the rows do not count."""
-    numbers = frame.apply(lambda c: c.cat.codes if c.dtype == "category" else c)
+    numbers = frame.apply(lambda c: c.cat.codes.where(c.notna()) if c.dtype == "category" else c)
     with tempfile.NamedTemporaryFile() as cells:
         numbers.to_numpy(float).T.tofile(cells.name)
         script, family = Path(__file__).with_suffix(".R"), job.options.get("family", "gaussian")
@@ -100,7 +113,7 @@ def warmed(
     run: Callable[[Job, pd.DataFrame], pd.DataFrame], job: Job
 ) -> Callable[[], pd.DataFrame]:
     """The job, after a small run that pays for imports and compilers."""
-    run(job, job.frame(rows=20_000))
+    run(job, job.frame(rows=min(20_000, job.rows)))
     return partial(run, job, job.frame())
 
 
@@ -120,12 +133,12 @@ def race(name: str) -> tuple[float, float, pd.DataFrame]:
     return (before + median_seconds(ours, rounds=3)[0]) / 2, seconds, answer
 
 
-def largest_gap(ours: pd.DataFrame, theirs: pd.DataFrame) -> float:
+def largest_gap(ours: pd.DataFrame, theirs: pd.DataFrame, drawn: bool = False) -> float:
     """Refuse a peer whose answer is not formreg's."""
-    slopes = [name for name in ours.index if name[0] == "x"]
+    slopes = [name for name in ours.index if name[0] == "x" or name == "ATT"]
     gaps = (theirs.loc[slopes] - ours.loc[slopes, theirs.columns]).abs()
     gaps = gaps.div(ours.loc[slopes, "std_error"], axis=0).max(skipna=False)
-    if not all(gap <= AGREEMENT[column] for column, gap in gaps.items()):
+    if not all(gap <= (BY_CHANCE if drawn else AGREEMENT)[column] for column, gap in gaps.items()):
         raise AssertionError(f"The answers differ: {dict(gaps)}")
     return gaps["estimate"]
 
@@ -150,7 +163,8 @@ def main() -> None:
             print(f"| `{name}` | | needs {needed} | | | | |")
             continue
         own, (ours, theirs, answer) = apart(memory, name), apart(race, name, patience=PATIENCE)
-        cells = f"{largest_gap(own.answer, answer):.0e} | {shown(theirs)} | {shown(ours)}"
+        gap = largest_gap(own.answer, answer, drawn=name == "imputed")
+        cells = f"{gap:.0e} | {shown(theirs)} | {shown(ours)}"
         print(
             f"| `{name}` | {own.gigabytes:.2f} | {PEERS[name]} | {cells} | {theirs / ours:.1f} |",
             flush=True,

@@ -83,6 +83,26 @@ def trial(rng: np.random.Generator, n: int) -> pd.DataFrame:
     return frame.assign(g0=pd.Categorical(arm[patient, 0]), g1=pd.Categorical(visit))
 
 
+def gaps(rng: np.random.Generator, n: int) -> pd.DataFrame:
+    """Ten numbers and two factors, each of which lacks a tenth of its values."""
+    frame, signal = predictors(rng, n, 10)
+    for j, cuts in enumerate([[0], [-1, 0, 1]]):
+        frame[f"g{j}"] = pd.Categorical(np.digitize(frame[f"x{j}"] + rng.logistic(size=n), cuts))
+    return frame.mask(rng.random(frame.shape) < 0.1).assign(y=signal + rng.standard_normal(n))
+
+
+def rollout(rng: np.random.Generator, n: int) -> pd.DataFrame:
+    """Twenty years of units that start in one of eight or never, with an effect that grows."""
+    (unit, year), x0 = np.divmod(np.arange(n), 20), rng.standard_normal(n // 20)
+    ever = rng.logistic(size=n // 20) + 0.3 * x0 > -0.5
+    first = (ever * rng.choice(np.arange(4, 20, 2), n // 20))[unit]
+    treated = (first > 0) & (year >= first)
+    y = rng.normal(size=n // 20)[unit] + 0.05 * year * x0[unit] + rng.standard_normal(n)
+    y += treated * 0.1 * (1 + year - first)
+    columns = {"y": y, "x0": x0[unit], "unit": unit, "year": year, "first": first}
+    return pd.DataFrame(columns).assign(treated=treated)
+
+
 ZEROS = {"family": "negative_binomial", "zero": "~ x1 + x2"}
 SHARES = {"family": "beta", "dispersion": "~ x1"}
 BY_SITE = f"y ~ {TEN} + (1 | site)"
@@ -90,6 +110,7 @@ DEATHS = f"Surv(days, died) ~ {TWENTY} + g0"
 RECURRENCES = f"Surv(start, stop, event) ~ {TEN} + strata(centre)"
 BY_PATIENT = {"cov_type": "cluster", "groups": "patient"}
 CAUSES = {"event": 1, "censored": 0}
+ROLES = {"unit": "unit", "time": "year", "treated": "treated"}
 VISITS = {"groups": "subject", "time": "g1"}
 EXCHANGEABLE = {"family": "binomial", "groups": "site", "correlation": "exchangeable"}
 
@@ -99,6 +120,7 @@ JOBS = {
     "mixed-zeros": Job("mixedglm", BY_SITE, 50_000, partial(sites, "zeros", 0.5), ZEROS),
     "mixed-ordinal": Job("ordinal", BY_SITE, 20_000, partial(sites, "rating", 0.8)),
     "mixed-nested": Job("mixedlm", "y ~ x0 + x1 + x2 + x3 + (1 | school/room)", 1_000_000, pupils),
+    "imputed": Job("ols", f"y ~ {TEN} + g0 + g1", 5_000, gaps),
     "cox": Job("coxph", DEATHS, 1_000_000, registry),
     "cox-recurrent": Job("coxph", RECURRENCES, 500_000, episodes, fit=BY_PATIENT),
     "fine-gray": Job("finegray", f"Surv(days, cause) ~ {TEN}", 10_000, registry, CAUSES),
@@ -106,4 +128,6 @@ JOBS = {
     "matched": Job("clogit", f"case ~ {TEN} + strata(set)", 500_000, matched),
     "mmrm": Job("gls", "y ~ x0 + g0 * g1", 20_000, trial, VISITS),
     "gee": Job("gee", f"y ~ {TEN}", 200_000, partial(sites, "event", 0.8), EXCHANGEABLE),
+    "staggered": Job("did", "y ~ x0", 1_000_000, rollout, ROLES),
+    "staggered-r": Job("did", "y ~ x0", 1_000_000, rollout, ROLES),
 }
