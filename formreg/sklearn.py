@@ -64,7 +64,7 @@ class _FormulaEstimator(BaseEstimator):  # type: ignore[misc]
         return params
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters. A name such as `fit_options__alpha` sets one option, and keeps the rest."""
+        """Set parameters. A name such as `fit_options__alpha` sets just that option."""
         single = [key for key in params if "__" in key and key.partition("__")[0] in OPTIONS]
         super().set_params(**{key: value for key, value in params.items() if key not in single})
         for key in single:

@@ -26,7 +26,7 @@ MOST_TOGETHER = 12  # each job's summary adds to a pass's memory use and network
 
 
 def in_lockstep(sample: Sample, jobs: Sequence[Callable[[Sample], Value]]) -> Iterator[Value]:
-    """Run each job on the sample, and yield the results. A job must not keep its sample."""
+    """Run each job on the sample, and yield the results."""
     if sample.in_memory:
         yield from (job(sample) for job in jobs)
         return
@@ -98,6 +98,8 @@ class _SharedSource:
     def reduce(
         self, names: Sequence[str], summarise: Callable[[Chunk], Summary], *, in_order: bool = False
     ) -> Summary | None:
+        if not self.scheduler.active:  # every job has ended, and a result has kept its sample
+            return self.source.reduce(names, summarise, in_order=in_order)
         found, failure = self.scheduler.ask(self.job, _Request(names, summarise, in_order))
         if failure is not None:
             raise failure.error

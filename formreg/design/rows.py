@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from formreg.base import progress
+from formreg.data.lockstep import in_lockstep
 from formreg.data.sample import Piece, Sample, Tally
 from formreg.design.design import Design, Encoded
 from formreg.design.language.algebra import PartTerm
@@ -96,6 +97,16 @@ class DesignRows:
             self._kept[shifted] = reduce_blocks(encoded, lambda batch: [batch], shifted)
         progress.advance(self.size)
         return reduce(merge, in_threads(summarise, self._kept[shifted]))
+
+    def together(self, *jobs: Callable[[DesignRows], Any]) -> list[Any]:
+        """What each job gives for these rows. On data read in chunks, they share their passes."""
+        if self.in_memory:
+            return [job(self) for job in jobs]
+
+        def run(job: Callable[[DesignRows], Any], sample: Sample) -> Any:
+            return job(replace(self, sample=sample))
+
+        return list(in_lockstep(self.sample, [partial(run, job) for job in jobs]))
 
     def thinned(self, most: int = MOST_THINNED) -> DesignRows | None:
         """A small subsample, or None if the data is read in chunks or has too few rows.

@@ -43,11 +43,11 @@ def generalised_linear(
     if family.values:  # as in `MASS::glm.nb`, what was estimated then counts as known
         start = given_start(search, rows, rows.design.layout.names)
         fit = _with_variance_estimated(family, replace(search, start=start), rows)
-        fit = _with_null_deviance(with_deviances(with_expected_information(fit), scale))
+        fit = _with_measures(fit, scale, expected=True, null_deviance=True)
         gain = (fit.details.null_deviance - fit.details.deviance) / 2
         return replace(fit, details=replace(fit.details, llnull=fit.details.llf - gain))
     fit = _linear(family, rows) if family.quadratic else maximum_likelihood(family, search, rows)
-    return with_deviances(with_expected_information(fit), scale)
+    return _with_measures(fit, scale, expected=True, null_deviance=False)
 
 
 def with_own_variance(
@@ -55,7 +55,7 @@ def with_own_variance(
 ) -> Fit[MaximumLikelihood]:
     """The fit whose errors allow for estimating a parameter of the variance function."""
     fit = _with_variance_estimated(family, search, rows, with_null=True)
-    return _with_null_deviance(with_deviances(fit))
+    return _with_measures(fit, None, expected=False, null_deviance=True)
 
 
 def _with_variance_estimated(
@@ -76,18 +76,31 @@ def _with_variance_estimated(
     return replace(simpler, details=details, notes=notes)
 
 
-def _with_null_deviance(fit: Fit[MaximumLikelihood]) -> Fit[MaximumLikelihood]:
-    """Two deviances compare only under one variance function, so the null model gets this fit's."""
-    assert fit.solution is not None
-    null = null_model(fit.solution.rows, fit.solution.family.in_submodels)
-    return replace(fit, details=replace(fit.details, null_deviance=2 * null.loss))
+def _with_measures(
+    fit: Fit[MaximumLikelihood], scale: Scale, *, expected: bool, null_deviance: bool
+) -> Fit[MaximumLikelihood]:
+    """The fit with its deviances, and perhaps the `expected` information, from shared passes.
+
+    Two deviances compare only under one variance function. So where that was estimated, the
+    `null_deviance` comes from a null model that has this fit's.
+    """
+    solution = fit.solution
+    assert solution is not None
+    family = cast(ExponentialFamily, solution.family.in_submodels)
+    sums, as_glm, null = solution.rows.together(
+        lambda rows: measured(replace(solution, rows=rows), family),
+        lambda rows: replace(solution, rows=rows).as_glm() if expected else solution,
+        lambda rows: null_model(rows, family) if null_deviance else None,
+    )
+    if as_glm.expected and not solution.expected:
+        fit = _with_solution(fit, replace(as_glm, rows=solution.rows))
+    fit = with_deviances(fit, scale, sums)
+    return replace(fit, details=replace(fit.details, null_deviance=2 * null.loss)) if null else fit
 
 
-def with_expected_information(fit: Fit[MaximumLikelihood]) -> Fit[MaximumLikelihood]:
+def _with_solution(fit: Fit[MaximumLikelihood], solution: Solution) -> Fit[MaximumLikelihood]:
     """The fit with the covariance of `Solution.as_glm`."""
-    assert fit.solution is not None and fit.covariance is not None
-    if (solution := fit.solution.as_glm()) is fit.solution:
-        return fit
+    assert fit.covariance is not None
     covariance = solution.classical(1.0, fit.covariance.undefined[: len(solution.estimates)])
     if fit.covariance.withheld is not None:
         covariance = covariance.withholding(fit.covariance.cause)
@@ -95,11 +108,13 @@ def with_expected_information(fit: Fit[MaximumLikelihood]) -> Fit[MaximumLikelih
     return replace(fit, predictor=predictor, covariance=covariance, solution=solution)
 
 
-def with_deviances(fit: Fit[MaximumLikelihood], given: Scale = None) -> Fit[MaximumLikelihood]:
+def with_deviances(
+    fit: Fit[MaximumLikelihood], given: Scale = None, sums: Sums | None = None
+) -> Fit[MaximumLikelihood]:
     """The fit with its deviances, its whole log-likelihood and its scale."""
     assert fit.solution is not None and fit.covariance is not None
     solution, family = fit.solution, cast(ExponentialFamily, fit.solution.family.in_submodels)
-    rows, sums = solution.rows, measured(solution, family)
+    rows, sums = solution.rows, sums or measured(solution, family)
     count = rows.tally.observations
     df = solution.df_resid or np.nan
     estimates: dict[Scale, float] = {"X2": sums.pearson_chi2 / df, "dev": sums.deviance / df}

@@ -33,7 +33,8 @@ from formreg.numerics.newton.likelihood import Search, mean_loss, usable_start
 from formreg.numerics.newton.maximum import Maximum
 from formreg.numerics.newton.objective import MeanLoss
 from formreg.numerics.newton.several_starts import distinct_ends, highest_maximum, rough_end
-from formreg.numerics.rows import Batch
+from formreg.numerics.rows import Batch, Rows
+from formreg.numerics.subsample import rough_rows
 
 NEAR_LIMIT = 3.0  # how far toward a limit another start lies, on the scale of the link
 
@@ -49,10 +50,16 @@ def full_likelihood(
     family: Distributional, search: Search, rows: DesignRows, with_null: bool = True
 ) -> Fit[MaximumLikelihood]:
     """The fit, with the observed information of all its parameters."""
-    guess = first_guess(family, rows)
+    guess, sample, bare_sample = rows.together(
+        partial(first_guess, family), rough_rows, lambda own: rough_rows(own.intercept_only())
+    )
     family = family.with_ancillary(guess.values[family.predictors :])
-    best = _maximum(family, search, rows, guess)
-    loss = _maximum(family, Search(), rows.intercept_only(), guess).loss if with_null else np.nan
+
+    def null_loss(own: DesignRows) -> float:
+        bare = own.intercept_only()
+        return _maximum(family, Search(), guess, bare_sample, bare).loss if with_null else np.nan
+
+    best, loss = rows.together(partial(_maximum, family, search, guess, sample), null_loss)
     null = NullModel(loss, _constants(rows, guess.values))
     notes = _notes(family.with_ancillary(best.ancillary), best, rows)
     fit = fit_at(best, null, family, search, rows, notes)
@@ -109,9 +116,11 @@ def _sums(family: Distributional, batch: Batch) -> tuple[Floats, float, Moments 
     return family.faults(batch.y), float(weights @ (y == 0)), moments, Span.of(offset)
 
 
-def _maximum(family: Distributional, search: Search, rows: DesignRows, guess: Guess) -> Maximum:
-    objective = mean_loss(rows, family, stride=guess.stride, sample=rows.thinned())
-    rough = on_sample(objective)
+def _maximum(
+    family: Distributional, search: Search, guess: Guess, sample: Rows | None, rows: DesignRows
+) -> Maximum:
+    objective = mean_loss(rows, family, stride=guess.stride, sample=sample)
+    rough = on_sample(objective, sample)
     starts = list(_starts(family, rows, rough, guess.values))
     if not rough(starts[0], False).loss < np.inf:
         raise DataError(
@@ -122,7 +131,9 @@ def _maximum(family: Distributional, search: Search, rows: DesignRows, guess: Gu
         starts.append(usable_start(objective, search.start, starts[0]))
     if rows.design.smooths:
         return with_smooths(objective, rough, starts, search, rows)
-    return highest_maximum(objective, rough, family, search, starts)
+    return highest_maximum(
+        objective, rough, family, search, starts, None if rows.in_memory else sample
+    )
 
 
 def _starts(

@@ -29,12 +29,14 @@ from formreg.families.family import Family
 from formreg.fitting.fit import Fit, collinearity_notes
 from formreg.fitting.hints import hinting
 from formreg.fitting.model import Model, wants_progress
-from formreg.fitting.null_model import NullModel, null_model
+from formreg.fitting.null_model import NullModel, first_null, fitted_null
 from formreg.fitting.smoothed import on_sample, penalties_at, with_smooths
 from formreg.numerics.arrays import Floats
 from formreg.numerics.newton.boundary import is_bounded, rows_on_boundary
 from formreg.numerics.newton.likelihood import TOLERANCE, Search, maximise, mean_loss
 from formreg.numerics.newton.maximum import Maximum
+from formreg.numerics.rows import Rows
+from formreg.numerics.subsample import rough_rows
 from formreg.prediction.predictor import Predictor
 
 Fitted = TypeVar("Fitted")
@@ -143,21 +145,29 @@ class LikelihoodModel(Model, Generic[Fitted]):
 def maximum_likelihood(family: Family, search: Search, rows: DesignRows) -> Fit[MaximumLikelihood]:
     """The fit, with log-likelihoods that leave out whatever the family's loss does."""
     start = given_start(search, rows, rows.design.layout.names, family.outputs)
-    return fit_from(null_model(rows, family), family, replace(search, start=start), rows)
+    return fit_from(partial(first_null, family=family), family, replace(search, start=start), rows)
 
 
 def fit_from(
-    null: NullModel, family: Family, search: Search, rows: DesignRows
+    guess: Callable[[DesignRows], NullModel], family: Family, search: Search, rows: DesignRows
 ) -> Fit[MaximumLikelihood]:
-    """The same, given the null model, and a search whose start is checked."""
-    if rows.design.smooths:
-        objective = mean_loss(rows, family, null.unit, null.stride, rows.thinned())
-        best = with_smooths(
-            objective, on_sample(objective), [objective.position(null.start)], search, rows
-        )
-    else:
-        best = maximise(rows, family, search, null.start, null.unit, null.stride)
+    """The same, given how to start the null model, and a search whose start is checked."""
+    first, sample = rows.together(guess, rough_rows)
+    null, best = rows.together(
+        partial(fitted_null, family=family, first=first),
+        partial(_maximum, first, family, search, sample),
+    )
     return fit_at(best, null, family, search, rows, convergence_notes(rows.design, best))
+
+
+def _maximum(
+    null: NullModel, family: Family, search: Search, sample: Rows | None, rows: DesignRows
+) -> Maximum:
+    if not rows.design.smooths:
+        return maximise(rows, family, search, null.start, null.unit, null.stride, sample)
+    objective = mean_loss(rows, family, null.unit, null.stride, sample)
+    rough = on_sample(objective, sample)
+    return with_smooths(objective, rough, [objective.position(null.start)], search, rows)
 
 
 def fit_at(

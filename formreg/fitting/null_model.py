@@ -36,7 +36,15 @@ class NullModel(NamedTuple):
 
 
 def null_model(rows: DesignRows, family: Family) -> NullModel:
-    """Fit it. For log-odds without an offset, the totals of the classes are enough."""
+    """Fit it."""
+    return fitted_null(rows, family, first_null(rows, family))
+
+
+def first_null(rows: DesignRows, family: Family) -> NullModel:
+    """Check the response, and find a start. Its loss is NaN until `fitted_null` measures it.
+
+    For log-odds without an offset, the totals of the classes give all of it.
+    """
     totals = rows.design.response.totals
     if totals is not None and family.link is LOGIT and not rows.design.formula.offsets:
         return NullModel(-float(special.xlogy(totals, totals / totals.sum()).sum()))
@@ -49,7 +57,7 @@ def null_model(rows: DesignRows, family: Family) -> NullModel:
         unit = float(mean_square / family.variance(mean))
     stride = family.link.linear(mean_square**0.5) if family.link in WITH_UNITS else 1.0
     sizes = (float(size) if 0 < size < np.inf else 1.0 for size in (unit, stride))
-    return fitted_null(rows, family, intercept, *sizes)
+    return null_at(rows, family, intercept, *sizes)
 
 
 def first_intercept(
@@ -74,23 +82,33 @@ def first_intercept(
     return _within_bounds(family, intercept, level, offsets)
 
 
-def fitted_null(
+def null_at(
     rows: DesignRows, family: Family, intercept: float, unit: float = 1.0, stride: float = 1.0
 ) -> NullModel:
-    """Fit it from this intercept, which must give every row a valid mean."""
-    bare, constant, first = rows.intercept_only(), rows.coding.constant, np.array([[intercept]])
-    loss, gradient, ancillary, _ = bare.reduce(partial(loss_sums, family, first, False))
-    # Without an offset, the mean of the response has already given the optimum.
-    if (
-        not np.abs(np.r_[gradient[0] * stride, ancillary]).max()
-        <= LEVEL_GRADIENT * rows.weight * unit
-    ):
-        best = maximise(bare, family, Search(), first, unit, stride)
-        loss, intercept = best.loss, float(best.coefficients[0, 0])
+    """The start at this intercept, which must give every row a valid mean."""
+    constant = rows.coding.constant
     if constant is None and is_bounded(family) and not rows.design.formula.absorbs:
         constant = _nearest_constant(rows, family, intercept, unit)
     start = None if constant is None else intercept * constant[:, None]
-    return NullModel(loss, start, unit, stride, intercept)
+    return NullModel(np.nan, start, unit, stride, intercept)
+
+
+def fitted_null(rows: DesignRows, family: Family, first: NullModel) -> NullModel:
+    """Fit it from a start."""
+    if not np.isnan(first.loss):
+        return first
+    bare, at, sizes = (
+        rows.intercept_only(),
+        np.array([[first.intercept]]),
+        (first.unit, first.stride),
+    )
+    loss, gradient, ancillary, _ = bare.reduce(partial(loss_sums, family, at, False))
+    # Without an offset, the mean of the response has already given the optimum.
+    steepest = np.abs(np.r_[gradient[0] * first.stride, ancillary]).max()
+    if steepest <= LEVEL_GRADIENT * rows.weight * first.unit:
+        return first._replace(loss=loss)
+    best = maximise(bare, family, Search(), at, *sizes)
+    return null_at(rows, family, float(best.coefficients[0, 0]), *sizes)._replace(loss=best.loss)
 
 
 def _sums(family: ExponentialFamily, batch: Batch) -> tuple[int, Floats, Span]:

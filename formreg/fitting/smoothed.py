@@ -15,17 +15,21 @@ from formreg.numerics.arrays import Floats, weighted
 from formreg.numerics.newton.likelihood import Search
 from formreg.numerics.newton.maximum import Maximum
 from formreg.numerics.newton.objective import MeanLoss
-from formreg.numerics.rows import Batch
+from formreg.numerics.rows import Batch, Rows
 from formreg.numerics.smoothing.maximum import problem_of, smoothed_maximum
 from formreg.numerics.subsample import subsample
 
 NUDGE = 1e-3  # of the log of the scale
 
 
-def on_sample(objective: MeanLoss) -> MeanLoss:
-    """The same objective on few enough rows for a pass to cost little."""
-    shifted = objective.basis.to_raw is not None
-    return replace(objective, rows=subsample(objective.rows, shifted))
+def on_sample(objective: MeanLoss, sample: Rows | None = None) -> MeanLoss:
+    """The same objective on few enough rows for a pass to cost little.
+
+    A `sample` from `rough_rows` saves a pass over data that is read in chunks.
+    """
+    rows, shifted = objective.rows, objective.basis.to_raw is not None
+    at_hand = sample if sample and shifted and not rows.in_memory else rows
+    return replace(objective, rows=subsample(at_hand, shifted))
 
 
 def with_smooths(

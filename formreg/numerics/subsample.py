@@ -15,6 +15,7 @@ from formreg.numerics.rows import Batch, Coding, Rows, Summary
 from formreg.numerics.stacked import stacked
 
 LEAST_ROWS, ROWS_PER_COLUMN = 10_000, 40
+MOST_CELLS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,19 @@ class Held:
         return None
 
 
-def subsample(rows: Rows, shifted: bool) -> Rows:
+def rough_rows(rows: Rows) -> Rows | None:
+    """A subsample that gives a basis and a close start, unless the rows are too few to need one.
+
+    For data that is read in chunks it takes a pass, and holds its rows shifted.
+    """
+    if rows.in_memory:
+        return rows.thinned()
+    return subsample(rows, True, min(rows.size // 16, MOST_CELLS // max(rows.coding.width, 16)))
+
+
+def subsample(rows: Rows, shifted: bool, wanted: int = 0) -> Rows:
     """Enough of the rows to come near the estimates. A few in memory serve as they are."""
-    stride = rows.size // max(LEAST_ROWS, ROWS_PER_COLUMN * rows.coding.width)
+    stride = rows.size // max(LEAST_ROWS, ROWS_PER_COLUMN * rows.coding.width, wanted)
     if rows.in_memory and stride < 2:
         return rows
     batches = rows.reduce(partial(_some, max(stride, 1)), shifted=shifted)

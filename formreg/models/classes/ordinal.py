@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ from formreg.fitting.fit import Details, Fit
 from formreg.fitting.imputed import model_function
 from formreg.fitting.likelihood import LikelihoodModel, MaximumLikelihood, fit_from, given_start
 from formreg.fitting.model import Inputs, Model
-from formreg.fitting.null_model import fitted_null
+from formreg.fitting.null_model import null_at
 from formreg.inference.diagnostics.linear import condition_row, diagnostics_frame, finding_of
 from formreg.inference.estimates import DIVERGED
 from formreg.inference.hypotheses.wald import joint_test
@@ -173,7 +174,7 @@ def _fit_classes(family: Cumulative, search: Search, rows: DesignRows) -> Fit[Ma
     assert response.totals is not None
     cutpoints = family.link.linear(np.cumsum(response.totals)[:-1] / response.totals.sum())
     family = family.with_ancillary(cutpoints[1:] - cutpoints[0])
-    null = fitted_null(rows, family, -cutpoints[0])
+    null = partial(null_at, family=family, intercept=-cutpoints[0])
     start = given_start(search, rows, [*names[1:], *_cutpoint_names(response.classes)])
     if start is not None:  # the cutpoints' spacing always starts from the classes' totals
         start = np.vstack([-start[len(names) - 1], start[: len(names) - 1]])

@@ -32,7 +32,7 @@ from formreg.fitting.fit import Fit
 from formreg.fitting.imputed import model_function
 from formreg.fitting.likelihood import MaximumLikelihood
 from formreg.fitting.model import Inputs
-from formreg.fitting.null_model import null_model
+from formreg.fitting.null_model import first_null, null_model
 from formreg.models.glm.deviance import DEVIANCE
 from formreg.models.glm.glm import GLM, glm_of
 from formreg.models.glm.result import GLMResult, GLMView
@@ -232,12 +232,13 @@ def _estimate(
     rows: DesignRows,
     scale: Scale = None,
 ) -> Fit[MaximumLikelihood]:
-    null_model(rows, family)  # this refuses a bad response before any row is dropped
+    first_null(rows, family)  # this refuses a bad response before any row is dropped
     dropped, maxiter = Dropped(), MOST_ITERATIONS if search.maxiter is None else search.maxiter
     while True:
         rows, dropped = pruned(spec, rows, family.link, singletons, dropped)
-        null = null_model(rows, family)
-        within, first = _first_step(rows, family)
+        null, (within, first) = rows.together(
+            partial(null_model, family=family), partial(_first_step, family=family)
+        )
         # The columns are transformed once, under the first step's weights, and the offset stays.
         mix = np.eye(len(within.noise), rows.coding.width) @ first.basis.to_params
         columns = replace(within.projection(np.c_[mix, np.zeros(len(mix))]), level=0.0)

@@ -19,6 +19,7 @@ from formreg.numerics.newton.objective import MeanLoss
 from formreg.numerics.newton.optimisers import first_order, newton
 from formreg.numerics.newton.warm_start import warm_run
 from formreg.numerics.rows import Rows
+from formreg.numerics.subsample import rough_rows
 
 TOLERANCE = 1e-6
 MOST_ITERATIONS = {"newton": 200, "firth": 1000, "lbfgs": 2000, "gd": 5000}
@@ -42,13 +43,15 @@ def maximise(
     null: Floats | None = None,
     unit: float = 1.0,
     stride: float = 1.0,
+    sample: Rows | None = None,
 ) -> Maximum:
     """Maximise a likelihood.
 
     `null` holds the coefficients of a safe start, which by default are zero. `unit` is the
-    natural size of the loss, and `stride` that of the linear predictor.
+    natural size of the loss, and `stride` that of the linear predictor. `sample` is
+    `rough_rows`, if that is at hand.
     """
-    sample = rows.thinned()
+    sample = sample or rough_rows(rows)
     objective = mean_loss(rows, loss, unit, stride, sample)
     safe = objective.position(null)
     start = safe if search.start is None else usable_start(objective, search.start, safe)
@@ -81,7 +84,7 @@ def climb(
     bounded = is_bounded(loss)
     if search.method == "newton":
         steps = min(STEPS_BEFORE_BARRIER, maxiter) if bounded else maxiter
-        warm = warm_run(objective, sample, safe, maxiter) if sample else None
+        warm = warm_run(objective, sample, start, maxiter) if sample else None
         run = warm or newton(
             objective, objective(start, True), tol, steps, while_well_conditioned=True
         )

@@ -17,6 +17,7 @@ from formreg.numerics.newton.likelihood import Search, climb
 from formreg.numerics.newton.maximum import Maximum
 from formreg.numerics.newton.objective import MeanLoss, Point
 from formreg.numerics.newton.optimisers import newton
+from formreg.numerics.rows import Rows
 
 # A weak pull toward the start, as of a prior with a standard deviation of 10. Without it, a long
 # step could land where the likelihood is level, and never come back.
@@ -28,11 +29,19 @@ SAME, HOPELESS = 0.05, 10.0
 
 
 def highest_maximum(
-    objective: MeanLoss, rough: MeanLoss, loss: Likelihood, search: Search, starts: Sequence[Floats]
+    objective: MeanLoss,
+    rough: MeanLoss,
+    loss: Likelihood,
+    search: Search,
+    starts: Sequence[Floats],
+    sample: Rows | None = None,
 ) -> Maximum:
-    """The best maximum from these starts. The first is safe, and `rough` is the subsample's."""
+    """The best maximum from these starts. The first is safe, and `rough` is the subsample's.
+
+    A larger `sample` brings each end nearer before any pass over all the rows.
+    """
     ends = distinct_ends(rough, starts, search)
-    found = [climb(objective, loss, search, starts[0], end) for end in ends]
+    found = [climb(objective, loss, search, starts[0], end, sample) for end in ends]
     # A likelihood that grows without bound has no maximum there, so a settled end comes first.
     best = min(found, key=lambda end: (not (end.converged or end.separation), end.loss))
     if best.converged or rough.rows is objective.rows or search.maxiter is not None:

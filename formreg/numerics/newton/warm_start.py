@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from formreg.numerics.arrays import Floats
 from formreg.numerics.newton.convergence import FINISHED, largest_move
 from formreg.numerics.newton.objective import MeanLoss, Point
@@ -17,14 +19,22 @@ SAMPLE_HESSIAN_ERROR = 0.15  # per unit of distance from where the exact Hessian
 
 def warm_run(objective: MeanLoss, sample: Rows, start: Floats, maxiter: int) -> Run | None:
     """Newton's method from the fit to a sample, or None if that proves a poor start."""
-    if maxiter <= WARM_ITERATIONS + 2:
-        return None
+    streamed = not objective.rows.in_memory
+    if maxiter <= WARM_ITERATIONS + 2 or (streamed and objective.basis.to_raw is None):
+        return None  # such a basis needs the rows unshifted, and the sample holds them shifted
     rough = replace(objective, rows=sample)
     first, tol = rough(start, True), 0.05 / sample.size**0.5
     guess = newton(rough, first, tol, 2 * WARM_ITERATIONS, while_well_conditioned=True).last
     if guess.ill_conditioned or largest_move(rough, guess) > 0.7:
         return None
-    point = _with_sample_hessian(objective, rough, 0.0, guess.point.position + guess.change, True)
+    position = guess.point.position + guess.change
+    if streamed:  # the cost is in reading the rows, so every pass makes the exact Hessian
+        point = objective(position, True)
+        if not np.isfinite(point.loss):
+            return None
+        run = newton(objective, point, FINISHED, WARM_ITERATIONS, while_well_conditioned=True)
+        return run if run.last.decrement <= FINISHED else None
+    point = _with_sample_hessian(objective, rough, 0.0, position, True)
     if not point.loss <= first.loss:
         return None
     opening = newton(objective, point, 0.0, 1)

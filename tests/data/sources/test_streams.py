@@ -13,7 +13,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from model_table import rows
+from model_table import CLASSES, rows
 from sources import Counting, as_function, cut
 
 import formreg as fr
@@ -70,8 +70,8 @@ def test_chunks_may_be_any_table(convert):
         (fr.ols, FORMULA, {"cov_type": "cluster", "groups": "count"}, 6),
         (fr.linear_classifier, "colour ~ x + g", {}, 3),
         (fr.lda, "colour ~ x + g", {}, 2),
-        (fr.logit, "answer ~ x + g", {}, 9),
-        (fr.mnlogit, "colour ~ x + g", {}, 9),
+        (fr.logit, "answer ~ x + g", {}, 6),
+        (fr.mnlogit, "colour ~ x + g", {}, 6),
         (fr.lasso, FORMULA, {"alpha": 0.1}, 3),
         (fr.lasso, FORMULA, {}, 5),
     ],
@@ -82,6 +82,27 @@ def test_the_passes_are_as_documented(model, formula, options, most):
     assert 0 < (passes := source.passes) <= most
     fit.summary()
     assert source.passes == passes + 1
+
+
+@pytest.mark.parametrize(
+    "model, response, options",
+    [
+        (fr.probit, "answer", {}),
+        (fr.ordinal, "rating", {"levels": CLASSES["rating"]}),
+        (fr.poisson, "count", {"exposure": "w"}),
+        (fr.negativebinomial, "claims", {}),
+        (fr.glm, "cost", {"family": "gamma", "link": "log"}),
+        (fr.tobit, "count", {"left": 0}),
+    ],
+)
+def test_a_likelihood_takes_at_most_eight_passes(model, response, options):
+    source, formula = Counting(cut(DATA)), f"{response} ~ x + g"
+    found, expected = (
+        model(formula, data, **options).fit(cov_type="nonrobust") for data in (source, DATA)
+    )
+    assert source.passes <= 8
+    np.testing.assert_allclose(found.params, expected.params, rtol=1e-9)
+    np.testing.assert_allclose(found.llnull, expected.llnull, rtol=1e-11)
 
 
 @pytest.mark.slow
@@ -97,7 +118,7 @@ def test_an_interrupt_in_a_shared_pass_leaves_no_thread():
     calls = itertools.count()
 
     def chunks():
-        if next(calls) == 14:
+        if next(calls) == 8:
             raise KeyboardInterrupt
         return iter(cut(DATA))
 
