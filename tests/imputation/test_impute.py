@@ -109,7 +109,7 @@ def test_the_multinomial_posterior_is_that_of_statsmodels_in_a_large_sample():
     data = numbers(5000)
     x = sm.add_constant(data["x"].to_numpy())
     codes = np.digitize(data["y"], [-1, 1])
-    found, expected = Logistic.of(x.T, codes, np.zeros((2, 2))), sm.MNLogit(codes, x).fit(disp=0)
+    found, expected = Logistic.of(x.T, codes, 3), sm.MNLogit(codes, x).fit(disp=0)
     errors = np.sqrt(np.linalg.inv(found.factor.T @ found.factor).diagonal())
     assert_allclose(found.coefficients, expected.params.T, atol=0.1 * errors.min())
     assert_allclose(errors, expected.bse.T.ravel(), rtol=0.02)

@@ -32,7 +32,7 @@ class Chain:
         size = len(variables[0].values if sheet.subjects is None else sheet.subjects)
         self._x = np.ones((len(sheet.owners), size))
         self._usable = sheet.owners < 0
-        self._starts: dict[int, Floats] = {}
+        self._fits: dict[int, Logistic] = {}
         for place, own in enumerate(variables):
             self._store(place, slice(None))
             self._usable[sheet.owners == place] = not len(own.gaps)
@@ -122,11 +122,8 @@ class Chain:
             of_seen, of_gaps = intercepts.of_others(residuals, subjects[own.gaps])
             size = of_seen.std() or 1.0
             seen, gaps = np.vstack([seen, of_seen / size]), np.vstack([gaps, of_gaps / size])
-        codes, start = own.values[own.seen].astype(np.intp), self._starts.get(place)
-        if start is None or start.shape[1] != len(seen):
-            start = np.zeros((own.levels - 1, len(seen)))
-        fit = Logistic.of(seen, codes, start)
-        self._starts[place] = fit.coefficients
+        codes = own.values[own.seen].astype(np.intp)
+        fit = self._fits[place] = Logistic.of(seen, codes, own.levels, self._fits.get(place))
         examples = np.zeros(own.levels, np.intp)
         examples[codes] = np.arange(len(codes))
         return examples[fit.drawn(gaps, self._random)]

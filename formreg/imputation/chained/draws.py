@@ -50,7 +50,7 @@ def matched(donors: Floats, wanted: Floats, random: Generator) -> Ints:
     order, count = np.argsort(donors), min(DONORS, len(donors))
     means = donors[order]
     # The nearest are a run, which moves on once the next donor is nearer than its first.
-    first = np.searchsorted((means[:-count] + means[count:]) / 2, wanted)
+    first = np.searchsorted(means[:-count] + means[count:], 2 * wanted)
     places = first + random.integers(count, size=len(wanted))
     if (means[1:] == means[:-1]).any():
         order, places = np.argsort(donors, kind="stable"), _among_ties(means, places, random)
@@ -69,7 +69,8 @@ def donors_for(
     donors, residuals = matched(means, wanted, random), values - means
     far = np.flatnonzero(np.abs(wanted - means[donors]) > NEAR * residuals.std())
     if len(far) and usual is not None:  # a donor with the very same predictors is near enough
-        far = far[~np.isin(usual[far].round(9), means.round(9))]
+        own, known = usual[far].round(9), np.sort(means.round(9))
+        far = far[known.take(np.searchsorted(known, own), mode="clip") != own]
     if len(far):
         order = np.argsort(values)
         middles = (values[order[1:]] + values[order[:-1]]) / 2
@@ -93,10 +94,17 @@ class Logistic(NamedTuple):
     factor: Floats
 
     @classmethod
-    def of(cls, x: Floats, codes: Ints, start: Floats) -> Logistic:
-        """Newton's method. The first of `x` is the constant, and level 0 has no coefficients."""
-        chosen = codes == np.arange(1, len(start) + 1)[:, None]
-        prior = np.r_[INTERCEPT_SD, np.full(len(x) - 1, SLOPE_SD)] ** -2
+    def of(cls, x: Floats, codes: Ints, levels: int, last: Logistic | None = None) -> Logistic:
+        """Newton's method, from the `last` fit. `x` starts with 1s, and level 0 is the base."""
+        chosen = codes == np.arange(1, levels)[:, None]
+        start = np.zeros((levels - 1, len(x)))
+        if last and last.coefficients.shape == start.shape:  # its information serves for one step
+            gradient = (chosen - _chances(last.coefficients @ x)[0]) @ x.T
+            gradient -= _prior(len(x)) * last.coefficients
+            step = linalg.cho_solve((last.factor, False), gradient.ravel())
+            near = gradient.ravel() @ step < step.size
+            start = last.coefficients + near * step.reshape(start.shape)
+        prior = _prior(len(x))
         found, step, least = start, np.zeros_like(start), np.inf
         for _ in range(MOST_STEPS):
             chances, loss = _chances(linear := found @ x)
@@ -119,6 +127,11 @@ class Logistic(NamedTuple):
         linear = (self.coefficients + noise.reshape(self.coefficients.shape)) @ x
         utility = np.vstack([np.zeros(x.shape[1]), linear])
         return np.asarray((utility + random.gumbel(size=utility.shape)).argmax(axis=0))
+
+
+def _prior(width: int) -> Floats:
+    """Its precisions."""
+    return np.array([INTERCEPT_SD, *[SLOPE_SD] * (width - 1)]) ** -2
 
 
 def _chances(linear: Floats) -> tuple[Floats, float]:
