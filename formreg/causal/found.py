@@ -17,16 +17,17 @@ from formreg.inference.estimates import Estimates, Joint
 from formreg.inference.pooling import pooled
 from formreg.numerics.arrays import Floats
 from formreg.storage import schema
-from formreg.storage.codec import ARRAY, FLOAT, LABEL, TEXT, mapping, record, sequence
+from formreg.storage.codec import ARRAY, FLOAT, LABEL, TEXT, mapping, optional, record, sequence
 
 
 @dataclass(frozen=True)
 class Values:
-    """Some estimates, with the columns that say what each is."""
+    """Some estimates, with the columns that say what each is. `tails` is as in `Influence`."""
 
     labels: Mapping[str, Sequence[Any]]
     values: Floats
     covariance: Covariance
+    tails: Floats | None
 
     @classmethod
     def of(
@@ -38,7 +39,7 @@ class Values:
         jointly: bool = False,
     ) -> Values:
         plain = {name: tuple(pd.Index(own).tolist()) for name, own in labels.items()}
-        return cls(plain, values, influence.covariance(kind, jointly))
+        return cls(plain, values, influence.covariance(kind, jointly), influence.tails(kind))
 
     @property
     def estimates(self) -> Estimates:
@@ -86,7 +87,15 @@ FOUND = record(
     record=record(Record, **schema.RECORD),
     facts=mapping(TEXT),
     counts=mapping(FLOAT),
-    values=mapping(record(Values, labels=_COLUMNS, values=ARRAY, covariance=schema.COVARIANCE)),
+    values=mapping(
+        record(
+            Values,
+            labels=_COLUMNS,
+            values=ARRAY,
+            covariance=schema.COVARIANCE,
+            tails=optional(ARRAY),
+        )
+    ),
     notes=schema.FIT["notes"],
     tables=mapping(_COLUMNS),
 )

@@ -5,15 +5,16 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from formreg.base.errors import notes_once
+from formreg.base.errors import UnavailableError, notes_once
 from formreg.base.replacing import write_atomically
 from formreg.causal.found import FOUND, Found, estimates_of
 from formreg.covariance.covariance import Covariance
+from formreg.fitting.hints import no_attribute
 from formreg.inference.estimates import Estimates
 from formreg.render import numbers, page
 from formreg.render.cells import Sheet
@@ -24,6 +25,7 @@ from formreg.render.summary import Description, readable_coefficients, summarise
 from formreg.render.tables.frames import table as as_table
 from formreg.render.tables.table import Summary, published
 from formreg.results.remarks import errors_text
+from formreg.results.result import Result
 from formreg.results.saving import READERS, restore
 from formreg.results.showing.description import row_facts
 from formreg.results.showing.recipe import calls
@@ -177,6 +179,15 @@ class EffectResult:
 
     def __repr__(self) -> str:
         return f"<formreg {self._each[0].record.model} result: {self.formula}, {self.nobs:,} rows>"
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name[0] != "_" and hasattr(Result, name):
+                raise UnavailableError(
+                    f"{name} needs a regression, and this is an effect with no coefficients."
+                )
+            raise no_attribute(f"{type(self).__name__!r} object", name)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return restore, (self._document(), {})

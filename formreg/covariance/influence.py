@@ -35,8 +35,8 @@ class Side(NamedTuple):
         The part of the influence that is from this side's rows.
     shares : array
         Each cluster's share of this side's mean.
-    fitted : (values,) array
-        The leverage that any covariates add, on average.
+    fitted : array
+        The leverage that any covariates add. One column stands for all the clusters.
     spreads : (values,) array
         The variance of a cluster's own mean, in units that both sides share.
     """
@@ -48,7 +48,7 @@ class Side(NamedTuple):
 
     @property
     def leverages(self) -> Floats:
-        return np.asarray((self.shares + self.fitted[:, None]).clip(max=MOST_LEVERAGE))
+        return np.asarray((self.shares + self.fitted).clip(max=MOST_LEVERAGE))
 
 
 @dataclass(frozen=True)
@@ -73,8 +73,8 @@ class Influence:
         """The values that rest on one cluster of a side, or that its covariates fit exactly."""
         flags = np.zeros(len(self.scores), bool)
         for side in self.sides:
-            least = np.where(side.shares > 0, side.shares, np.inf).min(axis=1)
-            flags |= (side.fitted + least > WHOLE) & side.shares.any(axis=1)
+            least = np.where(side.shares > 0, side.shares + side.fitted, np.inf).min(axis=1)
+            flags |= (least > WHOLE) & side.shares.any(axis=1)
         return flags
 
     def covariance(self, kind: str | None, jointly: bool = False) -> Covariance:
@@ -82,13 +82,7 @@ class Influence:
 
         With `jointly`, that is judged for the test of them all.
         """
-        count, clusters = len(self.scores), int(np.sum(np.ones(self.scores.shape[1]) * self.copies))
-        corrected, df, together = np.zeros(count, bool), np.zeros(count), np.inf
-        if self.sides and kind not in PLAIN and count:
-            df, together, bias = self._degrees()
-            size, own = (count, together) if jointly else (1, df)
-            levels = expected_level(size, own, bias.mean() if jointly else bias, None)
-            corrected = ((levels > most_level(clusters, size)) | (kind == "CR2")) & ~self.single
+        count, corrected = len(self.scores), self._corrected(kind, jointly)
         scores = self.scores
         if corrected.any():
             stretched = sum(side.scores / np.sqrt(1 - side.leverages) for side in self.sides)
@@ -99,9 +93,10 @@ class Influence:
             *(np.diag(sizes), 1.0, np.zeros(count, bool), None),
             kind=kind or ("HC0" if self.unit == "row" else "cluster"),
             meat=matrix / np.outer(sizes, sizes),
-            clusters=() if self.unit == "row" else (clusters,),
+            clusters=() if self.unit == "row" else (self._clusters,),
         )
         if corrected.any():
+            df, together, _ = self._degrees
             degrees = FixedDegrees(np.eye(count), df, together if jointly else float(df.min()))
             method = "" if kind == "CR2" else METHOD.format("CR2")
             covariance = replace(
@@ -111,6 +106,34 @@ class Influence:
             covariance = covariance.without(ONE_CLUSTER.format(self.unit), self.single)
         return covariance
 
+    def tails(self, kind: str | None) -> Floats | None:
+        """Each value's degrees of freedom, and the factor by which its error is too small.
+
+        A plain test that holds at 5% does not hold in the far tails, which a band reaches.
+        """
+        if not self._correctable(kind):
+            return None
+        df, _, bias = self._degrees
+        return np.array([df, np.where(self._corrected(kind, False), 1, bias**-0.5)])
+
+    @property
+    def _clusters(self) -> int:
+        return int(np.sum(np.ones(self.scores.shape[1]) * self.copies))
+
+    def _correctable(self, kind: str | None) -> bool:
+        return bool(self.sides and kind not in PLAIN and len(self.scores))
+
+    def _corrected(self, kind: str | None, jointly: bool) -> Mask:
+        if not self._correctable(kind):
+            return np.zeros(len(self.scores), bool)
+        df, together, bias = self._degrees
+        size, own = (len(df), together) if jointly else (1, df)
+        levels = expected_level(size, own, bias.mean() if jointly else bias, None)
+        return np.asarray(
+            ((levels > most_level(self._clusters, size)) | (kind == "CR2")) & ~self.single
+        )
+
+    @cached_property
     def _degrees(self) -> tuple[Floats, float, Floats]:
         """Satterthwaite's for each value, a Wishart's for all, and the plain variances' bias.
 

@@ -146,6 +146,18 @@ def test_the_band_holds_correlated_normals_at_once():
     assert normals.cdf(critical, lower_limit=-critical) == pytest.approx(0.9, abs=0.007)
 
 
+def test_a_band_allows_for_few_units_even_where_single_tests_need_not():
+    data = one_cohort(50, 3)
+    default, plain = (
+        fit(data, fitting={"cov_type": kind}).by_cohort().tidy() for kind in (None, "CR1")
+    )
+    assert_frame_equal(default.loc[:, :"conf_high"], plain.loc[:, :"conf_high"])
+    wide = data.pivot(index="state", columns="year", values="y")
+    change = wide[[1, 2]].mean(axis=1) - wide[0]
+    exact = stats.ttest_ind(change[1::2], change[::2]).confidence_interval()
+    assert_allclose(default[["simultaneous_low", "simultaneous_high"]], [exact])
+
+
 def test_more_leads_than_treated_units_have_no_joint_test():
     found = fit(CASTLE[CASTLE["first"].isna() | (CASTLE["first"] == 2008)])
     with pytest.warns(fr.DataWarning, match="Too few clusters"):

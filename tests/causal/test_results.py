@@ -42,6 +42,8 @@ def test_the_members_agree(name):
     assert fit.glance()["nobs"][0] == fit.nobs
     assert fr.table(fit, float_format="%.4f").tables[0].data[1][1] == f"{fit.params.iloc[0]:.4f}"
     assert not hasattr(fit, "description")
+    with pytest.raises(fr.FormregError, match="an effect with no coefficients"):
+        fit.predict()
 
 
 @each_fit

@@ -33,7 +33,7 @@ from formreg.families.links import LOGIT
 from formreg.fitting.deviance import generalised_linear
 from formreg.fitting.fit import Fit
 from formreg.fitting.likelihood import maximum_likelihood
-from formreg.numerics.arrays import Floats, Mask, weighted
+from formreg.numerics.arrays import Floats, Mask, ratio, weighted
 from formreg.numerics.newton.likelihood import Search
 
 METHODS = {"aipw": "doubly robust", "ipw": "weighting", "standardization": "standardisation"}
@@ -75,7 +75,7 @@ def adjusted(
     target = population(estimand, treated, log_odds).shares(sampling)
     weights = [balancing(estimand, treated, log_odds, arm) for arm in (False, True)]
 
-    means, influences, ranks = [], [], []
+    means, influences, added = [], [], []
     for arm, own in zip((False, True), weights, strict=True):
         outcome, observed = None, estimand == "ATT" and arm  # their own mean needs no model
         if method != "ipw" and not observed:
@@ -86,10 +86,11 @@ def adjusted(
         mean, influence = arm_mean(y, target, shares, outcome, propensity)
         means.append(mean[0])
         influences.append(influence[0])
-        ranks.append(
-            len(outcome.columns) - fit.solution.shrunk if outcome and fit.solution else 1.0
+        added.append(
+            _added_leverages(fit, outcome, sampling * (treated == arm)) if outcome else 0 * sampling
         )
 
+    both = weighted(weights[0].values + weights[1].values, encoded.piece.precisions)
     mixes = {"effect": np.array([[-1.0, 1.0]]), "means": np.eye(2)}
     values = {"effect": np.diff(means), "means": np.array(means)}
     if min(means) > 0:
@@ -102,7 +103,7 @@ def adjusted(
         name: Values.of(
             labels[name],
             values[name],
-            _influence(rows, treated, mix, np.array(influences), ranks),
+            _influence(rows, treated, mix, np.array(influences), added, both),
             choice.kind,
         )
         for name, mix in mixes.items()
@@ -111,7 +112,6 @@ def adjusted(
     facts |= {"Treatment formula": " ".join(of_treatment.formula.split()), "Family": family.name}
     facts |= {"Estimator": METHODS[method]}
     record = of_outcome.record(rows.tally, method, choice, of_treatment)
-    both = weighted(weights[0].values + weights[1].values, encoded.piece.precisions)
     held = Held(rows.sample.index(""), treated, special.expit(log_odds), both, sampling)
     tables = balance_tables([rows, arms], treated, both)
     tables["response"] = {"columns": of_outcome.response_columns}
@@ -141,6 +141,16 @@ def _step(fit: Fit[Any], rows: DesignRows, weights: Floats) -> tuple[Step, Float
     return Step(
         found[:-1], scores, family.link.mean(linear), family.link.gradient(linear[0])
     ), linear[0]
+
+
+def _added_leverages(fit: Fit[Any], step: Step, weights: Floats) -> Floats:
+    """Each row's leverage in the outcome's model, beyond that of a plain mean."""
+    assert fit.solution is not None
+    variances = cast(ExponentialFamily, fit.solution.family).variance(step.fitted[0])
+    information = weights * np.nan_to_num(ratio(step.slopes**2, variances))
+    own = information * (step.columns**2).sum(axis=0)
+    own *= (len(step.columns) - fit.solution.shrunk) / own.sum()
+    return np.asarray((own - information / information.sum()).clip(0))
 
 
 def _in_arm(
@@ -202,11 +212,19 @@ def _overlap_notes(
 
 
 def _influence(
-    rows: DesignRows, treated: Mask, mix: Floats, of_means: Floats, ranks: list[float]
+    rows: DesignRows,
+    treated: Mask,
+    mix: Floats,
+    of_means: Floats,
+    added: list[Floats],
+    balanced: Floats,
 ) -> Influence:
-    """That on some mixes of the two means, summed over any clusters."""
+    """That on some mixes of the two means, summed over any clusters.
+
+    `balanced` has the weights of one copy of each row, which say how few rows a mean leans on.
+    """
     sample, piece = rows.sample, rows.sample.piece("")
-    copies, weights = (weighted(np.ones(rows.size), own) for own in (piece.counts, piece.weights))
+    copies = weighted(np.ones(rows.size), piece.counts)
     if len(sample.groups) > 1:
         raise DataError("groups= must be one column.")
     codes = Grouping.of(sample, sample.groups[0]).codes(piece) if sample.groups else None
@@ -217,10 +235,12 @@ def _influence(
         )
 
     sides = []
-    for arm, rank in enumerate(ranks):
+    for arm, leverages in enumerate(added):
         own, used = treated == arm, 1.0 * (mix[:, arm] != 0)
-        shares = weights * own / (weights @ own)
-        fitted = used * (rank - 1) * (shares**2 / copies).sum()
+        shares = balanced * copies * own / (balanced * copies @ own)
+        # A cluster's is the mean of its rows'.
+        of_rows, totals = summed(np.array([leverages / copies * shares, shares]))
+        fitted = np.outer(used, np.nan_to_num(ratio(of_rows, totals)))
         parts = (summed(mix @ of_means * own), summed(used[:, None] * shares))
         sides.append(Side(*parts, fitted, np.ones(len(mix))))
     scores = sides[0].scores + sides[1].scores

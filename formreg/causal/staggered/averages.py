@@ -49,7 +49,7 @@ class Cells:
             self._by_cell([part.shares * (part.comparison.treated == side) for part in self.parts])
             for side in (True, False)
         )
-        fitted = np.concatenate([np.full(len(part.effects), part.fitted) for part in self.parts])
+        fitted = np.concatenate([np.full((len(p.effects), 1), p.fitted) for p in self.parts])
         sides = [
             Side(treated, next(shares), 0 * fitted, np.ones(len(fitted))),
             Side(scores - treated, next(shares), fitted, np.ones(len(fitted))),
@@ -72,7 +72,7 @@ class Cells:
             (by_cohort / totals).take(panel.starts, axis=1) * weights, slice(None)
         )
         sides = [
-            Side(*(mix @ part for part in side[:3]), self._spreads(mix, shared))
+            Side(*(mix @ part for part in side))._replace(spreads=self._spreads(mix, shared))
             for side, shared in zip(own.sides, self._shared, strict=True)
         ]
         if sides:

@@ -33,6 +33,7 @@ class Effects:
     _others: pd.DataFrame  # the rows that have no estimate of their own, such as a base period
     _response: str
     _periods: pd.Index
+    _tails: Floats | None
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
         """A row for each effect, with its test and its 1 − alpha interval.
@@ -42,7 +43,7 @@ class Effects:
         """
         found = self._estimates
         table = with_method(found, found.tidy(alpha))
-        margins = _simultaneous(found, alpha) * found.errors
+        margins = _simultaneous(found, self._tails, alpha) * found.errors
         place = table.columns.get_loc("conf_high") + 1
         table.insert(place, "simultaneous_high", found.values + margins)
         table.insert(place, "simultaneous_low", found.values - margins)
@@ -102,7 +103,7 @@ def effect_plots(effects: Effects, alpha: float, label: str | None = None) -> li
     ]
 
 
-def _simultaneous(found: Estimates, alpha: float) -> Floats:
+def _simultaneous(found: Estimates, tails: Floats | None, alpha: float) -> Floats:
     """The critical values that the largest of the statistics exceeds with the chance alpha."""
     known = np.flatnonzero(found.errors > 0)
     if len(known) > 1:
@@ -112,4 +113,5 @@ def _simultaneous(found: Estimates, alpha: float) -> Floats:
         draws = np.random.default_rng(0).standard_normal((DRAWS, len(known))) @ root
         each = 2 * special.ndtr(-np.quantile(np.abs(draws).max(axis=1), 1 - alpha))
         alpha = float(np.clip(each, alpha / len(known), alpha))
-    return np.asarray(found.critical(alpha))
+    least = 0 if tails is None else -special.stdtrit(tails[0], alpha / 2) * tails[1]
+    return np.asarray(np.maximum(found.critical(alpha), least))

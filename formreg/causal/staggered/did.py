@@ -102,7 +102,8 @@ class DidResult(EffectResult):
         first = self._each[0]
         others = pd.DataFrame(dict(first.tables.get(name, {})))
         periods = pd.Index(first.tables["periods"]["time"])
-        return Effects(self._estimates(name), others, first.facts["Response"], periods)
+        response, tails = first.facts["Response"], first.values[name].tails
+        return Effects(self._estimates(name), others, response, periods, tails)
 
     def _reported(self) -> Reported:
         found = Reported({}, [], {})

@@ -86,7 +86,7 @@ class EffectsPlot:
         return np.logical_or.accumulate(self.table[self.along] == self.start)
 
     def _limits(self, columns: list[str]) -> Floats:
-        return self.table[columns].to_numpy(float).T
+        return np.asarray(self.table[columns], float).T
 
     def _places(self, ax: Any) -> Floats:
         """Numbers stand at their values, and dates or labels in a row. It sets the ticks too."""
@@ -94,7 +94,7 @@ class EffectsPlot:
         if along.dtype.kind in "iuf":
             ax.locator_params(axis="x", integer=bool((along % 1 == 0).all()), min_n_ticks=1)
             ax.ticklabel_format(axis="x", useOffset=False)
-            return along.to_numpy(float)
+            return np.asarray(along, float)
         places, names = overlay.places(ax.xaxis, period_names(along))
         name_levels(ax, names)
         return places.astype(float)

@@ -30,12 +30,9 @@ def test_the_weights_are_the_treatments_residuals(formula, controls, weights):
         data["law"] == 1
     ]
     fit = fr.feols(formula, data, weights=weights).fit()
-    [text] = remarks(fit)
+    [text], total = remarks(fit), own[own < 0].sum() / own.sum()
     assert f"in {len(own)} treated cells" in text
-    assert (
-        f"{(own < 0).mean():.0%} are negative, and those sum to {own[own < 0].sum() / own.sum():.2g}."
-        in text
-    )
+    assert f"{(own < 0).mean():.0%} are negative, and those sum to {total:.2g}." in text
     assert remarks(pickle.loads(pickle.dumps(fit))) == [text]
 
 
