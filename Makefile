@@ -27,7 +27,8 @@ lint: .venv/.lint
 	.venv/bin/lint-imports
 
 docs: .venv/.docs
-	.venv/bin/python -m mkdocs build --strict
+	.venv/bin/python docs/prepare.py
+	.venv/bin/zensical build --clean --strict
 
 test-oldest: .venv-oldest/.test
 	.venv-oldest/bin/python $(PYTEST) $(QUICK)

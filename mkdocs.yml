@@ -1,23 +1,16 @@
 site_name: formreg
 site_description: Regression from a formula and a DataFrame
+docs_dir: build/pages  # which docs/prepare.py makes
 site_dir: build/site
 use_directory_urls: false  # so that the site can be read from the disk
 
 theme:
-  name: material
   font: false
   features: [content.code.copy, navigation.sections, search.highlight]
 
 validation:
-  omitted_files: warn
-  absolute_links: warn
-  unrecognized_links: warn
-  anchors: warn
-
-hooks: [docs/hooks.py]
-exclude_docs: |
-  hooks.py
-  __pycache__/
+  invalid_links: true
+  invalid_link_anchors: true
 
 markdown_extensions:
   - pymdownx.highlight
@@ -33,7 +26,7 @@ plugins:
           options:
             docstring_style: numpy
             docstring_section_style: list
-            extensions: [docs/hooks.py]
+            extensions: [docs/prepare.py]
             filters: ["!^_"]
             heading_level: 3
             separate_signature: true

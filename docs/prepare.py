@@ -1,33 +1,36 @@
-"""MkDocs hooks, which let the same pages serve the repository and the site."""
+"""Copy the pages to build/pages for Zensical, so that one text serves GitHub and the site."""
 
 import inspect
 import re
+import shutil
 from pathlib import Path
 from typing import Any
 
 import griffe
-from mkdocs.structure.files import File
 
 import formreg as fr
 
-DATASETS = Path(__file__).parents[1] / "datasets" / "README.md"
+ROOT = Path(__file__).parents[1]
+PAGES = ROOT / "build" / "pages"
 
 
-def on_files(files, config):
-    """Add the page on the example data, which lives beside the data."""
-    files.append(File.generated(config, "datasets.md", abs_src_path=str(DATASETS)))
-    return files
+def main():
+    shutil.rmtree(PAGES, ignore_errors=True)
+    shutil.copytree(ROOT / "docs", PAGES, ignore=shutil.ignore_patterns("*.py", "__pycache__"))
+    shutil.copy(ROOT / "datasets" / "README.md", PAGES / "datasets.md")
+    listed = re.findall(r"[\w/-]+\.md", (ROOT / "mkdocs.yml").read_text("utf-8"))
+    for page in PAGES.rglob("*.md"):
+        if (name := page.relative_to(PAGES).as_posix()) not in listed:
+            raise SystemExit(f"The nav in mkdocs.yml does not list {name}.")
+        text = page.read_text("utf-8").replace("../datasets/README.md", "datasets.md")
+        if page.name == "api.md":
+            text += "\n" + "\n\n".join(api_sections())
+        page.write_text(re.sub(r"(?m)^\|.*", with_plain_bars, text), "utf-8")
 
 
-def on_page_markdown(markdown, page, **_):
-    if page.file.src_uri == "api.md":
-        markdown += "\n" + "\n\n".join(api_sections())
-    return markdown.replace("../datasets/README.md", "datasets.md")
-
-
-def on_page_content(html, **_):
-    """Drop the backslash that escapes a bar in a table's code, as GitHub does."""
-    return re.sub(r"<t[dh]\b.*?</t[dh]>", lambda cell: cell[0].replace("\\|", "|"), html)
+def with_plain_bars(row):
+    """GitHub needs a backslash before a bar in a table's code, and the site would show it."""
+    return re.sub(r"`[^`]*`", lambda code: code[0].replace("\\|", "|"), row[0])
 
 
 class AssignedMembers(griffe.Extension):
@@ -104,3 +107,7 @@ def api_sections():
 
     yield "## Errors and warnings"
     yield from (entry(f"formreg.{name}") for name in errors)
+
+
+if __name__ == "__main__":
+    main()
