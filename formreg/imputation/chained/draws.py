@@ -131,7 +131,7 @@ class Logistic(NamedTuple):
 
 def _prior(width: int) -> Floats:
     """Its precisions."""
-    return np.array([INTERCEPT_SD, *[SLOPE_SD] * (width - 1)]) ** -2
+    return np.array([INTERCEPT_SD**-2, *[SLOPE_SD**-2] * (width - 1)])
 
 
 def _chances(linear: Floats) -> tuple[Floats, float]:
