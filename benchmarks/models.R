@@ -20,6 +20,8 @@ staggered <- function(data) {
   with(aggte(cells, "simple"), rbind(ATT = c(overall.att, overall.se)))
 }
 run <- function(data) switch(peer,
+  mgcv = summary(bam(as.formula(gsub("s\\((\\w+)\\)", 's(\\1, bs = "cr")', text)), family, data,
+    discrete = nrow(data) > 2000, nthreads = if (nrow(data) > 2000) 2 else 1))$p.table,
   did = staggered(data),
   survival = times(data),
   cmprsk = with(crr(data$days, data$cause, data[labels(terms(formula))]), slopes(coef, var)),

@@ -28,6 +28,8 @@ PEERS = {
     **dict.fromkeys(("ordinal", "mixed-ordinal"), "ordinal"),
     **dict.fromkeys(("absorb-easy", "absorb-hard", "absorb-poisson"), "fixest"),
     **dict.fromkeys(("mixed-slopes", "mixed-crossed", "mixed-nested"), "lme4"),
+    "mixed-crossed-large": "lme4",
+    **dict.fromkeys(("smooth-small", "smooth", "smooth-binary"), "mgcv"),
     **dict.fromkeys(("mixed-binary", "mixed-zeros"), "glmmTMB"),
     "cox": "lifelines",
     **dict.fromkeys(("cox-recurrent", "weibull", "matched"), "survival"),
@@ -97,12 +99,16 @@ def diff_diff(job: Job, frame: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({"estimate": fit.overall_att, "std_error": fit.overall_se}, ["ATT"])
 
 
+def family_of(job: Job) -> str:
+    return job.options.get("family", "binomial" if job.model == "logit" else "gaussian")
+
+
 def in_r(peer: str, job: Job, frame: pd.DataFrame) -> tuple[float, pd.DataFrame]:
     """Timed inside R, from a data frame, so that starting R and reading the rows do not count."""
     numbers = frame.apply(lambda c: c.cat.codes.where(c.notna()) if c.dtype == "category" else c)
     with tempfile.NamedTemporaryFile() as cells:
         numbers.to_numpy(float).T.tofile(cells.name)
-        script, family = Path(__file__).with_suffix(".R"), job.options.get("family", "gaussian")
+        script, family = Path(__file__).with_suffix(".R"), family_of(job)
         command = ["Rscript", script, peer, job.formula, family, cells.name, ",".join(frame)]
         command.append(job.options.get("zero", "~ 0"))
         seconds, table = subprocess.check_output(command, text=True).split("\n", 1)

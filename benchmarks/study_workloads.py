@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from more_workloads import Job
+from more_workloads import FIXED, Job, ratings
 from scipy import special
 
 TEN, TWENTY = (" + ".join(f"x{j}" for j in range(count)) for count in (10, 20))
@@ -70,6 +70,16 @@ def matched(rng: np.random.Generator, n: int) -> pd.DataFrame:
     return frame.assign(case=1 * case.ravel(), set=np.arange(n) // 5)
 
 
+def curves(kind: str, rng: np.random.Generator, n: int) -> pd.DataFrame:
+    """One slope, three curves, and a variable with no effect."""
+    x0, (a, b, c, d) = rng.standard_normal(n), rng.random((4, n))
+    bump = 1.5 * np.exp(-40 * (c - 0.3) ** 2)
+    signal = 0.3 * x0 + np.sin(2 * np.pi * a) + np.exp(2 * b) / 3 + bump - 1.5
+    binary = kind == "binary"
+    y = (signal + rng.logistic(size=n) > 0) * 1 if binary else signal + rng.standard_normal(n)
+    return pd.DataFrame({"y": y, "x0": x0, "a": a, "b": b, "c": c, "d": d})
+
+
 def trial(rng: np.random.Generator, n: int) -> pd.DataFrame:
     """Ten planned visits in two arms, with a variance that grows, dropout and missed visits."""
     patients, visit = n // 10, np.arange(10)
@@ -103,6 +113,7 @@ def rollout(rng: np.random.Generator, n: int) -> pd.DataFrame:
     return pd.DataFrame(columns).assign(treated=treated)
 
 
+CURVES = "y ~ x0 + s(a) + s(b) + s(c) + s(d)"
 ZEROS = {"family": "negative_binomial", "zero": "~ x1 + x2"}
 SHARES = {"family": "beta", "dispersion": "~ x1"}
 BY_SITE = f"y ~ {TEN} + (1 | site)"
@@ -115,6 +126,10 @@ VISITS = {"groups": "subject", "time": "g1"}
 EXCHANGEABLE = {"family": "binomial", "groups": "site", "correlation": "exchangeable"}
 
 JOBS = {
+    "mixed-crossed-large": Job("mixedlm", f"{FIXED} + (1 | rater) + (1 | item)", 300_000, ratings),
+    "smooth-small": Job("ols", CURVES, 2_000, partial(curves, "gaussian")),
+    "smooth": Job("ols", CURVES, 1_000_000, partial(curves, "gaussian")),
+    "smooth-binary": Job("logit", CURVES, 1_000_000, partial(curves, "binary")),
     "zero-inflated": Job("glm", f"y ~ {TEN}", 200_000, partial(sites, "zeros", 0), ZEROS),
     "beta": Job("glm", f"y ~ {TEN}", 200_000, partial(sites, "share", 0), SHARES),
     "mixed-zeros": Job("mixedglm", BY_SITE, 50_000, partial(sites, "zeros", 0.5), ZEROS),
