@@ -80,7 +80,7 @@ class Influence:
     def covariance(self, kind: str | None, jointly: bool = False) -> Covariance:
         """The plain sandwich for each value whose test holds, and CR2 for the others.
 
-        With `jointly`, that is judged for the test of them all.
+        With `jointly`, it is for the test of them all, which fails much sooner, and so has CR2.
         """
         count, corrected = len(self.scores), self._corrected(kind, jointly)
         scores = self.scores
@@ -126,12 +126,9 @@ class Influence:
     def _corrected(self, kind: str | None, jointly: bool) -> Mask:
         if not self._correctable(kind):
             return np.zeros(len(self.scores), bool)
-        df, together, bias = self._degrees
-        size, own = (len(df), together) if jointly else (1, df)
-        levels = expected_level(size, own, bias.mean() if jointly else bias, None)
-        return np.asarray(
-            ((levels > most_level(self._clusters, size)) | (kind == "CR2")) & ~self.single
-        )
+        df, _, bias = self._degrees
+        too_often = expected_level(1, df, bias, None) > most_level(self._clusters)
+        return np.asarray((too_often | jointly | (kind == "CR2")) & ~self.single)
 
     @cached_property
     def _degrees(self) -> tuple[Floats, float, Floats]:

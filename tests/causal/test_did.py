@@ -135,7 +135,7 @@ def test_the_test_of_the_leads_is_that_of_a_regression_with_one_cohort():
     model = smf.ols(f"y ~ C(year) + I(state % 2) + {' + '.join(terms)}", data.assign(**terms))
     clusters = {"groups": data["state"], "use_correction": False}
     theirs = model.fit(cov_type="cluster", cov_kwds=clusters).wald_test("lag0, lag1", scalar=True)
-    ours = fit(data).pretrend_test()
+    ours = fit(data, fitting={"cov_type": "CR1"}).pretrend_test()
     assert_allclose([ours.statistic, ours.pvalue], [theirs.statistic, theirs.pvalue])
 
 
