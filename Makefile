@@ -9,7 +9,7 @@ QUICK = -m "not slow"
 # pytest has a process on each core, where the threads of BLAS would only spin against each other.
 test test-quick test-oldest test-newest: export OPENBLAS_NUM_THREADS = 1
 
-.PHONY: example test test-quick lint test-oldest test-newest bench levels docs
+.PHONY: example test test-quick lint test-oldest test-newest bench levels docs images
 
 example: .venv/.example
 	.venv/bin/python examples/penguins.py
@@ -29,6 +29,9 @@ lint: .venv/.lint
 docs: .venv/.docs
 	.venv/bin/python docs/prepare.py
 	.venv/bin/zensical build --clean --strict
+
+images: .venv/.example
+	.venv/bin/python docs/redraw.py
 
 test-oldest: .venv-oldest/.test
 	.venv-oldest/bin/python $(PYTEST) $(QUICK)

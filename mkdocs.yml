@@ -41,38 +41,65 @@ nav:
       - tutorial.md
       - formulas.md
       - messy-data.md
-      - missing.md
-  - Models:
-      - smooths.md
+      - gallery.md
+  - Studies:
+      - trial.md
+      - repeated.md
+      - mixed.md
+      - survival.md
       - counts.md
       - parts.md
-      - survival.md
-      - survival-details.md
       - ordinal.md
       - classifiers.md
-      - mixed.md
-      - repeated.md
+      - risk-scores.md
       - panels.md
-      - instruments.md
       - causal.md
+      - instruments.md
+      - smooths.md
       - penalties.md
       - robust.md
-  - After the fit:
+  - Tasks:
+      - missing.md
       - errors.md
       - inference.md
       - comparisons.md
       - choosing.md
       - reporting.md
-      - baseline.md
       - saving.md
-  - Reference:
-      - reference.md
-      - api.md
       - large-data.md
-      - coming-from.md
       - scikit-learn.md
+  - Reference:
+      - reference/index.md
+      - reference/formulas.md
+      - reference/data.md
+      - reference/missing.md
+      - reference/large-data.md
+      - reference/counts.md
+      - reference/parts.md
+      - reference/classifiers.md
+      - reference/survival.md
+      - reference/mixed.md
+      - reference/repeated.md
+      - reference/panels.md
+      - reference/instruments.md
+      - reference/causal.md
+      - reference/smooths.md
+      - reference/penalties.md
+      - reference/robust.md
+      - reference/errors.md
+      - reference/inference.md
+      - reference/comparisons.md
+      - reference/choosing.md
+      - reference/tables.md
+      - reference/plots.md
+      - reference/saving.md
+      - reference/coming-from.md
+      - reference/scikit-learn.md
+      - reference/numerics.md
+      - reference/checks.md
+      - api.md
+  - About:
       - scope.md
       - datasets.md
-      - numerics.md
       - benchmarks.md
       - architecture.md

@@ -8,7 +8,7 @@ import pytest
 
 import formreg as fr
 
-REFERENCE = (Path(__file__).parents[1] / "docs" / "reference.md").read_text(encoding="utf-8")
+REFERENCE = (Path(__file__).parents[1] / "docs/reference/index.md").read_text(encoding="utf-8")
 LISTED = set(re.findall(r"`\.?(\w+)", REFERENCE))
 EXPORTED = {
     f"{module.__name__}.{name}": getattr(module, name)

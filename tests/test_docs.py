@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import inspect
 import pkgutil
 import re
 import runpy
@@ -15,8 +16,8 @@ import formreg as fr
 
 pytestmark = pytest.mark.slow
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 # A block of code, and the block of text straight after it, if any, which shows what it prints.
 BLOCK = re.compile(r"^```python\n(.*?)^```(?:\n\n```text\n(.*?)^```)?", re.MULTILINE | re.DOTALL)
 
@@ -26,7 +27,25 @@ def text_of(page):
 
 
 def each_of(paths):
-    return pytest.mark.parametrize("path", paths, ids=lambda path: path.name)
+    return pytest.mark.parametrize(
+        "path", paths, ids=lambda path: path.relative_to(ROOT).as_posix()
+    )
+
+
+def prose_of(page):
+    return re.sub(r"```.*?```", "", text_of(page), flags=re.DOTALL)
+
+
+def links_of(page):
+    """The file and the anchor, if any, of each link within the repository."""
+    prose = re.sub(r"`[^`\n]*`", "", prose_of(page))
+    links = re.findall(r"\]\((?!\w+:)([^)#\s]*)#?([^)\s]*)\)", prose)
+    return [((page.parent / name).resolve() if name else page, anchor) for name, anchor in links]
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def run_aloud(code, namespace):
@@ -65,11 +84,26 @@ def test_the_code_on_a_page_runs_and_prints_what_is_shown(path, capsys):
         assert shown is None or printed.split() == shown.split(), printed
 
 
-@each_of(PAGES)
-def test_the_links_on_a_page_lead_to_files(path):
-    prose = re.sub(r"```.*?```|`[^`\n]*`", "", text_of(path), flags=re.DOTALL)
-    targets = re.findall(r"\]\((?!\w+:)([^)#\s]+)", prose)
-    assert [target for target in targets if not (path.parent / target).exists()] == []
+@each_of([*PAGES, ROOT / "CHANGELOG.md"])
+def test_the_links_on_a_page_lead_to_files_and_headings(path):
+    links = links_of(path)
+    assert [file for file, _ in links if not file.exists()] == []
+    assert [(file, at) for file, at in links if at and at not in anchors_of(file)] == []
+
+
+def test_every_page_and_image_is_linked_from_another_page():
+    linked = {file for page in PAGES for file, _ in links_of(page) if file != page}
+    assert {*ROOT.glob("docs/**/*.md"), *ROOT.glob("docs/images/*")} - linked == set()
+
+
+def test_the_first_page_routes_to_every_model():
+    functions = [name for name in fr.__all__ if inspect.isfunction(getattr(fr, name))]
+    models = {
+        name for name in functions if "data" in inspect.signature(getattr(fr, name)).parameters
+    }
+    routes = [line for line in text_of(ROOT / "docs/index.md").splitlines() if ".md" in line]
+    assert {"ols", "did"} <= models
+    assert models - set(re.findall(r"`(\w+)`", " ".join(routes))) == set()
 
 
 def test_docstring_examples_give_what_they_show():

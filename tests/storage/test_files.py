@@ -31,7 +31,7 @@ def read(path):
 
 
 def write_signed(document, path):
-    """Write with the checksum that docs/saving.md describes."""
+    """Write with the checksum that docs/reference/saving.md describes."""
     checksum = hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
     path.write_text(json.dumps(document | {"checksum": checksum}))
 
