@@ -80,6 +80,7 @@ def test_the_code_on_a_page_runs_and_prints_what_is_shown(path, capsys):
         source = "\n" * text.count("\n", 0, block.start(1)) + block[1]
         code, shown = compile(source, str(path), "exec"), block[2]
         (exec if shown is None else run_aloud)(code, namespace)
+        plt.close("all")  # as a notebook does after each cell
         printed = capsys.readouterr().out
         assert shown is None or printed.split() == shown.split(), printed
 
