@@ -22,7 +22,9 @@ def to_turn(design: Design, aliasing: Aliasing) -> tuple[str, ...]:
     if aliasing.kept.all():
         return ()
     pieces, found = design.layout.pieces, []
-    places = {column: at for at, column in enumerate(pieces)}
+    # The curves of a smooth's `by` have no sign to mistake, so they keep their order.
+    curves = {at for smooth in design.smooths for at in smooth.columns}
+    places = {column: at for at, column in enumerate(pieces) if at not in curves}
     for at, null in zip(np.flatnonzero(~aliasing.kept), aliasing.unit_null().T, strict=True):
         for name, end in pieces[at] if len(pieces[at]) > 1 else ():
             if (ends := _ends(design.factors[name])) and end == ends[1]:

@@ -18,8 +18,8 @@ from formreg.covariance.solution import Solution
 from formreg.covariance.validity.valid import OwnErrors, valid_covariance
 from formreg.data.sample import Tally
 from formreg.design.design import Design
-from formreg.design.layout import Layout
 from formreg.design.rows import DesignRows
+from formreg.design.smooths import shared_lines
 from formreg.design.values.factors import Numeric
 from formreg.numerics.arrays import Floats, Mask
 from formreg.numerics.matrix.basis import Basis
@@ -138,13 +138,16 @@ def formula_notes(design: Design) -> list[Note]:
     return notes
 
 
-def collinearity_notes(layout: Layout, basis: Basis) -> tuple[Note, ...]:
+def collinearity_notes(
+    design: Design, basis: Basis, cause: str = "is empty or a combination"
+) -> tuple[Note, ...]:
     """Warnings that name the aliased and the nearly aliased columns."""
-    texts = []
-    if aliased := list(compress(layout.names, ~basis.aliasing.kept)):
+    layout, texts = design.layout, []
+    unexpected = ~basis.aliasing.kept & ~shared_lines(design.smooths, basis.aliasing)
+    if aliased := list(compress(layout.names, unexpected)):
         texts.append(
             f"Aliased, with a coefficient of NaN: {listed(aliased, 12)}. In the rows fitted, "
-            "each is empty or a combination of earlier columns. Remove a term, or join levels."
+            f"each {cause} of earlier columns. Remove a term, or join levels."
         )
     if nearly := list(compress(layout.names, basis.nearly_aliased)):
         texts.append(

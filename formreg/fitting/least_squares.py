@@ -54,7 +54,7 @@ def ordinary_least_squares(
     return Fit(
         Predictor(design, family, found.coefficients, basis.aliasing),
         Squares(residual, total, found.constant, basis.by_qr),
-        collinearity_notes(design.layout, basis),
+        collinearity_notes(design, basis),
         solution.classical(residual / df if df else np.nan, ~basis.aliasing.kept),
         solution,
     )

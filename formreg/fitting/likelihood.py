@@ -192,7 +192,7 @@ def fit_at(
     fit = Fit(
         Predictor(design, family, solution.estimates, basis.aliasing),
         MaximumLikelihood(-best.loss, -null.loss, search.method, best.converged, history),
-        collinearity_notes(design.layout, basis),
+        collinearity_notes(design, basis),
         solution.classical(1.0, undefined),
         solution,
     )

@@ -22,7 +22,7 @@ from formreg.data.sources.opening import open_source
 from formreg.data.subsets import restricted_to
 from formreg.design.bases.transforms import State
 from formreg.design.design import Design
-from formreg.design.language.callers import with_callers_functions
+from formreg.design.language.callers import noting_callers_s, with_callers_functions
 from formreg.design.language.formula import Formula
 from formreg.design.language.further_parts import with_parts
 from formreg.design.language.parsing import parse
@@ -123,7 +123,7 @@ class Model:
         for own in (inputs.formula, *parts.values()):
             env = with_callers_functions(own, env) if isinstance(own, str) else env
         formula = parse(inputs.formula, names, env, [*undotted, *indexed], inputs.syntax)
-        formula = with_parts(formula, parts, names, env)
+        formula = noting_callers_s(with_parts(formula, parts, names, env), inputs.env)
         formula = formula.with_baseline() if inputs.baseline else formula
         if formula.has_smooths and (text := refusal(name, SMOOTH)):
             raise FormulaError(text)

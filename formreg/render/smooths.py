@@ -11,9 +11,13 @@ from formreg.render.cells import Grid
 from formreg.render.findings import NOT_ESTIMABLE
 from formreg.render.labels import Label
 
+TINY = 5e-4  # the statistic of a smooth that was penalised to nothing is shown as zero
 ABOUT_EDF = (
     "A smooth's edf is its effective degrees of freedom: 1 is a straight line, and more is more "
     "curved. Its p-value tests that it has no effect at all."
+)
+WITHOUT_LINE = (
+    "Other terms already hold a straight line of {}, so the edf and the test leave that line out."
 )
 
 
@@ -40,7 +44,7 @@ class SmoothRow(NamedTuple):
 def smooth_grid(rows: Sequence[SmoothRow], readable: bool = True) -> Grid:
     """A row for each smooth, under a reader's label or else under its name in `fit.smooths`."""
     write_p: Callable[[float], str] = numbers.published_p_value if readable else numbers.p_value
-    statistics = numbers.aligned((row.statistic for row in rows), 3)
+    statistics = numbers.aligned((row.statistic * (row.statistic > TINY) for row in rows), 3)
     body = tuple(
         (
             row.label.text() if readable else row.label.name,

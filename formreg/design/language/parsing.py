@@ -22,7 +22,13 @@ from formreg.design.language.parts import (
     split,
     unbracketed,
 )
-from formreg.design.language.smooths import same_code, smooth_node, with_main_effects
+from formreg.design.language.smooths import (
+    plain_products,
+    same_code,
+    simplest_first,
+    smooth_node,
+    with_main_effects,
+)
 from formreg.design.language.survival import surv_node, with_strata_apart
 from formreg.design.language.tokens import Token, bare_bars, pointing, tokenise, unquoted_columns
 from formreg.design.language.trials import Trials
@@ -77,7 +83,7 @@ def _parsed(reader: _Factors, syntax: str) -> Formula:
     _check_roles(terms, endogenous, instruments)
     terms, strata = (terms, None) if "strata" in reader.env else with_strata_apart(terms)
     others += strata.labels if strata else ()
-    terms, implied = with_main_effects(terms, reader.smooths)
+    terms, implied = with_main_effects(simplest_first(terms, reader.factors), reader.smooths)
     terms += endogenous
     offsets = tuple(term[0] for term in terms if len(term) == 1 and term[0] in reader.offsets)
     terms = [term for term in terms if not (len(term) == 1 and term[0] in offsets)]
@@ -100,7 +106,7 @@ def _parsed(reader: _Factors, syntax: str) -> Formula:
     used |= {name: WatchedFunction(name, reader.env[name]) for name in called}
     mentioned = tuple(name for name in reader.columns if name in named)
     left_out = tuple(name for name in mentioned if name in reader.undotted)
-    pitfalls += unquoted_columns(text, reader.columns) + bare_bars(right)
+    pitfalls += unquoted_columns(text, reader.columns) + bare_bars(right) + plain_products(nodes)
     notes = tuple(Note(DataWarning, pitfall) for pitfall in pitfalls)
     return Formula(
         *(text, response, tuple(terms), factors, predictors, offsets, used, mentioned, left_out),

@@ -56,6 +56,35 @@ def smooth_in(node: Node) -> Node | None:
     return inner if inner.kind == "transform" and inner.name.startswith("s(") else None
 
 
+def plain_products(nodes: Sequence[Node]) -> list[str]:
+    """A warning for each te(x, z) of bare columns, which is a surface only in mgcv."""
+    return [
+        f"{node.name} is only the product of its columns. For a smooth surface, write s(x, z)."
+        for node in dict.fromkeys(own for own in nodes if own.kind == "transform")
+        if node.name.startswith("te(") and all(own.kind == "column" for own in node.arguments)
+    ]
+
+
+def variables_of(term: Term, factors: Mapping[str, Node]) -> tuple[Node, ...]:
+    """Those of a smooth, and then any `by`. Other terms have none."""
+    call = smooth_in(factors[term[0]]) if term else None
+    return (*call.arguments, *(factors[by] for by in term[1:])) if call else ()
+
+
+def simplest_first(terms: Sequence[Term], factors: Mapping[str, Node]) -> list[Term]:
+    """The terms, with each smooth before those that have its variables and more.
+
+    The first keeps the straight line that they share, so the others are what they add to it.
+    """
+    ordered: list[Term] = []
+    for term in terms:
+        own = set(variables_of(term, factors))
+        earlier = enumerate(ordered if own else ())
+        wider = (at for at, other in earlier if own < set(variables_of(other, factors)))
+        ordered.insert(next(wider, len(ordered)), term)
+    return ordered
+
+
 def with_main_effects(
     terms: Sequence[Term], smooths: Mapping[str, Term]
 ) -> tuple[list[Term], tuple[Term, ...]]:

@@ -29,6 +29,7 @@ _INSTEAD = {
         "For each row's larger or smaller value, write np.maximum(x, 0) or np.minimum(x, 0). "
         "For that of a whole column, compute a column first or pass the number through env=."
     ),
+    ("ti", "t2"): "For a smooth surface, write s(x, z). It can stand beside s(x) and s(z).",
     ("relevel", "fct_relevel", "ref"): (
         "To choose the reference level, write C(x, Treatment('b'))."
     ),

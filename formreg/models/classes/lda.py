@@ -220,7 +220,7 @@ def _estimate(
         unbiased = rows.tally.observations / (rows.tally.observations - len(priors))
         whitener = pooled.whitener / np.sqrt(unbiased)
         log_determinant = pooled.log_determinant + whitener.shape[1] * float(np.log(unbiased))
-        aliasing, notes = pooled.basis.aliasing, collinearity_notes(design.layout, pooled.basis)
+        aliasing, notes = pooled.basis.aliasing, collinearity_notes(design, pooled.basis)
     details = Gaussians(centred + rows.coding.shift, priors, whitener, log_determinant)
     coefficients = _log_odds(response, details, centred)
     count = len(response.classes)

@@ -147,7 +147,7 @@ def _squared(rows: DesignRows) -> Fit[Descent]:
     return Fit(
         Predictor(design, family, solution.coefficients, solution.basis.aliasing),
         Descent(True, history),
-        collinearity_notes(design.layout, solution.basis),
+        collinearity_notes(design, solution.basis),
     )
 
 
@@ -172,7 +172,7 @@ def _sigmoid(rows: DesignRows) -> Fit[Descent]:
     objective = MeanLoss(rows, basis, SquaredSigmoid())
     steps = 0 if start.separation else MOST_ITERATIONS
     run = newton(objective, objective(start.position, True), FINISHED, steps)
-    last, notes = run.last, collinearity_notes(design.layout, basis)
+    last, notes = run.last, collinearity_notes(design, basis)
     # A bounded loss can keep falling as the weights grow, with steps that never shrink.
     settled = np.abs(last.change).max() < 1e-6 and cholesky(last.point.hessian) is not None
     converged = bool(settled and not start.separation)

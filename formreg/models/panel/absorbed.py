@@ -67,7 +67,7 @@ def predictor_of(
 
 def absorbed_notes(design: Design, basis: Basis, dropped: Dropped) -> tuple[Note, ...]:
     """The warnings for aliased columns."""
-    notes = collinearity_notes(design.layout, basis)
+    notes = collinearity_notes(design, basis)
     if design.groups and not basis.aliasing.kept.all():
         absorbed = "is absorbed by the factors after the |, or is empty or a combination"
         text = notes[0].text.replace("is empty or a combination", absorbed)

@@ -14,7 +14,7 @@ from formreg.base.errors import DataError
 from formreg.fitting.fit import Details
 from formreg.numerics.arrays import Floats
 from formreg.render.parts import has_parts
-from formreg.render.smooths import ABOUT_EDF, SmoothRow
+from formreg.render.smooths import ABOUT_EDF, WITHOUT_LINE, SmoothRow
 from formreg.render.summary import Description, summarise
 from formreg.render.tables.frames import frame_of
 from formreg.render.tables.table import Summary
@@ -111,8 +111,8 @@ class Describing(Viewed[Details]):
             self._title, self._view.fit, self._view.record, self._view.parameters, alpha, *parts
         )
         about_summary = self._summary_methods() if scored else []
-        methods = (*self._method_notes(), *about_summary)
-        return replace(model, methods=methods, smooths=_smooth_rows(self._view))
+        methods = dict.fromkeys([*self._method_notes(), *about_summary, *_lost_lines(self._view)])
+        return replace(model, methods=tuple(methods), smooths=_smooth_rows(self._view))
 
 
 def _smooth_rows(view: View[Any]) -> tuple[SmoothRow, ...]:
@@ -122,6 +122,14 @@ def _smooth_rows(view: View[Any]) -> tuple[SmoothRow, ...]:
         SmoothRow(label, test.edf, test.statistic, test.p_value, test.df_denom is not None)
         for label, test in zip(labels, tests.values(), strict=True)
     )
+
+
+def _lost_lines(view: View[Any]) -> list[str]:
+    """How to read the row of a smooth whose straight line is aliased."""
+    design, kept = view.design, view.predictor.aliasing.kept
+    lost = [own for own in design.smooths if not kept[own.columns].all()]
+    names = ", ".join(own.name for own in lost)
+    return [WITHOUT_LINE.format(names)] * bool(lost)
 
 
 def shown_spreads(view: View[Any]) -> Floats | None:

@@ -128,9 +128,11 @@ class _Term:
         """(variables, rows): the sampled rows of this smooth, if there are any."""
         if self._rows is None:
             return np.empty((len(smooth.basis.margins), 0))
-        span = self.view.design.layout.terms[smooth.term]
-        level = (smooth.columns[0] - span.start) // smooth.basis.width
-        return self._rows[1:, self._rows[0] == level]
+        if not smooth.level:
+            return self._rows[1:]
+        by: Any = self.view.design.factors[smooth.term[1]]
+        levels = np.flatnonzero(by.full.dense()[:, by.full.suffixes.index(smooth.level)])
+        return self._rows[1:, np.isin(self._rows[0], levels)]
 
     @cached_property
     def _rows(self) -> Floats | None:

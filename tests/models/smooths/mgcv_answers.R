@@ -39,6 +39,8 @@ answers <- list(
   by_factor = mass(c("species", cr("bill_depth_mm", "by = species"))),
   by_number = mass(c(flipper, cr("bill_length_mm", "by = bill_depth_mm"))),
   surface = mass(c("sex", "te(bill_length_mm, bill_depth_mm)")),
+  shared = mass(c("species", flipper, cr("flipper_length_mm", "by = species"))),
+  beside_surface = mass(c(flipper, "te(flipper_length_mm, bill_depth_mm)")),
   cyclic = calls("s(hour, bs = 'cc')", knots = list(hour = c(0, 24))),
   skewed = answer(c(cr("prisoners"), cr("population")), "violent", guns),
   gamma = mass(c("sex", cr("bill_length_mm")), Gamma("log")),

@@ -76,6 +76,13 @@ CASES = {
     ),
 }
 
+# These smooths share a straight line. mgcv leaves it to whichever its pivoting picks, so only the
+# predictions are comparable.
+OVERLAPPING = {
+    "shared": "s(flipper_length_mm, by=species) + s(flipper_length_mm)",
+    "beside_surface": "s(flipper_length_mm) + s(flipper_length_mm, bill_depth_mm)",
+}
+
 
 @cache
 def fitted(name):
@@ -117,6 +124,15 @@ def test_the_shape_of_the_predictions(name):
 def test_the_errors_of_predictions(name):
     tolerance = 0.06 if name in MARGINAL else 0.01 if name in OTHER_ERRORS else 2e-4
     assert_allclose(linear(name)[1], ANSWERS[name]["errors"], rtol=tolerance)
+
+
+@pytest.mark.parametrize("name", OVERLAPPING)
+def test_smooths_of_the_same_variable(name):
+    fit, known = fr.ols(MASS + OVERLAPPING[name], PENGUINS).fit(), ANSWERS[name]
+    found = fit.get_prediction(PENGUINS[::25]).summary_frame()
+    assert np.abs((found["mean"] - known["linear"]) / known["errors"]).max() < 0.01
+    assert_allclose(found["mean_se"], known["errors"], rtol=0.01)
+    assert fit.smooths["edf"].sum() == pytest.approx(sum(known["edf"]), abs=0.01)
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -132,11 +132,25 @@ def test_a_line_beside_its_smooth_is_aliased(terms):
     assert_allclose(fit.predict(), ols("y ~ s(x)").predict(), atol=1e-6)
 
 
-def test_curves_by_level_beside_a_shared_one_test_their_departures():
-    with pytest.warns(fr.CollinearityWarning, match="Aliased"):
-        fit = ols("y ~ s(x) + s(x, by=g) + z")
+@pytest.mark.parametrize("name", ["ols", "poisson", "coxph", "mixedlm", "mixedglm"])
+def test_curves_by_level_beside_a_shared_one_test_their_departures(name):
+    fit = smooth_fit(name, "s(x) + s(x, by=g) + z")
     assert list(fit.smooths["p_value"] < 0.01) == [True, False, False, False]
+    assert "already hold a straight line of s(x, by=g)[c]" in str(fit.summary())
+
+
+@pytest.mark.parametrize("wider", ["s(x, by=g)", "s(x, by=z > 0)", "s(x, w)"])
+def test_the_simpler_of_two_smooths_keeps_their_line_in_either_order(wider):
+    fit = ols(f"y ~ {wider} + s(x)")
+    pd.testing.assert_frame_equal(fit.smooths, ols(f"y ~ s(x) + {wider}").smooths)
+    assert list(fit.smooths["term"]) == ["s(x)", *ols(f"y ~ {wider}").smooths["term"]]
     assert fit.get_prediction(CURVED).summary_frame().notna().all(axis=None)
+
+
+@pytest.mark.parametrize("terms", ["s(x) + s(twice)", "s(x) + s(x, twice)", "s(x) + s(x, k=5)"])
+def test_smooths_that_repeat_each_other_by_mistake_are_aliased(terms):
+    with pytest.warns(fr.CollinearityWarning, match="Aliased"):
+        ols(f"y ~ {terms}", CURVED.assign(twice=2 * CURVED["x"]))
 
 
 @pytest.mark.parametrize(
@@ -146,6 +160,8 @@ def test_curves_by_level_beside_a_shared_one_test_their_departures():
         ("s(x):g", r"write s\(x, by=g\)"),
         ("s(x) * g", r"write s\(x, by=g\)"),
         ("I(2 * s(x))", "a term of its own"),
+        ("s(x, by=ns(w, df=2))", "a factor or one number"),
+        ("s(x) + ti(x, w)", r"write s\(x, z\)"),
         ("s(x, df=4)", "The data choose"),
     ],
 )
@@ -154,10 +170,29 @@ def test_a_smooth_that_means_nothing_is_refused(terms, message):
         ols(f"y ~ {terms}")
 
 
+def test_te_of_bare_columns_says_that_it_is_no_surface():
+    with pytest.warns(fr.DataWarning, match=r"te\(x, w\) is only the product"):
+        assert_allclose(ols("y ~ te(x, w)").params, ols("y ~ x:w").params)
+
+
 def test_a_column_or_a_function_of_the_users_may_be_named_s():
     assert_same_smooths(ols("y ~ s(s)", CURVED.assign(s=CURVED["x"])), ols("y ~ s(x)"))
     assert_same_smooths(ols("y ~ s + s(x)", CURVED.assign(s=CURVED["z"])), ols("y ~ z + s(x)"))
     assert_allclose(ols("y ~ s(x)", env={"s": np.sqrt}).params, ols("y ~ np.sqrt(x)").params)
+
+
+def test_a_function_named_s_never_replaces_a_smooth_unasked():
+    def s(x):
+        return x**2
+
+    with pytest.warns(fr.DataWarning, match=r"s\(\) is not a smooth here"):
+        fit = fr.ols("y ~ s(x)", CURVED).fit()
+    assert_allclose(fit.params, ols("y ~ I(x**2)").params)
+    with pytest.warns(fr.DataWarning, match="is not a smooth here"):
+        fr.glm("caught ~ x", CURVED, "poisson", zero="~ s(w)").fit()
+    with pytest.raises(fr.FormulaError, match="is not a smooth here"):
+        fr.ols("y ~ s(x, k=5)", CURVED).fit()
+    assert_same_smooths(fr.ols("y ~ s(x)", CURVED, env={"s": None}).fit(), ols("y ~ s(x)"))
 
 
 @pytest.mark.parametrize("name", ["quantreg", "rlm", "lasso", "ridge", "mnlogit", "lda"])

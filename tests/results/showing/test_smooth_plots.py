@@ -33,6 +33,14 @@ def test_a_numeric_by_is_drawn_as_its_slope():
     assert_allclose(curve.values[:, 0], high - low, atol=1e-10)
 
 
+def test_a_level_keeps_its_rows_when_the_reference_is_turned_last():
+    data = DATA.assign(late=DATA["x"] > 20)
+    with pytest.warns(fr.CollinearityWarning):
+        fit = fr.ols("y ~ I(2 * z) + z:late + s(x, by=late)", data).fit()
+    late, early = curves(fit)
+    assert late.name.startswith("True") and early.rug.max() <= 20 < late.rug.min()
+
+
 def test_levels_share_a_panel_and_keep_to_their_own_rows():
     fit = fitted("logit")
     for curve, (level, rows) in zip(curves(fit), DATA.groupby("g"), strict=True):

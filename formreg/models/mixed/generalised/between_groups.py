@@ -68,5 +68,9 @@ def _between(columns: Floats, grouping: tuple[Cells, ...]) -> Floats:
     blocks = np.array([[a.sums(b.values) for b in grouping] for a in grouping]).T
     sums = np.stack([cells.transposed(None) @ columns.T for cells in grouping], axis=1)
     explained = np.tensordot(sums, np.linalg.pinv(blocks, hermitian=True) @ sums, ([0, 1], [0, 1]))
-    shares, combinations = linalg.eigh(explained, columns @ columns.T)
-    return np.asarray(combinations[:, shares > BETWEEN])
+    # The columns of smooths need not be independent, since their penalties identify them.
+    squares, axes = np.linalg.eigh(columns @ columns.T)
+    spanned = squares > 1e-12 * squares.max(initial=0)
+    whitener = axes[:, spanned] / np.sqrt(squares[spanned])
+    shares, combinations = np.linalg.eigh(whitener.T @ explained @ whitener)
+    return np.asarray(whitener @ combinations[:, shares > BETWEEN])

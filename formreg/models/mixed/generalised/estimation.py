@@ -124,7 +124,7 @@ def _limits(
     family = model.family_at(position)
     diverging = moving(each_output(family, basis.to_params), flat_directions(model, position))
     spans = tuple(map(Span.of, model.batch.linear(model.parts(position)[1][:, None])))
-    notes = collinearity_notes(rows.design.layout, basis)
+    notes = collinearity_notes(rows.design, basis)
     notes += limit_notes(family, rows.design, diverging, spans)
     return diverging | ~basis.aliasing.padded(len(family.ancillary)).kept, notes
 

@@ -10,7 +10,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from formreg.base.errors import CollinearityWarning, DataError, Note, SeparationWarning, listed
+from formreg.base.errors import DataError, Note, SeparationWarning, listed
 from formreg.covariance.validity.valid import OwnErrors
 from formreg.design.design import Design
 from formreg.design.rows import DesignRows
@@ -224,16 +224,10 @@ def _mixed(null: Floats) -> Floats:
 
 
 def _aliasing_notes(design: Design, basis: Basis) -> tuple[Note, ...]:
-    notes = collinearity_notes(design.layout, basis)
-    if basis.aliasing.kept.all():
-        return notes
     within = "among the rows at risk at each event"
     if design.formula.strata:
         within = f"within each {'set' if design.response.kind == 'sets' else 'stratum'}"
-    text = notes[0].text.replace(
-        "is empty or a combination", f"is constant {within}, or a combination"
-    )
-    return (Note(CollinearityWarning, text), *notes[1:])
+    return collinearity_notes(design, basis, f"is constant {within}, or a combination")
 
 
 def _notes(design: Design, best: Maximum) -> tuple[Note, ...]:
