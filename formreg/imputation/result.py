@@ -15,7 +15,7 @@ from formreg.families.links import IDENTITY
 from formreg.fitting.hints import find_borrowed
 from formreg.imputation.averages import AVERAGED, ONE_DATA_SET, mean_of, typical_fit
 from formreg.imputation.view import PooledTimesView, PooledView
-from formreg.inference.intervals import Prediction
+from formreg.inference.intervals import Prediction, pooled_prediction
 from formreg.models.glm.likelihood import LikelihoodResult, odds_table
 from formreg.models.survival.hazards.clogit import ConditionalLogitResult, only_relative
 from formreg.models.survival.result import TimesResult
@@ -126,9 +126,9 @@ class PooledResult(InferentialResult[Any]):
 
     def get_prediction(self, data: Any = None, **options: Any) -> Prediction:
         """Predict with pooled errors and intervals. The options are those of a single fit."""
-        first, *others = each = [fit.get_prediction(data, **options) for fit in self._fits]
+        each = [fit.get_prediction(data, **options) for fit in self._fits]
         self._of_same_rows([own.predicted for own in each])
-        return first.pooled_with(others, self._view.df_resid)  # type: ignore[no-any-return]
+        return pooled_prediction(each, self._view.df_resid)
 
     def get_robustcov_results(self, *given: Any, **options: Any) -> Any:
         """The same estimates, pooled with another covariance of each fit."""

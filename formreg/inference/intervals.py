@@ -82,7 +82,7 @@ class Prediction:
         parts = {f"{kind}ci_{side}": limits[kind][side] for kind in limits for side in SIDES}
         return _side_by_side({self._heading: self.predicted, f"{prefix}se": self.se} | parts)
 
-    def pooled_with(self, others: Sequence[Any], df_resid: float) -> Prediction:
+    def _pooled_with(self, others: Sequence[Any], df_resid: float) -> Prediction:
         """These predictions and those of the other imputations, by Rubin's rules."""
         each: list[Any] = [self, *others]
         noise = None if self._noise is None else np.mean([own._noise for own in each], axis=0)
@@ -98,6 +98,11 @@ class Prediction:
 
     def _shaped(self, values: Floats) -> Floats:
         return values.reshape(len(self._response.columns or [0]), -1)
+
+
+def pooled_prediction(each: Sequence[Prediction], df_resid: float) -> Prediction:
+    """One prediction from that of each imputation."""
+    return each[0]._pooled_with(each[1:], df_resid)
 
 
 class RowErrors(NamedTuple):

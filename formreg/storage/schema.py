@@ -1,4 +1,4 @@
-"""Format 3 of the model file: every key, with the form of its value. docs/saving.md explains them.
+"""Format 3 of the model file: every key and the form of its value. See docs/reference/saving.md.
 
 The keys here, and those of each result's `_saved_details`, are the format. If an attribute is
 renamed, its key stays, and names the attribute as in `key=("attribute", FLOAT)`. Any other change

@@ -12,7 +12,7 @@ from formreg.base.errors import DataError, FormregError, warn
 from formreg.fitting.fit import Details
 from formreg.fitting.hints import hinting
 from formreg.inference.estimates import led_by
-from formreg.inference.intervals import SIDES, Prediction
+from formreg.inference.intervals import SIDES, Prediction, pooled_prediction
 from formreg.models.survival.asked import CHANCES, checked_times, checked_which
 from formreg.models.survival.showing.members import TimesPlots
 from formreg.models.survival.view import TimesView
@@ -57,9 +57,9 @@ class TimesPrediction(Prediction):
         ends = {f"ci_{side}": limits[side] for side in SIDES}
         return pd.concat({"predicted": self.predicted, "se": self.se} | ends, axis=1)
 
-    def pooled_with(self, others: Sequence[Any], df_resid: float) -> Prediction:
+    def _pooled_with(self, others: Sequence[Any], df_resid: float) -> Prediction:
         by_time = zip(self._each, *(own._each for own in others), strict=True)
-        each = [first.pooled_with(rest, df_resid) for first, *rest in by_time]
+        each = [pooled_prediction(at_time, df_resid) for at_time in by_time]
         return TimesPrediction(each, self._times.to_numpy())
 
     def _beside(self, columns: Sequence[pd.Series]) -> pd.DataFrame:

@@ -32,7 +32,7 @@ from formreg.prediction.scenarios import (
 )
 from formreg.prediction.typical import plain_column
 from formreg.render.phrases import Phrase, joined, named
-from formreg.results.asking.means import MarginalMeans
+from formreg.results.asking.means import MarginalMeans, pooled_means
 from formreg.results.labels import factor_name
 from formreg.results.remarks import group_remarks, prediction_name, scale_remarks, values_text
 from formreg.results.view import is_relative
@@ -63,7 +63,7 @@ def marginal_means(
             marginal_means(own, variables, by, at, weights, scale, errors) for own in fitted.each
         )
         (first, *others), (notes, *_) = zip(*asked, strict=True)
-        return first.pooled_with(others, fitted.df_resid), notes
+        return pooled_means([first, *others], fitted.df_resid), notes
     whole = fitted.predictor.design
     compared, within = chosen_variables(whole, variables), chosen_variables(whole, by)
     if not compared or compared.keys() & within.keys():

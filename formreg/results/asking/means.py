@@ -178,11 +178,6 @@ class MarginalMeans:
         )
         return show(plot, ax)
 
-    def pooled_with(self, others: Sequence[MarginalMeans], df_resid: float) -> MarginalMeans:
-        """These means and those of the other imputations, by Rubin's rules."""
-        estimates = pooled([own._estimates for own in (self, *others)], df_resid)
-        return replace(self, _estimates=estimates)
-
     def __repr__(self) -> str:
         return "\n".join([self.tidy().to_string(index=False), "", *self.notes])
 
@@ -259,3 +254,8 @@ def _by_contrast(rows: Floats, codes: Ints, families: Sequence[Ints], classes: i
     values = np.full((codes.max() + 1, len(families), 3), np.nan)
     values[codes, np.repeat(np.arange(len(families)), list(map(len, families)))] = rows
     return values.reshape(len(values), classes, -1, 3).swapaxes(0, 1)
+
+
+def pooled_means(each: Sequence[MarginalMeans], df_resid: float) -> MarginalMeans:
+    """The means of all the imputations, by Rubin's rules."""
+    return replace(each[0], _estimates=pooled([own._estimates for own in each], df_resid))
