@@ -224,11 +224,11 @@ def _beside_other_fits(fit: EffectResult, alpha: float, *_: Any) -> Description:
     return fit._description(alpha)
 
 
-def sheet_of(reading: str, frame: pd.DataFrame, form: str | None = None) -> Sheet:
+def sheet_of(reading: str, frame: pd.DataFrame) -> Sheet:
     """A table for a report, which has the fit's warnings once, at its top."""
     frame = frame.drop(columns=["statistic", "fmi"], errors="ignore")
     frame.attrs.pop("warnings", None)
-    return published(as_table(frame, reading, float_format=form))
+    return published(as_table(frame, reading))
 
 
 def with_method(found: Estimates, table: pd.DataFrame) -> pd.DataFrame:

@@ -11,6 +11,8 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from formreg.render.numbers import Unitless
+
 NOT_ESTIMABLE = "not estimable"
 NOISE = 1e-8  # a test statistic below this is rounding error, in any units
 LEAST_SHARE = 1e-13  # and so is a share of the variance
@@ -21,8 +23,10 @@ FLOORS = dict.fromkeys(SHARES, LEAST_SHARE) | dict.fromkeys(("fvalue", "llr", "w
 
 
 def denoised(name: str, value: float) -> float:
-    """A fit's statistic, or zero if it has no units and is only rounding error."""
-    return 0.0 if abs(value) < FLOORS.get(name, 0) else value
+    """A fit's statistic. One with no units is marked so, and is zero if only rounding error."""
+    if name not in FLOORS:
+        return value
+    return Unitless(0 if abs(value) < FLOORS[name] else value)
 
 
 def without_noise(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,10 +1,14 @@
-"""Numbers as text. A nonzero number is never shown as zero."""
+"""Numbers as text.
+
+A column has one notation, with the decimals that its smallest number needs. If that would make any
+number too long to read, they all have an exponent. `_shared` is that rule.
+"""
 
 from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from formreg.base.errors import FormregError
@@ -13,39 +17,48 @@ SMALLEST_P = 1e-300
 LARGEST_LOG = 700  # the exponential of a larger number is near overflow
 SMALLEST_LOG = 1e-9
 SMALLEST_FIXED = 1e-6  # a smaller number has too many zeros to count
-LIKE_SIZE = 1000  # numbers within this factor of each other are of like size
+MOST_DIGITS = 13  # and a longer one has too many digits
+SMALLEST_USUAL, LARGEST_USUAL = 1e-4, 1e12  # of a fit's statistics
 
 Writer = Callable[[float], str]
 
 
+class Unitless(float):
+    """A test statistic or a share. No change of units can make a tiny one matter, so it rounds."""
+
+
 @dataclass(frozen=True)
 class Notation:
-    """A way to write numbers: with `decimals` from `low` to `high`, and an exponent beyond."""
+    """The way that every number of a column is written."""
 
     decimals: int
-    low: float
-    high: float
-    exponent_decimals: int
+    exponent: bool = False
 
     def __call__(self, value: float) -> str:
         if not math.isfinite(value):
             return "NaN" if math.isnan(value) else f"{value}"
-        text = f"{value or 0:.{self.decimals}f}"  # `or` drops the sign of a zero
-        fixed = value == 0 or (self.low <= abs(value) <= self.high and float(text) != 0)
-        return text if fixed else f"{value:.{self.exponent_decimals}e}"
+        return f"{value:z.{self.decimals}{'e' if self.exponent else 'f'}}"
+
+
+WITH_EXPONENT = Notation(3, exponent=True)
 
 
 def column(values: Iterable[float], digits: int = 4) -> Notation:
-    """The one number of decimals that gives each of these values `digits` significant digits."""
-    notation, sizes = _covering(Notation(digits, 1e-4, 1e9, digits - 1), values)
-    needed = (max(digits - 1 - _order(size), digits if size < 1000 else 2) for size in sizes)
-    return replace(notation, decimals=max(needed, default=digits))
+    """At least `digits` significant digits, and as many decimals, or two if all are thousands."""
+    sizes = _sizes(values)
+    return _shared(sizes, digits, digits if min(sizes, default=0) < 1000 else 2)
 
 
-def four_decimals(values: Iterable[float]) -> Notation:
-    """statsmodels' four decimals, or more if that spares numbers of like size an exponent."""
-    notation, sizes = _covering(Notation(4, 1e-3, 1e9, 2), values)
-    return replace(notation, decimals=max([4, *(1 - _order(size) for size in sizes)]))
+def with_decimals(values: Iterable[float], decimals: int, digits: int = 1) -> Notation:
+    """A customary number of decimals, or more to give each value `digits` significant digits."""
+    return _shared(_sizes(values), digits, decimals)
+
+
+def for_observed(values: Iterable[float]) -> Notation:
+    """For values of the data, such as times: four significant digits, less any closing zeros."""
+    sizes = _sizes(values)
+    fractions = (f"{size:.{max(3 - _order(size), 0)}f}".partition(".")[2] for size in sizes)
+    return _shared(sizes, 1, max((len(text.rstrip("0")) for text in fractions), default=0))
 
 
 def for_ratios(notation: Notation, logs: Iterable[float]) -> Notation:
@@ -55,12 +68,32 @@ def for_ratios(notation: Notation, logs: Iterable[float]) -> Notation:
     return replace(notation, decimals=max([notation.decimals, *needed]))
 
 
-def for_interval(values: Sequence[float]) -> Notation:
-    """Two decimals for an estimate and its limits, or more to tell them apart and from zero."""
-    finite = [value for value in values if math.isfinite(value)]
-    sizes = [*map(abs, finite), (max(finite, default=0) - min(finite, default=0)) / 2]
-    needed = [-_order(size) for size in sizes if size >= SMALLEST_FIXED]
-    return Notation(max([2, *needed]), SMALLEST_FIXED, 1e6, 2)
+def for_intervals(rows: Iterable[Iterable[float]]) -> Notation:
+    """Two decimals for estimates and their limits, or more to tell them apart and from zero."""
+    finite = [[value for value in row if math.isfinite(value)] for row in rows]
+    margins = ((max(row) - min(row)) / 2 for row in finite if row)
+    values = [value for row in finite for value in row]
+    return with_decimals([*values, *(size for size in margins if size >= SMALLEST_FIXED)], 2)
+
+
+def for_unlike(values: Iterable[float]) -> Writer:
+    """For a list of unlike statistics, in which those of a usual size set the decimals."""
+    usual = (size for size in _sizes(values) if SMALLEST_USUAL <= size < LARGEST_USUAL)
+    return beside(column([min(usual, default=1)]))
+
+
+def beside(notation: Notation) -> Writer:
+    """For unlike statistics under a column. Only one that its decimals cannot show has an exponent.
+
+    So a variance in tiny units leaves an AIC as it is.
+    """
+    fixed = Notation(4) if notation.exponent else notation
+
+    def write(value: float) -> str:
+        small = 0 < abs(value) < 10.0 ** (1 - fixed.decimals) and not isinstance(value, Unitless)
+        return WITH_EXPONENT(value) if small or abs(value) >= LARGEST_USUAL else fixed(value)
+
+    return write
 
 
 def exponentials(logs: Iterable[float]) -> list[float]:
@@ -77,6 +110,11 @@ def aligned(values: Iterable[float], digits: int = 4) -> list[str]:
     """The numbers of one column."""
     values = list(values)
     return list(map(column(values, digits), values))
+
+
+def aligned_statistics(values: Iterable[float], digits: int = 3) -> list[str]:
+    """The test statistics of one column."""
+    return aligned(map(Unitless, values), digits)
 
 
 def aligned_ratios(logs: Iterable[float]) -> list[str]:
@@ -103,6 +141,13 @@ def count(value: float) -> str:
 def degrees(value: float) -> str:
     """Degrees of freedom, which are whole unless some are effective ones."""
     return count(value) if value % 1 == 0 else f"{value:,.2f}"
+
+
+def aligned_degrees(values: Iterable[float]) -> list[str]:
+    """The degrees of freedom of one column."""
+    values = list(values)
+    decimals = 2 * any(value % 1 > 0 for value in values)
+    return [f"{value:,.{decimals}f}" for value in values]
 
 
 def published_p_value(value: float) -> str:
@@ -141,7 +186,7 @@ def odds_ratio(log: float, write: Writer) -> str:
     if not 0 < abs(log) < 1 or text != write(1.0):
         return text
     if abs(log) < SMALLEST_LOG:
-        return f"exp({write(log)})"
+        return f"exp({number(log) if isinstance(write, Notation) else write(log)})"
     ratio = math.exp(log)
     fewest = next(decimals for decimals in range(1, 16) if round(ratio, decimals) != 1)
     return f"{ratio:.{fewest}f}"
@@ -155,13 +200,19 @@ def check_form(form: str) -> None:
         raise FormregError(f'float_format must be like "%.3f", not {form!r}.') from error
 
 
-def _covering(notation: Notation, values: Iterable[float]) -> tuple[Notation, list[float]]:
-    """The notation, widened to write numbers of like size alike, and the sizes that it covers."""
-    sizes = [abs(value) for value in values if 0 < abs(value) < math.inf]
-    covered = [size for size in sizes if notation.low <= size <= notation.high]
-    if not covered or max(sizes) > LIKE_SIZE * min(sizes):
-        return notation, covered
-    return replace(notation, low=min(notation.low, *sizes), high=max(notation.high, *sizes)), sizes
+def _shared(sizes: list[float], digits: int, least: int) -> Notation:
+    """At least `least` decimals, and `digits` significant digits, unless that is too long."""
+    if not sizes:
+        return Notation(least)
+    decimals = max(least, digits - 1 - _order(min(sizes)))
+    too_long = min(sizes) < SMALLEST_FIXED or _order(max(sizes)) + 1 + decimals > MOST_DIGITS
+    return WITH_EXPONENT if too_long else Notation(decimals)
+
+
+def _sizes(values: Iterable[float]) -> list[float]:
+    """Those of the values that must not be shown as zero."""
+    kept = (v for v in values if not (isinstance(v, Unitless) and abs(v) < SMALLEST_USUAL))
+    return [abs(value) for value in kept if 0 < abs(value) < math.inf]
 
 
 def _order(value: float) -> int:

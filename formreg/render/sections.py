@@ -19,10 +19,10 @@ from formreg.render.summary import Description, inferred_cells, readable_coeffic
 
 MOST_WITH_ZEROS = 30
 TEST_COLUMNS: dict[str, tuple[str, Callable[[pd.Series], Iterable[str]]]] = {
-    "df": ("Df", partial(map, numbers.degrees)),
-    "df_denom": ("Denominator df", partial(numbers.aligned, digits=3)),
-    "F": ("F", numbers.aligned),
-    "chi2": ("Chi-squared", numbers.aligned),
+    "df": ("Df", numbers.aligned_degrees),
+    "df_denom": ("Denominator df", numbers.aligned_statistics),
+    "F": ("F", partial(numbers.aligned_statistics, digits=4)),
+    "chi2": ("Chi-squared", partial(numbers.aligned_statistics, digits=4)),
     "PR(>F)": ("p", partial(map, numbers.published_p_value)),
     "PR(>chi2)": ("p", partial(map, numbers.published_p_value)),
 }
@@ -115,10 +115,10 @@ def scores(
     columns: Mapping[str, Mapping[str, float]], headings: Mapping[str, str], notes: list[str]
 ) -> Sheet:
     """A row for each metric that has a value, and a column for each set of rows."""
-    shown = {key: {n: denoised(n, v) for n, v in dict(own).items()} for key, own in columns.items()}
-    table = pd.DataFrame(shown).dropna(how="all")
-    write = numbers.column(table.to_numpy().ravel())
-    body = tuple((headings[name], *map(write, values)) for name, *values in table.itertuples())
+    table = pd.DataFrame({key: dict(own) for key, own in columns.items()}).dropna(how="all")
+    rows = {name: [denoised(name, v) for v in values] for name, *values in table.itertuples()}
+    write = numbers.for_unlike(value for values in rows.values() for value in values)
+    body = tuple((headings[name], *map(write, values)) for name, values in rows.items())
     reading = "Scores on the training rows flatter a model."
     if len(columns) > 1:
         reading += " Cross-validated scores come from rows left out of a refit, as new data is."

@@ -191,13 +191,12 @@ def _columns(
 
 def inferred_cells(tidy: pd.DataFrame, write_p: Callable[[float], str]) -> dict[str, list[str]]:
     """The numbers of `tidy` as text. Words take the place of a missing error, and of its test."""
-    statistic = partial(numbers.aligned, digits=3)
     writers: dict[str, Callable[[pd.Series], Iterable[str]]] = {
-        "statistic": statistic,
+        "statistic": numbers.aligned_statistics,
         "p_value": partial(map, write_p),
         "conf_low": numbers.aligned,
         "conf_high": numbers.aligned,
-        **({"df": statistic} if "df" in tidy else {}),
+        **({"df": numbers.aligned_statistics} if "df" in tidy else {}),
         **({"fmi": partial(map, "{:.2f}".format)} if "fmi" in tidy else {}),
     }
     estimates, errors = tidy["estimate"], tidy["std_error"]

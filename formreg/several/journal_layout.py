@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import groupby
+from itertools import cycle, groupby
 from typing import Any
 
 import numpy as np
@@ -79,16 +79,19 @@ def journal_table(
     """Two columns for each model or class. `alone` has the models' terms fitted one at a time."""
     models, shown, hidden = arranged({n: fit.model for n, fit in fits.items()}, look, arrangement)
     write = partial(numbers.formatted, look.float_format or "%.3f")
+    # The unadjusted fits have one notation, so that their columns can be merged.
+    of_alone = _notation([fit.model for fit in alone.values()], shown, look, ())
     adjusted, unadjusted = [], []
     for at, (name, fit) in enumerate(fits.items()):
         foot = {
             h: c if isinstance(c := row[at], str) else write(c) for h, row in statistics.items()
         }
-        adjusted.append(_blocks(name, fit, tuple(foot.values()), look, arrangement.order))
+        own = _notation([fit.model], shown, look, arrangement.order)
+        adjusted.append(_blocks(name, fit, tuple(foot.values()), look, arrangement.order, own))
         if alone:
             shared = (heading in COUNTS or heading.endswith(ABSORBED) for heading in foot)
             counts = tuple(cell * kept for cell, kept in zip(foot.values(), shared, strict=True))
-            unadjusted.append(_blocks("Unadjusted", alone[name], counts, look, ()))
+            unadjusted.append(_blocks("Unadjusted", alone[name], counts, look, (), of_alone))
     blocks = _in_order(unadjusted, adjusted, list(models.values()))
     rows = _rows(blocks, shown, arrangement.rename)
     several = has_parts(shown) and any(part for part, _ in rows)
@@ -151,7 +154,9 @@ def _lines(shown: Sequence[Label], rename: Mapping[str, str]) -> list[Line]:
     return [line for key, own in groups.items() for line in (own | references.get(key, {})).items()]
 
 
-def _blocks(name: str, fit: Tested, foot: Row, look: Look, wanted: Sequence[str]) -> list[_Block]:
+def _blocks(
+    name: str, fit: Tested, foot: Row, look: Look, wanted: Sequence[str], notation: numbers.Notation
+) -> list[_Block]:
     """A block for each class. Among ratios, an intercept is shown only if it is `wanted`."""
     model = fit.model
     blocks: list[_Block] = []
@@ -164,15 +169,14 @@ def _blocks(name: str, fit: Tested, foot: Row, look: Look, wanted: Sequence[str]
     for tidy, title in zip(model.by_class(), model.classes or [""], strict=True):
         cells: dict[Hashable, tuple[str, str]] = {}
         for label, row in zip(model.labels, tidy.itertuples(), strict=True):
-            no_ratio = not label.parts and (label.ancillary or not _is_wanted(label, wanted))
-            if (ratios and no_ratio) or label == ALPHA:  # that is at the foot
+            if not _has_row(label, ratios, wanted):
                 continue
             if has_heading(label):
                 overall = np.nan if blocks else fit.p_values.get(label.term, np.nan)
                 cells[_term_key(label)] = "", _p_value(overall)
             if label.in_basis:
                 continue
-            estimate = _estimate(row, ratios, bool(model.statistic), look)
+            estimate = _estimate(row, ratios, bool(model.statistic), look, notation)
             cells[row_key(label)] = estimate, _p_value(row.p_value)
             if (reference := _reference(label)) is not None:
                 cells[_term_key(label), reference] = f"{ratios:d} (reference)", ""
@@ -188,15 +192,35 @@ def _blocks(name: str, fit: Tested, foot: Row, look: Look, wanted: Sequence[str]
     return blocks
 
 
+def _has_row(label: Label, ratios: bool, wanted: Sequence[str]) -> bool:
+    no_ratio = not label.parts and (label.ancillary or not _is_wanted(label, wanted))
+    return not (ratios and no_ratio) and label != ALPHA  # that is at the foot
+
+
+def _notation(
+    models: Sequence[Description], shown: Sequence[Label], look: Look, wanted: Sequence[str]
+) -> numbers.Notation:
+    """One for the estimates and limits that these models show."""
+    keys, rows = {row_key(label) for label in shown if not label.in_basis}, []
+    for model in models:
+        ratios = bool(look.ratios and model.ratio)
+        limits = model.tidy[["estimate", "conf_low", "conf_high"]].to_numpy()
+        for values, label in zip(limits, cycle(model.labels)):
+            if row_key(label) in keys and _has_row(label, ratios, wanted):
+                rows.append(numbers.exponentials(values) if ratios else list(values))
+    return numbers.for_intervals(rows)
+
+
 def _is_wanted(label: Label, wanted: Sequence[str]) -> bool:
     return label.name in wanted or label.unprefixed(label.name) in wanted
 
 
-def _estimate(row: Any, ratios: bool, with_interval: bool, look: Look) -> str:
+def _estimate(
+    row: Any, ratios: bool, with_interval: bool, look: Look, write: numbers.Writer
+) -> str:
     if not np.isfinite(row.estimate):
         return NOT_ESTIMABLE
     values = [row.estimate, row.conf_low, row.conf_high]
-    write: numbers.Writer = numbers.for_interval(numbers.exponentials(values) if ratios else values)
     as_ratio = numbers.exponential
     if look.float_format is not None:  # its decimals may not tell a ratio from 1
         write, as_ratio = partial(numbers.formatted, look.float_format), numbers.odds_ratio

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress, cycle
 from math import log
 from typing import Any
 
@@ -43,7 +44,7 @@ from formreg.render.tables.table import Summary
 MOST_NAMED = 12  # of the hidden rows, in a note
 IN_BRACKETS = "Where there is no standard error, brackets hold the {} confidence interval."
 
-FootCell = str | float  # a float is written as the estimates above it are
+FootCell = str | float  # a float has the decimals of the estimates above it
 
 
 @dataclass(frozen=True)
@@ -248,11 +249,24 @@ def _writer(model: Description, keys: set[Hashable], look: Look) -> numbers.Writ
     if look.float_format is not None:
         return partial(numbers.formatted, look.float_format)
     shown = np.resize([row_key(label) in keys for label in model.labels], len(model.tidy)) > 0
-    tidy, limits = model.tidy[shown], ["conf_low", "conf_high"] if look.intervals else []
-    values = tidy[["estimate", *limits]].to_numpy().ravel()
-    if look.ratios and model.ratio:
-        return numbers.for_ratios(numbers.four_decimals(numbers.exponentials(values)), values)
-    return numbers.four_decimals([*values, *([] if look.intervals else tidy["std_error"])])
+    ratios = [bool(look.ratios and model.ratio) and not label.ancillary for label in model.labels]
+    values: list[float] = []
+    logs: list[float] = []
+    row: Any
+    for row, ratio in compress(zip(model.tidy.itertuples(), cycle(ratios)), shown):
+        own = logs if ratio else values
+        own.append(row.estimate)
+        if look.intervals or np.isnan(row.std_error):
+            own += [row.conf_low, row.conf_high]
+        elif row.std_error > 0:
+            values += numbers.exponentials([_log_error(row)]) if ratio else [row.std_error]
+    notation = numbers.with_decimals([*values, *numbers.exponentials(logs)], 4, digits=2)
+    return numbers.for_ratios(notation, logs)
+
+
+def _log_error(row: Any) -> float:
+    """The log of a ratio's error by the delta method, which is the ratio times the error."""
+    return float(row.estimate + log(row.std_error))
 
 
 def _column(
@@ -285,8 +299,8 @@ def _cells(
         if label == ALPHA:  # it may have been taken as known
             return estimate, "[no interval]" if look.intervals else "(no SE)"
         return estimate, f"[{NOT_ESTIMABLE}]" if look.intervals else f"({NOT_ESTIMABLE})"
-    if ratios and row.std_error > 0:  # the delta method: the ratio times the error
-        return estimate, f"({numbers.exponential(row.estimate + log(row.std_error), number)})"
+    if ratios and row.std_error > 0:
+        return estimate, f"({numbers.exponential(_log_error(row), number)})"
     return estimate, f"({number(row.std_error)})"
 
 
@@ -295,7 +309,8 @@ def _foot(
 ) -> list[str]:
     """Each model's cell under its first column."""
     row = []
-    for cell, write, width in zip(cells, writers, widths, strict=True):
+    for cell, above, width in zip(cells, writers, widths, strict=True):
+        write = numbers.beside(above) if isinstance(above, numbers.Notation) else above
         row += [cell if isinstance(cell, str) else write(cell)] + [""] * (width - 1)
     return row
 

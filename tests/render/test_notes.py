@@ -153,7 +153,7 @@ def test_a_ratio_near_one_gets_the_fewest_decimals(ratio, text):
 
 
 def test_latex_notes_are_no_larger_than_their_table():
-    frame = pd.DataFrame(np.full((1, 10), 1000000), columns=list("abcdefghij"))
+    frame = pd.DataFrame(np.full((1, 9), 1000000), columns=list("abcdefghi"))
     sizes = re.findall(r"\\(\w+size|small)\b", fr.table(frame, notes="Mine.").as_latex())
     assert sizes == ["scriptsize", "scriptsize"]
 

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from model_table import for_each, rows
+from model_table import rows
 from numpy.testing import assert_allclose
 
 import formreg as fr
@@ -19,30 +19,62 @@ def decimals(cells):
 @pytest.mark.parametrize("power", range(-12, 13))
 def test_numbers_of_like_size_are_written_alike(power):
     values = np.array([0.031234567, -0.91234567, 1.2345678, 25.345678]) * 10.0**power
-    for write, error in [(numbers.column(values), 5e-4), (numbers.four_decimals(values), 0.05)]:
+    for write, error in [
+        (numbers.column(values), 5e-4),
+        (numbers.with_decimals(values, 4, 2), 0.05),
+    ]:
         texts = list(map(write, values))
         assert len({len(text.partition(".")[2]) for text in texts}) == 1
         assert_allclose(np.array(texts, float), values, rtol=error)
 
 
-def test_an_outlying_number_leaves_the_others_short():
-    assert numbers.aligned([12.5, 0, 3e-9, 2e15]) == ["12.5000", "0.0000", "3.000e-09", "2.000e+15"]
+@pytest.mark.parametrize(
+    ("values", "texts"),
+    [
+        ([-1518.4412, -41.72791], "-1518.4412 -41.7279"),
+        ([1518.4412, 4172.791], "1518.44 4172.79"),
+        ([2.5, -9.659e-6], "2.500000000 -0.000009659"),
+        ([12.5, 0, 3e-9], "1.250e+01 0.000e+00 3.000e-09"),
+        ([12.5, 2e15, np.nan, -np.inf], "1.250e+01 2.000e+15 NaN -inf"),
+        ([2e8, 1e-3], "2.000e+08 1.000e-03"),
+    ],
+)
+def test_a_column_takes_more_decimals_or_else_exponents_throughout(values, texts):
+    assert numbers.aligned(values) == texts.split()
+
+
+def test_a_tiny_test_statistic_rounds():
+    assert numbers.aligned_statistics([12.5, -3e-7]) == ["12.500", "0.000"]
+
+
+def test_tiny_units_leave_the_other_statistics_as_they_are():
+    fit = fr.ols("I(amount / 1e9) ~ x", rows()).fit()
+    facts = {row[2]: row[3] for row in fit.summary().tables[0].data}
+    foot = fr.summary_col(fit, statistics=["rsquared", "rmse"]).tables[0].data[-2:]
+    expected = [f"{fit.rsquared:.4f}", f"{fit.metrics['rmse']:.3e}"]
+    assert [facts["R-squared"], facts["RMSE"]] == [cell for _, cell in foot] == expected
+
+
+def test_a_tiny_r_squared_rounds():
+    fit = fr.ols("y ~ x", {"y": [1, 2, 2, 1.002], "x": [1, 2, 3, 4]}).fit()
+    assert 0 < fit.rsquared < 1e-5
+    assert ["R-squared", "0.0000"] in [row[2:] for row in fit.summary().tables[0].data]
+    assert ["R-squared", "0.00000"] in fr.summary_col(fit).tables[0].data
+
+
+def test_the_small_error_of_a_ratio_sets_the_decimals():
+    fit = fr.logit("answer ~ I(1e3 * (x - 50))", rows()).fit()
+    error = fr.summary_col(fit, exponentiate=True, intervals=False).tables[0].data[4][1]
+    assert float(error.strip("()")) == pytest.approx(fit.bse.iloc[1], rel=0.05)
+
+
+def test_times_share_the_decimals_that_they_have():
+    for times, texts in [([310, 26.5], "310.0 26.5"), ([310, 12345.6], "310 12346")]:
+        assert list(map(numbers.for_observed(times), times)) == texts.split()
 
 
 def test_ratios_near_one_set_the_decimals_of_their_column():
     assert numbers.aligned_ratios(np.log([1.00002, 2.5])) == ["1.000020", "2.500000"]
-
-
-@for_each()
-def test_each_column_of_a_table_has_one_number_of_decimals(case):
-    data = rows()
-    fit = case.fit(data.assign(u=data["u"] / 3000), "x + u + g")
-    facts, coefficients = (table.data for table in fit.summary().tables[:2])
-    statistics = ["nobs", "aic", "f_pvalue", "llr_pvalue", "rmse"]
-    together = fr.summary_col(fit, statistics=statistics).tables[0].data
-    columns = [*zip(*coefficients[1:], strict=True)][1:] + [*zip(*together[1:], strict=True)][1:]
-    for column in [*columns, [cell for row in facts for cell in row[3:]]]:
-        assert len(decimals(column)) <= 1, column
 
 
 def test_float_format_holds_for_every_number_but_counts():

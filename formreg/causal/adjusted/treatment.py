@@ -102,6 +102,7 @@ class TreatmentEffectResult(EffectResult):
             notes.append("Standardisation does not itself use the weights.")
         table.attrs |= {"effective_sizes": mean.to_dict(), "notes": tuple(notes)}
         table.attrs["headings"] = {"before": "Before", "after": "After"}
+        table.attrs["unitless"] = ("before", "after")
         return table
 
     def plot_balance(self, *, ax: Any = None) -> Any:
@@ -132,7 +133,7 @@ class TreatmentEffectResult(EffectResult):
         if not (table := self.balance()).empty:
             found.plots.append(BalancePlot(table))
             reading = "How far the treated differ from the controls, in standard deviations."
-            found.tables["Balance"] = sheet_of(reading, table, "%.3f")
+            found.tables["Balance"] = sheet_of(reading, table)
         if self._held:
             found.plots.append(self._overlap())
         else:

@@ -28,6 +28,8 @@ class Attrs:
         Of the intervals.
     diverging, zero : list of str
         The coefficients that have no finite estimate, and those that are only rounding error.
+    unitless : list of str
+        The columns that are written as shares are, such as standardised differences.
     """
 
     notes: list[str]
@@ -38,6 +40,7 @@ class Attrs:
     conf_alpha: float | None
     diverging: list[str]
     zero: list[str]
+    unitless: list[str]
 
     @classmethod
     def of(cls, frame: pd.DataFrame) -> Attrs:
@@ -51,6 +54,7 @@ class Attrs:
             alpha if isinstance(alpha, float) and 0 < alpha < 1 else None,
             _texts(get("diverging")),
             _texts(get("zero")),
+            _texts(get("unitless")),
         )
 
 

@@ -36,7 +36,7 @@ def plain_grid(frame: pd.DataFrame, attrs: Attrs, float_format: str | None) -> G
     cells = [_label_cells(column) for _, column in labels]
     for name, column in values:
         alike = np.array(estimates) if name in ESTIMATES else _finite(column)
-        own = _cells(name, column, _writer(name, alike, float_format))
+        own = _cells(name, column, _writer(name, alike, attrs, float_format))
         cells.append(unless(lost[name], own) if name in lost else own)
     header = tuple(name for name, _ in (*labels, *values))
     body: tuple[Row, ...] = tuple(zip(*cells, strict=True))
@@ -108,18 +108,20 @@ def _cells(name: str, column: pd.Series, write: numbers.Writer) -> list[str]:
     return [missing if np.isnan(value) else write(denoised(name, value)) for value in values]
 
 
-def _writer(name: str, values: Any, float_format: str | None) -> numbers.Writer:
+def _writer(name: str, values: Any, attrs: Attrs, float_format: str | None) -> numbers.Writer:
     """How to write a column of numbers, given the finite ones that are to be written alike."""
     whole = (values == values.round()).all()
     if name in P_VALUES:
         return numbers.published_p_value
     if float_format is not None and not (whole and name in COUNTS):
         return partial(numbers.formatted, float_format)
-    if name in SHARES:
-        return numbers.Notation(3, 0, 1, 1)
-    if whole:
-        return numbers.Notation(0, 1, 1e15, 3)
-    return numbers.column(values, 3 if name in STATISTICS | ESTIMATES else 4)
+    if name in SHARES or name in attrs.unitless:
+        return numbers.with_decimals(map(numbers.Unitless, values), 3)
+    if whole and (np.abs(values) < 1e15).all():
+        return numbers.Notation(0)
+    if name in STATISTICS:
+        return numbers.column(map(numbers.Unitless, values), 3)
+    return numbers.column((denoised(name, v) for v in values), 3 if name in ESTIMATES else 4)
 
 
 def _finite(column: pd.Series) -> Any:

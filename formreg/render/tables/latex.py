@@ -1,190 +1,148 @@
-"""Tables as LaTeX that needs no package but booktabs."""
+"""Tables as LaTeX that needs no package but booktabs, and stays within an article's margins."""
 
 from __future__ import annotations
 
 import re
-import textwrap
-from dataclasses import replace
+from collections.abc import Sequence
 from itertools import pairwise
 
-from formreg.render.cells import LONGEST_LINE, NUMBER, Grid, Row, Sheet
-from formreg.render.tables.latex_text import escaped
+from formreg.render.cells import Row, Sheet
+from formreg.render.tables.latex_layout import (
+    BOLD,
+    HANG,
+    SMALL,
+    SMALLER,
+    Panel,
+    Type,
+    cell_width,
+    fitted,
+    is_numeric,
+)
+from formreg.render.tables.latex_pages import paged
+from formreg.render.tables.latex_text import TIE, breakable, escaped, width, wrapped
 
-PAGE_LINES, FEWEST_LINES = 38, 16
-LINE_CHARACTERS = 76  # about what fits across an article's page in small type
-MOST_CHARACTERS = 95  # and in the smallest type
-NARROWEST_LABELS = 22
-WRAP_WIDTH = 36  # the characters in a line of a column that wraps
+LONGEST_CAPTION = 300  # characters. A longer one is cut short, and is whole in the notes.
+LONGEST_WORD = 12  # the ems of a word that a caption or a note keeps whole
+CAPTION_ROOM, CAPTION_LINES = 30, 35  # the ems across a page in a caption's type, and its lines
+MOST_NOTE_LINES = 24  # with the footer. More follow the table as text, which can run over pages.
+LEFT = rf"\raggedright\hangindent={HANG:g}em"
 
 
 def as_latex(sheet: Sheet) -> str:
     """A `table` environment, or one for each page of a big table. A bare grid is a `tabular`."""
-    *leading, last = sheet.grids
-    panels = last.panels(lambda grid: _characters(grid) <= MOST_CHARACTERS)
-    widest = max(panels, key=_characters)
-    if not (sheet.title or sheet.notes or leading):
-        parts = (part for panel in panels for part in _parts(panel, 0, PAGE_LINES))
-        return "\n".join(f"{{{_type_size(widest)}\n{_tabular(part)}}}\n" for part in parts)
-    below = sum(1 + len(note) // LINE_CHARACTERS for note in sheet.notes)
-    pages = _pages(leading, panels, PAGE_LINES)
-    pages[-1:] = _above_notes(pages[-1], max(PAGE_LINES - below, FEWEST_LINES))
-    tables = []
-    for index, grids in enumerate(pages):
+    panels = fitted(sheet.grids)
+    size, title, notes = panels[0].type, sheet.title, sheet.notes
+    if not (title or notes or sheet.grids[1:]):
+        parts = (part for page in paged(panels) for part in page)
+        tabulars = (f"{{{_type_size(size)}\n\\noindent{_tabular(part)}}}\n" for part in parts)
+        return "\\par\\medskip\n".join(tabulars)
+    if len(title) > LONGEST_CAPTION:
+        title, notes = title[:LONGEST_CAPTION] + "...", (title, *notes)
+    share = min(max(max(panel.width for panel in panels) / size.room, 0.6), 1)
+    font = SMALLER if size == SMALL else size  # never larger than the table's
+    below = sum(len(wrapped(note, share * font.room)) for note in notes)
+    apart = below + len(panels[-1].grid.footer) > MOST_NOTE_LINES
+    caption = 1 + len(wrapped(f"Table 1: {title}", CAPTION_ROOM)) if title else 0
+    above = caption * size.lines / CAPTION_LINES
+    pages, tables = paged(panels, above, 0 if apart else below), []
+    for page in pages:
         lines = [r"\begin{table}[htbp]", r"\centering"]
-        if sheet.title and not index:
-            lines += [rf"\caption{{{escaped(sheet.title)}}}", r"\smallskip"]
-        lines += [_type_size(widest), "\n\\par\\medskip\n".join(map(_tabular, grids))]
-        lines += _notes(sheet.notes if index == len(pages) - 1 else ("Continued.",), widest)
+        if title and page is pages[0]:
+            lines += [rf"\caption{{{_prose(title)}}}", r"\smallskip"]
+        lines += [_type_size(size), "\n\\par\\medskip\n".join(map(_tabular, page))]
+        if own := (notes if page is pages[-1] and not apart else ("Continued.",)):
+            opening = rf"\par\smallskip\begin{{minipage}}{{{share:.2f}\linewidth}}"
+            lines += [opening + _notes(own, font), r"\end{minipage}"]
         tables.append("\n".join([*lines, "\\end{table}\n"]))
+    if apart:
+        tables.append(f"{{{_notes(notes, font)}}}\n")
     return "\\clearpage\n".join(tables)
 
 
-def _pages(leading: list[Grid], panels: list[Grid], most: int) -> list[list[Grid]]:
-    """The grids of each page. Panels share a page while it has lines to spare."""
-    first, *others = _parts(panels[0], sum(map(_lines, leading)), most)
-    pages = [[*leading, first], *([part] for part in others)]
-    for part in (part for panel in panels[1:] for part in _parts(panel, 0, most)):
-        if sum(map(_lines, [*pages[-1], part])) > most:
-            pages.append([])
-        pages[-1].append(part)
-    return pages
+def _type_size(size: Type) -> str:
+    return rf"{size.command}\setlength{{\tabcolsep}}{{{size.gap / 2:g}em}}"
 
 
-def _above_notes(page: list[Grid], most: int) -> list[list[Grid]]:
-    """The last page, cut again if the notes leave it too few lines."""
-    *others, last = page
-    if others and _lines(last) <= most < sum(map(_lines, page)):
-        return [others, [last]]
-    return _pages(others, [last], most)
+def _notes(notes: Sequence[str], size: Type) -> str:
+    return "\n".join([rf"{size.command}\raggedright", *(_prose(note) + r"\par" for note in notes)])
 
 
-def _lines(grid: Grid) -> int:
-    room = _label_room(grid)
-    return 2 + sum(_row_lines(row, room) for row in grid.rows)
+def _prose(text: str) -> str:
+    return escaped(breakable(text, LONGEST_WORD))
 
 
-def _row_lines(row: Row, label_room: int) -> int:
-    wrapped = (len(cell) // WRAP_WIDTH for cell in row[1:] if len(cell) > LONGEST_LINE)
-    return 1 + max([len(row[0]) // (label_room + 1), *wrapped])
-
-
-def _wrapping(grid: Grid) -> list[int]:
-    """The columns of words that are too long for one line."""
-    columns = grid.columns() if grid.worded else []
-    return [at for at in grid.worded if any(len(cell) > LONGEST_LINE for cell in columns[at])]
-
-
-def _parts(grid: Grid, used: int, most: int) -> list[Grid]:
-    """Split the grid into pages of `most` lines. `used` lines of the first are already taken."""
-    pages: list[list[Row]] = [[]]
-    room = _label_room(grid)
-    for row in grid.body:
-        if used + len(grid.footer) >= most and row[0] and pages[-1] and len(pages[-1][-1]) > 1:
-            pages.append([])
-            used = 0
-        pages[-1].append(row)
-        used += _row_lines(row, room)
-    earlier = [replace(grid, body=tuple(rows), footer=()) for rows in pages[:-1]]
-    return [*earlier, replace(grid, body=tuple(pages[-1]))]
-
-
-def _lengths(grid: Grid) -> list[int]:
-    """The characters that each column needs, with the space between columns."""
-    rows = [grid.header] if grid.header else []
-    for row, pads in zip(grid.rows, grid.padding(), strict=True):
-        rows += [tuple(map(str.__add__, row, pads))] if len(row) > 1 else []
-    lengths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    wrapping = _wrapping(grid)
-    return [2 + (WRAP_WIDTH if at in wrapping else length) for at, length in enumerate(lengths)]
-
-
-def _label_room(grid: Grid) -> int:
-    """How many characters the column of labels may take."""
-    return max(LINE_CHARACTERS - sum(_lengths(grid)[1:]), NARROWEST_LABELS)
-
-
-def _characters(grid: Grid) -> int:
-    """The grid's width in characters, once long labels are wrapped."""
-    labels, *others = _lengths(grid)
-    return min(labels, _label_room(grid)) + sum(others)
-
-
-def _font(grid: Grid) -> str:
-    excess = _characters(grid) / LINE_CHARACTERS
-    return r"\small" if excess <= 1 else r"\footnotesize" if excess < 1.2 else r"\scriptsize"
-
-
-def _type_size(grid: Grid) -> str:
-    font = _font(grid)
-    gap = 4 if font == r"\small" else 3
-    return rf"{font}\setlength{{\tabcolsep}}{{{gap}pt}}"
-
-
-def _tabular(grid: Grid) -> str:
-    room = _label_room(grid)
-    wraps = grid.align != "left" and _lengths(grid)[0] - 2 > room
-    first = rf"p{{{room / 2:g}em}}" if wraps else "l"
-    others = "".join(
-        {"point": "r", "centre": "c", "left": "l"}[side] for side in grid.alignments[1:]
-    )
-    wrapping = _wrapping(grid)
-    cells = zip(_wrap_labels(grid.rows, room) if wraps else grid.rows, grid.padding(), strict=True)
-    rows = [
-        _row(row, pads, sides, grid.align, wraps, wrapping) + ("" if given[0] else "[2pt]")
-        for given, sides, (row, pads) in zip(grid.rows, grid.sides(), cells, strict=True)
-    ]
+def _tabular(panel: Panel) -> str:
+    grid = panel.grid
+    columns = "".join({"point": "r", "centre": "c", "left": "l"}[side] for side in grid.alignments)
+    cells = zip(grid.rows, _wrap_labels(panel), grid.padding(), grid.sides(), strict=True)
+    rows = [_row(panel, *each) + ("" if given[0] else "[2pt]") for given, *each in cells]
     if grid.footer:
         rows.insert(len(grid.body), r"\midrule")
-    opening = [rf"\begin{{tabular}}{{{first}{others}}}", r"\toprule"]
-    return "\n".join([*opening, *_head(grid), *rows, r"\bottomrule", r"\end{tabular}"])
+    opening = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule"]
+    return "\n".join([*opening, *_head(panel), *rows, r"\bottomrule", r"\end{tabular}"])
 
 
-def _wrap_labels(rows: tuple[Row, ...], room: int) -> list[Row]:
+def _wrap_labels(panel: Panel) -> list[Row]:
     """Wrap a long label onto the next row, so the standard error stays under its estimate."""
-    wrapped = list(rows)
-    for index, (row, below) in enumerate(pairwise(rows)):
-        lines = textwrap.wrap(row[0], room - 2, break_long_words=False, break_on_hyphens=False)
-        if len(lines) > 1 and not below[0]:
-            wrapped[index : index + 2] = (lines[0], *row[1:]), (" ".join(lines[1:]), *below[1:])
-    return wrapped
+    rows, room = list(panel.grid.rows), panel.widths[0]
+    for index, (row, below) in enumerate(pairwise(panel.grid.rows)):
+        if len(row) > 1 and not below[0] and width(row[0]) > room:
+            first, *rest = wrapped(row[0], room)
+            rows[index : index + 2] = (first.rstrip(), *row[1:]), ("".join(rest), *below[1:])
+    return rows
 
 
-def _head(grid: Grid) -> list[str]:
-    above, rules, start = [""], "", 2
-    for text, width in grid.spanners:
-        above.append(rf"\multicolumn{{{width}}}{{c}}{{{escaped(text)}}}")
-        rules += rf"\cmidrule(lr){{{start}-{start + width - 1}}}" * bool(text)
-        start += width
+def _head(panel: Panel) -> list[str]:
+    grid, above, rules = panel.grid, [""], ""
+    for text, span, room in panel.spanners():
+        above.append(_centred(_heading(text, room, r"\centering"), len(span)))
+        rules += rf"\cmidrule(lr){{{span.start + 1}-{span.stop}}}" * bool(text)
     lines = [_line(above), rules] if rules else []
     below = [
-        rf"\multicolumn{{1}}{{c}}{{{escaped(text)}}}"
-        if index not in (0, *grid.worded)
-        else escaped(text)
-        for index, text in enumerate(grid.header)
+        _heading(text, room, r"\raggedright")
+        if at in (0, *grid.worded)
+        else _centred(_heading(text, room, r"\centering"))
+        for at, (text, room) in enumerate(zip(grid.header, panel.widths, strict=False))
     ]
     return [*lines, _line(below), r"\midrule"] if below else []
 
 
-def _row(
-    row: Row, pads: Row, sides: list[str], usual: str, wraps: bool, wrapping: list[int]
-) -> str:
-    label = escaped(row[0])
+def _heading(text: str, room: float, shape: str) -> str:
+    tied = text.replace(" = ", f"{TIE}={TIE}")  # as in "(n = 68)"
+    return escaped(text) if width(text) <= room else _box(tied, room, shape, "b")
+
+
+def _row(panel: Panel, row: Row, pads: Row, sides: Sequence[str]) -> str:
     if len(row) == 1:
-        return rf"\addlinespace \multicolumn{{{len(pads)}}}{{l}}{{\textbf{{{label}}}}} \\"
-    cells = [
-        _cell(cell) + (rf"\phantom{{{_number(pad)}}}" if pad else "")
-        for cell, pad in zip(row[1:], pads[1:], strict=True)
-    ]
-    for at in (at for at, side in enumerate(sides) if side == "centre" != usual):
-        cells[at - 1] = rf"\multicolumn{{1}}{{c}}{{{_cell(row[at])}}}"
-    for at in wrapping:
-        cells[at - 1] = rf"\parbox[t]{{{WRAP_WIDTH / 2:g}em}}{{\raggedright {cells[at - 1]}\strut}}"
-    return _line([rf"\raggedright\hangindent=1em {label}" if wraps and label else label, *cells])
+        text, room = row[0], panel.heading_room
+        bold = rf"\textbf{{{escaped(text)}}}"
+        if width(text) > room:
+            bold = _box(breakable(text, LONGEST_WORD), room * BOLD, r"\raggedright\bfseries")
+        return rf"\addlinespace \multicolumn{{{len(pads)}}}{{l}}{{{bold}}} \\"
+    label, room = row[0], panel.widths[0]
+    cells = [escaped(label) if width(label) <= room else _box(label, room, LEFT)]
+    for at in range(1, len(row)):
+        centred = sides[at] == "centre" != panel.grid.align
+        cell = _cell(row[at], "" if centred else pads[at], panel.widths[at], sides[at])
+        cells.append(_centred(cell) if centred else cell)
+    return _line(cells)
 
 
-def _cell(text: str) -> str:
-    ends = re.split(r", | to | (?=\()", text.removeprefix("[").removesuffix("]"))
-    return _number(text) if all(map(NUMBER.fullmatch, ends)) else escaped(text)
+def _cell(text: str, pad: str, room: float, side: str) -> str:
+    if cell_width(text, pad) > room:
+        return _box(text, room, LEFT if side == "left" else r"\centering")
+    written = _number(text) if is_numeric(text) else escaped(text)
+    return written + (rf"\phantom{{{_number(pad)}}}" if pad else "")
+
+
+def _box(text: str, room: float, shape: str, anchor: str = "t") -> str:
+    """Text that wraps, in line with its row at the top or the bottom."""
+    inside = escaped(breakable(text, room - HANG))
+    return rf"\parbox[{anchor}]{{{room:.1f}em}}{{{shape}\strut {inside}\strut}}"
+
+
+def _centred(cell: str, columns: int = 1) -> str:
+    return rf"\multicolumn{{{columns}}}{{c}}{{{cell}}}"
 
 
 def _number(text: str) -> str:
@@ -195,12 +153,3 @@ def _number(text: str) -> str:
 
 def _line(cells: list[str]) -> str:
     return " & ".join(cells) + r" \\"
-
-
-def _notes(notes: tuple[str, ...], grid: Grid) -> list[str]:
-    if not notes:
-        return []
-    share = min(max(_characters(grid) / LINE_CHARACTERS, 0.6), 1)
-    font = _font(grid).replace(r"\small", r"\footnotesize")  # never larger than the table's
-    opening = rf"\par\smallskip\begin{{minipage}}{{{share:.2f}\linewidth}}{font}\raggedright"
-    return [opening, *(escaped(note) + r"\par" for note in notes), r"\end{minipage}"]

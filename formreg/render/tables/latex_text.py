@@ -1,10 +1,13 @@
-"""Text that pdflatex sets as it is written, with no package."""
+"""Text that pdflatex sets as it is written, with no package, and the room that it takes."""
 
 from __future__ import annotations
 
 import re
 import unicodedata
+from functools import lru_cache
 
+BREAK = "\N{ZERO WIDTH SPACE}"  # a line may end here
+TIE = "\N{NO-BREAK SPACE}"  # and may not here
 SPECIALS = {char: "\\" + char for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -16,6 +19,8 @@ SPECIALS = {char: "\\" + char for char in "&%$#_{}"} | {
     "'": r"\textquotesingle{}",
     "`": r"\textasciigrave{}",
     "\N{EM SPACE}": r"\quad{}",
+    TIE: "~",
+    BREAK: r"\allowbreak{}",
     "\N{THIN SPACE}": r"\,",
     "\N{NARROW NO-BREAK SPACE}": r"\,",
 }
@@ -59,14 +64,64 @@ DOTLESS = {"i": r"\i", "j": r"\j"}
 ONLY_IN_T1 = set("ąĄęĘįĮųŲǫǪðÐþÞđĐŋŊ«»‹›‚„")  # LaTeX's default font encoding lacks these
 SCRIPTS = {"<sub>": "textsubscript", "<super>": "textsuperscript"}
 LAST_KNOWN_LETTER = "ž"  # LaTeX itself reads the accented letters up to this one
+LETTER = re.compile(".[\u0300-\u036f]*")
+# Computer Modern's widths in ems, rounded up. Most other fonts for text are narrower.
+WIDTHS = {
+    char: ems
+    for ems, chars in {
+        0: BREAK,
+        0.29: "il.,:;![]|",
+        0.34: " fj-" + TIE,
+        0.4: "rstI()_",
+        0.45: "cez",
+        0.5: "0123456789ago/*{}?^\\",
+        0.56: "bdhknpquvxyJS$\"'`",
+        0.7: "EFLPZ",
+        0.79: "wABCDGHKNOQRTUVXY+=<>&@~×−",
+        0.84: "m%#",
+    }.items()
+    for char in chars
+}
+WIDEST, AFTER_STOP = 1.05, 0.12  # any other character, and what TeX adds to a space after a stop
 
 
 def escaped(text: str) -> str:
     """The text with a command in place of each character that LaTeX would misread or lacks."""
-    letters = re.findall(".[\u0300-\u036f]*", unicodedata.normalize("NFC", text))
+    letters = LETTER.findall(unicodedata.normalize("NFC", text))
     text = re.sub(r"-(?=-)", "-{}", "".join(map(_letter, letters)))
     text = text.replace(r" \textasciitilde{} ", r" $\sim$ ")  # a formula's tilde is no accent
     return "{}" + text if text.lstrip().startswith(("[", "*")) else text  # else `\\` reads them
+
+
+@lru_cache(maxsize=4096)
+def width(text: str) -> float:
+    """The most ems that the text takes on one line."""
+    letters = LETTER.findall(unicodedata.normalize("NFD", text))
+    stops = len(re.findall(r"[.,:;?!][)\]']* ", text))
+    return sum(WIDTHS.get(letter[0], WIDEST) for letter in letters) + AFTER_STOP * stops
+
+
+def breakable(text: str, room: float) -> str:
+    """The text, with places to break each word wider than `room`, at its signs if it can."""
+
+    def piece(part: str) -> str:
+        return part if width(part) <= room else BREAK.join(LETTER.findall(part))
+
+    def word(whole: str) -> str:
+        parts = re.split(r"(?<=[_.,:/(\[=+*-])(?=[^\d\u0300-\u036f])", whole)
+        return whole if width(whole) <= room else BREAK.join(map(piece, parts))
+
+    return " ".join(map(word, text.split(" ")))
+
+
+def wrapped(text: str, room: float) -> list[str]:
+    """The lines that the text takes in `room` ems. Joined, they are the text."""
+    lines = [""]
+    for part in re.split(f"(?<= )|{BREAK}", breakable(text, room)):
+        if lines[-1] and width(lines[-1] + part.rstrip(" ")) > room:
+            lines.append("")
+        lines[-1] += part
+    return lines
 
 
 def _letter(letter: str) -> str:

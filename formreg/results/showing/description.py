@@ -149,7 +149,9 @@ def _statistics_text(statistics: Mapping[str, float], family: Family) -> dict[st
     """The statistics under their headings, as one column of numbers."""
     statistics = {name: denoised(name, value) for name, value in statistics.items()}
     p_values = {name for name in statistics if name.endswith("pvalue")}
-    write = numbers.column(statistics[name] for name in statistics.keys() - p_values - set(COUNTS))
+    write = numbers.for_unlike(
+        statistics[name] for name in statistics.keys() - p_values - set(COUNTS)
+    )
 
     def text(name: str, value: float) -> str:
         if name in p_values and value < 0.001:

@@ -190,7 +190,7 @@ def _page(
 def _checks_sheet(table: pd.DataFrame) -> Sheet:
     cells = (
         table.index,
-        numbers.aligned(table["statistic"]),
+        numbers.aligned_statistics(table["statistic"], 4),
         map(numbers.p_value, table["p_value"]),
     )
     grid = Grid(("Check", "Statistic", "p-value"), tuple(zip(*cells, strict=True)))

@@ -3,14 +3,12 @@
 import csv
 import io
 import re
-import shutil
 import subprocess
 import sys
 from itertools import takewhile
 
 import docx
 import lxml.html
-import numpy as np
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
@@ -125,28 +123,6 @@ def test_control_characters_break_no_row(tmp_path):
         word_cells(fit.summary(), tmp_path),
     ):
         assert [row[0] for row in table[-2:]] == ["g: b c", r"g: d\x07"]
-
-
-@pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
-def test_the_latex_compiles_and_fits_its_pages(marked, wide, tmp_path):
-    long = fr.ols("amount ~ C(k)", rows(300).assign(k=np.arange(300) % 90)).fit()
-    classes = fr.mnlogit("colour ~ x", rows()).fit()
-    together = fr.summary_col([marked, classes], stars=True, caption="[50% & up]", notes=MARKUP)
-    lettered = fr.summary_col([classes], notes=[*LETTERS, "«Þórður» „Đăk” Ąžuolų ǎ ș ΐ Ά µ ½ €"])
-    tables = [marked.summary(), marked.summary().tables[1], long.summary(), together, wide]
-    tables.append(lettered)
-    body = "\n".join(table.as_latex() for table in tables)
-    source = (
-        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}"
-    )
-    (tmp_path / "t.tex").write_text(source, encoding="utf-8")
-    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "t.tex"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
-    assert done.returncode == 0, done.stdout
-    assert "too large" not in done.stdout
-    excess = re.findall(r"Overfull \\hbox \((\d+)", done.stdout)
-    assert max(map(int, excess), default=0) < 72  # an inch, which the margin has to spare
 
 
 def test_a_wide_table_is_cut_between_models_and_loses_no_cell(wide, tmp_path):

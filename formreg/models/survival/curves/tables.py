@@ -84,19 +84,19 @@ def summary_of(fitted: FittedCurves, alpha: float) -> Summary:
 def _curve_grid(fitted: FittedCurves, alpha: float) -> Grid:
     """Medians of survival. An incidence seldom has one, so it is given at the last time instead."""
     level, body = numbers.level(alpha), []
-    for labels, curve, counts in zip(fitted.labels, fitted.curves, fitted.counts, strict=True):
-        names, last = tuple(map(label_text, labels)) or ("All",), curve.times[-1:]
+    times = [c.times[-1:] if fitted.competing else c.medians(alpha)[:, 0] for c in fitted.curves]
+    write = numbers.for_observed(np.concatenate(times))
+    each = zip(fitted.labels, fitted.curves, fitted.counts, times, strict=True)
+    for labels, curve, counts, own in each:
+        names = tuple(map(label_text, labels)) or ("All",)
+        cells = [_time(curve, value, write) for value in own]
         for at, cause in enumerate(fitted.causes):
             sizes = (numbers.count(counts.sum()), numbers.count(counts[1 + at]))
             if fitted.competing:
-                estimate, _, low, high = np.array(curve.at(last, alpha))[:, 0, at]
-                cells = [
-                    _time(curve, last[0]),
-                    *(f"{value:.3f}" for value in (estimate, low, high)),
-                ]
-                body.append((*names, label_text(cause), *sizes, *cells))
+                estimate, _, low, high = np.array(curve.at(own, alpha))[:, 0, at]
+                shares = (f"{value:.3f}" for value in (estimate, low, high))
+                body.append((*names, label_text(cause), *sizes, *cells, *shares))
             else:
-                cells = [_time(curve, value) for value in curve.medians(alpha)[:, 0]]
                 body.append((*names, *sizes, *cells))
     stub = (*(fitted.variables or ("",)), *["cause"] * fitted.competing)
     shown = ("By time", "Incidence") if fitted.competing else ("Median",)
@@ -104,10 +104,10 @@ def _curve_grid(fitted: FittedCurves, alpha: float) -> Grid:
     return Grid(header, tuple(body), worded=tuple(range(1, len(stub))), stub=len(stub))
 
 
-def _time(curve: Curve, value: float) -> str:
+def _time(curve: Curve, value: float, write: numbers.Writer) -> str:
     if np.isnan(value):
         return "not reached" if np.isinf(curve.exhausted) else "not estimable"
-    return f"{value:.4g}" if value < 1000 else f"{value:.0f}"
+    return write(value)
 
 
 def _frame(
