@@ -4,6 +4,7 @@
 
 A test that is withheld, as NaN or by a refusal, rejects nothing. Every sample has its own seed.
 A rate within two standard errors of the limit is measured on five times as many samples.
+The bands of weak curves are known to miss more often than the limit, and are only reported.
 """
 
 from __future__ import annotations
@@ -38,6 +39,7 @@ class Situation:
     model: Callable[[pd.DataFrame], Any]
     default: Test
     usual: Test | None = None
+    limited: bool = True  # if not, the rate is known to be high, and is only reported
 
 
 def misses(low: float, high: float, truth: float) -> float:
@@ -192,19 +194,22 @@ def noise_in_clusters(clusters: int) -> Situation:
     )
 
 
-def band(title: str, rows: int, function: Any, response: str, mean: Any) -> Situation:
+def band(
+    title: str, rows: int, function: Any, response: str, mean: Any, weak: bool = False
+) -> Situation:
     """The band is judged at one random point of each sample, and so across the whole curve.
 
-    The bend is clear. One that is half as large is sometimes fitted as a line, and the bands of the
-    counts then cover 89%.
+    A `weak` curve has half the bend. It is sometimes fitted as a line, and the band then covers
+    too little, as mgcv's does.
     """
 
     def test(data: pd.DataFrame) -> float:
         found = function(f"{response} ~ s(u)", data).fit().get_prediction(data[:1]).conf_int()
         return misses(*np.ravel(found), mean(data["signal"][0]))
 
-    sample = partial(samples.curved, rows=rows, bend=2.0)
-    return Situation(f"The band of a clearly curved smooth, {title}", sample, pd.DataFrame, test)
+    sample = partial(samples.curved, rows=rows, bend=1.0 if weak else 2.0)
+    title = f"The band of a {'weakly' if weak else 'clearly'} curved smooth, {title}"
+    return Situation(title, sample, pd.DataFrame, test, limited=not weak)
 
 
 def straight(title: str, rows: int, function: Any, response: str) -> Situation:
@@ -257,6 +262,11 @@ def with_gaps(name: str, response: str, left: str, test: Test, **options: Any) -
     )
 
 
+BANDS = {
+    "band": ("100 rows", 100, fr.ols, "y", lambda signal: signal),
+    "band-binary": ("`logit`, 300 rows", 300, fr.logit, "success", lambda s: expit(s - 0.5)),
+    "band-counts": ("`poisson`", 200, fr.poisson, "count", lambda s: np.exp(s / 2)),
+}
 SITUATIONS = {
     "balanced": clustered("25 of 50 clusters treated", partial(samples.panel, treated=25), DID),
     "ten-treated": clustered("10 of 50 clusters treated", partial(samples.panel, treated=10), DID),
@@ -497,6 +507,8 @@ SITUATIONS = {
     "smooth-mixed": noise("`mixedlm`", 200, fr.mixedlm, "grouped ~ s(x) + (1 | g)"),
     "smooth-cyclic": noise("cyclic", 100, fr.ols, "y ~ s(u) + s(x, bs='cc', bounds=(0, 1))"),
     "smooth-surface": noise("a surface", 200, fr.ols, "y ~ s(u) + s(x, z)"),
+    "smooth-beside": noise("a surface beside `s(u)`", 200, fr.ols, "y ~ s(u) + s(u, x)"),
+    "smooth-by": noise("by level beside `s(u)`", 200, fr.ols, "y ~ s(u) + s(u, by=g > 9)"),
     "smooth-10": noise_in_clusters(10),
     "smooth-50": noise_in_clusters(50),
     "smooth-overall": Situation(
@@ -507,9 +519,8 @@ SITUATIONS = {
     ),
     "straight": straight("100 rows", 100, fr.ols, "y"),
     "straight-binary": straight("`logit`, 300 rows", 300, fr.logit, "success"),
-    "band": band("100 rows", 100, fr.ols, "y", lambda signal: signal),
-    "band-binary": band("`logit`, 300 rows", 300, fr.logit, "success", lambda s: expit(s - 0.5)),
-    "band-counts": band("`poisson`", 200, fr.poisson, "count", lambda s: np.exp(s / 2)),
+    **{name: band(*own) for name, own in BANDS.items()},
+    **{f"{name}-weak": band(*own, weak=True) for name, own in BANDS.items()},
     "visits-20": repeated(20),
     "visits-60": repeated(60),
     "visits-joint-20": repeated(20, joint=True),
@@ -620,7 +631,7 @@ def main() -> None:
             print(
                 f"| {SITUATIONS[name].title} | {before} | {rate:.1%} | {withheld:.0%} |", flush=True
             )
-            failed += [name] * int(rate > MOST_RATE)
+            failed += [name] * int(rate > MOST_RATE and SITUATIONS[name].limited)
     if failed:
         raise SystemExit(f"Over {MOST_RATE:.0%}: {', '.join(failed)}")
 

@@ -8,7 +8,7 @@ from scipy import stats
 SAMPLES = 40
 
 
-@pytest.mark.parametrize("name", SITUATIONS)
+@pytest.mark.parametrize("name", [name for name, own in SITUATIONS.items() if own.limited])
 def test_a_default_seldom_rejects_a_true_hypothesis(name):
     default = np.array([outcomes(name, seed, usual=False)[0] for seed in range(SAMPLES)])
     assert (default == 1).sum() <= stats.binom.ppf(0.99, SAMPLES, MOST_RATE)

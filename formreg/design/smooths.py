@@ -97,7 +97,7 @@ def shared_lines(smooths: Sequence[Smooth], aliasing: Aliasing) -> Mask:
     """
     owners = {at: smooth for smooth in smooths for at in smooth.columns.tolist()}
 
-    def repeats(column: int, other: int) -> bool:
+    def repeats(column: Any, other: Any) -> bool:
         if not {column, other} <= owners.keys():
             return False
         one, two = owners[column], owners[other]
