@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from formreg.base.errors import DataError, listed
 from formreg.design.language.formula import Formula
 from formreg.numerics.arrays import Floats, Ints
+from formreg.results.view import View
 
 NOT_ASKED = "not in columns="
 
@@ -72,6 +74,13 @@ class History:
             names = (name for name, own in self.left_out.items() if own == cause)
             yield f"Left out ({cause}): {listed(names, 12)}."
         yield from self.shifts
+
+    def check_fit(self, view: View[Any]) -> None:
+        """`check` a fit, with its subjects and clusters. Values are taken for its `groups`."""
+        given = (own.get("groups") for own in (view.record.options, view.record.fit_options))
+        names = [name for own in given for name in (own if isinstance(own, list) else [own])]
+        unnamed = self.groups or "subject"
+        self.check(view.design.formula, [unnamed if n[0] in "<(" else n for n in names if n])
 
     def check(self, formula: Formula, subjects: Sequence[str], others: Sequence[str] = ()) -> None:
         """Refuse a model if the imputed values would be unrelated to some of its columns.

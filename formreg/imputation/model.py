@@ -10,7 +10,7 @@ from typing import Any
 from formreg.base import progress
 from formreg.base.errors import DataError, FormregWarning, listed, warn
 from formreg.data.sample import describe_missing
-from formreg.fitting.model import Model, rows_of, setup_of, with_states
+from formreg.fitting.model import Model, rows_of, with_states
 from formreg.imputation.history import History
 from formreg.imputation.result import PooledResult, pooled_result
 from formreg.results.view import view_of
@@ -31,7 +31,7 @@ class PooledModel:
     def fit(self, *given: Any, **options: Any) -> PooledResult:
         """Fit each imputation, with the options of the model's own `fit`, and pool the fits."""
         first = rows_of(self._models[0]).design
-        self._check_columns()
+        self._history.check(first.formula, ())
         models = [
             self._models[0],
             *(with_states(model, first.states) for model in self._models[1:]),
@@ -42,18 +42,15 @@ class PooledModel:
             for model in models:
                 check_complete(model, first.layout.names)
                 fits.append(model.fit(*given, **options))  # type: ignore[attr-defined]
+                if len(fits) == 1:  # only a fit knows its clusters
+                    self._history.check_fit(view_of(fits[0]))
         _check_aliasing(fits)
-        result = pooled_result(fits)
+        result = pooled_result(fits, self._history)
         warn(*view_of(result).fit.notes)
         return result
 
     def __repr__(self) -> str:
         return f"{repr(self._models[0])[:-1]}, on {len(self._models)} imputations>"
-
-    def _check_columns(self) -> None:
-        options = setup_of(self._models[0]).options
-        subjects = [options["groups"]] if "correlation" in options else []
-        self._history.check(rows_of(self._models[0]).design.formula, subjects)
 
 
 def check_complete(model: Model, names: Sequence[str]) -> None:

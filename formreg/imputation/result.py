@@ -14,6 +14,7 @@ from formreg.base.errors import DataError, FormregError, check_choice
 from formreg.families.links import IDENTITY
 from formreg.fitting.hints import find_borrowed
 from formreg.imputation.averages import AVERAGED, ONE_DATA_SET, mean_of, typical_fit
+from formreg.imputation.history import History
 from formreg.imputation.view import PooledTimesView, PooledView
 from formreg.inference.intervals import Prediction, pooled_prediction
 from formreg.models.glm.likelihood import LikelihoodResult, odds_table
@@ -50,8 +51,8 @@ class PooledResult(InferentialResult[Any]):
     _fits: tuple[Any, ...]
     _needs = "a fit to imputed data"
 
-    def __init__(self, fits: Sequence[Any]) -> None:
-        view = self._view_type.of([view_of(fit) for fit in fits], pooled_result)
+    def __init__(self, fits: Sequence[Any], history: History | None = None) -> None:
+        view = self._view_type.of(list(map(view_of, fits)), pooled_result, history or History())
         vars(self).update(_fits=tuple(fits), _view=view)
 
     bootstrap = _single(InferentialResult.bootstrap)
@@ -132,7 +133,9 @@ class PooledResult(InferentialResult[Any]):
 
     def get_robustcov_results(self, *given: Any, **options: Any) -> Any:
         """The same estimates, pooled with another covariance of each fit."""
-        return type(self)([fit.get_robustcov_results(*given, **options) for fit in self._fits])
+        fits = [fit.get_robustcov_results(*given, **options) for fit in self._fits]
+        self._view.history.check_fit(view_of(fits[0]))
+        return type(self)(fits, self._view.history)
 
     def __repr__(self) -> str:
         return f"{super().__repr__()[:-1]}, pooled over {len(self._fits)} imputations>"
@@ -241,11 +244,12 @@ class PooledSetsResult(PooledResult):
         return super().marginal_predictions(variables, **only_relative(options))
 
 
-def pooled_result(fits: Sequence[Any]) -> PooledResult:
+def pooled_result(fits: Sequence[Any], history: History | None = None) -> PooledResult:
     """The result of the kind that suits these fits."""
     if isinstance(fits[0], ConditionalLogitResult):
-        return PooledSetsResult(fits)
-    return (PooledTimesResult if isinstance(fits[0], TimesResult) else PooledResult)(fits)
+        return PooledSetsResult(fits, history)
+    kind = PooledTimesResult if isinstance(fits[0], TimesResult) else PooledResult
+    return kind(fits, history)
 
 
 def _read(document: dict[str, Any], env: Mapping[str, Any]) -> PooledResult:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from operator import add
 from typing import Any, Self
@@ -22,6 +22,7 @@ from formreg.imputation.averages import (
     typical_view,
     with_mean_floats,
 )
+from formreg.imputation.history import History
 from formreg.inference.effects.postestimation import OfImputations, Postestimation
 from formreg.inference.intervals import RowErrors
 from formreg.inference.parameters import Parameters
@@ -42,9 +43,10 @@ class PooledView(View[Any]):
     """Its `fit` has the pooled coefficients. It has no rows, so that none pass for all of them."""
 
     each: Sequence[View[Any]] = ()
+    history: History = field(default_factory=History)
 
     @classmethod
-    def of(cls, each: Sequence[View[Any]], result_type: Any) -> Self:
+    def of(cls, each: Sequence[View[Any]], result_type: Any, history: History) -> Self:
         first = each[0]
         solved = pooled_parameters([view.solved for view in each], _complete_df(each))
         covariance = replace(solved.covariance, smoothing=_smoothing(each))
@@ -56,7 +58,8 @@ class PooledView(View[Any]):
                 for name in COUNTS
             }
         )
-        return cls(fit, replace(first.record, tally=tally), None, None, result_type, each)
+        record = replace(first.record, tally=tally)
+        return cls(fit, record, None, None, result_type, each, history)
 
     @property
     def imputations(self) -> Sequence[View[Any]]:
@@ -135,7 +138,9 @@ class PooledView(View[Any]):
         return typical_view(self.each).variance_rows(rename)
 
     def remade(self, remake: Callable[[View[Any]], View[Any]]) -> Self:
-        return self.of(list(map(remake, self.each)), self.result_type)
+        first = remake(self.each[0])
+        self.history.check_fit(first)  # it may use more columns
+        return self.of([first, *map(remake, self.each[1:])], self.result_type, self.history)
 
     def predicting(self, which: str) -> Self:
         own = super().predicting(which)
@@ -158,7 +163,7 @@ class PooledTimesView(PooledView, TimesView[Any]):
 
     def at_time(self, time: float, which: str, random: bool = True) -> View[Any]:
         each = [view.at_time(time, which, random) for view in self.each]
-        return PooledView.of(each, self.result_type)
+        return PooledView.of(each, self.result_type, self.history)
 
     def notes_at(self, time: float) -> list[Note]:
         return list(notes_once([view.notes_at(time) for view in self.each]))

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from formreg.base.errors import (
     DataError,
@@ -26,7 +27,11 @@ from formreg.fitting.deviance import measured
 from formreg.fitting.distributional import full_likelihood
 from formreg.fitting.model import own_threads
 from formreg.inference.hypotheses.wald import WaldTest, wald_test
-from formreg.models.repeated.nesting import check_covariances
+from formreg.models.repeated.nesting import (
+    check_covariances,
+    corrected_ratio,
+    rests_on_few_subjects,
+)
 from formreg.numerics.arrays import Floats
 from formreg.numerics.newton.likelihood import Search
 from formreg.results.asking.term_tests import uncounted_df
@@ -77,7 +82,8 @@ def anova_lm(*fits: Any, typ: int | str = 1) -> pd.DataFrame:
         A row per fit, tested against the one before: by F on the largest fit's variance, or by
         the likelihood ratio over its dispersion. Mixed models that were fitted by REML are first
         refitted by maximum likelihood, with a warning, and fixed terms that rest on few groups
-        are tested by F. A step that tests one parameter at the end of its range, such as
+        are tested by F. Covariances of visits that rest on few subjects are tested by a corrected
+        restricted ratio. A step that tests one parameter at the end of its range, such as
         a variance of zero, has its p-value halved.
     """
     check_fits("anova_lm", list(fits))
@@ -105,7 +111,8 @@ def anova_lm(*fits: Any, typ: int | str = 1) -> pd.DataFrame:
         _check_likelihood(view, views)
     _check_nested(fits)
     if mixed:
-        return _with_few_groups(_ratio_steps(_by_likelihood(fits)), fits)
+        table = _with_few_groups(_ratio_steps(_by_likelihood(fits)), fits)
+        return _with_few_subjects(table, fits)
     family = views[0].family
     if not all(view.family.estimates_scale for view in views):
         return _ratio_steps(fits)
@@ -357,6 +364,25 @@ def _with_few_groups(table: pd.DataFrame, fits: Sequence[Any]) -> pd.DataFrame:
             table.attrs["notes"] = (*table.attrs.get("notes", ()), text + "They are tested by F.")
         else:
             warn(Note(DataWarning, text + "So it is NaN. Use anova() or wald_test() on that fit."))
+    return table
+
+
+def _with_few_subjects(table: pd.DataFrame, fits: Sequence[Any]) -> pd.DataFrame:
+    """Where a step's covariance of visits rests on few subjects, its ratio is corrected."""
+    for step, pair in enumerate(pairwise(fits), 1):
+        smaller, larger = map(view_of, _in_order(*pair))
+        if np.isnan(table["chi2"][step]) or not rests_on_few_subjects(smaller, larger):
+            continue
+        text = f"Row {step} tests a covariance on too few subjects for the plain ratio. "
+        if smaller.rank == larger.rank:
+            chi2 = corrected_ratio(smaller, larger)
+            p_value = special.chdtrc(abs(table["df_diff"][step]), chi2)
+            table.loc[step, ["chi2", "PR(>chi2)"]] = chi2, p_value
+            text += "So its ratio is by REML, with Bartlett's correction if that is unstructured."
+            table.attrs["notes"] = (*table.attrs.get("notes", ()), text)
+        else:
+            table.loc[step, ["chi2", "PR(>chi2)"]] = np.nan
+            warn(Note(DataWarning, text + "So it is NaN. Change the terms in a step of their own."))
     return table
 
 

@@ -13,6 +13,7 @@ from model_table import CASES, assert_identical, for_each, in_turn, rows
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from timed_table import TIMED_CASES
+from visit_table import VISIT_CASES
 
 import formreg as fr
 
@@ -32,7 +33,7 @@ def test_every_exported_model_is_in_the_table():
     models = {f for f, names in arguments.items() if {"formula", "data"} <= set(names)}
     others = {fr.survfit, fr.phreg}  # curves with no coefficients, and another call for coxph
     others |= {fr.did}  # an effect with no coefficients, whose members tests/causal checks
-    assert models - others == {case.model for case in (*CASES, *TIMED_CASES)}
+    assert models - others == {case.model for case in (*CASES, *TIMED_CASES, *VISIT_CASES)}
 
 
 @for_each()

@@ -150,6 +150,27 @@ def test_a_model_is_refused_if_the_imputation_ignored_its_outcome_or_subjects():
         fr.gls("bdi ~ arm", fr.impute(TRIAL, 2), groups="patient", time="month").fit()
 
 
+def test_clusters_are_subjects_too_and_values_can_stand_for_their_column():
+    model = fr.ols("bdi ~ arm", fr.impute(TRIAL, 2, iterations=1))
+    for ask in (model.fit, model.fit().get_robustcov_results):
+        with pytest.raises(fr.DataError, match="groups='patient'"):
+            ask(cov_type="cluster", groups="patient")
+    imputed = fr.impute(TRIAL, 2, groups="patient", iterations=1)
+    named, given = (
+        fr.gee("bdi ~ arm", imputed, groups=own).fit() for own in ("patient", TRIAL["patient"])
+    )
+    assert given.bse.equals(named.bse)
+
+
+def test_subgroups_are_refused_by_a_column_that_the_imputation_left_out():
+    early = TRIAL[TRIAL["month"] == 5]
+    fit = fr.ols("bdi ~ arm", fr.impute(early, 2, columns=["bdi", "arm", "drug"])).fit()
+    assert list(fit.subgroups("arm", "drug")["level"][1:]) == ["no", "yes"]
+    for own in (fit, fit.get_robustcov_results("HC1")):
+        with pytest.raises(fr.DataError, match="left out 'episode'"):
+            own.subgroups("arm", ["drug", "episode"])
+
+
 @pytest.mark.parametrize(
     ("data", "options", "text"),
     [

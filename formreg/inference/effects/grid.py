@@ -47,7 +47,7 @@ class ReferenceGrid:
         levels: dict[str, tuple[Any, ...]] = {
             n: (False, True) for n in variables if design.kinds[n] == "bool"
         }
-        levels |= factor_levels(design)
+        levels |= {n: fitted.orders.get(n, own) for n, own in factor_levels(design).items()}
         values: dict[str, Any] = {name: at.get(name, levels.get(name)) for name in variables}
         if numbers := [name for name in variables if values[name] is None]:
             samples = (rows().sample for rows in fitted.copies or [fitted.rows])

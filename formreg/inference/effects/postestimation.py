@@ -55,6 +55,8 @@ class Postestimation:
     variables: Callable[[], Mapping[str, Variable]]
     # The rows of every imputation, over which a number's mean is then taken.
     copies: Sequence[Callable[[], DesignRows]] = field(default=(), kw_only=True)
+    # The levels of any factor that has an order other than the design's, as visits do.
+    orders: Mapping[str, tuple[Any, ...]] = field(default_factory=dict, kw_only=True)
 
     over_random: ClassVar[bool] = False  # whether means are integrated over random effects
 

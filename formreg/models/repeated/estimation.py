@@ -39,7 +39,10 @@ FINISHED, CONVERGED, MOST_STEPS = 1e-7, 1e-4, 200  # Newton steps, in standard e
 
 @dataclass(frozen=True)
 class Likelihood(Visits):
-    """The details of a `gls` fit. The last two fields are as in `Mixed`."""
+    """The details of a `gls` fit. `full_llf` and `find_full_llf` are as in `Mixed`.
+
+    `loss` is minus `llf` less a constant, and is the same under any coding. It is not saved.
+    """
 
     llf: float
     reml: bool
@@ -47,6 +50,7 @@ class Likelihood(Visits):
     parameters: int
     full_llf: float
     find_full_llf: Callable[[], float] | None = None
+    loss: float = np.nan
 
     @property
     def variances(self) -> str:
@@ -109,6 +113,7 @@ def estimate(options: Options, rows: DesignRows) -> Fit[Likelihood]:
         parameters=structure.count,
         full_llf=np.nan if options.reml else llf,
         find_full_llf=full if options.reml else None,
+        loss=profile.loss - options.reml * np.linalg.slogdet(values[:-1] @ values[:-1].T)[1] / 2,
     )
     estimates = basis.to_params @ (origin + profile.coefficients)[:, None]
     family = Gaussian(IDENTITY, scale * len(places) / rows.weight)

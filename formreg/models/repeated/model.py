@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,10 +16,12 @@ from formreg.data.sample import Sample
 from formreg.design.rows import DesignRows
 from formreg.fitting.fit import described
 from formreg.fitting.model import Model
+from formreg.inference.effects.postestimation import Postestimation
 from formreg.models.repeated.schedule import Schedule
 from formreg.models.repeated.structures import BY_LAG
 from formreg.models.repeated.subjects import IN_MEMORY, Repeated, Subjects, lost_subjects
 from formreg.numerics.arrays import Floats, Ints
+from formreg.prediction.typical import Variable, factor_levels
 from formreg.render import numbers
 from formreg.results.inferential import InferentialResult
 from formreg.results.members import never
@@ -124,6 +127,23 @@ class RepeatedView(View[Details]):
     @property
     def refits(self) -> bool:
         return False
+
+    @cached_property
+    def variables(self) -> Mapping[str, Variable]:
+        found = super().variables
+        orders = self._orders.items()
+        return {**found, **{n: replace(found[n], values=own, few=own) for n, own in orders}}
+
+    def postestimation(self, purpose: str, random: str = "zero") -> Postestimation:
+        return replace(super().postestimation(purpose, random), orders=self._orders)
+
+    @property
+    def _orders(self) -> dict[str, tuple[Any, ...]]:
+        """The visits in order of time, where the design has only the alphabet's."""
+        name, visits = self.record.options["time"], self.details.labels
+        levels = factor_levels(self.design).get(name, ())
+        is_text = visits and all(isinstance(visit, str) for visit in visits)
+        return {name: visits} if is_text and list(levels) == sorted(visits) else {}
 
     def solution(self, purpose: str) -> Any:
         raise FormregError(

@@ -1,5 +1,7 @@
 """Likelihood-ratio tests between fits of repeated measures."""
 
+import numpy as np
+import pandas as pd
 import pytest
 from inference_cases import close
 from scipy import stats
@@ -33,6 +35,42 @@ def test_nested_means_get_the_likelihood_ratio_or_with_few_subjects_f():
     close(fr.anova_lm(*fits)["PR(>chi2)"][1], stats.chi2.sf(2 * (fits[1].llf - fits[0].llf), 3))
     fits = [trial_fit(DATA.query("patient < 40"), own) for own in (ADDITIVE, FORMULA)]
     close(fr.anova_lm(*fits)["Pr(>F)"][1], fits[1].anova().loc["arm:C(month)", "PR(>F)"])
+
+
+def test_covariances_on_few_subjects_get_the_restricted_ratio_under_any_coding():
+    few = DATA.query("patient < 20").assign(w=lambda rows: 1 + rows["patient"] % 3)
+    plain = fr.ols(FORMULA, few, weights="w").fit()
+    recoded = "bdi ~ I(10 * baseline) + C(month) / arm"
+    options = {"weights": "w", "correlation": "toeplitz"}
+    table = fr.anova_lm(plain, trial_fit(few, recoded, **options))
+    x, df = plain.design_matrix().to_numpy(), plain.df_resid
+    w = few.loc[plain.resid.index, "w"].to_numpy()
+    determinants = np.linalg.slogdet(x.T * w @ x)[1] - np.log(w).sum()
+    restricted = -(df * (np.log(2 * np.pi * plain.scale) + 1) + determinants) / 2
+    close(table["chi2"][1], 2 * (trial_fit(few, **options).llf - restricted), 1e-6)
+    assert "by REML" in table.attrs["notes"][0]
+
+
+def test_without_dropout_the_corrected_ratio_is_near_boxs_test_of_compound_symmetry():
+    y = np.random.default_rng(0).normal(size=(20, 5)) @ np.vstack([np.eye(4), np.ones(4)])
+    patient, month = np.divmod(np.arange(80), 4)
+    data = pd.DataFrame({"patient": patient, "month": month, "y": y.ravel()})
+    fits = [
+        trial_fit(data, "y ~ C(month)", correlation=c) for c in ("exchangeable", "unstructured")
+    ]
+    found = np.cov(y.T)
+    variance, covariance = found.trace() / 4, (found.sum() - found.trace()) / 12
+    symmetric = (variance - covariance) ** 3 * (variance + 3 * covariance)
+    factor = 1 - 4 * 5**2 * 5 / (6 * 19 * 3 * 16)
+    box = 19 * factor * np.log(symmetric / np.linalg.det(found))
+    assert fr.anova_lm(*fits)["chi2"][1] == pytest.approx(box, rel=0.01)
+
+
+def test_terms_and_a_covariance_are_not_tested_at_once_on_few_subjects():
+    few = DATA.query("patient < 20")
+    fits = trial_fit(few, ADDITIVE, correlation="ar1"), trial_fit(few)
+    with pytest.warns(fr.DataWarning, match="So it is NaN"):
+        assert np.isnan(fr.anova_lm(*fits)["PR(>chi2)"][1])
 
 
 @pytest.mark.parametrize(

@@ -119,3 +119,15 @@ def test_dates_in_place_of_planned_visits_are_refused(model):
 def test_clusters_must_hold_whole_subjects(model):
     with pytest.raises(fr.DataError, match="hold each subject whole"):
         trial_fit(model=model, fit={"cov_type": "cluster", "groups": "month"})
+
+
+def test_means_and_plots_have_text_visits_in_the_order_of_time():
+    data = SETS["depression"].assign(week=lambda rows: "week " + (4 * rows["month"]).astype(str))
+    fit = trial_fit(data, "bdi ~ baseline + arm * week", time="week")
+    weeks = ["week 8", "week 12", "week 20", "week 32"]
+    assert list(fit.marginal_means("arm", by="week").contrast("control")["week"]) == weeks
+    assert list(fit.marginal_predictions("week")["week"]) == weeks
+    trends = fit.marginal_means("week").contrast("poly")
+    close(
+        trends["estimate"], trial_fit().marginal_means("month").contrast("poly")["estimate"], 1e-6
+    )
