@@ -6,6 +6,8 @@ is weighting alone, and without the second standardisation. With both it is doub
 
 from __future__ import annotations
 
+from functools import reduce
+from operator import iadd
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,8 +37,20 @@ class Step(NamedTuple):
     slopes: Any = 1.0
 
     def influence(self, gradient: Floats) -> Floats:
-        """What estimating it adds, given a value's gradient in each row's linear predictor."""
-        return np.asarray(gradient @ self.columns.T @ self.columns * self.scores)
+        """What estimating it adds, given a value's gradient in the coefficients of `columns`."""
+        return np.asarray(gradient @ self.columns * self.scores)
+
+
+class Mean(NamedTuple):
+    """Each outcome's mean, with the (outcomes, rows) influence on it.
+
+    It has a gradient in the coefficients of each `Step` that it depends on, and otherwise None.
+    """
+
+    values: Floats
+    influence: Floats
+    by_outcome: Floats | None
+    by_propensity: Floats | None
 
 
 class Weights(NamedTuple):
@@ -75,19 +89,22 @@ def balancing(estimand: str, treated: Mask, log_odds: Floats, arm: bool) -> Weig
 
 def arm_mean(
     y: Floats, target: Weights, own: Weights | None, outcome: Step | None, propensity: Step | None
-) -> tuple[Floats, Floats]:
-    """For (outcomes, rows) of `y`, each mean and its influence. The weights are `shares`."""
-    fitted = 0.0 if outcome is None else outcome.fitted
+) -> Mean:
+    """For (outcomes, rows) of `y`. The weights are `shares`."""
     parts = [] if outcome is None else [(target, outcome.fitted)]
-    parts += [] if own is None else [(own, y - fitted)]
-    total, influence = np.zeros(len(y)), np.zeros(y.shape)
+    parts += [] if own is None else [(own, y if outcome is None else y - outcome.fitted)]
+    means, influences, gradients = [], [], []
     for weights, values in parts:
-        total += (mean := values @ weights.values)
+        means.append(mean := values @ weights.values)
         centred = values - mean[:, None]
-        influence += centred * weights.values
         if propensity is not None and weights.slopes is not None:
-            influence += propensity.influence(centred * weights.slopes)
+            gradients.append(centred @ (propensity.columns * weights.slopes).T)
+            influences.append(propensity.influence(gradients[-1]))
+        influences.append(np.multiply(centred, weights.values, out=centred))
+    by_outcome = None
     if outcome is not None:
         gaps = target.values - (0 if own is None else own.values)
-        influence += outcome.influence(gaps * outcome.slopes)
-    return total, influence
+        by_outcome = outcome.columns @ (gaps * outcome.slopes)
+        influences.append(outcome.influence(by_outcome))
+    by_propensity = np.sum(gradients, axis=0) if gradients else None
+    return Mean(np.sum(means, axis=0), reduce(iadd, influences), by_outcome, by_propensity)

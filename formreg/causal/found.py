@@ -37,9 +37,10 @@ class Values:
         influence: Influence,
         kind: str | None,
         jointly: bool = False,
+        bias: Any = 0.0,
     ) -> Values:
         plain = {name: tuple(pd.Index(own).tolist()) for name, own in labels.items()}
-        return cls(plain, values, influence.covariance(kind, jointly), influence.tails(kind))
+        return cls(plain, values, influence.covariance(kind, jointly, bias), influence.tails(kind))
 
     @property
     def estimates(self) -> Estimates:

@@ -77,10 +77,11 @@ class Influence:
             flags |= (least > WHOLE) & side.shares.any(axis=1)
         return flags
 
-    def covariance(self, kind: str | None, jointly: bool = False) -> Covariance:
+    def covariance(self, kind: str | None, jointly: bool = False, bias: Any = 0.0) -> Covariance:
         """The plain sandwich for each value whose test holds, and CR2 for the others.
 
         With `jointly`, it is for the test of them all, which fails much sooner, and so has CR2.
+        `bias` is the covariance that allows for any smoothing, which a sandwich lacks.
         """
         count, corrected = len(self.scores), self._corrected(kind, jointly)
         scores = self.scores
@@ -88,6 +89,7 @@ class Influence:
             stretched = sum(side.scores / np.sqrt(1 - side.leverages) for side in self.sides)
             scores = np.where(corrected[:, None], stretched, scores)
         matrix = scores @ scores.T if np.ndim(self.copies) == 0 else scores * self.copies @ scores.T
+        matrix += bias
         sizes = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1))
         covariance = Covariance(
             *(np.diag(sizes), 1.0, np.zeros(count, bool), None),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
@@ -19,7 +20,7 @@ from formreg.base.errors import (
     listed,
 )
 from formreg.causal.adjusted.balance import balance_tables
-from formreg.causal.arms import Step, arm_mean, balancing, population
+from formreg.causal.arms import Mean, Step, Weights, arm_mean, balancing, population
 from formreg.causal.found import Found, Values
 from formreg.causal.model import Part
 from formreg.covariance.choice import CovarianceChoice
@@ -53,6 +54,15 @@ class Held(NamedTuple):
     sampling: Floats
 
 
+class Arm(NamedTuple):
+    """An arm's mean outcome, with what its outcome's model adds to leverages, bias and notes."""
+
+    mean: Mean
+    leverages: Floats
+    bias: float = 0.0
+    notes: tuple[Note, ...] = ()
+
+
 def adjusted(
     of_outcome: Part,
     of_treatment: Part,
@@ -62,39 +72,27 @@ def adjusted(
     choice: CovarianceChoice,
 ) -> tuple[Found, Held]:
     """The effect, the two means and their ratio."""
-    (rows, notes), (arms, others) = of_outcome.rows(choice), of_treatment.rows(choice)
-    encoded, notes = (
-        rows.encoded(""),
-        notes + [n for n in others if not n.text.startswith("Dropped")],
-    )
-    y, treated = cast(Floats, encoded.y)[None], cast(Floats, arms.encoded("").y) > 0
-    sampling = weighted(np.ones(rows.size), encoded.piece.weights)
+    (given, notes), (arms, others) = of_outcome.rows(choice), of_treatment.rows(choice)
+    notes += [note for note in others if not note.text.startswith("Dropped")]
+    piece, rows, arms = given.sample.piece(""), _rescaled(given), _rescaled(arms)
+    treated = cast(Floats, arms.encoded("").y) > 0
     assigned = maximum_likelihood(Binomial(LOGIT), Search(), arms)
-    propensity, log_odds = _step(assigned, arms, sampling)
+    propensity, log_odds = _step(assigned, arms, sampling := _sampling(rows))
     notes += _overlap_notes(estimand, treated, log_odds, sampling, assigned)
     target = population(estimand, treated, log_odds).shares(sampling)
     weights = [balancing(estimand, treated, log_odds, arm) for arm in (False, True)]
 
-    means, influences, added = [], [], []
+    pair = []
     for arm, own in zip((False, True), weights, strict=True):
-        outcome, observed = None, estimand == "ATT" and arm  # their own mean needs no model
-        if method != "ipw" and not observed:
-            fit = _in_arm(family, rows, treated == arm, target.values > 0, ARMS[arm])
-            outcome = _step(fit, rows, sampling * (treated == arm))[0]
-            notes += [Note(n.category, f"In the {ARMS[arm]}: {n.text}") for n in fit.notes]
-        shares = own.shares(sampling) if method != "standardization" or observed else None
-        mean, influence = arm_mean(y, target, shares, outcome, propensity)
-        means.append(mean[0])
-        influences.append(influence[0])
-        added.append(
-            _added_leverages(fit, outcome, sampling * (treated == arm)) if outcome else 0 * sampling
-        )
+        used = "ipw" if estimand == "ATT" and arm else method  # their own mean needs no model
+        shares = None if used == "standardization" else own.shares(sampling)
+        modelled = None if used == "ipw" else family
+        pair.append(_arm(rows, treated == arm, ARMS[arm], modelled, target, shares, propensity))
+        notes += pair[-1].notes
+    bias = _bias(assigned, [arm.mean.by_propensity for arm in pair])
+    bias += np.diag([arm.bias for arm in pair])
 
-    both = weighted(weights[0].values + weights[1].values, encoded.piece.precisions)
-    mixes = {"effect": np.array([[-1.0, 1.0]]), "means": np.eye(2)}
-    values = {"effect": np.diff(means), "means": np.array(means)}
-    if min(means) > 0:
-        mixes["ratio"], values["ratio"] = mixes["effect"] / means, np.diff(np.log(means))
+    both = weighted(weights[0].values + weights[1].values, piece.precisions)
     response = arms.design.response
     levels = [response.classes[1 - response.event], response.classes[response.event]]
     labels: dict[str, Any] = {"effect": {"term": [estimand]}, "means": {response.name: levels}}
@@ -102,25 +100,79 @@ def adjusted(
     found = {
         name: Values.of(
             labels[name],
-            values[name],
-            _influence(rows, treated, mix, np.array(influences), added, both),
+            values,
+            _influence(rows, treated, mix, pair, both),
             choice.kind,
+            bias=mix @ bias @ mix.T,
         )
-        for name, mix in mixes.items()
+        for name, values, mix in _compared(np.concatenate([arm.mean.values for arm in pair]))
     }
     facts = _facts(rows) | {"Treatment": f"{response.name} = {level_text(levels[1])}"}
     facts |= {"Treatment formula": " ".join(of_treatment.formula.split()), "Family": family.name}
     facts |= {"Estimator": METHODS[method]}
-    record = of_outcome.record(rows.tally, method, choice, of_treatment)
+    record = of_outcome.record(given.tally, method, choice, of_treatment)
     held = Held(rows.sample.index(""), treated, special.expit(log_odds), both, sampling)
     tables = balance_tables([rows, arms], treated, both)
     tables["response"] = {"columns": of_outcome.response_columns}
-    counts = {"Treated": float(weighted(1.0 * treated, encoded.piece.counts).sum())}
+    counts = {"Treated": float(weighted(1.0 * treated, piece.counts).sum())}
     counts |= dict(
         zip(("Effective controls", "Effective treated"), tables["sizes"]["after"], strict=True)
     )
     formulas = [of_outcome.formula, of_treatment.formula]
     return Found(formulas, record, facts, counts, found, tuple(dict.fromkeys(notes)), tables), held
+
+
+def _rescaled(rows: DesignRows) -> DesignRows:
+    """Sampling weights must average 1, or their unit would decide how far a smooth bends."""
+    if rows.sample.choice.precisions is None:
+        return rows
+    mean = rows.tally.weight / rows.tally.observations
+    sample = rows.sample.where(
+        lambda piece: replace(piece, precisions=cast(Floats, piece.precisions) / mean)
+    )
+    return DesignRows(rows.design, sample, sample.tally())
+
+
+def _sampling(rows: DesignRows) -> Floats:
+    return weighted(np.ones(rows.size), rows.sample.piece("").weights)
+
+
+def _arm(
+    rows: DesignRows,
+    members: Mask,
+    name: str,
+    family: ExponentialFamily | None,
+    target: Weights,
+    shares: Weights | None,
+    propensity: Step,
+) -> Arm:
+    """With no `family` it is by weighting alone, and with no `shares` by the outcome's model."""
+    y, weights = cast(Floats, rows.encoded("").y)[None], _sampling(rows) * members
+    if family is None:
+        return Arm(arm_mean(y, target, shares, None, propensity), 0 * weights)
+    fit = _in_arm(family, rows, members, target.values > 0, name)
+    outcome = _step(fit, rows, weights)[0]
+    mean = arm_mean(y, target, shares, outcome, propensity)
+    notes = tuple(Note(note.category, f"In the {name}: {note.text}") for note in fit.notes)
+    bias = _bias(fit, [mean.by_outcome]).item()
+    return Arm(mean, _added_leverages(fit, outcome, weights), bias, notes)
+
+
+def _bias(fit: Fit[Any], gradients: Sequence[Floats | None]) -> Floats:
+    """The covariance that allows for a fit's smoothing, in means that have these gradients."""
+    assert fit.covariance is not None
+    zero = np.zeros(fit.covariance.root.shape[1])
+    stacked = np.vstack([zero if own is None else own for own in gradients])
+    return np.asarray(np.dot(stacked, fit.covariance.bias) @ stacked.T)
+
+
+def _compared(means: Floats) -> Iterator[tuple[str, Floats, Floats]]:
+    """What is estimated from the two means, with its gradient in them. A ratio is a logarithm."""
+    signs = np.array([[-1.0, 1.0]])
+    yield "effect", np.diff(means), signs
+    yield "means", means, np.eye(2)
+    if means.min() > 0:
+        yield "ratio", np.diff(np.log(means)), signs / means
 
 
 def _facts(rows: DesignRows) -> dict[str, str]:
@@ -215,8 +267,7 @@ def _influence(
     rows: DesignRows,
     treated: Mask,
     mix: Floats,
-    of_means: Floats,
-    added: list[Floats],
+    pair: Sequence[Arm],
     balanced: Floats,
 ) -> Influence:
     """That on some mixes of the two means, summed over any clusters.
@@ -234,8 +285,8 @@ def _influence(
             values / copies if codes is None else np.array([np.bincount(codes, v) for v in values])
         )
 
-    sides = []
-    for arm, leverages in enumerate(added):
+    sides, of_means = [], np.vstack([arm.mean.influence for arm in pair])
+    for arm, leverages in enumerate(own.leverages for own in pair):
         own, used = treated == arm, 1.0 * (mix[:, arm] != 0)
         shares = balanced * copies * own / (balanced * copies @ own)
         # A cluster's is the mean of its rows'.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,7 @@ PERSISTENCE = 0.8  # the correlation of successive errors that degrees of freedo
 
 @dataclass(frozen=True)
 class Cells:
-    """The estimated cells, in the order of `parts`. `clusters` has each unit's, if any."""
+    """The estimated cells, by cohort and then period. `clusters` has each unit's, if any."""
 
     panel: Panel
     parts: Sequence[Estimated]
@@ -27,15 +28,15 @@ class Cells:
 
     @cached_property
     def starts(self) -> Ints:
-        return np.concatenate([np.full(len(p.effects), p.comparison.start) for p in self.parts])
+        return self._joined([np.full(len(p.effects), p.comparison.start) for p in self.parts])
 
     @cached_property
     def periods(self) -> Ints:
-        return np.concatenate([part.comparison.periods for part in self.parts])
+        return self._joined([part.comparison.periods for part in self.parts])
 
     @cached_property
     def effects(self) -> Floats:
-        return np.concatenate([part.effects for part in self.parts])
+        return self._joined([part.effects for part in self.parts])
 
     @cached_property
     def influence(self) -> Influence:
@@ -49,7 +50,7 @@ class Cells:
             self._by_cell([part.shares * (part.comparison.treated == side) for part in self.parts])
             for side in (True, False)
         )
-        fitted = np.concatenate([np.full((len(p.effects), 1), p.fitted) for p in self.parts])
+        fitted = self._joined([np.full((len(p.effects), 1), p.fitted) for p in self.parts])
         sides = [
             Side(treated, next(shares), 0 * fitted, np.ones(len(fitted))),
             Side(scores - treated, next(shares), fitted, np.ones(len(fitted))),
@@ -62,7 +63,7 @@ class Cells:
         The cohorts' sizes are estimates too, so a treated unit also moves a mean toward its own.
         """
         panel, own = self.panel, self.influence
-        weights = panel.weights[panel.first_rows] * panel.have_bases
+        weights = panel.weights[panel.first] * panel.have_bases
         sizes = np.bincount(panel.starts, weights, len(panel.periods) + 1)
         totals = (members @ sizes[self.starts])[:, None]
         mix = members * sizes[self.starts] / totals
@@ -91,18 +92,24 @@ class Cells:
         related = changes @ PERSISTENCE ** np.abs(steps - steps[:, None]) @ changes.T
         return np.asarray((mix @ (shared * related) * mix).sum(1) / (mix @ shared * mix).sum(1))
 
+    @cached_property
+    def _order(self) -> Ints:
+        """The places of the cells among those of `parts`, which need not be in order."""
+        keys = [(t, p.comparison.start) for p in self.parts for t in p.comparison.periods]
+        return np.lexsort(np.transpose(keys))
+
+    def _joined(self, each: Sequence[Any]) -> Any:
+        return np.concatenate(each)[self._order]
+
     def _by_cell(self, each: Sequence[Floats]) -> Floats:
         """(cells, clusters), from the values of each part's own units."""
         count = len(self.panel.starts) if self.clusters is None else self.clusters.max() + 1
-        table, start = np.zeros((len(self.effects), count)), 0
+        table, places = np.zeros((len(self.effects), count)), iter(np.argsort(self._order))
         for part, values in zip(self.parts, each, strict=True):
-            rows, units = table[start : (start := start + len(part.effects))], part.comparison.units
-            values = np.broadcast_to(values, part.influence.shape)
-            if self.clusters is None:
-                for row, own in zip(rows, values, strict=True):
-                    row[units] = own
-            else:
-                rows[:] = self._by_cluster(values, units)
+            units = part.comparison.units
+            columns = units if self.clusters is None else slice(None)
+            for own in self._by_cluster(np.broadcast_to(values, part.influence.shape), units):
+                table[next(places)][columns] = own
         return table
 
     def _by_cluster(self, values: Floats, units: Ints | slice) -> Floats:

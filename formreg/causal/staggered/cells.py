@@ -73,9 +73,9 @@ def estimated(panel: Panel, method: str, comparison: Comparison) -> Estimated | 
     start, periods, units, treated = comparison
     if treated.all() or not treated.any():
         return NO_CONTROLS if treated.any() else NO_TREATED
-    base, earlier = panel.rows[start - 1, units], panel.rows[min(periods[0], start - 1), units]
-    changes = panel.y[panel.rows[periods].take(units, axis=1)] - panel.y[base]
-    x, weights = panel.x.take(earlier, axis=1), panel.weights[earlier]
+    changes, earlier = panel.y[periods].take(units, axis=1), min(periods[0], start - 1)
+    changes -= panel.y[start - 1].take(units)
+    x, weights = panel.x[:, earlier].take(units, axis=1), panel.weights[earlier].take(units)
     weights, propensity, outcome = weights / weights.mean(), None, None
     if (
         len(x) > 1
@@ -93,8 +93,8 @@ def estimated(panel: Panel, method: str, comparison: Comparison) -> Estimated | 
     own = None if outcome else plain
     if propensity:
         own = balancing("ATT", treated, propensity.fitted, False).shares(weights)
-    means, influence = arm_mean(changes, target, target, None, None)
-    untreated, others = arm_mean(changes, target, own, outcome, propensity)
+    means, influence, *_ = arm_mean(changes, target, target, None, None)
+    untreated, others, *_ = arm_mean(changes, target, own, outcome, propensity)
     influence -= others
     fitted = (len(outcome.columns) - 1) * float(plain.values @ plain.values) if outcome else 0.0
     return Estimated(comparison, means - untreated, influence, target.values + plain.values, fitted)

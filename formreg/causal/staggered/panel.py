@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -37,8 +38,10 @@ class Panel:
         The place of each among the fitted rows, or -1.
     starts : (units,) int array
         The first treated period, or the number of periods for a unit that is never treated.
-    x : (columns, rows) array
+    x : (columns, periods, units) array
         The design, with roughly centred columns.
+    y, weights : (periods, units) arrays
+        Like `x`, they mean nothing where there is no row.
     always : int
         The number of units that are treated from the start, and so left out.
     """
@@ -79,21 +82,21 @@ class Panel:
             weighted(np.ones(rows.size), encoded.piece.weights),
             int((present & ~before).sum()),
         )
-        return cls(
-            schedule.labels[seen], table.take(kept, axis=1), starts[kept], x, y, weights, always
-        )
+        table = table.take(kept, axis=1)
+        x, y, weights = (own.take(table, axis=-1) for own in (x, y, weights))
+        return cls(schedule.labels[seen], table, starts[kept], x, y, weights, always)
 
-    @property
-    def first_rows(self) -> Ints:
-        """Each unit's first fitted row."""
-        return np.asarray(self.rows[(self.rows >= 0).argmax(axis=0), np.arange(len(self.starts))])
+    @cached_property
+    def first(self) -> tuple[Ints, Ints]:
+        """The place in a table of each unit's first fitted row."""
+        return (self.rows >= 0).argmax(axis=0), np.arange(len(self.starts))
 
     @property
     def steady(self) -> bool:
         """Whether each unit has the same covariates and weight in every period."""
-        first, seen = self.first_rows, self.rows >= 0
+        first, seen = self.first, self.rows >= 0
         varying = (own for own in (*self.x, self.weights) if own.min() < own.max())
-        return not any(((own[self.rows] != own[first]) & seen).any() for own in varying)
+        return not any(((own != own[first]) & seen).any() for own in varying)
 
     @property
     def have_bases(self) -> Mask:
@@ -122,7 +125,7 @@ class Panel:
         if not sample.groups:
             return None
         codes = Grouping.of(sample, sample.groups[0]).codes(sample.piece(""))
-        own = codes[self.first_rows]
+        own = codes[self.rows[self.first]]
         if len(sample.groups) > 1 or ((codes[self.rows] != own) & (self.rows >= 0)).any():
             raise DataError("groups= must be one column, which holds each unit whole.")
         return _used(own, own.max() + 1)[1]

@@ -20,11 +20,10 @@ def summaries(
     """The estimates by their names, and the rows that their tables have beside those."""
     names, clock = cells.panel.periods, cells.panel.clock
     after, lags = cells.periods >= cells.starts, _lags(clock, cells.periods, cells.starts)
-    order = np.lexsort((cells.periods, cells.starts))
-    labels = {"cohort": names[cells.starts[order]], "time": names[cells.periods[order]]}
+    labels = {"cohort": names[cells.starts], "time": names[cells.periods]}
     values = {
         "effect": Values.of({"term": ["ATT"]}, *cells.averages(after[None]), kind),
-        "cells": Values.of(labels, cells.effects[order], cells.influence.take(order), kind),
+        "cells": Values.of(labels, cells.effects, cells.influence, kind),
     }
     for name, keys in (("cohort", cells.starts), ("time", cells.periods)):
         own = np.unique(keys[after])
