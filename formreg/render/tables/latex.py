@@ -75,7 +75,11 @@ def _tabular(panel: Panel) -> str:
     grid = panel.grid
     columns = "".join({"point": "r", "centre": "c", "left": "l"}[side] for side in grid.alignments)
     cells = zip(grid.rows, _wrap_labels(panel), grid.padding(), grid.sides(), strict=True)
-    rows = [_row(panel, *each) + ("" if given[0] else "[2pt]") for given, *each in cells]
+    gap = "" if grid.align == "left" else "[2pt]"  # after an estimate and its error
+    rows = [
+        _row(panel, row, pads, sides) + ("" if given[0] else gap)
+        for given, row, pads, sides in cells
+    ]
     if grid.footer:
         rows.insert(len(grid.body), r"\midrule")
     opening = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule"]
