@@ -14,7 +14,7 @@ Row = tuple[str, ...]
 INDENT = "\N{EM SPACE}"  # starts the label of a level, under the heading of its factor
 LONGEST_LINE = 44  # the characters after which a column of words wraps
 NUMBER = re.compile(r"[(<]?[-+]?\d[\d,]*(?P<tail>(\.\d*)?(e[-+]\d+)?\)?\**)")
-NAMED = re.compile(r"^(edf|\(p [<=]) ")  # as before a smooth's two numbers
+NAMED = re.compile(r"^(edf |\(p [<=] |exp\()")  # before a smooth's numbers, or an extreme ratio
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
 

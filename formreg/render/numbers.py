@@ -14,10 +14,10 @@ from dataclasses import dataclass, replace
 from formreg.base.errors import FormregError
 
 SMALLEST_P = 1e-300
-LARGEST_LOG = 700  # the exponential of a larger number is near overflow
 SMALLEST_LOG = 1e-9
 SMALLEST_FIXED = 1e-6  # a smaller number has too many zeros to count
 MOST_DIGITS = 13  # and a longer one has too many digits
+LARGEST_LOG = -math.log(SMALLEST_FIXED)  # beyond it, a ratio is written as exp(log)
 SMALLEST_USUAL, LARGEST_USUAL = 1e-4, 1e12  # of a fit's statistics
 
 Writer = Callable[[float], str]
@@ -76,6 +76,12 @@ def for_intervals(rows: Iterable[Iterable[float]]) -> Notation:
     return with_decimals([*values, *(size for size in margins if size >= SMALLEST_FIXED)], 2)
 
 
+def of_ratios(values: Iterable[float], digits: int) -> Writer:
+    """For a column of ratios that are given as they are, and not as logs."""
+    notation = column(exponentials(math.log(value) for value in values if value > 0), digits)
+    return lambda value: exponential(math.log(value), notation) if value > 0 else notation(value)
+
+
 def for_unlike(values: Iterable[float]) -> Writer:
     """For a list of unlike statistics, in which those of a usual size set the decimals."""
     usual = (size for size in _sizes(values) if SMALLEST_USUAL <= size < LARGEST_USUAL)
@@ -97,7 +103,7 @@ def beside(notation: Notation) -> Writer:
 
 
 def exponentials(logs: Iterable[float]) -> list[float]:
-    """The exponentials that a float can hold."""
+    """The exponentials that are not extreme."""
     return [math.exp(log) for log in logs if abs(log) <= LARGEST_LOG]
 
 
@@ -176,7 +182,10 @@ def formatted(form: str, value: float) -> str:
 
 
 def exponential(log: float, write: Writer) -> str:
-    """The exponential of a number, left unevaluated if no float can hold it."""
+    """The exponential of a number, left unevaluated if it is extreme.
+
+    An intercept's often is, and must not give its whole column exponents.
+    """
     return f"exp({write(log)})" if LARGEST_LOG < abs(log) < math.inf else write(math.exp(log))
 
 

@@ -215,6 +215,6 @@ def odds_table(view: View[Any], limits: Floats, alpha: float) -> pd.DataFrame:
     table = pd.DataFrame(
         ratios, parameters.index()[:count], ["odds_ratio", "conf_low", "conf_high"]
     )
-    table.attrs = {"conf_alpha": float(alpha), "warnings": parameters.warnings}
+    table.attrs = {"conf_alpha": float(alpha), "warnings": parameters.warnings, "ratios": True}
     table = with_findings(table, parameters)
     return with_labels(table, parameter_labels(view.design, parameters))

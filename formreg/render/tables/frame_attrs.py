@@ -30,6 +30,8 @@ class Attrs:
         The coefficients that have no finite estimate, and those that are only rounding error.
     unitless : list of str
         The columns that are written as shares are, such as standardised differences.
+    ratios : bool
+        Whether the estimates are exponentiated coefficients.
     """
 
     notes: list[str]
@@ -41,6 +43,7 @@ class Attrs:
     diverging: list[str]
     zero: list[str]
     unitless: list[str]
+    ratios: bool
 
     @classmethod
     def of(cls, frame: pd.DataFrame) -> Attrs:
@@ -55,6 +58,7 @@ class Attrs:
             _texts(get("diverging")),
             _texts(get("zero")),
             _texts(get("unitless")),
+            get("ratios") is True,
         )
 
 

@@ -119,6 +119,8 @@ def _writer(name: str, values: Any, attrs: Attrs, float_format: str | None) -> n
         return numbers.with_decimals(map(numbers.Unitless, values), 3)
     if whole and (np.abs(values) < 1e15).all():
         return numbers.Notation(0)
+    if attrs.ratios and name in ESTIMATES:
+        return numbers.of_ratios(values, 3)
     if name in STATISTICS:
         return numbers.column(map(numbers.Unitless, values), 3)
     return numbers.column((denoised(name, v) for v in values), 3 if name in ESTIMATES else 4)

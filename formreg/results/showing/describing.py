@@ -48,6 +48,7 @@ class Describing(Viewed[Details]):
         if exponentiate:
             ratio = predictor.family.ratio_name
             notes += exponentiated_notes(labels, ratio, parameters.has_covariance)
+            table.attrs["ratios"] = True
         table.attrs |= {"notes": tuple(notes)} if notes else {}
         return table
 

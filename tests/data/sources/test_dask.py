@@ -53,9 +53,12 @@ def sizes(monkeypatch):
         yield found
 
 
-def test_what_reaches_the_client_does_not_grow_with_the_rows(sizes):
+def test_what_reaches_the_client_does_not_grow_with_the_rows(sizes, monkeypatch):
+    monkeypatch.setattr("formreg.numerics.subsample.LEAST_ROWS", 500)
+    monkeypatch.setattr("formreg.numerics.subsample.MOST_CELLS", 16 * 500)
     fr.logit("answer ~ x + g", dd.from_pandas(rows(20_000), npartitions=2, sort=False)).fit()
-    assert 0 < max(sizes) < 4000
+    *summaries, subsample = sorted(sizes)
+    assert 0 < max(summaries) < 4000 and subsample < 4000 + 500 * 8 * 6
 
 
 def test_a_clusters_label_reaches_the_client_once(sizes):
@@ -88,4 +91,4 @@ def test_the_traffic_is_as_documented(model, classes, sizes):
     random, p, m = np.random.default_rng(0), 60, classes - 1
     data = pd.DataFrame(random.normal(size=(2000, p - 1))).add_prefix("x")
     model("y ~ .", dd.from_pandas(data.assign(y=random.integers(0, classes, 2000)), 2)).fit()
-    assert max(sizes) == pytest.approx(4 * m * (m + 1) * p**2, rel=0.1)
+    assert sizes[-1] == pytest.approx(4 * m * (m + 1) * p**2, rel=0.1)

@@ -209,3 +209,11 @@ def test_csv_keeps_a_label_in_its_cell(level):
 
 def test_a_signed_number_is_a_number_in_csv(marked):
     assert f"Intercept,{marked.params.iloc[0]:+.2f}" in fr.summary_col(marked, "%+.2f").as_csv()
+
+
+def test_an_extreme_intercept_leaves_the_other_ratios_plain():
+    penguins = fr.datasets.load("penguins").dropna()
+    fit = fr.logit("sex ~ body_mass_g + bill_depth_mm + species", penguins).fit()
+    frames = (fit.odds_ratios(), fit.tidy(exponentiate=True))
+    for table in (*map(fr.table, frames), fr.summary_col(fit, exponentiate=True)):
+        assert "exp(-54.3" in str(table) and " 5.44" in str(table) and "e+" not in str(table)
