@@ -132,10 +132,9 @@ def notes_once(each: Sequence[Sequence[Note]]) -> tuple[Note, ...]:
     found: dict[tuple[type, str], list[Note]] = {}
     for note in (note for own in each for note in own):
         found.setdefault((note.category, "".join(filter(str.isalpha, note.text))), []).append(note)
-    some = "In {} of {} imputations: {}"
-    return tuple(
-        Note(first.category, some.format(1 + len(others), len(each), first.text))
-        if 1 + len(others) < len(each)
-        else first
-        for first, *others in found.values()
-    )
+    notes = []
+    for alike in found.values():  # they differ only in their numbers, so a middle one is shown
+        note = sorted(alike, key=lambda own: own.text)[len(alike) // 2]
+        some = f"In {len(alike)} of {len(each)} imputations: {note.text}"
+        notes.append(Note(note.category, some) if len(alike) < len(each) else note)
+    return tuple(notes)

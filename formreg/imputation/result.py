@@ -25,7 +25,7 @@ from formreg.render.summary import EXPONENTIATED, Description
 from formreg.results.inferential import InferentialResult
 from formreg.results.members import missing_member, never, only_if, unavailable
 from formreg.results.saving import READERS, restore
-from formreg.results.showing.describing import description_of
+from formreg.results.showing.describing import description_of, method_notes_of
 from formreg.results.view import view_of
 from formreg.storage.consistency import require
 from formreg.storage.files import stamped
@@ -182,9 +182,7 @@ class PooledResult(InferentialResult[Any]):
             if all(own.facts.get(key) == text for own in each)
             or key.startswith(("SD of", "Correlation"))
         }
-        methods = [text for text in found.methods if all(text in own.methods for own in each)]
-        profiled = self._view.each[0].profiles(0.05) is not None  # pooled tests are all Wald's
-        return replace(found, facts=facts, methods=() if profiled else tuple(methods))
+        return replace(found, facts=facts)
 
     @property
     def _title(self) -> str:
@@ -201,8 +199,11 @@ class PooledResult(InferentialResult[Any]):
         return facts | degrees | {"Imputations": numbers.count(len(self._fits))}
 
     def _method_notes(self) -> list[str]:
-        methods = super()._method_notes()
-        return methods + [text for text in self._typical.methods if text not in "".join(methods)]
+        methods, (first, *others) = super()._method_notes(), map(method_notes_of, self._fits)
+        if self._view.each[0].profiles(0.05) is not None:  # pooled tests are all Wald's
+            return methods
+        shared = (text for text in first if all(text in own for own in others))
+        return methods + [text for text in shared if text not in "".join(methods)]
 
     def _tidy_notes(self) -> list[str]:
         return [POOLED.format(len(self._fits)), *self._method_notes()]

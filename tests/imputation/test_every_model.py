@@ -109,7 +109,7 @@ ANSWERS = {
     "glance": lambda fit: fit.glance(),
     "summary": lambda fit: str(fit.summary()),
     "table": lambda fit: str(fr.summary_col([fit])),
-    "journal": lambda fit: str(fr.summary_col([fit], style="journal", unadjusted=True)),
+    "journal": lambda fit: str(fr.summary_col([fit], style="journal")),
     "odds": lambda fit: fit.odds_ratios(),
     "effect": lambda fit: drawn(fit.plot_effect("x", **when(fit))),
     "against": lambda fit: drawn(fit.plot_effect("x", reference=50)),
@@ -159,6 +159,13 @@ def test_no_answer_is_that_of_the_first_imputation(name):
     for member in {*dir(fit), *dir(fit.fits[0])} - {"fits"}:
         if member[0] != "_" and not callable(found := getattr(fit, member, print)):
             assert_same(getattr(turned, member), found, member)
+
+
+@pytest.mark.parametrize("name", [*QUICK, "gls"])
+def test_nor_is_a_table_of_unadjusted_fits(name):
+    fits = pooled(name), fitted(name, fr.Imputations(imputed()[::-1]))
+    one, other = (str(fr.summary_col([fit], style="journal", unadjusted=True)) for fit in fits)
+    assert one == other
 
 
 @every_model

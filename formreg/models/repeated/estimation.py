@@ -31,10 +31,11 @@ from formreg.models.repeated.structures import Correlation, Structure
 from formreg.models.repeated.subjects import Repeated, Subjects
 from formreg.numerics.arrays import Floats
 from formreg.numerics.matrix.triangles import cholesky, inverse
-from formreg.numerics.newton.optimisers import newton
+from formreg.numerics.newton.optimisers import Step, newton
 from formreg.prediction.predictor import Predictor
 
 FINISHED, CONVERGED, MOST_STEPS = 1e-7, 1e-4, 200  # Newton steps, in standard errors
+PATIENCE = 10  # steps that may pass with no gain
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,7 @@ def estimate(options: Options, rows: DesignRows) -> Fit[Likelihood]:
 
 def _maximum(model: RepeatedNormal, start: Floats) -> tuple[Floats, Profile, Floats]:
     """The position and its fit, with independent changes of V that are a standard error long."""
-    last = newton(model, model(start, True), FINISHED, MOST_STEPS).last
+    last = _searched(model, start)
     position = last.point.position
     profile = model.at(position) if last.decrement < CONVERGED else None
     factor = profile and cholesky(model.derivatives(position, profile)[2])
@@ -140,6 +141,17 @@ def _maximum(model: RepeatedNormal, start: Floats) -> tuple[Floats, Profile, Flo
     return position, profile, np.tensordot(inverse(factor).T, model.structure.slopes(position), 1)
 
 
+def _searched(model: RepeatedNormal, start: Floats) -> Step:
+    """Newton's method. It stalls beside a singular covariance, and is then given up."""
+    point = model(start, True)
+    for _ in range(MOST_STEPS // PATIENCE):
+        last = newton(model, point, FINISHED, PATIENCE).last
+        if not (last.decrement > FINISHED and last.point.loss < point.loss - 1e-6):
+            break
+        point = last.point
+    return last
+
+
 def _is_singular(covariance: Floats, factor: Floats) -> bool:
     """Whether some mix of the visits has no variance, or some parameter no information."""
     sizes = np.sqrt(covariance.diagonal())
@@ -148,6 +160,5 @@ def _is_singular(covariance: Floats, factor: Floats) -> bool:
 
 
 def _full_llf(model: RepeatedNormal, start: Floats, constant: float) -> float:
-    full = replace(model, reml=False)
-    last = newton(full, full(start, True), FINISHED, MOST_STEPS).last
+    last = _searched(replace(model, reml=False), start)
     return constant - last.point.loss if last.decrement < CONVERGED else np.nan

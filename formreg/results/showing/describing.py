@@ -146,6 +146,11 @@ def description_of(
     return result._description(alpha, scored)
 
 
+def method_notes_of(result: Describing[Any]) -> list[str]:
+    """Which methods a result used, for code outside its class."""
+    return result._method_notes()
+
+
 def statistics_of(result: Describing[Any]) -> dict[str, Any]:
     """A result's own statistics, for code outside its class."""
     return {"nobs": result.nobs, **result._statistics()}
