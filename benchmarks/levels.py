@@ -238,6 +238,22 @@ def repeated(subjects: int, joint: bool = False, df: str | None = None) -> Situa
     )
 
 
+def covariances(subjects: int) -> Situation:
+    """The true covariance of the visits against an unstructured one."""
+
+    def test(data: pd.DataFrame) -> float:
+        options = {"groups": "g", "time": "t", "variances": "by_time"}
+        fits = (
+            fr.gls("y ~ baseline + d * C(t)", data, correlation=name, **options).fit()
+            for name in ("toeplitz", "unstructured")
+        )
+        return rejects(fr.anova_lm(*fits)["PR(>chi2)"][1])
+
+    sample = partial(samples.visits, subjects=subjects)
+    title = f"`anova_lm` of two `gls` covariances, {subjects} subjects with dropout"
+    return Situation(title, sample, pd.DataFrame, test)
+
+
 def equations(clusters: int) -> Situation:
     return clustered(
         f"Binomial `gee`, {clusters} uneven groups",
@@ -525,6 +541,7 @@ SITUATIONS = {
     "visits-60": repeated(60),
     "visits-joint-20": repeated(20, joint=True),
     "visits-joint-60": repeated(60, joint=True),
+    "visits-covariance-20": covariances(20),
     "widened-20": repeated(20, df="kenward-roger"),
     "widened-joint-20": repeated(20, joint=True, df="kenward-roger"),
     "widened-mixed": Situation(
