@@ -3,7 +3,8 @@
     python benchmarks/effect_levels.py [--samples 1000] [NAME ...]
 
 An interval that is withheld misses nothing. Of several pointwise intervals, the table has the one
-that misses most. Every sample has its own seed.
+that misses most. That one is high partly by chance, so any interval that is over the limit is
+measured again on twice as many new samples, and those alone decide. Every sample has its own seed.
 """
 
 from __future__ import annotations
@@ -146,6 +147,7 @@ STUDIES = {
     "outcome-wrong": partial(observed, rows=500, formulas=(WRONG, RIGHT)),
     "treatment-wrong": partial(observed, rows=500, formulas=(RIGHT, WRONG)),
     "smooths": partial(observed, rows=300, formulas=("s(x)", "s(x)")),
+    "smooths-weighting": partial(observed, rows=300, formulas=("1", "s(x)"), method="ipw"),
     "60-rows": partial(observed, rows=60),
     "events-att": partial(observed, rows=150, binary=True, estimand="ATT"),
     "weighting": partial(observed, rows=150, method="ipw"),
@@ -156,7 +158,7 @@ STUDIES = {
 SITUATIONS: dict[str, Callable[..., Outcomes]] = PANELS | STUDIES
 
 
-def measured(name: str, count: int, **fitting: Any) -> pd.DataFrame:
+def measured(name: str, seeds: range, **fitting: Any) -> pd.DataFrame:
     """The outcomes of each sample. One that is refused has none."""
 
     def outcomes(seed: int) -> Outcomes:
@@ -166,29 +168,43 @@ def measured(name: str, count: int, **fitting: Any) -> pd.DataFrame:
             return {}
 
     with warnings.catch_warnings(action="ignore", category=fr.FormregWarning):
-        return pd.DataFrame(list(map(outcomes, range(count))))
+        return pd.DataFrame(list(map(outcomes, seeds)))
 
 
-def rates(found: pd.DataFrame) -> dict[str, float]:
-    """The largest of each kind, or NaN for a kind that is always withheld."""
+def rates(found: pd.DataFrame) -> pd.Series:
+    """That of each interval or test, by its kind and place. It is NaN if always withheld."""
     each = (found == 1).mean().where(found.notna().any())
-    worst = each.groupby([kind for kind, _ in found.columns], sort=False).max()
-    return worst.drop("Bias", errors="ignore").to_dict()
+    each.index = pd.MultiIndex.from_tuples(found.columns)
+    return each[each.index.get_level_values(0) != "Bias"]
+
+
+def worst(each: pd.Series) -> str:
+    """The largest rate of each kind."""
+    largest = each.groupby(level=0, sort=False).max()
+    text = ", ".join(f"{kind} {rate:.1%}" for kind, rate in largest.items())
+    return text.replace("nan%", "withheld")
+
+
+def holds(name: str, count: int) -> bool:
+    """Print the rates, and say whether they are within the limit."""
+    each = rates(found := measured(name, range(count)))
+    bias = found.get(("Bias", 0))
+    remark = "" if bias is None else f", Bias {bias.mean():.3f} ± {bias.sem():.3f}"
+    print(f"{name}: {worst(each)}{remark}", flush=True)
+    if (high := each.index[each > MOST_RATE]).empty:
+        return True
+    again = rates(measured(name, range(count, 3 * count))).reindex(high)
+    print(f"    those over {MOST_RATE:.0%}, on new samples: {worst(again)}", flush=True)
+    return not (again > MOST_RATE).any()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(SITUATIONS))
     parser.add_argument("--samples", type=int, default=1000)
-    arguments, failed = parser.parse_args(), []
-    for name in arguments.names or SITUATIONS:
-        own = rates(found := measured(name, arguments.samples))
-        cells = [f"{kind} {rate:.1%}".replace("nan%", "withheld") for kind, rate in own.items()]
-        if (bias := found.get(("Bias", 0))) is not None:
-            cells.append(f"Bias {bias.mean():.3f} ± {bias.sem():.3f}")
-        print(f"{name}: {', '.join(cells)}", flush=True)
-        failed += [name] * any(rate > MOST_RATE for rate in own.values())
-    if failed:
+    arguments = parser.parse_args()
+    names = arguments.names or SITUATIONS
+    if failed := [name for name in names if not holds(name, arguments.samples)]:
         raise SystemExit(f"Over {MOST_RATE:.0%}: {', '.join(failed)}")
 
 

@@ -75,7 +75,7 @@ def test_an_unbalanced_cell_uses_the_units_seen_in_both_periods(controls):
     lost = np.random.default_rng(0).random(len(CASTLE)) < 0.08
     lost &= CASTLE["first"].isna() | (CASTLE["first"] == 2007)
     data = CASTLE.assign(y=CASTLE["y"].mask(lost))
-    with pytest.warns(fr.DataWarning, match="missing values"):
+    with pytest.warns(fr.DataWarning, match="missing values|effects leave out"):
         found = fit(data, controls=controls, fitting={"cov_type": "CR1"})
     wide = data.pivot(index="state", columns="year", values="y")
     first = data.groupby("state")["first"].min().fillna(np.inf)
@@ -91,7 +91,7 @@ def test_an_unbalanced_cell_uses_the_units_seen_in_both_periods(controls):
     sizes = [wide[start - 1][first == start].count() for start in after["cohort"]]
     assert_allclose(found.params, np.average(after["estimate"], weights=sizes))
     absent = data[data["y"].notna() | (data["year"] == data["first"])]
-    with pytest.warns(fr.DataWarning, match="missing values"):
+    with pytest.warns(fr.DataWarning, match="missing values|effects leave out"):
         assert_allclose(fit(absent, controls=controls).params, found.params)
 
 
@@ -188,6 +188,13 @@ def test_units_treated_from_the_start_are_dropped_and_counted():
     assert_allclose(found.params, ANSWERS["cases"][0]["att"][0])
     counts = found.glance().loc[0, ["nobs", "units", "treated_from_the_start"]]
     assert counts.tolist() == [47 * 23, 47, 4]
+
+
+def test_treated_units_with_no_base_period_are_counted():
+    lost = CASTLE["state"] == CASTLE["state"][CASTLE["first"] == 2007].iloc[0]
+    with pytest.warns(fr.DataWarning, match="leave out 1 treated unit with no complete row"):
+        found = fit(CASTLE[~lost | (CASTLE["year"] != 2006)])
+    assert_allclose(found.params, fit(CASTLE[~lost]).params)
 
 
 def test_cells_with_no_controls_are_named_and_have_no_estimate():

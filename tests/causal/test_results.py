@@ -10,7 +10,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from effect_levels import MOST_RATE, SITUATIONS, measured, rates
+from effect_levels import MOST_RATE, SITUATIONS, holds, measured, rates
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from scipy import stats
@@ -176,6 +176,13 @@ def test_imputations_are_pooled_by_rubins_rules(name, tmp_path):
     assert_frame_equal(pickle.loads(pickle.dumps(pooled)).tidy(), pooled.tidy())
 
 
+def test_imputations_whose_cells_differ_are_not_pooled():
+    last = CASTLE.groupby("state")["law"].transform("sum") == 1
+    frames = [CASTLE, CASTLE.assign(poverty=CASTLE["poverty"] + 100 * last)]
+    with pytest.raises(fr.DataError, match=r"same cells.*In 1 of 2 imputations.*cohort 2010"):
+        fr.did("homicide ~ poverty", fr.Imputations(frames), **ROLES).fit()
+
+
 def test_an_imputation_that_left_out_the_treatment_or_the_units_is_refused():
     imputed = fr.impute(with_gaps(NHEFS, "age"), 2, columns=["age", "gain"], iterations=1)
     with pytest.raises(fr.DataError, match="left out 'quit'"):
@@ -191,8 +198,19 @@ def test_an_imputation_that_left_out_the_treatment_or_the_units_is_refused():
 @pytest.mark.parametrize("name", ["two-units", "2-of-30-clusters"])
 def test_a_small_run_of_the_study_of_levels(name):
     most = stats.binom.ppf(0.99, 40, MOST_RATE) / 40
-    assert np.nanmax(list(rates(measured(name, 40)).values())) <= most
-    assert np.nanmax(list(rates(measured(name, 40, cov_type="CR1")).values())) > most
+    assert rates(measured(name, range(40))).max() <= most
+    assert rates(measured(name, range(40), cov_type="CR1")).max() > most
+
+
+@pytest.mark.parametrize("level", [0.05, 0.12])
+def test_the_study_tells_one_bad_interval_from_the_worst_of_many(level, monkeypatch, capsys):
+    def outcomes(random):
+        missed = random.random(100) < [level, *[0.05] * 99]
+        return {("Event time", place): float(own) for place, own in enumerate(missed)}
+
+    monkeypatch.setitem(SITUATIONS, "many", outcomes)
+    assert holds("many", 200) == (level < MOST_RATE)
+    assert "on new samples" in capsys.readouterr().out
 
 
 def test_the_doubly_robust_estimate_needs_only_one_model():

@@ -1,5 +1,8 @@
 """`treatment_effect` against estimating equations that are written out, on statsmodels' fits."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import patsy
@@ -12,6 +15,7 @@ from statsmodels.tools.numdiff import approx_fprime
 
 import formreg as fr
 
+SMOOTH = json.loads(Path(__file__).with_name("smooth_answers.json").read_bytes())
 WHOLE = fr.datasets.load("nhefs").drop(columns="pressure").dropna()
 DATA = WHOLE.sample(500, random_state=0).assign(
     w=np.random.default_rng(0).uniform(0.5, 2, 500),
@@ -122,6 +126,23 @@ def test_smooths_are_those_of_the_plain_models():
         fr.ols("gain ~ s(age)", own).fit().predict(data).mean() for _, own in data.groupby("quit")
     ]
     assert_allclose(found.means()["estimate"], arms, atol=1e-4)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("family", SMOOTH)
+def test_the_sandwich_of_smooths_is_that_of_mgcvs_fits(family, method):
+    found = fit(WHOLE, family, {"method": method}, ["sex + s(age) + s(weight)"] * 2)
+    means, covariance = map(np.array, SMOOTH[family][method].values())
+    assert_allclose(found.means()["estimate"], means, 1e-4)
+    assert_allclose(found.means()["std_error"], np.sqrt(covariance.diagonal()), 1e-4)
+    assert_allclose(found.bse, np.sqrt([-1, 1] @ covariance @ [-1, 1]), 1e-4)
+
+
+def test_the_unit_of_sampling_weights_does_not_change_a_smooth():
+    options = {"family": "binomial", "terms": ["s(age)"] * 2}
+    small, large = (fit(weights=DATA["w"] * unit, **options) for unit in (1, 1000))
+    assert_frame_equal(small.tidy(), large.tidy(), rtol=1e-6)
+    assert_allclose(large.weights, 1000 * small.weights, 1e-6)
 
 
 def test_weighting_is_a_regression_with_the_weights():

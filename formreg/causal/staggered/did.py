@@ -43,6 +43,10 @@ from formreg.results.remarks import column_text
 
 CONTROLS = {"not_yet": "not yet treated", "never": "never treated"}
 TOO_FEW = "Too few clusters inform the leads for a joint test. See the band of event_study()."
+OTHER_CELLS = (
+    "The imputations do not give the same cells, so their averages cannot be pooled. Use fewer "
+    "covariates, or leave out the cohorts that differ."
+)
 LEADS = "Test of the leads"
 READINGS = {
     "Event study": "The effects by the time since treatment began. The band holds all at once.",
@@ -164,7 +168,10 @@ class Did:
             each = [
                 _found(part, self._roles, self._controls, method, choice) for [part] in self._each
             ]
-        warn(*notes_once([own.notes for own in each]))
+        notes = notes_once([own.notes for own in each])
+        if any(own.values["cells"].labels != each[0].values["cells"].labels for own in each):
+            raise DataError(" ".join([OTHER_CELLS, *(note.text for note in notes)]))
+        warn(*notes)
         return DidResult(each)
 
     def __repr__(self) -> str:

@@ -114,11 +114,18 @@ class Panel:
         )
 
     def notes(self, roles: Roles) -> list[Note]:
-        text = (
+        always = (
             f"Dropped {counted(self.always, 'unit')} in which {roles.treated} is 1 from the start. "
             "Such a unit has no earlier period to compare with."
         )
-        return [Note(DataWarning, text)] * bool(self.always)
+        count = int((~self.have_bases & (self.starts < len(self.periods))).sum())
+        baseless = (
+            f"The effects leave out {counted(count, 'treated unit')} with no complete row in the "
+            f"period just before {roles.treated} is first 1."
+        )
+        return [
+            Note(DataWarning, text) for text, n in ((always, self.always), (baseless, count)) if n
+        ]
 
     def clusters(self, sample: Sample) -> Ints | None:
         """Each unit's cluster, if the sample has groups."""
