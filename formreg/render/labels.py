@@ -165,6 +165,11 @@ def brief_texts(
     return tuple(x.short(rename) for x in (briefs if distinct else labels))
 
 
+def cause_text(cause: str) -> str:
+    """A cause's name, to follow "of". A bare code would read as an amount."""
+    return f"cause {cause}" if cause.isdigit() else cause
+
+
 def picked(option: str, labels: Sequence[Label], names: str | Iterable[str]) -> list[int]:
     """The indices of the labels that the names pick, in the order of the names.
 

@@ -37,6 +37,20 @@ def joined(separator: str, parts: Iterable[str | Part]) -> Phrase:
     return Phrase(separator.join(["{}"] * len(parts)), *parts)
 
 
+def lowered(text: str) -> str:
+    """The text for the middle of a sentence. A name keeps its capital."""
+    if isinstance(text, Phrase):
+        return Phrase(lowered(text.form), *text.parts)
+    return text[:1].lower() + text[1:]
+
+
+def names_in(text: str | Part) -> set[str]:
+    """The names by which `reworded` can change the text."""
+    if isinstance(text, Phrase):
+        return set().union(*map(names_in, text.parts))
+    return {text.factor, text.variable, *text.columns} if isinstance(text, Part) else set()
+
+
 def reworded(text: str | Part, rename: Mapping[str, str]) -> str:
     """The text with its new names. Plain text has none."""
     if isinstance(text, Phrase):

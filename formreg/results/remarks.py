@@ -8,11 +8,11 @@ from typing import Any
 
 from formreg.base.errors import counted
 from formreg.covariance.covariance import Covariance
-from formreg.design.bases.contrasts import level_text
 from formreg.design.design import Design
 from formreg.fitting.fit import Record
 from formreg.inference.effects.postestimation import Postestimation
 from formreg.prediction.predictor import Predictor
+from formreg.prediction.scenarios import level_label
 from formreg.prediction.typical import plain_column
 from formreg.render import numbers
 from formreg.render.options import texts
@@ -46,7 +46,7 @@ def prediction_name(predictor: Predictor) -> str:
         return "Probability of a success"
     if not response.classes or response.kind == "shares":
         return Phrase("Predicted {}", name)
-    event = f" = {level_text(response.classes[response.event])}" if response.binary else ""
+    event = f" = {level_label(response.classes[response.event])}" if response.binary else ""
     kind = "Probability" if predictor.family.probabilistic else "Score"
     return Phrase("{} of {}{}", kind, name, event)
 

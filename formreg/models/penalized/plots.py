@@ -13,10 +13,12 @@ from formreg.numerics.arrays import Floats, Ints
 from formreg.render.labels import brief_texts
 from formreg.render.plots import canvas, overlay
 from formreg.render.plots.canvas import Caption
+from formreg.render.plots.ratio_axis import set_log_scale
 from formreg.render.ranking import standardised
 from formreg.render.summary import Description
 
 MOST_NAMED = 6
+STEEP = 3  # the ratio of the largest loss to the smallest, above which their axis is logarithmic
 
 
 @dataclass(frozen=True)
@@ -100,9 +102,12 @@ class LossPlot:
         colour, accent = map(canvas.colour, islice(overlay.free_styles(ax), 2))
         limits = (self.losses - self.errors, self.losses + self.errors)
         ax.plot(self.alphas, self.losses, color=colour)
-        ax.fill_between(self.alphas, *limits, color=colour, alpha=0.18, linewidth=0)
+        ax.fill_between(self.alphas, *limits, color=colour, alpha=0.3, linewidth=0)
         ax.plot(self.alphas[self.chosen], self.losses[self.chosen], "o", color=accent)
         _alpha_axis(ax, self.alphas, self.chosen)
+        # The loss of the largest penalties would flatten the band where the choice is made.
+        if 0 < STEEP * np.nanmin(limits[0]) < np.nanmax(self.losses):
+            set_log_scale(ax, "y")
         canvas.name_axes(ax, "Penalty (alpha)", self.scale)
 
 

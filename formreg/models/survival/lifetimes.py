@@ -157,7 +157,7 @@ class Accelerated(Distributional):
     @property
     def predicts(self) -> str:  # type: ignore[override]
         observed: Any = self.observed
-        chance = "Chance of survival" if observed.side > 0 else "Risk of the event"
+        chance = "Survival probability" if observed.side > 0 else "Risk of the event"
         return "Median time" if observed.time is None else chance
 
     @property

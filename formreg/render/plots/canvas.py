@@ -106,10 +106,12 @@ def series_names(label: str | None, names: Sequence[str]) -> list[str]:
     return _under(str(label), names) or [str(label)]
 
 
-def add_legend(ax: Any, handles: Sequence[Any], texts: Sequence[str], title: str = "") -> None:
+def add_legend(
+    ax: Any, handles: Sequence[Any], texts: Sequence[str], title: str = "", *, beside: bool = False
+) -> None:
     """A legend under the axes, where it hides no data, if the figure will make room for it.
 
-    The entries of an earlier legend come first.
+    The entries of an earlier legend come first. One that stands `beside` the axes is a column.
     """
     for handle, text in zip(handles, texts, strict=True):
         # For the user's own `ax.legend()`, which would skip a label that starts with an underscore.
@@ -123,7 +125,10 @@ def add_legend(ax: Any, handles: Sequence[Any], texts: Sequence[str], title: str
             kept, texts, title = _under(its_title, kept), _under(title, texts), ""
     texts, looks = [*kept, *texts], looks + [PLAIN] * len(texts)
     options: dict[str, Any] = {"loc": "best"}
-    if ax.figure.figure.get_layout_engine() is not None:
+    makes_room = ax.figure.figure.get_layout_engine() is not None
+    if makes_room and beside:
+        options = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False}
+    elif makes_room:
         shift = require("matplotlib.transforms", "report").ScaledTranslation
         below = ax.transAxes + shift(0, -_x_labels_height(ax), ax.figure.dpi_scale_trans)
         options = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
@@ -187,7 +192,8 @@ def _legend_columns(texts: Sequence[str]) -> int:
 
 def _x_labels_height(ax: Any) -> float:
     """The inches that tick labels and the axis label take under the axes."""
-    return float((ax.bbox.y0 - ax.xaxis.get_tightbbox().y0) / ax.figure.dpi)
+    labels = ax.xaxis.get_tightbbox()
+    return 0.0 if labels is None else float((ax.bbox.y0 - labels.y0) / ax.figure.dpi)
 
 
 def _new_figure(size: tuple[float, float]) -> Any:

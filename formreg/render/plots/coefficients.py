@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, islice
@@ -13,7 +14,14 @@ from formreg.base.errors import DataError, check_count, listed
 from formreg.numerics.arrays import Floats
 from formreg.render import numbers
 from formreg.render.findings import NOT_ESTIMABLE
-from formreg.render.labels import Label, brief_texts, picked, ratio_notes, reference_notes
+from formreg.render.labels import (
+    Label,
+    brief_texts,
+    cause_text,
+    picked,
+    ratio_notes,
+    reference_notes,
+)
 from formreg.render.options import texts
 from formreg.render.parts import has_parts, heading, ratios_text
 from formreg.render.plots import canvas, overlay
@@ -79,7 +87,7 @@ class CoefficientPlot:
             reading += f" Where a bar crosses {null}, the data does not settle the sign."
         values = values.reshape(-1, len(model.labels), 3)[:, indices]
         remarks += [*untested_remarks(model, values), *model.methods]
-        title = "Ratios" if exponentiate else "Coefficients"
+        title = _ratios_title(model, labels) if exponentiate else "Coefficients"
         return cls(
             _row_names(labels, rename),
             model.classes,
@@ -132,14 +140,21 @@ class CoefficientPlot:
             canvas.add_legend(ax, handles, self._names)
 
 
+def _ratios_title(model: Description, labels: Sequence[Label]) -> str:
+    if not model.ratio:
+        return "Exponentiated coefficients"
+    return "Ratios in each part" if has_parts(labels) else f"{model.ratio} ratios".capitalize()
+
+
 def _scale(model: Description, response: str, exponentiate: bool) -> str:
     """What the mean's estimates are."""
     scale = scale_name(model, exponentiate)
     if against := model.facts.get("Base class"):
         return f"{scale} against {against}"
     if event := model.facts.get("Event"):
+        event = re.sub(r"^(-?\d+)\.0$", r"\1", event)  # a column with gaps holds 1 as 1.0
         if "Events" in model.facts:  # the response is of times, and this is one of its causes
-            return f"{scale} of {event}"
+            return f"{scale} of {cause_text(event)}"
         return f"{scale} {'of' if model.log_odds else 'for'} {response} = {event}"
     return scale + f" of a higher {response}" * ("Classes" in model.facts and model.log_odds)
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 from itertools import islice
 from numbers import Real
@@ -13,11 +14,16 @@ import numpy as np
 
 from formreg.numerics.arrays import Array, Floats, Ints
 from formreg.prediction.scenarios import value_text
+from formreg.render.labels import check_renamed
+from formreg.render.phrases import names_in, reworded
 from formreg.render.plots import canvas, overlay
 from formreg.render.plots.canvas import Caption
 from formreg.render.plots.ratio_axis import set_log_scale
 
 MOST_TICKS = 25
+MOST_BESIDE = 12  # the classes whose names fit in one column beside their stack
+MINUS = "\N{MINUS SIGN}"
+BETWEEN_LEVELS = re.compile(f"(, | {MINUS} | / )")  # in the name of a cell or of a contrast
 
 
 class Observed(NamedTuple):
@@ -71,6 +77,30 @@ class EffectPlot:
     differences: bool = False
     title: str = ""
 
+    def renamed(self, rename: Mapping[str, str], known: Iterable[str] = ()) -> EffectPlot:
+        """With new names for variables and levels. The model may have others that are `known`."""
+        levels = self.along if isinstance(self.along, tuple) else ()
+        texts = (*levels, *self.classes, *self.groups, self.title, self.variable, self.by)
+        known = {*known, *texts, *(name for text in texts for name in BETWEEN_LEVELS.split(text))}
+        check_renamed(rename, known.union(*map(names_in, (*texts, self.scale, self.remark))))
+
+        def new(text: str) -> str:
+            if text in rename or names_in(text):
+                return rename.get(text) or reworded(text, rename)
+            return "".join(rename.get(name, name) for name in BETWEEN_LEVELS.split(text))
+
+        return replace(
+            self,
+            variable=new(self.variable),
+            along=tuple(map(new, levels)) or self.along,
+            classes=tuple(map(new, self.classes)),
+            by=new(self.by),
+            groups=tuple(map(new, self.groups)),
+            scale=reworded(self.scale, rename),
+            remark=reworded(self.remark, rename),
+            title=new(self.title),
+        )
+
     @property
     def caption(self) -> Caption:
         reading = f"What the model predicts as {self.variable} alone changes."
@@ -86,7 +116,14 @@ class EffectPlot:
     @property
     def size(self) -> tuple[float, float]:
         crowded = isinstance(self.along, tuple) and _crowded(self.along)
-        return canvas.size_with_legend(self._names, canvas.SIZE[1] + 0.7 * crowded)
+        height = canvas.SIZE[1] + 0.7 * crowded
+        if self._legend_beside:
+            return canvas.SIZE[0] + 0.3 + 0.07 * min(max(map(len, self._names)), 40), height
+        return canvas.size_with_legend(self._names, height)
+
+    @property
+    def _legend_beside(self) -> bool:
+        return self.stacked and len(self.classes) <= MOST_BESIDE
 
     @property
     def _has_points(self) -> bool:
@@ -116,7 +153,9 @@ class EffectPlot:
             top = 1 if self.stacked or self.observed else min(1.1 * np.nanmax(self.values) or 1, 1)
             overlay.cover(ax, "y", -0.02 * top, 1.02 * top)
         canvas.name_axes(ax, self.variable, self.scale)
-        if self._names:
+        if self._legend_beside:  # it reads from the top down, as the stack does
+            canvas.add_legend(ax, handles[::-1], self._names[::-1], beside=True)
+        elif self._names:
             canvas.add_legend(ax, handles, self._names, self.by)
 
     def _curves(self, ax: Any) -> list[Any]:

@@ -39,7 +39,17 @@ class EventPlot:
             f"Each point is the estimate at one {self.variable}, against the reference, which is "
             f"drawn hollow at {null}. Before a treatment starts, the points should lie near {null}."
         )
-        return Caption(f"Estimates by {self.variable}", reading, self.remark)
+        title = "Estimates against the reference" if self._start is None else "Event study"
+        return Caption(title, reading, self.remark)
+
+    @property
+    def _start(self) -> float | None:
+        """Where treatment starts, if the levels are times since then: just before zero."""
+        if isinstance(self.along, tuple) or 0 not in self.along[~self.references]:
+            return None
+        before = self.along < 0
+        timed = before.any() and before[self.references].all()
+        return float(self.along[before].max() / 2) if timed else None
 
     def draw(self, ax: Any) -> None:
         style, estimated = next(overlay.free_styles(ax)), ~self.references
@@ -51,6 +61,8 @@ class EventPlot:
         room = 0.5 * np.diff(np.sort(places)).min(initial=np.ptp(places) or 1)
         x = places + overlay.dodges([style], room)[0]
         ax.axhline(1 if self.ratios else 0, **canvas.GUIDE)
+        if self._start is not None:
+            ax.axvline(self._start, **canvas.GUIDE | {"linestyle": ":"})
         draw_intervals(ax, "y", x[estimated], self.values[estimated], colour, ratios=self.ratios)
         handles = ax.plot(x, estimates, canvas.marker(style), color=colour, ms=4.5)
         ax.scatter(x[self.references], estimates[self.references], 12, "white", zorder=3, lw=0)

@@ -12,19 +12,21 @@ import pandas as pd
 from scipy import sparse
 
 from formreg.base.errors import FormregError, check_choice, warn
-from formreg.design.bases.contrasts import level_text
 from formreg.families.links import IDENTITY, LOG, LOGIT, Link
 from formreg.inference.effects.contrasts import contrast_weights
 from formreg.inference.estimates import Estimates, led_by
 from formreg.inference.multiplicity import ADJUSTMENTS
 from formreg.inference.pooling import pooled
 from formreg.numerics.arrays import Floats, Ints, Mask
-from formreg.prediction.scenarios import cell_text, grid_of, value_text
+from formreg.prediction.scenarios import cell_text, grid_of, level_label, value_text
 from formreg.render import numbers
 from formreg.render.findings import row_names
-from formreg.render.phrases import Phrase, joined, named
+from formreg.render.options import new_names
+from formreg.render.phrases import Phrase, joined, lowered, named
 from formreg.render.plots.canvas import show
-from formreg.render.plots.effect import EffectPlot, axis_of
+from formreg.render.plots.effect import MINUS, EffectPlot, axis_of
+
+INTERVALS = {"holm": "bonferroni", "fdr": "bonferroni"}  # for methods with none of their own
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -90,20 +92,26 @@ class MarginalMeans:
         ratios, names = found.link is LOG, found.labels["contrast"]
         warn(*found.notes("contrast", names))
         table = found.tidy(alpha, adjust, families)
-        tested = max(table["p_value"].iloc[rows].count() for rows in families)
         notes = [*self.notes, *self._contrast_notes(kind, ratios)]
         if table["p_value"].count() > 1:
-            notes.append(self._adjustment_note(adjust, tested))
+            notes.append(self._adjustment_note(adjust, _most_tested(table, families)))
         table.attrs["notes"] = tuple(notes)
         if infinite := row_names(found.labels[found.diverging]):
             table.attrs["diverging"] = tuple(infinite)
         return table
 
-    def plot(self, *, alpha: float = 0.05, label: str | None = None, ax: Any = None) -> Any:
+    def plot(
+        self,
+        *,
+        alpha: float = 0.05,
+        rename: Mapping[str, str] | None = None,
+        label: str | None = None,
+        ax: Any = None,
+    ) -> Any:
         """Plot the means with 1 − alpha intervals, and return the Axes.
 
         Numbers and dates keep their spacing. Lines join a factor's levels only if there is a
-        second variable, whose interaction they show. `label` names the plot in the legend.
+        second variable, whose interaction they show. `rename` and `label` are as for `plot_effect`.
         """
         (variable, given), *others = self._values.items()
         along = axis_of(given, spaced=len(given) > 1)
@@ -118,17 +126,17 @@ class MarginalMeans:
             variable,
             along[order],
             values.reshape(len(self._classes or [0]), -1, len(along), 3)[:, :, order],
-            tuple(map(level_text, self._classes or ())),
+            tuple(map(level_label, self._classes or ())),
             ", ".join(name for name, _ in others),
             tuple(map(cell_text, grid_of(dict(others)))) if others else (),
             self._scale,
             self._link is LOGIT,
-            " ".join([*intervals, *self.notes[1:]]),
+            joined(" ", [*intervals, *self.notes[1:]]),
             separate=True,
             joined=bool(others) or variable not in self._factors,
             label=label,
         )
-        return show(plot, ax)
+        return show(plot.renamed(new_names(rename)), ax)
 
     def plot_contrasts(
         self,
@@ -136,6 +144,7 @@ class MarginalMeans:
         adjust: str = "holm",
         *,
         alpha: float = 0.05,
+        rename: Mapping[str, str] | None = None,
         label: str | None = None,
         ax: Any = None,
     ) -> Any:
@@ -144,39 +153,43 @@ class MarginalMeans:
         In a trial, ``marginal_means("arm", by="visit").plot_contrasts()`` shows the difference
         from the first arm at each visit. With no `by`, the contrasts stand side by side.
         """
-        table, (found, families) = self.contrast(kind, adjust, alpha=alpha), self._contrasts(kind)
+        table = self.contrast(kind, adjust, alpha=alpha)
+        found, families = self._contrasts(kind, MINUS)
         variables, ratios = list(self._values.items()), found.link is LOG
         (variable, given), *others = variables[self._compared :] or [("", ("",))]
         along = axis_of(given, spaced=len(given) > 1)
         order: Any = slice(None) if isinstance(along, tuple) else np.argsort(along)
         columns = table[["estimate", "conf_low", "conf_high"]].to_numpy(float)
         ends = np.isinf(columns) | (ratios & (columns == 0)) | found.diverging[:, None]
-        codes, names = pd.factorize(table.iloc[:, 0])
+        codes, names = pd.factorize(found.labels.iloc[:, 0])
         values = _by_contrast(
             np.where(ends, np.nan, columns), codes, families, len(self._classes or [0])
         )
         series = dict(others) | ({"": tuple(names)} if len(names) > 1 else {})
         remarks = [f"{numbers.level(alpha)} intervals."] * bool(np.isfinite(values[..., 1]).any())
         remarks += ["What diverges is left out."] * bool(ends.any())
-        compared = " and ".join(name for name, _ in variables[: self._compared])
+        remarks += [*self.notes[1:], *self._contrast_notes(kind, ratios)]
+        if (tested := _most_tested(table, families)) > 1:  # a plot has intervals, and no p-values
+            remarks.append(self._adjustment_note(INTERVALS.get(adjust, adjust), tested))
+        compared = joined(" and ", (named(name) for name, _ in variables[: self._compared]))
         plot = EffectPlot(
             variable,
             along[order],
             values.reshape(len(values), -1, len(along), 3)[:, :, order],
-            tuple(map(level_text, self._classes or ())),
+            tuple(map(level_label, self._classes or ())),
             ", ".join(name for name, _ in others),
             tuple(", ".join(map(value_text, cell)) for cell in grid_of(series)) if series else (),
             self._contrast_scale(ratios),
             False,
-            " ".join([*remarks, *table.attrs["notes"][1:]]),
+            joined(" ", remarks),
             separate=True,
             joined=not isinstance(along, tuple),
             label=label,
             ratios=ratios,
             differences=not ratios,
-            title=str(names[0]) if len(names) == 1 else f"Contrasts of {compared}",
+            title=str(names[0]) if len(names) == 1 else Phrase("Contrasts of {}", compared),
         )
-        return show(plot, ax)
+        return show(plot.renamed(new_names(rename), self._values), ax)
 
     def __repr__(self) -> str:
         return "\n".join([self.tidy().to_string(index=False), "", *self.notes])
@@ -185,7 +198,7 @@ class MarginalMeans:
     def _link(self) -> Link:
         return self._estimates.link
 
-    def _contrasts(self, kind: Any) -> tuple[Estimates, list[Ints]]:
+    def _contrasts(self, kind: Any, minus: str = "-") -> tuple[Estimates, list[Ints]]:
         """The contrasts, and the rows of those that are within each `by` and class."""
         compared = dict(list(self._values.items())[: self._compared])
         cells = [cell_text(cell) for cell in grid_of(compared)]
@@ -195,7 +208,8 @@ class MarginalMeans:
         for exists, size in zip(groups, sizes, strict=True):
             own, weights = list[str](), np.empty((0, size))
             if size >= min(sizes.max(), 2):  # a nest with one level has nothing to compare
-                own, weights = contrast_weights(kind, [*compress(cells, exists)], "-/"[ratios])
+                sign = "/" if ratios else minus
+                own, weights = contrast_weights(kind, [*compress(cells, exists)], sign)
             names += own
             blocks.append(sparse.coo_array(weights))
         counts, matrix = [block.shape[0] for block in blocks], sparse.block_diag(blocks, "csr")
@@ -211,12 +225,12 @@ class MarginalMeans:
         return means.combined(labels, matrix, LOG if ratios else IDENTITY), families
 
     def _contrast_scale(self, ratios: bool) -> str:
-        scale = self._scale[:1].lower() + self._scale[1:]
+        scale = lowered(self._scale)
         if ratios:
-            return "Odds ratio" if self._link is LOGIT else f"Ratio of {scale}"
+            return "Odds ratio" if self._link is LOGIT else Phrase("Ratio of {}", scale)
         if self._link is not IDENTITY and self._classes is None:
             return f"Difference on the {self._link.name} scale"
-        return f"Difference in {scale}"
+        return Phrase("Difference in {}", scale)
 
     def _null_note(self) -> str:
         with np.errstate(divide="ignore"):
@@ -244,9 +258,13 @@ class MarginalMeans:
         if count == 1:
             return Phrase("Not adjusted, since there is only one comparison{}.", within)
         method = "the false discovery rate" if adjust == "fdr" else f"{adjust.title()}'s method"
-        intervals = " The intervals are Bonferroni's." if adjust in ("holm", "fdr") else ""
+        intervals = " The intervals are Bonferroni's." if adjust in INTERVALS else ""
         text = "Adjusted for {} comparisons{} by {}.{}"
         return Phrase(text, numbers.count(count), within, method, intervals)
+
+
+def _most_tested(table: pd.DataFrame, families: Sequence[Ints]) -> int:
+    return int(max(table["p_value"].iloc[rows].count() for rows in families))
 
 
 def _by_contrast(rows: Floats, codes: Ints, families: Sequence[Ints], classes: int) -> Floats:

@@ -6,9 +6,9 @@ from functools import partial
 from typing import Any
 
 from formreg.base.errors import check_count
-from formreg.design.bases.contrasts import level_text
 from formreg.fitting.fit import Details
 from formreg.numerics.sketch import Sketch
+from formreg.prediction.scenarios import level_label
 from formreg.prediction.scoring import rankings_of
 from formreg.render.plots.canvas import Plot, show
 from formreg.render.plots.classifier import (
@@ -105,7 +105,7 @@ def _rankings(view: View[Any], scored: Scored, label: str | None = None) -> dict
         else [view.response.classes[response.event]]
     )
     rankings = {
-        level_text(name): ranking
+        level_label(name): ranking
         for name, ranking in zip(classes, found, strict=True)
         if ranking.weights.any(axis=1).all()
     }

@@ -25,7 +25,8 @@ from formreg.prediction.new_rows import NewRows, read_new
 from formreg.prediction.predictor import Predictor
 from formreg.prediction.scenarios import value_text
 from formreg.prediction.typical import Variable, factor_levels
-from formreg.results.remarks import prediction_name
+from formreg.render.phrases import Phrase, joined, lowered, named
+from formreg.results.remarks import prediction_name, values_text
 from formreg.results.view import View, is_relative
 
 
@@ -49,7 +50,7 @@ class Comparison(NamedTuple):
         if not family.ratio_name or by_time or (averaged and response.columns):
             name = prediction_name(predictor)
             link = None if family.is_linear and not averaged else IDENTITY
-            return cls(f"Difference in {name[0].lower()}{name[1:]}", False, link)
+            return cls(Phrase("Difference in {}", lowered(name)), False, link)
         if not (averaged or with_zeros):
             return cls(f"{family.ratio_name} ratio".capitalize(), True, None)
         if family.ratio_name == "odds":
@@ -152,9 +153,9 @@ def interacting(
 
 def against_text(against: Mapping[str, Any], by: str | None) -> list[str]:
     """A remark on the references, if there are any."""
-    texts = " and ".join(f"{name} = {value_text(value)}" for name, value in against.items())
-    within = f", at the same {by}" if by and by not in against else ""
-    return [f"Against {texts}{within}."] if against else []
+    texts = joined(" and ", (values_text([(name, value_text(v))]) for name, v in against.items()))
+    within = Phrase(", at the same {}", named(by)) if by and by not in against else ""
+    return [Phrase("Against {}{}.", texts, within)] if against else []
 
 
 def odds_text(predictor: Predictor) -> list[str]:

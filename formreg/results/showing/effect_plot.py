@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from formreg.base.errors import DataError, FormregError, Note, check_share, counted, listed
-from formreg.design.bases.contrasts import level_text
 from formreg.design.rows import DesignRows
 from formreg.inference.effects.marginal import marginal_predictions
 from formreg.inference.effects.postestimation import Postestimation
@@ -21,11 +20,12 @@ from formreg.inference.pooling import pooled
 from formreg.numerics.arrays import Floats
 from formreg.prediction.new_rows import NewRows, read_new
 from formreg.prediction.predictor import Predictor
-from formreg.prediction.scenarios import bad_at, check_variable, scenarios, value_text
+from formreg.prediction.scenarios import bad_at, check_variable, level_label, scenarios, value_text
 from formreg.prediction.typical import Variable
 from formreg.render import numbers
+from formreg.render.phrases import Phrase, joined, named
 from formreg.render.plots.effect import EffectPlot, axis_of
-from formreg.results.remarks import group_remarks, prediction_name, scale_remarks
+from formreg.results.remarks import group_remarks, prediction_name, scale_remarks, values_text
 from formreg.results.showing.comparing import (
     Comparison,
     against_text,
@@ -34,7 +34,7 @@ from formreg.results.showing.comparing import (
     reference_values,
     through,
 )
-from formreg.results.showing.observed import observed_rows
+from formreg.results.showing.observed import observed_rows, within_data
 from formreg.results.view import View, is_relative
 
 MOST_GROUPS = 7
@@ -94,6 +94,9 @@ def effect_plot(
         remarks += group_remarks(view.predictor, fitted)
     remarks += scale_remarks(view.design)
     axis, observed = axis_of(along.values, along.continuous), None
+    values = values.reshape(len(values), -1, len(along.values), 3)
+    if by and by in usual and not usual[by].continuous and along.rule != GIVEN:
+        values = np.where(within_data(view, variable, axis, by, groups)[..., None], values, np.nan)
     if data:
         levels = {variable: along.values} if isinstance(axis, tuple) else {}
         levels |= {by: groups} if by and not usual[by].continuous else {}
@@ -103,13 +106,13 @@ def effect_plot(
     plot = EffectPlot(
         variable,
         axis,
-        values.reshape(len(values), -1, len(along.values), 3),
-        tuple(map(level_text, classes or ())),
+        values,
+        tuple(map(level_label, classes or ())),
         by or "",
         tuple(map(value_text, groups)),
         comparison.name if comparison else prediction_name(predictor),
         bool(response.classes) and predictor.family.probabilistic and not comparison,
-        " ".join(remarks + _held_text(held)),
+        joined(" ", remarks + _held_text(held)),
         stacked,
         observed=observed,
         ratios=bool(comparison and comparison.ratio),
@@ -206,7 +209,8 @@ def _groups(name: str, variable: Variable) -> tuple[tuple[Any, ...], list[str]]:
     few = variable.few[:MOST_GROUPS]
     few = tuple(sorted(few) if variable.continuous else (v for v in variable.values if v in few))
     count = len(variable.few)
-    return few, [f"{len(few)} of {count:,} values of {name}."] if len(few) < count else []
+    remark = Phrase("{} values of {}.", f"{len(few)} of {count:,}", named(name))
+    return few, [remark] if len(few) < count else []
 
 
 def _with_limits(view: View[Any], frame: pd.DataFrame, rows: NewRows, alpha: float) -> Floats:
@@ -229,10 +233,10 @@ def _predictions(view: View[Any], frame: pd.DataFrame) -> Estimates:
 
 def _held_text(held: Mapping[str, Variable]) -> list[str]:
     """Every held value if there is room. Otherwise those that were given, and the others' rules."""
-    values = {name: f"{name} = {value_text(found.typical)}" for name, found in held.items()}
-    room = len(", ".join(values.values())) <= MOST_STATED
-    stated = [text for name, text in values.items() if room or held[name].rule == GIVEN]
-    texts = [f"Held at {', '.join(stated)}."] if stated else []
+    values = [(name, value_text(found.typical)) for name, found in held.items()]
+    room = len(values_text(values)) <= MOST_STATED
+    stated = [(name, text) for name, text in values if room or held[name].rule == GIVEN]
+    texts: list[str] = [Phrase("Held at {}.", values_text(stated))] if stated else []
     if others := len(held) - len(stated):
         rules = " or ".join(sorted({found.rule for found in held.values()} - {GIVEN}))
         texts.append(f"{counted(others, 'other variable')} held at the {rules}.")

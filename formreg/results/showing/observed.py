@@ -15,11 +15,13 @@ from formreg.design.offsets import total_offset
 from formreg.design.response import recode
 from formreg.design.rows import DesignRows
 from formreg.families.links import IDENTITY, LOG, Link
-from formreg.numerics.arrays import Array, Floats
+from formreg.numerics.arrays import Array, Floats, Mask
+from formreg.numerics.merging import Span
 from formreg.prediction.scenarios import set_to, value_text
 from formreg.prediction.scoring import response_values
 from formreg.render.plots.effect import Observed
 from formreg.results.showing.row_sample import AT_RANDOM, Smallest, random_keys
+from formreg.results.view import View
 
 Levels = Mapping[str, tuple[Any, ...]]
 Heights = Callable[[Piece], Array]
@@ -53,6 +55,28 @@ def observed_rows(
     if len(x) < tally.rows:
         remark = f"Points are {len(x):,} of {counted(tally.rows, 'observed row')}, at random{how}."
     return Observed(np.array(x.tolist()), y.astype(float), groups.astype(int)), remark
+
+
+def within_data(
+    view: View[Any], variable: str, along: Array | tuple[str, ...], by: str, groups: tuple[Any, ...]
+) -> Mask:
+    """(groups, along): the stretch that covers each group's own rows, or all if that is unknown."""
+    inside, fitted = np.ones((len(groups), len(along)), bool), (view.imputations or [view])[0]
+    if isinstance(along, tuple) or along.dtype.kind != "f" or fitted.origin is None:
+        return inside
+    spans = fitted.rows("plot_effect()").sample.reduce(partial(_spans, variable, by, groups))
+    for group, span in spans.items():
+        if span.low <= span.high:  # one step to each side, so that a single value still shows
+            inside[group, :-1] &= along[1:] >= span.low
+            inside[group, 1:] &= along[:-1] <= span.high
+    return inside
+
+
+def _spans(variable: str, by: str, groups: tuple[Any, ...], piece: Piece) -> dict[int, Span]:
+    x, levels = piece.column(variable).values.astype(float), {by: groups}
+    places = np.where(_at_levels(levels, piece), _values(piece, by, levels), -1)
+    each = (x[places == group] for group in range(len(groups)))
+    return dict(enumerate(Span(own.min(initial=np.inf), own.max(initial=-np.inf)) for own in each))
 
 
 def _heights(design: Design, link: Link | None, held: Mapping[str, Any]) -> tuple[Heights, str]:

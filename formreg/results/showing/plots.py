@@ -82,6 +82,7 @@ class Plotting(Describing[Details]):
         average: bool = False,
         points: bool = False,
         alpha: float = 0.05,
+        rename: Mapping[str, str] | None = None,
         label: str | None = None,
         ax: Any = None,
     ) -> Any:
@@ -93,6 +94,7 @@ class Plotting(Describing[Details]):
         ----------
         variable, by : str
             Columns of the data. There is a curve for each level of `by`, or for three values.
+            A level's curve covers only the range of its own rows, unless `at` gives the values.
         at : dict, optional
             Values to hold other variables at, in place of their mean or commonest level.
             For `variable` and `by`, a list of the values to show.
@@ -106,6 +108,8 @@ class Plotting(Describing[Details]):
             Counts and amounts are brought to the exposure or offset at which the curve is held.
         alpha : float
             For the 1 − alpha intervals, where the model has them.
+        rename : dict, optional
+            New names for variables, the response and levels.
         label : str, optional
             Names this plot in the legend, to tell it from others on the same axes.
         ax : matplotlib Axes, optional
@@ -116,6 +120,7 @@ class Plotting(Describing[Details]):
         )
         data = self._view.rows("plot_effect(points=True)") if points else None
         plot, notes = effect_plot(self._view, variable, by, at, alpha, fitted, data, reference)
+        plot = plot.renamed(new_names(rename), self._view.design.formula.inputs)
         warn(*notes)
         return show(replace(plot, label=label), ax)
 

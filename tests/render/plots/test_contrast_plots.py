@@ -33,7 +33,7 @@ def test_the_difference_between_the_arms_is_drawn_at_each_visit():
     close(series, np.c_[[2, 3, 5, 8], values(means.contrast("control", alpha=0.1))])
     assert list(ax.get_xticks()) == [2, 3, 5, 8]
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("month", "Difference in predicted bdi")
-    assert ax.get_title().startswith("therapy - control")
+    assert ax.get_title().startswith("therapy − control")
 
 
 def test_each_contrast_and_each_further_variable_has_a_series_of_ratios():
@@ -51,7 +51,7 @@ def test_each_class_has_a_series():
     means = fr.mnlogit("grade ~ care * episode", DATA).fit().marginal_means("care", by="episode")
     (ax, series), table = drawn(means), means.contrast("control")
     for text, own in zip(ax.get_legend().get_texts(), series, strict=True):
-        grade, contrast = text.get_text().split(", ")
+        grade, contrast = text.get_text().replace("−", "-").split(", ")
         close(
             own[:, 1:], values(table[(table["class"] == grade) & (table["contrast"] == contrast)])
         )

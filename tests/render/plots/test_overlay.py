@@ -84,7 +84,7 @@ def test_entries_keep_their_own_titles_and_curves_stay_in_view(ax):
     fit.plot_effect("x", "flag", ax=ax)
     fit.plot_effect("x", "g", at={"x": [10, 20], "g": ["a"]}, ax=ax)
     assert legend(ax) == ["flag: False", "flag: True", "g: a"]
-    assert ax.get_ylim()[1] > ax.lines[0].get_ydata().max()
+    assert ax.get_ylim()[1] > np.nanmax(ax.lines[0].get_ydata())
 
 
 def test_a_second_fit_s_residuals_have_one_colour_and_are_in_view():

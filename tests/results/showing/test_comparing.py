@@ -70,7 +70,7 @@ def test_a_chance_of_survival_is_compared_by_its_difference(name):
     x, y = ax.lines[0].get_data()
     chances = np.ravel(fitted(name).predict({"x": x, **at}, times=1))
     assert_allclose(y, chances - chances[x == 20], atol=1e-12)
-    assert ax.get_ylabel() == "Difference in chance of survival"
+    assert ax.get_ylabel() == "Difference in survival probability"
 
 
 @pytest.mark.parametrize(

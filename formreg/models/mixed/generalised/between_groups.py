@@ -17,10 +17,7 @@ from formreg.numerics.arrays import Floats
 from formreg.numerics.blocks import Cells
 
 BETWEEN = 0.9  # the share of a column's squares between groups, above which they set its df
-METHOD = (
-    "There are few groups, so what varies between them is tested by t, on degrees of freedom that "
-    "follow from their number. use_t=False gives the usual z tests."
-)
+METHOD = "With few groups, what varies between them is tested by t."
 
 
 def with_group_degrees(

@@ -14,6 +14,7 @@ from formreg.models.survival.curves.curve import Curve
 from formreg.models.survival.curves.fitted import FittedCurves, label_text
 from formreg.numerics.arrays import Floats
 from formreg.render import numbers
+from formreg.render.labels import cause_text
 from formreg.render.plots import canvas
 from formreg.render.plots.canvas import PLAIN, Caption, wrapped
 
@@ -141,7 +142,7 @@ class CurvePlot:
         if fitted.competing:
             top, name = min(1.0, 1.15 * ax.dataLim.y1) or 1.0, "Cumulative incidence"
             if len(self.causes) == 1:
-                name += f" of {self.look.name(fitted.causes[self.causes[0]])}"
+                name += f" of {cause_text(self.look.name(fitted.causes[self.causes[0]]))}"
         ax.set_xticks(self.ticks)
         ax.set(xlim=(-0.02 * self.end, 1.02 * self.end), ylim=(-0.015 * top, 1.02 * top))
         canvas.name_axes(ax, self.look.name(fitted.time_name), name)

@@ -149,9 +149,8 @@ class ConditionalLogitResult(PartialResult):
         return {name: numbers.count(count) for name, count in counts.items()} | super()._facts()
 
     def _remarks(self) -> list[str]:
-        text = (
-            f"With no case or no control, {counted(self.uninformative_sets, 'set')} said nothing."
-        )
+        sets = counted(self.uninformative_sets, "set")
+        text = f"The estimates take nothing from {sets} with no case or no control."
         return super()._remarks() + [text] * bool(self.uninformative_sets)
 
 

@@ -98,6 +98,8 @@ class CoxResult(HazardsResult):
 
     def _facts(self) -> dict[str, str]:
         facts, groups = super()._facts(), self._view.design.groups
+        if len((response := self._view.response).censored) > 1:  # other causes count as censoring
+            facts = {"Event": str(response.causes[0])} | facts
         for own, sd in zip(groups, self.variance_components["sd"] if groups else (), strict=True):
             facts[f"Groups: {own.term.name}"] = numbers.count(own.size)
             facts[f"SD of frailty: {own.term.name}"] = f"{sd:.4f}"

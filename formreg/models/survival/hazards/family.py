@@ -67,7 +67,7 @@ class Survival(Risk):
     """One less that chance. As in R, its intervals are made on the scale of its log."""
 
     name = "survival"
-    predicts = "Chance of survival"
+    predicts = "Survival probability"
 
     @property
     def interval_link(self) -> Link:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,11 @@ from formreg.numerics.arrays import Floats
 from formreg.prediction.scenarios import chosen_variables, scenarios, value_text
 from formreg.prediction.typical import usual_values
 from formreg.render import numbers
+from formreg.render.labels import check_renamed
+from formreg.render.phrases import Phrase, joined, reworded
 from formreg.render.plots import canvas, overlay
 from formreg.render.plots.canvas import Caption
-from formreg.results.remarks import group_remarks, prediction_name
+from formreg.results.remarks import group_remarks, prediction_name, values_text
 from formreg.results.showing.effect_plot import MOST_GROUPS
 
 FEWEST_TIMES, MOST_TIMES = 20, 200
@@ -37,6 +39,14 @@ class SurvivalPlot:
     scale: str
     remark: str
     label: str | None = None
+
+    def renamed(self, rename: Mapping[str, str], known: Iterable[str]) -> SurvivalPlot:
+        """With new names for variables and levels. The model may have others that are `known`."""
+        names = (self.variable, self.along, *self.groups)
+        check_renamed(rename, {*known, *names})
+        variable, along, *groups = (rename.get(name, name) for name in names)
+        remark = reworded(self.remark, rename)
+        return replace(self, variable=variable, along=along, groups=tuple(groups), remark=remark)
 
     @property
     def caption(self) -> Caption:
@@ -102,12 +112,12 @@ def survival_plot(
         notes += own if np.isfinite(found.means).all() else []
     if np.isnan(values[..., 0]).all():
         raise DataError("No curve can be estimated at these values and times.")
-    held = ", ".join(f"{other} = {value_text(value)}" for other, value in settings[0].items())
-    remarks = ["Averaged over the fitted rows.", f"Held at {held}." * bool(held)]
+    held = values_text((other, value_text(value)) for other, value in settings[0].items())
+    remarks = ["Averaged over the fitted rows.", Phrase("Held at {}.", held) if held else ""]
     remarks.append(f"{numbers.level(alpha)} intervals." * bool(np.isfinite(values[..., 1]).any()))
     remarks += group_remarks(first.predictor, first) if first.over_random else []
     if np.isnan(values[..., 0]).any():
         remarks.append("A curve ends with the follow-up of any stratum that it needs.")
-    words = (view.time_name, prediction_name(first.predictor), " ".join(filter(None, remarks)))
+    words = (view.time_name, prediction_name(first.predictor), joined(" ", filter(None, remarks)))
     plot = SurvivalPlot(name, tuple(map(value_text, groups)), times, values, steps, *words)
     return plot, list(dict.fromkeys(notes))

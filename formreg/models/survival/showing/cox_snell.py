@@ -125,7 +125,7 @@ def distribution_plot(rows: Lifespans, counts: Any, weights: Any) -> ResidualPlo
         "on few rows, and wanders."
     )
     x, heights = np.r_[0, timeline.times[jumps]], np.r_[0, hazards.cumsum()[jumps]]
-    names = ("Cox-Snell residual", "Its cumulative hazard")
+    names = ("Cox-Snell residual", "Cumulative hazard of the residuals")
     return ResidualPlot(Caption("Distribution of the times", reading), x, heights, names)
 
 

@@ -22,6 +22,7 @@ from formreg.models.survival.showing.calibration import (
     calibration_table,
 )
 from formreg.models.survival.view import TimesView
+from formreg.render.options import new_names
 from formreg.render.plots.canvas import Plot, show
 from formreg.results.asking.classifier import Scored
 from formreg.results.showing.effect_plot import MOST_GROUPS
@@ -43,6 +44,7 @@ class TimesPlots(Viewed[Details]):
         times: Any = None,
         which: str = "mean",
         alpha: float = 0.05,
+        rename: Mapping[str, str] | None = None,
         label: str | None = None,
         ax: Any = None,
     ) -> Any:
@@ -60,7 +62,7 @@ class TimesPlots(Viewed[Details]):
             or where those or the rows are many, at 20 to 200 times across the follow-up.
         which : {"mean", "survival", "risk"}
             As for `predict`.
-        alpha, label, ax
+        alpha, rename, label, ax
             As for `plot_effect`.
         """
         times = None if times is None else checked_times(times)
@@ -68,6 +70,7 @@ class TimesPlots(Viewed[Details]):
             plot, notes = survival_plot(
                 self._view, variable, at, times, checked_which(which), alpha
             )
+        plot = plot.renamed(new_names(rename), self._view.design.formula.inputs)
         warn(*notes)
         return show(replace(plot, label=label), ax)
 

@@ -87,7 +87,8 @@ def schoenfeld_plots(view: TimesView[Any], events: Events, terms: Any) -> list[S
         remarks.append(f"{len(shown):,} of {len(times):,} events at random.")
     if len(kept) < len(chosen):
         remarks.append(f"Of {len(chosen):,} columns, the {len(kept)} that drift most are drawn.")
-    words = (view.time_name, f"Log {view.family.ratio_name} ratio", " ".join(remarks))
+    along = f"{view.time_name} (nonlinear Kaplan-Meier scale)"
+    words = (along, f"Log {view.family.ratio_name} ratio", " ".join(remarks))
     labels, ticks = column_labels(view.design), _ticks(clock, times)
     return [
         SchoenfeldPlot(
