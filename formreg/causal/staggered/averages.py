@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -98,7 +97,7 @@ class Cells:
         keys = [(t, p.comparison.start) for p in self.parts for t in p.comparison.periods]
         return np.lexsort(np.transpose(keys))
 
-    def _joined(self, each: Sequence[Any]) -> Any:
+    def _joined(self, each: Sequence[np.ndarray]) -> np.ndarray:
         return np.concatenate(each)[self._order]
 
     def _by_cell(self, each: Sequence[Floats]) -> Floats:
