@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from formreg.base.errors import (
     DataError,
@@ -26,20 +25,17 @@ from formreg.families.observation import Observed
 from formreg.fitting.deviance import measured
 from formreg.fitting.distributional import full_likelihood
 from formreg.fitting.model import own_threads
-from formreg.inference.hypotheses.wald import WaldTest, wald_test
 from formreg.models.repeated.nesting import (
     check_covariances,
-    corrected_ratio,
-    rests_on_few_subjects,
 )
 from formreg.numerics.arrays import Floats
 from formreg.numerics.newton.likelihood import Search
 from formreg.results.asking.term_tests import uncounted_df
 from formreg.results.inferential import InferentialResult
-from formreg.results.labels import column_labels
 from formreg.results.result import Result
 from formreg.results.view import View, view_of
 from formreg.several.compare import check_fits
+from formreg.several.few_groups import with_few_groups, with_few_subjects
 from formreg.several.nesting import has_random_terms, spans_each_part
 from formreg.several.pooled_steps import check_pooled, pooled_steps
 from formreg.several.ranking import check_same_response
@@ -52,9 +48,8 @@ from formreg.several.special_cases import (
 )
 from formreg.several.steps import at_boundary, f_steps, likelihood_steps
 
-# On fewer degrees of freedom between groups, a likelihood ratio rejects over 8% at the 5% level.
-LEAST_DF = 12
-LEAST_TRIALS = 6  # and so it does with fewer trials than this for each absorbed effect
+# With fewer trials for each absorbed effect, a likelihood ratio rejects over 8% at the 5% level.
+LEAST_TRIALS = 6
 WITH_SMOOTHS = (
     "The df of a step allow for the bias of smoothing and for the choice of the penalties, and are "
     "at least 1."
@@ -111,8 +106,8 @@ def anova_lm(*fits: Any, typ: int | str = 1) -> pd.DataFrame:
         _check_likelihood(view, views)
     _check_nested(fits)
     if mixed:
-        table = _with_few_groups(_ratio_steps(_by_likelihood(fits)), fits)
-        return _with_few_subjects(table, fits)
+        pairs = [_in_order(*pair) for pair in pairwise(fits)]
+        return with_few_subjects(with_few_groups(_ratio_steps(_by_likelihood(fits)), pairs), pairs)
     family = views[0].family
     if not all(view.family.estimates_scale for view in views):
         return _ratio_steps(fits)
@@ -341,69 +336,3 @@ def _gain(before: View[Any], after: View[Any], twice_the_rise: float) -> float:
             "are whole."
         )
     return float(twice_the_rise)
-
-
-def _with_few_groups(table: pd.DataFrame, fits: Sequence[Any]) -> pd.DataFrame:
-    """Where a step's fixed terms rest on few groups, F takes the likelihood ratio's place."""
-    for step, pair in enumerate(pairwise(fits), 1):
-        smaller, larger = _in_order(*pair)
-        test = _added_columns_test(smaller, larger)
-        if test is None or test.df_denom is None or not test.df_denom < _least_df(larger, test):
-            continue
-        table.loc[step, ["chi2", "PR(>chi2)"]] = np.nan
-        text = (
-            f"The fixed terms that {larger.formula!r} adds rest on few groups, where the "
-            "likelihood ratio rejects too often. "
-        )
-        if test.df_num == abs(table["df_diff"][step]):
-            table.loc[step, ["F", "df_denom", "Pr(>F)"]] = (
-                test.statistic,
-                test.df_denom,
-                test.pvalue,
-            )
-            table.attrs["notes"] = (*table.attrs.get("notes", ()), text + "They are tested by F.")
-        else:
-            warn(Note(DataWarning, text + "So it is NaN. Use anova() or wald_test() on that fit."))
-    return table
-
-
-def _with_few_subjects(table: pd.DataFrame, fits: Sequence[Any]) -> pd.DataFrame:
-    """Where a step's covariance of visits rests on few subjects, its ratio is corrected."""
-    for step, pair in enumerate(pairwise(fits), 1):
-        smaller, larger = map(view_of, _in_order(*pair))
-        if np.isnan(table["chi2"][step]) or not rests_on_few_subjects(smaller, larger):
-            continue
-        text = f"Row {step} tests a covariance on too few subjects for the plain ratio. "
-        if smaller.rank == larger.rank:
-            chi2 = corrected_ratio(smaller, larger)
-            p_value = special.chdtrc(abs(table["df_diff"][step]), chi2)
-            table.loc[step, ["chi2", "PR(>chi2)"]] = chi2, p_value
-            text += "So its ratio is by REML, with Bartlett's correction if that is unstructured."
-            table.attrs["notes"] = (*table.attrs.get("notes", ()), text)
-        else:
-            table.loc[step, ["chi2", "PR(>chi2)"]] = np.nan
-            warn(Note(DataWarning, text + "So it is NaN. Change the terms in a step of their own."))
-    return table
-
-
-def _least_df(fit: Any, test: WaldTest) -> float:
-    """With a covariance of visits, the ratio needs more subjects the more columns it tests."""
-    return LEAST_DF * (1 if view_of(fit).design.groups else test.df_num + 2)
-
-
-def _added_columns_test(smaller: Any, larger: Any) -> WaldTest | None:
-    """The test of the columns that only a larger mixed model has, if it has any."""
-    if not (_is_mixed(larger) and larger.use_t):
-        return None
-    # Maximum likelihood makes the variances too small where the groups are few.
-    if min((groups.size for groups in view_of(larger).design.groups), default=0) < 3 * LEAST_DF:
-        larger = view_of(larger).refitted(reml=True) or larger
-    parameters, before = view_of(larger).reported, view_of(smaller)
-    # Cutpoints, and the intercepts of other parts, are no fixed terms.
-    terms = [x.name for x in column_labels(view_of(larger).design) if x.parts or not x.part]
-    added = parameters.kept & np.isin(parameters.terms, list(set(terms) - set(before.columns)))
-    more = view_of(larger).predictor.aliasing.kept.sum() > before.predictor.aliasing.kept.sum()
-    if not (more and added.any()):
-        return None
-    matrix = np.eye(len(added))[added]
-    return wald_test(parameters, matrix, np.zeros(len(matrix)), larger.df_resid)

@@ -20,6 +20,7 @@ from formreg.results.view import View, view_of
 # The other correlations that each has as special cases.
 HOLDS = {"unstructured": ("toeplitz", "ar1", "exchangeable"), "toeplitz": ("ar1", "exchangeable")}
 MOST_LEVEL = 0.075  # of a plain likelihood ratio at the 5% level
+LEAST_ROWS = 15  # for each coefficient. With fewer, maximum likelihood biases a correlation.
 
 
 def check_covariances(smaller: View[Any], larger: View[Any], samples: Sequence[Sample]) -> None:
@@ -50,7 +51,8 @@ def rests_on_few_subjects(smaller: View[Any], larger: View[Any]) -> bool:
     # Maximum likelihood does not allow for the coefficients, which inflates the ratio further.
     rows = larger.record.tally.rows
     inflation = _bartlett_factor(smaller, larger) * rows / (rows - larger.rank)
-    return bool(special.chdtrc(df, special.chdtri(df, 0.05) / inflation) > MOST_LEVEL)
+    level = special.chdtrc(df, special.chdtri(df, 0.05) / inflation)
+    return bool(level > MOST_LEVEL or rows < LEAST_ROWS * larger.rank)
 
 
 def corrected_ratio(smaller: View[Any], larger: View[Any]) -> float:
