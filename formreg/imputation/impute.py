@@ -26,6 +26,7 @@ from formreg.imputation.chained.sheets import Sheet, by_subject
 from formreg.imputation.chained.variables import Variable, as_variable, cause_to_leave_out, codes_of
 from formreg.imputation.history import NOT_ASKED, Filled, History
 from formreg.imputation.imputations import Imputations, with_history
+from formreg.imputation.planned import with_every_visit
 from formreg.numerics.arrays import Floats, Ints
 from formreg.numerics.threads import blas_held, in_threads
 
@@ -39,6 +40,7 @@ def impute(
     columns: Sequence[str] | None = None,
     outcome: str | None = None,
     groups: str | None = None,
+    time: str | None = None,
     iterations: int = 10,
     seed: int = 0,
     progress: bool | None = None,
@@ -61,6 +63,9 @@ def impute(
     groups : str, optional
         The column of subjects. What is constant within them stays so, and a subject's other rows
         inform each one. If they share a few visits, each visit has a model of its own.
+    time : str, optional
+        The column of visits, if missed ones have no row. Each subject then gets a row at every
+        visit, and the rows are sorted and numbered afresh.
     iterations : int
         The rounds of each chain.
     seed : int
@@ -78,6 +83,8 @@ def impute(
     check_count("seed", seed, 0)
     check_choice("progress", progress, (None, True, False))
     frame, every = _read(data)
+    if time is not None:
+        frame = every = with_every_visit(every, groups, time)
     formula = None if outcome is None else outcome_formula(outcome, list(every))
     left_out = _left_out(every, columns, formula.columns if formula else (), groups)
     used = [as_variable(n, every[n]) for n in every if n not in left_out and n != groups]

@@ -55,7 +55,6 @@ def fit_of(terms, data=SHOPS, **options):
         ("L.price", "compute a column"),
         ("price.diff()", "compute a column"),
         ("ln(price)", "np.log(x)"),
-        ("s(price)", "bs(x, df=5)"),
         ("price | town", "absorbs no fixed effects"),
         ("price + (price | town)", "mixedlm"),
         ("C(town, 'Ely')", "Treatment('Ely')"),

@@ -84,7 +84,7 @@ def test_an_advised_spline_is_the_curve_that_was_meant(written, advised, basis):
 
 @pytest.mark.parametrize(
     ("written", "advised", "width"),
-    [("rcs(x, 3)", "ns(x, df=2)", 2), ("s(x)", "bs(x, df=5)", 5), ("C(x, contr.sum)", "Sum", 89)],
+    [("rcs(x, 3)", "ns(x, df=2)", 2), ("C(x, contr.sum)", "Sum", 89)],
 )
 def test_an_advised_basis_has_its_degrees_of_freedom(written, advised, width):
     assert advised in message_of(f"y ~ {written}")

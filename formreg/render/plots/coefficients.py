@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, islice
@@ -152,7 +151,6 @@ def _scale(model: Description, response: str, exponentiate: bool) -> str:
     if against := model.facts.get("Base class"):
         return f"{scale} against {against}"
     if event := model.facts.get("Event"):
-        event = re.sub(r"^(-?\d+)\.0$", r"\1", event)  # a column with gaps holds 1 as 1.0
         if "Events" in model.facts:  # the response is of times, and this is one of its causes
             return f"{scale} of {cause_text(event)}"
         return f"{scale} {'of' if model.log_odds else 'for'} {response} = {event}"

@@ -15,6 +15,7 @@ from formreg.families.observation import Censored
 from formreg.fitting.fit import Fit, Record
 from formreg.inference.parameters import Parameters
 from formreg.prediction.predictor import Predictor
+from formreg.prediction.scenarios import level_label
 from formreg.render import numbers
 from formreg.render.findings import denoised
 from formreg.render.summary import EXPONENTIATED, Description
@@ -172,7 +173,7 @@ def _response_facts(predictor: Predictor) -> dict[str, str]:
     response = predictor.response
     facts = {"Response": variable_name(predictor.design, response.name)}
     if response.binary:
-        facts["Event"] = level_text(response.classes[response.event])
+        facts["Event"] = level_label(response.classes[response.event])
     elif response.ordered:
         facts["Classes"] = " < ".join(map(level_text, response.classes))
     elif len(predictor.outputs or ()) == len(response.classes) - 1:
