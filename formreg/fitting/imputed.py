@@ -7,7 +7,7 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 from formreg.base.errors import DataError
-from formreg.data.sources.opening import Completed
+from formreg.data.sources.opening import Completed, pooled_model
 from formreg.fitting.combinations import IMPUTED, refusal
 from formreg.fitting.hints import hinting
 
@@ -25,7 +25,9 @@ def model_function(function: Function) -> Function:
         if text := refusal(function.__name__, IMPUTED):
             raise DataError(text)
         if len(given) > 1:
-            return data.pooled(lambda frame: function(given[0], frame, *given[2:], **options))
-        return data.pooled(lambda frame: function(*given, **options | {"data": frame}))
+            return pooled_model(
+                data, lambda frame: function(given[0], frame, *given[2:], **options)
+            )
+        return pooled_model(data, lambda frame: function(*given, **options | {"data": frame}))
 
     return cast(Function, hinting(build))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -23,7 +23,7 @@ from formreg.render.plots.canvas import Plot, show_panels
 MOST_PLOTTED = 6
 
 
-class Imputations(Completed, Sequence[pd.DataFrame]):
+class Imputations(Completed):
     """A sequence of completed frames. Any model with tests takes it as its `data`.
 
     Each frame that it gives is a fresh copy. To add a derived column, write
@@ -48,6 +48,9 @@ class Imputations(Completed, Sequence[pd.DataFrame]):
 
     def __len__(self) -> int:
         return len(self._frames)
+
+    def __iter__(self) -> Iterator[pd.DataFrame]:
+        return (frame.copy() for frame in self._frames)
 
     def __getitem__(self, place: Any) -> Any:
         if isinstance(place, slice):
@@ -120,7 +123,7 @@ class Imputations(Completed, Sequence[pd.DataFrame]):
             plots += [ChainPlot(name, own), ValuesPlot.of(name, own, each)]
         return show_panels(plots, ax)
 
-    def pooled(self, build: Callable[[pd.DataFrame], Model]) -> PooledModel:
+    def _pooled(self, build: Callable[[pd.DataFrame], Model]) -> PooledModel:
         """The models that `build` gives for each frame, to be fitted and pooled."""
         return PooledModel(list(map(build, self._frames)), self._history)
 

@@ -29,8 +29,13 @@ class Completed(ABC):
     """Several completed copies of a frame, which only a model's own function takes."""
 
     @abstractmethod
-    def pooled(self, build: Callable[[Any], Any]) -> Any:
+    def _pooled(self, build: Callable[[Any], Any]) -> Any:
         """The models that `build` gives for each frame, to be fitted and pooled."""
+
+
+def pooled_model(data: Completed, build: Callable[[Any], Any]) -> Any:
+    """One model of all the completed frames."""
+    return data._pooled(build)
 
 
 def open_source(data: Any, *, lasting: bool = True, wanted: Collection[str] = ()) -> Source:
