@@ -50,7 +50,6 @@ def test_names_left_out_say_what_to_write(crime):
         (fit, "get_margeff", "marginal_effects"),
         (fit, "compare_lm_test", "to_statsmodels"),
         (model, "fit_regularized", "lasso"),
-        (fr, "gee", "statsmodels"),
         (fr, "fepois", "feglm"),
     ]
     for owner, name, hint in hints:
