@@ -24,7 +24,7 @@ def test_what_varies_between_few_groups_is_tested_by_t():
         assert_allclose(fit.pvalues["x"], 2 * stats.t.sf(abs(fit.tvalues["x"]), 3), rtol=1e-4)
         assert_allclose(fit.pvalues["u"], usual.pvalues["u"])
         assert_allclose(fit.anova()["PR(>F)"], fit.pvalues[["x", "u"]], rtol=1e-4)
-        assert "use_t=False" in str(fit.summary())
+        assert "is tested by t" in str(fit.summary())
     assert not usual.use_t and "use_t" not in str(usual.summary())
 
 
