@@ -7,18 +7,18 @@ PYTEST = -m pytest -q -n auto --dist loadgroup
 QUICK = -m "not slow"
 
 # pytest has a process on each core, where the threads of BLAS would only spin against each other.
-test test-quick test-oldest test-newest: export OPENBLAS_NUM_THREADS = 1
+test test-slow test-oldest test-newest: export OPENBLAS_NUM_THREADS = 1
 
-.PHONY: example test test-quick lint test-oldest test-newest bench levels docs images
+.PHONY: example test test-slow lint test-oldest test-newest bench levels docs images
 
 example: .venv/.example
 	.venv/bin/python examples/penguins.py
 
 test: .venv/.test
-	.venv/bin/python $(PYTEST)
-
-test-quick: .venv/.test
 	.venv/bin/python $(PYTEST) $(QUICK)
+
+test-slow: .venv/.test
+	.venv/bin/python $(PYTEST) -m slow
 
 lint: .venv/.lint
 	.venv/bin/ruff check .

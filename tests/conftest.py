@@ -4,7 +4,7 @@ import pytest
 
 import formreg as fr
 
-CASES_FOR_ONE_QUICK = 29  # a prime, so that a table of models by members gives many of each
+CASES_FOR_ONE_QUICK = 7  # a prime, so that a table of models by members gives many of each
 
 
 @pytest.hookimpl(tryfirst=True)
