@@ -286,7 +286,7 @@ CASES = [
                  levels=CLASSES["review"]),
 ]
 # fmt: on
-# These take the routes of other cases, so `make test-quick` leaves them out.
+# These take the routes of other cases, so `make test` leaves them out.
 SLOW = {
     *("binomial", "poisson", "inverse_gaussian", "quasibinomial", "quasipoisson", "tweedie"),
     *("negative_binomial", "discrete_poisson", "probit", "student_t", "lognormal", "mixed_tobit"),
