@@ -26,8 +26,10 @@ from formreg.data.sources.streams import ParquetSource
 
 FILE_ROWS, FEW_FILES, FILES = 1_000_000, 2, 20
 PEOPLE, FIRMS = 100_000, 1_000
+LAST_DAY = 1500
 PATIENCE = 3600
 TERMS = "x0 + x1 + x2 + x3 + x4 + g"
+# A job's name is that of its model, up to any hyphen.
 JOBS = {
     "ols": (f"y ~ {TERMS}", {}),
     "logit": (f"event ~ {TERMS}", {}),
@@ -37,6 +39,10 @@ JOBS = {
     "poisson": (f"count ~ {TERMS}", {}),
     "negativebinomial": (f"count ~ {TERMS}", {}),
     "glm": (f"cost ~ {TERMS}", {"family": "gamma", "link": "log"}),
+    "glm-zeros": (f"visits ~ {TERMS}", {"family": "poisson", "zero": "~ x0"}),
+    "logit-smooth": (f"event ~ {TERMS.replace('x0', 's(x0)')}", {}),
+    "coxph": (f"Surv(day, died) ~ {TERMS}", {}),
+    "survreg": (f"Surv(day, died) ~ {TERMS}", {}),
     "feols": (f"y ~ {TERMS} | person + firm", {}),
     "feglm": (f"count ~ {TERMS} | person + firm", {"family": "poisson"}),
     "mixedlm": (f"y ~ {TERMS} + (1 | person)", {}),
@@ -78,6 +84,9 @@ def write(folder: Path, files: int) -> None:
             "count": random.poisson(np.exp(linear)),
             "cost": random.gamma(2, np.exp(linear)),
         }
+        day = np.ceil(random.exponential(1000 * np.exp(-linear)))
+        columns |= {"day": np.minimum(day, LAST_DAY), "died": day <= LAST_DAY}
+        columns["visits"] = columns["count"] * (random.logistic(size=FILE_ROWS) > x[0] / 2 - 1)
         path = folder / f"part-{number:02}.parquet"
         pd.DataFrame(columns).to_parquet(path, index=False, row_group_size=250_000)
 
@@ -90,8 +99,9 @@ def fit(model: str, data: object, source: type, at_pass=lambda number: None) -> 
         passes.append(at_pass(len(passes)))
         return run(*arguments)
 
+    make = getattr(fr, model.partition("-")[0])
     source.run, start = counted, time.perf_counter()
-    params = np.asarray(getattr(fr, model)(formula, data, **options).fit().params)
+    params = np.asarray(make(formula, data, **options).fit().params)
     return Run(time.perf_counter() - start, resident_gigabytes("VmHWM"), len(passes), params)
 
 
