@@ -47,6 +47,6 @@ def with_strata_apart(terms: Sequence[Term]) -> tuple[list[Term], GroupTerm | No
     """The other terms, and the strata. One that interacts stays too, since it shapes codings."""
     others = [term for term in terms if not is_stratum(term)]
     labels = tuple(dict.fromkeys(name for term in terms if is_stratum(term) for name in term))
-    kept = [t for t in terms if t in others or any(set(t) <= set(other) for other in others)]
+    kept = [t for t in terms if not is_stratum(t) or any(set(t) <= set(other) for other in others)]
     name = ", ".join(label.removeprefix("strata(")[:-1] for label in labels)
     return kept, GroupTerm(name, labels) if labels else None

@@ -66,7 +66,7 @@ class WideSquares:
         gradient = (self.float32 @ (residuals / size).astype(np.float32)).astype(np.float64) * size
         near = np.abs(gradient) >= floor - len(residuals) * FLOAT32_EPSILON * size
         near[active] = False
-        gradient[near] = self.columns.compress(near, axis=0) @ residuals
+        gradient[near] = self.columns[near] @ residuals
         gradient[active] = selected @ residuals
         return np.asarray(gradient)
 

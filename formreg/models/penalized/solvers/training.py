@@ -189,7 +189,7 @@ class Wide:
 
     def take(self, rows: Mask) -> Self:
         per_row = (self.y[rows], self.weights[rows], self.offset[rows])
-        return type(self)(self.columns.compress(rows, axis=1), *per_row, self.family)
+        return type(self)(self.columns.take(np.flatnonzero(rows), axis=1), *per_row, self.family)
 
     def split(self, held_out: Mask) -> tuple[Wide, Scored]:
         return self.take(~held_out), self.take(held_out)
