@@ -69,7 +69,9 @@ def _joint(samples: Sequence[Sample]) -> Sample:
     first = samples[0]
     for sample in samples:
         if sample.in_memory or sample.source != first.source:
-            raise DataError("Models on data that is read in chunks must share the same `data`.")
+            raise DataError(
+                "Models on data in chunks must share the same `data`: one path or object."
+            )
         if replace(sample.choice, required=()) != replace(first.choice, required=()):
             raise DataError(
                 "The models differ in their weights or subset. Give every model the same."

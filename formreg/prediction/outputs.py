@@ -47,7 +47,7 @@ def predicted(predictor: Predictor, data: Any, unseen: str, shape: Shape) -> Any
         empty = partial(shape, nothing)
         return source.lazily(inputs, partial(_predicted_frame, predictor, unseen, shape), empty)
     with progress.showing("predict"):
-        found = source.reduce(inputs, partial(_predicted_chunk, predictor, unseen))
+        found = source.reduce(inputs, partial(_predicted_chunk, predictor, unseen), in_order=True)
     parts, indexes, counts = found or ([nothing], [pd.RangeIndex(0)], WarningCounts({}))
     warn(*counts.notes())
     return shape(np.hstack(parts), indexes[0].append(indexes[1:]))

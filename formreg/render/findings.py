@@ -40,7 +40,8 @@ def without_noise(table: pd.DataFrame) -> pd.DataFrame:
     for name in values.keys() & set(TESTS):
         noise |= (own := np.abs(values[name]) < NOISE)
         table.loc[own, name] = 0.0
-    table.loc[noise, list(values.keys() & {"sum_sq", "mean_sq", "ss_diff"})] = 0.0
+    for name in values.keys() & {"sum_sq", "mean_sq", "ss_diff"}:
+        table.loc[noise, name] = 0.0
     if "sum_sq" in values:
         squares = np.abs(values["sum_sq"])
         table.loc[squares < LEAST_SHARE**2 * np.nansum(squares), "sum_sq"] = 0.0

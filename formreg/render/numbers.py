@@ -78,8 +78,9 @@ def for_intervals(rows: Iterable[Iterable[float]]) -> Notation:
 
 def of_ratios(values: Iterable[float], digits: int) -> Writer:
     """For a column of ratios that are given as they are, and not as logs."""
-    notation = column(exponentials(math.log(value) for value in values if value > 0), digits)
-    return lambda value: exponential(math.log(value), notation) if value > 0 else notation(value)
+    logs = [math.log(value) for value in values if value > 0]
+    notation = for_ratios(column(exponentials(logs), digits), logs)
+    return lambda value: odds_ratio(math.log(value), notation) if value > 0 else notation(value)
 
 
 def for_unlike(values: Iterable[float]) -> Writer:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -31,6 +32,8 @@ def hac_meat(
     times = None if time is None else Grouping.of(sample, time, "time")
     panels = None if panel is None else Grouping.of(sample, panel, "panel")
     notes: tuple[Note, ...] = panels.notes if panels else ()
+    if time is None and not sample.in_memory:
+        scores = replace(scores, rows=replace(scores.rows, sample=replace(sample, positional=True)))
     each, (moments, units) = scores.each(partial(_codes, times, panels))
     steps = np.arange(len(each))
     if times:

@@ -126,6 +126,11 @@ def read_column(name: str, series: pd.Series) -> Column:
     if isinstance(dtype, pd.CategoricalDtype):
         labels = _labels(series.array.codes, _plain(dtype.categories), "category")
         return replace(labels, ordered=bool(dtype.ordered))
+    if str(dtype).startswith("month_day_nano_interval"):
+        raise DataError(
+            f"Column {name!r} holds SQL intervals, whose months have no fixed length. Make it a "
+            "number in the query, with date_diff() or epoch()."
+        )
     content = types.infer_dtype(series, skipna=True) if types.is_object_dtype(dtype) else None
     if content in ("mixed", "mixed-integer"):
         content = _mixed_content(series.dropna()) or content

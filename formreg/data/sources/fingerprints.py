@@ -58,15 +58,18 @@ class Ledger:
         sums = {name: total % MODULUS for name, total in found.columns.items()}
         changed = [name for name in sums if self.columns.setdefault(name, sums[name]) != sums[name]]
         if changed:
-            raise _changed_error(f"column {listed(changed)} has other values.")
+            raise _changed_error(
+                f"column {listed(changed)} has other values. If it comes from a query, save that "
+                "as a table, since a parallel sum can differ in its last digits at each run."
+            )
         first = self.passes.setdefault(tuple(sums), found)
         if (first.whole_rows - found.whole_rows) % MODULUS:
             raise _changed_error("its values have moved between rows.")
         if in_order and first.order != found.order:
             raise _changed_error(
-                "its rows come in another order or in other chunks, and folds go by position. "
-                "Fix the order, with ORDER BY or Dask's .persist(), or assign folds with groups= "
-                "or a column as cv=."
+                "its rows come in another order or in other chunks, and this work goes by "
+                "position. Fix the order, with ORDER BY a unique key or Dask's .persist(). Folds "
+                'can also go by groups= or a column as cv=, and HAC errors by "time" in cov_kwds.'
             )
 
 

@@ -14,8 +14,10 @@ from formreg.base.extras import require
 from formreg.data.columns.arrow import column_places, index_names
 from formreg.data.sources.chunked import ChunkedSource, Outcome, Work
 from formreg.data.sources.parquet import arrow_tables, batch_rows, parquet_names, parquet_tables
+from formreg.data.sources.source import Chunk
 from formreg.data.sources.tables import Table, as_table
 from formreg.numerics.merging import merge
+from formreg.numerics.rows import Summary
 
 Frames = Generator[Table, None, None]
 
@@ -63,6 +65,14 @@ class RelationSource(ChunkedSource):
         require("pyarrow", "arrow")
         super().__init__(relation.columns, (), relation)
         self.relation = relation
+
+    def reduce(
+        self, names: Sequence[str], summarise: Callable[[Chunk], Summary], *, in_order: bool = False
+    ) -> Summary | None:
+        # A join or a grouping can give its rows in any order, which only a second run shows.
+        if in_order and self._ledger.rows is None:
+            super().reduce(names, bool)
+        return super().reduce(names, summarise, in_order=in_order)
 
     def run(self, names: Sequence[str], work: Work) -> Outcome | None:
         rows, quoted = batch_rows(names), ('"' + name.replace('"', '""') + '"' for name in names)

@@ -32,10 +32,13 @@ def plain_grid(frame: pd.DataFrame, attrs: Attrs, float_format: str | None) -> G
     lost = dict[str, Mask]()
     if attrs.conf_alpha or attrs.zero:
         values, lost = _findings(labels, values, attrs)
-    estimates = [number for name, own in values if name in ESTIMATES for number in _finite(own)]
+    # Beside ratios, a standard error is on the log scale, and so has decimals of its own.
+    sharing = ESTIMATES - {"std_error"} if attrs.ratios else ESTIMATES
+    shown = (own[~lost[name]] if name in lost else own for name, own in values if name in sharing)
+    estimates = [number for own in shown for number in _finite(own)]
     cells = [_label_cells(column) for _, column in labels]
     for name, column in values:
-        alike = np.array(estimates) if name in ESTIMATES else _finite(column)
+        alike = np.array(estimates) if name in sharing else _finite(column)
         own = _cells(name, column, _writer(name, alike, attrs, float_format))
         cells.append(unless(lost[name], own) if name in lost else own)
     header = tuple(name for name, _ in (*labels, *values))
@@ -119,7 +122,7 @@ def _writer(name: str, values: Any, attrs: Attrs, float_format: str | None) -> n
         return numbers.with_decimals(map(numbers.Unitless, values), 3)
     if whole and (np.abs(values) < 1e15).all():
         return numbers.Notation(0)
-    if attrs.ratios and name in ESTIMATES:
+    if attrs.ratios and name in ESTIMATES - {"std_error"}:
         return numbers.of_ratios(values, 3)
     if name in STATISTICS:
         return numbers.column(map(numbers.Unitless, values), 3)

@@ -52,3 +52,29 @@ def test_a_dataset_with_a_broken_file_names_it(tmp_path):
     (tmp_path / "b.parquet").write_text("not Parquet")
     with pytest.raises(fr.DataError, match=r"b\.parquet"):
         fr.ols(FORMULA, ds.dataset(tmp_path)).fit()
+
+
+def in_a_new_order_at_each_run():
+    return duckdb.connect().from_df(PENGUINS.reset_index(names="bird")).order("random()")
+
+
+def test_predictions_need_rows_that_keep_their_order():
+    fit, relation = fr.ols(FORMULA, PENGUINS).fit(), in_a_new_order_at_each_run()
+    with pytest.raises(fr.DataError, match="ORDER BY a unique key"):
+        fit.predict(relation)
+    assert_allclose(fit.predict(relation.order("bird")), fit.fittedvalues)
+
+
+def test_hac_errors_need_a_time_or_rows_that_keep_their_order():
+    model = fr.ols(FORMULA, in_a_new_order_at_each_run())
+    with pytest.raises(fr.DataError, match='HAC errors by "time"'):
+        model.fit(cov_type="HAC", cov_kwds={"maxlags": 3})
+    options = {"cov_type": "HAC", "cov_kwds": {"maxlags": 3, "time": "bird"}}
+    expected = fr.ols(FORMULA, PENGUINS.reset_index(names="bird")).fit(**options)
+    assert_allclose(model.fit(**options).bse, expected.bse, rtol=1e-9)
+
+
+def test_an_interval_is_refused_by_name():
+    relation = duckdb.sql("SELECT i * i y, to_days(i::int) stay FROM range(20) t(i)")
+    with pytest.raises(fr.DataError, match="'stay' holds SQL intervals"):
+        fr.ols("y ~ stay.dt.days", relation).fit()

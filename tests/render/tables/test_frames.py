@@ -263,3 +263,31 @@ def test_latex_is_a_bare_tabular_only_with_no_caption_and_no_notes():
     assert r"\begin{table}" not in fr.table(MASS.anova(), auto_notes=False).as_latex()
     latex = fr.table(MASS.anova()).as_latex()
     assert r"\begin{table}" in latex and "F tests of type 2" in latex and "caption" not in latex
+
+
+def row_of(table, term):
+    return next(line.split() for line in str(table).splitlines() if line.startswith(term))
+
+
+def in_large_units():
+    random = np.random.default_rng(0)
+    x, income = random.normal(size=(2, 200))
+    return pd.DataFrame({"x": x, "income": income * 1e6, "event": random.logistic(size=200) < x})
+
+
+def test_a_ratio_near_one_shows_its_difference_and_its_error_stays_a_number():
+    tidy = fr.logit("event ~ x + income", in_large_units()).fit().tidy(exponentiate=True)
+    _, ratio, error, *_ = row_of(fr.table(tidy), "income")
+    assert float(ratio) - 1 == pytest.approx(tidy["estimate"].iloc[-1] - 1, rel=0.1)
+    assert float(error) == pytest.approx(tidy["std_error"].iloc[-1], rel=1e-3)
+
+
+def test_errors_that_are_not_shown_give_no_exponents():
+    with pytest.warns(fr.DataWarning, match="exact"):
+        fit = fr.ols("y ~ x", in_large_units().eval("y = 1 + 2.5 * x")).fit()
+    assert row_of(fr.table(fit), "x")[1] == "2.500"
+
+
+def test_a_frame_of_only_nullable_p_values():
+    frame = pd.DataFrame({"p_value": pd.array([0.5, None], "Float64")})
+    assert row_of(fr.table(frame), "0") == ["0", "0.500"]
