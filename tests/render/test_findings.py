@@ -167,7 +167,7 @@ def test_rounding_error_of_tests_and_effects_is_zero():
 def test_a_tiny_ratio_is_not_taken_for_zero():
     fit = fr.logit("answer ~ I(x + 200)", DATA).fit()
     shown = cells(fr.table(fit.tidy(exponentiate=True)), "Intercept").split()[0]
-    assert shown == f"exp({fit.params['Intercept']:.4f})"
+    assert shown == f"exp({fit.params['Intercept']:.3f})"
 
 
 ARMS = pd.DataFrame({"treated": [0] * 20 + [1] * 25, "y": [1] * 5 + [0] * 40})
