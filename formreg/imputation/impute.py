@@ -29,6 +29,7 @@ from formreg.imputation.imputations import Imputations, with_history
 from formreg.imputation.planned import with_every_visit
 from formreg.numerics.arrays import Floats, Ints
 from formreg.numerics.threads import blas_held, in_threads
+from formreg.render.options import texts
 
 THREADED_ROWS = 20_000  # with fewer, the chains would only wait for the interpreter
 
@@ -136,10 +137,8 @@ def _left_out(
     """The columns that take no part, each with the cause."""
     if not isinstance(groups, str | None):
         raise DataError("groups must be the name of the column of subjects.")
-    asked = (
-        [] if columns is None else [columns] if isinstance(columns, str) else [*map(str, columns)]
-    )
-    for name in asked if groups is None else [*asked, groups]:
+    asked = texts(columns)
+    for name in (*asked, *texts(groups)):
         if name not in every:
             raise DataError(f"There is no column {name!r}.{suggestion(name, every)}")
     causes = {}

@@ -142,6 +142,11 @@ class View(Generic[Details]):
         return ()
 
     @property
+    def singles(self) -> Sequence[View[Any]]:
+        """Those of the imputations, or else just this one. Only these can have rows."""
+        return self.imputations or [self]
+
+    @property
     def refits(self) -> bool:
         """Whether terms are tested by the fits without them, which penalties would not nest."""
         return not self.design.smooths

@@ -153,9 +153,9 @@ def event_counts(fit: Any) -> dict[str, str]:
             return {"Events": numbers.count(response.totals[response.event])}
     elif not counts:
         return {}
-    if (each := view.imputations or [view])[0].origin is None:
+    if view.singles[0].origin is None:
         return {}
-    sums = [own.rows("").sample.reduce(partial(_events, own.design)) for own in each]
+    sums = [own.rows("").sample.reduce(partial(_events, own.design)) for own in view.singles]
     events, fractions = np.mean(sums, axis=0)
     return {} if fractions else {"Events": numbers.count(events)}
 

@@ -19,7 +19,7 @@ from answers import (
     assert_same,
     assert_same_but_for_the_unit,
 )
-from checks.common import CHECKS, close
+from checks.common import assert_members, close
 from matplotlib.figure import Figure
 from model_table import assert_identical
 from scipy import special, stats
@@ -28,7 +28,6 @@ from timed_calls import calls_of
 from timed_table import TIMED_CASES, TIMES, for_each_timed, rows
 
 import formreg as fr
-from formreg.fitting.hints import find_borrowed
 
 TERMS = "x + u + g"
 DATA, NEW = rows(150, seed=2), rows(30, seed=3).assign(copies=1)
@@ -80,13 +79,7 @@ def fit(case):
 
 @for_each_timed()
 def test_a_member_exists_or_says_why_not(case, fit):
-    wanted = [names for trait, names in MEMBERS.items() if case.has(trait)]
-    own, every = (set(" ".join(names).split()) for names in (wanted, MEMBERS.values()))
-    assert {name for name in dir(fit) if name[0] != "_" and hasattr(fit, name)} == own
-    for member in (every | set(CHECKS)) - own:
-        if not find_borrowed("result", case.model.__name__, member):
-            with pytest.raises(fr.FormregError, match=f"has no {member}, which needs [a-z]"):
-                getattr(fit, member)
+    assert_members(case, fit, MEMBERS)
     with pytest.raises(fr.FormregError, match="has no to_statsmodels, which needs"):
         fit.to_statsmodels()
 

@@ -12,7 +12,7 @@ import pandas as pd
 import patsy
 import pytest
 from answers import CALLS, UNIT, answers, assert_same, assert_same_but_for_the_unit, held_out
-from checks.common import CHECKS, close
+from checks.common import assert_members, close
 from matplotlib.figure import Figure
 from model_table import assert_identical
 from scipy import special
@@ -20,7 +20,6 @@ from sources import as_function, cut
 from visit_table import VISIT_CASES, rows
 
 import formreg as fr
-from formreg.fitting.hints import find_borrowed
 from formreg.sklearn import FormulaClassifier, FormulaRegressor
 
 pytestmark = pytest.mark.parametrize("case", VISIT_CASES, ids=lambda case: case.name)
@@ -57,13 +56,7 @@ def fit(case):
 
 
 def test_a_member_exists_or_says_why_not(case, fit):
-    wanted = [names for trait, names in MEMBERS.items() if case.has(trait)]
-    own, every = (set(" ".join(names).split()) for names in (wanted, MEMBERS.values()))
-    assert {name for name in dir(fit) if name[0] != "_" and hasattr(fit, name)} == own
-    for member in (every | set(CHECKS)) - own:
-        if not find_borrowed("result", case.model.__name__, member):
-            with pytest.raises(fr.FormregError, match=f"has no {member}, which needs [a-z]"):
-                getattr(fit, member)
+    assert_members(case, fit, MEMBERS)
 
 
 def test_predictions_and_effects_follow_from_the_coefficients(case, fit):

@@ -18,6 +18,7 @@ P_VALUES = {"p_value", "PR(>F)", "Pr(>F)", "PR(>chi2)", "Pr(>chi2)", "P>|t|", "P
 P_VALUES |= {"f_pvalue", "llr_pvalue", "wald_pvalue", "p_interaction"}
 STATISTICS = {"statistic", "F", "chi2", "t", "z", "df", "df_denom"}
 ESTIMATES = {"estimate", "odds_ratio", "std_error", "conf_low", "conf_high"}  # share their decimals
+RATIOS = ESTIMATES - {"std_error"}  # beside ratios, a standard error stays on the log scale
 DEGREES = {"df", "df_denom"}
 COUNTS = DEGREES | {"df_model", "df_resid", "df_diff", "nobs", "tp", "fp", "fn", "tn"}
 SHARES = {"partial_eta_sq", "sensitivity", "specificity", "ppv", "npv", "net_benefit"}
@@ -32,8 +33,7 @@ def plain_grid(frame: pd.DataFrame, attrs: Attrs, float_format: str | None) -> G
     lost = dict[str, Mask]()
     if attrs.conf_alpha or attrs.zero:
         values, lost = _findings(labels, values, attrs)
-    # Beside ratios, a standard error is on the log scale, and so has decimals of its own.
-    sharing = ESTIMATES - {"std_error"} if attrs.ratios else ESTIMATES
+    sharing = RATIOS if attrs.ratios else ESTIMATES
     shown = (own[~lost[name]] if name in lost else own for name, own in values if name in sharing)
     estimates = [number for own in shown for number in _finite(own)]
     cells = [_label_cells(column) for _, column in labels]
@@ -122,7 +122,7 @@ def _writer(name: str, values: Any, attrs: Attrs, float_format: str | None) -> n
         return numbers.with_decimals(map(numbers.Unitless, values), 3)
     if whole and (np.abs(values) < 1e15).all():
         return numbers.Notation(0)
-    if attrs.ratios and name in ESTIMATES - {"std_error"}:
+    if attrs.ratios and name in RATIOS:
         return numbers.of_ratios(values, 3)
     if name in STATISTICS:
         return numbers.column(map(numbers.Unitless, values), 3)

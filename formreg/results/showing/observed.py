@@ -61,7 +61,7 @@ def within_data(
     view: View[Any], variable: str, along: Array | tuple[str, ...], by: str, groups: tuple[Any, ...]
 ) -> Mask:
     """(groups, along): the stretch that covers each group's own rows, or all if that is unknown."""
-    inside, fitted = np.ones((len(groups), len(along)), bool), (view.imputations or [view])[0]
+    inside, fitted = np.ones((len(groups), len(along)), bool), view.singles[0]
     if isinstance(along, tuple) or along.dtype.kind != "f" or fitted.origin is None:
         return inside
     spans = fitted.rows("plot_effect()").sample.reduce(partial(_spans, variable, by, groups))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -51,7 +50,7 @@ class Subgroups:
 
     @classmethod
     def of(cls, view: View[Any], treatment: Any, by: Any, at: Any, alpha: float) -> Subgroups:
-        first = _singles(view)[0]
+        first = view.singles[0]
         chosen = Treatment.of(view.design, _piece(view), treatment, at)
         levels = {name: _levels(first, chosen, name) for name in several(by)}
         if not levels:
@@ -68,10 +67,6 @@ class Subgroups:
             notes += said + (_refit_notes(view, fitted, name) if name else [])
         whole = pd.concat(tables, ignore_index=True)
         return cls(whole, chosen, subjects, tuple(dict.fromkeys(errors)), tuple(notes))
-
-
-def _singles(view: View[Any]) -> Sequence[View[Any]]:
-    return view.imputations or [view]
 
 
 def _levels(view: View[Any], treatment: Treatment, name: str) -> tuple[Any, ...]:
@@ -112,13 +107,13 @@ def _counts(
     """Of rows or of `whole` subjects, and averaged over any imputations."""
     each = [
         Counter.of(own, treatment, whole).counts(_members(_piece(own), name, levels))
-        for own in _singles(view)
+        for own in view.singles
     ]
     return pd.concat(each).groupby(level=0).mean().round().astype(np.int64)
 
 
 def _piece(view: View[Any]) -> Piece:
-    return _singles(view)[0].rows("subgroups()").sample.piece("subgroups()")
+    return view.singles[0].rows("subgroups()").sample.piece("subgroups()")
 
 
 def _rows(

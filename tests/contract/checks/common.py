@@ -1,8 +1,12 @@
 """What the checks share, and the table that they enter themselves in."""
 
 import numpy as np
+import pytest
 from matplotlib.figure import Figure
 from oracle import DATA
+
+import formreg as fr
+from formreg.fitting.hints import find_borrowed
 
 CHECKS = {}
 FOLDS = np.arange(len(DATA)) % 3
@@ -37,3 +41,14 @@ def drawn(ax, *wanted):
         )
         for line in ax.lines
     )
+
+
+def assert_members(case, fit, by_trait):
+    """A fit has just the members of its case's traits, and says why it lacks any other."""
+    wanted = [names for trait, names in by_trait.items() if case.has(trait)]
+    own, every = (set(" ".join(names).split()) for names in (wanted, by_trait.values()))
+    assert {name for name in dir(fit) if name[0] != "_" and hasattr(fit, name)} == own
+    for member in (every | set(CHECKS)) - own:
+        if not find_borrowed("result", case.model.__name__, member):
+            with pytest.raises(fr.FormregError, match=f"has no {member}, which needs [a-z]"):
+                getattr(fit, member)

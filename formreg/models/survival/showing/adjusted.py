@@ -90,7 +90,7 @@ def survival_plot(
 ) -> tuple[SurvivalPlot, list[Note]]:
     """The curves, each of whose points is a row of `marginal_predictions(times=)`."""
     check_share("alpha", alpha)
-    rows = sum(own.rows("plot_survival()").size for own in view.imputations or [view])
+    rows = sum(own.rows("plot_survival()").size for own in view.singles)
     count = int(np.clip(MOST_WORK / rows, FEWEST_TIMES, most))
     times, steps = view.curve_times(count) if times is None else (np.unique(times), False)
     first = view.at_time(times[0], which).postestimation("plot_survival()", "average")
